@@ -1,0 +1,3 @@
+from meridian.cli.main import main
+
+main()

@@ -1,0 +1,80 @@
+"""The `meridian` command."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from meridian import __version__, secrets
+from meridian.cli.parse import Call, parse
+from meridian.errors import MeridianError, from_os_error
+from meridian.store.project import find_project
+from meridian.text import encode, printable
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(argv: Sequence[str]) -> int:
+    try:
+        return _dispatch(parse(argv))
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Without this Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except MeridianError as error:
+        return _refuse(error)
+    except OSError as error:
+        return _refuse(from_os_error(error))
+    except Exception as error:
+        if os.environ.get("MERIDIAN_DEBUG"):
+            raise
+        return _refuse(MeridianError(f"internal fault: {error!r}", "Run it with MERIDIAN_DEBUG=1 and report that."))
+
+
+def _dispatch(call: Call) -> int:
+    if call.options.get("version"):
+        _print(f"meridian {__version__}")
+        return 0
+    if call.options.get("help") or not call.operation:
+        from meridian.cli import help
+
+        _print(help.page(call.name, call.operation))
+        return 0 if call.options.get("help") else 2
+    if config := call.options.get("config"):
+        os.environ["MERIDIAN_CONFIG"] = os.path.abspath(config)
+    result = call.operation.call(find_project(), call.arguments)
+    if result is not None:
+        _print(_render(call, result))
+    return call.operation.exit_code(result) if call.operation.exit_code else 0
+
+
+def _render(call: Call, result: Any) -> str:
+    form = "json" if call.options.get("json") else call.options.get("format") or os.environ.get("MERIDIAN_FORMAT")
+    if form == "json" or not (call.operation and call.operation.text):
+        # JSON escapes the other control characters itself.
+        return json.dumps(result, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in _UNESCAPED})
+    text = call.operation.text(result)
+    if not sys.stdout.isatty():
+        return text
+    from meridian.cli.colour import colour
+
+    return colour(printable(text))
+
+
+_UNESCAPED = (*range(0x7F, 0xA0), 0x2028, 0x2029)
+
+
+def _print(text: str) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(encode(text if not text or text.endswith(("\n", "\0")) else text + "\n"))
+    sys.stdout.flush()
+
+
+def _refuse(error: MeridianError) -> int:
+    print(printable(secrets.mask(f"error: {error}")), file=sys.stderr)
+    return error.exit_code

@@ -1,0 +1,178 @@
+"""Turn argv into an operation and its arguments. Importing click alone would cost more than a whole `show`."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from meridian import schema
+from meridian.errors import UsageError, suggest
+from meridian.ops import _operation
+from meridian.ops._operation import Operation
+from meridian.schema import Arg, Field
+from meridian.shapes import Json
+from meridian.text import nearest, one_line
+
+PACKAGES = ("meridian.ops", "meridian.cli.commands")
+GLOBALS = (
+    Field("json", "bool", False, Arg("Print one JSON value")),
+    Field("format", "str", None, Arg("The form of the output"), ("text", "json")),
+    Field("config", "str", None, Arg("A config file that wins over the project's and the user's")),
+    Field("help", "bool", False, Arg("Show help", "-h --help")),
+    Field("version", "bool", False, Arg("Show the version")),
+    Field("unattended", "bool", False, Arg("Accepted for old scripts: no command asks", "--yes --no-input --human")),
+)
+PRIMARY = "primary"
+# Other spellings of a command's first words.
+SPELLINGS = {
+    ("spawn", "report"): ("report",),
+    ("spawn", "create"): ("spawn",),
+    **{(word,): ("spawn", word) for word in ("wait", "show", "list", "cancel")},
+    **{(harness,): (PRIMARY, f"--harness={harness}") for harness in ("claude", "codex", "opencode")},
+}
+
+
+class Call(NamedTuple):
+    name: str
+    """The command's words. Empty, or only a group's, if `operation` is None."""
+    operation: Operation | None
+    arguments: Json
+    options: Json
+    """The global flags."""
+
+
+def spellings(field: Field) -> list[str]:
+    if field.arg.flags or field.arg.positional:
+        return field.arg.flags.split()
+    return [f"--{'no-' * (field.default is True)}{field.name.replace('_', '-')}"]
+
+
+def parse(argv: Sequence[str]) -> Call:
+    early, rest = _split_leading_globals(argv)
+    for words, meant in SPELLINGS.items():
+        if tuple(rest[: len(words)]) == words:
+            rest = [*meant, *rest[len(words) :]]
+    words = list(_leading_words(rest))[:3]
+    if not words and (options := _read(GLOBALS, early, "")[0]).keys() & {"help", "version"}:
+        return Call("", None, {}, options)
+    for length in range(len(words), 0, -1) if words else (0,):
+        if found := _operation.find(" ".join(words[:length]) or PRIMARY, PACKAGES):
+            return _call(found, [*early, *rest[length:]])
+    return _group(words, [*early, *rest[len(words) :]])
+
+
+def _leading_words(tokens: Sequence[str]) -> Iterator[str]:
+    for token in tokens:
+        if not token.replace("-", "").isalpha() or token.startswith("-"):
+            return
+        yield token
+
+
+def _split_leading_globals(argv: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Global flags may stand before and between the command's words."""
+    flags = {flag: field for field in GLOBALS for flag in spellings(field)}
+    early: list[str] = []
+    words: list[str] = []
+    tokens = list(argv)
+    while tokens:
+        if field := flags.get(tokens[0].partition("=")[0]):
+            taken = 1 if field.kind == "bool" or "=" in tokens[0] else 2
+            early += tokens[:taken]
+            del tokens[:taken]
+        elif tokens[0].startswith("-"):
+            break
+        else:
+            words.append(tokens.pop(0))
+    return early, words + tokens
+
+
+def _group(words: list[str], tokens: list[str]) -> Call:
+    """No operation has this name, so it is a group, whose commands are listed, or a mistake."""
+    names = [each.name.split() for each in _operation.everything(PACKAGES)]
+    words = words or tokens[:1]
+    for depth, word in enumerate(words):
+        valid = {name[depth] for name in names if name[:depth] == words[:depth] and len(name) > depth}
+        if word not in valid:
+            raise _unknown_command(words[: depth + 1], valid)
+    return Call(" ".join(words), None, {}, _read(GLOBALS, tokens, " ".join(words))[0])
+
+
+def _unknown_command(words: list[str], valid: set[str]) -> UsageError:
+    helper = " ".join(["meridian", *words[:-1], "--help"])
+    return UsageError(f"unknown command '{' '.join(words)}'", f"{suggest(words[-1], valid)} See `{helper}`.")
+
+
+def _call(operation: Operation, tokens: list[str]) -> Call:
+    fields = operation.fields
+    own = {field.name for field in fields}
+    values, loose = _read([*(field for field in GLOBALS if field.name not in own), *fields], tokens, operation.name)
+    options = {name: values.pop(name) for name in list(values) if name not in own}
+    if not options.get("help"):
+        _refuse_misspelt_command(operation, loose)
+        _place(operation, [field for field in fields if field.arg.positional], loose, values)
+    return Call(operation.name, operation, values, options)
+
+
+def _refuse_misspelt_command(operation: Operation, loose: list[str]) -> None:
+    """`meridian spawn wiat` must not start an agent on the task "wiat"."""
+    if " " in operation.name or not loose or not loose[0].isalpha():
+        return
+    prefix = operation.name + " "
+    if any(module.startswith(operation.name + "_") for module in _operation.modules(PACKAGES[0])):
+        valid = {each.name.split()[1] for each in _operation.everything(PACKAGES) if each.name.startswith(prefix)}
+        if len(loose) > 1 or nearest(loose[0], valid, 0.7):
+            raise _unknown_command([operation.name, loose[0]], valid)
+
+
+def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple[Json, list[str]]:
+    """The values of the flags, and the words that are not flags."""
+    by_flag = {flag: field for field in fields for flag in spellings(field)}
+    values: Json = {}
+    loose: list[str] = []
+    remaining = iter(tokens)
+    for token in remaining:
+        flag, equals, value = token.partition("=")
+        if token == "--" and token in by_flag:
+            values[by_flag[token].name] = list(remaining)
+        elif token == "--":
+            loose += remaining
+        elif not token.startswith("-") or token == "-" or (flag not in by_flag and " " in flag):
+            loose.append(token)
+        elif not (field := by_flag.get(flag)):
+            advice = suggest(flag, (each for each in by_flag if each.startswith("--") and each != "--"))
+            helper = " ".join(["meridian", *command.split(), "--help"])
+            raise UsageError(f"unknown flag '{one_line(flag, 60)}'", f"{advice} See `{helper}`.")
+        elif field.kind == "bool" and not equals:
+            values[field.name] = field.default is not True
+        elif not equals and (value := next(remaining, None)) is None:
+            raise UsageError(f"{flag} needs a value", f"It is for: {field.arg.help}.")
+        else:
+            _store(values, field, value or "", flag)
+    return values, loose
+
+
+def _store(values: Json, field: Field, text: str, label: str) -> None:
+    if field.kind == "list":
+        values[field.name] = (*values.get(field.name, ()), *schema.from_text(field, text, label))
+    elif field.kind == "map":
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise UsageError(f"{label} needs KEY=VALUE, not '{one_line(text, 60)}'", f"It is for: {field.arg.help}.")
+        values[field.name] = values.get(field.name, {}) | {key: value}
+    else:
+        values[field.name] = schema.from_text(field, text, label)
+
+
+def _place(operation: Operation, positions: list[Field], loose: list[str], values: Json) -> None:
+    usage = f"See `meridian {operation.name} --help`."
+    for field in positions:
+        if field.name in values and field.kind != "list":
+            continue
+        taken = loose if field.kind == "list" else loose[:1]
+        loose = loose[len(taken) :]
+        for text in taken:
+            _store(values, field, text, field.name.upper())
+    if loose:
+        raise UsageError(f"unexpected argument '{one_line(loose[0], 60)}'", f"Quote text that has spaces. {usage}")
+    for field in operation.fields:
+        if field.default is schema.REQUIRED and field.name not in values:
+            label = field.name.upper() if field.arg.positional else spellings(field)[-1]
+            raise UsageError(f"{label} is missing: {field.arg.help}", usage)

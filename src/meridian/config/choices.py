@@ -1,0 +1,16 @@
+"""The values that flags, profiles and config share."""
+
+from typing import Literal
+
+Level = Literal["read-only", "workspace-write", "full-access"]
+LEVELS: tuple[Level, ...] = ("read-only", "workspace-write", "full-access")
+Sandbox = Literal["read-only", "workspace-write", "full-access", "danger-full-access", "unrestricted"]
+FULL_ACCESS_NAMES = ("full-access", "danger-full-access", "unrestricted")
+Approval = Literal["default", "confirm", "auto", "yolo"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+
+
+def level(sandbox: str) -> Level:
+    return (
+        "full-access" if sandbox in FULL_ACCESS_NAMES else "read-only" if sandbox == "read-only" else "workspace-write"
+    )

@@ -1,0 +1,52 @@
+"""Read the TOML files that people write, and point at the line that is wrong."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from meridian.errors import MeridianError
+from meridian.shapes import Json
+from meridian.store import files
+
+
+def load(path: Path) -> Json:
+    """The file's tables, which the caller must not change; empty if there is no such file."""
+    return _parse(files.read_text(path) or "", path)
+
+
+@lru_cache(maxsize=16)
+def _parse(text: str, path: Path) -> Json:
+    if not text:
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"line (\d+)", str(error))
+        raise MeridianError(
+            f"{path}{':' + line[1] if line else ''}: not valid TOML: {error}",
+            "Correct that line. Text needs straight quotes, and a path with backslashes single ones.",
+        ) from None
+
+
+def locate(path: Path, keys: Sequence[str]) -> str:
+    """`path:line` of a key, or of the nearest table around it."""
+    table: list[str] = []
+    best, where = 0, str(path)
+    for number, line in enumerate((files.read_text(path) or "").split("\n"), 1):
+        if header := re.match(r"\s*\[+([^\]]+)\]", line):
+            table = here = _split(header[1])
+        elif assignment := re.match(r"\s*([^=#]+)=", line):
+            here = table + _split(assignment[1])
+        else:
+            continue
+        shared = min(len(here), len(keys))
+        if shared > best and here[:shared] == list(keys[:shared]):
+            best, where = shared, f"{path}:{number}"
+    return where
+
+
+def _split(dotted: str) -> list[str]:
+    return [part.strip("\"'") for part in re.findall(r"\"[^\"]*\"|'[^']*'|[^.\s]+", dotted)]

@@ -1,0 +1,50 @@
+"""Errors that a user can act on. The reader is often a model, and the message is all that it has."""
+
+from collections.abc import Iterable
+
+from meridian.text import nearest, one_line
+
+
+class MeridianError(Exception):
+    exit_code = 1
+
+    def __init__(self, cause: str, next_step: str) -> None:
+        super().__init__(f"{cause}\n{next_step}")
+        self.cause = cause
+        self.next_step = next_step
+
+
+class UsageError(MeridianError):
+    """The command line or the arguments are malformed."""
+
+    exit_code = 2
+
+
+class NotFound(MeridianError):
+    """A well-formed name or id that names nothing."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A next step for a wrong name: the nearest valid ones, or else all of them."""
+    names = sorted(set(valid))
+    if close := nearest(name, names):
+        return f"Did you mean {' or '.join(close)}?"
+    return f"Choose from: {', '.join(names[:40])}{', …' * (len(names) > 40)}." if names else "There are none yet."
+
+
+def unknown(kind: str, name: str, valid: Iterable[str], then: str = "") -> NotFound:
+    return NotFound(f"unknown {kind} '{one_line(name, 80)}'", f"{suggest(name, valid)} {then}".strip())
+
+
+def missing_extra(extra: str, purpose: str) -> MeridianError:
+    return MeridianError(
+        f"{purpose} needs the '{extra}' extra, which is not installed",
+        f"In Meridian's checkout, with the Python that runs it: pip install '.[{extra}]'",
+    )
+
+
+def from_os_error(error: OSError) -> MeridianError:
+    where = f": {error.filename}" if error.filename else ""
+    return MeridianError(
+        f"{error.strerror or error}{where}", "Check that path, its permissions and the free space, then try again."
+    )

@@ -1,0 +1,86 @@
+"""What any harness can tell us, in one vocabulary."""
+
+from typing import Literal, NamedTuple
+
+from meridian.records.spawn import Reason
+from meridian.shapes import Json
+
+
+class Session(NamedTuple):
+    id: str
+
+
+class Said(NamedTuple):
+    text: str
+
+
+class Called(NamedTuple):
+    tool: str
+    input: Json
+
+
+class Returned(NamedTuple):
+    text: str
+
+
+class Denied(NamedTuple):
+    text: str
+
+
+class Heard(NamedTuple):
+    """The agent has taken in the message with this id."""
+
+    id: str
+
+
+class Noted(NamedTuple):
+    """News from the harness itself, such as a download or a retry. `fraction` is how far along it is."""
+
+    text: str
+    fraction: float | None = None
+
+
+class Used(NamedTuple):
+    """Tokens and money. Input includes what was read from a cache."""
+
+    scope: Literal["step", "estimate", "session"]
+    """`step` adds up; `estimate` adds up until an exact figure follows; `session` counts all earlier runs too."""
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cost: float | None = None
+    id: str = ""
+    """Estimates with the same id describe the same request."""
+
+
+class Busy(NamedTuple):
+    """How many background commands will each bring another turn, even after a result."""
+
+    commands: int
+
+
+class Working(NamedTuple):
+    """A turn has begun, so an earlier result is no longer the last word."""
+
+
+class Finished(NamedTuple):
+    report: str | None = None
+    """None if the last thing said is the report."""
+
+
+class Failed(NamedTuple):
+    reason: Reason
+    message: str
+    hopeless: bool = False
+    """The harness means to retry, but no retry can help."""
+
+
+class Learned(NamedTuple):
+    """Facts for the record, from one of our own programs that did the work elsewhere."""
+
+    facts: Json
+
+
+Event = (
+    Session | Said | Called | Returned | Denied | Heard | Noted | Used | Busy | Working | Finished | Failed | Learned
+)

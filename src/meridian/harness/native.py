@@ -1,0 +1,52 @@
+"""Our own event stream, which the worker and our other programs speak. docs/format.md lists its lines."""
+
+from collections.abc import Iterator
+from typing import cast, get_args
+
+from meridian.harness import events
+from meridian.harness.base import Command, Launch, Quirks
+from meridian.records.spawn import Reason
+from meridian.shapes import Json, as_number, as_object, as_text
+
+QUIRKS = Quirks(sessions=False, system_prompt=False)
+
+
+def command(launch: Launch) -> Command:
+    return Command(launch.command)
+
+
+def message(message_id: str, text: str) -> Json:
+    return {"type": "user", "id": message_id, "text": text}
+
+
+def parse(event: Json) -> Iterator[events.Event]:
+    text = as_text(event.get("text"))
+    match event.get("type"):
+        case "session":
+            yield events.Session(as_text(event.get("id")))
+        case "heard":
+            yield events.Heard(as_text(event.get("id")))
+            yield events.Working()
+        case "text":
+            yield events.Said(text)
+        case "tool_call":
+            yield events.Called(as_text(event.get("name")), as_object(event.get("input")))
+        case "tool_result":
+            yield events.Returned(text)
+        case "denied":
+            yield events.Denied(text)
+        case "notice":
+            yield events.Noted(text, as_number(event["fraction"]) if "fraction" in event else None)
+        case "usage":
+            tokens = (int(as_number(event.get(f"{kind}_tokens"))) for kind in ("input", "output", "cached"))
+            cost = None if event.get("cost_usd") is None else as_number(event["cost_usd"])
+            yield events.Used("step", next(tokens), next(tokens), next(tokens), cost)
+        case "facts":
+            yield events.Learned(as_object(event.get("facts")))
+        case "result":
+            yield events.Finished(text)
+        case "error":
+            reason = event.get("reason")
+            yield events.Failed(cast(Reason, reason) if reason in get_args(Reason) else "harness_error", text)
+        case _:
+            pass

@@ -1,0 +1,1 @@
+"""Starting, watching and ending processes, and the sandboxes around them."""

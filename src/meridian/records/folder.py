@@ -1,0 +1,83 @@
+"""The files in a spawn's folder."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian import secrets
+from meridian.shapes import Json
+from meridian.store import files
+from meridian.store.journal import Journal
+from meridian.store.project import Project
+
+
+class Folder(NamedTuple):
+    path: Path
+
+    @staticmethod
+    def of(project: Project, spawn_id: str) -> "Folder":
+        return Folder(project.folder(spawn_id))
+
+    @property
+    def prompt(self) -> Path:
+        return self.path / "prompt.md"
+
+    @property
+    def params(self) -> Path:
+        """The settings that it was started with, which `--continue` starts from."""
+        return self.path / "params.json"
+
+    @property
+    def output(self) -> Path:
+        """The raw stdout of all its turns."""
+        return self.path / "output.jsonl"
+
+    @property
+    def stderr(self) -> Path:
+        return self.path / "stderr.log"
+
+    @property
+    def turns(self) -> Journal:
+        """One line for each run of a harness: which one, what it was told, and where its output starts."""
+        return Journal(self.path / "turns.jsonl")
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.md"
+
+    @property
+    def diff(self) -> Path:
+        return self.path / "changes.diff"
+
+    @property
+    def lock(self) -> Path:
+        """Held by its launcher and then its supervisor, until the verdict."""
+        return self.path / "supervisor.lock"
+
+    @property
+    def harness_lock(self) -> Path:
+        """Held while a harness runs."""
+        return self.path / "harness.lock"
+
+    @property
+    def cancel(self) -> Path:
+        """Its presence asks the supervisor to stop."""
+        return self.path / "cancel"
+
+    @property
+    def requests(self) -> Path:
+        """Where an agent in a sandbox leaves what it wants its supervisor to do."""
+        return self.path / "requests"
+
+    def read_report(self) -> str | None:
+        return files.read_text(self.report)
+
+    def write_report(self, report: str) -> None:
+        files.replace(self.report, secrets.mask(report).rstrip("\n") + "\n")
+
+    def facts(self) -> Json:
+        """What is known of the run and is too long for the journal: changed files, checks, attempts, denials."""
+        return files.read_json(self.path / "facts.json")
+
+    def add_facts(self, **facts: object) -> None:
+        """Only the holder of the spawn's lock, or a process that it waits for, may call this."""
+        files.replace_json(self.path / "facts.json", self.facts() | secrets.mask_json(facts))

@@ -1,0 +1,105 @@
+"""A spawn's state is a pure fold over its events. docs/format.md describes them."""
+
+import re
+from typing import Any, Literal, NamedTuple, get_args
+
+from meridian.shapes import Json
+from meridian.text import encode
+
+FORMAT_VERSION = 1
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Reason = Literal[
+    "harness_error", "auth", "quota", "timeout", "stalled", "budget", "checks", "review", "conflict", "orphaned"
+]
+ACTIVE = ("queued", "running")
+FINAL = ("succeeded", "failed", "cancelled")
+
+
+class Spawn(NamedTuple):
+    """Each field has the name that it has in the journal."""
+
+    id: str
+    status: Status = "queued"
+    kind: str = "child"
+    """`child`, `primary`, or `mission` for a mission's conductor."""
+    model: str = ""
+    harness: str = ""
+    agent: str | None = None
+    desc: str | None = None
+    key: str | None = None
+    work_id: str | None = None
+    chat_id: str | None = None
+    parent_id: str | None = None
+    root_id: str | None = None
+    """The ancestor that heads its tree; None for that one itself."""
+    continues: str | None = None
+    mission_id: str | None = None
+    task_id: str | None = None
+    mark: str | None = None
+    """A random name for its processes and its private folder. Records of meridian-channel have none."""
+    execution_cwd: str | None = None
+    branch: str | None = None
+    worktree: str | None = None
+    harness_session_id: str | None = None
+    collected: bool = True
+    """Whether its caller has been given its outcome."""
+    started_at: str | None = None
+    finished_at: str | None = None
+    duration_secs: float | None = None
+    exit_code: int | None = None
+    error: str | None = None
+    """A `Reason`, or `cancelled`."""
+    detail: str | None = None
+    verified: bool | None = None
+    """Whether its checks and review passed; None if it had none."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    total_cost_usd: float | None = None
+
+    @property
+    def number(self) -> int:
+        return int(self.id[1:])
+
+    @property
+    def done(self) -> bool:
+        return self.status in FINAL
+
+
+def _accepted(hint: Any) -> tuple[type, ...]:
+    first = (get_args(hint) or (hint,))[0]
+    return (int, float) if first is float else (first,)
+
+
+_TYPES = {name: _accepted(hint) for name, hint in Spawn.__annotations__.items() if name not in ("id", "status")}
+_MEASURES = ("duration_secs", "input_tokens", "output_tokens", "total_cost_usd")
+_VERDICT = ("finished_at", "exit_code", "error", "detail", "verified")
+_ID = re.compile(r"p[1-9][0-9]{0,14}")
+
+
+def is_spawn_id(text: object) -> bool:
+    return isinstance(text, str) and _ID.fullmatch(text) is not None
+
+
+def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
+    """The state after one event. Unknown kinds, unknown keys and values of a wrong type change nothing."""
+    values = {key: value for key, value in event.items() if type(value) in _TYPES.get(key, ()) and _storable(value)}
+    status = event.get("status")
+    match event.get("event"), spawn:
+        case "start", None:
+            return Spawn(event["id"], "running" if status == "running" else "queued", **values)
+        case "update", Spawn() as spawn if spawn.done:
+            return spawn._replace(**{key: value for key, value in values.items() if key not in _VERDICT})
+        case "update", Spawn() as spawn:
+            return spawn._replace(status=status if status in ACTIVE else spawn.status, **values)
+        case "finalize", Spawn() as spawn if spawn.done:
+            # The first verdict stands. A later one may only add measurements.
+            return spawn._replace(**{key: value for key, value in values.items() if key in _MEASURES})
+        case "finalize", Spawn() as spawn if status in FINAL:
+            return spawn._replace(status=status, **values)
+        case _:
+            return spawn
+
+
+def _storable(value: str | float) -> bool:
+    """JSON can hold lone surrogates, NaN and huge numbers, which SQLite and strict JSON cannot."""
+    return encode(value).decode() == value if isinstance(value, str) else abs(value) < 1e18

@@ -1,0 +1,182 @@
+"""Typed fields, read from annotations. Flags, tool schemas, routes and config keys all derive from them.
+
+Records are named tuples, since `dataclasses` and pydantic cost more to import than the hot commands may spend.
+Annotations are read as they stand, so a module that declares fields must not defer them.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+
+from meridian.errors import UsageError, suggest
+from meridian.shapes import Json, as_list, as_object
+from meridian.text import one_line
+
+T = TypeVar("T")
+Kind = Literal["bool", "int", "float", "str", "duration", "list", "map", "object"]
+
+Duration = str | float
+"""A time with a unit (`90s`, `5m`, `2h`), or a number of minutes."""
+
+REQUIRED: Any = object()
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_WANTED: dict[Kind, str] = {
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "duration": "a duration such as 90s, 5m or 2h",
+    "list": "a list of strings",
+    "map": "a table of strings",
+    "object": "a table",
+}
+
+
+class Arg(NamedTuple):
+    """Describes a parameter or a config key: `Annotated[int, Arg("How many to show", low=1)]`."""
+
+    help: str
+    flags: str = ""
+    """Spellings such as "-p --prompt"; by default the name with dashes. "--" takes all that follows `--`."""
+    positional: bool = False
+    low: float | None = None
+    high: float | None = None
+    local: bool = False
+    """Makes sense only at a command line (stdin, a terminal), so MCP and REST leave it out."""
+    env: str = ""
+    """For a config key: the variable that overrides it."""
+    guarded: bool | tuple[object, ...] = False
+    """For a config key: any value, or these values, count in a project's file only after `meridian trust`."""
+
+
+class Field(NamedTuple):
+    name: str
+    kind: Kind
+    default: Any
+    arg: Arg
+    choices: tuple[str, ...] = ()
+
+
+def seconds(value: Duration) -> float:
+    text = str(value).strip().lower()
+    number = text.rstrip("smhdw")
+    try:
+        result = float(number) * _UNITS[text[len(number) :] or "m"]
+    except (ValueError, KeyError):
+        result = math.nan
+    if not 0 <= result < 1e9:
+        raise UsageError(f"'{one_line(text, 40)}' is not a duration", "Write it as 90s, 5m or 2h.")
+    return result
+
+
+def is_record(annotation: Any) -> bool:
+    return isinstance(annotation, type) and hasattr(annotation, "_field_defaults")
+
+
+def fields(source: Any) -> list[Field]:
+    """The fields of a record, or the parameters of a function. A parameter that is a record stands for its fields."""
+    defaults: Json = source._field_defaults if is_record(source) else _defaults(source)
+    found: list[Field] = []
+    for name, annotation in source.__annotations__.items():
+        if get_origin(annotation) is Annotated:
+            hint, arg = get_args(annotation)
+            kind, choices = _kind(hint)
+            found.append(Field(name, kind, defaults.get(name, REQUIRED), arg, choices))
+        elif name not in ("project", "return") and is_record(annotation):
+            found += fields(annotation)
+    return found
+
+
+def _defaults(function: Callable[..., Any]) -> Json:
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    return dict(zip(names[::-1], (function.__defaults__ or ())[::-1], strict=False)) | (function.__kwdefaults__ or {})
+
+
+def _kind(hint: Any) -> tuple[Kind, tuple[str, ...]]:
+    if get_origin(hint) in (Union, UnionType):
+        options = [option for option in get_args(hint) if option is not NoneType]
+        return ("duration", ()) if set(options) == {str, float} else _kind(options[0])
+    origin = get_origin(hint)
+    if origin is Literal:
+        return "str", get_args(hint)
+    if origin in (Sequence, list, tuple):
+        return "list", _kind(get_args(hint)[0])[1]
+    if origin in (Mapping, dict):
+        return ("map" if get_args(hint)[1] is str else "object"), ()
+    return hint.__name__, ()
+
+
+def check(field: Field, value: Any, label: str) -> Any:
+    """A value from JSON or TOML, if it suits the field. `label` is what the user calls the field."""
+    if field.kind == "list" and isinstance(value, str):
+        value = [value]
+    if not _suits(field.kind, value):
+        raise UsageError(
+            f"{label} must be {_WANTED[field.kind]}, not {one_line(repr(value), 60)}", f"It is for: {field.arg.help}."
+        )
+    if field.kind == "duration":
+        try:
+            seconds(value)
+        except UsageError as error:
+            raise UsageError(f"{label}: {error.cause}", error.next_step) from None
+    for item in (value if field.kind == "list" else [value]) if field.choices else ():
+        if item not in field.choices:
+            raise UsageError(f"{label} cannot be '{one_line(item, 60)}'", suggest(item, field.choices))
+    low, high = field.arg.low, field.arg.high
+    if (low is not None and value < low) or (high is not None and value > high):
+        limits = [f"{word} {limit:g}" for word, limit in (("at least", low), ("at most", high)) if limit is not None]
+        raise UsageError(f"{label} cannot be {value}", f"It must be {' and '.join(limits)}.")
+    return tuple(value) if field.kind == "list" else value
+
+
+def _suits(kind: Kind, value: Any) -> bool:
+    number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e15
+    match kind:
+        case "bool":
+            return isinstance(value, bool)
+        case "int":
+            return number and isinstance(value, int)
+        case "float":
+            return number
+        case "str":
+            return isinstance(value, str)
+        case "duration":
+            return number or isinstance(value, str)
+        case "list":
+            items = as_list(value)
+            return isinstance(value, list | tuple) and all(isinstance(item, str) for item in items)
+        case "map" | "object":
+            items = as_object(value).values()
+            return isinstance(value, dict) and (kind == "object" or all(isinstance(item, str) for item in items))
+
+
+def from_text(field: Field, text: str, label: str) -> Any:
+    """A value typed as a flag or a variable."""
+    value: Any = text
+    try:
+        match field.kind:
+            case "bool":
+                value = _TRUTHS.get(text.lower(), text)
+            case "int":
+                value = int(text)
+            case "float":
+                value = float(text)
+            case _:
+                pass
+    except ValueError:
+        pass
+    return check(field, value, label)
+
+
+def check_all(known: Sequence[Field], given: Json) -> Json:
+    """Named values from JSON or TOML, checked. A null counts as absent."""
+    by_name = {field.name: field for field in known}
+    for name in given:
+        if name not in by_name:
+            raise UsageError(f"unknown key '{one_line(name, 60)}'", suggest(name, by_name))
+    for field in known:
+        if field.default is REQUIRED and given.get(field.name) is None:
+            raise UsageError(f"'{field.name}' is missing", f"It is for: {field.arg.help}.")
+    return {name: check(by_name[name], value, f"'{name}'") for name, value in given.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Journals, locks and files that survive a crash."""

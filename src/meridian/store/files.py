@@ -1,0 +1,66 @@
+"""Whole files: replaced atomically, read tolerantly."""
+
+import json
+import os
+from pathlib import Path
+
+from meridian.shapes import Json, parse_object
+from meridian.text import decode, encode
+
+
+def replace(path: Path, content: str | bytes, mode: int = 0o666) -> None:
+    """Write, fsync, rename: a reader or a crash sees the old content or the new, never a part."""
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(encode(content) if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except OSError as error:
+        if os.path.lexists(temporary):
+            temporary.unlink()
+        error.filename = str(path)
+        raise
+
+
+def replace_json(path: Path, value: object) -> None:
+    replace(path, json.dumps(value, indent=1, sort_keys=True) + "\n")
+
+
+def read_text(path: Path) -> str | None:
+    """The file's text, or None if there is no such file."""
+    try:
+        return decode(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+
+
+def read_json(path: Path) -> Json:
+    """The file's object; empty if it is absent or damaged."""
+    return parse_object(read_text(path) or "{}")
+
+
+def read_tail(path: Path, size: int, after: int = 0) -> str:
+    """At most the last `size` bytes of what follows offset `after`."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(after, file.seek(0, os.SEEK_END) - size))
+            return file.read(size).decode("utf-8", "replace")
+    except FileNotFoundError:
+        return ""
+
+
+def size(path: Path) -> int:
+    try:
+        return os.stat(path).st_size
+    except FileNotFoundError:
+        return 0
+
+
+def names(folder: Path) -> list[str]:
+    """The sorted entries of a folder that may not exist, without hidden and half-written ones."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []

@@ -1,0 +1,85 @@
+"""An append-only file of JSON objects, one a line."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.shapes import Json, parse_object
+from meridian.store import locks
+
+
+class Line(NamedTuple):
+    event: Json
+    """Empty if the line holds no whole event."""
+    end: int
+    """The offset at which the next line starts."""
+    complete: bool
+    """False for a last line that has no newline, and so may still grow."""
+    damaged: bool
+
+
+class Journal(NamedTuple):
+    path: Path
+
+    def lock(self) -> AbstractContextManager[None]:
+        return locks.locked(self.path.with_name(self.path.name + ".flock"))
+
+    def append(self, event: Json) -> None:
+        with self.lock():
+            self.append_locked(event)
+
+    def append_locked(self, event: Json) -> None:
+        """Append durably, or leave the file as it was. The caller holds the lock."""
+        present = {key: value for key, value in event.items() if value is not None}
+        line = json.dumps(present, sort_keys=True, separators=(",", ":")).encode() + b"\n"
+        descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+        size = os.fstat(descriptor).st_size
+        try:
+            # After a crash the file may end in half a line, which must not swallow this one.
+            if size and os.pread(descriptor, 1, size - 1) != b"\n":
+                line = b"\n" + line
+            while line:
+                line = line[os.write(descriptor, line) :]
+            os.fsync(descriptor)
+        except OSError as error:
+            os.ftruncate(descriptor, size)
+            error.filename = str(self.path)
+            raise
+        finally:
+            os.close(descriptor)
+
+    def lines(self, offset: int = 0) -> Iterator[Line]:
+        """Every line from `offset` on. Needs no lock and no write access."""
+        try:
+            with open(self.path, "rb") as file:
+                file.seek(offset)
+                for raw in file:
+                    offset += len(raw)
+                    event = parse_object(raw)
+                    yield Line(event or _salvage(raw), offset, raw.endswith(b"\n"), not event and not raw.isspace())
+        except FileNotFoundError:
+            return
+
+    def events(self, offset: int = 0) -> Iterator[Json]:
+        return (line.event for line in self.lines(offset) if line.event)
+
+
+def _salvage(raw: bytes) -> Json:
+    """The whole event on a line that also holds a torn one, a BOM or a run of NULs."""
+    for piece in reversed(raw.split(b"\0")):
+        start = piece.find(b'{"')
+        for _ in range(100):
+            if start < 0:
+                break
+            if "event" in (event := parse_object(piece[start:])):
+                return event
+            start = piece.find(b'{"', start + 1)
+    return {}
+
+
+def now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -1,0 +1,77 @@
+"""Where a project and its state are."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.errors import MeridianError
+from meridian.store import files
+
+_SHARED_FILES = (".gitignore", "config.toml", "models.toml")
+_SHARED_FOLDERS = ("fs", "work", "work-archive", "memory")
+_GITIGNORE = "\n".join(
+    ["*", *(f"!/{name}" for name in _SHARED_FILES), *(f"!/{name}/\n!/{name}/**" for name in _SHARED_FOLDERS), ""]
+)
+
+
+class Project(NamedTuple):
+    root: Path
+    state: Path
+    """The `.meridian/` folder. It may not exist yet: call `prepare` before writing."""
+    cwd: Path
+    """Where the caller stands. Relative paths in a request start here."""
+
+    @property
+    def checkout(self) -> Path:
+        """The files that the caller sees: its worktree if it is in one, else the project's root."""
+        worktrees = self.state / "worktrees"
+        return next((path for path in (self.cwd, *self.cwd.parents) if path.parent == worktrees), self.root)
+
+    @property
+    def cache(self) -> Path:
+        """Indexes. Deleting or corrupting anything here must change no answer."""
+        return self.state / "cache"
+
+    def folder(self, spawn_id: str) -> Path:
+        return self.state / "spawns" / spawn_id
+
+    def prepare(self) -> None:
+        if not (self.state / ".gitignore").exists():
+            self.state.mkdir(parents=True, exist_ok=True)
+            files.replace(self.state / ".gitignore", _GITIGNORE)
+
+    def variables(self) -> dict[str, str]:
+        """The variables with which another process finds this project."""
+        return {"MERIDIAN_REPO_ROOT": str(self.root), "MERIDIAN_STATE_ROOT": str(self.state)}
+
+
+def user_folder() -> Path:
+    """The user's own settings and what live spawns are held to. A sandboxed agent cannot write here."""
+    return Path(os.environ.get("MERIDIAN_HOME") or os.path.expanduser("~/.meridian")).absolute()
+
+
+def find_project(root: str | os.PathLike[str] | None = None) -> Project:
+    """The project at `root`, else at `MERIDIAN_REPO_ROOT`, else around the current folder."""
+    inherited = os.environ.get("MERIDIAN_REPO_ROOT")
+    if named := root or inherited:
+        top = Path(named).expanduser().resolve()
+        if not top.is_dir():
+            raise MeridianError(f"the project folder {top} does not exist", "Correct MERIDIAN_REPO_ROOT or repo_root.")
+    else:
+        top = _enclosing_root(Path.cwd())
+    elsewhere = root and not (inherited and Path(inherited).resolve() == top)
+    state = None if elsewhere else os.environ.get("MERIDIAN_STATE_ROOT")
+    return Project(top, (top / state).resolve() if state else top / ".meridian", top if root else Path.cwd())
+
+
+def _enclosing_root(start: Path) -> Path:
+    outside, is_worktree, _ = str(start).partition("/.meridian/worktrees/")
+    if is_worktree:
+        return Path(outside)
+    home = Path(os.path.expanduser("~"))
+    for folder in (start, *start.parents):
+        # The home folder has `.meridian` and `.agents` of its own, which mark no project.
+        marks = (".git",) if folder == home else (".git", ".meridian", ".agents/skills")
+        if any(os.path.exists(folder / mark) for mark in marks):
+            return folder
+    return start
