@@ -1,0 +1,19 @@
+"""`[providers.NAME]`: a model server for the worker, used as `NAME:MODEL`; or settings for a built-in one."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from meridian.schema import Arg, Duration
+
+
+class Entry(NamedTuple):
+    base_url: Annotated[str, Arg("The server's address, such as http://localhost:8000/v1", guarded=True)] = ""
+    api_key_env: Annotated[str, Arg("The name of the variable that holds the key", guarded=True)] = ""
+    kind: Annotated[
+        Literal["openai", "azure", "ollama"] | None, Arg("The server's API; by default `openai`", guarded=True)
+    ] = None
+    api_version: Annotated[str, Arg("For Azure's dated API, its version; by default the v1 API is used")] = ""
+    headers: Annotated[dict[str, str] | None, Arg("More HTTP headers, not for secrets", guarded=True)] = None
+    context: Annotated[int | None, Arg("The context size in tokens, if the server does not say", low=256)] = None
+    timeout: Annotated[Duration | None, Arg("The limit on silence within one request; by default 10m")] = None
+    retries: Annotated[int, Arg("Repeats of a request that met an outage or a rate limit", low=0, high=20)] = 4
+    slots: Annotated[int | None, Arg("How many spawns may use it at once; the rest queue", low=1)] = None

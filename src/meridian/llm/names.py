@@ -1,0 +1,77 @@
+"""What can be told from a worker model's name without loading it. `spawn` imports this: it stays light and offline."""
+
+import os
+import re
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from meridian.config import settings
+from meridian.config.sections import local
+from meridian.config.sections import providers as section
+from meridian.errors import MeridianError, missing_extra
+from meridian.llm import providers
+from meridian.store.project import Project
+
+IN_PROCESS = ("local", "mlx")
+_REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
+
+
+def prefixes(project: Project) -> list[str]:
+    return list(dict.fromkeys([*IN_PROCESS, *providers.provider_names(project)]))
+
+
+def split(project: Project, model: str) -> tuple[str, str]:
+    """The back end's name and the model's. A name with no known prefix is one on the `api` server."""
+    prefix, colon, name = model.partition(":")
+    if model == "local" or (colon and prefix in prefixes(project)):
+        return prefix, name.strip()
+    return "api", model.strip()
+
+
+def check(project: Project, model: str) -> None:
+    """Refuse a model that cannot run."""
+    prefix, name = split(project, model)
+    if not name and model != "local":
+        raise MeridianError(f"'{model}' names no model", f"Write it as {prefix}:MODEL.")
+    if prefix not in IN_PROCESS:
+        providers.find(project, prefix)
+        return
+    if not PathFinder.find_spec("xllamacpp" if prefix == "local" else "mlx_lm"):
+        raise missing_extra(prefix, f"the model '{model}'")
+    if name := name or settings.read(project, local.Settings).model:
+        source(project, prefix, name)
+
+
+def source(project: Project, prefix: str, name: str) -> Path | str:
+    """Where an in-process model comes from: a path, or a hub repository (for `local`, with an optional `:QUANT`)."""
+    for folder in (project.cwd, project.root):
+        if os.path.exists(path := folder / os.path.expanduser(name)):
+            return path
+    if re.fullmatch(_REPOSITORY + r"(:[\w./-]+)?" * (prefix == "local"), name) and (
+        ":" in name or not name.lower().endswith(".gguf")
+    ):
+        return name
+    wanted = "a GGUF file, a model's folder" if prefix == "local" else "a model's folder"
+    raise MeridianError(
+        f"the model {name} does not exist here", f"After '{prefix}:' name {wanted} or a Hugging Face OWNER/REPOSITORY."
+    )
+
+
+def account(project: Project, model: str) -> str:
+    """Who pays."""
+    prefix, _ = split(project, model)
+    if prefix in IN_PROCESS:
+        return "nobody: the model runs on this machine"
+    provider = providers.find(project, prefix)
+    if provider.key:
+        return f"the owner of the key in {provider.key_variable}, at {provider.host}"
+    return f"whoever runs the server at {provider.host}; no key is sent"
+
+
+def slots(project: Project, model: str) -> tuple[str, int] | None:
+    """The machine-wide pool in which spawns on this model queue, and its size."""
+    prefix, _ = split(project, model)
+    if prefix in IN_PROCESS:
+        return "local", 1
+    entry = settings.entry(project, section.Entry, prefix)
+    return (f"provider-{prefix}", entry.slots) if entry and entry.slots else None
