@@ -1,0 +1,95 @@
+"""Run a command under the OS's sandbox: bubblewrap on Linux, Seatbelt on macOS.
+
+Inside, the file system is read-only but for the folders named and a temporary one, the usual credential stores cannot
+be read, and there is no network unless asked for.
+"""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from meridian.errors import MeridianError
+from meridian.store.project import user_folder
+
+StrPath = str | os.PathLike[str]
+INSTALL = "On Linux, install bubblewrap (`apt install bubblewrap`) and allow unprivileged user namespaces."
+_SEATBELT = "/usr/bin/sandbox-exec"
+_CREDENTIALS = (
+    ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".netrc", ".git-credentials", ".pypirc", ".config/gh",
+    ".config/gcloud", ".claude/.credentials.json", ".codex/auth.json", ".local/share/opencode/auth.json",
+    ".cache/huggingface/token",
+)  # fmt: skip
+# A read-only mount still lets a process connect to a socket, so the folders that hold sockets are replaced.
+_REPLACED = ("/tmp", "/run")
+
+
+@cache
+def available() -> str | None:
+    """The name of a sandbox that works here. Being installed is not enough: containers often forbid namespaces."""
+    import subprocess
+
+    name = "Seatbelt" if sys.platform == "darwin" else "bubblewrap"
+    try:
+        trial = subprocess.run(wrap(["/bin/sh", "-c", ":"], "/", []), input=b"", capture_output=True, timeout=60)
+    except (OSError, MeridianError, subprocess.TimeoutExpired):
+        return None
+    return None if trial.returncode else name
+
+
+def wrap(argv: Sequence[str], cwd: StrPath, writable: Iterable[StrPath], network: bool = False) -> list[str]:
+    """The command line that runs `argv` in the sandbox. `cwd` is writable only if it is listed too."""
+    folders = _existing(writable)
+    # What git or Meridian finds in these, it later runs outside the sandbox.
+    guarded = _existing([user_folder(), *(os.path.join(folder, ".git") for folder in folders)])
+    hidden = _existing(os.path.expanduser(f"~/{name}") for name in _CREDENTIALS)
+    if sys.platform == "darwin":
+        return [*_seatbelt(folders, guarded, hidden, network), *argv]
+    return [*_bubblewrap(os.path.realpath(cwd), folders, guarded, hidden, network), "--", *argv]
+
+
+def _bubblewrap(cwd: str, writable: list[str], guarded: list[str], hidden: list[str], network: bool) -> list[str]:
+    argv = [_find_bwrap(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    for folder in _existing(_REPLACED):
+        argv += "--tmpfs", folder
+    mounts = dict.fromkeys(_covered(cwd), "--ro-bind") | dict.fromkeys(writable, "--bind")
+    mounts |= dict.fromkeys(guarded, "--ro-bind")
+    for path in sorted(mounts):  # A parent first, or it would cover its child.
+        argv += mounts[path], path, path
+    for path in hidden:
+        argv += ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", os.devnull, path)
+    argv += "--unshare-all", *["--share-net"] * network, "--die-with-parent", "--new-session", "--cap-drop", "ALL"
+    return [*argv, "--setenv", "TMPDIR", "/tmp", "--chdir", cwd]
+
+
+def _covered(cwd: str) -> list[str]:
+    """What a command needs from the replaced folders, as when the project or Python itself is under /tmp."""
+    named = (os.environ.get(name, "") for name in ("HOME", "MERIDIAN_REPO_ROOT", "MERIDIAN_STATE_ROOT"))
+    package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    needed = _existing([cwd, *named, sys.prefix, sys.base_prefix, package, "/etc/resolv.conf", *os.get_exec_path()])
+    return [path for path in needed if path.startswith(tuple(f"{folder}/" for folder in _REPLACED))]
+
+
+def _find_bwrap() -> str:
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        if os.access(path := os.path.join(folder, "bwrap"), os.X_OK):
+            return path
+    raise MeridianError("there is no OS sandbox here: bwrap is not on PATH", INSTALL)
+
+
+def _seatbelt(writable: list[str], guarded: list[str], hidden: list[str], network: bool) -> list[str]:
+    """In a profile the last matching rule wins. Paths go in as parameters, so that none needs quoting."""
+    scratch = _existing(["/dev", "/tmp", os.environ.get("TMPDIR", "")])
+    rules = [
+        *(("allow file-write*", path) for path in scratch + writable),
+        *(("deny file-write*", path) for path in guarded),
+        *(("deny file-read* file-write*", path) for path in hidden),
+    ]
+    profile = ["(version 1)", "(allow default)", "(deny file-write*)", *["(deny network*)"] * (not network)]
+    profile += (f'({rule} (subpath (param "P{number}")))' for number, (rule, _) in enumerate(rules))
+    parameters = (word for number, (_, path) in enumerate(rules) for word in ("-D", f"P{number}={path}"))
+    return [_SEATBELT, "-p", "\n".join(profile), *parameters]
+
+
+def _existing(paths: Iterable[StrPath]) -> list[str]:
+    return list(dict.fromkeys(os.path.realpath(path) for path in paths if path and os.path.exists(path)))
