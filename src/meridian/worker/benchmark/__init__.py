@@ -1,0 +1,1 @@
+"""Small tasks for a model, judged by running code."""

@@ -1,0 +1,1 @@
+"""The ways in which a model can ask for a tool: native calls, constrained output or text."""
