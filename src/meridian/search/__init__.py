@@ -1,0 +1,1 @@
+"""Find past work, code and notes."""
