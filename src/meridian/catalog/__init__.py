@@ -1,0 +1,1 @@
+"""Profiles, skills, packages and work items."""

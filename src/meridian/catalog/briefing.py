@@ -1,0 +1,83 @@
+"""An agent's standing instructions: its profile, its skills and the project's documents."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.catalog.profiles import Profile
+from meridian.catalog.skills import Skill
+from meridian.catalog.skills import load as load_skill
+from meridian.config import settings, toml
+from meridian.errors import MeridianError, NotFound
+from meridian.store import files
+from meridian.store.project import Project
+
+_DOCUMENTS = ("defaults", "documents")
+
+
+class Briefing(NamedTuple):
+    text: str
+    skills: tuple[Skill, ...]
+    warnings: tuple[str, ...] = ()
+    """Each skill that the profile names and that is not installed."""
+
+
+def compose(project: Project, profile: Profile | None, skills: Sequence[str] = ()) -> Briefing:
+    own, warnings = _own_skills(project, profile) if profile else ([], [])
+    extra = [load_skill(project, name.strip()) for names in skills for name in names.split(",") if name.strip()]
+    chosen = tuple({skill.path: skill for skill in own + extra}.values())
+    parts = [
+        profile.body if profile else "",
+        *map(_skill_section, chosen),
+        *(f"# Follow this document: {name}\n\n{text}" for name, text in documents(project).items()),
+    ]
+    return Briefing("\n\n".join(filter(None, parts)), chosen, tuple(warnings))
+
+
+def documents(project: Project) -> dict[str, str]:
+    """The text of each file in `defaults.documents`, by its name there."""
+    listed = [value for value in settings.stored(project) if value.keys == _DOCUMENTS]
+    if not listed:
+        return {}
+    source = listed[-1].source
+    return {name: (files.read_text(_document(project, name, source)) or "").strip() for name in listed[-1].value}
+
+
+def _own_skills(project: Project, profile: Profile) -> tuple[list[Skill], list[str]]:
+    """A profile from elsewhere often names a skill that did not come with it, and is of use without."""
+    found: list[Skill] = []
+    warnings: list[str] = []
+    for name in profile.skills:
+        try:
+            found.append(load_skill(project, name))
+        except NotFound as error:
+            warnings.append(f"{profile.path}: {error.cause} is left out. {error.next_step}")
+    return found, warnings
+
+
+def _skill_section(skill: Skill) -> str:
+    folder = skill.path.parent
+    where = f"\n\nIts other files are in {folder}" if len(files.names(folder)) > 1 else ""
+    return f"# Skill: {skill.name}\n\n{skill.body}{where}"
+
+
+def _document(project: Project, name: str, source: str) -> Path:
+    """A relative path starts at the project's root, or in the user's own config also at that file."""
+    config = settings.config_files(project)[source]
+    named = Path(os.path.expanduser(name.replace("\\", "/").replace("\0", "")))
+    if source != "project" and (named.is_absolute() or not os.path.lexists(project.root / named)):
+        path = config.parent / named
+    else:
+        path = Path(os.path.realpath(project.root / named))
+        if not path.is_relative_to(project.root) or ".git" in path.relative_to(project.root).parts:
+            raise MeridianError(
+                f"{toml.locate(config, _DOCUMENTS)}: the document '{name}' is outside the project's files",
+                "Copy it into the project, or list its full path in ~/.meridian/config.toml.",
+            )
+    if not os.path.isfile(path):
+        raise MeridianError(
+            f"{toml.locate(config, _DOCUMENTS)}: the document '{name}' is not a file",
+            "Correct it, or take it out of defaults.documents. Paths start at the project's root.",
+        )
+    return path

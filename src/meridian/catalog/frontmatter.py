@@ -1,0 +1,107 @@
+"""Markdown with YAML front matter, read as people write it. Every scalar stays text, so `name: no` is not False."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.errors import MeridianError
+from meridian.shapes import as_object
+
+_OPENING = r"\s*---[ \t]*\n"
+_CLOSING = r"(?m)^(?:---+|\.\.\.)[ \t]*$"
+_KEY = r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(.*)"""
+_INDICATORS = "\"'[]{}|>&*!%@`#,?:-"
+# What word processors and web pages put in place of plain quotes and spaces.
+_TYPOGRAPHY = {0x201C: '"', 0x201D: '"', 0x2018: "'", 0x2019: "'", 0xA0: " ", 0x200B: "", 0xFEFF: ""}
+
+
+class Entry(NamedTuple):
+    key: str
+    line: int
+    value: object
+    """Text, or lists and maps of it."""
+
+
+class Document(NamedTuple):
+    path: Path
+    entries: dict[str, Entry]
+    """By `plain_key`, so that `disallowed-tools` and `disallowedTools` are one key."""
+    body: str
+
+    def text(self, key: str) -> str:
+        entry = self.entries.get(plain_key(key))
+        if entry and not isinstance(entry.value, str):
+            raise self.error(key, f"{entry.key} must be one piece of text", "Put its value in quotes.")
+        return str(entry.value).strip() if entry else ""
+
+    def error(self, key: str, cause: str, next_step: str) -> MeridianError:
+        return MeridianError(f"{self.path}:{self.entries[plain_key(key)].line}: {cause}", next_step)
+
+
+def plain_key(key: str) -> str:
+    return key.lower().replace("-", "").replace("_", "")
+
+
+def has_front_matter(text: str) -> bool:
+    return re.match(_OPENING, text.translate(_TYPOGRAPHY)) is not None
+
+
+def parse(text: str, path: Path) -> Document:
+    if "\0" in text:
+        raise MeridianError(f"{path} is not a text file", "Save it as UTF-8.")
+    text = text.lstrip("\ufeff\u200b")
+    if not (opening := re.match(_OPENING.replace(" ", " \xa0"), text)):
+        return Document(path, {}, text.strip())
+    rest = text[opening.end() :]
+    if not (closing := re.search(_CLOSING.replace(" ", " \xa0"), rest)):
+        raise MeridianError(f"{path}:1: the front matter never ends", "Put a line of --- after its last key.")
+    entries: dict[str, Entry] = {}
+    for key, line, source in _split(rest[: closing.start()].translate(_TYPOGRAPHY), opening[0].count("\n") + 1, path):
+        entries[plain_key(key)] = Entry(key, line, _value(source))
+    return Document(path, entries, rest[closing.end() :].strip())
+
+
+def _split(block: str, first_line: int, path: Path) -> list[tuple[str, int, str]]:
+    """Each top-level key, its line and its value's source. They are read one by one, so a flaw spoils no other."""
+    found: list[tuple[str, int, str]] = []
+    margin = ""
+    for number, line in enumerate(block.split("\n"), first_line):
+        indent = line[: len(line) - len(line.lstrip())]
+        if not found:
+            margin = indent
+        if len(indent) <= len(margin) and (start := re.fullmatch(_KEY, line.strip())):
+            found.append((start[1], number, start[2].strip()))
+        elif found:
+            key, at, source = found.pop()
+            found.append((key, at, f"{source}\n{indent.removeprefix(margin).expandtabs(2)}{line.strip()}"))
+        elif line.strip() and not line.lstrip().startswith("#"):
+            raise MeridianError(f"{path}:{number}: this line of the front matter has no key", "Write it as key: value.")
+    return found
+
+
+def _value(source: str) -> object:
+    source = source.rstrip()
+    if _is_plain(source):
+        return "" if source in ("~", "null") else source
+    if source.startswith("[") and source.endswith("]"):
+        items = [item.strip() for item in source[1:-1].split(",")]
+        if all(_is_plain(item) and not set(item) & set("[]{}:") for item in items):
+            return [item for item in items if item]
+    return _yaml(source)
+
+
+def _is_plain(source: str) -> bool:
+    """One line that YAML would take as it stands, or would refuse only for a colon in it."""
+    return not source or not (source[0] in _INDICATORS or "\n" in source or "#" in source)
+
+
+def _yaml(source: str) -> object:
+    import yaml
+
+    try:
+        # Aliases could blow a small value up, and refer to nothing in a value that is read alone.
+        if not any(isinstance(token, yaml.AliasToken) for token in yaml.scan(f"key: {source}")):  # pyright: ignore
+            return as_object(yaml.load(f"key: {source}\n", yaml.BaseLoader))["key"]
+    except (yaml.YAMLError, RecursionError, KeyError, ValueError):
+        pass
+    return source.strip()

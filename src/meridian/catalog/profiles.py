@@ -1,0 +1,143 @@
+"""Profiles: an agent's instructions and the settings that it runs with."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from meridian.catalog import shelf, tools
+from meridian.catalog.frontmatter import Document, plain_key
+from meridian.catalog.shelf import Found, Listing, Source
+from meridian.config import trust
+from meridian.config.choices import FULL_ACCESS_NAMES, Approval, Effort, Sandbox
+from meridian.errors import suggest
+from meridian.shapes import as_list
+from meridian.store.project import Project
+from meridian.text import nearest, one_line
+
+_KEYS = (
+    *("name", "description", "model", "harness", "skills", "sandbox", "effort", "approval", "autocompact", "checks"),
+    *("tools", "allowed-tools", "disallowed-tools", "mcp-tools", "permissionMode"),
+)
+# Other programs' keys that limit or equip an agent.
+_NOT_APPLIED = ("maxturns", "maxsteps", "steps", "hooks", "mcpservers", "isolation", "permission", "permissions")
+# Claude Code's permission modes, as a sandbox and an approval.
+_MODES = {
+    "default": (None, None),
+    "plan": ("read-only", None),
+    "dontAsk": (None, "confirm"),
+    "acceptEdits": (None, "auto"),
+    "auto": (None, "auto"),
+    "bypassPermissions": (None, "yolo"),
+}
+
+
+class Profile(NamedTuple):
+    name: str
+    description: str
+    path: Path
+    source: Source
+    body: str
+    model: str | None
+    harness: str | None
+    skills: tuple[str, ...]
+    tools: tuple[str, ...]
+    """If not empty, the only tools allowed."""
+    disallowed_tools: tuple[str, ...]
+    mcp_tools: tuple[str, ...]
+    sandbox: str | None
+    effort: str | None
+    approval: str | None
+    autocompact: int | None
+    checks: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def load(project: Project, name: str) -> Profile:
+    """A profile to run with, which takes trust if it is the project's and raises permissions or runs commands."""
+    profile = read(project, name)
+    for key, value in guarded(project, profile).items():
+        trust.require(project, key, value)
+    return profile
+
+
+def read(project: Project, name: str) -> Profile:
+    """A profile to look at."""
+    return _build(shelf.find(project, "agents", name))
+
+
+def listing(project: Project) -> Listing[Profile]:
+    return shelf.listing(project, "agents", _build)
+
+
+def guarded(project: Project, profile: Profile) -> dict[str, object]:
+    """The profile's values that need trust, by the names under which it is recorded."""
+    if profile.source != "project":
+        return {}
+    values = {
+        "sandbox": profile.sandbox in FULL_ACCESS_NAMES and profile.sandbox,
+        "approval": profile.approval == "yolo" and profile.approval,
+        "checks": profile.checks,
+    }
+    return {f"{key} in {profile.path.relative_to(project.root)}": value for key, value in values.items() if value}
+
+
+def _build(found: Found) -> Profile:
+    document = found.document
+    allowed, denied = tools.limits(document)
+    mode_sandbox, mode_approval = _MODES[_choice(document, "permissionMode", tuple(_MODES)) or "default"]
+    model = document.text("model")
+    return Profile(
+        name=found.name,
+        description=document.text("description"),
+        path=document.path,
+        source=found.source,
+        body=document.body,
+        model=None if model.lower() in ("", "inherit") else model,
+        harness=document.text("harness") or None,
+        skills=tools.names(document, "skills"),
+        tools=allowed,
+        disallowed_tools=denied,
+        mcp_tools=tools.names(document, "mcp-tools"),
+        sandbox=_choice(document, "sandbox", get_args(Sandbox)) or mode_sandbox,
+        effort=_choice(document, "effort", get_args(Effort)),
+        approval=_choice(document, "approval", get_args(Approval)) or mode_approval,
+        autocompact=_percentage(document, "autocompact"),
+        checks=_commands(document, "checks"),
+        warnings=tuple(_warnings(document)),
+    )
+
+
+def _choice(document: Document, key: str, choices: tuple[str, ...]) -> str | None:
+    if not (text := document.text(key)):
+        return None
+    if chosen := next((choice for choice in choices if plain_key(choice) == plain_key(text)), None):
+        return chosen
+    raise document.error(key, f"{key} cannot be '{one_line(text, 60)}'", suggest(text, choices))
+
+
+def _percentage(document: Document, key: str) -> int | None:
+    if not (text := document.text(key).removesuffix("%").strip()):
+        return None
+    if not (text.isdecimal() and len(text) <= 3 and 1 <= int(text) <= 100):
+        raise document.error(key, f"{key} cannot be '{one_line(text, 60)}'", "It is a percentage, from 1 to 100.")
+    return int(text)
+
+
+def _commands(document: Document, key: str) -> tuple[str, ...]:
+    value = document.entries[key].value if key in document.entries else ""
+    commands = [value] if isinstance(value, str) else as_list(value)
+    if isinstance(value, dict) or not all(isinstance(command, str) for command in commands):
+        raise document.error(key, f"{key} must be a command or a list of them", "Put each command in quotes.")
+    return tuple(command.strip() for command in commands if command.strip())
+
+
+def _warnings(document: Document) -> Iterator[str]:
+    known = {plain_key(key) for key in _KEYS}
+    for key, entry in document.entries.items():
+        where = f"{document.path}:{entry.line}"
+        if key in _NOT_APPLIED:
+            yield f"{where}: {entry.key} is not applied"
+        elif key == "tools" and entry.value == []:
+            yield f"{where}: an empty list of tools sets no limit; use disallowed-tools or sandbox: read-only"
+        elif key not in known and (close := nearest(entry.key, _KEYS, 0.75)):
+            yield f"{where}: unknown key '{entry.key}' is not applied; did you mean {close[0]}?"
