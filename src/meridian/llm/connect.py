@@ -1,6 +1,10 @@
 """Turn a model's name into a model."""
 
+from meridian.llm import compatible, names, ollama, protocols, providers
+from meridian.llm.server import Server
+from meridian.llm.shape import Limits
 from meridian.llm.types import Model, Notify
+from meridian.shapes import as_number
 from meridian.store.project import Project
 
 
@@ -8,4 +12,34 @@ def connect(
     project: Project, model_name: str, *, notify: Notify, budget: int | None = None, vram: float | None = None
 ) -> Model:
     """`budget` caps the context in tokens; `vram`, in GB, derives it from the model's shape."""
-    raise NotImplementedError
+    names.check(project, model_name)
+    prefix, name = names.split(project, model_name)
+    limits = Limits(budget, vram)
+    if prefix == "local":
+        from meridian.llm.embedded import EmbeddedModel
+
+        model: Model = EmbeddedModel(project, name, limits, notify)
+    elif prefix == "mlx":
+        from meridian.llm.mlx import MlxModel
+
+        model = MlxModel(project, name, limits, notify)
+    else:
+        model = _on_server(providers.find(project, prefix), name, limits, notify)
+    model.protocol = protocols.recall(project, model_name) or model.protocol
+    return model
+
+
+def _on_server(provider: providers.Provider, name: str, limits: Limits, notify: Notify) -> Model:
+    server = Server(provider, notify)
+    if provider.kind == "ollama":
+        return ollama.OllamaModel(server, name, limits)
+    facts = compatible.listing(server, name)
+    stated = compatible.stated_context(facts)
+    if facts and not stated and not provider.entry.kind and ollama.is_ollama(server):
+        native = provider._replace(kind="ollama", base_url=provider.base_url.removesuffix("/v1"))
+        return ollama.OllamaModel(Server(native, notify), name, limits)
+    if limits.vram is not None:
+        notify(f"--vram is not applied: {provider.host} does not state the model's shape. Use --budget TOKENS.")
+    caps = [cap for cap in (limits.budget, provider.entry.context or stated) if cap]
+    context = min(caps, default=compatible.ASSUMED_CONTEXT)
+    return compatible.CompatibleModel(server, name, context, int(as_number(facts.get("n_params"))))

@@ -38,15 +38,16 @@ def check(project: Project, model: str) -> None:
         return
     if not PathFinder.find_spec("xllamacpp" if prefix == "local" else "mlx_lm"):
         raise missing_extra(prefix, f"the model '{model}'")
-    if name := name or settings.read(project, local.Settings).model:
-        source(project, prefix, name)
+    source(project, prefix, name)
 
 
-def source(project: Project, prefix: str, name: str) -> Path | str:
-    """Where an in-process model comes from: a path, or a hub repository (for `local`, with an optional `:QUANT`)."""
+def source(project: Project, prefix: str, name: str) -> Path | str | None:
+    """A model's path, or its hub repository (for `local`, with an optional `:QUANT`); None for the default."""
+    if not (name := name or settings.read(project, local.Settings).model):
+        return None
     for folder in (project.cwd, project.root):
         if os.path.exists(path := folder / os.path.expanduser(name)):
-            return path
+            return path.resolve()
     if re.fullmatch(_REPOSITORY + r"(:[\w./-]+)?" * (prefix == "local"), name) and (
         ":" in name or not name.lower().endswith(".gguf")
     ):

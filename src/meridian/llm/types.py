@@ -21,6 +21,14 @@ class ModelError(MeridianError):
         self.reason: Reason = reason
 
 
+def no_room(prompt: int, context: int) -> ModelError:
+    return ModelError(
+        "context_overflow",
+        f"the prompt's {prompt} tokens leave no room for a reply in a context of {context}",
+        "Shorten the task or its files, or raise --budget or --vram.",
+    )
+
+
 class ToolSpec(NamedTuple):
     name: str
     description: str

@@ -1,0 +1,148 @@
+"""OpenAI's Chat Completions format, with the additions that other servers have made for thinking."""
+
+import json
+from collections.abc import Iterable
+
+from meridian.llm.draft import Draft, new_call_id
+from meridian.llm.types import Message, OnText, Reply, Request, ToolCall, Usage
+from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
+
+_CALL_EXTRAS = "tool_call_extras"
+
+
+def body(model: str, request: Request) -> Json:
+    schema = request.schema and {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.schema}}
+    fields = {
+        "model": model,
+        "messages": [_message(message) for message in request.messages],
+        "tools": tools(request) or None,
+        "response_format": schema,
+        "max_tokens": request.max_tokens,
+        "temperature": request.temperature,
+        "reasoning_effort": request.effort,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def tools(request: Request) -> list[Json]:
+    return [{"type": "function", "function": tool._asdict()} for tool in request.tools]
+
+
+def for_template(message: Message) -> Json:
+    """A message as chat templates and Ollama take it, with its calls' arguments as objects."""
+    wire: Json = {"role": message.role, "content": message.content}
+    if message.tool_call_id:
+        wire["tool_call_id"] = message.tool_call_id
+    for call in message.tool_calls:
+        function = {"name": call.name, "arguments": parse_object(call.arguments)}
+        wire.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function})
+    return wire
+
+
+def _message(message: Message) -> Json:
+    echo = dict(message.echo or {})
+    extras = as_object(echo.pop(_CALL_EXTRAS, None))
+    wire: Json = {"role": message.role, "content": message.content} | echo
+    if message.tool_call_id:
+        wire["tool_call_id"] = message.tool_call_id
+    if message.tool_calls:
+        wire["content"] = message.content or None
+        wire["tool_calls"] = [_call(call) | as_object(extras.get(call.id)) for call in message.tool_calls]
+    return wire
+
+
+def _call(call: ToolCall) -> Json:
+    # Servers parse past calls for their templates, so one malformed call would make every later request fail.
+    arguments = json.dumps(parse_object(call.arguments), ensure_ascii=False)
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def read(chunks: Iterable[Json], on_text: OnText | None) -> Reply | None:
+    """The reply in a stream of chunks, or None if the stream stops before the reply does."""
+    turn = _Turn(on_text)
+    for chunk in chunks:
+        turn.add(chunk)
+        if turn.draft.aborted or chunk.get("done"):
+            return turn.reply()
+    return turn.reply() if turn.finish else None
+
+
+class _Turn:
+    def __init__(self, on_text: OnText | None) -> None:
+        self.draft = Draft(on_text)
+        self.finish = ""
+        self.usage = Usage()
+        self.calls: list[Json] = []
+        self.echo: Json = {}
+
+    def add(self, chunk: Json) -> None:
+        if usage := as_object(chunk.get("usage")):
+            self.usage = _usage(usage)
+        for choice in as_objects(chunk.get("choices"))[:1]:
+            whole = as_object(choice.get("message"))
+            self.finish = as_text(choice.get("finish_reason")) or self.finish or "stop" * bool(whole)
+            delta = as_object(choice.get("delta")) or whole
+            self._add_thinking(delta)
+            self._add_content(delta.get("content") or delta.get("refusal"))
+            for part in as_objects(delta.get("tool_calls")):
+                self._add_call(part)
+
+    def reply(self) -> Reply:
+        calls: dict[str, ToolCall] = {}
+        for call in self.calls:
+            name = call["id"] if call["id"] and call["id"] not in calls else new_call_id()
+            calls[name] = ToolCall(name, call["name"], call["arguments"] or "{}")
+            if extra := call.get("extra_content"):
+                self.echo.setdefault(_CALL_EXTRAS, {})[name] = {"extra_content": extra}
+        finish = "length" if self.finish == "length" else "stop"
+        # Thinking is wanted back only in turns that call tools.
+        return self.draft.reply(finish, self.usage, tuple(calls.values()), self.echo if calls and self.echo else None)
+
+    def _add_content(self, content: object) -> None:
+        self.draft.write(as_text(content))
+        for block in as_objects(content):
+            self.draft.think("".join(as_text(part.get("text")) for part in as_objects(block.get("thinking"))))
+            self.draft.write(as_text(block.get("text")))
+
+    def _add_thinking(self, delta: Json) -> None:
+        if thought := as_text(delta.get("reasoning_content")):
+            self.echo["reasoning_content"] = self.echo.get("reasoning_content", "") + thought
+        self.draft.think(thought or as_text(delta.get("reasoning")))
+        for field in ("thinking_blocks", "reasoning_details"):  # LiteLLM's and OpenRouter's signed blocks.
+            for part in as_objects(delta.get(field)):
+                _add_block(self.echo.setdefault(field, []), part)
+
+    def _add_call(self, part: Json) -> None:
+        function, index, given = as_object(part.get("function")), part.get("index"), as_text(part.get("id"))
+        name, arguments = as_text(function.get("name")), function.get("arguments")
+        call = next((call for call in reversed(self.calls) if call["index"] == index), None)
+        # Some servers give every call the same index, or none: then a name under a new id begins the next call.
+        if call is None or (name and call["name"] and (given != call["id"] if given else index is None)):
+            self.calls.append(call := {"index": index, "id": given, "name": "", "arguments": ""})
+        call["name"] = call["name"] or name
+        call["arguments"] += json.dumps(arguments) if isinstance(arguments, dict) else as_text(arguments)
+        if extra := part.get("extra_content"):  # Gemini's thought signature.
+            call["extra_content"] = extra
+
+
+def _add_block(blocks: list[Json], part: Json) -> None:
+    """A block's text comes in pieces, and its signature last."""
+    last = blocks[-1] if blocks else {}
+    goes_on = last and all(last.get(key) == part.get(key) for key in ("type", "index"))
+    if not goes_on or last.get("signature") or "data" in part:
+        blocks.append(dict(part))
+        return
+    for key, value in part.items():
+        if key in ("thinking", "text", "summary"):
+            last[key] = as_text(last.get(key)) + as_text(value)
+        elif value:
+            last[key] = value
+
+
+def _usage(usage: Json) -> Usage:
+    cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+    counts = (usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
+    read, written, reused = (max(int(as_number(count)), 0) for count in counts)
+    return Usage(read, written, reused, as_number(usage.get("cost")) or None)

@@ -1,0 +1,109 @@
+"""A model on any OpenAI-compatible server, Azure's included."""
+
+import re
+from contextlib import suppress
+from urllib.parse import quote
+
+import httpx
+
+from meridian.llm import chat
+from meridian.llm.failures import Refusal
+from meridian.llm.providers import Provider
+from meridian.llm.server import Server
+from meridian.llm.tokens import Estimator
+from meridian.llm.types import ModelError, OnText, Reply, Request, ToolProtocol
+from meridian.shapes import Json, as_number, as_object, as_objects
+
+ASSUMED_CONTEXT = 128_000
+_CONTEXT_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens", "n_ctx")
+_LOWER_EFFORT = {"max": "xhigh", "xhigh": "high"}
+_OPTIONAL_FIELDS = ("stream_options", "temperature", "reasoning_content", "thinking_blocks", "reasoning_details")
+
+
+def endpoint(provider: Provider, path: str, model: str = "") -> str:
+    base, _, query = provider.base_url.partition("?")
+    if provider.kind == "azure":
+        base = re.sub(r"/openai(/.*)?$", "", base) + "/openai"
+        if version := provider.entry.api_version:
+            deployment = f"/deployments/{quote(model, safe='')}" if model else ""
+            return f"{base}{deployment}/{path}?api-version={quote(version, safe='')}"
+        return f"{base}/v1/{path}"
+    return f"{base.rstrip('/').removesuffix('/chat/completions')}/{path}{'?' * bool(query)}{query}"
+
+
+def listing(server: Server, name: str) -> Json:
+    """What the server's list of models says about this one; many have no list."""
+    with suppress(ModelError):
+        models = as_objects(server.get(endpoint(server.provider, "models")).get("data"))
+        # A server with a single model answers with it under any name.
+        for model in [model for model in models if model.get("id") in (name, f"{name}:latest")] or models * (
+            len(models) == 1
+        ):
+            return model | as_object(model.get("meta"))
+    return {}
+
+
+def stated_context(facts: Json) -> int | None:
+    return next((size for key in _CONTEXT_KEYS if (size := int(as_number(facts.get(key)))) > 0), None)
+
+
+class CompatibleModel:
+    def __init__(self, server: Server, name: str, context: int, parameters: int = 0) -> None:
+        self.context = context
+        self.parameters = parameters
+        self.protocol: ToolProtocol = "native"
+        self._server = server
+        self._name = name
+        self._tokens = Estimator()
+        self._refused: set[str] = set()
+
+    def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        url = endpoint(self._server.provider, "chat/completions", self._name)
+        while True:
+            body = self._body(request)
+            try:
+                reply = self._server.stream(url, body, lambda response: self._read(response, on_text))
+                return self._tokens.settle(request, reply)
+            except Refusal as refusal:
+                self.context = min(self.context, refusal.stated_limit or self.context)
+                if not self._adapt(refusal, body):
+                    raise
+
+    def count(self, request: Request) -> int:
+        return self._tokens.count(request)
+
+    def unload(self) -> None:
+        """The server holds the model, so there is nothing to free."""
+
+    def _read(self, response: httpx.Response, on_text: OnText | None) -> Reply:
+        reply = chat.read(self._server.objects(response), on_text)
+        if reply is None:
+            raise self._server.cut_short()
+        return reply
+
+    def _body(self, request: Request) -> Json:
+        body = chat.body(self._name, request)
+        effort = body.pop("reasoning_effort", None)
+        while f"effort {effort}" in self._refused:
+            effort = _LOWER_EFFORT.get(effort)
+        if effort:
+            body["reasoning_effort"] = effort
+        if "max_tokens" in self._refused and "max_tokens" in body:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        for holder in (body, *body["messages"]):
+            for field in self._refused.intersection(holder):
+                del holder[field]
+        return body
+
+    def _adapt(self, refusal: Refusal, body: Json) -> bool:
+        """Models differ in the fields that they take, and name the one that they refuse. True if it can be left out."""
+        said, known = refusal.body.lower(), len(self._refused)
+        if refusal.status not in (400, 422) or refusal.reason not in ("other", "unsupported"):
+            return False
+        if "max_completion_tokens" in said:
+            self._refused.add("max_tokens")
+        self._refused.update(field for field in _OPTIONAL_FIELDS if field in said)
+        if (effort := body.get("reasoning_effort")) and re.search(r"reasoning.?effort|support thinking", said):
+            self._refused.add(f"effort {effort}")
+            self._server.notify(f"{self._name} refuses the effort {effort}; using {_LOWER_EFFORT.get(effort, 'none')}")
+        return len(self._refused) > known

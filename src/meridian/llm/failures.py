@@ -1,0 +1,96 @@
+"""Read a model server's refusal: what kind it is, and what the user can do."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from meridian import secrets
+from meridian.llm.providers import Provider
+from meridian.llm.types import ModelError, Reason
+from meridian.shapes import as_object, as_text, parse_object
+from meridian.text import one_line
+
+_AUTH = r"api[ _]key not valid|(invalid|incorrect)[ _](x-)?api[ _-]key|pass a valid api key"
+_QUOTA = r"insufficient[ _](quota|balance|credits|funds)|credit balance|budget[ _](has been )?exceeded|spending limit"
+_OVERFLOW = (
+    r"context[ _](length|size|window)|prompt is too long|maximum (prompt length|model length|number of tokens)"
+    r"|reduce the length|too many tokens|input is too long|exceed_context"
+)
+_UNSUPPORTED = (
+    r"(not support\w*|unsupported|unknown|unrecognized|unavailable).{0,60}\b(tools?|function|response_format|json_schema)"
+    r"|\b(tools?|function|response_format|json_schema).{0,60}(not supported|unsupported|unavailable|requires --)"
+    r"|no endpoints found that support"
+)
+_STATED_LIMIT = (
+    r'"n_ctx": ?(\d+)|> (\d+) maximum|context (?:length|size|window) (?:is|of)(?: only)? (\d+)|length is (\d+)'
+)
+
+
+class Refusal(ModelError):
+    """An error that a server sent, with what is needed to decide on another try."""
+
+    def __init__(self, provider: Provider, status: int, body: str, headers: Mapping[str, str]) -> None:
+        self.status = status
+        self.body = body[:4000]
+        self.retry_after = _retry_after(headers)
+        reason = _reason(status, self.body.lower())
+        self.passing = reason == "outage" or (status == 429 and not re.search(_QUOTA, self.body.lower()))
+        said = one_line(secrets.mask(_message(body), [*secrets.known(), *filter(None, [provider.key])]), 400)
+        super().__init__(reason, f"{provider.host} answered {status}: {said}", _advice(provider, reason, status))
+
+    @property
+    def stated_limit(self) -> int | None:
+        """The context size, if the server named it."""
+        found = re.search(_STATED_LIMIT, self.body) if self.reason == "context_overflow" else None
+        return int(next(filter(None, found.groups()))) if found else None
+
+
+def _reason(status: int, body: str) -> Reason:
+    if status in (402, 429) or re.search(_QUOTA, body):
+        return "quota"
+    if status in (401, 403) or re.search(_AUTH, body):
+        return "auth"
+    if status == 413 or (re.search(_OVERFLOW, body) and "deadline" not in body):
+        return "context_overflow"
+    if re.search(_UNSUPPORTED, body):
+        return "unsupported"
+    return "outage" if status == 408 or (status >= 500 and status != 501) else "other"
+
+
+def _message(body: str) -> str:
+    # Gemini wraps its error in a list.
+    document = parse_object(body.strip().removeprefix("[").removesuffix("]"))
+    error = document.get("error")
+    found = (as_object(error).get("message"), error, document.get("message"), document.get("detail"))
+    return next(filter(None, map(as_text, found)), body.strip() or "no reason given")
+
+
+def _advice(provider: Provider, reason: Reason, status: int) -> str:
+    match reason:
+        case "auth" if provider.key_variable:
+            return f"Put a valid key, with access to this model, in {provider.key_variable}."
+        case "auth":
+            return f"Name the variable that holds its key: api_key_env under [providers.{provider.name}]."
+        case "quota":
+            return "Wait, add credit to that account, or name another model with --fallback."
+        case "context_overflow":
+            return f"Pass a smaller --budget, or set context under [providers.{provider.name}]."
+        case "unsupported":
+            return "Run `meridian models probe` on this model, to find a tool protocol that it accepts."
+        case "outage":
+            return "Try again later, or name another model with --fallback."
+        case "other" if provider.kind == "ollama" and status == 404:
+            return "See `ollama list` for the names, or fetch the model with `ollama pull`."
+        case "other":
+            return "Check the model's name and the server's address, which mostly ends in /v1."
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
+    with suppress(ValueError, OverflowError):
+        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
+    return None

@@ -1,0 +1,47 @@
+"""Count tokens without a tokenizer."""
+
+import json
+import math
+import re
+
+from meridian.llm.types import Reply, Request, Usage
+from meridian.text import encode
+
+# What tokenizers seldom split further: a short word, a digit, a pair of signs, an indent.
+_PIECE = re.compile(r" ?[A-Z]?[a-z]{1,7}| ?[A-Z]{1,2}| ?[!-/:-@\[-`{-~]{1,2}|\n? {2,16}|[\x00-\x7f]")
+_PER_MESSAGE = 6
+
+
+def estimate(text: str) -> int:
+    """Errs high: prose and code have about four bytes to a token, but numbers and hashes far fewer."""
+    size = len(encode(text))
+    beyond_ascii = size - len(text.encode("ascii", "ignore"))
+    return math.ceil(max(size / 3.2, len(_PIECE.findall(text)) + beyond_ascii * 0.8))
+
+
+def estimate_prompt(request: Request) -> int:
+    texts = [message.content for message in request.messages]
+    texts += (call.id + call.name + call.arguments for message in request.messages for call in message.tool_calls)
+    texts += (json.dumps({"type": "function", "function": tool._asdict()}) for tool in request.tools)
+    return sum(estimate(text) + _PER_MESSAGE for text in texts) + _PER_MESSAGE
+
+
+class Estimator:
+    """Estimates that rise to meet the server's own counts."""
+
+    def __init__(self) -> None:
+        self._factor = 1.0
+
+    def count(self, request: Request) -> int:
+        return math.ceil(estimate_prompt(request) * self._factor)
+
+    def settle(self, request: Request, reply: Reply) -> Reply:
+        """Learn from a reply's usage; if it has none, estimate it, so that token budgets still hold."""
+        guess = estimate_prompt(request)
+        if not reply.usage.input_tokens:
+            written = reply.text + reply.thinking + "".join(call.arguments for call in reply.tool_calls)
+            return reply._replace(usage=Usage(guess, estimate(written), cost_usd=reply.usage.cost_usd))
+        # A short prompt is mostly the template's fixed text, which says nothing about the rate.
+        if guess > 500:
+            self._factor = min(max(reply.usage.input_tokens / guess, 1), 2)
+        return reply
