@@ -18,6 +18,7 @@ class Model(NamedTuple):
     price: Price | None
 
 
+PROVIDERS = ("anthropic", "google", "openai")
 # The figures are from models.dev (MIT), as OpenCode 1.19.5 bundles it: the standard tier, at short contexts.
 _BUILT_IN = (
     Model("claude-fable-5", "anthropic", "claude-fable", "2026-06-07", Price(10, 50, 1)),

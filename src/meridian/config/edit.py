@@ -1,0 +1,140 @@
+"""Change one key of a TOML file that a person wrote, and keep their comments and layout."""
+
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable, Item
+
+from meridian.config import toml
+from meridian.config.keys import Keys, literal, spell, split
+from meridian.errors import MeridianError, UsageError
+from meridian.shapes import Json
+from meridian.store import files, locks
+
+
+def create(path: Path, text: str) -> bool:
+    """Write the file unless there is one."""
+    return _change(path, lambda old: old if os.path.exists(path) else text)
+
+
+def put(path: Path, keys: Keys, value: object) -> None:
+    def change(text: str) -> str:
+        if _parsed(text) is None and _parsed(text := _commented_out(text, keys)) is None:
+            raise _syntax_error(path)
+        document: Any = tomlkit.parse(text)
+        _table(document, keys[:-1], path)[keys[-1]] = tomlkit.value(literal(value))
+        changed = document.as_string()
+        # tomlkit adds a key at a table's very end, below the comments that introduce the next table.
+        placed = _placed(text, keys, value)
+        return placed if _parsed(placed) == _parsed(changed) else changed
+
+    _change(path, change)
+
+
+def remove(path: Path, keys: Keys) -> bool:
+    """Take out a key or a whole table, valid or not. False if it was not there."""
+
+    def change(text: str) -> str:
+        if _parsed(text) is None:
+            if (mended := _commented_out(text, keys)) == text:
+                raise _syntax_error(path)
+            return mended
+        document: Any = tomlkit.parse(text)
+        return document.as_string() if _delete(document, keys) else text
+
+    return os.path.exists(path) and _change(path, change)
+
+
+def _change(path: Path, change: Callable[[str], str]) -> bool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with locks.locked(path.with_name(f"{path.name}.flock")):
+        old = files.read_text(path) or ""
+        try:
+            new = change(old)
+        except TOMLKitError as error:
+            raise MeridianError(f"{path} cannot be edited: {error}", "Change it in an editor.") from None
+        if new == old:
+            return False
+        if _parsed(old) is not None and _parsed(new) is None:
+            raise MeridianError(f"this change would leave {path} invalid", "Change it in an editor.")
+        exists = path.exists()
+        if exists and b"\r\n" in path.read_bytes():
+            new = new.replace("\n", "\r\n")
+        files.replace(path.resolve(), new, path.stat().st_mode & 0o777 if exists else 0o666)
+        return True
+
+
+def _parsed(text: str) -> Json | None:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return None
+
+
+def _syntax_error(path: Path) -> MeridianError:
+    try:
+        toml.load(path)
+    except MeridianError as error:
+        return error
+    return MeridianError(f"{path} changed meanwhile", "Try again.")
+
+
+def _table(document: Any, keys: Keys, path: Path) -> Any:
+    table = document
+    for depth, key in enumerate(keys, 1):
+        if key not in table:
+            inline = isinstance(table, InlineTable)
+            table[key] = tomlkit.inline_table() if inline else tomlkit.table(is_super_table=depth < len(keys))
+        table = table[key]
+        if not hasattr(table, "keys"):
+            raise MeridianError(f"{toml.locate(path, keys)}: {spell(keys[:depth])} is not a table", "Reset it first.")
+    return table
+
+
+def _delete(table: Any, keys: Keys) -> bool:
+    """A table that this leaves with neither keys nor comments goes too."""
+    if not hasattr(table, "keys") or keys[0] not in table:
+        return False
+    if keys[1:] and not _delete(table[keys[0]], keys[1:]):
+        return False
+    if not keys[1:] or (keys[0] in table and not table[keys[0]] and not _has_comment(table[keys[0]])):
+        del table[keys[0]]
+    return True
+
+
+def _has_comment(table: Any) -> bool:
+    return not isinstance(table, Item) or "#" in table.as_string() + table.trivia.comment
+
+
+def _outline(text: str) -> Iterator[tuple[int, Keys, Keys]]:
+    """The index, table and key of each line that opens a table or sets a key. The text need not be valid."""
+    table: Keys = ()
+    for index, line in enumerate(text.split("\n")):
+        with suppress(UsageError):
+            if header := re.match(r"\s*\[([^\[\]]+)\]\s*(#|$)", line):
+                table = split(header[1])
+                yield index, table, ()
+            elif assignment := re.match(r"([^=:#]+)[=:]", line):
+                yield index, table, split(assignment[1])
+
+
+def _commented_out(text: str, keys: Keys) -> str:
+    """For a file that does not parse: the key's lines may be the reason, and as comments they are not lost."""
+    wrong = {index for index, table, key in _outline(text) if key and table + key == keys}
+    return "\n".join(f"# {line}" if index in wrong else line for index, line in enumerate(text.split("\n")))
+
+
+def _placed(text: str, keys: Keys, value: object) -> str:
+    """The text with a new line below the last one-line key of the table, which may make it invalid."""
+    lines = text.split("\n")
+    inside = [index for index, table, _ in _outline(text) if table == keys[:-1] and _parsed(lines[index]) is not None]
+    if inside:
+        lines.insert(inside[-1] + 1, f"{spell(keys[-1:])} = {literal(value)}")
+    return "\n".join(lines)

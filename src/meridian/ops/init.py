@@ -1,0 +1,16 @@
+"""The `init` command."""
+
+from meridian.ops import _settings, config
+from meridian.ops._operation import operation
+from meridian.shapes import Json
+from meridian.store.project import Project
+
+_NEXT = (
+    'Run `meridian` to talk to the orchestrator, or `meridian spawn -p "TASK"`. `meridian doctor` checks the set-up.'
+)
+
+
+@operation("init", text=lambda result: f"{_settings.created_text(result)}\n{_NEXT}")
+def init(project: Project) -> Json:
+    """Make .meridian/ with a config.toml to edit. Optional, and safe to repeat."""
+    return config.init(project) | {"repo_root": str(project.root)}

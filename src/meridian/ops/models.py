@@ -1,0 +1,75 @@
+"""`models list` and `models refresh`."""
+
+import os
+from typing import Annotated
+
+from meridian.catalog import known_models, model_list, models, models_file
+from meridian.config import settings
+from meridian.config.sections import harnesses
+from meridian.ops._operation import operation
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.store.project import Project
+from meridian.text import one_line, table
+
+_CATALOG = "https://models.dev/api.json"
+
+
+def _list_text(result: Json) -> str:
+    rows = [
+        (
+            each["model_id"],
+            each["harness"],
+            ", ".join(alias["alias"] for alias in each["aliases"]) or None,
+            each["price"] and f"{each['price']['input']:g}/{each['price']['output']:g}",
+            one_line(each.get("description", "")),
+        )
+        for each in result["models"]
+    ]
+    return table([("MODEL", "HARNESS", "ALIASES", "$/M IN/OUT", ""), *rows])
+
+
+@operation("models list", text=_list_text, tool="models_list")
+def list_models(
+    project: Project,
+    all: Annotated[bool, Arg("Every known model, whatever [model_visibility] says")] = False,
+    show_superseded: Annotated[bool, Arg("Also the older models of each family")] = False,
+) -> Json:
+    """List models with their harness, aliases and price. Other names work too."""
+    aliases, configured = models.aliases(project), models_file.aliases(project)
+    descriptions = {aliases.get(name, name): each.description for name, each in configured.items() if each.description}
+    found: list[Json] = []
+    for model in model_list.visible(project, everything=all, superseded=show_superseded):
+        price = models.price(project, model)
+        found.append(
+            {
+                "model_id": model,
+                "harness": _harness(project, model),
+                "aliases": [{"alias": alias, "model_id": model} for alias in aliases if aliases[alias] == model],
+                "price": price and price._asdict(),
+            }
+            | ({"description": descriptions[model]} if model in descriptions else {})
+        )
+    return {"models": found}
+
+
+@operation("models refresh", text=lambda result: f"Fetched {result['refreshed']} models.", tool="models_refresh")
+def refresh(project: Project) -> Json:
+    """Fetch current models and prices from models.dev, or from MERIDIAN_MODELS_URL."""
+    from meridian.catalog import models_dev
+
+    providers = {alias.provider.lower() for alias in models_file.aliases(project).values()}
+    fetched = models_dev.fetch(os.environ.get("MERIDIAN_MODELS_URL") or _CATALOG, providers)
+    known_models.save(project, fetched)
+    return {"refreshed": len(fetched), "path": str(known_models.cache_file(project))}
+
+
+def _harness(project: Project, model: str) -> str:
+    from meridian.llm import names
+
+    prefix = model.partition(":")[0]
+    if ":" in model and prefix in settings.entry_names(project, harnesses.Entry):
+        return prefix
+    if model == "local" or (":" in model and prefix in names.prefixes(project)):
+        return "worker"
+    return models.harness_for(project, model) or "opencode"

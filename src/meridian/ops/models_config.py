@@ -1,0 +1,132 @@
+"""The `models config` commands, for `models.toml`."""
+
+from typing import Annotated
+
+from meridian import schema
+from meridian.catalog import models, models_file
+from meridian.catalog.models_file import Visibility
+from meridian.config import overview, toml
+from meridian.config.keys import Keys, parse_literal, read_value, spell, split
+from meridian.errors import unknown
+from meridian.ops import _settings
+from meridian.ops._operation import operation
+from meridian.ops._settings import ForUser
+from meridian.schema import Arg
+from meridian.shapes import Json, as_object
+from meridian.store.project import Project
+
+Key = Annotated[str, Arg("A key, such as models.fast or harness_patterns.codex", positional=True)]
+_FILE = "models.toml"
+_TEMPLATE = """\
+# Model names. To set a key, take the # off its line and its [table]; `meridian models list` shows the result.
+
+# [models]
+# fast = "claude-haiku-4-5"
+## Or the newest known model that matches:
+# big = {provider = "anthropic", include = ["claude-opus-*"], description = "For hard problems"}
+
+# [harness_patterns]
+## Tried before the built-in patterns.
+# codex = ["my-finetune-*"]
+
+# [prices]
+## US dollars for a million tokens, used where a harness reports no cost.
+# "my-finetune-1" = {input = 3.0, output = 12.0, cached = 0.3}
+
+# [model_visibility]
+"""
+
+
+@operation("models config init", text=_settings.created_text)
+def init(project: Project, user: ForUser = False) -> Json:
+    """Write a models.toml with examples, unless there is one."""
+    from meridian.config import edit
+
+    path = _settings.file_to_change(project, _FILE, user)
+    text = _TEMPLATE + "".join(overview.explain(field) + "\n" for field in schema.fields(Visibility))
+    return {"path": str(path), "created": edit.create(path, text)}
+
+
+@operation("models config show", text=_settings.rows_text)
+def show(project: Project) -> Json:
+    """Show the aliases, patterns and prices, and where each comes from."""
+    defaults = {
+        "models": models.ALIASES,
+        "harness_patterns": models.PATTERNS,
+        "model_visibility": Visibility()._asdict(),
+    }
+    paths = {source: str(path) for source, path in models_file.paths(project).items()}
+    rows: dict[Keys, Json] = {}
+    for keys, value, source in [
+        *((keys, value, "default") for keys, value in models_file.toml_leaves(defaults)),
+        *models_file.stored(project),
+    ]:
+        if keys[0] == "models":
+            rows = {old: row for old, row in rows.items() if old[:2] != keys[:2] or row["source"] == source}
+        rows[keys] = {"key": spell(keys), "value": value, "source": source, "path": paths.get(source)}
+    return {"values": [rows[keys] for keys in sorted(rows, key=lambda keys: models_file.SECTIONS.index(keys[0]))]}
+
+
+@operation("models config get", text=_settings.row_text)
+def get(project: Project, key: Key) -> Json:
+    """Show one key or table of models.toml."""
+    name, rows = spell(_keys(key)), {row["key"]: row for row in show(project)["values"]}
+    if name in rows:
+        return rows[name]
+    if inner := {each.removeprefix(f"{name}."): row for each, row in rows.items() if each.startswith(f"{name}.")}:
+        return [*inner.values()][-1] | {"key": name, "value": {each: row["value"] for each, row in inner.items()}}
+    raise unknown("key", name, rows)
+
+
+@operation("models config set", text=_settings.changed_text)
+def set_value(
+    project: Project,
+    key: Key,
+    value: Annotated[str, Arg("Plain text, or a TOML value", positional=True)],
+    user: ForUser = False,
+) -> Json:
+    """Set a key of models.toml, keeping its comments."""
+    from meridian.config import edit
+
+    keys = _keys(key)
+    if checked := as_object(parse_literal(value)):
+        for inner, each in models_file.toml_leaves(checked, keys):
+            schema.check(models_file.field(inner), each, spell(inner))
+    else:
+        checked = read_value(models_file.field(keys), value, spell(keys))
+    path = _settings.file_to_change(project, _FILE, user)
+    if (
+        keys[0] == "models"
+        and keys[2:]
+        and isinstance(plain := as_object(toml.load(path).get("models")).get(keys[1]), str)
+    ):
+        edit.put(path, keys[:2], {"model_id": plain, keys[2]: checked})
+    else:
+        edit.put(path, keys, checked)
+    return _settings.after_change(path, spell(keys), lambda: get(project, key)) | {"changed": True}
+
+
+@operation("models config reset", text=_settings.changed_text)
+def reset(project: Project, key: Key, user: ForUser = False) -> Json:
+    """Take a key or a whole table out of models.toml, also a misspelt one."""
+    from meridian.config import edit
+
+    path, keys = _settings.file_to_change(project, _FILE, user), _keys(key)
+    changed = edit.remove(path, keys) or edit.remove(path, split(key))
+    if not changed:
+        models_file.field(keys)
+
+    def left() -> Json:
+        return next((row for row in show(project)["values"] if row["key"] == spell(keys)), {"key": spell(keys)})
+
+    return _settings.after_change(path, key, left) | {"changed": changed}
+
+
+def _keys(key: str) -> Keys:
+    """Model names have dots in them, and a shell eats quotes: `prices.gpt-5.4.input` has three parts."""
+    keys = split(key)
+    if keys[0] not in ("models", "prices") or len(keys) < 3:
+        return keys
+    if keys[-1].isidentifier():
+        return keys[0], ".".join(keys[1:-1]), keys[-1]
+    return keys[0], ".".join(keys[1:])

@@ -1,0 +1,40 @@
+"""The `skills` commands."""
+
+from typing import Annotated
+
+from meridian import notice
+from meridian.catalog import skills
+from meridian.catalog.skills import Skill
+from meridian.ops._operation import operation
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.store.project import Project
+from meridian.text import one_line, table
+
+
+def _list_text(result: Json) -> str:
+    return table((each["name"], each["source"], one_line(each["description"], 140)) for each in result["skills"])
+
+
+def _show_text(skill: Json) -> str:
+    return "\n".join([*(f"{key}: {skill[key]}" for key in ("name", "description", "path")), "", skill["body"]])
+
+
+@operation("skills list", text=_list_text, tool="skills_list")
+def list_skills(project: Project) -> Json:
+    """List the skills that `spawn -s` takes."""
+    found, problems = skills.listing(project)
+    for problem in problems:
+        notice.warn(problem)
+    return {"skills": [_describe(skill) for skill in found], "problems": problems}
+
+
+@operation("skills show", text=_show_text, tool="skills_show")
+def show(project: Project, name: Annotated[str, Arg("The skill", positional=True)]) -> Json:
+    """Read a skill."""
+    skill = skills.load(project, name)
+    return _describe(skill) | {"body": skill.body}
+
+
+def _describe(skill: Skill) -> Json:
+    return {"name": skill.name, "description": skill.description, "source": skill.source, "path": str(skill.path)}
