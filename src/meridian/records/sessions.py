@@ -51,11 +51,10 @@ def apply(session: Session | None, event: Json) -> Session | None:
     values: Json = {
         key: value for key, value in event.items() if key in Session._fields[:-1] and isinstance(value, str)
     }
-    if event.get("event") == "start":
+    kind, instance = event.get("event"), as_text(event.get("session_instance_id"))
+    if kind == "start":
         session = Session(event["chat_id"])
-    elif not session or event.get("event") not in ("update", "stop"):
-        return session
-    elif as_text(event.get("session_instance_id")) not in ("", session.session_instance_id):
+    elif not session or kind not in ("update", "stop") or instance not in ("", session.session_instance_id):
         return session
     if not values.get("harness_session_id"):
         values.pop("harness_session_id", None)

@@ -1,0 +1,1 @@
+"""Install agents and skills from git repositories and folders, as `mars.toml` and `mars.lock` say."""

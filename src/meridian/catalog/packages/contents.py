@@ -1,0 +1,146 @@
+"""The agents and skills in a package's folder, their checksums, and which of them a filter selects."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.catalog import frontmatter, tools
+from meridian.catalog.packages import lock
+from meridian.catalog.packages.manifest import Filters
+from meridian.errors import MeridianError, NotFound, suggest
+from meridian.store import files
+from meridian.text import decode
+
+_MOST_FILES, _MOST_BYTES = 20_000, 200 << 20
+# Opening a folder or running a skill's script leaves these, and neither is an edit.
+_LITTER = (".git", ".DS_Store", "__pycache__")
+
+
+class File(NamedTuple):
+    content: bytes
+    executable: bool = False
+
+
+Tree = Mapping[str, File]
+"""A skill's files by their paths. An agent is one file, whose path is empty."""
+
+
+class Package:
+    """Reads nothing outside its folder. A link inside it is read as the file that it leads to."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self._folder = folder.resolve()
+        self._files = self._bytes = 0
+
+    def destinations(self) -> list[str]:
+        agents, skills = (files.names(self.inside(self._folder / kind)) for kind in ("agents", "skills"))
+        found = [f"agents/{name}" for name in agents if name.lower() != "readme.md"]
+        for name in skills:
+            path = self._folder / "skills" / name
+            if os.path.lexists(path / "SKILL.md") or (path.is_symlink() and not path.exists()):
+                found.append(f"skills/{name}")
+        return [each for each in found if lock.DESTINATION.fullmatch(each) and each.isprintable()]
+
+    def select(self, filters: Filters) -> set[str]:
+        everything = self.destinations()
+        agents, skills = ([each for each in everything if lock.kind_of(each) == kind] for kind in ("agent", "skill"))
+        if filters.agents or filters.skills:
+            chosen = self._named("agent", filters.agents, agents) | self._named("skill", filters.skills, skills)
+        else:
+            chosen = set(agents if filters.only_agents else skills if filters.only_skills else everything)
+        chosen -= (excluded := self.excluded(filters))
+        needed = {f"skills/{name}" for agent in chosen.intersection(agents) for name in self._skills_of(agent)}
+        return (chosen | needed.intersection(skills)) - excluded
+
+    def excluded(self, filters: Filters) -> set[str]:
+        return {each for each in self.destinations() if not _spellings(each).isdisjoint(filters.exclude)}
+
+    def unmatched_exclusions(self, filters: Filters) -> list[str]:
+        return sorted(set(filters.exclude).difference(*map(_spellings, self.destinations())))
+
+    def read(self, destination: str) -> Tree:
+        return dict(self._walk(self._folder / destination, "", ()))
+
+    def inside(self, path: Path) -> Path:
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self._folder) or ".git" in str(real.relative_to(self._folder)).lower().split("/"):
+            raise self._refusal(path, "is a link that leads out of the package")
+        return real
+
+    def _walk(self, path: Path, relative: str, above: tuple[Path, ...]) -> Iterator[tuple[str, File]]:
+        real = self.inside(path)
+        self._files += 1
+        self._bytes += real.stat().st_size if real.is_file() else 0
+        check_size(self.name, self._files, self._bytes)
+        if real.is_file():
+            yield relative, File(real.read_bytes(), bool(real.stat().st_mode & 0o100))
+        elif not real.is_dir() or real in above or len(above) > 64:
+            raise self._refusal(path, "is a broken link, a loop or a special file")
+        else:
+            for name in sorted(set(os.listdir(real)).difference(_LITTER)):
+                yield from self._walk(path / name, os.path.join(relative, name), (*above, real))
+
+    def _named(self, kind: str, names: Sequence[str], among: list[str]) -> set[str]:
+        for name in names:
+            if not any(name in _spellings(each) for each in among):
+                raise NotFound(f"package {self.name} has no {kind} '{name}'", suggest(name, map(lock.name_of, among)))
+        return {each for each in among if not _spellings(each).isdisjoint(names)}
+
+    def _skills_of(self, agent: str) -> tuple[str, ...]:
+        text = decode(self.read(agent).get("", File(b"")).content)
+        try:
+            return tools.names(frontmatter.parse(text, Path(agent)), "skills")
+        except MeridianError:
+            # The file is installed as it is, and `agents list` says what is wrong with it.
+            return ()
+
+    def _refusal(self, path: Path, reason: str) -> MeridianError:
+        return MeridianError(
+            f"{path.relative_to(self._folder)} in package {self.name} {reason}; nothing was changed",
+            "Leave that agent or skill out with --exclude NAME, or use another version.",
+        )
+
+
+def check_size(package: str, count: int, size: int) -> None:
+    if count > _MOST_FILES or size > _MOST_BYTES:
+        raise MeridianError(
+            f"package {package} has over {_MOST_FILES} files or {_MOST_BYTES >> 20} MB",
+            "Copy the agents and skills that you need into .agents/ instead.",
+        )
+
+
+def write_new(path: Path, file: File) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if file.executable else 0o666), "wb") as handle:
+        handle.write(file.content)
+
+
+def checksum(tree: Tree) -> str:
+    """As mars computes it: for a folder, over one `path:checksum` line for each file."""
+    if "" in tree:
+        return f"sha256:{hashlib.sha256(tree[''].content).hexdigest()}"
+    lines = "".join(f"{path}:{checksum({'': tree[path]})}\n" for path in sorted(tree))
+    return checksum({"": File(os.fsencode(lines))})
+
+
+def checksum_at(path: Path) -> str | None:
+    """Of whatever is at a path now. Links are not followed."""
+    return checksum(dict(_as_found(path, ""))) if os.path.lexists(path) else None
+
+
+def _as_found(path: Path, relative: str) -> Iterator[tuple[str, File]]:
+    if path.is_symlink():
+        yield relative, File(b"\0link to " + os.fsencode(os.readlink(path)))
+    elif path.is_dir():
+        # A repository that the user made here holds work of theirs.
+        for name in set(os.listdir(path)).difference(_LITTER[1:]):
+            yield from _as_found(path / name, os.path.join(relative, name))
+    else:
+        yield relative, File(path.read_bytes() if path.is_file() else b"\0special file")
+
+
+def _spellings(destination: str) -> set[str]:
+    return {lock.name_of(destination), destination, destination.removesuffix(".md"), destination.partition("/")[2]}

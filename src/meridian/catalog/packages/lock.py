@@ -1,0 +1,132 @@
+"""`mars.lock`: the commit of each package, and the checksum of each agent and skill that we installed."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import tomlkit
+
+from meridian.catalog.packages import sources, versions
+from meridian.catalog.packages.sources import Source
+from meridian.config import toml
+from meridian.errors import MeridianError, UsageError
+from meridian.shapes import Json, as_object, as_objects, as_text
+from meridian.text import one_line
+
+FILE = "mars.lock"
+DESTINATION = re.compile(r"agents/[^./\\\x00-\x1f][^/\\\x00-\x1f]*\.md|skills/[^./\\\x00-\x1f][^/\\\x00-\x1f]*")
+_REBUILD = "Restore it from git, or delete it and run `meridian mars sync`."
+
+
+class Release(NamedTuple):
+    """One state of a package. A folder has neither version nor commit."""
+
+    source: Source
+    version: str = ""
+    commit: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.commit[:10] if self.version in ("", self.commit) else self.version
+
+
+class Pin(NamedTuple):
+    release: Release
+    written_path: str = ""
+
+
+class Item(NamedTuple):
+    package: str
+    version: str
+    source_checksum: str
+    installed_checksum: str
+    """Of what we last put in `.agents/`. Anything else that is found there is a local edit."""
+    copies: tuple[str, ...] = ()
+    """Checksums of the copies that a later mars made where we make links."""
+
+
+class Lock(NamedTuple):
+    packages: dict[str, Pin]
+    items: dict[str, Item]
+    """By destination: `agents/coder.md`, `skills/style`."""
+
+    def dumps(self) -> str:
+        """Version 1 of the format."""
+        packages = {
+            name: _present(
+                url=release.source.url,
+                path=written_path,
+                subpath=release.source.subpath,
+                version=release.version,
+                commit=release.commit,
+            )
+            for name, (release, written_path) in sorted(self.packages.items())
+        }
+        items = {
+            destination: _present(
+                source=item.package,
+                kind=kind_of(destination),
+                version=item.version,
+                source_checksum=item.source_checksum,
+                installed_checksum=item.installed_checksum,
+                dest_path=destination,
+            )
+            for destination, item in sorted(self.items.items())
+        }
+        return tomlkit.dumps({"version": 1, "dependencies": packages, "items": items})
+
+
+def kind_of(destination: str) -> str:
+    return "agent" if destination.startswith("agents/") else "skill"
+
+
+def name_of(destination: str) -> str:
+    name = destination.partition("/")[2]
+    return name.removesuffix(".md") if kind_of(destination) == "agent" else name
+
+
+def read(root: Path) -> Lock:
+    path = root / FILE
+    try:
+        document = toml.load(path)
+    except MeridianError as error:
+        raise MeridianError(error.cause, _REBUILD) from None
+    if document and document.get("version") not in (1, 3):
+        raise MeridianError(f"{path} has version {document.get('version')!r}; versions 1 and 3 are known", _REBUILD)
+    try:
+        packages = {name: _pin(root, entry) for name, entry in _tables(document, "dependencies")}
+        return Lock(packages, dict(_item(key, entry) for key, entry in _tables(document, "items")))
+    except UsageError as error:
+        raise MeridianError(f"{path}: {error.cause}", _REBUILD) from None
+
+
+def _tables(document: Json, key: str) -> list[tuple[str, Json]]:
+    """`_self` is how mars lists a project's own agents, which are not ours to manage."""
+    entries = ((name, as_object(entry)) for name, entry in as_object(document.get(key)).items())
+    return [(name, entry) for name, entry in entries if "_self" not in (name, entry.get("source"))]
+
+
+def _pin(root: Path, entry: Json) -> Pin:
+    url, path, subpath, commit = (as_text(entry.get(key)) for key in ("url", "path", "subpath", "commit"))
+    if not url:
+        return Pin(Release(sources.folder(root, path, subpath)), path)
+    if commit and not versions.is_commit(commit):
+        raise UsageError(f"'{one_line(commit, 70)}' is not a commit", _REBUILD)
+    source = Source(sources.git_url(url), subpath=sources.inner_path(subpath))
+    return Pin(Release(source, as_text(entry.get("version")), commit))
+
+
+def _item(key: str, entry: Json) -> tuple[str, Item]:
+    # Version 3 lists one output for each folder that has a copy; version 1 has only the copy in `.agents/`.
+    outputs = as_objects(entry.get("outputs")) or [{"dest_path": key, **entry, "target_root": ".agents"}]
+    sums = {as_text(each.get("target_root")): as_text(each.get("installed_checksum")) for each in outputs}
+    main = next((each for each in outputs if each.get("target_root") in (".agents", ".mars")), outputs[0])
+    destination = as_text(main.get("dest_path"))
+    if not DESTINATION.fullmatch(destination):
+        raise UsageError(f"'{one_line(destination, 80)}' is not an agent or a skill", _REBUILD)
+    package, version, checksum = (as_text(entry.get(name)) for name in ("source", "version", "source_checksum"))
+    return destination, Item(package, version, checksum, sums.pop(".agents", ""), tuple(sums.values()))
+
+
+def _present(**values: str) -> Json:
+    return {key: value for key, value in values.items() if value}

@@ -1,0 +1,213 @@
+"""What the `mars` commands do. Each change is the same three steps: resolve, plan, apply."""
+
+import os
+import tempfile
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from meridian import notice
+from meridian.catalog.packages import contents, lock, manifest, mirror, plan, transaction, versions
+from meridian.catalog.packages.contents import File
+from meridian.catalog.packages.lock import Lock
+from meridian.catalog.packages.manifest import Filters, Manifest
+from meridian.catalog.packages.plan import Plan
+from meridian.catalog.packages.resolve import Chosen, Registry
+from meridian.catalog.packages.sources import Source
+from meridian.errors import MeridianError, unknown
+from meridian.shapes import Json
+from meridian.store import files, locks
+from meridian.text import encode
+
+
+class Manager:
+    def __init__(self, root: Path, scratch: Path) -> None:
+        self._root = root
+        self._manifest, self._lock = Manifest.read(root), lock.read(root)
+        self._added: set[str] = set()
+        self._registry = Registry(scratch, (pin.release for pin in self._lock.packages.values()))
+
+    def add(self, source: Source, version: str, filters: Filters, name: str | None) -> None:
+        """Adding a package again changes only what is given: its version, its filters or both."""
+        present = self._manifest.dependencies()
+        same = next((each for each in present if each.source.key == source.key), None)
+        name = manifest.check_name(name or (same.name if same else source.name))
+        if taken := next((each for each in present if each.name == name and each is not same), None):
+            raise MeridianError(
+                f"clash: the package {name} already comes from {taken.source}",
+                f"Add this one with --name OTHER, or first run `meridian mars remove {name}`.",
+            )
+        if same and same.name != name:
+            raise MeridianError(f"{source} is already added, as {same.name}", "Leave out --name, or remove it first.")
+        values: Json = {"url": source.url, "path": self._written(source.path), "subpath": source.subpath}
+        if same and source.path:
+            del values["path"]
+        if version:
+            values["version"] = versions.check(version)
+            self._registry.forget(source)
+        if any(filters):
+            values |= filters.checked()._asdict()
+        self._manifest = self._manifest.with_entry(name, values)
+        self._added.add(name)
+
+    def remove(self, name: str, source: Source | None) -> str:
+        """Remove the package with this name, or else from this source, and give its name."""
+        present = self._manifest.dependencies()
+        matches = [each for each in present if each.name == name]
+        matches += [each for each in present if source and each.source.key == source.key]
+        if not matches and name in self._lock.packages:
+            raise MeridianError(f"{name} is installed because another package needs it", "Remove that package instead.")
+        if not matches:
+            raise unknown("package", name, (each.name for each in present))
+        self._manifest = self._manifest.without(matches[0].name)
+        return matches[0].name
+
+    def unlock(self, names: Sequence[str]) -> None:
+        """Let these packages, or all, move to the newest release that is allowed."""
+        known = {name: pin.release.source for name, pin in self._lock.packages.items()}
+        known |= {each.name: each.source for each in self._manifest.dependencies()}
+        for name in names or known:
+            if name not in known:
+                raise unknown("package", name, known)
+            self._registry.forget(known[name])
+
+    def install(self, *, dry_run: bool = False, frozen: bool = False) -> Json:
+        if not (self._added or self._manifest.path.exists()):
+            raise MeridianError(f"there is no {self._manifest.path}", "Begin with `meridian mars add SOURCE`.")
+        chosen = self._registry.resolve(self._manifest.dependencies())
+        self._refuse_empty(chosen)
+        planned = Plan(self._root, self._lock, chosen, self._manifest.links())
+        if frozen:
+            self._refuse_stale(planned.lock)
+        writes = planned.writes | self._rewrite(manifest.FILE, self._manifest.text)
+        writes |= {} if frozen else self._rewrite(lock.FILE, planned.lock.dumps())
+        if not dry_run:
+            transaction.apply(self._root, writes)
+        return {
+            "packages": self._moves(planned.lock, chosen),
+            "items": [{"path": f"{plan.MANAGED}/{each}", "action": action} for each, action in planned.actions.items()],
+            "warnings": planned.warnings,
+            "dry_run": dry_run,
+        }
+
+    def outdated(self) -> list[Json]:
+        """Each git package: what is locked, what `upgrade` would take, and the newest that exists."""
+        self.unlock([])
+        found: list[Json] = []
+        for name, chosen in self._registry.resolve(self._manifest.dependencies()).items():
+            if chosen.release.source.url:
+                allowed, locked = chosen.release, pin.release if (pin := self._lock.packages.get(name)) else None
+                latest = next(self._registry.releases(allowed.source, []), allowed)
+                moved = locked is not None and locked.label == allowed.label and locked.commit != allowed.commit
+                found.append(
+                    {
+                        "name": name,
+                        "locked": locked and (f"{locked.label}@{locked.commit[:10]}" if moved else locked.label),
+                        "allowed": f"{allowed.label}@{allowed.commit[:10]}" if moved else allowed.label,
+                        "latest": latest.label,
+                        "outdated": not locked or not locked.commit == allowed.commit == latest.commit,
+                    }
+                )
+        return found
+
+    def held_back(self, names: Sequence[str]) -> list[str]:
+        """Of these packages, or of all, those whose latest release their `version` does not allow."""
+        return [
+            f"{each.name} has {latest.label}, but mars.toml asks for {each.version}."
+            for each in self._manifest.dependencies()
+            if each.version
+            and (each.name in names or not names)
+            and (latest := next(self._registry.releases(each.source, []), None))
+            and latest.version
+            and not versions.allows(each.version, latest.version, latest.commit)
+        ]
+
+    def _written(self, path: str) -> str:
+        """A folder in or beside the project is stored as a relative path, which also works in other clones."""
+        return os.path.relpath(path, self._root) if path and Path(path).is_relative_to(self._root.parent) else path
+
+    def _refuse_empty(self, chosen: Mapping[str, Chosen]) -> None:
+        for name in self._added:
+            package, release, _ = chosen[name]
+            if not (package.destinations() or self._registry.get_dependencies(release)):
+                raise MeridianError(
+                    f"{release.source} has no agents, skills or dependencies",
+                    "A package holds agents/NAME.md or skills/NAME/SKILL.md. If they lie deeper, add --subpath FOLDER.",
+                )
+
+    def _refuse_stale(self, needed: Lock) -> None:
+        before, after = _facts(self._lock), _facts(needed)
+        if stale := sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name)):
+            raise MeridianError(
+                f"mars.lock does not match mars.toml and the packages: {', '.join(stale[:10])}",
+                "Run `meridian mars sync` without --frozen, and commit mars.lock.",
+            )
+
+    def _rewrite(self, name: str, text: str) -> dict[str, transaction.Content]:
+        path = self._root / name
+        if files.read_text(path) == text:
+            return {}
+        if path.is_symlink():
+            raise MeridianError(f"{path} is a link", "Replace it with the file that it leads to.")
+        if path.exists() and b"\r\n" in path.read_bytes():
+            text = text.replace("\n", "\r\n")
+        return {name: {"": File(encode(text))}}
+
+    def _moves(self, after: Lock, chosen: Mapping[str, Chosen]) -> list[Json]:
+        moves: list[Json] = []
+        for name in sorted(self._lock.packages.keys() | after.packages.keys()):
+            old, new = (pin.release if (pin := each.packages.get(name)) else None for each in (self._lock, after))
+            action = "removed" if not new else "added" if not old else "changed" if old[1:] != new[1:] else "unchanged"
+            moves.append(
+                {
+                    "name": name,
+                    "action": action,
+                    "version": (new and new.label) or None,
+                    "previous": (old and old.label) or None,
+                    "needed_by": [each.parent for each in chosen[name].wanted_by if each.parent] if new else [],
+                }
+            )
+        return moves
+
+
+@contextmanager
+def opened(root: Path) -> Generator[Manager, None, None]:
+    """One command at a time, since all projects share the cache."""
+    mirror.cache().mkdir(parents=True, exist_ok=True)
+    with locks.locked(mirror.cache() / "flock"), tempfile.TemporaryDirectory(prefix="meridian-mars-") as scratch:
+        if transaction.recover(root):
+            notice.warn("an earlier install was interrupted; its changes have been undone")
+        yield Manager(root, Path(scratch))
+
+
+def installed(root: Path) -> Json:
+    """What the lock lists, and the state of each item on disk."""
+    if transaction.is_pending(root):
+        with opened(root):
+            return _listing(root)
+    return _listing(root)
+
+
+def _listing(root: Path) -> Json:
+    locked = lock.read(root)
+    direct = {each.name for each in Manifest.read(root).dependencies()}
+    listing: Json = {"packages": [], "agents": [], "skills": [], "not_installed": sorted(direct - set(locked.packages))}
+    for name, (release, written_path) in sorted(locked.packages.items()):
+        described = {"source": release.source.url or written_path, "version": release.label or None}
+        listing["packages"].append(
+            {"name": name, **described, "commit": release.commit or None, "direct": name in direct}
+        )
+    for destination, item in sorted(locked.items.items()):
+        found = contents.checksum_at(root / plan.MANAGED / destination)
+        status = "missing" if not found else "ok" if found == item.installed_checksum else "edited"
+        kind = lock.kind_of(destination)
+        listing[f"{kind}s"].append(
+            {"name": lock.name_of(destination), "kind": kind, "source": item.package, "status": status}
+        )
+    return listing
+
+
+def _facts(locked: Lock) -> dict[str, object]:
+    """What a lock promises, whichever program wrote it."""
+    packages = {name: (pin.release.source.key, pin.release.commit) for name, pin in locked.packages.items()}
+    return {**packages, **{destination: item.source_checksum for destination, item in locked.items.items()}}

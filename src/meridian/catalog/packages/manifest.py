@@ -1,0 +1,172 @@
+"""`mars.toml`: the packages that a project, or a package, depends on."""
+
+import re
+import tomllib
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable, Table
+
+from meridian import schema
+from meridian.catalog.packages import sources, versions
+from meridian.catalog.packages.sources import Source
+from meridian.config import toml
+from meridian.errors import MeridianError, UsageError, suggest
+from meridian.schema import Arg
+from meridian.shapes import Json, as_object
+from meridian.store import files
+from meridian.text import nearest, one_line
+
+FILE = "mars.toml"
+_TABLES = ("dependencies", "settings", "package")
+_LINKS = schema.Field("links", "list", (".claude",), Arg("The folders into which agents and skills are linked"))
+
+
+class Filters(NamedTuple):
+    agents: Annotated[Sequence[str], Arg("Install only these agents, and the skills that they name")] = ()
+    skills: Annotated[Sequence[str], Arg("Install only these skills")] = ()
+    exclude: Annotated[Sequence[str], Arg("Leave out these agents and skills")] = ()
+    only_agents: Annotated[bool, Arg("Install all agents, and only the skills that they name")] = False
+    only_skills: Annotated[bool, Arg("Install no agents")] = False
+
+    def checked(self) -> "Filters":
+        if (self.only_skills and (self.only_agents or self.agents)) or (self.only_agents and self.skills):
+            given = [name for name, value in self._asdict().items() if value and name != "exclude"]
+            raise UsageError(f"the filters {' and '.join(given)} contradict each other", "Keep one of them.")
+        return Filters(*map(_names, self[:3]), self.only_agents, self.only_skills)
+
+
+class _Place(NamedTuple):
+    url: Annotated[str, Arg("A git URL, or owner/repo")] = ""
+    path: Annotated[str, Arg("A folder, relative to this file")] = ""
+    subpath: Annotated[str, Arg("The package's folder inside the source")] = ""
+    version: Annotated[str, Arg("A tag, range, branch or commit, in quotes")] = ""
+
+
+class Dependency(NamedTuple):
+    name: str
+    source: Source
+    version: str = ""
+    filters: Filters = Filters()
+    written_path: str = ""
+    parent: str = ""
+    """The package that asks for it, with its version; empty for the project itself."""
+
+
+class Manifest(NamedTuple):
+    path: Path
+    text: str = ""
+    tables: Mapping[str, object] = {}
+
+    @staticmethod
+    def read(root: Path) -> "Manifest":
+        path = root / FILE
+        return Manifest(path, files.read_text(path) or "", toml.load(path)) if path.is_file() else Manifest(path)
+
+    def dependencies(self, *, lenient: bool = False) -> list[Dependency]:
+        """With `lenient`, for other people's packages, keys that we do not know are skipped."""
+        for key in () if lenient else self.tables.keys() - _TABLES:
+            # A misspelt [dependencies] would otherwise uninstall everything.
+            if nearest(key, _TABLES, 0.75):
+                with self._at(key):
+                    raise UsageError(f"unknown table '{one_line(key, 60)}'", suggest(key, _TABLES))
+        with self._at("dependencies"):
+            entries = _table(self.tables.get("dependencies", {}))
+        return [self._dependency(name, entry, lenient) for name, entry in entries.items()]
+
+    def links(self) -> list[str]:
+        with self._at("settings", "links"):
+            given = as_object(self.tables.get("settings")).get("links", _LINKS.default)
+            return [sources.inner_path(each) for each in schema.check(_LINKS, given, "'links'")]
+
+    def with_entry(self, name: str, values: Json) -> "Manifest":
+        """Set keys of one dependency; an empty value removes its key. Comments and layout stay."""
+        document: Any = self._document()
+        if "dependencies" not in document:
+            document["dependencies"] = tomlkit.table(is_super_table=True)
+        if name not in document["dependencies"]:
+            inline = isinstance(document["dependencies"], InlineTable)
+            document["dependencies"][name] = tomlkit.inline_table() if inline else tomlkit.table()
+        for key, value in values.items():
+            entry = document["dependencies"][name]
+            if value and entry.get(key) != value:
+                entry[key] = value
+            elif not value and key in entry:
+                del entry[key]
+        return self._rewritten(tomlkit.dumps(document))
+
+    def without(self, name: str) -> "Manifest":
+        """Whole-line comments stay: the parser counts one above the next table as part of this one."""
+        document: Any = self._document()
+        entry = document["dependencies"][name]
+        comments = re.findall(r"(?m)^[ \t]*#.*\n?", entry.as_string()) if isinstance(entry, Table) else []
+        del document["dependencies"][name]
+        before, after = self.text.splitlines(True), tomlkit.dumps(document).splitlines(True)
+        at = next((n for n, line in enumerate(after) if before[n : n + 1] != [line]), len(after))
+        return self._rewritten("".join([*after[:at], *comments, *after[at:]]))
+
+    def _rewritten(self, text: str) -> "Manifest":
+        try:
+            return Manifest(self.path, text, tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            raise self._uneditable(error) from None
+
+    def _uneditable(self, error: Exception) -> MeridianError:
+        return MeridianError(f"{self.path} cannot be edited: {error}", "Edit it yourself; run `meridian mars sync`.")
+
+    def _document(self) -> tomlkit.TOMLDocument:
+        try:
+            return tomlkit.parse(self.text)
+        except TOMLKitError as error:
+            raise self._uneditable(error) from None
+
+    def _dependency(self, name: str, entry: object, lenient: bool) -> Dependency:
+        known = [*schema.fields(_Place), *schema.fields(Filters)]
+        with self._at("dependencies", name):
+            check_name(name)
+            table = _table(entry)
+        values: Json = {}
+        for key, value in table.items():
+            if not lenient or key in (*_Place._fields, *Filters._fields):
+                with self._at("dependencies", name, key):
+                    values |= schema.check_all(known, {key: value})
+        place = _Place(**{key: values.pop(key).strip() for key in _Place._fields if key in values})
+        with self._at("dependencies", name):
+            version, filters = versions.check(place.version), Filters(**values).checked()
+            return Dependency(name, self._source_at(place), version, filters, place.path)
+
+    def _source_at(self, place: _Place) -> Source:
+        if bool(place.url) == bool(place.path):
+            raise UsageError("a dependency needs either url or path", 'Give one: url = "owner/repo" or path = "team".')
+        if place.url:
+            return Source(sources.git_url(place.url), subpath=sources.inner_path(place.subpath))
+        if versions.check(place.version):
+            raise UsageError("a folder has no versions", 'Remove version, or write url = "file:///FOLDER".')
+        return sources.folder(self.path.parent, place.path, place.subpath)
+
+    @contextmanager
+    def _at(self, *keys: str) -> Generator[None, None, None]:
+        try:
+            yield
+        except UsageError as error:
+            raise MeridianError(f"{toml.locate(self.path, keys)}: {error.cause}", error.next_step) from None
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise UsageError(f"'{one_line(name, 60)}' cannot name a package", "Use letters, digits, dots and dashes.")
+    return name
+
+
+def _table(value: object) -> Json:
+    if (table := as_object(value)) != value:
+        raise UsageError("this must be a table", 'Write [dependencies.NAME], and under it url = "..." or path = "...".')
+    return table
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    return [name.strip() for each in given for name in each.split(",") if name.strip()]

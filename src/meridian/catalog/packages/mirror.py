@@ -1,0 +1,175 @@
+"""A bare copy of a package's repository. Files are read from its objects, so no hook or filter ever runs."""
+
+import hashlib
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.catalog.packages import contents, sources
+from meridian.errors import MeridianError
+from meridian.store.project import user_folder
+from meridian.text import one_line
+
+_TIMEOUT = 600
+_SETTINGS = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.recurseSubmodules=no")
+# As a pattern, HEAD is allowed to be missing, which it is in a repository whose default branch was never pushed.
+_REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD*:refs/default/HEAD*")
+# Set inside a git hook, these would point our commands at the user's own repository.
+_FOREIGN = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
+_LINK, _PROGRAM = "120000", "100755"
+
+
+class Refs(NamedTuple):
+    """Names, and the commits that they stand for."""
+
+    tags: dict[str, str]
+    branches: dict[str, str]
+    default: str
+
+
+class _Blob(NamedTuple):
+    mode: str
+    id: str
+    size: int
+    path: str
+
+
+def cache() -> Path:
+    """Under the user's home, since git obeys a repository's config file and anyone can write in a project."""
+    return user_folder() / "cache" / "packages"
+
+
+class Mirror:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._path = cache() / hashlib.sha256(os.fsencode(url)).hexdigest()[:24]
+        self._refs: Refs | None = None
+
+    def refs(self) -> Refs:
+        """The repository's present tags and branches. The first call fetches."""
+        if not self._refs:
+            self._fetch()
+            listing = self._git("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)")
+            commits = {row[0]: row[-1] for row in map(str.split, listing.decode("utf-8", "replace").split("\n")) if row}
+            tags, branches = (
+                {name.removeprefix(prefix): commit for name, commit in commits.items() if name.startswith(prefix)}
+                for prefix in ("refs/tags/", "refs/heads/")
+            )
+            fallback = branches.get("main") or branches.get("master") or next(iter(branches.values()), "")
+            self._refs = Refs(tags, branches, commits.get("refs/default/HEAD", fallback))
+        return self._refs
+
+    def find_commit(self, prefix: str) -> str:
+        """The commit's full id, or "". Only a commit that is not cached needs the network."""
+        if found := self._cached(prefix):
+            return found
+        self.refs()
+        if not self._cached(prefix):
+            # No branch reaches it any more, but the server may still have it.
+            self._run("fetch", "--quiet", "--no-tags", "--", self._url, prefix)
+        return self._cached(prefix)
+
+    def export(self, commit: str, subpath: str, target: Path) -> None:
+        """Write the package's files into an empty folder."""
+        try:
+            self._export(commit, subpath, target)
+        except _GitFailed:
+            # The cache may be damaged.
+            shutil.rmtree(self._path, ignore_errors=True)
+            self._refs = None
+            self.find_commit(commit)
+            self._export(commit, subpath, target)
+
+    def _export(self, commit: str, subpath: str, target: Path) -> None:
+        blobs = self._blobs(commit, subpath)
+        needed = [blob for blob in blobs if blob.path.split("/")[0] in ("agents", "skills", "mars.toml")]
+        # A link may lead to any other file of the package.
+        blobs = blobs if any(blob.mode == _LINK for blob in needed) else needed
+        contents.check_size(self._url, len(blobs), sum(blob.size for blob in blobs))
+        data = self._git("cat-file", "--batch=", stdin="".join(f"{blob.id}\n" for blob in blobs).encode())
+        if len(data) != sum(blob.size + 2 for blob in blobs):
+            raise self._failure("some files are missing from the repository")
+        # With every folder made first, and no file replaced, nothing can be written through a link.
+        for blob in blobs:
+            (target / blob.path).parent.mkdir(parents=True, exist_ok=True)
+        offset = 1
+        for blob in blobs:
+            content, offset = data[offset : offset + blob.size], offset + blob.size + 2
+            if blob.mode == _LINK:
+                os.symlink(content.replace(b"\0", b""), target / blob.path)
+            else:
+                contents.write_new(target / blob.path, contents.File(content, blob.mode == _PROGRAM))
+
+    def _blobs(self, commit: str, subpath: str) -> list[_Blob]:
+        prefix = f"{subpath}/" if subpath else ""
+        blobs: list[_Blob] = []
+        for row in filter(None, self._git("ls-tree", "-r", "-l", "-z", commit).split(b"\0")):
+            details, _, path = os.fsdecode(row).partition("\t")
+            mode, kind, name, size = details.split()
+            if {"", ".", "..", ".git"} & set(path.lower().split("/")):
+                raise MeridianError(f"{self._url} has a file at the unsafe path {path[:200]!r}", "Do not use it.")
+            if kind == "blob" and path.startswith(prefix):
+                if not size.isdigit():
+                    raise self._failure(f"{path} is missing from the repository")
+                blobs.append(_Blob(mode, name, int(size), path.removeprefix(prefix)))
+        return blobs
+
+    def _cached(self, prefix: str) -> str:
+        return self._run("rev-parse", "--quiet", "--verify", f"{prefix}^{{commit}}").stdout.decode().strip()
+
+    def _fetch(self) -> None:
+        command = ("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--", self._url, *_REFSPECS)
+        if self._path.exists() and self._run(*command).returncode == 0:
+            return
+        # The copy is damaged, or the server is out of reach. In the second case the copy must survive.
+        fresh = Mirror(self._url)
+        fresh._path = self._path.with_suffix(".new")
+        shutil.rmtree(fresh._path, ignore_errors=True)
+        try:
+            fresh._git("init", "--quiet", "--bare", "--template=")
+            fresh._git(*command)
+            shutil.rmtree(self._path, ignore_errors=True)
+            fresh._path.rename(self._path)
+        finally:
+            shutil.rmtree(fresh._path, ignore_errors=True)
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        done = self._run(*arguments, stdin=stdin)
+        if done.returncode:
+            raise self._failure(done.stderr.decode("utf-8", "replace").strip().split("\n\n")[0])
+        return done.stdout
+
+    def _failure(self, reason: str) -> "_GitFailed":
+        return _GitFailed(
+            f"cannot read {self._url}: {one_line(reason, 300)}",
+            "Check the address, the network, and that `git ls-remote` reads it without asking for a password.",
+        )
+
+    def _run(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        if not shutil.which("git"):
+            raise MeridianError("git is not installed", "Install it, or add the package as a folder.")
+        command = ["git", f"--git-dir={self._path}", *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
+        environment = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
+        environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": ":".join(sources.PROTOCOLS)}
+        pipe = subprocess.PIPE
+        # In a session of its own, ssh has no terminal at which to ask a question.
+        with subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+        ) as git:
+            try:
+                stdout, stderr = git.communicate(stdin, _TIMEOUT)
+            except subprocess.TimeoutExpired:
+                raise MeridianError(
+                    f"{self._url} took over {_TIMEOUT} s", "Check the network, and try again."
+                ) from None
+            finally:
+                if git.poll() is None:
+                    os.killpg(git.pid, signal.SIGKILL)
+        return subprocess.CompletedProcess(command, git.returncode, stdout, stderr)
+
+
+class _GitFailed(MeridianError):
+    pass
