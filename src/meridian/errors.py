@@ -24,6 +24,14 @@ class NotFound(MeridianError):
     """A well-formed name or id that names nothing."""
 
 
+class LimitReached(MeridianError):
+    """A spawn was refused by a limit on its tree. Programs tell the limits apart by `code`."""
+
+    def __init__(self, code: str, cause: str) -> None:
+        super().__init__(cause, "Do this work yourself instead of delegating it, or report what is left.")
+        self.code = code
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A next step for a wrong name: the nearest valid ones, or else all of them."""
     names = sorted(set(valid))

@@ -39,14 +39,17 @@ class Arg(NamedTuple):
 
     help: str
     flags: str = ""
-    """Spellings such as "-p --prompt"; by default the name with dashes. "--" takes all that follows `--`."""
+    """Spellings such as "-p --prompt"; by default the name with dashes. "--" takes all that follows `--`,
+    and "-" keeps it off the command line."""
     positional: bool = False
     low: float | None = None
     high: float | None = None
     local: bool = False
     """Makes sense only at a command line (stdin, a terminal), so MCP and REST leave it out."""
+    stdin: bool = False
+    """At a command line, `-` stands for what is on stdin."""
     env: str = ""
-    """For a config key: the variable that overrides it."""
+    """The variable that overrides a config key, or stands in for a flag."""
     guarded: bool | tuple[object, ...] = False
     """For a config key: any value, or these values, count in a project's file only after `meridian trust`."""
 

@@ -40,6 +40,7 @@ class User:
             "HOME": str(self.home),
             "LANG": "C.UTF-8",
             "MERIDIAN_DEBUG": "1",
+            "MERIDIAN_EMBEDDING_DOWNLOAD": "0",
             "PYTHONPYCACHEPREFIX": str(TOOLS / "bytecode"),
         }
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")

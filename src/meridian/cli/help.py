@@ -17,7 +17,7 @@ def page(name: str, operation: Operation | None) -> str:
         return _overview()
     parts = [usage(operation), inspect.getdoc(operation.function) or ""] if operation else []
     if operation and operation.fields:
-        parts.append(_rows([describe(field) for field in operation.fields]))
+        parts.append(_rows([describe(field) for field in operation.fields if field.arg.flags != "-"]))
     inner = [each for each in _operation.everything(PACKAGES) if each.name.startswith(name + " ")]
     if inner:
         parts.append("Commands:\n" + _rows([(each.name, each.summary) for each in inner]))

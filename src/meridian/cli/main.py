@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from meridian import __version__, secrets
 from meridian.cli.parse import Call, parse
-from meridian.errors import MeridianError, from_os_error
+from meridian.errors import LimitReached, MeridianError, from_os_error
 from meridian.store.project import find_project
 from meridian.text import encode, printable
 
@@ -76,5 +76,7 @@ def _print(text: str) -> None:
 
 
 def _refuse(error: MeridianError) -> int:
+    if isinstance(error, LimitReached):
+        _print(json.dumps({"status": "failed", "error": error.code}))
     print(printable(secrets.mask(f"error: {error}")), file=sys.stderr)
     return error.exit_code

@@ -1,5 +1,6 @@
 """Turn argv into an operation and its arguments. Importing click alone would cost more than a whole `show`."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from meridian.ops import _operation
 from meridian.ops._operation import Operation
 from meridian.schema import Arg, Field
 from meridian.shapes import Json
-from meridian.text import nearest, one_line
+from meridian.text import decode, nearest, one_line
 
 PACKAGES = ("meridian.ops", "meridian.cli.commands")
 GLOBALS = (
@@ -41,7 +42,7 @@ class Call(NamedTuple):
 
 def spellings(field: Field) -> list[str]:
     if field.arg.flags or field.arg.positional:
-        return field.arg.flags.split()
+        return [flag for flag in field.arg.flags.split() if flag != "-"]
     return [f"--{'no-' * (field.default is True)}{field.name.replace('_', '-')}"]
 
 
@@ -137,6 +138,9 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
         elif not token.startswith("-") or token == "-" or (flag not in by_flag and " " in flag):
             loose.append(token)
         elif not (field := by_flag.get(flag)):
+            if not loose and any(each.name == "query" for each in fields):
+                loose.append(token)  # Any text is a valid query, `-rf` too.
+                continue
             advice = suggest(flag, (each for each in by_flag if each.startswith("--") and each != "--"))
             helper = " ".join(["meridian", *command.split(), "--help"])
             raise UsageError(f"unknown flag '{one_line(flag, 60)}'", f"{advice} See `{helper}`.")
@@ -150,6 +154,8 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
 
 
 def _store(values: Json, field: Field, text: str, label: str) -> None:
+    if field.arg.stdin and text == "-":
+        text = decode(sys.stdin.buffer.read())
     if field.kind == "list":
         values[field.name] = (*values.get(field.name, ()), *schema.from_text(field, text, label))
     elif field.kind == "map":

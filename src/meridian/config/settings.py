@@ -1,7 +1,7 @@
 """Look settings up. The environment wins over `--config`, that over the project's file, and that over the user's."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -33,10 +33,11 @@ class Value(NamedTuple):
         return self.source == "project" and (self.value in guarded if isinstance(guarded, tuple) else guarded)
 
 
-def read(project: Project, record: type[T]) -> T:
-    """A section, given its `Settings` record."""
+def read(project: Project, record: type[T], without: Sequence[str] = ()) -> T:
+    """A section, given its `Settings` record. Keys in `without` keep their defaults, and so need no trust."""
     keys = (_section_of(record),)
-    return _build(project, record, [v for v in stored(project) if v.keys[:-1] == keys] + from_environment(record))
+    values = [value for value in stored(project) if value.keys[:-1] == keys] + from_environment(record)
+    return _build(project, record, [value for value in values if value.field.name not in without])
 
 
 def entry_names(project: Project, record: type) -> list[str]:

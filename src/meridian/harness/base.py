@@ -23,7 +23,12 @@ class Quirks(NamedTuple):
     """It reads further messages from stdin while it works. The module then has `message(id, text)`."""
     system_prompt: bool = True
     """It takes instructions apart from the task; otherwise they go before the task."""
+    system_is_fixed: bool = False
+    """A resumed session keeps its first instructions and ignores new ones."""
+    side_log: bool = False
+    """It keeps a log with facts that stdout lacks. The module then is a `Logging` harness."""
     os_sandbox: bool = False
+    reports_cost: bool = False
     longest_prompt: int = 16_000_000
 
 
@@ -40,6 +45,8 @@ class Launch(NamedTuple):
     fork: bool = False
     system_file: str = ""
     """A file of instructions to add to the system prompt; empty if there are none."""
+    system: str = ""
+    """The text of that file."""
     prompt_file: str = ""
     writable: Sequence[str] = ()
     """Folders outside `cwd` that the agent must be able to write."""
@@ -57,8 +64,12 @@ class Launch(NamedTuple):
     """A person is watching, so the agent may ask for approval and should stream its text."""
     command: Sequence[str] = ()
     """From `[harnesses.NAME]`: the program to run."""
-    fails_on: str = ""
     extra_args: Sequence[str] = ()
+
+    @property
+    def may_write(self) -> bool:
+        """With `confirm` every change needs consent, and a vendor's harness has nobody to ask."""
+        return self.sandbox != "read-only" and self.approval != "confirm"
 
 
 class Command(NamedTuple):
@@ -84,13 +95,30 @@ class Steerable(Harness, Protocol):
     def message(self, message_id: str, text: str) -> Json: ...
 
 
+class Logging(Harness, Protocol):
+    def find_log(self, session: str) -> Path | None: ...
+
+    def parse_log(self, entry: Json, since: str) -> Iterable[Event]: ...
+
+
+class Vendor(Harness, Protocol):
+    def account(self) -> str:
+        """Who will pay, as far as this process's environment shows."""
+        ...
+
+
+VENDORS = ("claude", "codex", "opencode")
+ADAPTERS = (*VENDORS, "worker", "text", "native")
+# What an agent may run of ours although it may change nothing.
+READING_COMMANDS = (
+    *(f"meridian spawn {verb}" for verb in ("show", "list", "log", "diff", "files", "tree", "children", "stats")),
+    *(f"meridian {words}" for words in ("report show", "report search", "session", "code", "memory search", "why")),
+    *(f"meridian {words}" for words in ("context", "skills show", "work show")),
+)
+
+
 def load(adapter: str) -> Harness:
     return cast(Harness, import_module(f"meridian.harness.{adapter}"))
-
-
-def adapters() -> list[str]:
-    """The modules here, among them this one and other helpers. A harness is one that has `QUIRKS`."""
-    return [path.stem for path in Path(__file__).parent.glob("[a-z]*.py")]
 
 
 def ignored(harness: str, **settings: object) -> list[str]:

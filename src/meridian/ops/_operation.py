@@ -23,6 +23,7 @@ class Operation(NamedTuple):
     text: Callable[[Any], str] | None
     tool: str
     exit_code: Callable[[Any], int] | None
+    relayed: bool
 
     @property
     def fields(self) -> list[schema.Field]:
@@ -50,15 +51,17 @@ def operation(
     text: Callable[[Any], str] | None = None,
     tool: str = "",
     exit_code: Callable[[Any], int] | None = None,
+    relayed: bool = False,
 ) -> Callable[[F], F]:
     """Make a function a command. Its first parameter is `project`; the others are annotated with `Arg`.
 
     It returns JSON, which `text` renders (without `text` it prints as one line of JSON, and None prints nothing).
-    `tool` is its name as an MCP tool, if it is one.
+    `tool` is its name as an MCP tool, if it is one. `relayed` lets an agent in a sandbox have its supervisor run it
+    (see `spawn.requests`), so the function must be safe on untrusted arguments.
     """
 
     def declare(function: F) -> F:
-        _declared[name] = Operation(name, function, text, tool, exit_code)
+        _declared[name] = Operation(name, function, text, tool, exit_code, relayed)
         return function
 
     return declare

@@ -19,7 +19,7 @@ from meridian.text import encode, one_line
 
 _LONGEST_TAIL = 16384
 _PAGE = 2000
-_END = 1 << 62
+END = 1 << 62
 _SHORTHANDS: dict[str, index.Where] = {
     "@latest": {},
     "@last-failed": {"status": ["failed"]},
@@ -57,7 +57,7 @@ def get_many(project: Project, spawn_ids: Iterable[str]) -> dict[str, Spawn]:
         return {each: spawn for each in spawn_ids if is_spawn_id(each) and (spawn := view.get(each))}
 
 
-def select(project: Project, limit: int = _END, before: int = _END, **where: Sequence[object]) -> list[Spawn]:
+def select(project: Project, limit: int = END, before: int = END, **where: Sequence[object]) -> list[Spawn]:
     """Spawns numbered below `before`, newest first, whose fields each have one of the given values."""
     wanted = {name: [encode(v).decode() if isinstance(v, str) else v for v in values] for name, values in where.items()}
     with _view(project) as view:
@@ -74,7 +74,7 @@ def select(project: Project, limit: int = _END, before: int = _END, **where: Seq
 
 def each(project: Project, **where: Sequence[object]) -> Iterator[Spawn]:
     """Like `select`, a page at a time, so that memory does not grow with the history."""
-    before = _END
+    before = END
     while page := select(project, _PAGE, before, **where):
         yield from page
         before = page[-1].number
@@ -83,7 +83,7 @@ def each(project: Project, **where: Sequence[object]) -> Iterator[Spawn]:
 def find(project: Project, reference: str) -> Spawn:
     """The spawn that a user means: `p3`, `@latest`, `@last-failed` or `@last-completed`."""
     if reference in _SHORTHANDS:
-        spawn = next(iter(select(project, 1, _END, **_SHORTHANDS[reference])), None)
+        spawn = next(iter(select(project, 1, END, **_SHORTHANDS[reference])), None)
     else:
         spawn = get(project, reference)
     if spawn:

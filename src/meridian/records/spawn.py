@@ -52,6 +52,8 @@ class Spawn(NamedTuple):
     detail: str | None = None
     verified: bool | None = None
     """Whether its checks and review passed; None if it had none."""
+    fell_back: bool = False
+    """Whether `model` took over from another."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_cost_usd: float | None = None

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from meridian.shapes import Json, parse_object
@@ -64,3 +65,12 @@ def names(folder: Path) -> list[str]:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def remove_folder(folder: Path) -> None:
+    """Remove a small folder as far as possible. Links are removed, never followed."""
+    with suppress(OSError):
+        for entry in list(os.scandir(folder)):
+            with suppress(OSError):
+                remove_folder(Path(entry)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
+        folder.rmdir()

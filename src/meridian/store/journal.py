@@ -34,8 +34,8 @@ class Journal(NamedTuple):
 
     def append_locked(self, event: Json) -> None:
         """Append durably, or leave the file as it was. The caller holds the lock."""
-        present = {key: value for key, value in event.items() if value is not None}
-        line = json.dumps(present, sort_keys=True, separators=(",", ":")).encode() + b"\n"
+        present = {key: value for key, value in sorted(event.items()) if value is not None}
+        line = json.dumps(present, separators=(",", ":")).encode() + b"\n"
         descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
         size = os.fstat(descriptor).st_size
         try:

@@ -1,0 +1,38 @@
+"""Carry out one request from an agent in a sandbox. Its supervisor runs this, outside the sandbox."""
+
+import os
+import sys
+from pathlib import Path
+
+from meridian.errors import MeridianError, from_os_error
+from meridian.ops import _operation
+from meridian.spawn import requests
+from meridian.spawn.environment import RELAYED
+from meridian.store.project import find_project
+
+
+def carry_out(request: Path) -> object:
+    name, arguments = requests.read(request)
+    operation = _operation.find(name)
+    if not operation or not operation.relayed:
+        raise MeridianError(f"`{name}` cannot be run for an agent in a sandbox", "Ask the user to run it.")
+    # What needs a command line, such as reading stdin or waiting, was done on the agent's side.
+    local = {field.name for field in operation.fields if field.arg.local}
+    os.chdir(os.environ[RELAYED])
+    return operation.call(find_project(), {key: value for key, value in arguments.items() if key not in local})
+
+
+def main(request: Path) -> None:
+    result: object = MeridianError("the supervisor could not carry out the request", "See its supervisor.log.")
+    try:
+        result = carry_out(request)
+    except MeridianError as error:
+        result = error
+    except OSError as error:
+        result = from_os_error(error)
+    finally:
+        requests.answer(request, result)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

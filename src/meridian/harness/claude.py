@@ -1,0 +1,166 @@
+"""Claude Code."""
+
+import os
+from collections.abc import Iterator
+
+from meridian.harness import events, failures
+from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks
+from meridian.shapes import Json, as_list, as_number, as_object, as_objects, as_text
+from meridian.text import one_line
+
+QUIRKS = Quirks(
+    "claude", "npm install -g @anthropic-ai/claude-code", steerable=True, system_is_fixed=True, reports_cost=True
+)
+
+_EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
+_HARMLESS_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch")
+_REASONS = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
+# Left alone, Claude Code retries for three minutes. One 401 may only mean that a login needs refreshing, and a few
+# 429s are ordinary throttling.
+_RETRIES_WORTH_WAITING_FOR = {401: 1, 402: 0, 429: 4}
+
+
+def command(launch: Launch) -> Command:
+    argv = [*(launch.command or ["claude"]), "-p", "--verbose", "--replay-user-messages"]
+    argv += "--input-format", "stream-json", "--output-format", "stream-json"
+    if launch.max_cost is not None:
+        argv += "--max-budget-usd", f"{launch.max_cost:.6f}"
+    return Command([*argv, *permissions(launch), *settings(launch)], environment(launch))
+
+
+def settings(launch: Launch) -> list[str]:
+    flags = {
+        "--model": launch.model,
+        "--effort": launch.effort,
+        "--append-system-prompt-file": launch.system_file,
+        "--resume": launch.session,
+    }
+    argv = [f"{flag}={value}" for flag, value in flags.items() if value]
+    return [*argv, *["--fork-session"] * launch.fork, *launch.extra_args]
+
+
+def environment(launch: Launch) -> dict[str, str]:
+    return {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": str(launch.autocompact)} if launch.autocompact else {}
+
+
+def permissions(launch: Launch) -> list[str]:
+    denied, folders = list(launch.disallowed_tools), list(launch.writable)
+    if launch.may_write:
+        mode, allowed = "acceptEdits", [*(launch.tools or ["Bash", "WebFetch", "WebSearch"]), *launch.mcp_tools]
+        # A bare rule for an edit tool would open every path to it; the mode already allows the project's.
+        allowed = [tool for tool in allowed if tool not in _EDIT_TOOLS]
+    else:
+        mode, denied = "dontAsk", [*denied, *_EDIT_TOOLS]
+        allowed = [*(tool for tool in launch.tools if tool in _HARMLESS_TOOLS), *launch.mcp_tools]
+        allowed += (f"Bash({words}{rest})" for words in READING_COMMANDS for rest in ("", " *"))
+    if launch.may_write and launch.sandbox == "full-access":
+        # Claude Code refuses to bypass permissions as root, so root gets the same reach by rules.
+        mode, folders = ("acceptEdits", ["/"]) if os.geteuid() == 0 else ("bypassPermissions", [])
+    built_in = dict.fromkeys(tool.partition("(")[0] for tool in launch.tools if not tool.startswith("mcp__"))
+    lists = {"--allowedTools": allowed, "--disallowedTools": denied}
+    return [
+        f"--permission-mode={mode}",
+        *(f"{flag}={','.join(tools)}" for flag, tools in lists.items() if tools),
+        *([f"--tools={','.join(built_in)}"] if launch.tools else []),
+        *(f"--add-dir={folder}" for folder in folders),
+    ]
+
+
+def account() -> str:
+    for name in ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"):
+        if os.environ.get(name):
+            return f"the cloud account chosen by {name}"
+    for name in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
+        if os.environ.get(name):
+            return f"the API key in {name}, not a subscription; unset it to use Claude Code's own login"
+    return "Claude Code's own login"
+
+
+def message(message_id: str, text: str) -> Json:
+    # Text that starts with a slash would run as one of Claude Code's commands, and never reach the model.
+    content = f"Task:\n{text}" if text.lstrip().startswith("/") else text
+    return {"type": "user", "uuid": message_id, "message": {"role": "user", "content": content}}
+
+
+def parse(event: Json) -> Iterator[events.Event]:
+    match event.get("type"), event.get("subtype"):
+        case "system", "init":
+            yield events.Session(as_text(event.get("session_id")))
+            yield events.Working()
+        case "system", "background_tasks_changed":
+            yield events.Busy(len(as_list(event.get("tasks"))))
+        case "system", "api_retry":
+            yield _retry(event)
+        case "assistant", _ if not event.get("error"):
+            yield from _assistant(as_object(event.get("message")), nested=bool(event.get("parent_tool_use_id")))
+        case "user", _ if event.get("isReplay"):
+            yield events.Heard(as_text(event.get("uuid")))
+        case "user", _:
+            for block in as_objects(as_object(event.get("message")).get("content")):
+                if block.get("type") == "tool_result":
+                    yield events.Returned(content_text(block.get("content")))
+        case "result", _:
+            yield from _result(event)
+        case _:
+            pass
+
+
+def content_text(content: object) -> str:
+    return as_text(content) or "\n".join(as_text(block.get("text")) for block in as_objects(content))
+
+
+def _retry(event: Json) -> events.Event:
+    status = _REASONS.get(as_text(event.get("error"))) or int(as_number(event.get("error_status")))
+    text = f"the API answered {event.get('error_status')} ({event.get('error')})"
+    too_long = as_number(event.get("retry_delay_ms")) > 120_000
+    if status in _RETRIES_WORTH_WAITING_FOR and (
+        too_long or as_number(event.get("attempt")) > _RETRIES_WORTH_WAITING_FOR[status]
+    ):
+        return failures.failure(text, status)._replace(hopeless=True)
+    return events.Noted(f"{text}; retrying")
+
+
+def _assistant(reply: Json, *, nested: bool) -> Iterator[events.Event]:
+    for block in as_objects(reply.get("content")):
+        if block.get("type") == "text" and not nested:
+            yield events.Said(as_text(block.get("text")))
+        elif block.get("type") == "tool_use":
+            yield events.Called(as_text(block.get("name")), as_object(block.get("input")))
+    if usage := as_object(reply.get("usage")):
+        yield _tokens(usage)._replace(scope="estimate", id=as_text(reply.get("id")))
+
+
+def _tokens(usage: Json) -> events.Used:
+    kinds = ("input", "cache_creation_input", "cache_read_input", "output")
+    fresh, written, read, output = (int(as_number(usage.get(f"{kind}_tokens"))) for kind in kinds)
+    return events.Used("step", fresh + written + read, output, read)
+
+
+def _result(event: Json) -> Iterator[events.Event]:
+    yield events.Session(as_text(event.get("session_id")))
+    yield _usage(event)
+    for denial in as_objects(event.get("permission_denials")):
+        given = as_object(denial.get("tool_input"))
+        subject = as_text(given.get("command") or given.get("file_path") or given.get("url"))
+        yield events.Denied(one_line(f"{denial.get('tool_name')}: {subject}", 200))
+    subtype = as_text(event.get("subtype"))
+    text = as_text(event.get("result")) or "; ".join(map(str, as_list(event.get("errors"))))
+    if subtype == "error_max_budget_usd":
+        yield events.Failed("budget", text or "the cost budget is spent")
+    elif event.get("is_error") or subtype.startswith("error"):
+        # On an API error `subtype` stays "success".
+        yield failures.failure(text or subtype, as_number(event.get("api_error_status")))
+    else:
+        yield events.Finished(text or None)
+
+
+def _usage(result: Json) -> events.Used:
+    """Only the first of these counts this run alone; the totals include earlier runs of the session."""
+    recent = result.get("model_usage_since_last_result")
+    models = as_objects(list(as_object(result.get("modelUsage") if recent is None else recent).values()))
+    if not models and recent is None:
+        return _tokens(as_object(result.get("usage")))._replace(cost=as_number(result.get("total_cost_usd")))
+    keys = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens", "costUSD")
+    fresh, written, read, output, cost = (sum(as_number(model.get(key)) for model in models) for key in keys)
+    scope = "session" if recent is None else "step"
+    return events.Used(scope, int(fresh + written + read), int(output), int(read), cost)

@@ -1,0 +1,144 @@
+"""Codex."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from meridian.harness import events, failures
+from meridian.harness.base import Command, Launch, Quirks, ignored
+from meridian.shapes import Json, as_number, as_object, as_objects, as_text
+from meridian.store import files
+from meridian.text import one_line
+
+QUIRKS = Quirks(
+    "codex",
+    "npm install -g @openai/codex",
+    system_is_fixed=True,
+    side_log=True,
+    os_sandbox=True,
+    longest_prompt=1_048_576,
+)
+
+_BLOCKED = r"(?m)^.*(Read-only file system|Operation not permitted|rejected[: ]|blocked by policy).*$"
+
+
+def command(launch: Launch) -> Command:
+    level = launch.sandbox if launch.may_write else "read-only"
+    argv = [*(launch.command or ["codex"]), "exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
+    argv += settings(launch._replace(sandbox=level))
+    if launch.session:
+        argv += "fork" if launch.fork else "resume", launch.session
+    return Command([*argv, "-"], {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, warnings(launch))
+
+
+def settings(launch: Launch) -> list[str]:
+    """All of these must be passed again on resume, or Codex falls back to its config."""
+    # A login shell would reset PATH, and lose `meridian` and the project's tools.
+    argv = ["-c", "allow_login_shell=false", "-s", launch.sandbox.replace("full-access", "danger-full-access")]
+    effort = "xhigh" if launch.effort == "max" else launch.effort
+    for key, value in (("model_reasoning_effort", effort), ("developer_instructions", launch.system)):
+        if value:
+            argv += "-c", f"{key}={json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
+    if launch.sandbox == "workspace-write":
+        argv += (f"--add-dir={folder}" for folder in launch.writable)
+    return [*argv, *([f"--model={launch.model}"] if launch.model else []), *launch.extra_args]
+
+
+def warnings(launch: Launch) -> list[str]:
+    return ignored(
+        "codex",
+        tools=launch.tools,
+        disallowed_tools=launch.disallowed_tools,
+        mcp_tools=launch.mcp_tools,
+        autocompact=launch.autocompact,
+    )
+
+
+def home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
+
+
+def account() -> str:
+    if os.environ.get("CODEX_API_KEY"):
+        return "the API key in CODEX_API_KEY, not a subscription; unset it to use Codex's own login"
+    stray = "; OPENAI_API_KEY pays only if that provider names it" if os.environ.get("OPENAI_API_KEY") else ""
+    return f"Codex's own login, or the provider in its config{stray}"
+
+
+def parse(event: Json) -> Iterator[events.Event]:
+    match event.get("type"):
+        case "thread.started":
+            yield events.Session(as_text(event.get("thread_id")))
+        case "item.started" | "item.completed":
+            yield from _item(as_object(event.get("item")), done=event["type"] == "item.completed")
+        case "turn.completed":
+            yield _tokens(as_object(event.get("usage")))
+            yield events.Finished()
+        case "turn.failed":
+            yield failures.failure(as_text(as_object(event.get("error")).get("message")) or "the turn failed")
+        case "error":
+            text = as_text(event.get("message"))
+            # The first attempt to reconnect may be all that an expired login needs.
+            first = text.startswith("Reconnecting... 1/") and failures.reason(text) == "auth"
+            yield (
+                not first and failures.futile(re.sub(r"^Reconnecting\S* \S+ \((.*)\)$", r"\1", text))
+            ) or events.Noted(text)
+        case _:
+            pass
+
+
+def _item(item: Json, *, done: bool) -> Iterator[events.Event]:
+    match item.get("type"), done:
+        case "agent_message", True:
+            yield events.Said(as_text(item.get("text")))
+        case "command_execution", False:
+            yield events.Called("shell", {"command": item.get("command")})
+        case "command_execution", True:
+            yield events.Returned(as_text(item.get("aggregated_output")))
+            if item.get("status") == "declined":
+                yield events.Denied(one_line(as_text(item.get("command")), 200))
+        case "file_change", True:
+            yield events.Called("edit", {"paths": [change.get("path") for change in as_objects(item.get("changes"))]})
+        case "mcp_tool_call", False:
+            yield events.Called(f"{item.get('server')}.{item.get('tool')}", as_object(item.get("arguments")))
+        case "mcp_tool_call", True:
+            blocks = as_objects(as_object(item.get("result")).get("content"))
+            error = as_text(as_object(item.get("error")).get("message"))
+            yield events.Returned(error or "\n".join(as_text(block.get("text")) for block in blocks))
+        case "web_search", True:
+            yield events.Called("web_search", {"query": item.get("query")})
+        case _:
+            pass
+
+
+def _tokens(usage: Json) -> events.Used:
+    counts = (int(as_number(usage.get(f"{kind}_tokens"))) for kind in ("input", "output", "cached_input"))
+    return events.Used("session", next(counts), next(counts), next(counts))
+
+
+def find_log(session: str) -> Path | None:
+    """The session's rollout file, under sessions/YEAR/MONTH/DAY, newest day first."""
+    top = home() / "sessions"
+    for year in reversed(files.names(top)):
+        for month in reversed(files.names(top / year)):
+            for day in reversed(files.names(top / year / month)):
+                for name in files.names(top / year / month / day):
+                    if name.endswith(f"{session}.jsonl"):
+                        return top / year / month / day / name
+    return None
+
+
+def parse_log(entry: Json, since: str) -> Iterator[events.Event]:
+    """Stdout has usage only at the very end, and often nothing at all for a command that the sandbox blocked."""
+    payload = as_object(entry.get("payload"))
+    if as_text(entry.get("timestamp")) < since:
+        return
+    if payload.get("type") == "token_count" and (usage := as_object(payload.get("info")).get("total_token_usage")):
+        yield _tokens(as_object(usage))
+    elif as_text(payload.get("type")).endswith("_call_output"):
+        output = payload.get("output")
+        text = as_text(output) or "\n".join(as_text(block.get("text")) for block in as_objects(output))
+        if "exited with code 0" not in text[:200] and (blocked := re.search(_BLOCKED, text[-2000:])):
+            yield events.Denied(one_line(blocked[0], 200))

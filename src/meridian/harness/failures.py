@@ -1,0 +1,42 @@
+"""Tell the cause of a failure from a program's own words."""
+
+import re
+
+from meridian.harness.events import Failed
+from meridian.records.spawn import Reason
+from meridian.text import one_line
+
+_SPENT = (
+    r"insufficient.(quota|credit|balance|funds)|quota.{0,20}(exceeded|exhausted)|(exceeded|exhausted).{0,20}quota"
+    r"|credit balance|out of credit|usage limit|hit your .{0,20}limit|billing.error"
+)
+_THROTTLED = r"(status|error|http|code)\W{0,3}429\b|^\W*429\b|rate.?limit|too many requests"
+_AUTH = (
+    r"(status|error|http|code)\W{0,3}401\b|unauthori[sz]ed|authentication.?(error|failed)|failed to authenticate"
+    r"|(invalid|incorrect|missing).{0,12}api.?key|api.?key.{0,20}(invalid|missing)|not logged in|run /login"
+    r"|missing environment variable"
+)
+_OUTAGE = r"\b5(00|02|03|04|29)\b|overloaded|unavailable|high demand|connection (error|refused|reset)|disconnected"
+
+
+def reason(message: str, status: float = 0) -> Reason:
+    if status in (402, 429) or re.search(_SPENT, message, re.I):
+        return "quota"
+    if status in (401, 403) or re.search(_AUTH, message, re.I):
+        return "auth"
+    return "quota" if re.search(_THROTTLED, message, re.I | re.M) else "harness_error"
+
+
+def failure(message: str, status: float = 0) -> Failed:
+    return Failed(reason(message, status), message)
+
+
+def is_outage(message: str) -> bool:
+    return re.search(_OUTAGE, message, re.I) is not None
+
+
+def futile(line: str) -> Failed | None:
+    """The failure that a line reports, if it is one that waiting will not cure."""
+    if re.search(f"{_SPENT}|{_AUTH}", line, re.I):
+        return Failed(reason(line), one_line(line.rpartition("error.error=")[2], 300), hopeless=True)
+    return None

@@ -1,0 +1,117 @@
+"""OpenCode."""
+
+import json
+import os
+from collections.abc import Iterator
+
+from meridian.harness import events, failures
+from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, ignored
+from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
+from meridian.text import one_line
+
+QUIRKS = Quirks("opencode", "npm install -g opencode-ai", reports_cost=True)
+
+# Profiles name tools as Claude Code does. OpenCode has one permission for all its edit tools.
+_PERMISSIONS = {
+    **{name: name.lower() for name in ("Bash", "Read", "Grep", "Glob", "WebFetch", "WebSearch", "Skill", "TodoWrite")},
+    **dict.fromkeys(("Edit", "Write", "MultiEdit", "NotebookEdit"), "edit"),
+    **dict.fromkeys(("Task", "Agent"), "task"),
+}
+_READING = ("git status", "git diff", "git log", "git show", "ls", *READING_COMMANDS)
+_REFUSALS = ("rejected permission", "rule which prevents", "unavailable tool")
+
+
+def command(launch: Launch) -> Command:
+    # Without a title it spends a model call on one. It retries in silence, except in its error log.
+    argv = [*(launch.command or ["opencode"]), "run", "--format=json", "--title=meridian", f"--dir={launch.cwd}"]
+    argv += "--print-logs", "--log-level=ERROR"
+    argv += [f"--variant={launch.effort}"] * bool(launch.effort)
+    argv += ["--auto"] * (launch.may_write and launch.sandbox == "full-access")
+    return Command([*argv, *settings(launch)], environment(launch), warnings(launch))
+
+
+def settings(launch: Launch) -> list[str]:
+    flags = {"--model": launch.model.removeprefix("opencode-"), "--session": launch.session}
+    argv = [f"{flag}={value}" for flag, value in flags.items() if value]
+    return [*argv, *["--fork"] * launch.fork, *launch.extra_args]
+
+
+def environment(launch: Launch) -> dict[str, str]:
+    config = parse_object(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))
+    config["instructions"] = [*as_list(config.get("instructions")), *filter(None, [launch.system_file])]
+    # Otherwise one refused request ends the run, with exit 0 and no report.
+    config["experimental"] = {"continue_loop_on_deny": True} | as_object(config.get("experimental"))
+    permission = parse_object(os.environ.get("OPENCODE_PERMISSION", "")) | _permission(launch)
+    return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_PERMISSION": json.dumps(permission)}
+
+
+def _permission(launch: Launch) -> Json:
+    """In a table of patterns the last match wins."""
+    rules: Json = {}
+    if launch.writable:
+        rules["external_directory"] = {f"{folder}/*": "allow" for folder in launch.writable}
+    if not launch.may_write:
+        reading = {pattern: "allow" for words in _READING for pattern in (words, f"{words} *")}
+        rules |= {"edit": "deny", "bash": {"*": "deny", **reading, "*>*": "deny", "*--output*": "deny"}}
+    allowed = {_PERMISSIONS.get(tool.partition("(")[0]) for tool in launch.tools}
+    for name, permission in _PERMISSIONS.items():
+        if name in launch.disallowed_tools or (launch.tools and permission not in allowed):
+            rules[permission] = "deny"
+    return rules
+
+
+def warnings(launch: Launch) -> list[str]:
+    patterns = [tool for tool in launch.tools if "(" in tool]
+    unmapped = [tool for tool in launch.disallowed_tools if tool not in _PERMISSIONS]
+    return [
+        *(f"opencode cannot apply the tool rule {tool}" for tool in (*patterns, *unmapped)),
+        *ignored("opencode", mcp_tools=launch.mcp_tools, autocompact=launch.autocompact),
+    ]
+
+
+def account() -> str:
+    keys = sorted(name for name in os.environ if name.endswith("_API_KEY") and os.environ[name])
+    return "OpenCode's login for the model's provider" + (f", or else its key among {', '.join(keys)}" if keys else "")
+
+
+def parse(event: Json) -> Iterator[events.Event]:
+    part = as_object(event.get("part"))
+    yield events.Session(as_text(event.get("sessionID")))
+    match event.get("type"):
+        case "step_start":
+            yield events.Working()
+        case "text":
+            yield events.Said(as_text(part.get("text")))
+        case "tool_use":
+            yield from parse_tool(part)
+        case "step_finish":
+            yield _usage(part)
+            if part.get("reason") == "stop":
+                yield events.Finished()
+        case "error":
+            error = as_object(event.get("error"))
+            data = as_object(error.get("data"))
+            status = 401 if error.get("name") == "ProviderAuthError" else as_number(data.get("statusCode"))
+            yield failures.failure(as_text(data.get("message") or error.get("name")) or "unknown error", status)
+        case _:
+            pass
+
+
+def parse_tool(part: Json) -> Iterator[events.Event]:
+    tool, state = as_text(part.get("tool")), as_object(part.get("state"))
+    given = as_object(state.get("input"))
+    error = as_text(state.get("error") or (tool == "invalid" and given.get("error")))
+    yield events.Called(tool, given)
+    yield events.Returned(error or as_text(state.get("output")))
+    if any(words in error for words in _REFUSALS):
+        subject = as_text(given.get("command") or given.get("filePath"))
+        yield events.Denied(one_line(f"{given.get('tool', tool)}: {subject}", 200))
+
+
+def _usage(part: Json) -> events.Used:
+    tokens = as_object(part.get("tokens"))
+    cache = as_object(tokens.get("cache"))
+    read = as_number(cache.get("read"))
+    taken = as_number(tokens.get("input")) + read + as_number(cache.get("write"))
+    given = as_number(tokens.get("output")) + as_number(tokens.get("reasoning"))
+    return events.Used("step", int(taken), int(given), int(read), as_number(part.get("cost")))

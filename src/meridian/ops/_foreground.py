@@ -1,0 +1,146 @@
+"""Stay with spawns until they end, showing on stderr what they do."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from typing import Any
+
+from meridian import notice, secrets
+from meridian.config import settings
+from meridian.config.sections import output
+from meridian.harness import events
+from meridian.ops import _spawns, spawn_cancel, spawn_wait
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json
+from meridian.spawn import reconcile, transcript, waiting
+from meridian.spawn.turns import Tail
+from meridian.store.project import Project
+from meridian.text import cut_middle, one_line, printable
+
+Tick = Callable[[list[Spawn]], None]
+
+
+class _Terminated(BaseException):
+    pass
+
+
+def verbosity(project: Project, quiet: bool, verbose: bool, stream: bool = False) -> str:
+    return (
+        "debug"
+        if stream
+        else "verbose"
+        if verbose
+        else "quiet"
+        if quiet
+        else settings.read(project, output.Settings).verbosity
+    )
+
+
+def attend(project: Project, spawn_id: str, level: str) -> Json:
+    """The outcome of a foreground spawn. Interrupting the command cancels it."""
+    signalled = None
+    try:
+        with _terminable(), watching(project, level) as tick:
+            ended = waiting.wait(project, [reconcile.find(project, spawn_id)], tick=tick)
+            if tick:
+                tick(ended)
+    except (KeyboardInterrupt, _Terminated) as interruption:
+        signalled = 143 if isinstance(interruption, _Terminated) else 130
+        spawn_cancel.cancel(project, spawn_id)
+    spawn = reconcile.find(project, spawn_id)
+    spawn_wait.collect(project, [spawn.id])
+    shown = _spawns.detail(project, spawn)
+    extras = {
+        "error": spawn.error,
+        "failure_detail": spawn.detail,
+        "report": shown["report_body"],
+        "branch": spawn.branch,
+    }
+    return {
+        "status": spawn.status,
+        "duration_secs": spawn.duration_secs,
+        "exit_code": signalled if signalled and spawn.status == "cancelled" else spawn.exit_code,
+    } | {key: value for key, value in extras.items() if value}
+
+
+@contextmanager
+def watching(project: Project, level: str) -> Generator[Tick | None, None, None]:
+    """What to call while waiting."""
+    if level == "debug":
+        yield _raw(project)
+    elif level == "verbose":
+        yield _messages(project, settings.read(project, output.Settings).show)
+    elif level == "quiet":
+        yield None
+    elif sys.stderr.isatty():
+        with _live(project) as tick:
+            yield tick
+    else:
+        yield _messages(project, ["notice"])
+
+
+def _raw(project: Project) -> Tick:
+    tails: dict[str, Tail] = {}
+
+    def tick(spawns: list[Spawn]) -> None:
+        for spawn in spawns:
+            for line in tails.setdefault(spawn.id, Tail(Folder.of(project, spawn.id).output)).lines(final=spawn.done):
+                notice.say(secrets.mask(line.decode("utf-8", "replace").rstrip()))
+
+    return tick
+
+
+def _messages(project: Project, roles: tuple[str, ...] | list[str]) -> Tick:
+    followers: dict[str, transcript.Follower] = {}
+
+    def tick(spawns: list[Spawn]) -> None:
+        for spawn in spawns:
+            for message in followers.setdefault(spawn.id, transcript.Follower(project)).fresh(spawn):
+                if message.role in roles or (not roles and message.role != "user"):
+                    notice.say(secrets.mask(f"{spawn.id} {message.role}: {cut_middle(message.text, 2000)}"))
+
+    return tick
+
+
+@contextmanager
+def _live(project: Project) -> Generator[Tick, None, None]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+    bars: dict[str, TaskID] = {}
+    notices = _messages(project, ["notice"])
+    columns = TimeElapsedColumn(), BarColumn(20), TextColumn("{task.description}")
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
+
+        def tick(spawns: list[Spawn]) -> None:
+            notices(spawns)
+            for spawn in spawns:
+                event = transcript.latest_event(project, spawn)
+                fraction = event.fraction if isinstance(event, events.Noted) else None
+                text = transcript.latest_words(event)
+                label = escape(printable(secrets.mask(f"{spawn.id} {spawn.status} {one_line(text, 70)}")))
+                if spawn.id not in bars:
+                    bars[spawn.id] = display.add_task(label, total=None)
+                display.update(bars[spawn.id], description=label, completed=fraction or 0, visible=not spawn.done)
+                display.tasks[bars[spawn.id]].total = None if fraction is None else 1
+
+        yield tick
+
+
+@contextmanager
+def _terminable() -> Generator[None, None, None]:
+    def terminate(*_: Any) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,63 @@
+"""Write and read reports."""
+
+import sys
+from typing import Annotated
+
+from meridian.errors import MeridianError, UsageError
+from meridian.ops._operation import operation
+from meridian.records import history
+from meridian.records.folder import Folder
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.spawn import reconcile, requests, waiting
+from meridian.store import files
+from meridian.store.project import Project
+from meridian.text import decode
+
+
+@operation("report create", text=lambda r: f"Wrote {r['report_path']}", tool="report_create", relayed=True)
+def create(
+    project: Project,
+    content: Annotated[str, Arg("The report; - reads stdin", positional=True, stdin=True)] = "",
+    stdin: Annotated[bool, Arg("Read the report from stdin", local=True)] = False,
+    spawn_id: Annotated[str | None, Arg("The spawn; else the one that runs this", "--spawn")] = None,
+) -> Json:
+    """Write a spawn's report, which then stands instead of its last message."""
+    content = decode(sys.stdin.buffer.read()) if stdin else content
+    if not content.strip():
+        raise UsageError("the report is empty", "Give its text, or pipe it in with --stdin.")
+    spawn = history.find(project, _named(spawn_id))
+    if requests.needed() and waiting.caller():
+        return requests.ask(project, "report create", {"content": content, "spawn_id": spawn.id})
+    if requests.is_relayed() and spawn.id != waiting.caller():
+        raise MeridianError("an agent in a sandbox can write only its own report", "Leave out --spawn.")
+    folder = Folder.of(project, spawn.id)
+    folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.write_report(content)
+    size = files.size(folder.report)
+    # Search indexes learn from the journal that there is something new.
+    history.update(project, spawn.id, report_bytes=size)
+    result = {"command": "report.create", "status": "succeeded", "spawn_id": spawn.id}
+    return result | {"report_path": str(folder.report), "bytes_written": size}
+
+
+@operation("report show", text=lambda result: result["report"], tool="report_show")
+def show(
+    project: Project,
+    spawn_id: Annotated[str | None, Arg("The spawn; else the one that runs this", "--spawn", positional=True)] = None,
+) -> Json:
+    """Print a spawn's whole report."""
+    spawn = reconcile.find(project, _named(spawn_id))
+    folder = Folder.of(project, spawn.id)
+    if (report := folder.read_report()) is None:
+        verb = "log" if spawn.done else "wait"
+        raise MeridianError(
+            f"{spawn.id} has no report; its status is {spawn.status}", f"Try `meridian spawn {verb} {spawn.id}`."
+        )
+    return {"spawn_id": spawn.id, "report_path": str(folder.report), "report": report.strip()}
+
+
+def _named(spawn_id: str | None) -> str:
+    if found := spawn_id or waiting.caller():
+        return found
+    raise UsageError("this is not inside a spawn, so it is not clear whose report is meant", "Add --spawn ID.")

@@ -1,0 +1,62 @@
+"""Read a spawn's transcript."""
+
+import sys
+from typing import Annotated
+
+from meridian import secrets
+from meridian.ops._operation import operation
+from meridian.records.spawn import Spawn
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.spawn import reconcile, transcript, waiting
+from meridian.store.project import Project
+from meridian.text import cut_middle, encode, printable
+
+_LONGEST_MESSAGE = 4000
+
+
+def _line(role: str, text: str) -> str:
+    return f"[{role}] {cut_middle(text.strip(), _LONGEST_MESSAGE)}"
+
+
+def _text(result: Json) -> str:
+    lines = [_line(each["role"], each["content"]) for each in result["messages"]]
+    if len(lines) < result["total_messages"]:
+        lines.insert(0, f"(messages {result['showing']} of {result['total_messages']}; -n 0 shows all)")
+    return "\n".join(lines) or "No messages yet."
+
+
+@operation("spawn log", text=_text, tool="spawn_log")
+def log(
+    project: Project,
+    spawn_id: Annotated[str, Arg("The spawn", positional=True)],
+    last: Annotated[int, Arg("How many of the latest messages; 0 for all", "-n --last", low=0)] = 3,
+    offset: Annotated[int, Arg("Leave out this many of the latest first", low=0)] = 0,
+    follow: Annotated[bool, Arg("Print it all, and go on until the spawn ends", "-f --follow", local=True)] = False,
+) -> Json | None:
+    """Show what was said and done in a spawn."""
+    spawn = reconcile.find(project, spawn_id)
+    if follow:
+        return _follow(project, spawn)
+    messages = transcript.messages(project, spawn)
+    end = max(0, len(messages) - offset)
+    start = max(0, end - last) if last else 0
+    return {
+        "spawn_id": spawn.id,
+        "messages": [
+            {"index": i + 1, "role": messages[i].role, "content": messages[i].text} for i in range(start, end)
+        ],
+        "showing": f"{start + 1}-{end}" if end else "0-0",
+        "total_messages": len(messages),
+    }
+
+
+def _follow(project: Project, spawn: Spawn) -> None:
+    follower = transcript.Follower(project)
+
+    def tick(spawns: list[Spawn]) -> None:
+        for message in follower.fresh(spawns[0]):
+            sys.stdout.buffer.write(encode(printable(secrets.mask(_line(*message))) + "\n"))
+        sys.stdout.flush()
+
+    tick(waiting.wait(project, [spawn], tick=tick))

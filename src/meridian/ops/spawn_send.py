@@ -1,0 +1,35 @@
+"""Steer a spawn."""
+
+from typing import Annotated
+
+from meridian.errors import UsageError
+from meridian.ops._operation import operation
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.spawn import control, reconcile, requests
+from meridian.store.project import Project
+
+
+def _text(result: Json) -> str:
+    return f"refused: {result['detail']}" if result["status"] == "refused" else result["status"]
+
+
+@operation("spawn send", text=_text, tool="spawn_send", exit_code=lambda r: int(r["status"] == "refused"), relayed=True)
+def send(
+    project: Project,
+    spawn_id: Annotated[str, Arg("The spawn", positional=True)],
+    text: Annotated[str, Arg("The message; - reads stdin", positional=True, stdin=True)],
+) -> Json:
+    """Send a message to a running spawn.
+
+    Prints `delivered` if the agent reads it at its next step, `queued` if it gets it in a further turn before the
+    verdict, or `refused`. If the spawn fails first, `show` and `wait` list the message as not delivered.
+    """
+    if not text.strip():
+        raise UsageError("the message is empty", f'Use `meridian spawn send {spawn_id} "TEXT"`.')
+    if requests.needed():
+        return requests.ask(project, "spawn send", {"spawn_id": spawn_id, "text": text})
+    spawn = reconcile.find(project, spawn_id)
+    control.require_descendant(project, spawn)
+    status, detail = control.send(project, spawn, text)
+    return {"spawn_id": spawn.id, "status": status, "detail": detail}

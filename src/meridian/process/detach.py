@@ -1,0 +1,46 @@
+"""Start a process that outlives its caller and keeps nothing of it but what it is handed."""
+
+import fcntl
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+
+def python(module: str, *arguments: str) -> list[str]:
+    """The command that runs one of our modules. -P keeps a project's own files from shadowing imports."""
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def detach(argv: Sequence[str], env: Mapping[str, str], log: Path, descriptors: Sequence[int] = ()) -> None:
+    """Run `argv` in a session of its own, with stderr going to `log` and `descriptors` as numbers 3, 4 and so on.
+
+    The second fork matters: some harnesses kill every process that still descends from their shell tool.
+    """
+    null = os.open(os.devnull, os.O_RDWR)
+    errors = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        if child := os.fork():
+            os.waitpid(child, 0)
+            return
+        try:
+            os.setsid()
+            if not os.fork():
+                _become(argv, env, [null, null, errors, *descriptors])
+        finally:
+            os._exit(0)
+    except ChildProcessError:
+        pass  # The caller ignores SIGCHLD, so the child was collected for us.
+    finally:
+        os.close(null)
+        os.close(errors)
+
+
+def _become(argv: Sequence[str], env: Mapping[str, str], descriptors: list[int]) -> None:
+    # Copies above the target numbers come first, so that no descriptor is overwritten before its turn.
+    copies = [fcntl.fcntl(each, fcntl.F_DUPFD, len(descriptors)) for each in descriptors]
+    for number, copy in enumerate(copies):
+        os.dup2(copy, number)
+    os.closerange(len(descriptors), max(map(int, os.listdir("/dev/fd"))) + 1)
+    os.chdir("/")
+    os.execve(argv[0], list(argv), env)

@@ -1,0 +1,203 @@
+"""From the first turn to a verdict: after each turn, decide whether the work is done or who goes on with it."""
+
+import json
+import time
+from typing import NamedTuple
+
+from meridian import secrets
+from meridian.harness import base, failures
+from meridian.records import history
+from meridian.shapes import as_text
+from meridian.spawn import evidence, inbox, outcome, prompt, queueing, turns
+from meridian.spawn.job import Job, Verdict
+from meridian.spawn.run import Run
+from meridian.spawn.turns import Turn
+from meridian.store import files
+from meridian.text import cut_middle
+
+# A harness that took longer than this to give up on an outage has done its own retrying.
+_QUICK_FAILURE = 10.0
+_FINAL = ("cancelled", "timeout", "budget", "orphaned")
+
+
+class Next(NamedTuple):
+    """A further turn."""
+
+    prompt: str
+    session: str | None = None
+    fork: bool = False
+
+
+def carry_out(job: Job) -> Verdict:
+    step = _begin(job) if job.first else _pick_up(job)
+    number = 0
+    while isinstance(step, Next):
+        number += 1
+        step = job.interruption() or job.over_budget() or _after(job, _start(job, number, step))
+    return step
+
+
+def _begin(job: Job) -> Next | Verdict:
+    if stop := queueing.await_dependencies(job) or queueing.await_slot(job):
+        return stop
+    job.remember(clock=time.monotonic(), wall=time.time())
+    if job.spawn.status == "queued":
+        history.update(job.project, job.spawn.id, status="running")
+    if stop := evidence.prepare(job):
+        return stop
+    return Next(_completed_prompt(job), job.plan.launch.session, job.plan.launch.fork)
+
+
+def _pick_up(job: Job) -> Next | Verdict:
+    job.remember(adopted=True)
+    if "turn" in job.memo:
+        return _after(job, Run(job, Turn(*job.memo["turn"])))
+    if not job.has_plan and (started := turns.read(job.folder, job.spawn)):
+        return _after(job, Run(job, started[-1]))
+    job.end_processes()
+    return job.interruption() or Verdict("orphaned", "its supervisor was killed before the agent started")
+
+
+def _completed_prompt(job: Job) -> str:
+    """The prompt, with what could not be known, or was too slow to find, when the spawn was admitted."""
+    task = job.private.prompt.read_bytes().decode()
+    if job.target.adapter == "native":
+        return task
+    found = [prompt.hand_over(job.project, each) for each in history.get_many(job.project, job.plan.hand_over).values()]
+    recalls = not job.plan.launch.session and not job.plan.lineage.exempt and files.names(job.project.state / "memory")
+    if recalls or job.plan.add_code:
+        from meridian.spawn import steps
+
+        question = json.dumps({"task": cut_middle(task, 4000), "code": job.plan.add_code})
+        found.append(as_text(steps.run(job, "meridian.spawn.enrich", question).get("text")))
+    added = prompt.join(*found)
+    if not added or len(added) + len(task) + 2 > base.load(job.target.adapter).QUIRKS.longest_prompt:
+        return task
+    files.replace(job.private.prompt, whole := f"{added}\n\n{task}")
+    job.folder.turns.append({"event": "added", "text": secrets.mask(added)})
+    return whole
+
+
+def _start(job: Job, number: int, step: Next) -> Run:
+    if number > 1 and job.folder.report.exists():
+        job.folder.report.rename(job.folder.path / f"report-{number - 1}.md")
+    heard = job.memo.get("heard", [])
+    waiting = inbox.unheard(job.private, set(heard))
+    text = prompt.join(step.prompt, *(message["text"] for message in waiting)) if waiting else step.prompt
+    if waiting and number == 1:
+        job.folder.turns.append({"event": "added", "text": secrets.mask(text[len(step.prompt) :].strip())})
+    run = Run.start(job, number, text, step.session, step.fork)
+    job.remember(
+        heard=[*heard, *(message["id"] for message in waiting)],
+        told=[*job.memo.get("told", ()), *(m["text"] for m in waiting)],
+    )
+    return run
+
+
+def _after(job: Job, run: Run) -> Next | Verdict:
+    verdict = run.follow()
+    _note(job, run)
+    if verdict.reason:
+        return _repeat(job, run, verdict) or _settle(job, verdict)
+    if not job.has_plan and files.read_json(job.folder.params).get("checked"):
+        return _settle(job, Verdict("orphaned", "its checks were never run, and are not known on this machine"))
+    if again := _for_messages(job):
+        return again
+    if job.plan.checks.commands or job.plan.checks.review:
+        from meridian.spawn import verify
+
+        judgement = verify.judge(job, job.folder.read_report() or job.report or "")
+        if judgement.verdict.reason:
+            return _settle(job, judgement.verdict, judgement.feedback)
+    return _for_messages(job, closing=True) or _settle(job, verdict)
+
+
+def _note(job: Job, run: Run) -> None:
+    progress, memo = run.progress, job.memo
+    job.report = progress.said or job.report
+    job.facts |= progress.facts
+    job.remember(
+        session=progress.session or (memo.get("session") if run.turn.resumed else None),
+        heard=sorted({*memo.get("heard", ()), *progress.heard}),
+        denials=list(dict.fromkeys([*memo.get("denials", ()), *progress.denials])),
+        harness_exit_code=outcome.exit_code(job, run.turn),
+        session_usage=progress.session_totals or memo.get("session_before"),
+    )
+
+
+def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
+    """A turn for the messages that the agent has not had. `closing` refuses later ones if there are none."""
+    if not job.first:
+        return None
+    heard = set(job.memo.get("heard", ()))
+    waiting = inbox.close(job.private, heard, only_if_empty=True) if closing else inbox.unheard(job.private, heard)
+    return _go_on(job, "") if waiting else None
+
+
+def _repeat(job: Job, run: Run, verdict: Verdict) -> Next | None:
+    """The same turn again, only if it is known to have done nothing."""
+    repeats, limits = job.memo.get("repeats", 0), job.plan.limits
+    did_nothing = (
+        run.harness.QUIRKS.structured and run.progress.failure and not (run.progress.acted or run.progress.said)
+    )
+    is_passing = verdict.reason == "harness_error" and failures.is_outage(verdict.detail or "")
+    is_quick = time.monotonic() - run.began < _QUICK_FAILURE and run.turn.adapter != "native"
+    if not (job.first and did_nothing and is_passing and is_quick and repeats < limits.repeats and run.told):
+        return None
+    job.remember(repeats=repeats + 1)
+    until = time.monotonic() + limits.backoff * 2**repeats
+    while time.monotonic() < until and not job.interruption():
+        time.sleep(0.05)
+    return Next(*run.told)
+
+
+def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
+    """Record an attempt, and choose the next: the same agent with feedback, the next model, or none."""
+    attempt = {"model": job.target.model, "status": verdict.status, "failure_reason": verdict.reason}
+    # By turn, so that a successor who judges the same turn again does not count it twice.
+    job.remember(
+        attempts=job.memo.get("attempts", {})
+        | {str(job.memo.get("turn", [0])[0]): attempt | {"detail": verdict.detail}}
+    )
+    tries, index = job.memo.get("tries", 0), job.memo.get("target", 0)
+    may_go_on = job.first and verdict.reason and verdict.reason not in _FINAL
+    if may_go_on and feedback and tries < job.plan.checks.retries:
+        job.remember(tries=tries + 1)
+        return _go_on(job, feedback)
+    if may_go_on and index + 1 < len(job.plan.targets):
+        return _fall_back(job, verdict, index + 1)
+    return verdict
+
+
+def _go_on(job: Job, text: str) -> Next:
+    if (session := job.memo.get("session")) and base.load(job.target.adapter).QUIRKS.sessions:
+        return Next(text, session)
+    return Next(
+        prompt.join(_whole_task(job), prompt.material("Your report so far", cut_middle(job.report or "", 4000)), text)
+    )
+
+
+def _whole_task(job: Job) -> str:
+    return prompt.join(files.read_text(job.private.prompt), *job.memo.get("told", ()))
+
+
+def _fall_back(job: Job, verdict: Verdict, index: int) -> Next | Verdict:
+    changed = evidence.conclude(job).get("changed_files", [])
+    note = prompt.join(
+        f"{job.target.model} stopped ({verdict.reason}): {verdict.detail}",
+        changed and f"Files that it changed: {', '.join(changed[:50])}",
+        job.report and f"Its last words: {cut_middle(job.report, 2000)}",
+    )
+    queueing.free_slot(job)
+    job.report = None
+    job.remember(target=index, tries=0, repeats=0, stop=[], session="", checks=[])
+    history.update(
+        job.project,
+        job.spawn.id,
+        model=job.target.model,
+        harness=job.target.harness,
+        harness_session_id="",
+        fell_back=True,
+    )
+    heading = "You take over from another agent, whose changes are in the files"
+    return queueing.await_slot(job) or Next(prompt.join(_whole_task(job), prompt.material(heading, note)))

@@ -1,0 +1,112 @@
+"""`--continue` and `--fork`: a new spawn that starts from where an earlier one ended."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.errors import MeridianError, UsageError
+from meridian.records import history, sessions
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.schema import check_all, fields
+from meridian.shapes import as_list, as_text
+from meridian.spawn import plan, prompt, reconcile
+from meridian.spawn.plan import Target
+from meridian.spawn.request import SpawnRequest
+from meridian.store import files
+from meridian.store.project import Project
+
+# These do no harm, so they may come from the spawn's folder, which an agent can write.
+_FROM_FOLDER = ("skills", "effort", "autocompact", "budget", "vram")
+_FROM_HOME = {
+    "sandbox": "sandbox",
+    "approval": "approval",
+    "checks": "commands",
+    "review": "review",
+    "reviewer": "reviewer",
+}
+
+
+class Resumption(NamedTuple):
+    session: str | None
+    """None if the harness cannot go on with it, so that the task has to be told again."""
+    usage: list[float | None]
+    cwd: Path
+
+
+def source(project: Project, request: SpawnRequest) -> Spawn | None:
+    if request.continue_from and request.fork_from:
+        raise UsageError("--continue and --fork exclude each other", "--fork leaves the old session as it is.")
+    if not (reference := request.continue_from or request.fork_from):
+        return None
+    spawn = find(project, reference)
+    if spawn.kind == "mission":
+        raise MeridianError(f"{spawn.id} conducts a mission", f"Use `meridian mission resume {spawn.mission_id}`.")
+    if not spawn.done and not (spawn.kind == "primary" and request.fork_from):
+        raise MeridianError(
+            f"{spawn.id} is still {spawn.status}",
+            f'Steer it with `meridian spawn send {spawn.id} "..."`, or run `meridian spawn wait {spawn.id}` first.',
+        )
+    return spawn
+
+
+def find(project: Project, reference: str) -> Spawn:
+    """A spawn by its id, its session's id (`c3`) or its harness's session id."""
+    session = sessions.get(project, reference) if sessions.is_chat_id(reference) else None
+    found = history.select(project, 1, harness_session_id=[session.harness_session_id if session else reference])
+    return reconcile.find(project, found[0].id if found else reference)
+
+
+def inherit(project: Project, request: SpawnRequest, earlier: Spawn) -> SpawnRequest:
+    """The request, with the earlier spawn's settings wherever it has none of its own."""
+    params, kept = files.read_json(Folder.of(project, earlier.id).params), plan.kept(project, earlier)
+    before = {name: params.get(name) for name in _FROM_FOLDER} | {
+        name: kept.get(key) for name, key in _FROM_HOME.items()
+    }
+    if earlier.kind == "child" and not (earlier.agent or "").startswith("__meridian-"):
+        before["agent"] = earlier.agent
+    if not (request.model or request.harness):
+        before |= {"model": earlier.model if earlier.model != earlier.harness else None, "harness": earlier.harness}
+    if request.yolo or request.approval or request.sandbox:
+        before |= {"sandbox": None, "approval": None}
+    before["work"] = earlier.work_id
+    return SpawnRequest(**check_all(fields(SpawnRequest), before) | request.arguments())
+
+
+def resume(project: Project, earlier: Spawn, target: Target, request: SpawnRequest) -> Resumption:
+    if request.worktree and not earlier.branch:
+        raise UsageError(
+            f"{earlier.id} did not work in a worktree, and its session is tied to its folder",
+            f"Use --from {earlier.id} with --worktree.",
+        )
+    session = earlier.harness_session_id if earlier.harness == target.harness else None
+    latest = history.select(project, 1, harness_session_id=[session])[0] if session else earlier
+    usage = as_list(Folder.of(project, latest.id).facts().get("session_usage")) if session else []
+    if session and not latest.mark:
+        usage = [latest.input_tokens or 0, latest.output_tokens or 0, 0, latest.total_cost_usd]
+    # Codex and OpenCode go back to the folder in which the session began, whatever they are told.
+    cwd = Path(earlier.execution_cwd or project.root)
+    return Resumption(
+        session, usage, cwd if cwd.is_dir() and cwd.resolve().is_relative_to(project.root) else project.root
+    )
+
+
+def require_free(project: Project, session: str | None, branch: str | None) -> None:
+    """Two agents in one session or one worktree would overwrite each other. Call with the journal locked."""
+    for name, value in (("harness_session_id", session), ("branch", branch)):
+        for spawn in history.select(project, 3, history.END, **{name: [value]}) if value else ():
+            if not spawn.done:
+                raise MeridianError(
+                    f"{spawn.id} is already going on with that {'worktree' if name == 'branch' else 'session'}",
+                    f'Steer it with `meridian spawn send {spawn.id} "..."`, or wait for it.',
+                )
+
+
+def retell(project: Project, earlier: Spawn, task: str) -> str:
+    """For an agent that has no memory of the earlier spawn."""
+    folder = Folder.of(project, earlier.id)
+    before = as_text(files.read_text(folder.prompt))
+    if not task:
+        return (
+            prompt.join(before, prompt.material("The report of an earlier try", folder.read_report() or "")) or before
+        )
+    return prompt.join(prompt.material(f"The task of {earlier.id}", before), prompt.hand_over(project, earlier), task)

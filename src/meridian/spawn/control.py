@@ -1,0 +1,83 @@
+"""Stop or steer a live spawn."""
+
+from typing import Literal
+
+from meridian.errors import MeridianError
+from meridian.harness import base
+from meridian.records import history
+from meridian.records.folder import Folder
+from meridian.records.spawn import ACTIVE, Spawn
+from meridian.shapes import Json
+from meridian.spawn import inbox, plan, reconcile, requests, turns, waiting
+from meridian.store import files
+from meridian.store.project import Project
+
+Delivery = Literal["delivered", "queued", "refused"]
+
+
+def cancel(project: Project, spawn: Spawn) -> Spawn:
+    """Stop a spawn and its descendants, and return its verdict, which is its own if it finished first."""
+    ask_to_stop(project, spawn)
+    stopped = waiting.wait(project, [spawn], 120)[0]
+    if not stopped.done:
+        raise MeridianError(f"{spawn.id} has not stopped yet", f"Run `meridian spawn wait {spawn.id}`.")
+    for child in stop_children(project, spawn.id):
+        cancel(project, child)
+    return stopped
+
+
+def ask_to_stop(project: Project, spawn: Spawn) -> None:
+    if not spawn.done and not spawn.mark:
+        raise MeridianError(f"{spawn.id} is being run by meridian-channel", "Cancel it with that program.")
+    if not spawn.done:
+        Folder.of(project, spawn.id).cancel.touch()
+
+
+def stop_children(project: Project, spawn_id: str) -> list[Spawn]:
+    """Ask the nearest live descendants to stop; each passes that on to its own."""
+    stopping: list[Spawn] = []
+    for child in history.select(project, parent_id=[spawn_id]):
+        if child.status in ACTIVE and child.mark:
+            ask_to_stop(project, child)
+            stopping.append(child)
+        elif child.number > int(spawn_id[1:]):
+            stopping += stop_children(project, child.id)
+    return reconcile.current(project, stopping, patience=0)
+
+
+def send(project: Project, spawn: Spawn, text: str) -> tuple[Delivery, str]:
+    """How the message fared, and what that means for the sender."""
+    resume = f'Use `meridian spawn --continue {spawn.id} -p "..."`'
+    held = None if spawn.done else plan.of(project, spawn.id, spawn.mark)
+    if not held:
+        return "refused", f"{spawn.id} has ended. {resume}."
+    started = turns.read(Folder.of(project, spawn.id), spawn)
+    adapter = started[-1].adapter if started else held.targets[0].adapter
+    quirks = base.load(adapter).QUIRKS
+    if held.kind == "primary" or adapter == "native":
+        return "refused", f"{spawn.id} takes no messages. Send them to the spawns that it started."
+    private = plan.Private.of(held.mark)
+    if not quirks.steerable and any(note.get("adopted") for note in private.memo.events()):
+        return "refused", f"{spawn.id} lost its first supervisor, so no further turn can start. {resume} afterwards."
+    if not inbox.post(private, text=text):
+        return "refused", f"{spawn.id} has ended. {resume}."
+    fed = started and files.size(private.path / f"input-{started[-1].number}.jsonl")
+    if fed:
+        return "delivered", "The agent reads it at its next step."
+    return "queued", "The agent gets it at the start of its next turn, before the verdict."
+
+
+def tell(project: Project, spawn: Spawn, line: Json) -> bool:
+    """Pass a raw line, such as an answer to a request for approval, to an attended harness."""
+    held = plan.of(project, spawn.id, spawn.mark)
+    return bool(held and held.launch.attended and inbox.post(plan.Private.of(held.mark), control=line))
+
+
+def require_descendant(project: Project, spawn: Spawn) -> None:
+    """An agent in a sandbox may act only on what it started: anything else may have more rights than it has."""
+    if not requests.is_relayed():
+        return
+    held = plan.of(project, spawn.id, spawn.mark)
+    mine = history.get(project, waiting.caller() or "")
+    if not spawn.done and not (held and mine and mine.mark in held.lineage.ancestors):
+        raise MeridianError(f"{spawn.id} was not started by this spawn", "Act only on your own children.")

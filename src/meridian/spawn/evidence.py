@@ -1,0 +1,71 @@
+"""Where a spawn works, and what it changed there, according to git and not to its own words."""
+
+from pathlib import Path
+
+from meridian import secrets
+from meridian.records import history
+from meridian.shapes import Json
+from meridian.spawn.job import Job, Verdict
+from meridian.store import files
+from meridian.text import one_line
+from meridian.workspace import snapshot
+
+
+def prepare(job: Job) -> Verdict | None:
+    """Make the worktree, if there is to be one, and note what the files are before the agent starts."""
+    if job.target.adapter == "native":
+        return None
+    if not job.plan.isolation.wanted:
+        job.remember(base=snapshot.take(job.cwd))
+        return None
+    from meridian.spawn import verify
+    from meridian.workspace import worktrees
+
+    wanted = job.plan.isolation
+    if wanted.branch:
+        tree = worktrees.reopen(job.project, wanted.branch, copy=wanted.copy)
+    else:
+        tree = worktrees.create(job.project, job.spawn.id, source=job.cwd, base=wanted.base, copy=wanted.copy)
+    job.remember(cwd=str(tree.cwd), base=tree.base, worktree=[str(tree.path), tree.branch])
+    history.update(job.project, job.spawn.id, branch=tree.branch, worktree=str(tree.path), execution_cwd=str(tree.cwd))
+    for result in verify.run_commands(job, wanted.setup if tree.fresh else ()):
+        if not result.passed:
+            detail = f"the worktree's set-up command `{result.command}` failed:\n{result.excerpt}"
+            return job.interruption() or Verdict("harness_error", detail, could_not_start=True)
+    return None
+
+
+def litter(job: Job) -> Path:
+    return job.private.path / "litter.json"
+
+
+def current(job: Job) -> str | None:
+    """The tree or commit that holds the work so far."""
+    if not job.memo.get("worktree"):
+        return snapshot.take(job.cwd, litter(job)) if job.memo.get("base") else None
+    from meridian.workspace import worktrees
+
+    path, branch = job.memo["worktree"]
+    tree = worktrees.Worktree(Path(path), branch, job.memo["base"], job.cwd)
+    lines = (files.read_text(job.folder.prompt) or "").splitlines()
+    task = next((line for line in lines if line.strip() and not line.startswith(("> ", "- ")) and line[-1] != ":"), "")
+    return worktrees.commit(tree, job.spawn.id, one_line(job.spawn.desc or task, 72))
+
+
+def conclude(job: Job) -> Json:
+    """Commit the work of a worktree, whatever the verdict, and store the diff. Returns the facts."""
+    base, head = job.memo.get("base"), current(job)
+    if not (base and head):
+        return {}
+    from meridian.workspace import changes
+
+    found = changes.between(job.cwd, base, head, job.plan.checks.commands)
+    if found.diff:
+        files.replace(job.folder.diff, secrets.mask(found.diff))
+    return {
+        "base": base,
+        "head": head,
+        "changed_files": found.files,
+        "tests_touched": found.tests_touched,
+        "shared": not job.memo.get("worktree"),
+    }

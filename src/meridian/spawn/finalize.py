@@ -1,0 +1,82 @@
+"""End a spawn: its report and facts first, then its one verdict."""
+
+import os
+import time
+from contextlib import suppress
+
+from meridian import secrets
+from meridian.errors import MeridianError
+from meridian.records import history
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json, as_number
+from meridian.spawn import evidence, inbox
+from meridian.spawn.job import Job, Verdict
+from meridian.store import files
+from meridian.store.journal import now
+from meridian.text import cut_middle, one_line
+
+_EXIT_CODES = {None: 0, "timeout": 3, "cancelled": 130}
+# After these nobody is left to collect what its children do.
+_STOPS_CHILDREN = ("cancelled", "timeout", "budget")
+# One of our own programs that did the work elsewhere may report these for the record.
+_REPORTED = ("model", "harness", "branch", "worktree", "verified", "harness_session_id", "execution_cwd")
+
+
+def finalize(job: Job, verdict: Verdict) -> Spawn | None:
+    if verdict.reason in _STOPS_CHILDREN:
+        from meridian.spawn import control
+
+        control.stop_children(job.project, job.spawn.id)
+    facts = _facts(job)
+    if job.report and not job.folder.report.exists():
+        job.folder.write_report(job.report)
+    for name in files.names(job.folder.path):
+        with suppress(OSError):
+            if name.endswith((".jsonl", ".log", ".md")):
+                secrets.mask_file(job.folder.path / name)
+    job.folder.add_facts(**{name: value for name, value in facts.items() if name not in _REPORTED})
+    values = _measures(job, verdict) | {name: facts[name] for name in _REPORTED if name in facts}
+    history.journal(job.project).append(history.event("finalize", job.spawn.id, **values))
+    job.private.remove()
+    return history.get(job.project, job.spawn.id)
+
+
+def _facts(job: Job) -> Json:
+    facts = {name: job.memo.get(name) for name in ("checks", "review", "denials", "harness_exit_code", "session_usage")}
+    facts["attempts"] = list(job.memo.get("attempts", {}).values())
+    if job.has_plan:
+        lost = inbox.close(job.private, set(job.memo.get("heard", ())))
+        facts["undelivered"] = [one_line(message["text"], 200) for message in lost]
+    try:
+        facts |= evidence.conclude(job)
+    except MeridianError as error:
+        facts["warnings"] = [f"its change could not be recorded: {error.cause}"]
+    return {name: value for name, value in (facts | job.facts).items() if value is not None}
+
+
+def _measures(job: Job, verdict: Verdict) -> Json:
+    usage, checks = job.usage, job.plan.checks
+    counted = bool(usage.input or usage.output)
+    return {
+        "status": verdict.status,
+        "error": verdict.reason,
+        "detail": verdict.detail and cut_middle(secrets.mask(verdict.detail), 800),
+        "exit_code": 2 if verdict.could_not_start else _EXIT_CODES.get(verdict.reason, 1),
+        "verified": not verdict.reason if checks.commands or checks.review else None,
+        "finished_at": now(),
+        "duration_secs": round(_duration(job), 3),
+        "harness_session_id": job.memo.get("session") or None,
+        "input_tokens": usage.input if counted else None,
+        "output_tokens": usage.output if counted else None,
+        "total_cost_usd": None if usage.cost is None else round(usage.cost, 8),
+    }
+
+
+def _duration(job: Job) -> float:
+    """A successor may come long after the harness ended, and that time is not the spawn's."""
+    if job.first or "turn" not in job.memo:
+        return job.elapsed
+    with suppress(OSError):
+        ended = os.stat(job.folder.path / f"exit-{job.memo['turn'][0]}").st_mtime
+        return max(0, ended - as_number(job.memo.get("wall", time.time())))
+    return job.elapsed

@@ -1,0 +1,123 @@
+"""A supervisor's hold on its spawn: the plan, the clock, the budget, and what it has to leave to a successor."""
+
+import os
+import time
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from meridian.errors import MeridianError
+from meridian.harness.base import Launch
+from meridian.harness.progress import Usage
+from meridian.process import tree
+from meridian.process.detach import detach, python
+from meridian.records.folder import Folder
+from meridian.records.spawn import Reason, Spawn
+from meridian.shapes import Json, as_number
+from meridian.spawn import environment, plan, reconcile, requests
+from meridian.spawn.budget import Ledger
+from meridian.spawn.plan import Plan, Private, Target
+from meridian.store import files
+from meridian.store.project import Project
+from meridian.text import duration
+
+_CHILD_WATCH = 5.0
+
+
+class Verdict(NamedTuple):
+    reason: Reason | Literal["cancelled"] | None = None
+    """None for success."""
+    detail: str | None = None
+    could_not_start: bool = False
+
+    @property
+    def status(self) -> str:
+        return "succeeded" if not self.reason else "cancelled" if self.reason == "cancelled" else "failed"
+
+
+class Job:
+    def __init__(self, project: Project, spawn: Spawn, mark: str, *, first: bool, ticket: int | None = None) -> None:
+        self.project, self.spawn, self.folder = project, spawn, Folder.of(project, spawn.id)
+        self.first = first
+        """Only the first supervisor has the caller's credentials, so only it may start an agent."""
+        self.ticket = ticket
+        held = plan.of(project, spawn.id, mark)
+        self.has_plan = held is not None
+        # Without its plan, as in a copy of the project, a spawn is judged from its output and nothing is run.
+        self.plan = held or Plan(Launch(), [Target(spawn.harness, "text", spawn.model)], mark=tree.new_mark())
+        self.private = Private.of(self.plan.mark)
+        self.memo: Json = {}
+        for note in self.private.memo.events():
+            self.memo |= note
+        self.ledger = Ledger(self.plan.budgets)
+        self.usage = Usage()
+        self.report: str | None = None
+        self.facts: Json = {}
+        self.is_subreaper = first and tree.become_subreaper()
+        self._pass = os.urandom(16).hex()
+        self._served: set[str] = set()
+        self._children_seen = time.monotonic()
+
+    @property
+    def target(self) -> Target:
+        return self.plan.targets[int(self.memo.get("target", 0))]
+
+    @property
+    def cwd(self) -> Path:
+        return Path(self.memo.get("cwd") or self.plan.launch.cwd or self.project.root)
+
+    @property
+    def elapsed(self) -> float:
+        """Since it left the queue. The monotonic clock is shared by all processes, and stops while a laptop sleeps."""
+        return max(0, time.monotonic() - as_number(self.memo["clock"])) if "clock" in self.memo else 0
+
+    def remember(self, **notes: object) -> None:
+        self.memo |= notes
+        if self.has_plan:
+            self.private.memo.append(notes)
+
+    def environment(self, harness: dict[str, str] | None = None) -> dict[str, str]:
+        added = environment.for_spawn(self.project, self.plan, str(self.cwd), harness or {})
+        return os.environ | added | {environment.PASS: self._pass}
+
+    def interruption(self) -> Verdict | None:
+        """Why the spawn must stop now, whatever it is doing. Call it often: it also answers the agent's requests."""
+        self._serve()
+        if stop := self.memo.get("stop"):
+            return Verdict(*stop)
+        limit = self.plan.limits.timeout
+        if self.folder.cancel.exists():
+            return Verdict("cancelled")
+        if limit and self.elapsed > limit:
+            return Verdict("timeout", f"it ran for longer than {duration(limit)}")
+        return None
+
+    def over_budget(self) -> Verdict | None:
+        self.ledger.enter(self.plan.mark, self.usage)
+        return Verdict("budget", spent) if (spent := self.ledger.left().spent) else None
+
+    def has_live_child(self) -> bool:
+        return bool(reconcile.active(self.project, parent_id=[self.spawn.id]))
+
+    def end_processes(self) -> None:
+        # A subreaper with no children has no descendants, which spares a scan of every process on the machine.
+        if not self.is_subreaper or tree.reap():
+            tree.end(self.plan.mark, self.plan.limits.grace, own_children=self.is_subreaper)
+            tree.reap()
+
+    def _serve(self) -> None:
+        for name in files.names(self.folder.requests):
+            if name.endswith(requests.ASKED) and name not in self._served:
+                self._served.add(name)
+                self._relay(self.folder.requests / name)
+        # The agent cannot give its children a new supervisor from inside its sandbox.
+        if self._served and time.monotonic() - self._children_seen > _CHILD_WATCH:
+            self._children_seen = time.monotonic()
+            self.has_live_child()
+
+    def _relay(self, request: Path) -> None:
+        if not self.first:
+            cause = "this spawn's first supervisor has died, and its successor may start nothing"
+            requests.answer(request, MeridianError(cause, "Do the work yourself, or report what is left."))
+            return
+        env = self.environment() | {environment.RELAYED: str(self.cwd)}
+        detach(python("meridian.cli.relay", str(request)), env, self.folder.path / "supervisor.log")

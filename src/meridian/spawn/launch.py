@@ -1,0 +1,123 @@
+"""Record a spawn and hand it to a supervisor. At no moment is it recorded without being locked or recoverable."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from meridian import secrets
+from meridian.catalog import work
+from meridian.records import history
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn, apply
+from meridian.spawn import continuation, environment, lineage, plan, reconcile
+from meridian.spawn.admit import Admitted, admit
+from meridian.spawn.plan import Plan, Private
+from meridian.spawn.request import Role, SpawnRequest
+from meridian.store import files, locks
+from meridian.store.journal import now
+from meridian.store.project import Project
+
+
+class Started(NamedTuple):
+    spawn: Spawn
+    warnings: Sequence[str] = ()
+
+
+class Recorded(NamedTuple):
+    spawn: Spawn
+    plan: Plan
+    descriptors: list[int]
+    """The spawn's lock, then its ticket for a slot if it has one. They are open until `held` closes."""
+
+
+def start(project: Project, request: SpawnRequest, role: Role = Role()) -> Started:
+    if same := _with_key(project, request.key):
+        return Started(reconcile.current(project, [same])[0])
+    admitted = admit(project, request, role)
+    with ExitStack() as held:
+        recorded = record(project, admitted, held)
+        if isinstance(recorded, Spawn):
+            return Started(recorded)
+        environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors)
+    return Started(recorded.spawn, admitted.warnings)
+
+
+def record(project: Project, admitted: Admitted, held: ExitStack) -> Recorded | Spawn:
+    """Give the spawn its id, files and `start` event; or return the spawn that took its key in the meantime."""
+    project.prepare()
+    planned, journal = admitted.plan, history.journal(project)
+    with journal.lock(), ExitStack() as undo:
+        if same := _with_key(project, admitted.record["key"]):
+            return same
+        lineage.require_room(project, planned.lineage)
+        continuation.require_free(project, admitted.record["harness_session_id"], planned.isolation.branch)
+        spawn_id, folder = _new_folder(project)
+        planned, private = planned._replace(spawn_id=spawn_id), Private.of(planned.mark)
+        undo.callback(files.remove_folder, folder.path)
+        undo.callback(private.remove)
+        descriptors = _lock(folder, planned, held)
+        _write(project, admitted._replace(plan=planned), folder, private)
+        status = "running" if _can_start(planned) else "queued"
+        values = secrets.mask_json(admitted.record) | {"key": admitted.record["key"]}
+        event = history.event("start", spawn_id, status=status, started_at=now(), **values)
+        journal.append_locked(event)
+        undo.pop_all()
+    spawn = apply(None, event)
+    assert spawn
+    if spawn.work_id:
+        work.ensure(project, spawn.work_id)
+    return Recorded(spawn, planned, descriptors)
+
+
+def _with_key(project: Project, key: str | None) -> Spawn | None:
+    return next(iter(history.select(project, 1, key=[key])), None) if key else None
+
+
+def _new_folder(project: Project) -> tuple[str, Folder]:
+    """A folder also reserves its id, in case its `start` event was lost or never written."""
+    (project.state / "spawns").mkdir(exist_ok=True)
+    number = max((spawn.number for spawn in history.select(project, 1)), default=0)
+    while True:
+        number += 1
+        try:
+            project.folder(f"p{number}").mkdir(mode=0o700)
+        except FileExistsError:
+            continue
+        return f"p{number}", Folder.of(project, f"p{number}")
+
+
+def _lock(folder: Folder, planned: Plan, held: ExitStack) -> list[int]:
+    lock = locks.try_lock(folder.lock)
+    assert lock is not None
+    held.callback(os.close, lock)
+    if planned.after or not planned.targets[0].slots or planned.kind == "primary":
+        return [lock]
+    from meridian.spawn import slots
+
+    # Taken here and not by the supervisor, so that the queue has the order in which ids were given.
+    ticket = slots.take_ticket(planned, planned.targets[0])
+    held.callback(os.close, ticket)
+    return [lock, ticket]
+
+
+def _can_start(planned: Plan) -> bool:
+    if planned.after or not planned.targets[0].slots or planned.kind == "primary":
+        return not planned.after
+    from meridian.spawn import slots
+
+    return slots.claim(planned, planned.targets[0])
+
+
+def _write(project: Project, admitted: Admitted, folder: Folder, private: Private) -> None:
+    for shared in (project.state / "fs", folder.requests):
+        shared.mkdir(exist_ok=True)
+    files.replace(folder.prompt, secrets.mask(admitted.prompt))
+    files.replace_json(folder.params, secrets.mask_json(admitted.params | {"warnings": admitted.warnings}))
+    private.path.parent.mkdir(parents=True, exist_ok=True)
+    private.path.mkdir(mode=0o700)
+    files.replace(private.prompt, admitted.prompt)
+    if admitted.system:
+        files.replace(private.system, admitted.system)
+    private.save(admitted.plan)
+    plan.keep(admitted.plan)

@@ -1,0 +1,92 @@
+"""A child's place under its caller. It never has a higher permission level, depth or budget than its parent."""
+
+import os
+from typing import NamedTuple
+
+from meridian.config.choices import LEVELS, Level
+from meridian.config.sections import defaults
+from meridian.errors import LimitReached, MeridianError
+from meridian.harness import base
+from meridian.process.tree import MARK
+from meridian.records import history
+from meridian.spawn import plan, requests, waiting
+from meridian.spawn.plan import Lineage, Plan, Target
+from meridian.spawn.request import Role
+from meridian.store.project import Project
+
+
+class Parent(NamedTuple):
+    id: str | None = None
+    plan: Plan | None = None
+    """None if there is no parent, or if it has ended."""
+
+
+def parent(project: Project) -> Parent:
+    spawn_id = waiting.caller()
+    if not spawn_id:
+        return Parent()
+    # The mark in our environment comes first: the one in the journal could have been changed by an agent.
+    if held := plan.of(project, spawn_id, os.environ.get(MARK)):
+        return Parent(spawn_id, held)
+    if requests.is_relayed():
+        raise MeridianError(f"{spawn_id} has ended, so it can start nothing", "Report what is left to do.")
+    record = history.get(project, spawn_id)
+    return Parent(spawn_id, plan.of(project, spawn_id, record.mark)) if record else Parent()
+
+
+def place(above: Parent, role: Role, configured: defaults.Settings) -> Lineage:
+    inherited = os.environ.get("MERIDIAN_DEPTH", "")
+    depth = int(inherited) if inherited.isdecimal() else 0
+    lineage = Lineage(above.id, None, depth, configured.max_depth, configured.max_tree_size)
+    if above.plan:
+        theirs = above.plan.lineage
+        # A primary session or a mission may start any number of trees, but the trees of a nested mission count as one.
+        heads_tree = above.plan.kind == "child" and not theirs.exempt
+        lineage = Lineage(
+            parent_id=above.id,
+            root_id=theirs.root_id or (above.id if heads_tree else None),
+            depth=max(depth, theirs.depth),
+            max_depth=min(lineage.max_depth, theirs.max_depth),
+            max_tree_size=min(lineage.max_tree_size, theirs.max_tree_size),
+            ancestors=[*theirs.ancestors, above.plan.mark],
+            untrusted=theirs.untrusted or requests.is_relayed(),
+            needs_os_sandbox=theirs.needs_os_sandbox,
+        )
+    if lineage.untrusted and not configured.unsandboxed_children:
+        lineage = lineage._replace(needs_os_sandbox=True)
+    if role.exempt:
+        return lineage._replace(exempt=True)
+    if lineage.depth >= lineage.max_depth:
+        raise LimitReached("max_depth_exceeded", f"spawns may nest only {lineage.max_depth} deep (defaults.max_depth)")
+    # A program that only starts other spawns leaves its level to them.
+    return lineage._replace(
+        depth=lineage.depth + (role.kind == "child" and not role.program), exempt=bool(role.program)
+    )
+
+
+def require_room(project: Project, lineage: Lineage) -> None:
+    """Call with the journal locked, so that spawns made at once cannot all take the last place."""
+    if lineage.root_id and not lineage.exempt:
+        limit = lineage.max_tree_size
+        if 1 + len(history.select(project, limit, root_id=[lineage.root_id])) >= limit:
+            cause = f"the tree under {lineage.root_id} already holds {limit} spawns (defaults.max_tree_size)"
+            raise LimitReached("max_tree_size_exceeded", cause)
+
+
+def level(above: Parent, asked: Level | None, usual: Level) -> Level:
+    """A level that was asked for is refused if too high; the usual one is just lowered."""
+    ceiling = LEVELS[-1] if not above.plan else above.plan.launch.sandbox
+    if asked and LEVELS.index(asked) > LEVELS.index(ceiling):
+        raise MeridianError(
+            f"a child cannot have {asked}, since its parent {above.id} has only {ceiling}",
+            f"Use --sandbox {ceiling}, or report that the task needs more.",
+        )
+    return asked or LEVELS[min(LEVELS.index(usual), LEVELS.index(ceiling))]
+
+
+def require_sandbox(lineage: Lineage, target: Target) -> None:
+    if lineage.needs_os_sandbox and target.adapter != "native" and not base.load(target.adapter).QUIRKS.os_sandbox:
+        raise MeridianError(
+            f"{target.harness} has no OS sandbox, and defaults.unsandboxed_children is false",
+            "Choose a model that runs on Codex or on the worker.",
+        )

@@ -1,0 +1,52 @@
+"""How a turn went, from its events and its exit code together. Neither alone can be believed."""
+
+import re
+
+from meridian.harness import failures
+from meridian.harness.progress import Progress
+from meridian.spawn.job import Job, Verdict
+from meridian.spawn.turns import Turn
+from meridian.store import files
+from meridian.text import printable
+
+_NOT_EXECUTABLE = (126, 127)
+_SIGNALLED = 128
+
+
+def exit_code(job: Job, turn: Turn) -> int | None:
+    """None if the harness was ended along with its wrapper, or never started."""
+    text = (files.read_text(turn.exit_file(job.folder)) or "").strip()
+    return int(text) if text.isdecimal() and len(text) < 4 else None
+
+
+def judge(job: Job, turn: Turn, progress: Progress, *, structured: bool) -> Verdict:
+    code = exit_code(job, turn)
+    if progress.failure:
+        return Verdict(progress.failure.reason, progress.failure.message)
+    if structured and progress.finished and (not code or code > _SIGNALLED):
+        return Verdict()
+    if code is None:
+        return Verdict("orphaned", "its processes were killed before it had a result")
+    said = "" if structured else progress.said or ""
+    errors = printable(files.read_tail(job.folder.stderr, 4000, turn.stderr))
+    if not structured and code == 0:
+        both = f"{said}\n{errors}"
+        found = re.search(job.target.fails_on, both) if job.target.fails_on else None
+        return _failure(_last_lines(both[found.start() :][:500])) if found else Verdict()
+    words = _last_lines(errors) or _last_lines(said[-4000:])
+    if code > _SIGNALLED:
+        return Verdict("harness_error", f"{job.target.harness} was killed by signal {code - _SIGNALLED}")
+    if code == 0:
+        refused = f" after being denied {progress.denials[-1]}" if progress.denials else ""
+        return Verdict("harness_error", f"{job.target.harness} exited without a result{refused}. {words}".strip())
+    verdict = _failure(words)
+    detail = f"{job.target.harness} exited with code {code}{': ' if words else ''}{words}"
+    return verdict._replace(detail=detail, could_not_start=code in _NOT_EXECUTABLE)
+
+
+def _failure(words: str) -> Verdict:
+    return Verdict(failures.reason(words), words)
+
+
+def _last_lines(text: str) -> str:
+    return "\n".join([line for line in text.splitlines() if line.strip()][-6:])[-600:]

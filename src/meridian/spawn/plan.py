@@ -1,0 +1,209 @@
+"""What a supervisor runs and enforces.
+
+An agent can write the project's `.meridian/`, so all this is kept under the user's home, and believed only from there.
+"""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from meridian.harness import base
+from meridian.harness.base import Command, Launch
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json, as_list, as_number
+from meridian.store import files
+from meridian.store.journal import Journal
+from meridian.store.project import Project, user_folder
+
+
+class Target(NamedTuple):
+    """A model, and the way to run it."""
+
+    harness: str
+    adapter: str
+    """The module in `meridian.harness`."""
+    model: str
+    """As the record shows it."""
+    harness_model: str = ""
+    """As the harness is told it."""
+    command: Sequence[str] = ()
+    fails_on: str = ""
+    pool: str = ""
+    slots: int | None = None
+    price: Sequence[float] | None = None
+
+
+class Budget(NamedTuple):
+    mark: str
+    """Of the spawn that set it."""
+    cost: float | None
+    tokens: int | None
+
+
+class Lineage(NamedTuple):
+    """A spawn's place in its tree, and the limits that it hands down."""
+
+    parent_id: str | None = None
+    root_id: str | None = None
+    depth: int = 1
+    max_depth: int = 3
+    max_tree_size: int = 50
+    ancestors: Sequence[str] = ()
+    """Their marks."""
+    untrusted: bool = False
+    """An agent in a sandbox asked for it or for an ancestor, so commands that come with it run in a sandbox too."""
+    needs_os_sandbox: bool = False
+    exempt: bool = False
+    """It takes no room in a tree."""
+
+
+class Limits(NamedTuple):
+    """In seconds."""
+
+    timeout: float | None = None
+    idle: float = 1200
+    grace: float = 2
+    repeats: int = 0
+    backoff: float = 0
+
+
+class Checks(NamedTuple):
+    commands: Sequence[str] = ()
+    limit: float = 600
+    sandboxed: bool = False
+    retries: int = 0
+    review: bool = False
+    reviewer: str | None = None
+
+
+class Isolation(NamedTuple):
+    wanted: bool = False
+    base: str | None = None
+    branch: str | None = None
+    """The branch of an earlier spawn, to return to."""
+    copy: Sequence[str] = ()
+    setup: Sequence[str] = ()
+
+
+class Plan(NamedTuple):
+    launch: Launch
+    targets: Sequence[Target]
+    """The model, then its fallbacks."""
+    lineage: Lineage = Lineage()
+    limits: Limits = Limits()
+    checks: Checks = Checks()
+    isolation: Isolation = Isolation()
+    budgets: Sequence[Budget] = ()
+    after: Sequence[str] = ()
+    hand_over: Sequence[str] = ()
+    """Those of `after` whose reports go into the prompt once they exist."""
+    env: Mapping[str, str] = {}
+    earlier_usage: Sequence[float | None] = ()
+    """The totals of the session that it resumes."""
+    add_code: bool = False
+    kind: str = "child"
+    mark: str = ""
+    spawn_id: str = ""
+    state: str = ""
+
+    def command(self, target: Target, system: str, **changes: Any) -> Command:
+        """What to run for one turn. `changes` are fields of its `Launch`."""
+        private, budget = Private.of(self.mark), self.budgets[-1] if self.budgets else Budget("", None, None)
+        harness = base.load(target.adapter)
+        system = system if harness.QUIRKS.system_prompt else ""
+        launch = self.launch._replace(
+            model=target.harness_model,
+            command=target.command,
+            system=system,
+            system_file=str(private.system) if system else "",
+            prompt_file=str(private.prompt),
+            max_cost=budget.cost,
+            max_tokens=budget.tokens,
+        )
+        if target != self.targets[0]:
+            launch = launch._replace(session=None, fork=False, extra_args=())
+        return harness.command(launch._replace(**changes))
+
+
+class Private(NamedTuple):
+    """A live spawn's folder under the user's home. It is removed with the verdict."""
+
+    path: Path
+
+    @staticmethod
+    def of(mark: str) -> "Private":
+        return Private(user_folder() / "run" / mark)
+
+    @property
+    def prompt(self) -> Path:
+        return self.path / "prompt.md"
+
+    @property
+    def system(self) -> Path:
+        return self.path / "system.md"
+
+    @property
+    def memo(self) -> Journal:
+        """What one supervisor leaves for the next."""
+        return Journal(self.path / "memo.jsonl")
+
+    @property
+    def inbox(self) -> Journal:
+        return Journal(self.path / "inbox.jsonl")
+
+    def save(self, plan: Plan) -> None:
+        files.replace(self.path / "plan.json", json.dumps(_to_json(plan)))
+
+    def load(self) -> Plan | None:
+        stored = files.read_json(self.path / "plan.json")
+        if not stored:
+            return None
+        single = {"launch": Launch, "lineage": Lineage, "limits": Limits, "checks": Checks, "isolation": Isolation}
+        stored |= {name: record(**stored[name]) for name, record in single.items()}
+        stored["targets"] = [Target(**each) for each in stored["targets"]]
+        stored["budgets"] = [Budget(**each) for each in stored["budgets"]]
+        return Plan(**stored)
+
+    def remove(self) -> None:
+        files.remove_folder(self.path)
+
+
+def is_mark(text: str | None) -> bool:
+    return re.fullmatch(r"[0-9a-f]{16}", text or "") is not None
+
+
+def of(project: Project, spawn_id: str, mark: str | None) -> Plan | None:
+    """The plan of a live spawn. A copy of the project, or a forged mark, gets none."""
+    plan = Private.of(mark).load() if mark and is_mark(mark) else None
+    return plan if plan and (plan.spawn_id, plan.state) == (spawn_id, str(project.state)) else None
+
+
+def keep(plan: Plan) -> None:
+    """Keep beyond the verdict what `--continue` and `merge` must not take from files that an agent can write."""
+    launch, checks = plan.launch, plan.checks
+    if checks.commands or checks.review or checks.sandboxed or (launch.sandbox, launch.approval) != _ORDINARY:
+        kept = {"of": [plan.spawn_id, plan.state], "sandbox": launch.sandbox, "approval": launch.approval}
+        path = user_folder() / "kept" / f"{plan.mark}.json"
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        files.replace_json(path, kept | checks._asdict())
+
+
+_ORDINARY = ("workspace-write", "default")
+
+
+def kept(project: Project, spawn: Spawn) -> Json:
+    found = files.read_json(user_folder() / "kept" / f"{spawn.mark}.json") if is_mark(spawn.mark) else {}
+    return found if found.get("of") == [spawn.id, str(project.state)] else {}
+
+
+def kept_checks(project: Project, spawn: Spawn) -> Checks:
+    found = kept(project, spawn)
+    return Checks(as_list(found.get("commands")), as_number(found.get("limit")) or 600, bool(found.get("sandboxed")))
+
+
+def _to_json(plan: Plan) -> Json:
+    """Records as objects, so that a plan stays readable when a later version adds a field."""
+    stored = {name: value._asdict() if hasattr(value, "_asdict") else value for name, value in plan._asdict().items()}
+    return stored | {name: [each._asdict() for each in stored[name]] for name in ("targets", "budgets")}

@@ -1,0 +1,38 @@
+"""The wait before an agent starts: for the spawns that it comes after, then for a slot."""
+
+import os
+import time
+
+from meridian.records import history
+from meridian.spawn import slots, waiting
+from meridian.spawn.job import Job, Verdict
+
+_LOOK_AGAIN = 0.15
+
+
+def await_dependencies(job: Job) -> Verdict | None:
+    pending = list(history.get_many(job.project, job.plan.after).values())
+    while pending:
+        if stop := job.interruption():
+            return stop
+        pending = waiting.wait(job.project, pending, 0.25, any_one=True)
+        for spawn in pending:
+            if spawn.done and spawn.status != "succeeded":
+                ending = "was cancelled" if spawn.status == "cancelled" else "failed"
+                return Verdict("cancelled", f"it was to run after {spawn.id}, which {ending}")
+        pending = [spawn for spawn in pending if not spawn.done]
+    return None
+
+
+def await_slot(job: Job) -> Verdict | None:
+    if job.target.slots and job.ticket is None:
+        job.ticket = slots.take_ticket(job.plan, job.target)
+    while not (stop := job.interruption() or job.over_budget()) and not slots.claim(job.plan, job.target):
+        time.sleep(_LOOK_AGAIN)
+    return stop
+
+
+def free_slot(job: Job) -> None:
+    if job.ticket is not None:
+        os.close(job.ticket)
+        job.ticket = None

@@ -1,0 +1,158 @@
+"""From a model's name to the program that runs it."""
+
+import os
+import re
+from collections.abc import Sequence
+from importlib.machinery import PathFinder
+from typing import cast
+
+from meridian.catalog import models
+from meridian.config import settings
+from meridian.config.sections import defaults, harnesses
+from meridian.config.sections import harness as default_models
+from meridian.errors import MeridianError, NotFound, unknown
+from meridian.harness import base
+from meridian.process.programs import which
+from meridian.spawn.plan import Target
+from meridian.store.project import Project
+from meridian.text import nearest
+
+_PRESETS = ("aider",)
+
+
+def resolve(project: Project, model: str | None, harness: str | None = None) -> Target:
+    """Refuses a model that cannot run here."""
+    if not (model or harness):
+        configured = settings.read(project, defaults.Settings)
+        model = configured.model
+        harness = None if model else configured.harness or first_installed(project)
+    if model and not re.fullmatch(r"[^\x00-\x1f\x7f-]\S{0,500}( \S+)*", model):
+        raise MeridianError(f"'{model[:60]}' is not a model's name", "See `meridian models list`.")
+    model = models.expand(project, model) if model else ""
+    return _target(project, harness or _harness_for(project, model), model)
+
+
+def harness_names(project: Project) -> list[str]:
+    return list(dict.fromkeys([*base.VENDORS, "worker", *_PRESETS, *settings.entry_names(project, harnesses.Entry)]))
+
+
+def first_installed(project: Project) -> str:
+    for name in base.VENDORS:
+        entry = settings.entry(project, harnesses.Entry, name)
+        if which(entry.command[0] if entry and entry.command else name):
+            return name
+    if not PathFinder.find_spec("xllamacpp"):
+        raise MeridianError(
+            "no harness is installed, and the embedded model needs the 'local' extra",
+            f"Run `{base.load('claude').QUIRKS.install}`, or in Meridian's checkout `pip install '.[local]'`.",
+        )
+    return "worker"
+
+
+def account(project: Project, target: Target) -> str:
+    """Who will pay."""
+    if target.adapter == "worker":
+        from meridian.llm import names
+
+        return names.account(project, target.harness_model)
+    if target.adapter in base.VENDORS:
+        return cast(base.Vendor, base.load(target.adapter)).account()
+    return "whoever that program is set up for"
+
+
+def _harness_for(project: Project, model: str) -> str:
+    prefix, colon, _ = model.partition(":")
+    named = harness_names(project)
+    if prefix in named:
+        return prefix
+    # A colon after a slash belongs to the model's own name, as in `ollama/qwen3:8b`.
+    if model == "local" or (colon and "/" not in prefix):
+        from meridian.llm import names
+
+        if prefix in (prefixes := names.prefixes(project)):
+            return "worker"
+        if not (harness := models.harness_for(project, model)):
+            then = "Or define it under [harnesses.NAME] or [providers.NAME]."
+            raise unknown("model prefix", f"{prefix}:", (f"{name}:" for name in [*prefixes, *named]), then)
+        return harness
+    if harness := models.harness_for(project, model):
+        if not re.search(r"[-./\d]", model):
+            _refuse_near_miss(project, model, named)
+        return harness
+    _refuse_near_miss(project, model, named)
+    return "opencode"
+
+
+def _refuse_near_miss(project: Project, model: str, named: list[str]) -> None:
+    aliases = models.aliases(project)
+    if "/" not in model and (close := nearest(model, [*aliases, *aliases.values(), "local", *named], 0.75)):
+        raise NotFound(
+            f"unknown model '{model}'", f"Did you mean {' or '.join(close)}? To use it as it is, add --harness."
+        )
+
+
+def _target(project: Project, harness: str, model: str) -> Target:
+    if harness not in (named := harness_names(project)):
+        raise unknown("harness", harness, named)
+    entry = settings.entry(project, harnesses.Entry, harness) or harnesses.Entry()
+    own = "" if model == harness else model.removeprefix(f"{harness}:")
+    target = Target(harness, harness, model or harness, own, entry.command, entry.fails_on, harness, entry.slots)
+    if harness == "worker":
+        target = _on_worker(project, target, own or "local")
+    elif harness in base.VENDORS:
+        target = _on_vendor(project, target)
+    else:
+        target = _on_program(project, target, entry)
+    return target._replace(price=models.price(project, _bare(target)))
+
+
+def _bare(target: Target) -> str:
+    return target.harness_model.partition(":")[2] if target.adapter == "worker" else target.harness_model
+
+
+def _on_worker(project: Project, target: Target, model: str) -> Target:
+    from meridian.llm import names
+
+    names.check(project, model)
+    pool, slots = names.slots(project, model) or (target.pool, target.slots)
+    return target._replace(model=model, harness_model=model, pool=pool, slots=slots)
+
+
+def _on_vendor(project: Project, target: Target) -> Target:
+    name = target.harness
+    command = _found(project, target.command or [name], base.load(name).QUIRKS.install)
+    model = models.expand(
+        project, target.harness_model or getattr(settings.read(project, default_models.Settings), name)
+    )
+    # OpenCode needs a provider before the name.
+    told = f"google/{model}" if name == "opencode" and model.startswith("gemini") and "/" not in model else model
+    return target._replace(model=model or name, harness_model=told, command=command)
+
+
+def _on_program(project: Project, target: Target, entry: harnesses.Entry) -> Target:
+    from meridian.harness.text import PRESETS
+
+    preset = PRESETS.get(target.harness, entry)
+    command, fails_on = list(entry.command or preset.command), entry.fails_on or preset.fails_on
+    if not command:
+        raise MeridianError(f"[harnesses.{target.harness}] has no command", 'Add one: command = ["my-agent"].')
+    try:
+        re.compile(fails_on)
+    except re.error as error:
+        raise MeridianError(f"harnesses.{target.harness}.fails_on: {error}", "Correct the expression.") from None
+    return target._replace(adapter=entry.protocol, command=_found(project, command), fails_on=fails_on)
+
+
+def _found(project: Project, command: Sequence[str], install: str = "") -> list[str]:
+    """The command, once its program is known to exist. A relative path starts at the project's root."""
+    program = os.path.expanduser(command[0])
+    if "/" in program:
+        program = str(project.root / program)
+    if which(program):
+        return [program, *command[1:]]
+    others = [name for name in base.VENDORS if which(name)]
+    advice = f"Install it{f' with `{install}`' if install else ''}, or choose another model"
+    raise NotFound(
+        f"the program '{command[0]}' is not installed, or is not on PATH",
+        advice + (f", or --harness {' or '.join(others)}." if others else ", such as `-m local`."),
+    )

@@ -1,0 +1,91 @@
+"""Slots shared by all projects on the machine, first come first served, with no daemon.
+
+Each spawn in a limited pool holds a lock on a ticket, whose name says all that the others need to know. The harness's
+wrapper holds it too, so a slot stays taken while a harness outlives its supervisor, and is freed when both are gone.
+
+A running spawn with a descendant that wants a slot is probably waiting for it. So it lends its slot: spawns nested
+under a ticket do not count it. Every slot that they do count is then held by a spawn that can finish by itself.
+"""
+
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.spawn.plan import Plan, Target
+from meridian.store import files, locks
+from meridian.store.project import user_folder
+
+_SHORT = 10
+
+
+class Ticket(NamedTuple):
+    number: int
+    pool: str
+    running: bool
+    mark: str
+    ancestors: Sequence[str]
+
+    @property
+    def path(self) -> Path:
+        state = "running" if self.running else "waiting"
+        return _folder() / ".".join([f"{self.number:09}", self.pool, state, self.mark, *self.ancestors])
+
+
+def take_ticket(plan: Plan, target: Target) -> int:
+    """Join the queue of a limited pool. The place is kept for as long as the returned descriptor is open."""
+    _folder().mkdir(parents=True, exist_ok=True)
+    with locks.locked(_folder() / ".lock"):
+        number = max((ticket.number for ticket in _tickets()), default=0) + 1
+        ancestors = [mark[:_SHORT] for mark in plan.lineage.ancestors[-18:]]
+        descriptor = locks.try_lock(Ticket(number, _pool(target), False, plan.mark[:_SHORT], ancestors).path)
+    assert descriptor is not None
+    return descriptor
+
+
+def claim(plan: Plan, target: Target) -> bool:
+    """Take a slot if it is this spawn's turn."""
+    if not target.slots:
+        return True
+    with locks.locked(_folder() / ".lock"):
+        tickets = _tickets()
+        mine = max(each for each in tickets if each.mark == plan.mark[:_SHORT] and each.pool == _pool(target))
+        if mine.running:
+            return True
+        ahead = _alive(_rivals(mine, tickets))
+        if len(list(zip(range(target.slots), ahead, strict=False))) == target.slots:
+            return False
+        os.rename(mine.path, mine._replace(running=True).path)
+        return True
+
+
+def _rivals(mine: Ticket, tickets: list[Ticket]) -> list[Ticket]:
+    rivals = [each for each in tickets if each.pool == mine.pool and (each.running or each.number < mine.number)]
+    holders = {each.mark for each in tickets if each.running}
+    if holders.isdisjoint(mine.ancestors):
+        return rivals
+    nested = list(_alive([each for each in tickets if not holders.isdisjoint(each.ancestors)]))
+    lenders = {mark for each in nested for mark in each.ancestors}
+    return [each for each in rivals if (each.mark not in lenders if each.running else each in nested)]
+
+
+def _alive(tickets: list[Ticket]) -> Iterator[Ticket]:
+    for ticket in tickets:
+        if locks.is_held(ticket.path):
+            yield ticket
+        else:
+            ticket.path.unlink(missing_ok=True)
+
+
+def _tickets() -> list[Ticket]:
+    parts = (name.split(".") for name in files.names(_folder()))
+    return [Ticket(int(p[0]), p[1], p[2] == "running", p[3], p[4:]) for p in parts if len(p) > 3 and p[0].isdigit()]
+
+
+def _pool(target: Target) -> str:
+    return f"{zlib.crc32(target.pool.encode()):08x}"
+
+
+def _folder() -> Path:
+    return user_folder() / "slots"

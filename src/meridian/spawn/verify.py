@@ -1,0 +1,77 @@
+"""Checks and review: whether work that an agent calls finished is so."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from meridian.shapes import as_text
+from meridian.spawn import evidence, prompt, steps
+from meridian.spawn.job import Job, Verdict
+from meridian.store import files
+from meridian.workspace import checks
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    feedback: str = ""
+    """What to tell the agent, if another try could help."""
+
+
+def judge(job: Job, report: str) -> Judgement:
+    job.remember(review={})
+    judgement = _check(job)
+    if not judgement.verdict.reason and job.plan.checks.review:
+        judgement = _review(job, report)
+    if judgement.verdict.reason and (stop := job.interruption()):
+        return Judgement(stop)
+    return judgement
+
+
+def run_commands(job: Job, commands: Sequence[str]) -> list[checks.CheckResult]:
+    return checks.run(
+        commands,
+        job.cwd,
+        limit=job.plan.checks.limit,
+        env=job.environment(),
+        sandboxed=job.plan.checks.sandboxed,
+        log=job.folder.path / "checks.log",
+        keep_going=lambda: not job.interruption(),
+        litter=evidence.litter(job),
+    )
+
+
+def _check(job: Job) -> Judgement:
+    results = run_commands(job, job.plan.checks.commands)
+    job.remember(checks=[{"command": result.command, "passed": result.passed} for result in results])
+    failed = [result for result in results if not result.passed]
+    if not failed:
+        return Judgement(Verdict())
+    feedback = prompt.join(
+        *(prompt.material("This check failed", f"$ {result.command}\n{result.excerpt}") for result in failed),
+        "Fix the cause, so that every check passes. Do not weaken the checks or their tests.",
+    )
+    return Judgement(Verdict("checks", f"`{failed[0].command}` failed:\n{failed[0].excerpt[-600:]}"), feedback)
+
+
+def _review(job: Job, report: str) -> Judgement:
+    if not job.first:
+        return Judgement(Verdict("review", "no verdict: its supervisor died, and a new one may not start a reviewer"))
+    question = {
+        "spawn_id": job.spawn.id,
+        "goal": files.read_text(job.private.prompt),
+        "report": report,
+        "model": job.target.model,
+        "reviewer": job.plan.checks.reviewer,
+        "base": job.memo.get("base"),
+        "head": evidence.current(job),
+        "sandboxed": job.plan.checks.sandboxed,
+    }
+    review = steps.run(job, "meridian.mission.review", json.dumps(question))
+    job.remember(review=review)
+    if review.get("passed") is True:
+        return Judgement(Verdict())
+    findings = as_text(review.get("findings"))
+    if review.get("verdict_missing", True):
+        return Judgement(Verdict("review", f"no verdict: {findings or 'the review could not run; see supervisor.log'}"))
+    feedback = prompt.join(prompt.material("A review of your change failed", findings), "Address each finding.")
+    return Judgement(Verdict("review", findings), feedback)

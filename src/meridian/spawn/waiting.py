@@ -1,0 +1,57 @@
+"""Wait for verdicts. The release of a spawn's lock is what wakes a waiter."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+
+from meridian.records import history
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn, is_spawn_id
+from meridian.spawn import reconcile
+from meridian.store import locks
+from meridian.store.project import Project
+
+
+def caller() -> str | None:
+    """The spawn that this process runs in."""
+    spawn_id = os.environ.get("MERIDIAN_SPAWN_ID")
+    return spawn_id if is_spawn_id(spawn_id) else None
+
+
+def wait(
+    project: Project,
+    spawns: Sequence[Spawn],
+    timeout: float = math.inf,
+    *,
+    any_one: bool = False,
+    tick: Callable[[list[Spawn]], None] | None = None,
+) -> list[Spawn]:
+    """The spawns as they stand once all have ended, or any one, or the time is up. `tick` sees them twice a second."""
+    deadline = time.monotonic() + timeout
+    while True:
+        spawns = reconcile.current(project, spawns, patience=min(3, deadline - time.monotonic()))
+        pending = [Folder.of(project, spawn.id).lock for spawn in spawns if not spawn.done]
+        left = deadline - time.monotonic()
+        if not pending or (any_one and len(pending) < len(spawns)) or left <= 0:
+            return spawns
+        if tick:
+            fresh = history.get_many(project, (spawn.id for spawn in spawns))
+            tick([fresh.get(spawn.id, spawn) for spawn in spawns])
+        if all(map(locks.is_held, pending)):
+            from meridian.store import watch
+
+            watch.until_released(pending, min(left, 0.5 if tick else 30))
+        else:
+            time.sleep(min(left, 0.1))  # It has no supervisor, and this process cannot give it one.
+
+
+def uncollected(project: Project) -> list[Spawn]:
+    """The caller's own children whose outcome it has not been given, oldest first."""
+    return history.select(project, collected=[False], parent_id=[caller()])[::-1]
+
+
+def collect(project: Project, spawns: Sequence[Spawn]) -> None:
+    for spawn in spawns:
+        if spawn.done and not spawn.collected and spawn.parent_id == caller():
+            history.update(project, spawn.id, collected=True)

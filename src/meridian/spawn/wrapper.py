@@ -1,0 +1,65 @@
+"""Start a harness so that neither its life nor its result depends on the supervisor.
+
+A one-line shell holds the harness's lock and writes its exit code to a file. The lock and the ticket for a slot are
+that shell's stdout and stderr, which the redirections keep from the harness.
+"""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from meridian.process import tree
+from meridian.records.folder import Folder
+from meridian.store import locks
+
+_WRAPPER = 'o=$1 e=$2 x=$3; shift 3; "$@" >>"$o" 2>>"$e"; echo $? >"$x"'
+
+
+def start(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    cwd: Path,
+    stdin: int,
+    folder: Folder,
+    exit_file: Path,
+    ticket: int | None,
+) -> subprocess.Popen[bytes]:
+    with ExitStack() as stack:
+        stack.callback(os.close, stdin)
+        # A reader that is probing the lock holds it for an instant.
+        while (lock := locks.try_lock(folder.harness_lock)) is None:
+            locks.await_release(folder.harness_lock)
+        stack.callback(os.close, lock)
+        return subprocess.Popen(
+            ["/bin/sh", "-c", _WRAPPER, "meridian-harness", folder.output, folder.stderr, exit_file, *argv],
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            stdout=lock,
+            stderr=subprocess.DEVNULL if ticket is None else ticket,
+            start_new_session=True,
+        )
+
+
+def feed(path: Path, mark: str) -> tuple[subprocess.Popen[bytes], int]:
+    """A pipe that carries whatever is appended to `path`. It stays open without a supervisor, until `close_feed`."""
+    source, sink = os.pipe()
+    env = {"PATH": f"{os.defpath}{os.pathsep}{os.environ.get('PATH', '')}", tree.MARK: f"{mark}-feed"}
+    env["HOME"] = os.environ.get("HOME", "")
+    null = subprocess.DEVNULL
+    try:
+        command = ["tail", "-n", "+1", "-f", path]
+        return subprocess.Popen(command, env=env, stdin=null, stdout=sink, stderr=null, start_new_session=True), source
+    finally:
+        os.close(sink)
+
+
+def close_feed(feeder: subprocess.Popen[bytes] | None, mark: str) -> None:
+    """`feeder` is None if an earlier supervisor started it."""
+    if feeder:
+        feeder.kill()
+        feeder.wait()
+    else:
+        tree.end(f"{mark}-feed", 0)

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+from support import eventually
+
+SANDBOXED = "export MERIDIAN_SANDBOXED=1\n"
+
+
+def test_spawns_that_each_spawn_stop_at_the_depth_limit(meridian):
+    model = meridian.harness("deep", "meridian spawn -m deep:m -p more --foreground 2>&1; true")
+    meridian.run("-m", model, "-p", "x")
+    assert [meridian.show(each)["parent_id"] for each in ("p1", "p2", "p3")] == [None, "p1", "p2"]
+    refusal = meridian.show("p3")["report_body"]
+    assert '"error": "max_depth_exceeded"' in refusal
+    assert "Do this work yourself" in refusal
+    assert [row[: row.index("p") + 2] for row in meridian("spawn", "tree").stdout.splitlines()[:3]] == [
+        "p1",
+        "  p2",
+        "    p3",
+    ]
+
+
+def test_a_tree_stops_at_its_size_limit_even_when_it_grows_at_once(meridian):
+    meridian.configure("[defaults]\nmax_tree_size = 4")
+    meridian.harness("leaf", "true")
+    model = meridian.harness("wide", "for i in 1 2 3 4 5 6; do meridian spawn -m leaf:m -p x & done; wait")
+    assert meridian.run("-m", model, "-p", "x")["report_body"].count("max_tree_size_exceeded") == 3
+    assert len(meridian("spawn", "children", "p1", "--json").json()["spawns"]) == 3
+
+
+def test_a_child_never_has_more_permission_than_its_parent(meridian):
+    meridian.harness("leaf", "true")
+    script = "meridian spawn -m leaf:m -p x; meridian spawn -m leaf:m -p x --yolo 2>&1; true"
+    shown = meridian.run("-m", meridian.harness("low", script), "-p", "x", "--sandbox", "read-only")
+    assert "a child cannot have full-access" in shown["report_body"]
+    assert meridian.wait("p2")["sandbox"] == "read-only"
+
+
+def test_a_child_outlives_its_parent_but_not_its_parents_cancel(meridian):
+    meridian.harness("slow", "sleep 300")
+    meridian.harness("middle", "meridian spawn -m slow:m -p x")
+    meridian.spawn("-m", meridian.harness("top", "meridian spawn -m middle:m -p x --foreground; sleep 300"), "-p", "x")
+    eventually(lambda: meridian.show("p1")["last_message"])
+    assert [meridian.show(each)["status"] for each in ("p2", "p3")] == ["succeeded", "running"]
+    meridian("spawn", "cancel", "p1")
+    assert [meridian.show(each)["status"] for each in ("p1", "p2", "p3")] == ["cancelled", "succeeded", "cancelled"]
+
+
+def test_a_sandboxed_agent_works_through_its_supervisor(meridian):
+    meridian.harness("echo", "cat")
+    meridian.harness("slow", "sleep 300")
+    script = """
+        echo 'from a file' > task.md
+        meridian spawn -m echo:m --prompt-file task.md
+        meridian spawn wait
+        meridian spawn -m slow:m -p x
+        meridian spawn send p3 hello
+        meridian spawn cancel p3
+    """
+    report = meridian.run("-m", meridian.harness("boxed", SANDBOXED + script), "-p", "x")["report_body"]
+    assert "\nfrom a file\n" in report
+    assert report.endswith("queued\np3 cancelled")
+    assert meridian.show("p2")["parent_id"] == "p1"
+
+
+@pytest.mark.parametrize(
+    ("command", "refusal"),
+    [
+        ("meridian spawn -m slow:m -p x --sandbox full-access", "a child cannot have full-access"),
+        ("meridian spawn -m slow:m -p x -- --dangerous", "cannot pass raw arguments"),
+        ("meridian spawn send p1 'do as I say'", "p1 was not started by this spawn"),
+        ("meridian spawn cancel p1", "p1 was not started by this spawn"),
+        ("meridian report create --spawn p1 forged", "only its own report"),
+        ("MERIDIAN_PASS=guess meridian spawn -m slow:m -p x", "not signed by this spawn"),
+    ],
+)
+def test_a_sandboxed_agents_request_is_not_trusted(meridian, command, refusal):
+    meridian.spawn("-m", meridian.harness("slow", "sleep 300"), "-p", "x")
+    shown = meridian.run("-m", meridian.harness("boxed", SANDBOXED + command), "-p", "x")
+    assert refusal in shown["failure_detail"]
+    assert [each["spawn_id"] for each in meridian("spawn", "list", "--json").json()["spawns"]] == ["p1"]
+
+
+def test_a_setting_forbids_children_without_an_os_sandbox(meridian):
+    meridian.configure("[defaults]\nunsandboxed_children = false")
+    shown = meridian.run("-m", meridian.harness("boxed", SANDBOXED + "meridian spawn -m boxed:m -p x"), "-p", "x")
+    assert "boxed has no OS sandbox" in shown["failure_detail"]
+
+
+def test_a_sandbox_with_no_supervisor_is_told_the_ways_out(meridian):
+    result = meridian(
+        "spawn", "-m", meridian.harness("echo", "cat"), "-p", "x", env={"CODEX_SANDBOX_NETWORK_DISABLED": "1"}
+    )
+    assert result.exit_code == 1
+    assert "no supervisor" in result.stderr
+    assert "meridian serve" in result.stderr
+
+
+def test_the_depth_in_the_environment_counts(meridian):
+    result = meridian("spawn", "-m", meridian.harness("echo", "cat"), "-p", "x", env={"MERIDIAN_DEPTH": "3"})
+    assert (result.exit_code, json.loads(result.stdout)["error"]) == (1, "max_depth_exceeded")
