@@ -26,7 +26,7 @@ def _changes_text(result: Json) -> str:
 
 
 def _package_line(package: Json) -> str:
-    shown = " -> ".join(dict.fromkeys(filter(None, [package["previous"], package["version"]])))
+    shown = " -> ".join(dict.fromkeys(package[key] for key in ("previous", "version") if package[key]))
     reason = f"(for {', '.join(package['needed_by'])})" if package["needed_by"] else ""
     return " ".join(filter(None, [package["action"], "package", package["name"], shown, reason]))
 
@@ -42,7 +42,7 @@ def _outdated_text(result: Json) -> str:
 def _list_text(result: Json) -> str:
     lines: list[str] = []
     for package in result["packages"]:
-        words = [package["name"], package["version"], package["source"], not package["direct"] and "(a dependency)"]
+        words = [package["name"], package["version"], package["source"], "" if package["direct"] else "(a dependency)"]
         lines.append("  ".join(filter(None, words)))
         for kind in ("agents", "skills"):
             items = [each for each in result[kind] if each["source"] == package["name"]]

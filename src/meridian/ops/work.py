@@ -6,9 +6,10 @@ from meridian.catalog import work
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
 from meridian.records import history, sessions
-from meridian.records.spawn import ACTIVE, Spawn
+from meridian.records.spawn import Spawn
 from meridian.schema import Arg
 from meridian.shapes import Json
+from meridian.spawn import reconcile
 from meridian.store.project import Project
 from meridian.text import one_line, table
 
@@ -68,7 +69,7 @@ def _sessions_text(result: Json) -> str:
 @operation("work", text=_dashboard_text)
 def dashboard(project: Project) -> Json:
     """Show open work items with their running spawns."""
-    running = [spawn for spawn in history.select(project, status=ACTIVE) if spawn.kind != "primary"]
+    running = _children(reconcile.active(project))
     busy = {spawn.work_id for spawn in running}
     items = [item for item in work.every(project) if item.status != work.DONE or item.name in busy]
     names, active = {item.name for item in items}, work.active(project)
@@ -107,7 +108,7 @@ def list_items(project: Project, done: Annotated[bool, Arg("List finished items 
 def show(project: Project, work_id: OptionalWorkId = None) -> Json:
     """Show a work item with its folder, spawns and sessions."""
     item = _named_or_active(project, work_id)
-    spawns = [_spawn(spawn) for spawn in history.each(project, work_id=[item.name]) if spawn.kind != "primary"]
+    spawns = list(map(_spawn, _children(reconcile.current(project, history.each(project, work_id=[item.name])))))
     return _describe(project, item, work.active(project)) | {"spawns": spawns, "sessions": _sessions(project, item)}
 
 
@@ -135,8 +136,8 @@ def update(
     if not status and description is None:
         raise UsageError("nothing to update", "Give --status or --description.")
     item = work.update(project, work_id, work.DONE if status.lower() == work.DONE else status, description)
-    running = history.select(project, work_id=[item.name], status=ACTIVE) if item.status == work.DONE else []
-    return _describe(project, item, work.active(project)) | _moved_under(running)
+    warning = _moved_under(project, item) if item.status == work.DONE else None
+    return _describe(project, item, work.active(project)) | {"warning": warning}
 
 
 @operation("work done", text=_item_text)
@@ -165,8 +166,8 @@ def rename(project: Project, work_id: WorkId, new_name: Annotated[str, Arg("Its 
     """Rename a work item. Its folder, spawns and sessions follow."""
     old = work.find(project, work_id)
     item = work.rename(project, work_id, new_name)
-    running = history.select(project, work_id=[item.name], status=ACTIVE) if item.name != old.name else []
-    return _describe(project, item, work.active(project)) | {"old_name": old.name} | _moved_under(running)
+    warning = _moved_under(project, item) if item.name != old.name else None
+    return _describe(project, item, work.active(project)) | {"old_name": old.name, "warning": warning}
 
 
 @operation("work delete", text=lambda result: f"Deleted {result['name']}.")
@@ -177,7 +178,7 @@ def delete(
 ) -> Json:
     """Delete a work item. The records of its spawns stay."""
     name = work.find(project, work_id).name
-    if not force and (running := _children(history.select(project, work_id=[name], status=ACTIVE))):
+    if not force and (running := _running(project, name)):
         raise MeridianError(f"work item '{name}' has running spawns: {running}", "Wait for them, or add --force.")
     return {"name": work.delete(project, name, force=force).name, "deleted": True}
 
@@ -210,13 +211,17 @@ def _overridden(project: Project, chosen: str | None) -> str | None:
     return None if active == chosen else f"MERIDIAN_WORK_ID keeps {active} active in this shell until you unset it."
 
 
-def _moved_under(running: list[Spawn]) -> Json:
-    ids = _children(running)
-    return {"warning": f"Still running, and may write to the old folder: {ids}." if ids else None}
+def _moved_under(project: Project, item: work.Item) -> str | None:
+    running = _running(project, item.name)
+    return f"Still running, and may write to the old folder: {running}." if running else None
 
 
-def _children(spawns: list[Spawn]) -> str:
-    return ", ".join(spawn.id for spawn in spawns if spawn.kind != "primary")
+def _running(project: Project, name: str) -> str:
+    return ", ".join(spawn.id for spawn in _children(reconcile.active(project, work_id=[name])))
+
+
+def _children(spawns: list[Spawn]) -> list[Spawn]:
+    return [spawn for spawn in spawns if spawn.kind != "primary"]
 
 
 def _describe(project: Project, item: work.Item, active: str | None) -> Json:
@@ -236,7 +241,7 @@ def _spawn(spawn: Spawn) -> Json:
 
 def _sessions(project: Project, item: work.Item) -> list[Json]:
     # A primary that was killed wrote no `stop`, so its spawn's status decides.
-    live = {spawn.chat_id for spawn in history.select(project, status=ACTIVE) if spawn.kind == "primary"}
+    live = {spawn.chat_id for spawn in reconcile.active(project, kind=["primary"])}
     found: list[Json] = []
     for session in sessions.every(project):
         if not {item.name, *item.former_names}.isdisjoint(session.work_ids):

@@ -37,7 +37,7 @@ class Filters(NamedTuple):
         if (self.only_skills and (self.only_agents or self.agents)) or (self.only_agents and self.skills):
             given = [name for name, value in self._asdict().items() if value and name != "exclude"]
             raise UsageError(f"the filters {' and '.join(given)} contradict each other", "Keep one of them.")
-        return Filters(*map(_names, self[:3]), self.only_agents, self.only_skills)
+        return self._replace(agents=_names(self.agents), skills=_names(self.skills), exclude=_names(self.exclude))
 
 
 class _Place(NamedTuple):

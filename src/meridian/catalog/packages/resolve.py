@@ -46,7 +46,7 @@ class Registry(AbstractProvider[Dependency, Release, str]):
                 .resolve(wanted, 2000)
                 .mapping
             )
-        except resolvelib.ResolutionImpossible as error:
+        except resolvelib.ResolutionImpossible as error:  # pyright: ignore[reportUnknownVariableType]
             raise self._conflict([cause.requirement for cause in cast(Any, error).causes]) from None
         except resolvelib.ResolutionTooDeep:
             raise MeridianError("too many combinations of versions", "Narrow the versions in mars.toml.") from None
