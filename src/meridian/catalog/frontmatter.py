@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from meridian.errors import MeridianError
 from meridian.shapes import as_object
+from meridian.text import printable
 
-_OPENING = r"\s*---[ \t]*\n"
-_CLOSING = r"(?m)^(?:---+|\.\.\.)[ \t]*$"
+_OPENING = r"[\s\ufeff\u200b]*---+[ \t\xa0]*\n"
+_CLOSING = r"(?m)^(?:---+|\.\.\.)[ \t\xa0]*$"
+_MISPLACED = r"(?:.*\n){1,4}?---+[ \t]*\n(?:name|description|model|tools|sandbox):"
 _KEY = r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(.*)"""
 _INDICATORS = "\"'[]{}|>&*!%@`#,?:-"
 # What word processors and web pages put in place of plain quotes and spaces.
@@ -27,6 +29,8 @@ class Document(NamedTuple):
     entries: dict[str, Entry]
     """By `plain_key`, so that `disallowed-tools` and `disallowedTools` are one key."""
     body: str
+    replaced: tuple[Entry, ...] = ()
+    """Entries whose key comes again further down."""
 
     def text(self, key: str) -> str:
         entry = self.entries.get(plain_key(key))
@@ -43,22 +47,26 @@ def plain_key(key: str) -> str:
 
 
 def has_front_matter(text: str) -> bool:
-    return re.match(_OPENING, text.translate(_TYPOGRAPHY)) is not None
+    return re.match(_OPENING, text) is not None
 
 
 def parse(text: str, path: Path) -> Document:
     if "\0" in text:
-        raise MeridianError(f"{path} is not a text file", "Save it as UTF-8.")
-    text = text.lstrip("\ufeff\u200b")
-    if not (opening := re.match(_OPENING.replace(" ", " \xa0"), text)):
+        raise MeridianError(f"{path} holds NUL bytes, so it is not text", "Save it as UTF-8.")
+    text = printable(text)
+    if not (opening := re.match(_OPENING, text)):
+        # Taken as prose, it would lose its restrictions in silence.
+        if re.match(_MISPLACED, text):
+            raise MeridianError(f"{path}:1: there is text above the front matter", "Make --- the file's first line.")
         return Document(path, {}, text.strip())
     rest = text[opening.end() :]
-    if not (closing := re.search(_CLOSING.replace(" ", " \xa0"), rest)):
+    if not (closing := re.search(_CLOSING, rest)):
         raise MeridianError(f"{path}:1: the front matter never ends", "Put a line of --- after its last key.")
-    entries: dict[str, Entry] = {}
-    for key, line, source in _split(rest[: closing.start()].translate(_TYPOGRAPHY), opening[0].count("\n") + 1, path):
-        entries[plain_key(key)] = Entry(key, line, _value(source))
-    return Document(path, entries, rest[closing.end() :].strip())
+    sources = _split(rest[: closing.start()].translate(_TYPOGRAPHY), opening[0].count("\n") + 1, path)
+    every = [Entry(key, line, _value(source)) for key, line, source in sources]
+    entries = {plain_key(entry.key): entry for entry in every}
+    replaced = tuple(entry for entry in every if entries[plain_key(entry.key)] is not entry)
+    return Document(path, entries, rest[closing.end() :].strip(), replaced)
 
 
 def _split(block: str, first_line: int, path: Path) -> list[tuple[str, int, str]]:
@@ -99,9 +107,6 @@ def _yaml(source: str) -> object:
     import yaml
 
     try:
-        # Aliases could blow a small value up, and refer to nothing in a value that is read alone.
-        if not any(isinstance(token, yaml.AliasToken) for token in yaml.scan(f"key: {source}")):  # pyright: ignore
-            return as_object(yaml.load(f"key: {source}\n", yaml.BaseLoader))["key"]
-    except (yaml.YAMLError, RecursionError, KeyError, ValueError):
-        pass
-    return source.strip()
+        return as_object(yaml.load(f"key: {source}\n", yaml.BaseLoader))["key"]
+    except (yaml.YAMLError, RecursionError, KeyError, ValueError, OverflowError):
+        return source.strip()

@@ -133,6 +133,9 @@ def _commands(document: Document, key: str) -> tuple[str, ...]:
 
 def _warnings(document: Document) -> Iterator[str]:
     known = {plain_key(key) for key in _KEYS}
+    for entry in document.replaced:
+        if plain_key(entry.key) in known:
+            yield f"{document.path}:{entry.line}: {entry.key} is not applied, since it is set again below"
     for key, entry in document.entries.items():
         where = f"{document.path}:{entry.line}"
         if key in _NOT_APPLIED:

@@ -11,6 +11,7 @@ from meridian.catalog.frontmatter import Document
 from meridian.errors import MeridianError, from_os_error, unknown
 from meridian.store import files
 from meridian.store.project import Project
+from meridian.text import printable
 
 T = TypeVar("T")
 Kind = Literal["agents", "skills"]
@@ -115,7 +116,7 @@ def _declared_name(file: File) -> str:
         text = (os.path.isfile(file.path) and files.read_text(file.path)) or ""
     except OSError:
         return ""
-    head = re.match(r"(?s)\s*---(.*?)(?:\n---|\Z)", text)
+    head = re.match(r"(?s)\s*---(.*?)(?:\n---|\Z)", printable(text))
     line = head and re.search(r"(?im)^name[ \t]*:[^\n]*", head[1])
     return " ".join(line[0].partition(":")[2].partition(" #")[0].split()).strip("\"'\u201c\u201d") if line else ""
 

@@ -41,7 +41,7 @@ def limits(document: Document) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 def _switches(document: Document, key: str, switches: dict[str, object]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     for name, state in switches.items():
-        if str(state).lower() not in _ALLOWING + _DENYING:
+        if not isinstance(state, str) or state.lower() not in _ALLOWING + _DENYING:
             raise document.error(key, f"{key}.{name} must be true or false", "Write a pattern as Bash(git *): true")
     on = tuple(name for name, state in switches.items() if str(state).lower() in _ALLOWING)
     off = tuple(name for name in switches if name not in on)
