@@ -1,0 +1,12 @@
+"""The tiers that `code search` goes on to when keywords give no clear answer."""
+
+from typing import Annotated, NamedTuple
+
+from meridian.schema import Arg
+
+
+class Settings(NamedTuple):
+    meaning: Annotated[bool, Arg("Rerank the best files with the embedding model", env="MERIDIAN_CODE_MEANING")] = False
+    graph: Annotated[
+        bool, Arg("Follow calls, imports, inheritance and containment from the best hits", env="MERIDIAN_CODE_GRAPH")
+    ] = False

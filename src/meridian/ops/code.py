@@ -1,0 +1,124 @@
+"""Search the project's code, list its symbols and their callers, and draw a map of it."""
+
+import os
+from typing import Annotated
+
+from meridian.errors import NotFound, UsageError
+from meridian.ops._operation import operation
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.store.project import Project
+from meridian.text import one_line
+
+Under = Annotated[str, Arg("Look only in this file or folder")]
+Limit = Annotated[int, Arg("The most results to show", "-n --limit", low=1)]
+
+
+def _hits_text(result: Json) -> str:
+    rows = [
+        f"{hit['path']}:{hit['start_line']}-{hit['end_line']} {hit['symbol']}".rstrip() + f"\n  {hit['snippet']}"
+        for hit in result["results"]
+    ]
+    return "\n".join(rows) or "No code matches. Try other words, or see `meridian code map`."
+
+
+def _symbols_text(result: Json) -> str:
+    rows = [
+        f"{each['path']}:{each['start_line']}-{each['end_line']} {each['signature']}" + _within(each["parent"])
+        for each in result["results"]
+    ]
+    return _listing(rows, result, "No such definition.")
+
+
+def _callers_text(result: Json) -> str:
+    rows = [f"{use['path']}:{use['line']} {use['text']}" + _within(use["caller"]) for use in result["results"]]
+    return _listing(rows, result, "Nothing calls, inherits or imports it.")
+
+
+def _within(name: str) -> str:
+    return f"  (in {name})" if name else ""
+
+
+def _listing(rows: list[str], result: Json, nothing: str) -> str:
+    if not rows:
+        similar = " or ".join(result["similar"])
+        return f"{nothing} " + (f"Did you mean {similar}?" if similar else "`meridian code search` finds any mention.")
+    more = result["total"] - len(rows)
+    return "\n".join(rows) + (f"\n{more} more: raise --limit, or narrow with --path." if more else "")
+
+
+@operation("code search", text=_hits_text, tool="code_search")
+def search(
+    project: Project,
+    query: Annotated[str, Arg("A name, a few keywords or a question", positional=True)],
+    limit: Annotated[
+        int | None, Arg("How many results; by default those that score near the best", "-n --limit", low=1)
+    ] = None,
+    path: Under = "",
+) -> Json:
+    """Find the code that best matches a query."""
+    from meridian.search.code import cascade
+
+    hits = cascade.search(project, _required(query, "query"), limit, _relative(project, path))
+    keys = ("path", "start_line", "end_line", "score", "symbol")
+    return {"results": [{key: getattr(hit, key) for key in keys} | {"snippet": hit.line} for hit in hits]}
+
+
+@operation("code symbols", text=_symbols_text, tool="code_symbols")
+def symbols(
+    project: Project,
+    name: Annotated[str, Arg("A name, part of one, `Type.member`, or a file to outline", positional=True)] = "",
+    path: Under = "",
+    limit: Limit = 100,
+) -> Json:
+    """Find where a name is defined, or list what a file defines."""
+    from meridian.search.code import lookup
+
+    is_file = "." in name and any(os.path.isfile(base / name) for base in (project.cwd, project.checkout))
+    if not path and ("/" in name or is_file):
+        name, path = "", name
+    found = lookup.symbols(project, name, _relative(project, path), limit)
+    return {"results": [each._asdict() for each in found.items], "total": found.total, "similar": found.similar}
+
+
+@operation("code callers", text=_callers_text, tool="code_callers")
+def callers(
+    project: Project,
+    name: Annotated[str, Arg("A function, method, type or module", positional=True)],
+    path: Under = "",
+    limit: Limit = 50,
+) -> Json:
+    """List what calls, inherits from or imports a name."""
+    from meridian.search.code import lookup
+
+    found = lookup.callers(project, _required(name, "name"), _relative(project, path), limit)
+    return {"results": [each._asdict() for each in found.items], "total": found.total, "similar": found.similar}
+
+
+@operation("code map", text=lambda result: result["map"] or "No file to show.", tool="code_map")
+def outline(
+    project: Project,
+    budget: Annotated[int, Arg("The most tokens that the map may take", low=10)] = 1000,
+    path: Under = "",
+) -> Json:
+    """Outline the files and definitions that the project leans on most."""
+    from meridian.search.code import overview
+
+    return {"map": overview.repository_map(project, budget, _relative(project, path))}
+
+
+def _required(text: str, label: str) -> str:
+    if not text.strip():
+        raise UsageError(f"the {label} is empty", f"Give a {label}, such as parse_config.")
+    return text
+
+
+def _relative(project: Project, path: str) -> str:
+    """A path from the caller's folder or, as results give them, from the top of the checkout."""
+    if not path:
+        return ""
+    top = project.checkout
+    for base in (project.cwd, top):
+        if os.path.exists(base / path) and (found := (base / path).resolve()).is_relative_to(top):
+            return "/".join(found.relative_to(top).parts)
+    raise NotFound(f"no file or folder '{one_line(path, 80)}' in {top}", "Give a path inside the project.")

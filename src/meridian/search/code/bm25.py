@@ -1,0 +1,80 @@
+"""BM25 for a whole file, for the names that it defines, and for each of its chunks."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+from meridian.search.code.database import CHUNK_BITS
+from meridian.search.code.index import Chunk, File, Index
+
+
+class Curve(NamedTuple):
+    """BM25's two constants: how slowly repeats saturate, and how much length counts against a text."""
+
+    k1: float
+    b: float
+
+    def at(self, count: int, relative_length: float) -> float:
+        return count / (count + self.k1 * (1 - self.b + self.b * relative_length))
+
+
+_CHUNK = Curve(1.2, 0.75)
+# A file is a hundred chunks: the tenth mention still says something, and a long file is often the central one.
+_FILE = Curve(4, 0.4)
+_NAMES = Curve(1.2, 0.4)
+
+
+class Term(NamedTuple):
+    weight: float
+    in_chunks: Counter[int]
+    in_names: Counter[int]
+    in_contents: Counter[int]
+
+
+class Scorer:
+    def __init__(self, index: Index, stems: list[str]) -> None:
+        self._index = index
+        distinct = [files[0] for files in index.holders.values()]
+        length = sum(file.length for file in distinct)
+        self._chunk_count = sum(file.chunks for file in distinct)
+        self._mean_file = length / len(distinct)
+        self._mean_chunk = length / self._chunk_count
+        self.terms = {stem: self._term(stem) for stem in stems}
+
+    def bodies(self) -> dict[str, float]:
+        return self._files([(term.weight, term.in_contents) for term in self.terms.values()], _FILE)
+
+    def names(self) -> dict[str, float]:
+        return self._files([(term.weight, _by_content(term.in_names)) for term in self.terms.values()], _NAMES)
+
+    def chunks(self, file: File) -> dict[Chunk, float]:
+        """A word in a name that the chunk defines counts twice."""
+        chunks = self._index.chunks(file)
+        scores = dict.fromkeys(chunks, 0.0)
+        for weight, in_chunks, in_names, in_contents in self.terms.values():
+            if file.content in in_contents:
+                for chunk in (each for each in chunks if each.id in in_chunks):
+                    count = in_chunks[chunk.id] + in_names[chunk.id]
+                    scores[chunk] += weight * _CHUNK.at(count, chunk.length / self._mean_chunk)
+        return scores
+
+    def _term(self, stem: str) -> Term:
+        ours = self._index.holders
+        in_chunks, in_names = (
+            Counter([chunk for chunk in places if chunk >> CHUNK_BITS in ours]) for places in self._index.postings(stem)
+        )
+        weight = math.log(1 + (self._chunk_count - len(in_chunks) + 0.5) / (len(in_chunks) + 0.5))
+        return Term(weight, in_chunks, in_names, _by_content(in_chunks))
+
+    def _files(self, counted: list[tuple[float, Counter[int]]], curve: Curve) -> dict[str, float]:
+        scores: dict[str, float] = {}
+        for weight, counts in counted:
+            for content, count in counts.items():
+                for file in self._index.holders[content]:
+                    gain = weight * curve.at(count, file.length / self._mean_file)
+                    scores[file.path] = scores.get(file.path, 0) + gain
+        return scores
+
+
+def _by_content(in_chunks: Counter[int]) -> Counter[int]:
+    return Counter([chunk >> CHUNK_BITS for chunk in in_chunks.elements()])

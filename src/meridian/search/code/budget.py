@@ -1,0 +1,8 @@
+"""Count tokens without knowing the model that will read them."""
+
+from meridian.text import encode
+
+
+def tokens(text: str) -> int:
+    """An estimate that errs high: code takes three to four bytes for a token."""
+    return -(-len(encode(text)) // 3)

@@ -1,0 +1,66 @@
+"""Tier 3: pass some of the best hits' score along calls, imports, inheritance and containment."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from meridian.search.code import paths
+from meridian.search.code.index import Chunk, File, Index
+from meridian.search.code.keywords import Candidate, ordered, weight_of
+from meridian.search.code.query import Query
+
+_SEEDS = 5
+_SHARE = 0.25
+# Edges are found by name. A name with more homes than this, such as `get`, says nothing of which one is meant.
+_MAX_HOMES = 3
+
+Place = tuple[str, int]
+"""A path and a line."""
+
+
+def expand(index: Index, query: Query, ranked: list[Candidate], under: str) -> list[Candidate]:
+    gains: dict[str, float] = defaultdict(float)
+    lines: dict[str, int] = {}
+    for seed in ranked[:_SEEDS]:
+        reached = dict(_neighbours(index, seed.file, seed.passages[0][0]))
+        reached.pop(seed.file.path, None)
+        for path, line in reached.items():
+            if paths.is_under(path, under):
+                gains[path] += _SHARE * seed.score * weight_of(path, query) / len(reached)
+                lines.setdefault(path, line)
+    found = {each.file.path: each for each in ranked}
+    for path, gain in gains.items():
+        candidate = found.get(path) or _newcomer(index, index.files[path], lines[path])
+        found[path] = candidate._replace(score=candidate.score + gain)
+    return ordered(list(found.values()))
+
+
+def _neighbours(index: Index, file: File, chunk: Chunk) -> Iterator[Place]:
+    inside = range(chunk.start_line, chunk.end_line + 1)
+    around = [each for each in index.definitions(file) if each.start_line <= chunk.end_line <= each.end_line]
+    # A method stands on what its class inherits.
+    headers = {each.start_line for each in around}
+    for name, kind, line in index.uses(file):
+        if line in inside or (kind == "inherit" and line in headers):
+            yield from _homes(index, name) or (_modules(index, name) if kind == "import" else [])
+    # In Go, Rust and C++, the type that holds a method may be defined in another file.
+    for owner in {each.parent for each in around if each.parent}:
+        yield from _homes(index, owner)
+    name = chunk.symbol.rpartition(".")[2]
+    if name and _homes(index, name):
+        for user in index.users(name)[: _MAX_HOMES * 10]:
+            yield user.path, next(line for used, _, line in index.uses(user) if used == name)
+
+
+def _homes(index: Index, name: str) -> list[Place]:
+    found = {each.path: each.start_line for each in index.named(name) if each.name == name and each.kind != "impl"}
+    return list(found.items()) if len(found) <= _MAX_HOMES else []
+
+
+def _modules(index: Index, name: str) -> list[Place]:
+    found = [(path, 1) for path in index.files if name in path and paths.subject(path) == name]
+    return found if len(found) <= _MAX_HOMES else []
+
+
+def _newcomer(index: Index, file: File, line: int) -> Candidate:
+    chunks = index.chunks(file)
+    return Candidate(file, 0, [(next((each for each in chunks if each.end_line >= line), chunks[-1]), 1)])

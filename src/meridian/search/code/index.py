@@ -1,0 +1,149 @@
+"""A fresh view of one checkout in the index."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from meridian.search.code import refresh, sources
+from meridian.search.code.database import CHUNK_BITS, Database
+from meridian.store import locks
+from meridian.store.project import Project
+
+T = TypeVar("T")
+
+
+class File(NamedTuple):
+    path: str
+    content: int
+    length: int
+    """In terms."""
+    chunks: int
+    name_terms: str
+    folder_terms: str
+
+
+class Chunk(NamedTuple):
+    id: int
+    start_line: int
+    end_line: int
+    length: int
+    symbol: str
+
+
+class Definition(NamedTuple):
+    path: str
+    name: str
+    kind: str
+    parent: str
+    start_line: int
+    end_line: int
+
+
+class Index:
+    """Everything here counts only this checkout's files, so no other worktree or old version can change an answer."""
+
+    def __init__(self, db: sqlite3.Connection, checkout: Path) -> None:
+        self._db = db
+        self._checkout = checkout
+        self._lines: dict[str, list[str]] = {}
+        rows = db.execute(
+            "SELECT path, content, length, chunks, name_terms, folder_terms FROM files"
+            " JOIN contents ON id = content WHERE checkout = ? AND chunks ORDER BY path",
+            (os.fsencode(checkout),),
+        )
+        self.files = {file.path: file for file in (File(os.fsdecode(row[0]), *row[1:]) for row in rows)}
+        self.holders: dict[int, list[File]] = {}
+        for file in self.files.values():
+            self.holders.setdefault(file.content, []).append(file)
+
+    def postings(self, term: str) -> tuple[list[int], list[int]]:
+        """A chunk's id for each time that the term occurs: in text, and in a defined name. Some may not be ours."""
+        lists = self._db.execute(
+            "SELECT json_group_array(doc), json_group_array(doc) FILTER (WHERE col = 'names') FROM postings"
+            " WHERE term = ?",
+            (term,),
+        ).fetchone()
+        return json.loads(lists[0]), json.loads(lists[1])
+
+    def chunks(self, file: File) -> list[Chunk]:
+        bounds = (file.content << CHUNK_BITS, (file.content + 1) << CHUNK_BITS)
+        return list(map(Chunk._make, self._db.execute("SELECT * FROM chunks WHERE id >= ? AND id < ?", bounds)))
+
+    def named(self, name: str) -> list[Definition]:
+        """The definitions of a name, in any case."""
+        return self._definitions("name = ?", name)
+
+    def containing(self, part: str) -> list[Definition]:
+        return self._definitions("instr(lower(name), lower(?))", part)
+
+    def definitions(self, file: File) -> list[Definition]:
+        rows = self._db.execute("SELECT * FROM definitions WHERE content = ? ORDER BY rowid", (file.content,))
+        return [Definition(file.path, *row[1:]) for row in rows]
+
+    def uses(self, file: File) -> Iterator[tuple[str, str, int]]:
+        """The name, kind and line of each call, import and base class."""
+        (packed,) = self._db.execute("SELECT packed FROM uses WHERE content = ?", (file.content,)).fetchone()
+        for entry in packed.split("\n")[1:]:
+            name, kind, line = entry.split("\t")
+            yield name, kind, int(line)
+
+    def users(self, name: str) -> list[File]:
+        rows = self._db.execute("SELECT content FROM uses WHERE instr(packed, ?)", (f"\n{name}\t",))
+        return sorted(file for (content,) in rows for file in self.holders.get(content, ()))
+
+    def mentions(self, file: File, word: str) -> bool:
+        return word in sources.read(self._checkout, file.path)
+
+    def lines(self, path: str, start: int, end: int) -> list[str]:
+        if path not in self._lines:
+            self._lines[path] = sources.read(self._checkout, path).split("\n")
+        return self._lines[path][start - 1 : end]
+
+    def line(self, path: str, number: int) -> str:
+        return "".join(self.lines(path, number, number))
+
+    def _definitions(self, condition: str, value: str) -> list[Definition]:
+        rows = self._db.execute(f"SELECT * FROM definitions WHERE {condition}", (value,))
+        found = (Definition(file.path, *row[1:]) for row in rows for file in self.holders.get(row[0], ()))
+        return sorted(found, key=lambda each: (each.path, each.start_line))
+
+
+def consult(project: Project, question: Callable[[Index], T]) -> T:
+    """Answer from an index that is up to date, even if the stored one is damaged or cannot be written."""
+    database = Database(project.cache)
+    for _ in range(2):
+        try:
+            with closing(_refreshed(project, database)) as db:
+                return question(Index(db, project.checkout))
+        except (OSError, sqlite3.DatabaseError) as error:
+            if not (_is_damage(error) and os.access(project.cache, os.W_OK)):
+                break
+            database.discard()
+    with closing(database.copy()) as db:
+        refresh.refresh(db, project.checkout, db.commit)
+        return question(Index(db, project.checkout))
+
+
+def _refreshed(project: Project, database: Database) -> sqlite3.Connection:
+    project.prepare()
+    project.cache.mkdir(exist_ok=True)
+    with locks.locked(database.lock):
+        db = database.open()
+        try:
+            if refresh.refresh(db, project.checkout, lambda: database.commit(db)) and refresh.is_mostly_waste(db):
+                db.close()
+                database.discard()
+                db = database.open()
+                refresh.refresh(db, project.checkout, lambda: database.commit(db))
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+
+def _is_damage(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -1,0 +1,155 @@
+"""Tier 1: rank files by BM25 and a few rules, and each file's chunks by BM25.
+
+Each kind of evidence is scaled so that its best file has 1, and counts in full or by half.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from meridian.search.code import paths
+from meridian.search.code.bm25 import Scorer
+from meridian.search.code.index import Chunk, Definition, File, Index
+from meridian.search.code.query import Query
+
+_CANDIDATES = 50
+# When the query is a name, its definition outweighs all else that a file which only uses it can have.
+_SOUGHT_DEFINITION = 4
+_TEST_WORDS = {"test", "spec"}
+
+
+class Candidate(NamedTuple):
+    file: File
+    score: float
+    passages: list[tuple[Chunk, float]]
+    """Its matching chunks, best first, each with its share of the best one's score."""
+    coverage: float = 0
+    """How much of the query, by weight, the file holds."""
+
+
+def rank(index: Index, query: Query, under: str, wanted: int) -> list[Candidate]:
+    scorer = Scorer(index, query.keywords + query.compounds)
+    definitions = _definitions(index, query)
+    evidence = _add(
+        under,
+        (1, _scaled(scorer.bodies())),
+        (0.5, _scaled(scorer.names())),
+        (1, _scaled(_path_scores(index, query, scorer))),
+        (
+            _SOUGHT_DEFINITION if query.is_symbol else 0.5,
+            {path: max(found.values()) for path, found in definitions.items()},
+        ),
+        (_SOUGHT_DEFINITION, _mentioned(index, query)),
+    )
+    standing = {path: weight_of(path, query) for path in evidence}
+    best = sorted(evidence, key=lambda path: (-evidence[path] * standing[path], path))[: max(_CANDIDATES, wanted)]
+    chunks = {path: scorer.chunks(index.files[path]) for path in best}
+    best_chunk = _scaled({path: max(scores.values()) for path, scores in chunks.items()})
+    return ordered(
+        [
+            Candidate(
+                index.files[path],
+                (evidence[path] + best_chunk[path]) * standing[path],
+                _passages(chunks[path], definitions.get(path, {}), query),
+                _coverage(index.files[path], query, scorer),
+            )
+            for path in best
+        ]
+    )
+
+
+def ordered(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda each: (-each.score, each.file.path))
+
+
+def weight_of(path: str, query: Query) -> float:
+    """Source comes before tests, examples and documents, unless the query asks for tests."""
+    is_wanted = not _TEST_WORDS.isdisjoint(query.keywords) and paths.is_test(path)
+    return 0.5 if paths.is_secondary(path) and not is_wanted else 1
+
+
+def _add(under: str, *weighted: tuple[float, dict[str, float]]) -> dict[str, float]:
+    total: dict[str, float] = defaultdict(float)
+    for weight, scores in weighted:
+        for path, score in scores.items():
+            total[path] += weight * score
+    return {path: score for path, score in total.items() if paths.is_under(path, under)}
+
+
+def _scaled(scores: dict[str, float]) -> dict[str, float]:
+    top = max(scores.values(), default=0) or 1
+    return {path: score / top for path, score in scores.items()}
+
+
+def _path_scores(index: Index, query: Query, scorer: Scorer) -> dict[str, float]:
+    """The weight of the query's words in a file's name, times the share of the name that they make up."""
+    names: dict[str, list[File]] = defaultdict(list)
+    for file in index.files.values():
+        names[file.name_terms].append(file)
+    starts = {stem[:3] for stem in scorer.terms}
+    scores: dict[str, float] = {}
+    for name, files in names.items():
+        if not starts.isdisjoint([term[:3] for term in name.split()]) and (score := _name_score(name, query, scorer)):
+            for file in files:
+                # A folder tells apart files of the same name.
+                folders = set(file.folder_terms.split()) - set(name.split())
+                in_folders = sum(scorer.terms[stem].weight for stem in query.keywords if stem in folders)
+                scores[file.path] = score + min(score, in_folders) / 2
+    return scores
+
+
+def _name_score(name: str, query: Query, scorer: Scorer) -> float:
+    *parts, whole = name.split()
+    parts = parts or [whole]
+    weight = sum(scorer.terms[stem].weight * max(_likeness(stem, part) for part in parts) for stem in query.keywords)
+    if whole in query.compounds:
+        return max(weight, scorer.terms[whole].weight)
+    return weight * sum(max(_likeness(stem, part) for stem in query.keywords) for part in parts) / len(parts)
+
+
+def _likeness(one: str, other: str) -> float:
+    """File names are often cut short: `config` for configuration, `auth` for authentication."""
+    if one == other:
+        return 1
+    return 0.7 if min(len(one), len(other)) >= 3 and (one.startswith(other) or other.startswith(one)) else 0
+
+
+def _mentioned(index: Index, query: Query) -> dict[str, float]:
+    endings = tuple(f"/{path}" for path in query.paths)
+    found = [path for path in index.files if f"/{path}".endswith(endings)] if endings else []
+    return dict.fromkeys(found, 1 / max(1, len(found)))
+
+
+def _definitions(index: Index, query: Query) -> dict[str, dict[Definition, float]]:
+    """By file, the definitions of the query's identifiers, each with how likely it is to be the one meant."""
+    found: dict[str, dict[Definition, float]] = defaultdict(dict)
+    for name in query.identifiers:
+        definitions = [each for each in index.named(name) if each.kind != "impl"]
+        rivals = 1 if query.is_symbol else max(1, len({each.path for each in definitions}))
+        for each in definitions:
+            doubts = (
+                each.name != name,
+                each.kind == "declaration",
+                query.owner not in (each.parent, paths.subject(each.path)) if query.owner else each.kind == "method",
+            )
+            found[each.path][each] = 0.5 ** sum(doubts) / rivals**0.5
+    return found
+
+
+def _passages(
+    scores: dict[Chunk, float], definitions: dict[Definition, float], query: Query
+) -> list[tuple[Chunk, float]]:
+    top = max(scores.values())
+    if not top:  # Only the path matched.
+        return [(next(iter(scores)), 1)]
+    raised = dict(scores)
+    for definition, strength in definitions.items():
+        for chunk in (each for each in scores if each.start_line <= definition.start_line <= each.end_line):
+            bonus = top * strength * (_SOUGHT_DEFINITION if query.is_symbol else 0.5)
+            raised[chunk] = max(raised[chunk], scores[chunk] + bonus)
+    ranked = sorted(raised.items(), key=lambda pair: -pair[1])
+    return [(chunk, score / ranked[0][1]) for chunk, score in ranked if score]
+
+
+def _coverage(file: File, query: Query, scorer: Scorer) -> float:
+    asked = [scorer.terms[stem] for stem in query.keywords]
+    return sum(term.weight for term in asked if file.content in term.in_contents) / sum(term.weight for term in asked)

@@ -1,0 +1,74 @@
+"""A map of a checkout: the definitions that the rest of the code leans on most, as many as a budget holds."""
+
+import math
+from collections import Counter, defaultdict
+
+from meridian.search.code import budget, lookup, paths
+from meridian.search.code.index import Definition, Index, consult
+from meridian.store.project import Project
+from meridian.text import printable
+
+_LOCAL_TO = ("function", "method")
+
+
+def repository_map(project: Project, budget_tokens: int, under: str = "") -> str:
+    return consult(project, lambda index: _draw(index, budget_tokens, under))
+
+
+def _draw(index: Index, room: int, under: str) -> str:
+    shown: dict[str, dict[int, str]] = {}
+    for definition in _by_importance(index, under):
+        rows = _rows(index, definition)
+        new = [row for line, row in rows.items() if line not in shown.get(definition.path, {})]
+        cost = sum(budget.tokens(row + "\n") for row in new + [definition.path] * (definition.path not in shown))
+        if cost > room:
+            break
+        room -= cost
+        shown.setdefault(definition.path, {}).update(rows)
+    for path in sorted(index.files, key=lambda path: (paths.is_secondary(path), path.count("/"))):
+        if path not in shown and paths.is_under(path, under) and (cost := budget.tokens(path + "\n")) <= room:
+            room -= cost
+            shown[path] = {}
+    lines = [line for path in sorted(shown) for line in (path, *(row for _, row in sorted(shown[path].items())))]
+    return printable("\n".join(lines))
+
+
+def _rows(index: Index, definition: Definition) -> dict[int, str]:
+    """By line, the definition and those that hold it."""
+    chain = [
+        each
+        for each in index.definitions(index.files[definition.path])
+        if each.start_line <= definition.start_line and definition.end_line <= each.end_line
+    ]
+    return {
+        each.start_line: f"{'  ' * depth}{each.start_line} {lookup.signature(index, each)}"
+        for depth, each in reversed(list(enumerate(chain, 1)))
+    }
+
+
+def _by_importance(index: Index, under: str) -> list[Definition]:
+    """A name counts by the files that use it, shared among the files that define it."""
+    imported: Counter[str] = Counter()
+    used: Counter[str] = Counter()
+    for file in index.files.values():
+        uses = {(name, kind) for name, kind, _ in index.uses(file)}
+        used.update({name for name, _ in uses})
+        imported.update({name for name, kind in uses if kind != "call"})
+    definitions = [each for each in index.containing("") if each.kind != "impl"]
+    functions = {(each.path, each.name) for each in definitions if each.kind in _LOCAL_TO}
+    types = {(each.path, each.name) for each in definitions if each.kind not in _LOCAL_TO}
+    homes: dict[str, set[str]] = defaultdict(set)
+    for each in definitions:
+        homes[each.name].add(each.path)
+
+    def importance(each: Definition) -> float:
+        # A call of `append` or `get` is most often of a built-in, so a member's count is not taken at its word.
+        calls = math.log2(1 + used[each.name]) if each.parent else used[each.name]
+        weight = (0.1 if paths.is_secondary(each.path) else 1) * (0.5 if each.name.startswith("_") else 1)
+        return weight * (1 + calls + imported[each.name]) / len(homes[each.name])
+
+    local = functions - types
+    visible = [
+        each for each in definitions if paths.is_under(each.path, under) and (each.path, each.parent) not in local
+    ]
+    return sorted(visible, key=lambda each: -importance(each))

@@ -1,0 +1,50 @@
+"""What a query asks for."""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from meridian.search import words
+from meridian.search.code import terms
+
+# A whole task may be given as a query. Its start says what it is about.
+_MAX_CHARACTERS = 4000
+_MAX_TERMS = 48
+_QUALIFIED = re.compile(r"(\w+(\.|::|->|#))*\w+[?!]?(\(\))?")
+
+
+class Query(NamedTuple):
+    text: str
+    keywords: list[str]
+    """Stems, without stop words."""
+    compounds: list[str]
+    """Stems of whole identifiers, and of neighbouring words joined: "URL map" also finds `urlmap`."""
+    identifiers: list[str]
+    """The words that are written as names in code are."""
+    is_symbol: bool
+    """Whether it is one name and nothing else."""
+    owner: str
+    """What qualifies that name: `Session` in `Session.send`."""
+    paths: list[str]
+
+
+def parse(text: str) -> Query:
+    text = text.strip()[:_MAX_CHARACTERS]
+    written = words.WORD.findall(text)
+    parts = [part for word in written for part in terms.parts(word)]
+    plain = words.keywords(" ".join(parts))[:_MAX_TERMS]
+    joined = ["".join(terms.parts(word)) for word in written if len(terms.parts(word)) > 1]
+    joined += [first + second for first, second in pairwise(parts) if first in plain and second in plain]
+    stems = terms.stems([*plain, *joined])
+    keywords = list(dict.fromkeys(stems[word] for word in plain if word in stems))
+    compounds = [stem for stem in dict.fromkeys(map(stems.get, joined)) if stem and stem not in keywords][:_MAX_TERMS]
+    paths = [word.strip("./") for word in re.findall(r"[\w./-]+", text) if "." in word.strip("./")]
+    if _QUALIFIED.fullmatch(text.strip("`")):
+        *owners, name = re.findall(r"\w+[?!]?", text)
+        return Query(text, keywords, compounds, [name], True, "".join(owners[-1:]), paths)
+    identifiers = [word for place, word in enumerate(written) if _is_identifier(word, starts_sentence=place == 0)]
+    return Query(text, keywords, compounds, list(dict.fromkeys(identifiers))[:_MAX_TERMS], False, "", paths)
+
+
+def _is_identifier(word: str, *, starts_sentence: bool) -> bool:
+    return len(words.split(word)) > 1 or (word.istitle() and len(word) > 1 and not starts_sentence)

@@ -1,0 +1,138 @@
+"""Which files of a checkout are indexed, and their text."""
+
+import codecs
+import os
+import re
+import stat
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from meridian import secrets
+from meridian.store import files
+from meridian.text import decode
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+MAX_BYTES = 2_000_000
+_SKIPPED_FOLDERS = (
+    *(".git", ".hg", ".svn", ".meridian", ".ssh", ".aws", ".gnupg", ".kube"),
+    *("node_modules", "site-packages", ".venv", ".tox", "__pycache__", "dist", ".next"),
+    *(".mypy_cache", ".pytest_cache", ".ruff_cache"),
+)
+_SECRET_NAME = re.compile(
+    r"\.env([._-].*|rc)?|.*\.(env|pem|key|p8|p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)[^.]*|[._](netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg)|kubeconfig"
+    r"|(.*[._-])?(secrets?|credentials?|service[_-]?account)([._-].*)?\.(json|ya?ml|toml|ini|cfg|conf|txt|properties)"
+    r"|\.?(secrets?|credentials)"
+)
+_GENERATED_NAME = re.compile(
+    r".*(\.min\.(js|css)|\.(js|css|ts|mjs)\.map|[.-]lock(\.json|\.yaml)?|_pb2(_grpc)?\.pyi?|\.pb\.\w+|\.generated\.\w+)"
+    r"|.*\.(svg|snap)|go\.sum|npm-shrinkwrap\.json"
+)
+_GENERATED_MARK = re.compile(
+    r"^[ \t]*(#|//|/?\*|--|;|<!--|\"\"\").*(@generated|generated\b.*\bdo not (edit|modify)|do not edit\b.*\bgenerated)"
+    r"|^\W*(this (file|code) (is|was|has been) )?(auto-?|automatically )generated( (by|from|file|code)\b|\W*$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def survey(checkout: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Each regular file that is not ignored. A link is left out: it could lead outside the project."""
+    prefix = f"{checkout}/"
+    for path in _listed(checkout):
+        try:
+            status = os.lstat(prefix + path)
+        except OSError:
+            continue
+        if stat.S_ISREG(status.st_mode):
+            yield path, status
+
+
+def read(checkout: Path, path: str) -> str:
+    """A file's text with its secrets masked; empty if it is binary, generated, secret, too large or unreadable."""
+    name = path.rpartition("/")[2].lower()
+    if _SECRET_NAME.fullmatch(name) or _GENERATED_NAME.fullmatch(name):
+        return ""
+    try:
+        with open(os.open(checkout / path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            data = file.read(MAX_BYTES + 1) if os.fstat(file.fileno()).st_size <= MAX_BYTES else b""
+    except OSError:
+        return ""
+    if b"\0" in data[:8192] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return ""
+    text = decode(data)
+    is_key = text.lstrip().startswith("-----BEGIN") and "PRIVATE KEY" in text
+    return "" if is_key or _is_generated(name, text) else _masked(text)
+
+
+def _is_generated(name: str, text: str) -> bool:
+    is_minified = len(text) > 2000 + 300 * text.count("\n") and not name.endswith((".md", ".txt", ".rst"))
+    head = "\n".join(text[:1500].split("\n")[:20])
+    return is_minified or ("generated" in head.lower() and bool(_GENERATED_MARK.search(head)))
+
+
+def _masked(text: str) -> str:
+    """Unlike `secrets.mask`, this keeps every line where it is."""
+    for start, end in list(secrets.spans(text, secrets.known())):
+        text = text[:start] + re.sub(r"[^\n]", "*", text[start:end]) + text[end:]
+    return text
+
+
+def _listed(folder: Path) -> Iterator[str]:
+    for path in _from_git(folder) or _walk(folder, "", []):
+        if path.endswith("/"):  # Git names a submodule or a nested repository, but does not enter it.
+            yield from (path + inner for inner in _listed(folder / path))
+        else:
+            yield path
+
+
+def _from_git(folder: Path) -> list[str]:
+    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--exclude-standard"]
+    environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    # With no index to read, every file counts as untracked, and the ignore rules alone decide.
+    environment["GIT_INDEX_FILE"] = str(folder / ".meridian" / "no-such-index")
+    try:
+        done = subprocess.run(
+            [*command, *(f"--exclude={name}/" for name in _SKIPPED_FOLDERS)],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return []
+    return [path for path in os.fsdecode(done.stdout).split("\0") if path not in ("", "./")]
+
+
+def _walk(top: Path, prefix: str, rules: "list[tuple[str, GitIgnoreSpec]]") -> Iterator[str]:
+    try:
+        entries = list(os.scandir(top / prefix))
+        ignore_file = files.read_text(top / prefix / ".gitignore")
+    except OSError:
+        return
+    if ignore_file:
+        rules = [(prefix, _ignore_rules(ignore_file)), *rules]
+    for entry in entries:
+        is_folder = entry.is_dir(follow_symlinks=False)
+        path = prefix + entry.name + "/" * is_folder
+        verdicts = (spec.check_file(path.removeprefix(base)).include for base, spec in rules)
+        if entry.name in _SKIPPED_FOLDERS or next((verdict for verdict in verdicts if verdict is not None), False):
+            continue
+        yield from _walk(top, path, rules) if is_folder else [path]
+
+
+def _ignore_rules(text: str) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    def is_valid(line: str) -> bool:
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            return False  # Git passes over a malformed pattern too.
+        return True
+
+    return GitIgnoreSpec.from_lines(filter(is_valid, text.split("\n")))

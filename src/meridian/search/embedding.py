@@ -1,0 +1,171 @@
+"""MiniLM on onnxruntime, with vectors cached by content. Without the model there are no vectors at all."""
+
+import hashlib
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import cache, cached_property
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from meridian import notice
+from meridian.config import settings
+from meridian.config.sections.embedding import Settings
+from meridian.errors import MeridianError, missing_extra
+from meridian.store.project import Project
+from meridian.text import encode, one_line
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Vector = NDArray[np.float32]
+
+_PACKAGES = ("onnxruntime", "tokenizers", "huggingface_hub", "numpy")
+_FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+_MAX_TOKENS = 128
+_RETRY_SECONDS = 3600
+_said: set[Path] = set()
+
+
+class Model:
+    def __init__(self, weights: Path, vocabulary: Path) -> None:
+        runtime: Any = import_module("onnxruntime")
+        options = runtime.SessionOptions()
+        # Agents share the machine, and threads that fight for busy cores are far slower than one.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        self._session = runtime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._tokenizer = import_module("tokenizers").Tokenizer.from_file(str(vocabulary))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._weights = weights
+
+    @cached_property
+    def identity(self) -> bytes:
+        status = self._weights.stat()
+        return encode(f"{self._weights.resolve()}:{status.st_size}:{status.st_mtime_ns}:{_MAX_TOKENS}")
+
+    def embed(self, text: str) -> bytes:
+        """One text at a time: a quantized model scales by the batch, so a vector would depend on its neighbours."""
+        import numpy as np
+
+        ids = np.array([self._tokenizer.encode(encode(text[: _MAX_TOKENS * 40]).decode()).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        feed = {each.name: inputs[each.name] for each in self._session.get_inputs()}
+        mean = self._session.run(None, feed)[0][0].mean(axis=0)
+        return (mean / np.linalg.norm(mean)).astype(np.float32).tobytes()
+
+
+class Embedder:
+    def __init__(self, model: Model, store: Path) -> None:
+        self._model = model
+        self._store = store
+
+    def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
+        """The exact cosine of each text to the query. A text that is not in the cache costs about 30 ms."""
+        wanted, *others = self.vectors([query, *texts])
+        return [float(wanted @ other) for other in others]
+
+    def vectors(self, texts: Sequence[str]) -> "list[Vector]":
+        """A unit vector for each text."""
+        import numpy as np
+
+        keys = [hashlib.sha256(self._model.identity + encode(text)).digest() for text in texts]
+        found = self._recall(keys)
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
+        made = {key: self._model.embed(text) for key, text in missing.items()}
+        if made:
+            rows = [(key, vector, zlib.crc32(key + vector)) for key, vector in made.items()]
+            self._with_store(lambda db: db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows).fetchall())
+        found |= made
+        return [np.frombuffer(found[key], dtype=np.float32) for key in keys]
+
+    def _recall(self, keys: list[bytes]) -> dict[bytes, bytes]:
+        select = "SELECT key, vector, checksum FROM vectors WHERE key = ? AND typeof(vector) = 'blob'"
+        rows = self._with_store(lambda db: [row for key in keys for row in db.execute(select, (key,))])
+        return {key: vector for key, vector, checksum in rows if zlib.crc32(key + vector) == checksum}
+
+    def _with_store(self, work: Callable[[sqlite3.Connection], list[Any]]) -> list[Any]:
+        """The cache only saves time, so one that is busy or read-only is passed over, and a damaged one dropped."""
+        try:
+            with closing(sqlite3.connect(self._store)) as db, db:
+                db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB, checksum INTEGER)")
+                return work(db)
+        except sqlite3.OperationalError:
+            return []
+        except sqlite3.DatabaseError:
+            with suppress(OSError):
+                self._store.unlink()
+            return []
+
+
+def load(project: Project, *, download: bool = True) -> Embedder | None:
+    """The embedder, or None if the extra or the model is missing, which is said once for the project."""
+    chosen = settings.read(project, Settings)
+    with suppress(OSError):
+        project.prepare()
+        project.cache.mkdir(exist_ok=True)
+    said = project.cache / "embedding.said"
+    try:
+        if not all(map(find_spec, _PACKAGES)):
+            raise missing_extra("dense", "ranking by meaning")
+        model = _open(*_locate(project, chosen.model, download and chosen.download))
+    except MeridianError as error:
+        if said not in _said and not said.exists():
+            notice.warn(f"{error.cause}; going on with keywords. {error.next_step}")
+        _said.add(said)
+        with suppress(OSError):
+            said.touch()
+        return None
+    with suppress(OSError):
+        said.unlink()
+    return Embedder(model, project.cache / "vectors.db")
+
+
+@cache
+def _open(weights: Path, vocabulary: Path) -> Model:
+    try:
+        return Model(weights, vocabulary)
+    except Exception as error:  # Neither library has a common base for its errors.
+        raise MeridianError(
+            f"the embedding model did not load ({one_line(str(error))})",
+            f"Replace {vocabulary.parent}, or set embedding.model.",
+        ) from None
+
+
+def _locate(project: Project, name: str, download: bool) -> list[Path]:
+    folder = project.root / os.path.expanduser(name)
+    # A folder that is named like a model on the hub must not let a cloned project supply the default one.
+    if name != Settings().model and (folder.is_dir() or name.startswith(("/", ".", "~"))):
+        return [folder / file for file in _FILES]
+    with suppress(OSError, ValueError):
+        return _from_hub(name, local_files_only=True)
+    failed = project.cache / "embedding.failed"
+    # Without the pause, each search on a machine with no network would wait for the download to fail again.
+    if not download or (failed.exists() and time.time() - failed.stat().st_mtime < _RETRY_SECONDS):
+        raise MeridianError(
+            f"the embedding model {name} is not on this machine", f"Fetch it: hf download {name} {' '.join(_FILES)}"
+        )
+    try:
+        return _from_hub(name, local_files_only=False)
+    except Exception as error:  # The hub's client lets through the errors of whichever HTTP library it uses.
+        with suppress(OSError):
+            failed.touch()
+        raise MeridianError(
+            f"the embedding model {name} could not be downloaded ({one_line(str(error), 80)})",
+            "It is tried again in an hour; or set embedding.model to a folder that holds it.",
+        ) from None
+
+
+def _from_hub(name: str, *, local_files_only: bool) -> list[Path]:
+    utilities: Any = import_module("huggingface_hub.utils")
+    utilities.logging.set_verbosity_error()
+    fetch: Any = import_module("huggingface_hub").hf_hub_download
+    with utilities.disable_progress_bars():
+        return [Path(fetch(name, file, token=False, local_files_only=local_files_only)) for file in _FILES]
