@@ -1,0 +1,13 @@
+"""The commands that must pass before a spawn counts as a success."""
+
+from typing import Annotated, NamedTuple
+
+from meridian.schema import Arg, Duration
+
+
+class Settings(NamedTuple):
+    commands: Annotated[
+        tuple[str, ...], Arg("The checks of a spawn whose flags and profile name none", guarded=True)
+    ] = ()
+    timeout: Annotated[Duration, Arg("The limit on each check")] = "10m"
+    retries: Annotated[int, Arg("How many more tries an agent gets after a failed check or review", low=0)] = 2

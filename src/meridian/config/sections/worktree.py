@@ -1,0 +1,12 @@
+"""What a new worktree needs besides the files that git brings."""
+
+from typing import Annotated, NamedTuple
+
+from meridian.schema import Arg
+
+
+class Settings(NamedTuple):
+    copy: Annotated[
+        tuple[str, ...], Arg("Ignored files or folders to copy in, such as .env; patterns work. Never committed")
+    ] = ()
+    setup: Annotated[tuple[str, ...], Arg("Commands to run in it before the agent starts", guarded=True)] = ()

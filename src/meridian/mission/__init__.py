@@ -1,0 +1,1 @@
+"""Work that takes several spawns: reviews, races and task graphs."""

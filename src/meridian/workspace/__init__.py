@@ -1,0 +1,1 @@
+"""Git: snapshots of what a checkout holds, worktrees, checks, merges and blame."""

@@ -1,0 +1,91 @@
+"""What changed between two snapshots or commits, according to git."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.workspace import git, snapshot, testfiles
+from meridian.workspace.git import Repository
+
+_LONGEST_DIFF = 2 << 20
+_ENTRY = re.compile(rb":\d+ \d+ \w+ \w+ (?:([RC])\d*\0([^\0]+)|(\w))\0([^\0]+)\0")
+_WITHOUT_STATE = ("--", ":(top)", ":(top,exclude,glob)**/.meridian/**")
+
+
+class Changes(NamedTuple):
+    files: list[str]
+    """Relative to the folder that was asked about. A rename gives both names."""
+    diff: str
+    tests_touched: list[str]
+    """Tests, and their configuration, that were there before and were changed or deleted."""
+
+
+class Entry(NamedTuple):
+    status: str
+    """Git's letter: A, D, M, R or T."""
+    old: str
+    new: str
+
+
+def between(checkout: Path, before: str, after: str, checks: Sequence[str] = ()) -> Changes:
+    """The change from one tree or commit to another. A script that one of `checks` runs counts as a test."""
+    if before == after:
+        return Changes([], "", [])
+    repository = git.require(checkout, "a diff")
+    found, diff = _compare(repository, before, after)
+    folder = checkout.resolve()
+
+    def local(path: str) -> str:
+        return path if folder == repository.top else os.path.relpath(repository.top / path, folder)
+
+    def content(tree: str, path: str) -> str:
+        return repository.attempt("cat-file", "blob", f"{tree}:{path}")[1]
+
+    scripts = testfiles.scripts_in(checks)
+    touched = [
+        local(old)
+        for status, old, _ in found
+        if status != "A"
+        and (
+            testfiles.is_test(local(old))
+            or local(old) in scripts
+            or (
+                testfiles.may_configure_tests(old)
+                and testfiles.test_settings(content(before, old)) != testfiles.test_settings(content(after, old))
+            )
+        )
+    ]
+    return Changes(sorted({local(path) for entry in found for path in entry[1:]}), diff, sorted(touched))
+
+
+def entries(repository: Repository, before: str, after: str, *, renames: bool = True) -> list[Entry]:
+    """Each changed file, by its path in the repository."""
+    output = repository.run(
+        "diff-tree", "-r", "-z", "-M" if renames else "--no-renames", "--end-of-options", before, after
+    )
+    return list(_parse(os.fsencode(output)))
+
+
+def _compare(repository: Repository, before: str, after: str) -> tuple[list[Entry], str]:
+    """The list and the patch from one run of git, unless the patch is too long to hold."""
+    arguments = ("diff-tree", "-r", "-z", "-M", "--raw", "--patch", "--end-of-options", before, after, *_WITHOUT_STATE)
+    with repository.start(*arguments, env={"GIT_LITERAL_PATHSPECS": "0"}) as process:
+        assert process.stdout and process.stderr
+        output = process.stdout.read(_LONGEST_DIFF)
+        if is_cut := len(output) == _LONGEST_DIFF:
+            process.kill()
+        elif (complaint := process.stderr.read()) and process.wait():
+            raise repository.failure("diff-tree", complaint.decode("utf-8", "replace"))
+    listing, _, patch = output.partition(b"\0\0")
+    diff = patch.decode("utf-8", "replace")
+    if not is_cut:
+        return list(_parse(listing + b"\0")), diff
+    found = [entry for entry in entries(repository, before, after) if not snapshot.is_state(entry.new)]
+    return found, diff[: diff.rfind("\n") + 1] + f"[The diff is cut here. For all of it: git diff {before} {after}]\n"
+
+
+def _parse(listing: bytes) -> Iterator[Entry]:
+    for moved, old, status, new in _ENTRY.findall(listing):
+        yield Entry((moved or status).decode(), os.fsdecode(old or new), os.fsdecode(new))
