@@ -83,6 +83,21 @@ def test_sync_keeps_to_the_lock_and_upgrade_moves_within_the_range(meridian, hub
     assert "does not match" in hub.refused("sync", "--frozen")
 
 
+def test_outdated_compares_releases_by_version_and_branches_by_commit(meridian, hub):
+    for name in ("tagged", "ahead", "moving"):
+        hub.publish(name, "v1.0.0")
+    hub.publish("ahead", "v2.0.0-rc.1")
+    hub.mars("add", "acme/tagged@v1.0.0", "acme/ahead@v2.0.0-rc.1", "acme/moving@main")
+    assert hub.mars("outdated").stdout == "Every package is up to date.\n"
+    meridian.git("tag", "v2.0.0", cwd=hub.folder / "acme/tagged")
+    commit = hub.publish("moving")
+    behind = [each for each in hub.mars("outdated", "--json").json()["packages"] if each["outdated"]]
+    assert [(each["allowed"], each["latest"]) for each in behind] == [
+        ("v1.0.0", "v2.0.0"),
+        (f"main@{commit[:10]}", "main"),
+    ]
+
+
 def test_the_cache_serves_offline_and_is_rebuilt_when_damaged(meridian, hub):
     hub.publish("p")
     hub.mars("add", "acme/p")

@@ -109,6 +109,10 @@ def test_edits_keep_comments_in_any_layout(tmp_path, text):
         ('[dependencies.a]\nurl = "x/a"\nverison = "1"', ":3: unknown key 'verison'\nDid you mean version?"),
         ('[dependencies.a]\nurl = "x/a"\nversion = 1.10', ":3: 'version' must be text"),
         ('[dependencies]\na = "x/a"', ":2: this must be a table"),
+        (
+            '[dependencies.a]\nurl = "x/a"\n[dependencies.b]\nurl = "git@github.com:x/a.git"',
+            ":3: b has the same source",
+        ),
         ("[dependencies.a]\n", ":1: a dependency needs either url or path"),
         ('[dependencies."../a"]\nurl = "x/a"', "cannot name a package"),
     ],

@@ -21,7 +21,8 @@ def _changes_text(result: Json) -> str:
     for action in ("installed", "updated", "removed", "kept"):
         if paths := [each["path"].partition("/")[2] for each in result["items"] if each["action"] == action]:
             lines.append(f"{'kept your edits to' if action == 'kept' else action}: {', '.join(paths)}")
-    lines = [*(lines or ["Nothing to change."]), *(f"warning: {each}" for each in result["warnings"])]
+    lines = lines or [f"updated: {', '.join(result['written'])}" if result["written"] else "Nothing to change."]
+    lines += (f"warning: {each}" for each in result["warnings"])
     return "\n".join(["Dry run; nothing was changed.", *lines] if result["dry_run"] else lines)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from meridian import notice
 from meridian.catalog.packages import contents, lock, manifest, mirror, plan, transaction, versions
 from meridian.catalog.packages.contents import File
-from meridian.catalog.packages.lock import Lock
+from meridian.catalog.packages.lock import Lock, Release
 from meridian.catalog.packages.manifest import Filters, Manifest
 from meridian.catalog.packages.plan import Plan
 from meridian.catalog.packages.resolve import Chosen, Registry
@@ -84,8 +84,9 @@ class Manager:
         if not dry_run:
             transaction.apply(self._root, writes)
         return {
-            "packages": self._moves(planned.lock, chosen),
+            "packages": self._moves(chosen),
             "items": [{"path": f"{plan.MANAGED}/{each}", "action": action} for each, action in planned.actions.items()],
+            "written": [name for name in (manifest.FILE, lock.FILE) if name in writes],
             "warnings": planned.warnings,
             "dry_run": dry_run,
         }
@@ -93,34 +94,41 @@ class Manager:
     def outdated(self) -> list[Json]:
         """Each git package: what is locked, what `upgrade` would take, and the newest that exists."""
         self.unlock([])
-        found: list[Json] = []
-        for name, chosen in self._registry.resolve(self._manifest.dependencies()).items():
-            if chosen.release.source.url:
-                allowed, locked = chosen.release, pin.release if (pin := self._lock.packages.get(name)) else None
-                latest = next(self._registry.releases(allowed.source, []), allowed)
-                moved = locked is not None and locked.label == allowed.label and locked.commit != allowed.commit
-                found.append(
-                    {
-                        "name": name,
-                        "locked": locked and (f"{locked.label}@{locked.commit[:10]}" if moved else locked.label),
-                        "allowed": f"{allowed.label}@{allowed.commit[:10]}" if moved else allowed.label,
-                        "latest": latest.label,
-                        "outdated": not locked or not locked.commit == allowed.commit == latest.commit,
-                    }
-                )
-        return found
+        chosen = self._registry.resolve(self._manifest.dependencies())
+        return [self._standing(name, each.release) for name, each in chosen.items() if each.release.source.url]
 
     def held_back(self, names: Sequence[str]) -> list[str]:
-        """Of these packages, or of all, those whose latest release their `version` does not allow."""
-        return [
-            f"{each.name} has {latest.label}, but mars.toml asks for {each.version}."
-            for each in self._manifest.dependencies()
-            if each.version
-            and (each.name in names or not names)
-            and (latest := next(self._registry.releases(each.source, []), None))
-            and latest.version
-            and not versions.allows(each.version, latest.version, latest.commit)
-        ]
+        """After an upgrade of these packages, or of all: those that have a newer release than they may take."""
+        notes: list[str] = []
+        for name, (_, release, wanted_by) in self._registry.resolve(self._manifest.dependencies()).items():
+            if (name in names or not names) and (newer := self._newer(release)):
+                demands = (
+                    f"{each.parent or 'mars.toml'} asks for {each.version}" for each in wanted_by if each.version
+                )
+                notes.append(f"{name} has {newer.label}, but {' and '.join(demands) or 'its dependencies conflict'}.")
+        return notes
+
+    def _standing(self, name: str, allowed: Release) -> Json:
+        locked, newer = self._locked(name), self._newer(allowed)
+        moved = locked and locked.label == allowed.label and locked.commit != allowed.commit
+        return {
+            "name": name,
+            "locked": locked and (f"{locked.label}@{locked.commit[:10]}" if moved else locked.label),
+            "allowed": f"{allowed.label}@{allowed.commit[:10]}" if moved else allowed.label,
+            "latest": (newer or allowed).label,
+            "outdated": bool(newer or not locked or moved or locked.label != allowed.label),
+        }
+
+    def _newer(self, release: Release) -> Release | None:
+        """The latest release, if it is beyond this one. A branch is not compared with tags."""
+        latest = next(self._registry.releases(release.source, []), release)
+        beyond = (
+            versions.is_newer(latest.version, release.version) if release.version else latest.commit != release.commit
+        )
+        return latest if beyond else None
+
+    def _locked(self, name: str) -> Release | None:
+        return pin.release if (pin := self._lock.packages.get(name)) else None
 
     def _written(self, path: str) -> str:
         """A folder in or beside the project is stored as a relative path, which also works in other clones."""
@@ -153,10 +161,10 @@ class Manager:
             text = text.replace("\n", "\r\n")
         return {name: {"": File(encode(text))}}
 
-    def _moves(self, after: Lock, chosen: Mapping[str, Chosen]) -> list[Json]:
+    def _moves(self, chosen: Mapping[str, Chosen]) -> list[Json]:
         moves: list[Json] = []
-        for name in sorted(self._lock.packages.keys() | after.packages.keys()):
-            old, new = (pin.release if (pin := each.packages.get(name)) else None for each in (self._lock, after))
+        for name in sorted(self._lock.packages.keys() | chosen.keys()):
+            old, new = self._locked(name), chosen[name].release if name in chosen else None
             action = "removed" if not new else "added" if not old else "changed" if old[1:] != new[1:] else "unchanged"
             moves.append(
                 {

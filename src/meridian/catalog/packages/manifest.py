@@ -76,7 +76,13 @@ class Manifest(NamedTuple):
                     raise UsageError(f"unknown table '{one_line(key, 60)}'", suggest(key, _TABLES))
         with self._at("dependencies"):
             entries = _table(self.tables.get("dependencies", {}))
-        return [self._dependency(name, entry, lenient) for name, entry in entries.items()]
+        found: dict[str, Dependency] = {}
+        for name, entry in entries.items():
+            dependency = self._dependency(name, entry, lenient)
+            if (first := found.setdefault(dependency.source.key, dependency)) is not dependency:
+                with self._at("dependencies", name):
+                    raise UsageError(f"{name} has the same source as {first.name}", "Join the two into one entry.")
+        return list(found.values())
 
     def links(self) -> list[str]:
         with self._at("settings", "links"):

@@ -43,6 +43,11 @@ def newest_first(tags: Iterable[str]) -> list[str]:
     return sorted((tag for tag in tags if _release(tag) is not None), key=_release, reverse=True)
 
 
+def is_newer(tag: str, other: str) -> bool:
+    first, second = _release(tag), _release(other)
+    return first is not None and second is not None and first > second
+
+
 def is_stable(tag: str) -> bool:
     return not _release(tag).prerelease
 

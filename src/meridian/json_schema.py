@@ -1,0 +1,47 @@
+"""JSON Schema for an operation's fields, as remote callers see them."""
+
+from collections.abc import Iterable
+
+from meridian.schema import REQUIRED, Field, Kind
+from meridian.shapes import Json
+
+_TYPES: dict[Kind, Json] = {
+    "bool": {"type": "boolean"},
+    "int": {"type": "integer"},
+    "float": {"type": "number"},
+    "str": {"type": "string"},
+    "duration": {"anyOf": [{"type": "string"}, {"type": "number"}]},
+    "list": {"type": "array", "items": {"type": "string"}},
+    "map": {"type": "object", "additionalProperties": {"type": "string"}},
+    "object": {"type": "object"},
+}
+
+
+def remote(fields: Iterable[Field]) -> list[Field]:
+    """The fields that make sense away from a command line. Check a remote caller's arguments against these."""
+    return [field for field in fields if not field.arg.local]
+
+
+def of_fields(fields: Iterable[Field]) -> Json:
+    """The schema of an object that holds these fields."""
+    fields = list(fields)
+    schema = {"type": "object", "properties": {field.name: of_field(field) for field in fields}}
+    required = [field.name for field in fields if field.default is REQUIRED]
+    return schema | ({"required": required} if required else {}) | {"additionalProperties": False}
+
+
+def of_field(field: Field) -> Json:
+    """An empty or false default is left unsaid, since a model pays for each word."""
+    schema: Json = _TYPES[field.kind] | {"description": _description(field)}
+    if field.choices:
+        choices = {"enum": list(field.choices)}
+        schema |= {"items": schema["items"] | choices} if field.kind == "list" else choices
+    if field.default and field.default is not REQUIRED:
+        schema["default"] = field.default
+    limits = {"minimum": field.arg.low, "maximum": field.arg.high}
+    return schema | {key: limit for key, limit in limits.items() if limit is not None}
+
+
+def _description(field: Field) -> str:
+    text = field.arg.help.removesuffix("; - reads stdin")
+    return f"{text} (90s, 5m, or minutes)" if field.kind == "duration" else text
