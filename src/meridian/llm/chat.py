@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from meridian.llm.draft import Draft, new_call_id
-from meridian.llm.types import Message, OnText, Reply, Request, ToolCall, Usage
+from meridian.llm.types import Message, ModelError, OnText, Reply, Request, ToolCall, Usage
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 
 _CALL_EXTRAS = "tool_call_extras"
@@ -28,6 +28,19 @@ def body(model: str, request: Request) -> Json:
 
 def tools(request: Request) -> list[Json]:
     return [{"type": "function", "function": tool._asdict()} for tool in request.tools]
+
+
+def without_tools(request: Request) -> Request:
+    """For a chat template that knows no tools, and would silently drop them and the calls made so far."""
+    if request.tools:
+        raise ModelError("unsupported", "this model has no native tool calls", "Run `meridian models probe` on it.")
+    return request._replace(messages=[_as_plain_text(message) for message in request.messages])
+
+
+def _as_plain_text(message: Message) -> Message:
+    calls = [json.dumps({"name": call.name, "arguments": parse_object(call.arguments)}) for call in message.tool_calls]
+    content = "\n".join(filter(None, [message.content, *calls]))
+    return Message("user" if message.role == "tool" else message.role, content)
 
 
 def for_template(message: Message) -> Json:

@@ -35,11 +35,10 @@ def listing(server: Server, name: str) -> Json:
     """What the server's list of models says about this one; many have no list."""
     with suppress(ModelError):
         models = as_objects(server.get(endpoint(server.provider, "models")).get("data"))
-        # A server with a single model answers with it under any name.
-        for model in [model for model in models if model.get("id") in (name, f"{name}:latest")] or models * (
-            len(models) == 1
-        ):
-            return model | as_object(model.get("meta"))
+        named = [model for model in models if model.get("id") in (name, f"{name}:latest")]
+        # A server with a single model mostly answers with it under any name.
+        if named or len(models) == 1:
+            return (model := (named or models)[0]) | as_object(model.get("meta"))
     return {}
 
 

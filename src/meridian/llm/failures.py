@@ -18,9 +18,10 @@ _OVERFLOW = (
     r"context[ _](length|size|window)|prompt is too long|maximum (prompt length|model length|number of tokens)"
     r"|reduce the length|too many tokens|input is too long|exceed_context"
 )
+_FEATURE = r"\b(tools?|function|response_format|json_schema)"
 _UNSUPPORTED = (
-    r"(not support\w*|unsupported|unknown|unrecognized|unavailable).{0,60}\b(tools?|function|response_format|json_schema)"
-    r"|\b(tools?|function|response_format|json_schema).{0,60}(not supported|unsupported|unavailable|requires --)"
+    rf"(not support|unsupported|unknown (field|param)|unrecognized).{{0,60}}{_FEATURE}"
+    rf"|{_FEATURE}.{{0,60}}(not supported|unsupported|unavailable|requires --)"
     r"|no endpoints found that support"
 )
 _STATED_LIMIT = (

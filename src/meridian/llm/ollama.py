@@ -44,6 +44,7 @@ class OllamaModel:
         self.protocol: ToolProtocol = "native" if "tools" in self._abilities else "constrained"
 
     def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        request = request if "tools" in self._abilities else chat.without_tools(request)
         # Ollama versions that do not know `truncate` would drop the start of the prompt without a word.
         if (prompt := self.count(request)) >= self.context:
             raise no_room(prompt, self.context)

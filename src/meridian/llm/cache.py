@@ -1,0 +1,76 @@
+"""The folder of fetched and converted models. A model is there whole or not at all."""
+
+import os
+import re
+import shutil
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from meridian.llm.shape import GB
+from meridian.llm.types import ModelError, Notify
+from meridian.store import locks
+
+
+def root() -> Path:
+    shared = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(os.environ.get("MERIDIAN_MODEL_CACHE") or f"{shared}/meridian/models").expanduser().absolute()
+
+
+def folder_for(source: Path | str, variant: str) -> Path:
+    """Where the `variant` of a repository or of a local folder is kept. A folder that changes gets a new place."""
+    if isinstance(source, Path):
+        stamps = [(str(path), path.stat().st_mtime_ns) for path in sorted(source.glob("*.*")) if path.is_file()]
+        source = f"{source.name}-{zlib.crc32(ascii(stamps).encode()):08x}"
+    return root() / re.sub(r"[^\w.-]", "--", f"{source}.{variant}")
+
+
+def has(folder: Path) -> bool:
+    return any(folder.glob("*.gguf")) or any(folder.glob("*.safetensors"))
+
+
+def provide(folder: Path, fill: Callable[[Path], None], notify: Notify) -> Path:
+    """The folder, which `fill` makes if it is not there yet. `fill` may find what an interrupted try had finished."""
+    if has(folder):
+        return folder
+    lock, partial = (folder.with_name(f".{folder.name}.{ending}") for ending in ("lock", "partial"))
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if locks.is_held(lock):
+            notify(f"Waiting for another process that is preparing {folder.name}")
+        with locks.locked(lock):
+            if not has(folder):
+                partial.mkdir(exist_ok=True)
+                fill(partial)
+                _publish(partial, folder)
+    except OSError as error:
+        raise ModelError(
+            "other",
+            f"cannot prepare the model in {root()}: {error.strerror or error}",
+            "Check that folder's permissions and free space, or name another in MERIDIAN_MODEL_CACHE.",
+        ) from None
+    return folder
+
+
+def require_space(size: float) -> None:
+    if (free := shutil.disk_usage(root()).free) < size:
+        raise ModelError(
+            "other",
+            f"the model needs {in_words(size)} in {root()}, where {in_words(free)} is free",
+            "Free some space, or name another folder in MERIDIAN_MODEL_CACHE.",
+        )
+
+
+def in_words(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= GB else f"{size / 1e6:.0f} MB"
+
+
+def _publish(partial: Path, folder: Path) -> None:
+    for path in partial.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            with open(path, "rb") as file:
+                os.fsync(file.fileno())
+    shutil.rmtree(folder, ignore_errors=True)
+    partial.rename(folder)

@@ -1,0 +1,92 @@
+"""A GGUF model on the embedded llama.cpp."""
+
+from collections.abc import Generator
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+from meridian.config import settings
+from meridian.config.sections import local
+from meridian.config.sections.providers import Entry
+from meridian.llm import chat, gguf_header, machine, names, runtime, shape, weights
+from meridian.llm.providers import Provider
+from meridian.llm.server import Interrupted, Server
+from meridian.llm.turn import Turn
+from meridian.llm.types import Notify, OnText, Reply, Request, ToolProtocol, no_room
+from meridian.shapes import Json, as_list, as_number, as_object, as_objects
+from meridian.store.project import Project
+
+_URL = "http://llama.cpp"
+_PROVIDER = Provider("local", "openai", _URL, "", Entry(timeout=0, retries=0))
+_KV_BITS = {"f16": 16, "q8_0": 8.5, "q4_0": 4.5}
+
+
+class _Loaded(NamedTuple):
+    runtime: runtime.Runtime
+    server: Server
+
+
+class EmbeddedModel:
+    def __init__(self, project: Project, name: str, limits: shape.Limits, notify: Notify) -> None:
+        self._settings = own = settings.read(project, local.Settings)
+        self._notify = notify
+        source = names.source(project, "local", name)
+        self._path = weights.gguf_file(source, limits.vram, notify)
+        form = shape.from_gguf(gguf_header.read(self._path), weights.size(self._path))
+        self.context = limits.context(form, own.context, machine.memory() * 0.6, _KV_BITS[own.kv_type])
+        if source is None:
+            notify(f"Using {self._path} with a context of {self.context} tokens")
+        self._turn = Turn(self._load, notify)
+        with self._server() as server:
+            self._knows_tools = bool(
+                as_object(server.get(f"{_URL}/props").get("chat_template_caps")).get("supports_tools")
+            )
+            facts = as_objects(server.get(f"{_URL}/v1/models").get("data"))[0]
+        self.parameters = int(as_number(as_object(facts.get("meta")).get("n_params")))
+        self.protocol: ToolProtocol = "native" if self._knows_tools else "constrained"
+
+    def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        with self._server() as server:
+            if (prompt := self.count(request)) >= self.context:
+                raise no_room(prompt, self.context)
+            room = self.context - prompt
+            body = self._body(request) | {"max_tokens": min(request.max_tokens or room, room)}
+            reply = server.stream(
+                f"{_URL}/v1/chat/completions", body, lambda answer: chat.read(server.objects(answer), on_text)
+            )
+            if reply is None:
+                raise server.cut_short()
+        return reply._replace(usage=reply.usage._replace(input_tokens=prompt))
+
+    def count(self, request: Request) -> int:
+        with self._server() as server:
+            prompt = server.post(f"{_URL}/apply-template", self._body(request)).get("prompt")
+            return len(as_list(server.post(f"{_URL}/tokenize", {"content": prompt, "add_special": True}).get("tokens")))
+
+    def unload(self) -> None:
+        self._turn.release()
+
+    def _body(self, request: Request) -> Json:
+        body = chat.body("local", request if self._knows_tools else chat.without_tools(request))
+        if effort := body.pop("reasoning_effort", None):
+            level = effort if effort in ("low", "medium") else "high"
+            body["chat_template_kwargs"] = {"reasoning_effort": level, "enable_thinking": effort != "low"}
+        return body
+
+    @contextmanager
+    def _server(self) -> Generator[Server, None, None]:
+        with self._turn.use() as loaded:
+            try:
+                yield loaded.server
+            except Interrupted:
+                loaded.runtime.process.kill()
+                failure = loaded.runtime.failure("llama.cpp stopped")
+                self._turn.release()
+                raise failure from None
+
+    @contextmanager
+    def _load(self) -> Generator[_Loaded, None, None]:
+        own = self._settings
+        threads = own.threads or machine.threads()
+        options = runtime.Options(str(self._path), self.context, threads, own.gpu_layers, own.kv_type)
+        with runtime.running(options) as child, closing(Server(_PROVIDER, self._notify, child.socket)) as server:
+            yield _Loaded(child, server)

@@ -1,0 +1,107 @@
+"""Fetch a model's files from Hugging Face."""
+
+import io
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from meridian import secrets
+from meridian.errors import missing_extra
+from meridian.llm import cache
+from meridian.llm.types import ModelError, Notify
+from meridian.text import one_line
+
+_SIDE_FILES = (".json", ".jinja", "tokenizer.model", ".tiktoken", "merges.txt")
+
+
+class Refused(ModelError):
+    """The hub answered, but does not give us this model."""
+
+
+def files_of(repository: str) -> list[str]:
+    with _asking(repository) as hub:
+        return [each.rfilename for each in hub.HfApi().model_info(repository, timeout=30).siblings or []]
+
+
+def checkpoint_files(names: Sequence[str]) -> list[str]:
+    """Of a repository's files, the weights and what describes them. Never code: none is run."""
+    top = [name for name in names if "/" not in name]
+    weights = [name for name in top if name.startswith("model") and name.endswith(".safetensors")]
+    return weights and [name for name in top if name.endswith(_SIDE_FILES)] + weights
+
+
+def peek(repository: str, names: Sequence[str], folder: Path) -> None:
+    """Fetch a few small files without a word."""
+    with _asking(repository) as hub:
+        for name in names:
+            hub.hf_hub_download(repository, name, local_dir=folder, tqdm_class=_meter(hub, 0, lambda done: None))
+
+
+def download(repository: str, names: Sequence[str], folder: Path, notify: Notify, *, room: float = 1) -> None:
+    """Say the size, then fetch. `room` is how many times that size must be free."""
+    for leftover in folder.rglob("*.incomplete"):
+        leftover.unlink()
+    with _asking(repository) as hub:
+        sizes = [hub.get_hf_file_metadata(hub.hf_hub_url(repository, name), timeout=30).size or 0 for name in names]
+    total, label = sum(sizes), f"Downloading {repository}"
+    notify(f"{label}: {cache.in_words(total)}, once, into {cache.root()}")
+    cache.require_space(total * room - sum(path.stat().st_size for path in folder.rglob("*")))
+    report = throttled(lambda done: notify(label, min(done / (total or 1), 0.999)))
+    with _asking(repository) as hub:
+        for position, name in enumerate(names):
+            meter = _meter(hub, sum(sizes[:position]), report)
+            hub.hf_hub_download(repository, name, local_dir=folder, tqdm_class=meter)
+    notify(label, 1)
+
+
+def throttled(report: Callable[[float], None]) -> Callable[[float], None]:
+    """Each report becomes a line of a transcript, so one a second is plenty."""
+    last = -1.0
+
+    def sometimes(done: float) -> None:
+        nonlocal last
+        if time.monotonic() - last >= 1:
+            last = time.monotonic()
+            report(done)
+
+    return sometimes
+
+
+def _meter(hub: Any, before: int, report: Callable[[float], None]) -> Any:
+    """A progress bar of the kind that the hub's client drives, which reports instead of drawing."""
+
+    class Meter(hub.utils.tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            base: Any = super()
+            base.__init__(*arguments, **options | {"file": io.StringIO(), "disable": True})
+            self.done = before + options.get("initial", 0)
+
+        def update(self, n: float | None = 1) -> None:
+            self.done += n or 0
+            report(self.done)
+
+    return Meter
+
+
+@contextmanager
+def _asking(repository: str) -> Generator[Any, None, None]:
+    try:
+        import huggingface_hub
+    except ImportError:
+        raise missing_extra("local", "fetching a model") from None
+    try:
+        yield huggingface_hub
+    except Exception as error:  # The client's errors share no base: it has changed HTTP libraries between versions.
+        if isinstance(error, OSError) and error.errno:
+            raise
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status in (401, 403, 404, 410, 451):
+            advice = "Check the name. For a gated or private model, accept its terms and set HF_TOKEN."
+            raise Refused("other", f"Hugging Face refused {repository} (HTTP {status})", advice) from None
+        raise ModelError(
+            "outage",
+            f"cannot fetch {repository} from Hugging Face: {one_line(secrets.mask(str(error)), 200)}",
+            "Check the network and try again, or name a model on this machine, as in local:PATH.",
+        ) from None
