@@ -37,11 +37,21 @@ def available() -> str | None:
     return None if trial.returncode else name
 
 
-def wrap(argv: Sequence[str], cwd: StrPath, writable: Iterable[StrPath], network: bool = False) -> list[str]:
-    """The command line that runs `argv` in the sandbox. `cwd` is writable only if it is listed too."""
+def wrap(
+    argv: Sequence[str],
+    cwd: StrPath,
+    writable: Iterable[StrPath],
+    network: bool = False,
+    *,
+    protect: Iterable[StrPath] = (),
+) -> list[str]:
+    """The command line that runs `argv` in the sandbox.
+
+    `cwd` is writable only if it is listed too. `protect` stays read-only although it lies in a writable folder.
+    """
     folders = _existing(writable)
     # What git or Meridian finds in these, it later runs outside the sandbox.
-    guarded = _existing([user_folder(), *(os.path.join(folder, ".git") for folder in folders)])
+    guarded = _existing([*protect, user_folder(), *(os.path.join(folder, ".git") for folder in folders)])
     hidden = _existing(os.path.expanduser(f"~/{name}") for name in _CREDENTIALS)
     if sys.platform == "darwin":
         return [*_seatbelt(folders, guarded, hidden, network), *argv]

@@ -1,0 +1,38 @@
+"""Our own worker, which speaks the native event stream."""
+
+import sys
+
+from meridian.harness import native
+from meridian.harness.base import Command, Launch, Quirks
+
+QUIRKS = Quirks(steerable=True, os_sandbox=True)
+parse = native.parse
+message = native.message
+
+
+def command(launch: Launch) -> Command:
+    """The prompt arrives on stdin, and `max_cost` is the supervisor's to enforce."""
+    values = {
+        "model": launch.model,
+        "sandbox": launch.sandbox,
+        "approval": launch.approval,
+        "effort": launch.effort,
+        "session": launch.session,
+        "system-file": launch.system_file,
+        "autocompact": launch.autocompact,
+        "max-tokens": launch.max_tokens,
+        "budget": launch.context_budget,
+        "vram": launch.vram,
+    }
+    lists = {
+        "writable": launch.writable,
+        "tool": launch.tools,
+        "disallowed-tool": launch.disallowed_tools,
+        "mcp-tool": launch.mcp_tools,
+    }
+    flags = [f"--{name}={value}" for name, value in values.items() if value not in (None, "")]
+    flags += (f"--{name}={item}" for name, items in lists.items() for item in items)
+    flags += ["--fork"] * launch.fork + ["--attended"] * launch.attended
+    # -P keeps the project's own files off the import path. Ours come after the user's flags, and so win.
+    program = launch.command or [sys.executable, "-P", "-m", "meridian.worker"]
+    return Command([*program, *launch.extra_args, *flags])

@@ -1,0 +1,76 @@
+"""JSON lines to and from whoever runs the worker."""
+
+import json
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import TextIO
+
+from meridian import secrets
+from meridian.shapes import Json, parse_object
+
+
+class Channel:
+    def __init__(self, incoming: Iterable[bytes], outgoing: TextIO) -> None:
+        self.attended = False
+        self._outgoing = outgoing
+        self._secrets = secrets.known()
+        self._arrived: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
+        self._put_off: deque[Json] = deque()
+        self._ended = False
+        self._last_sent = 0.0
+        threading.Thread(target=self._listen, args=(incoming,), daemon=True).start()
+
+    def send(self, kind: str, **fields: object) -> None:
+        # One write for each line, so that a notice from another thread cannot land inside it.
+        self._outgoing.write(json.dumps(secrets.mask_json({"type": kind, **fields}, self._secrets)) + "\n")
+        self._outgoing.flush()
+        self._last_sent = time.monotonic()
+
+    def notice(self, text: str, fraction: float | None = None, /) -> None:
+        self.send("notice", text=text, **({} if fraction is None else {"fraction": fraction}))
+
+    def pulse(self) -> None:
+        """Show that a long reply or command is still producing output, so that it is not taken for a stall."""
+        if time.monotonic() - self._last_sent > 1:
+            self.send("progress")
+
+    def waiting(self) -> list[Json]:
+        """The messages that have arrived by now."""
+        while not self._arrived.empty():
+            self._receive()
+        found = list(self._put_off)
+        self._put_off.clear()
+        return found
+
+    def next(self) -> Json | None:
+        """Wait for a message. None means that no more will come."""
+        while not (self._put_off or self._ended):
+            self._receive()
+        return self._put_off.popleft() if self._put_off else None
+
+    def approve(self, call_id: str, name: str, arguments: Json) -> bool:
+        """Ask the person who is watching. Other messages keep until the next step."""
+        self.send("approval", id=call_id, name=name, input=arguments)
+        while not self._ended:
+            message = self._receive()
+            if message.get("type") == "answer" and message.get("id") == call_id:
+                return message.get("allow") is True
+        return False
+
+    def _receive(self) -> Json:
+        message = self._arrived.get()
+        if message is None:
+            self._ended = True
+        elif message.get("type") in ("user", "compact"):
+            self._put_off.append(message)
+        return message or {}
+
+    def _listen(self, incoming: Iterable[bytes]) -> None:
+        try:
+            for line in incoming:
+                self._arrived.put(parse_object(line))
+        finally:
+            self._arrived.put(None)

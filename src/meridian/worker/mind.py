@@ -1,0 +1,122 @@
+"""Get the model's next move, in whichever protocol it can manage."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+
+from meridian.errors import MeridianError
+from meridian.llm.types import ModelError, ToolCall, ToolProtocol, ToolSpec
+from meridian.search.code import sources
+from meridian.shapes import as_text, parse_object
+from meridian.worker import task as tasks
+from meridian.worker.caller import Caller
+from meridian.worker.context.window import Window
+from meridian.worker.protocols import dialects, menu, patches, writer
+from meridian.worker.protocols.dialects import DIALECTS, Malformed, Move, new_call
+from meridian.worker.stop import Stuck
+from meridian.worker.tools import paths, source
+from meridian.worker.tools.base import Bench
+from meridian.worker.tools.registry import Registry
+from meridian.worker.transcript import Action, Transcript
+
+_CORRECTIONS = 2
+_BLOCK_EXAMPLE = "src/app.py\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n>>>>>>> REPLACE"
+
+
+class Mind:
+    def __init__(self, caller: Caller, window: Window, transcript: Transcript, registry: Registry) -> None:
+        self._caller, self._window, self._transcript, self._registry = caller, window, transcript, registry
+        self._bench: Bench = registry.bench
+        self.dialect = DIALECTS[self._bench.options.protocol or caller.model.protocol]
+
+    def next_move(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
+        """`goal` is the piece of work in hand, and `done` the calls made for it so far."""
+        failures = 0
+        while True:
+            context = self._caller.model.context
+            try:
+                return self._try(tools, goal, done)
+            except Malformed as error:
+                failures += 1
+                self._transcript.record("note", text=str(error))
+                self._bench.channel.notice(f"Corrected the model: {str(error).splitlines()[0]}")
+                if failures > _CORRECTIONS:
+                    if not self._step_down("its replies could not be used"):
+                        raise Stuck(
+                            "stalled", f"the model's replies could not be used: {error}", "Try a stronger one."
+                        ) from None
+                    failures = 0
+            except ModelError as error:
+                has_shrunk = error.reason == "context_overflow" and self._shrink(context)
+                if not has_shrunk and not (error.reason == "unsupported" and self._step_down(error.cause)):
+                    raise
+
+    def _try(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
+        request = self._window.request(self.dialect, tools)
+        is_constrained = self.dialect.name == "constrained"
+        if is_constrained:
+            files = [name for name, _ in islice(sources.survey(self._bench.root), menu.MOST_PATHS)]
+            choices = menu.narrow(dialects.as_actions(tools), tasks.read(goal), done, files)
+            request = request._replace(schema=dialects.schema_for(choices))
+        reply = self._caller.reply(request, show=self.dialect.name == "native")
+        if not reply.tool_calls and reply.finish == "stop" and (edits := self._edits_in(reply.text)):
+            return Move("", edits)
+        move = self.dialect.read(reply, self._registry.tools)
+        return (
+            move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])
+            if is_constrained
+            else move
+        )
+
+    def _edits_in(self, text: str) -> list[ToolCall]:
+        """Where nothing may be edited, a patch is a proposal, and so part of the report."""
+        if self._bench.options.sandbox == "read-only":
+            return []
+        found = patches.find(text)
+        if patches.has_broken_block(text) or not all(patch.path for patch in found):
+            raise Malformed(
+                f"That edit could not be read, so nothing was changed. Write it like this:\n{_BLOCK_EXAMPLE}"
+            )
+        calls: list[ToolCall] = []
+        for path, old, new in (patch for patch in found if not patch.is_applied(self._text_of(patch.path))):
+            if old or self._text_of(path):
+                calls.append(new_call("edit_file", {"path": path, "old": old, "new": new}))
+            else:
+                calls.append(new_call("write_file", {"path": path, "content": new}))
+        return calls
+
+    def _with_content(self, call: ToolCall, goal: str, done: Sequence[Action]) -> ToolCall:
+        arguments = parse_object(call.arguments)
+        path = as_text(arguments.get("path"))
+        if call.name != "write_file" or "content" in arguments or not path:
+            return call
+        read = (as_text(action.arguments.get("path")) for action in done if action.call.name == "read_file")
+        names = [name for name in dict.fromkeys([*tasks.read(goal).files, *read]) if name != path]
+        related = {name: text for name in names if (text := self._text_of(name))}
+        commands = [action for action in done if action.call.name == "run_command"]
+        failure = commands[-1].result or "" if commands and commands[-1].failed else ""
+        job = writer.Job(goal, path, self._text_of(path), dict(islice(related.items(), 3)), failure)
+        return writer.write(self._caller, job)
+
+    def _text_of(self, name: str) -> str:
+        """Empty if there is no such file, or the model may not read it."""
+        with suppress(MeridianError, OSError):
+            if self._bench.may_read(name):
+                return source.load(paths.readable(self._bench, name)).text
+        return ""
+
+    def _step_down(self, why: str) -> bool:
+        order: list[ToolProtocol] = list(DIALECTS)
+        for name in order[order.index(self.dialect.name) + 1 :][:1]:
+            self._bench.channel.notice(f"Changing from the {self.dialect.name} protocol to {name}: {why}")
+            self.dialect = DIALECTS[name]
+            return True
+        return False
+
+    def _shrink(self, context: int) -> bool:
+        """The server's context is smaller than we thought. If it did not name the size, guess half."""
+        model = self._caller.model
+        if model.context >= context:
+            model.context = min(context, model.count(self._window.request(self.dialect, ())) * 2) // 2
+        self._bench.channel.notice(f"The server refused the request as too long; trying {model.context} tokens.")
+        return model.context >= 1024

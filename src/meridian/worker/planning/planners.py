@@ -1,0 +1,83 @@
+"""Make plans. If a model's answer holds no list, there is no plan, and the task is done without one."""
+
+import re
+from collections.abc import Callable
+
+from meridian.config.sections.worker import PlannerName
+from meridian.text import quote
+from meridian.worker import task as tasks
+from meridian.worker.planning.plan import Phase, Plan
+from meridian.worker.tiers import Tier
+
+Ask = Callable[[str, str], str]
+"""Takes an instruction and material; returns the model's answer."""
+
+_MOST_STEPS = 8
+_AS_A_LIST = "Reply with only a numbered list, one line for each."
+_ANGLES = ("the fewest changes", "the riskiest part first", "a test before each change")
+
+
+def choose(setting: PlannerName, tier: Tier, task: tasks.Task) -> PlannerName:
+    """A task is simple unless it gives several orders; a capable model needs no plan for just two."""
+    if setting != "auto":
+        return setting
+    if len(task.parts) < (2 if tier.planner == "rules" else 3):
+        return "none"
+    # A few parts make no hierarchy, so the effort goes into comparing whole plans.
+    return "tree" if tier.planner == "hierarchical" and len(task.parts) < 5 else tier.planner
+
+
+def make(planner: PlannerName, task: str, ask: Ask) -> Plan | None:
+    match planner:
+        case "rules":
+            steps = tasks.read(task).parts
+        case "flat":
+            steps = _listed(ask(f"Plan this task in 2 to 6 steps. {_AS_A_LIST}", task))
+        case "tree":
+            steps = _best_of_several(task, ask)
+        case "hierarchical":
+            steps = _listed(ask(f"Divide this task into 2 to 5 phases that can each be checked. {_AS_A_LIST}", task))
+        case "auto" | "none":
+            return None
+    return Plan(planner, [Phase(step) for step in steps]) if len(steps) > 1 else None
+
+
+def steps_for(phase: Phase, plan: Plan, task: str, ask: Ask) -> list[str]:
+    question = f"Plan only this phase, in 1 to 5 steps:\n{quote(phase.text)}\n{_AS_A_LIST}"
+    return _listed(ask(question, _progress(plan, task)))
+
+
+def another_way(phase: Phase, plan: Plan, task: str, ask: Ask) -> list[str]:
+    question = (
+        f"This phase failed twice:\n{quote(phase.text)}\nThe failure:\n{quote(phase.failure)}\n"
+        f"Plan the rest of the task another way, keeping what is done. {_AS_A_LIST} If there is no way, reply ABORT."
+    )
+    return _listed(ask(question, _progress(plan, task)))
+
+
+def _progress(plan: Plan, task: str) -> str:
+    reports = "\n".join(phase.report for phase in plan.phases if phase.report)
+    return f"{task}\n\nThe plan:\n{plan.outline()}" + (f"\n\nReports so far:\n{quote(reports)}" if reports else "")
+
+
+def _best_of_several(task: str, ask: Ask) -> list[str]:
+    """The model scores the plans; how much of the task each covers settles a tie, or a missing score."""
+    answers = (ask(f"Plan this task in 2 to 6 steps, aiming for {angle}. {_AS_A_LIST}", task) for angle in _ANGLES)
+    plans = [steps for steps in map(_listed, answers) if steps]
+    if len(plans) < 2:
+        return plans[0] if plans else []
+    shown = "\n".join(f"Plan {number}:\n{quote(chr(10).join(steps))}" for number, steps in enumerate(plans, 1))
+    verdict = ask(
+        "Score each plan from 0 to 10 for how surely it does the task, as `Plan N: SCORE`.", f"{task}\n\n{shown}"
+    )
+    scores = {int(number): float(score) for number, score in re.findall(r"Plan (\d)\W+(\d+(?:\.\d+)?)", verdict)}
+    wanted = tasks.words(task)
+    ranked = [(scores.get(n, 0), len(wanted & tasks.words(" ".join(steps)))) for n, steps in enumerate(plans, 1)]
+    return plans[ranked.index(max(ranked))]
+
+
+def _listed(answer: str) -> list[str]:
+    items = re.findall(r"^ ?\d+[.)] +(\S.*)", answer, re.M) or re.findall(r"^ ?[-*] +(\S.*)", answer, re.M)
+    if len(items) > _MOST_STEPS:
+        return [*items[: _MOST_STEPS - 1], "; ".join(items[_MOST_STEPS - 1 :])]
+    return items

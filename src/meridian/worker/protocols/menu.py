@@ -1,0 +1,74 @@
+"""Narrow a constrained model's choices to those that make sense now.
+
+Left to itself, a weak model invents paths, reads one file for ever, or declares an untouched task done. Under a schema
+it cannot say what is not on the menu.
+"""
+
+from collections.abc import Sequence
+
+from meridian.llm.types import ToolSpec
+from meridian.shapes import as_text
+from meridian.worker.protocols.dialects import FINISH
+from meridian.worker.task import Task, is_test_file
+from meridian.worker.tools.diagnostics import NOW_HAS
+from meridian.worker.transcript import Action
+
+MOST_PATHS = 200
+_TRIES_WITHOUT_A_CHANGE = 2
+
+
+def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], files: Sequence[str]) -> list[ToolSpec]:
+    """`done` is this piece of work so far. `files` are the project's; there may be more if there are `MOST_PATHS`."""
+    last_change = max((index for index, action in enumerate(done) if action.changed), default=-1)
+    since = done[last_change + 1 :]
+    can_write = any(action.name == "write_file" for action in actions)
+    is_broken = last_change >= 0 and NOW_HAS in (done[last_change].result or "")
+    owes_a_change = can_write and task.kind != "other" and (last_change < 0 or is_broken)
+
+    def narrowed(action: ToolSpec) -> ToolSpec | None:
+        tried = [each for each in since if each.call.name == action.name]
+        if action.name == "read_file":
+            read = {as_text(each.arguments.get("path")) for each in tried} | {each.changed for each in done[-1:]}
+            return _with_paths(action, [name for name in files if name not in read]) if _is_all(files) else action
+        if len(tried) >= _TRIES_WITHOUT_A_CHANGE:
+            return None
+        if action.name == "write_file":
+            settled = "" if last_change < 0 or is_broken or _met_failure(since) else done[last_change].changed
+            targets = _targets(task, done, files)
+            return action if targets is None else _with_paths(action, [name for name in targets if name != settled])
+        return action
+
+    menu = [found for action in actions if action is not FINISH and (found := narrowed(action))]
+    return menu if owes_a_change and any(action.name == "write_file" for action in menu) else [*menu, FINISH]
+
+
+def _targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[str] | None:
+    """The files that the task could mean to have written, or None if that could be any."""
+    read = [as_text(each.arguments.get("path")) for each in done if each.call.name == "read_file" and not each.failed]
+    named = [next((path for path in files if f"/{path}".endswith(f"/{name}")), name) for name in task.files]
+    if task.kind == "test_gen":
+        return [name for name in named if is_test_file(name)] or None
+    if task.kind in ("feature", "other"):
+        return list(dict.fromkeys(named + read)) if named else None
+    if not _is_all(files):
+        return None
+    candidates = [name for name in dict.fromkeys(named + read) if name in files or task.kind == "refactor"]
+    if task.kind == "bug_fix":
+        # Asked to make a test pass, a weak model rewrites the test.
+        for group in (candidates, files):
+            if code := [name for name in group if not is_test_file(name)]:
+                return code
+    return candidates or list(files) or None
+
+
+def _met_failure(actions: Sequence[Action]) -> bool:
+    return any(action.failed and action.call.name == "run_command" for action in actions)
+
+
+def _is_all(files: Sequence[str]) -> bool:
+    return len(files) < MOST_PATHS
+
+
+def _with_paths(action: ToolSpec, paths: Sequence[str]) -> ToolSpec | None:
+    properties = action.parameters["properties"] | {"path": {"enum": list(paths)}}
+    return action._replace(parameters=action.parameters | {"properties": properties}) if paths else None

@@ -1,0 +1,114 @@
+"""Write a file from a fresh prompt that holds only the task and the file. Weak models do far better so."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from meridian.llm.types import Message, Request, ToolCall
+from meridian.text import cut_middle, quote
+from meridian.worker import task as tasks
+from meridian.worker.caller import Caller
+from meridian.worker.context.zones import characters
+from meridian.worker.protocols.dialects import Malformed, new_call
+from meridian.worker.tools import diagnostics, source
+
+_TEMPERATURES = (0, 0.4, 0.8)
+_LONGEST_PART = 6000
+_DEFINITION = re.compile(r"^\s*(?:export |pub |async )*(?:def|class|function|func|fn) +(\w+)", re.M)
+_LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rb": "ruby", "rs": "rust", "md": "markdown"}
+
+
+class Job(NamedTuple):
+    task: str
+    path: str
+    text: str
+    """The file as it is; empty for a new one."""
+    related: Mapping[str, str]
+    failure: str
+    """The output of the latest command that failed."""
+
+
+def write(caller: Caller, job: Job) -> ToolCall:
+    """The call that makes the change. An attempt that rules can tell is wrong is tried again, and never written."""
+    room = characters(caller.context)
+    part = _part(job.text, job.task, min(room // 4, _LONGEST_PART))
+    problem = ""
+    for temperature in _TEMPERATURES:
+        prompt = _prompt(job, part, problem, room // 6)
+        request = Request([Message("user", prompt)], max_tokens=len(part) // 2 + 700, temperature=temperature)
+        if caller.model.count(request) > caller.prompt_limit:
+            raise Malformed(f"{job.path} and the task do not fit in the context together.")
+        code = _code(caller.reply(request, enough=lambda text: _code(text, part)).text, part)
+        problem = _problem(job, part, code)
+        if code and not problem:
+            if part == job.text:
+                return new_call("write_file", {"path": job.path, "content": code})
+            return new_call("edit_file", {"path": job.path, "old": part, "new": code})
+    raise Malformed(f"{job.path} was not written: {problem}")
+
+
+def _prompt(job: Job, part: str, problem: str, room: int) -> str:
+    """The file itself is fenced and not quoted, because the model must copy most of it exactly."""
+    each = room // max(len(job.related), 1)
+    sections = [f"{name}, for reference:\n{quote(cut_middle(text, each))}" for name, text in job.related.items()]
+    what = job.path if part == job.text else f"part of {job.path}"
+    if part:
+        suffix, fence = job.path.rpartition(".")[2], _fence(part)
+        sections.append(f"Here is {what}:\n{fence}{_LANGUAGES.get(suffix, suffix)}\n{part.rstrip()}\n{fence}")
+    sections.append(job.task)
+    if job.failure:
+        sections.append(f"The last run failed:\n{quote(cut_middle(job.failure, min(room, 800)))}")
+    if problem:
+        sections.append(f"An earlier answer was rejected: {problem}")
+    sections.append(f"Reply with the whole {'updated' if part else 'new file'} {what} in one code block.")
+    return "\n\n".join(sections)
+
+
+def _fence(text: str) -> str:
+    return "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
+
+
+def _code(reply: str, original: str) -> str | None:
+    """The first whole code block, ending as the original does."""
+    match = re.search(rf"^({_fence(original)}`*)[^\n`]*\n(.*?)^\1", reply, re.M | re.S)
+    if not match:
+        return None
+    return match[2].strip("\n") + (original[len(original.rstrip("\n")) :] if original else "\n")
+
+
+def _problem(job: Job, part: str, code: str | None) -> str:
+    if not (code and code.strip()):
+        return "it had no complete code block."
+    if code.strip() == part.strip():
+        return "it changed nothing."
+    lost = set(_DEFINITION.findall(part)) - set(_DEFINITION.findall(code))
+    if tasks.read(job.task).kind in ("refactor", "feature", "other"):
+        lost -= set(re.findall(r"\w+", job.task))
+    if lost:
+        return f"it left out {', '.join(sorted(lost))}."
+    before = diagnostics.problems(job.path, job.text) if job.text else []
+    after = diagnostics.problems(job.path, job.text.replace(part, code, 1))
+    return "; ".join(after) if len(after) > len(before) else ""
+
+
+def _part(text: str, task: str, room: int) -> str:
+    """All of a small file; of a large one, the definitions around the one that best matches the task."""
+    if len(text) <= room:
+        return text
+    lines = source.lines(text)
+    starts = [at for at in range(len(lines)) if at == 0 or (_DEFINITION.match(lines[at]) or not lines[at - 1].strip())]
+    blocks = ["".join(lines[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    wanted, named = tasks.words(task), set(re.findall(r"\w+", task))
+    rarity = {word: 1 / max(sum(word in block.lower() for block in blocks), 1) for word in wanted}
+
+    def relevance(at: int) -> float:
+        defines = not named.isdisjoint(_DEFINITION.findall(blocks[at]))
+        return 2 * defines + sum(rarity[word] for word in wanted & tasks.words(blocks[at]))
+
+    best = max(range(len(blocks)), key=relevance)
+    part = blocks[best]
+    for block in blocks[best + 1 :]:
+        if len(part + block) > room or _DEFINITION.match(block):
+            break
+        part += block
+    return part if len(part) <= room else part[: part.rfind("\n", 0, room) + 1 or room]

@@ -1,0 +1,17 @@
+"""The ways in which a turn ends without a report."""
+
+from meridian.errors import MeridianError
+from meridian.records.spawn import Reason
+
+GAVE_UP = "GAVE UP:"
+"""How the model is told to begin its reply when it cannot do the task."""
+
+
+class Stop(MeridianError):
+    def __init__(self, reason: Reason, cause: str, next_step: str) -> None:
+        super().__init__(cause, next_step)
+        self.reason: Reason = reason
+
+
+class Stuck(Stop):
+    """The model gave up or goes in circles. A plan may still recover from this."""

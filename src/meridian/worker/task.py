@@ -1,0 +1,59 @@
+"""What rules alone can tell about a task: its class, its files and its parts."""
+
+import re
+from typing import Literal, NamedTuple
+
+Kind = Literal["test_gen", "docstring_pass", "refactor", "bug_fix", "feature", "other"]
+
+_CLASSES: dict[Kind, str] = {
+    "test_gen": r"\b(write|add|create|generate)( [\w-]+){0,3} tests?\b",
+    "docstring_pass": r"\b(write|add|update)( [\w-]+){0,3} (docstrings?|comments?|documentation)\b",
+    "refactor": r"\b(refactor|rename|extract|inline|simplify|move|replace)\b",
+    "bug_fix": r"\b(fix|repair|correct)\b|\bmake\b.{1,60}\bpass\b",
+    "feature": r"\b(add|create|write|implement|change|update|remove|delete|edit|make)\b",
+}
+_VERB = (
+    r"(?:add|build|change|convert|create|delete|document|extract|fix|implement|make|migrate|move|refactor|remove"
+    r"|rename|replace|rewrite|run|split|update|write)\b"
+)
+_QUESTION = r"\s*(what|why|how|where|which|who|when|is|are|does|explain|describe|summari[sz]e|review|list)\b"
+_FILE = r"(?<![\w/.@-])(?:\.?/)?(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z][A-Za-z0-9]{0,4}(?![\w(/]|\.\w)"
+_TEST_FILE = r"(^|/)(tests?/|test_[^/]*$|test\.\w+$)|[._](test|spec)\.\w+$"
+_LONGEST_READ = 20_000
+
+
+class Task(NamedTuple):
+    text: str
+    """The user's own words, without the material that was quoted to go with them."""
+    kind: Kind
+    files: list[str]
+    """Words that look like paths. They may not exist."""
+    parts: list[str]
+    """The separate things that it asks for, in order; empty if it is one thing."""
+
+
+def read(prompt: str) -> Task:
+    text = "\n".join(line for line in prompt[:_LONGEST_READ].splitlines() if not line.startswith(">")).strip()
+    # Of two classes, the one named first is what is asked: "Fix the bug, and add a test".
+    named = [(match.start(), kind) for kind, words in _CLASSES.items() if (match := re.search(words, text, re.I))]
+    first = min(named, key=lambda found: found[0], default=None)
+    kind: Kind = "other" if not first or re.match(_QUESTION, text, re.I) else first[1]  # pyright: ignore[reportAssignmentType]
+    files = [name.removeprefix("./") for name in re.findall(_FILE, text) if name.lower() not in ("e.g", "i.e")]
+    return Task(text, kind, list(dict.fromkeys(files)), _parts(text))
+
+
+def is_test_file(path: str) -> bool:
+    return bool(re.search(_TEST_FILE, path))
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z]{3,}", text.lower()))
+
+
+def _parts(text: str) -> list[str]:
+    """The items of a list of orders, or orders joined by "then"."""
+    items = re.findall(r"^(?:\d+[.)]|[-*]) +(.+(?:\n[ \t]+\S.*)*)", text, re.M)
+    if not items and "\n" not in text:
+        items = re.split(rf"[.,;] +(?:and )?(?:then|after that|next|finally),? +(?={_VERB})", text, flags=re.I)
+    orders = [" ".join(item.split()) for item in items]
+    return orders if len(orders) > 1 and all(re.match(rf"(first,? )?{_VERB}", each, re.I) for each in orders) else []

@@ -1,0 +1,40 @@
+"""Three sizes of agent, for three sizes of model."""
+
+from typing import NamedTuple
+
+from meridian.config.sections.worker import PlannerName, TierName
+from meridian.llm.types import Model
+
+_SMALL_MODEL = 10e9
+
+
+class Tier(NamedTuple):
+    name: str
+    context: int
+    extra_tools: int
+    """How many tools it gets beyond the first five."""
+    planner: PlannerName
+    hits: int
+    """How many pieces of code are retrieved for a task."""
+    opening: int
+    """The bytes up to which retrieved code may fill the first request of a simple task."""
+    steps: int
+
+
+SMALL = Tier("small", 32_768, 2, "rules", 2, 3_000, 30)
+MEDIUM = Tier("medium", 65_536, 12, "flat", 5, 6_000, 100)
+LARGE = Tier("large", 200_000, 60, "hierarchical", 10, 8_000, 300)
+TIERS = (SMALL, MEDIUM, LARGE)
+
+
+def choose(name: TierName, model: Model) -> Tier:
+    if name != "auto":
+        return next(tier for tier in TIERS if tier.name == name)
+    if 0 < model.parameters < _SMALL_MODEL:
+        return SMALL
+    return next((tier for tier in TIERS if model.context <= tier.context), LARGE)
+
+
+def step_down(tier: Tier, share_left: float) -> Tier:
+    """The tier for what is left of the token allowance: one lower at 10%, two lower at 5%."""
+    return TIERS[max(0, TIERS.index(tier) - (share_left <= 0.10) - (share_left <= 0.05))]

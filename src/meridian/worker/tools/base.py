@@ -1,0 +1,132 @@
+"""What a tool is, and what it is given."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from meridian import schema
+from meridian.config.sections.worker import Settings
+from meridian.errors import MeridianError
+from meridian.llm.types import ToolSpec
+from meridian.shapes import Json
+from meridian.store.project import Project
+from meridian.worker.channel import Channel
+from meridian.worker.options import Options
+
+Effect = Literal["read", "write", "command", "commit"]
+
+_JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+# What models that were trained on other agents' tools call our arguments.
+_ALIASES = {
+    "file_path": "path", "file": "path", "filename": "path", "cmd": "command", "pattern": "query",
+    "old_string": "old", "old_str": "old", "old_text": "old", "new_string": "new", "new_str": "new", "new_text": "new",
+}  # fmt: skip
+
+
+@dataclass
+class Bench:
+    """The place where tools work."""
+
+    project: Project
+    root: Path
+    """The checkout or worktree."""
+    options: Options
+    settings: Settings
+    channel: Channel
+    release_model: Callable[[], None]
+    """Gives up the model's turn on this machine, which a child may need."""
+    cleanup: ExitStack
+    may_read: Callable[[str], bool] = lambda name: True
+    """Whether the rules on `read_file` let the model see a file, by whatever way it is found."""
+    room: int = 30_000
+    """How many characters a result may have at this step."""
+
+    def name_of(self, path: Path) -> str:
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+class Change(NamedTuple):
+    path: str
+    old: str
+    new: str
+
+
+class Result(NamedTuple):
+    text: str
+    failed: bool = False
+    change: Change | None = None
+
+
+class Denied(MeridianError):
+    """A call that is not permitted, as against one that went wrong."""
+
+
+class Tool(NamedTuple):
+    spec: ToolSpec
+    effect: Effect
+    run: Callable[[Bench, Json], Result | str]
+    check: Callable[[Json], Json] = dict
+    """Returns the arguments as `run` will get them, which is how rules and hooks must see them."""
+    cues: str = ""
+    """A regular expression: a task that matches it is likely to need this tool."""
+    usable: Callable[[Bench], object] = lambda bench: True
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+def tool(
+    effect: Effect, cues: str = "", usable: Callable[[Bench], object] = lambda bench: True
+) -> Callable[[Callable[..., Result | str]], Tool]:
+    """Make a tool of a function. The model reads its docstring and annotations, and pays for them each time."""
+
+    def declare(function: Callable[..., Result | str]) -> Tool:
+        fields = schema.fields(function)
+        parameters = {
+            "type": "object",
+            "properties": {each.name: _property(each) for each in fields},
+            "required": [each.name for each in fields if each.default is schema.REQUIRED],
+        }
+        spec = ToolSpec(function.__name__, function.__doc__ or "", parameters)
+        return Tool(
+            spec,
+            effect,
+            lambda bench, given: function(bench, **given),
+            lambda given: _check(fields, given),
+            cues,
+            usable,
+        )
+
+    return declare
+
+
+def signature(spec: ToolSpec) -> str:
+    required = spec.parameters.get("required", ())
+    names = (name + "?" * (name not in required) for name in spec.parameters.get("properties", ()))
+    return f"{spec.name}({', '.join(names)})"
+
+
+def _property(described: schema.Field) -> Json:
+    found: Json = {"type": _JSON_TYPES[described.kind]}
+    if described.choices:
+        found["enum"] = list(described.choices)
+    return found | {"description": described.arg.help} if described.arg.help else found
+
+
+def _check(fields: list[schema.Field], given: Json) -> Json:
+    """Forgives what is clear enough: another agent's name for an argument, a number in quotes, an empty option."""
+    by_name = {
+        each.name: each._replace(arg=each.arg._replace(help=each.arg.help or f"the {each.name}")) for each in fields
+    }
+    values: dict[str, Any] = {}
+    for name, value in given.items():
+        name = name if name in by_name or _ALIASES.get(name) not in by_name else _ALIASES[name]
+        known = by_name.get(name)
+        if known and value == "" and known.default is not schema.REQUIRED:
+            continue
+        is_typed = known is not None and known.kind != "str" and isinstance(value, str)
+        values[name] = schema.from_text(known, value, f"'{name}'") if known and is_typed else value
+    return schema.check_all(list(by_name.values()), values)

@@ -1,0 +1,94 @@
+"""Quick checks on one file: its syntax, Python's undefined names, and the user's linters."""
+
+import builtins
+import json
+import symtable
+import tomllib
+import warnings
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Annotated
+
+from meridian.schema import Arg
+from meridian.search.code import syntax
+from meridian.text import cut_middle, one_line
+from meridian.worker.tools import paths, shell, source
+from meridian.worker.tools.base import Bench, tool
+
+NOW_HAS = "It now has problems:"
+_LINTER_SECONDS = 30
+_MODULE_NAMES = {"__file__", "__path__", "__builtins__", "__annotations__", "__class__", "__module__", "__qualname__"}
+
+
+@tool("read", cues=r"\b(syntax|lint\w*|diagnostics?|compile\w*)\b")
+def get_diagnostics(bench: Bench, path: Annotated[str, Arg("")]) -> str:
+    """Check a file for syntax errors, undefined names and lint."""
+    target = paths.readable(bench, path)
+    found = [*problems(target.name, source.load(target).text), *_lint(bench, target)]
+    return "\n".join(found) or "No problems found."
+
+
+def after_edit(bench: Bench, path: Path, old: str, new: str) -> list[str]:
+    """What is wrong after an edit. A file that our parser never understood, such as JSON with comments, is spared."""
+    found = problems(path.name, new)
+    if found and old.strip() and path.suffix != ".py" and problems(path.name, old):
+        found = []
+    return [*found, *_lint(bench, path)]
+
+
+def problems(name: str, text: str) -> list[str]:
+    try:
+        match Path(name).suffix:
+            case ".py":
+                return _python(name, text)
+            case ".json":
+                json.loads(text)
+            case ".toml":
+                tomllib.loads(text)
+            case ".yaml" | ".yml":
+                return _yaml(name, text)
+            case _:
+                return [f"{name}: {error}"] if (error := syntax.first_error(name, text)) else []
+    except SyntaxError as error:
+        return [f"{name}:{error.lineno}: {type(error).__name__}: {error.msg}"]
+    except (ValueError, RecursionError) as error:
+        return [f"{name}: {one_line(str(error))}"]
+    return []
+
+
+def _python(name: str, text: str) -> list[str]:
+    with warnings.catch_warnings(action="ignore"):
+        compile(text, name, "exec", dont_inherit=True)
+        module = symtable.symtable(text, name, "exec")
+    if "import *" in text:
+        return []
+    symbols = [each for table in _scopes(module) for each in table.get_symbols() if table is module or each.is_global()]
+    defined = {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
+    used = {each.get_name() for each in symbols if each.is_referenced()}
+    return [f"{name}: undefined name '{each}'" for each in sorted(used - defined - _MODULE_NAMES - set(dir(builtins)))]
+
+
+def _scopes(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
+    yield table
+    for child in table.get_children():
+        yield from _scopes(child)
+
+
+def _yaml(name: str, text: str) -> list[str]:
+    import yaml
+
+    try:
+        # Only as far as events, since custom tags are no error in a file that is not ours.
+        list(yaml.parse(text, yaml.SafeLoader))  # pyright: ignore[reportUnknownMemberType, reportUnknownArgumentType]
+    except yaml.YAMLError as error:
+        return [f"{name}: {one_line(str(error), 200)}"]
+    return []
+
+
+def _lint(bench: Bench, path: Path) -> Iterator[str]:
+    for pattern, command in (bench.settings.linters or {}).items():
+        if fnmatch(bench.name_of(path), pattern):
+            ran = shell.run_confined(bench, ["/bin/sh", "-c", f'{command} "$1"', "sh", str(path)], _LINTER_SECONDS)
+            if ran.failed:
+                yield cut_middle(ran.text, 2000)

@@ -1,0 +1,64 @@
+"""Skills, loaded when the model wants them, and the team's memory."""
+
+import os
+import re
+from typing import Annotated, Literal
+
+from meridian.catalog import skills
+from meridian.errors import MeridianError
+from meridian.schema import Arg
+from meridian.text import one_line, quote
+from meridian.worker.tools import source
+from meridian.worker.tools.base import Bench, Tool, tool
+
+_LISTING = 1200
+
+
+@tool("read")
+def load_skill(
+    bench: Bench, name: Annotated[str, Arg("")], file: Annotated[str, Arg("one that the skill names")] = ""
+) -> str:
+    """Load a skill's instructions."""
+    skill = skills.load(bench.project, name)
+    if not file:
+        return skill.body
+    folder = skill.path.parent.resolve()
+    if not (path := (folder / file).resolve()).is_relative_to(folder) or not path.is_file():
+        raise MeridianError(f"the skill {name} has no file {one_line(file)}", "Give a path within its folder.")
+    return source.load(path).text
+
+
+def with_skill_names(bench: Bench) -> Tool:
+    """`load_skill`, saying which skills there are. Ours are about leading a team, so their names suffice."""
+    found = skills.listing(bench.project).items
+    own = [skill for skill in found if skill.source != "shipped"]
+    each = _LISTING // max(len(own), 1)
+    listed = [
+        f"{skill.name} ({one_line(skill.description, min(each, 160))})" if each > 40 else skill.name for skill in own
+    ]
+    listed += (skill.name for skill in found if skill.source == "shipped")
+    spec = load_skill.spec._replace(description=f"{load_skill.spec.description} Skills: {'; '.join(listed)}")
+    cues = "|".join([r"\bskills?\b", *(rf"\b{re.escape(skill.name)}\b" for skill in own)])
+    return load_skill._replace(spec=spec, cues=cues, usable=lambda bench: found)
+
+
+@tool("read", cues=r"\b(memory|recall|last time|earlier)\b")
+def search_memory(bench: Bench, query: Annotated[str, Arg("")]) -> str:
+    """Search the team's notes from earlier work."""
+    from meridian.search.memory import recall
+
+    found = recall.search(bench.project, query)
+    return "\n\n".join(quote(each.note.text) for each in found) or "No notes match."
+
+
+@tool("write", cues=r"\b(remember|memory)\b")
+def add_memory(
+    bench: Bench,
+    text: Annotated[str, Arg("")],
+    kind: Annotated[Literal["semantic", "procedural"], Arg("")] = "semantic",
+) -> str:
+    """Note a lasting fact or how-to for later agents."""
+    from meridian.search.memory import notes
+
+    added = notes.add(bench.project, text, kind=kind, spawn_id=os.environ.get("MERIDIAN_SPAWN_ID"))
+    return f"Noted as {added.note.id}."

@@ -1,0 +1,52 @@
+"""Which paths file tools may touch. Links are followed first, so one that leads out of the project is outside it."""
+
+import os
+from pathlib import Path
+
+from meridian.errors import MeridianError, NotFound
+from meridian.store.project import user_folder
+from meridian.text import nearest, one_line
+from meridian.worker.tools.base import Bench, Denied
+
+_SHARED = ("fs", "work")
+
+
+def resolve(bench: Bench, name: str) -> Path:
+    if "\0" in name:
+        raise MeridianError("a path cannot hold a NUL character", "Give a path relative to the project.")
+    return Path(os.path.realpath(bench.root / name))
+
+
+def readable(bench: Bench, name: str) -> Path:
+    """An existing path in the checkout or, from a worktree, in the project that it belongs to."""
+    path = resolve(bench, name)
+    if not any(map(path.is_relative_to, (bench.root, bench.project.root, bench.project.state.resolve()))):
+        raise _outside(name)
+    if not path.exists():
+        folder = next(parent for parent in path.parents if parent.is_dir())
+        close = [
+            bench.name_of(folder / each) for each in nearest(path.relative_to(folder).parts[0], os.listdir(folder))
+        ]
+        advice = f"Did you mean {' or '.join(close)}?" if close else "Find the right path with search_code."
+        raise NotFound(f"{one_line(name)} does not exist", advice)
+    return path
+
+
+def writable(bench: Bench, name: str) -> Path:
+    path, state = resolve(bench, name), bench.project.state.resolve()
+    base = next((state / each for each in _SHARED if path.is_relative_to(state / each)), bench.root)
+    if not path.is_relative_to(base):
+        raise _outside(name)
+    # Lower case, because macOS does not tell .git from .GIT.
+    is_ours = not {".git", ".meridian"}.isdisjoint(part.lower() for part in path.relative_to(base).parts)
+    homes = (folder for folder in (state, user_folder().resolve()) if not base.is_relative_to(folder))
+    if is_ours or any(map(path.is_relative_to, homes)):
+        raise Denied(
+            f"{one_line(name)} belongs to git or to Meridian",
+            "Write the project's own files, or under .meridian/fs/ and .meridian/work/.",
+        )
+    return path
+
+
+def _outside(name: str) -> Denied:
+    return Denied(f"{one_line(name)} is outside the project", "Use a path inside it, relative to its root.")

@@ -1,0 +1,145 @@
+"""Whether a call is allowed, needs approval or is denied."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from meridian.config import settings
+from meridian.errors import MeridianError, suggest
+from meridian.shapes import Json, as_text
+from meridian.text import one_line
+from meridian.worker.tools import mcp, paths
+from meridian.worker.tools.base import Bench, Denied, Tool
+
+# Profiles name tools as Claude Code does.
+_CLAUDE_NAMES = {
+    "Read": ("read_file",),
+    "Write": ("write_file",),
+    "Edit": ("edit_file",),
+    "MultiEdit": ("edit_file",),
+    "Bash": ("run_command", "git_*", "get_diagnostics"),
+    "Grep": ("search_code", "find_*", "search_memory"),
+    "Glob": ("list_directory",),
+    "LS": ("list_directory",),
+    "WebFetch": ("web_fetch",),
+    "WebSearch": ("web_search",),
+    "Task": ("delegate",),
+    "Agent": ("delegate",),
+    "Skill": ("load_skill",),
+}
+
+
+class Rule(NamedTuple):
+    text: str
+    tools: Sequence[str]
+    subject: str
+    """A pattern for the call's command, path or address; empty for any."""
+
+    def names(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, each) or tool.startswith(f"{each}__") for each in self.tools)
+
+    def matches(self, subject: str) -> bool:
+        return not self.subject or fnmatchcase(subject, self.subject)
+
+
+def parse(text: str) -> Rule:
+    match = re.fullmatch(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", text, re.S)
+    if not match:
+        raise MeridianError(f"'{one_line(text)}' is not a rule on tools", "Write it as TOOL or TOOL(PATTERN).")
+    tools = next((ours for name, ours in _CLAUDE_NAMES.items() if name.lower() == match[1].lower()), (match[1],))
+    subject = re.sub(r":\*$", "*", match[2] or "").removeprefix("./")
+    return Rule(text, tools, re.sub(r"^domain:(.*)", r"http*://\1/*", subject))
+
+
+class Rules:
+    def __init__(self, bench: Bench, known: Sequence[str]) -> None:
+        self._bench, options = bench, bench.options
+        self._allow = _checked(bench.settings.allow, known)
+        self._ask = _checked(_from_every_file(bench, "ask"), known)
+        self._deny = [*_checked(_from_every_file(bench, "deny"), known), *map(parse, options.disallowed_tool)]
+        self._only = [*map(parse, options.tool)]
+        self._only_mcp = [
+            parse(name if name.startswith(mcp.PREFIX) else f"{mcp.PREFIX}*{name}") for name in options.mcp_tool
+        ]
+
+    def could_permit(self, tool: Tool) -> bool:
+        """Whether any call of the tool could go ahead. If none could, the model is not offered it."""
+        options, only = self._bench.options, self._limits(tool)
+        if self._is_beyond_level(tool):
+            return False
+        if any(rule.names(tool.name) and not rule.subject for rule in self._deny):
+            return False
+        if only and not any(rule.names(tool.name) for rule in only):
+            return False
+        may_consent = options.attended or options.approval == "yolo" or any(r.names(tool.name) for r in self._allow)
+        return tool.effect != "commit" or may_consent
+
+    def enforce(self, tool: Tool, call_id: str, arguments: Json) -> None:
+        """Deny wins over ask, and ask over allow."""
+        options, subjects, only = self._bench.options, self._subjects(tool, arguments), self._limits(tool)
+        if self._is_beyond_level(tool):
+            raise Denied("this spawn is read-only", "Describe the change in your report.")
+        if rule := _first_match(self._deny, tool, subjects):
+            raise Denied(f"the rule '{rule.text}' denies it", "Do the task without it, or say what you need.")
+        if only and not _covers(only, tool, subjects):
+            allowed = ", ".join(rule.text for rule in only)
+            raise Denied(f"this agent may use only: {allowed}", "Do the task with those, or say what you need.")
+        asks_by_default = tool.effect == "commit" or (options.approval == "confirm" and tool.effect != "read")
+        asks = _first_match(self._ask, tool, subjects) or (asks_by_default and not _covers(self._allow, tool, subjects))
+        if asks and options.approval != "yolo":
+            self._get_approval(tool, call_id, arguments)
+
+    def may_read(self, path: str) -> bool:
+        rules = [rule for rule in self._deny + self._ask if rule.names("read_file")]
+        return not any(rule.matches(self._bench.name_of(paths.resolve(self._bench, path))) for rule in rules)
+
+    def _get_approval(self, tool: Tool, call_id: str, arguments: Json) -> None:
+        if not self._bench.channel.attended:
+            raise Denied("it needs approval, and nobody is there to give it", "Do without it, or say what you need.")
+        if not self._bench.channel.approve(call_id, tool.name, arguments):
+            raise Denied("the user said no", "Do not try it another way; ask what they want.")
+
+    def _is_beyond_level(self, tool: Tool) -> bool:
+        """An MCP tool changes things elsewhere, not our files, so a read-only profile may still name it."""
+        is_named = any(rule.names(tool.name) for rule in self._only_mcp)
+        return self._bench.options.sandbox == "read-only" and tool.effect in ("write", "commit") and not is_named
+
+    def _limits(self, tool: Tool) -> list[Rule]:
+        if tool.name.startswith(mcp.PREFIX) and self._only_mcp:
+            return self._only + self._only_mcp
+        return self._only
+
+    def _subjects(self, tool: Tool, arguments: Json) -> list[str]:
+        """Each command of a compound one, or else the path as it really is, or the first argument."""
+        if tool.name == "run_command":
+            pieces = re.split(r"\$\(|(?<![<>])&(?!>)|[;|\n`()]", arguments["command"])
+            return [" ".join(piece.split()) for piece in pieces if piece.strip()] or [""]
+        if path := as_text(arguments.get("path")):
+            return [self._bench.name_of(paths.resolve(self._bench, path))]
+        return [as_text(next(iter(arguments.values()), ""))]
+
+
+def _first_match(rules: list[Rule], tool: Tool, subjects: list[str]) -> Rule | None:
+    return next((rule for rule in rules if rule.names(tool.name) and any(map(rule.matches, subjects))), None)
+
+
+def _covers(rules: list[Rule], tool: Tool, subjects: list[str]) -> bool:
+    """A rule for `git diff*` must not let `git diff; rm x` or `git diff > x` through."""
+    if tool.name == "run_command" and any(re.search(r">(?!&\d|\s*/dev/null)", each) for each in subjects):
+        rules = [rule for rule in rules if rule.subject in ("", "*") or ">" in rule.subject]
+    return all(_first_match(rules, tool, [subject]) for subject in subjects)
+
+
+def _from_every_file(bench: Bench, key: str) -> list[str]:
+    """Restrictions add up, so that a project's file cannot lift the user's."""
+    return [rule for value in settings.stored(bench.project) if value.keys == ("worker", key) for rule in value.value]
+
+
+def _checked(texts: Iterable[str], known: Sequence[str]) -> list[Rule]:
+    """A misspelt rule would silently restrict nothing."""
+    rules = [parse(text) for text in texts]
+    for rule in rules:
+        if not any(map(rule.names, known)) and not rule.tools[0].startswith(mcp.PREFIX):
+            raise MeridianError(f"the rule '{rule.text}' under [worker] names no tool", suggest(rule.tools[0], known))
+    return rules

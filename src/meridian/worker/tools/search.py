@@ -1,0 +1,67 @@
+"""Find code: by its exact text, by what it is about, or by a symbol's name."""
+
+from typing import Annotated
+
+from meridian.errors import MeridianError
+from meridian.schema import Arg
+from meridian.search.code import cascade, lookup
+from meridian.search.code.cascade import Hit
+from meridian.text import cut_middle
+from meridian.worker.tools import paths, shell
+from meridian.worker.tools.base import Bench, tool
+from meridian.worker.tools.git import GIT
+
+_MOST_MATCHES = 100
+_HITS = 5
+
+
+@tool("read")
+def search_code(bench: Bench, query: Annotated[str, Arg("")], path: Annotated[str, Arg("")] = ".") -> str:
+    """Find text or a regex in the project's files."""
+    if not query.strip():
+        raise MeridianError("the query is empty", "Give the text to look for.")
+    where = bench.name_of(paths.readable(bench, path))
+    for mode in ("-F", "-iE"):
+        if found := _grep(bench, mode, query.strip("\n"), where):
+            rest = len(found) - _MOST_MATCHES
+            return "\n".join(found[:_MOST_MATCHES] + [f"[{rest} more; narrow the query or the path]"] * (rest > 0))
+    close = [place(hit) for hit in ranked(bench, query, where) if bench.may_read(hit.path)]
+    return "\n".join(["No exact matches. The closest code:", *close]) if close else "No matches."
+
+
+@tool("read", cues=r"\b(where|find|locate|how does)\b")
+def find_code(bench: Bench, query: Annotated[str, Arg("")], path: Annotated[str, Arg("")] = ".") -> str:
+    """Find code by describing it, best first."""
+    hits = [hit for hit in ranked(bench, query, bench.name_of(paths.readable(bench, path))) if bench.may_read(hit.path)]
+    each = min(bench.room // _HITS, 1500)
+    return "\n\n".join(f"{place(hit)}\n{cut_middle(hit.text, each)}" for hit in hits) or "No matches."
+
+
+@tool("read", cues=r"\b(rename|callers?|usages?|symbols?)\b")
+def find_symbols(bench: Bench, name: Annotated[str, Arg("")] = "", path: Annotated[str, Arg("")] = ".") -> str:
+    """Where a name is defined and used; without a name, what a file defines."""
+    under = bench.name_of(paths.readable(bench, path)).removesuffix(".")
+    defined = lookup.symbols(bench.project, name, under).items
+    used = lookup.callers(bench.project, name, under).items if name else []
+    lines = [(each.path, f"{each.start_line}-{each.end_line} {each.kind} {each.signature}") for each in defined]
+    lines += ((each.path, f"{each.line} {each.kind}: {each.text}") for each in used)
+    return "\n".join(f"{file}:{text}" for file, text in lines if bench.may_read(file)) or "No such symbol."
+
+
+def ranked(bench: Bench, query: str, under: str = ".", limit: int = _HITS) -> list[Hit]:
+    if not query.strip():
+        return []
+    return cascade.search(bench.project, query, limit, under.removesuffix("."), download=False)
+
+
+def place(hit: Hit) -> str:
+    return f"{hit.path}:{hit.start_line}-{hit.end_line} {hit.symbol or ''}".rstrip()
+
+
+def _grep(bench: Bench, mode: str, query: str, where: str) -> list[str]:
+    """With --no-index it also works outside a repository, and still honours .gitignore."""
+    flags = ("--no-index", "--exclude-standard", "--no-color", "-nI", mode)
+    ran = shell.run_reader(bench, [*GIT, "grep", *flags, "-e", query, "--", where])
+    lines = [] if ran.failed else ran.text.splitlines()
+    allowed = set(filter(bench.may_read, {line.partition(":")[0] for line in lines}))
+    return [line[:240] for line in lines if line.partition(":")[0] in allowed]

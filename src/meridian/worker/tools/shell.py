@@ -1,0 +1,136 @@
+"""Run commands: in the OS's sandbox where there is one, and without our keys."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import IO, Annotated
+
+from meridian import schema, secrets
+from meridian.config import settings
+from meridian.config.sections import providers
+from meridian.process import sandbox
+from meridian.schema import Arg
+from meridian.text import decode, duration, encode, printable
+from meridian.worker.channel import Channel
+from meridian.worker.tools.base import Bench, Denied, Result, tool
+from meridian.worker.transcript import sessions_folder
+
+_MOST_OUTPUT = 32 << 20
+_LONGEST_ARGUMENT = 100_000
+_CANNOT_WRITE = r"(cat|echo|grep|head|ls|pwd|tail|wc)( [\w ./,:=+*'\"-]*)?"
+
+
+@tool("command")
+def run_command(
+    bench: Bench, command: Annotated[str, Arg("")], timeout: Annotated[float, Arg("seconds", low=0)] = 0
+) -> Result:
+    """Run a shell command in the project's root."""
+    if bench.options.sandbox == "read-only" and not sandbox.available() and not re.fullmatch(_CANNOT_WRITE, command):
+        raise Denied(
+            "this spawn is read-only, and there is no OS sandbox here to hold a command to that",
+            "Use read_file and search_code, or a plain cat, ls, grep, head, tail or wc.",
+        )
+    if re.search(r"\bmeridian\b.*\b(spawn|mission)\b", command):
+        bench.release_model()
+    seconds = timeout or schema.seconds(bench.settings.command_timeout)
+    shell = shutil.which("bash") or "/bin/sh"
+    if len(encode(command)) > _LONGEST_ARGUMENT:
+        ran = run_confined(bench, [shell, "-c", 'eval "$(cat)"'], seconds, stdin=command)
+    else:
+        ran = run_confined(bench, [shell, "-c", command], seconds)
+    return ran._replace(text=ran.text or "[no output]")
+
+
+def run_confined(bench: Bench, argv: Sequence[str], seconds: float, *, stdin: str = "") -> Result:
+    """Run a program at the spawn's permission level."""
+    level = bench.options.sandbox
+    if level != "full-access" and sandbox.available():
+        writable = [bench.root, *bench.options.writable] if level == "workspace-write" else []
+        argv = sandbox.wrap(
+            argv, bench.root, writable, bench.settings.network, protect=[sessions_folder(bench.project)]
+        )
+    elif level == "workspace-write":
+        _warn_of_no_sandbox(bench.channel)
+    return run(bench, argv, seconds, stdin=stdin)
+
+
+def run_reader(bench: Bench, argv: Sequence[str]) -> Result:
+    """Run a program that only reads. It is confined all the same, since git runs what a repository's config names."""
+    return run(bench, sandbox.wrap(argv, bench.root, []) if sandbox.available() else argv, 60)
+
+
+def run(
+    bench: Bench, argv: Sequence[str], seconds: float, *, stdin: str = "", env: Mapping[str, str] | None = None
+) -> Result:
+    """0 seconds is no limit. Output goes to a file: a process left in the background would hold a pipe open."""
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
+        given.write(encode(stdin))
+        given.seek(0)
+        process = subprocess.Popen(
+            [encode(word).replace(b"\0", b"") for word in argv],
+            cwd=bench.root,
+            env=environment(bench) if env is None else env,
+            stdin=given,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        ending = _await(process, output, seconds, bench.channel)
+        output.seek(0)
+        text = secrets.mask(printable(decode(output.read(_MOST_OUTPUT))))
+    return Result(f"{text.rstrip()}\n[{ending}]".lstrip("\n"), failed=True) if ending else Result(text)
+
+
+def environment(bench: Bench) -> dict[str, str]:
+    """Ours without its secrets. Without keys, a `meridian spawn` must ask our supervisor, sandbox or not."""
+    section = providers.__name__.rpartition(".")[2]
+    keys = {v.value for v in settings.stored(bench.project) if (v.keys[0], v.keys[-1]) == (section, "api_key_env")}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name in ("MERIDIAN_PASS", *bench.settings.pass_env) or not (name in keys or _is_secret(name, value))
+    }
+    path = kept.get("PATH", os.defpath)
+    if not shutil.which("meridian", path=path):
+        path += os.pathsep + str(Path(sys.executable).parent)
+    # Bytecode is checked by size and whole seconds, so after a quick edit Python could run the old code.
+    quiet = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONDONTWRITEBYTECODE": "1"}
+    return kept | quiet | {"PATH": path, "MERIDIAN_SANDBOXED": "1"}
+
+
+def _is_secret(name: str, value: str) -> bool:
+    # Git refuses to run if GIT_CONFIG_COUNT promises a GIT_CONFIG_KEY_n that is missing.
+    by_name = secrets.is_secret_name(name) and not name.startswith("GIT_CONFIG_KEY_")
+    return by_name or (name.startswith("LLM_") and "@" in value) or any(secrets.spans(value, []))
+
+
+def _await(process: "subprocess.Popen[bytes]", output: IO[bytes], seconds: float, channel: Channel) -> str:
+    """How the process ended, or nothing if it ended well."""
+    deadline, seen = time.monotonic() + (seconds or float("inf")), 0
+    while True:
+        try:
+            code = process.wait(min(0.5, max(0, deadline - time.monotonic())))
+        except subprocess.TimeoutExpired:
+            size = os.fstat(output.fileno()).st_size
+        else:
+            return f"exit code {code}" if code else ""
+        if size > _MOST_OUTPUT or time.monotonic() >= deadline:
+            os.killpg(process.pid, signal.SIGKILL)  # It is not yet reaped, so the id is still that of our child.
+            process.wait()
+            return "stopped: too much output" if size > _MOST_OUTPUT else f"timed out after {duration(seconds)}"
+        if size > seen:
+            channel.pulse()
+        seen = size
+
+
+@cache
+def _warn_of_no_sandbox(channel: Channel) -> None:
+    channel.notice(f"There is no OS sandbox here, so commands can write outside the project. {sandbox.INSTALL}")

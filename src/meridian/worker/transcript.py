@@ -1,0 +1,153 @@
+"""A session's journal, which is also its checkpoint: the state is a fold over its events."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from meridian import secrets
+from meridian.errors import MeridianError, NotFound
+from meridian.llm.types import ToolCall
+from meridian.shapes import Json, as_list, as_object, as_text, parse_object
+from meridian.store import files, locks
+from meridian.store.journal import Journal
+from meridian.store.project import Project
+from meridian.text import one_line
+
+
+@dataclass
+class Action:
+    """A call and its result, held together so that nothing can part them."""
+
+    number: int
+    call: ToolCall
+    started: bool = False
+    result: str | None = None
+    failed: bool = False
+    changed: str = ""
+    """The file that it changed."""
+
+    @property
+    def arguments(self) -> Json:
+        return parse_object(self.call.arguments)
+
+    @property
+    def headline(self) -> str:
+        subject = one_line(as_text(next(iter(self.arguments.values()), "")), 70)
+        return f"{self.number}. {self.call.name} {subject}{' (failed)' * self.failed}"
+
+
+class Step(NamedTuple):
+    """One reply of the model. Without actions, it is a report."""
+
+    text: str
+    actions: list[Action]
+    echo: Json | None = None
+
+
+class Said(NamedTuple):
+    """The user's words."""
+
+    text: str
+
+
+class Note(NamedTuple):
+    """Our own words to the model: a correction, or the next part of a plan."""
+
+    text: str
+
+
+Entry = Step | Said | Note
+
+
+@dataclass
+class Transcript:
+    folder: Path
+    entries: list[Entry] = field(default_factory=list[Entry])
+    actions: list[Action] = field(default_factory=list[Action])
+    turn_start: int = 0
+    kept: Json = field(default_factory=dict[str, Any])
+    """The latest state that other parts of the worker have saved, by name."""
+
+    @property
+    def changed_files(self) -> list[str]:
+        return list(dict.fromkeys(action.changed for action in self.actions if action.changed))
+
+    def is_task(self, index: int) -> bool:
+        """Whether an entry is the session's first message, or the user's words in this turn."""
+        return isinstance(self.entries[index], Said) and (index == 0 or index >= self.turn_start)
+
+    def task_text(self) -> str:
+        return "\n\n".join(entry.text for index, entry in enumerate(self.entries) if self.is_task(index))
+
+    def record(self, event: str, **fields: object) -> None:
+        """The file gets secrets masked. Memory keeps them, or a file read and written back would lose its keys."""
+        line = {"event": event, **fields}
+        Journal(self.folder / "transcript.jsonl").append_locked(secrets.mask_json(line))
+        self.apply(line)
+
+    def keep(self, name: str, value: object) -> None:
+        self.record("kept", name=name, value=value)
+
+    def save(self, name: str, text: str) -> None:
+        """Put text where the model can read it back."""
+        files.replace(self.folder / f"{name}.txt", secrets.mask(text), 0o600)
+
+    def apply(self, event: Json) -> None:
+        text = as_text(event.get("text"))
+        match event:
+            case {"event": "said"}:
+                self.turn_start = len(self.entries) if event.get("new_turn") else self.turn_start
+                self.entries.append(Said(text))
+            case {"event": "note"}:
+                self.entries.append(Note(text))
+            case {"event": "step"}:
+                calls = enumerate(as_list(event.get("calls")), len(self.actions) + 1)
+                step = Step(
+                    text, [Action(n, ToolCall(*call)) for n, call in calls], as_object(event.get("echo")) or None
+                )
+                self.entries.append(step)
+                self.actions += step.actions
+            case {"event": "started", "number": int(number)} if 0 < number <= len(self.actions):
+                self.actions[number - 1].started = True
+            case {"event": "result", "number": int(number)} if 0 < number <= len(self.actions):
+                action = self.actions[number - 1]
+                action.result, action.failed = text, bool(event.get("failed"))
+                action.changed = as_text(event.get("changed"))
+            case {"event": "kept", "name": str(name)}:
+                self.kept[name] = event.get("value")
+            case _:
+                pass
+
+    def close_open_actions(self) -> None:
+        """After a crash, tell the model what became of its last calls. None of them is run again."""
+        for action in self.actions:
+            if action.result is None:
+                fate = "while this ran, so it may have taken effect. Check before you repeat it"
+                text = f"The worker was interrupted {fate if action.started else 'before this ran'}."
+                self.record("result", number=action.number, text=text, failed=True)
+
+
+def sessions_folder(project: Project) -> Path:
+    return project.state / "worker"
+
+
+def open_session(project: Project, session: str | None, *, fork: bool = False) -> Transcript:
+    """A new session, an earlier one, or a copy of an earlier one. It is this process's alone until it exits."""
+    project.prepare()
+    home = sessions_folder(project)
+    home.mkdir(mode=0o700, exist_ok=True)
+    if session and not (re.fullmatch(r"w[0-9a-f]+", session) and (home / session).is_dir()):
+        raise NotFound(f"the worker has no session '{one_line(session, 60)}' here", "Start a new spawn, with --from.")
+    folder = home / (session if session and not fork else f"w{os.urandom(4).hex()}")
+    if session and fork:
+        shutil.copytree(home / session, folder, symlinks=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if locks.try_lock(folder / "lock") is None:
+        raise MeridianError(f"session {session} is in use", "Wait for the spawn that has it, or use --fork.")
+    transcript = Transcript(folder)
+    for event in Journal(folder / "transcript.jsonl").events():
+        transcript.apply(event)
+    return transcript
