@@ -17,7 +17,7 @@ from meridian.process.tree import new_mark
 from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn import continuation, lineage, plan, prompt, route
+from meridian.spawn import continuation, delegation, lineage, plan, prompt, route
 from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Plan, Target
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.project import Project
@@ -36,12 +36,16 @@ class Admitted(NamedTuple):
     """The fields of its `start` event."""
     params: Json
     warnings: list[str]
+    handed: delegation.Handed | None = None
 
 
 def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admitted:
+    if delegate := delegation.choose(request):
+        return _delegated(project, request, role, delegate)
     configured = settings.read(project, defaults.Settings)
     above = lineage.parent(project)
     place = lineage.place(above, role, configured)
+    place = place._replace(untrusted=place.untrusted or role.untrusted)
     earlier = continuation.source(project, request)
     if earlier:
         request = continuation.inherit(project, request, earlier)
@@ -91,6 +95,21 @@ def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admit
     params = _params(request, planned, profile, brief, paths) | {"context_from": [each.id for each in sources]}
     warnings = [*(profile.warnings if profile else ()), *brief.warnings, *_warnings(planned, request)]
     return Admitted(planned, text, system, record, params, list(dict.fromkeys(warnings)))
+
+
+def _delegated(project: Project, request: SpawnRequest, role: Role, delegate: delegation.Delegate) -> Admitted:
+    """The place, level and limits of its first part, with the delegate's program instead of an agent."""
+    parts = [admit(project, part, role) for part in delegate.parts]
+    first, target = parts[0], Target("meridian", "native", delegate.label, command=python(delegate.program))
+    # The idle limit is for the agents. The program is silent while they work.
+    limits = first.plan.limits._replace(idle=max(first.plan.limits.idle, Limits().idle))
+    return first._replace(
+        plan=first.plan._replace(targets=[target], checks=Checks(), isolation=Isolation(), limits=limits),
+        system="",
+        record=first.record | {"kind": delegate.kind, "model": target.model, "harness": target.harness},
+        warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
+        handed=delegation.hand(request, role, first.params, first.plan.checks),
+    )
 
 
 def _with_environment(request: SpawnRequest) -> SpawnRequest:

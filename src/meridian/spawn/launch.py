@@ -10,7 +10,7 @@ from meridian.catalog import work
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, apply
-from meridian.spawn import continuation, environment, lineage, plan, reconcile
+from meridian.spawn import continuation, delegation, environment, lineage, plan, reconcile
 from meridian.spawn.admit import Admitted, admit
 from meridian.spawn.plan import Plan, Private
 from meridian.spawn.request import Role, SpawnRequest
@@ -120,4 +120,6 @@ def _write(project: Project, admitted: Admitted, folder: Folder, private: Privat
     if admitted.system:
         files.replace(private.system, admitted.system)
     private.save(admitted.plan)
-    plan.keep(admitted.plan)
+    if handed := admitted.handed:
+        delegation.save(private, handed)
+    plan.keep(admitted.plan._replace(checks=handed.checks) if handed else admitted.plan)

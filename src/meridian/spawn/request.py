@@ -50,6 +50,7 @@ class SpawnRequest(NamedTuple):
     review: Annotated[bool, Arg("Have the change scored by a second agent")] = False
     reviewer: Annotated[str | None, Arg("The model that reviews; implies --review")] = None
     fallback: Annotated[Sequence[str], Arg("A model that takes over if this one fails")] = ()
+    race: Annotated[Sequence[str], Arg("A model to run at the same time; the first to pass the checks wins")] = ()
 
     dry_run: Annotated[bool, Arg("Show what would run, and who would pay")] = False
 
@@ -67,6 +68,8 @@ class Role(NamedTuple):
     exempt: bool = False
     """It is part of its parent's job, like a reviewer, and so takes up neither depth nor room in the tree."""
     attended: bool = False
+    untrusted: bool = False
+    """It goes on with what an agent in a sandbox asked for, whoever starts it now."""
     base: str | None = None
     """The commit that its worktree starts from."""
     mission_id: str | None = None
