@@ -128,7 +128,8 @@ def test_models_config_edits_the_file_and_list_follows(meridian):
     assert [name for name in found if name.startswith("claude")] == ["claude-kept"]
     got = meridian("models", "config", "get", "models.fast", "--json").json()
     assert (got["value"], got["source"]) == ({"model_id": "gpt-5.4", "description": "Quick"}, "project")
-    assert meridian("models", "config", "set", "model_visibility.max_age_days", "soon").exit_code == 2
+    for refused in (("model_visibility.max_age_days", "soon"), ("models", '{a = "b"}'), ("models.a", "{b}")):
+        assert meridian("models", "config", "set", *refused).exit_code == 2
     assert meridian("models", "config", "reset", "models.fast").exit_code == 0
     assert "models.fast" not in meridian("models", "config", "show").stdout
     assert (meridian.state / "models.toml").read_text().startswith(template)

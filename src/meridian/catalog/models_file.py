@@ -92,7 +92,7 @@ def field(keys: tuple[str, ...]) -> schema.Field:
         case _ if keys[0] in SECTIONS:
             raise UsageError(
                 f"unknown key '{'.'.join(keys)}'",
-                'A name with a dot in it needs quotes, as in prices."gpt-5.4".input.',
+                'Keys look like models.fast or prices."gpt-5.4".input: a name with a dot in it needs quotes.',
             )
         case _:
             raise UsageError(f"unknown section '{keys[0]}'", suggest(keys[0], SECTIONS))

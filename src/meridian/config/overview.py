@@ -61,7 +61,7 @@ def field(keys: Keys) -> schema.Field:
         for each in schema.fields(settings.section_record(section)):
             if each.name == last:
                 return each
-    valid = names(keys[1] if len(keys) > 2 else "NAME")
+    valid = names(next(iter(keys[1:]), "NAME"))
     elsewhere = [name for name in valid if name.endswith(f".{last}")]
     beside = {name.rpartition(".")[2]: name for name in valid if name.startswith(f"{section}.")}
     close = [beside[name] for name in nearest(last, beside)] or elsewhere or nearest(spell(keys), valid)

@@ -7,13 +7,14 @@ from meridian.catalog import models, models_file
 from meridian.catalog.models_file import Visibility
 from meridian.config import overview, toml
 from meridian.config.keys import Keys, parse_literal, read_value, spell, split
-from meridian.errors import unknown
+from meridian.errors import UsageError, unknown
 from meridian.ops import _settings
 from meridian.ops._operation import operation
 from meridian.ops._settings import ForUser
 from meridian.schema import Arg
 from meridian.shapes import Json, as_object
 from meridian.store.project import Project
+from meridian.text import one_line
 
 Key = Annotated[str, Arg("A key, such as models.fast or harness_patterns.codex", positional=True)]
 _FILE = "models.toml"
@@ -89,11 +90,7 @@ def set_value(
     from meridian.config import edit
 
     keys = _keys(key)
-    if checked := as_object(parse_literal(value)):
-        for inner, each in models_file.toml_leaves(checked, keys):
-            schema.check(models_file.field(inner), each, spell(inner))
-    else:
-        checked = read_value(models_file.field(keys), value, spell(keys))
+    checked = _checked(keys, value)
     path = _settings.file_to_change(project, _FILE, user)
     if (
         keys[0] == "models"
@@ -120,6 +117,20 @@ def reset(project: Project, key: Key, user: ForUser = False) -> Json:
         return next((row for row in show(project)["values"] if row["key"] == spell(keys)), {"key": spell(keys)})
 
     return _settings.after_change(path, key, left) | {"changed": changed}
+
+
+def _checked(keys: Keys, text: str) -> object:
+    """One alias or one model's prices may be given whole, as an inline table."""
+    if len(keys) == 2 and text.lstrip().startswith("{"):
+        if not (table := as_object(parse_literal(text))):
+            raise UsageError(f"{spell(keys)} cannot be {one_line(text, 60)}", """Write it as '{key = "value"}'.""")
+        for inner, each in models_file.toml_leaves(table, keys):
+            schema.check(models_file.field(inner), each, spell(inner))
+        return table
+    value = read_value(models_file.field(keys), text, spell(keys))
+    if value == "":
+        raise UsageError(f"{spell(keys)} cannot be empty", "To take it out, use `meridian models config reset`.")
+    return value
 
 
 def _keys(key: str) -> Keys:
