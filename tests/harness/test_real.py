@@ -79,7 +79,8 @@ def test_codexs_read_only_sandbox_refuses_a_child_at_once(meridian, model_server
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_a_megabyte_that_starts_with_a_slash_reaches_the_model(meridian, model_server, harness):
     task = "/cost " + "word " * 200_000 + "\nSAY: whole"
-    assert meridian.run("-m", meridian.use(harness, model_server), "-p", "-", stdin=task)["report_body"] == "whole"
+    model = meridian.use(harness, model_server).replace("sonnet-4-6", "opus-5-6")  # one with room for it
+    assert meridian.run("-m", model, "-p", "-", stdin=task)["report_body"] == "whole"
     assert json.dumps(task)[1:-1] in json.dumps(model_server.requests()[-1])
 
 
@@ -97,7 +98,9 @@ def test_a_message_reaches_a_running_agent(meridian, model_server, harness, deli
     )
     meridian.write("go", "")
     shown = meridian.wait("p1")
-    assert (shown["report_body"], shown["undelivered"]) == ("steered", [])
+    assert (shown["status"], shown["undelivered"]) == ("succeeded", [])
+    assert json.dumps(model_server.requests()[-1]).count("Change of plan.") == 1
+    assert len(model_server.requests()) == (2 if delivery == "delivered" else 3)
     assert shown["input_tokens"] == 100 * len(model_server.requests())
     assert "[user] Change of plan." in meridian("spawn", "log", "p1", "-n", "0").stdout
 

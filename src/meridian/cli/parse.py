@@ -131,6 +131,8 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
     remaining = iter(tokens)
     for token in remaining:
         flag, equals, value = token.partition("=")
+        if flag not in by_flag and token[:2] in by_flag and token[2:].isdecimal():
+            flag, equals, value = token[:2], "=", token[2:]
         if token == "--" and token in by_flag:
             values[by_flag[token].name] = list(remaining)
         elif token == "--":

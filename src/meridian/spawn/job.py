@@ -53,7 +53,8 @@ class Job:
         self.report: str | None = None
         self.facts: Json = {}
         self.is_subreaper = first and tree.become_subreaper()
-        self._pass = os.urandom(16).hex()
+        # In our own environment, so that it is masked like any other secret.
+        os.environ[environment.PASS] = os.urandom(16).hex()
         self._served: set[str] = set()
         self._children_seen = time.monotonic()
 
@@ -77,7 +78,7 @@ class Job:
 
     def environment(self, harness: dict[str, str] | None = None) -> dict[str, str]:
         added = environment.for_spawn(self.project, self.plan, str(self.cwd), harness or {})
-        return os.environ | added | {environment.PASS: self._pass}
+        return os.environ | added
 
     def interruption(self) -> Verdict | None:
         """Why the spawn must stop now, whatever it is doing. Call it often: it also answers the agent's requests."""

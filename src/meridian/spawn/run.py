@@ -110,7 +110,7 @@ class Run:
         if self._wrapper:
             self._wrapper.wait()
         # With no exit code, the wrapper was killed, and perhaps not the harness.
-        return not self.turn.exit_file(self.job.folder).exists() and bool(tree.members(self.job.plan.mark))
+        return outcome.exit_code(self.job, self.turn) is None and bool(tree.members(self.job.plan.mark))
 
     def _pause(self) -> None:
         pause = 0.05 if time.monotonic() - self._active < 1 else 0.25

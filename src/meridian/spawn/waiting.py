@@ -29,7 +29,9 @@ def wait(
 ) -> list[Spawn]:
     """The spawns as they stand once all have ended, or any one, or the time is up. `tick` sees them twice a second."""
     deadline = time.monotonic() + timeout
+    setbacks = 0
     while True:
+        unfinished = sum(not spawn.done for spawn in spawns)
         spawns = reconcile.current(project, spawns, patience=min(3, deadline - time.monotonic()))
         pending = [Folder.of(project, spawn.id).lock for spawn in spawns if not spawn.done]
         left = deadline - time.monotonic()
@@ -42,8 +44,10 @@ def wait(
             from meridian.store import watch
 
             watch.until_released(pending, min(left, 0.5 if tick else 30))
-        else:
-            time.sleep(min(left, 0.1))  # It has no supervisor, and this process cannot give it one.
+        elif len(pending) == unfinished:
+            # This process cannot give it a supervisor, or each new one dies, as on a full disk.
+            setbacks += 1
+            time.sleep(min(left, 0.02 * setbacks, 1))
 
 
 def uncollected(project: Project) -> list[Spawn]:

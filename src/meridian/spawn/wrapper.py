@@ -14,7 +14,7 @@ from meridian.process import tree
 from meridian.records.folder import Folder
 from meridian.store import locks
 
-_WRAPPER = 'o=$1 e=$2 x=$3; shift 3; "$@" >>"$o" 2>>"$e"; echo $? >"$x"'
+_WRAPPER = 'o=$1 e=$2 x=$3; shift 3; "$@" >>"$o" 2>>"$e"; echo $? 1<>"$x"'
 
 
 def start(
@@ -28,6 +28,8 @@ def start(
 ) -> subprocess.Popen[bytes]:
     with ExitStack() as stack:
         stack.callback(os.close, stdin)
+        # Room for the exit code is taken now, in case the disk is full by then.
+        exit_file.write_text("    ")
         # A reader that is probing the lock holds it for an instant.
         while (lock := locks.try_lock(folder.harness_lock)) is None:
             locks.await_release(folder.harness_lock)

@@ -1,0 +1,57 @@
+"""Housekeeping."""
+
+from typing import Annotated
+
+from meridian import notice
+from meridian.ops._operation import operation
+from meridian.schema import Arg, Duration, seconds
+from meridian.shapes import Json
+from meridian.store.project import Project
+
+
+def _what(result: Json) -> str:
+    ids = result["spawn_ids"]
+    named = ", ".join(ids[:10]) + ", …" * (len(ids) > 10)
+    parts = [f"{result['bytes'] / 1e6:.2f} MB of raw output and logs of {len(ids)} spawns ({named})"] * bool(ids)
+    parts += [f"the merged worktrees {', '.join(result['worktrees'])}"] * bool(result["worktrees"])
+    return ", and ".join(parts)
+
+
+def _text(result: Json) -> str:
+    kept = [f"Kept {name}: {reason}" for name, reason in result["kept"].items()]
+    if not (what := _what(result)):
+        return "\n".join(["Nothing to remove. --older-than sets the age.", *kept])
+    if result["removed"]:
+        return "\n".join([f"Removed {what}.", *kept])
+    advice = "Records, reports, diffs and readable transcripts stay. Add --yes to do it."
+    return "\n".join([f"Would remove {what}.", *kept, advice])
+
+
+@operation("gc", text=_text)
+def gc(
+    project: Project,
+    older_than: Annotated[Duration, Arg("Only spawns that ended at least this long ago")] = "30d",
+    yes: Annotated[bool, Arg("Remove it; without this, only say what would go")] = False,
+) -> Json:
+    """Free old raw output and merged worktrees; keep records and reports."""
+    from meridian.spawn import cleanup
+    from meridian.workspace import worktrees
+
+    before = cleanup.cutoff(seconds(older_than))
+    old, trees = list(cleanup.raw_output(project, before)), cleanup.worktrees(project, before)
+    result: Json = {
+        "removed": yes,
+        "bytes": sum(each.size for each in old),
+        "spawn_ids": [each.spawn.id for each in reversed(old)],
+        "worktrees": [name for name, reason in trees.items() if not reason],
+        "kept": {name: reason for name, reason in trees.items() if reason},
+    }
+    if yes:
+        if what := _what(result):
+            notice.say(f"Removing {what}…")
+        for each in old:
+            cleanup.free(project, each)
+        for name in result["worktrees"]:
+            worktrees.remove(project, name)
+        cleanup.sweep_home(project)
+    return result

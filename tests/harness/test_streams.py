@@ -1,0 +1,88 @@
+"""The parsers, on streams recorded from the real programs."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meridian.harness import base, failures
+from meridian.harness.progress import Progress, Usage
+from meridian.spawn.turns import Tail
+from support import DATA
+
+pytestmark = pytest.mark.quick
+
+
+def read(harness, case):
+    progress = Progress()
+    for event in Tail(DATA / "streams" / harness / f"{case}.jsonl").events(base.load(harness), final=True):
+        progress.apply(event)
+    return progress
+
+
+@pytest.mark.parametrize("harness", base.VENDORS)
+def test_a_tool_call(harness):
+    progress = read(harness, "tool_call")
+    assert (progress.finished, progress.said, progress.acted, bool(progress.session)) == (True, "done", True, True)
+    assert progress.usage(Usage(), [1, 5, 1])[:2] == (200, 40)
+
+
+@pytest.mark.parametrize("harness", base.VENDORS)
+@pytest.mark.parametrize(("case", "reason"), [("auth_401", "auth"), ("quota", "quota"), ("rate_429", "quota")])
+def test_a_failure_has_its_cause_and_is_no_report(harness, case, reason):
+    progress = read(harness, case)
+    assert (progress.finished, progress.failure.reason, progress.said) == (False, reason, None)
+
+
+@pytest.mark.parametrize("harness", base.VENDORS)
+@pytest.mark.parametrize("case", ["sigterm", "resume_unknown"])
+def test_an_unfinished_run_is_not_finished(harness, case):
+    assert not read(harness, case).finished
+
+
+@pytest.mark.parametrize(
+    ("harness", "usage"),
+    [("claude", (100, 20, 0, 0.0008)), ("codex", (200, 40, 0, 0.0004)), ("opencode", (100, 20, 0, 0.0002))],
+)
+def test_a_resumed_run_counts_only_itself(harness, usage):
+    assert read(harness, "resume").usage(Usage(100, 20), [1, 5, 1]) == pytest.approx(usage)
+
+
+@pytest.mark.parametrize(
+    ("harness", "denial"), [("claude", "Bash: touch new.txt"), ("opencode", "bash: touch new.txt")]
+)
+def test_a_denial(harness, denial):
+    assert read(harness, "denied").denials == [denial]
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("HTTP 429", "quota"),
+        ("429", "quota"),
+        ("You've hit your weekly limit", "quota"),
+        ("Invalid API key · Please run /login", "auth"),
+        ('File "app.py", line 429, in main', "harness_error"),
+        ("401 tests failed", "harness_error"),
+    ],
+)
+def test_the_cause_in_a_programs_words(words, reason):
+    assert failures.reason(words) == reason
+
+
+KEYS = ["type", "subtype", "message", "content", "text", "item", "part", "state", "usage", "error", "result", "tokens", "modelUsage", "tasks", "cost", "data"]
+WORDS = ["system", "init", "assistant", "user", "result", "api_retry", "text", "tool_use", "item.completed", "agent_message", "turn.completed"]
+WORDS += ["turn.failed", "error", "step_finish", "usage", "tool_call", "facts", "notice"]
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(WORDS),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=5),
+    max_leaves=8,
+)
+
+
+@given(st.sampled_from(WORDS), st.dictionaries(st.sampled_from(KEYS[1:]), values, max_size=6))
+def test_no_shape_of_event_breaks_a_parser(kind, fields):
+    for adapter in (*base.VENDORS, "native"):
+        progress = Progress()
+        for event in base.load(adapter).parse(fields | {"type": kind}):
+            progress.apply(event)
+        assert min(progress.usage(Usage(), None)[:3]) >= 0

@@ -1,0 +1,116 @@
+"""kill -9 loses no finished work, runs nothing twice and reuses no id."""
+
+import json
+import shutil
+
+import pytest
+
+from support import REPOSITORY, eventually
+from support.crashes import AGENT, faults, supervisors
+
+GATED = "echo started >> runs; until [ -e go ]; do sleep 0.05; done; echo the report"
+
+
+def kill_supervisor(meridian):
+    for process in eventually(lambda: supervisors(meridian)):
+        process.kill()
+    eventually(lambda: not supervisors(meridian))
+
+
+def started(meridian, *flags, script=GATED):
+    spawn_id = meridian.spawn("-m", meridian.harness("gated", script), "-p", "x", *flags)
+    eventually((meridian.root / "runs").exists)
+    return spawn_id
+
+
+@pytest.mark.parametrize("victim", ["launcher", "start", "adopt"])
+def test_a_kill_at_each_write(meridian, victim):
+    """Kills the launcher, the first supervisor or its successor at its first write, then at its second, and so on."""
+    model = meridian.harness("agent", AGENT)
+    hooked = {"PYTHONPATH": str(REPOSITORY / "tests/support/killer"), "KILL_LOG": str(meridian.home / "kills")}
+    printed = {}
+    for point in range(1, 200):
+        env = hooked | {"KILL": f"{victim}:{point}" + ",start:after-harness" * (victim == "adopt")}
+        result = meridian("spawn", "-m", model, "-p", f"task-{point}", env=env)
+        if result.stdout:
+            printed[f"task-{point}"] = result.json()["spawn_id"]
+            assert meridian("spawn", "wait", printed[f"task-{point}"], "--timeout", "60s", env=env).exit_code in (0, 1)
+        if f"{victim}:{point}" not in (meridian.home / "kills").read_text().split():
+            break
+    assert 8 < point < 199
+    assert faults(meridian, printed) == []
+
+
+def test_a_harness_that_finished_unwatched_is_judged_by_the_next_reader(meridian):
+    started(meridian, "--check", "test -e go")
+    kill_supervisor(meridian)
+    meridian.write("go", "")
+    eventually(lambda: not meridian.processes())
+    shown = meridian.wait("p1")
+    assert (shown["status"], shown["report_body"]) == ("succeeded", "the report")
+    assert shown["checks"] == [{"command": "test -e go", "passed": True}]
+    assert (meridian.root / "runs").read_text() == "started\n"
+
+
+def test_a_waiter_adopts_a_live_harness_and_its_timeout_holds(meridian):
+    started(meridian, "--timeout", "4s")
+    waiter = meridian.start("spawn", "wait", "p1", "--json")
+    supervisors(meridian)[0].kill()
+    assert json.loads(waiter.communicate()[0])["spawns"][0]["failure_reason"] == "timeout"
+    eventually(lambda: not meridian.processes())
+
+
+def test_cancel_works_with_no_supervisor(meridian):
+    started(meridian, script="(setsid sleep 300 &); " + GATED)
+    kill_supervisor(meridian)
+    assert meridian("spawn", "cancel", "p1").stdout == "p1 cancelled\n"
+    eventually(lambda: not meridian.processes())
+
+
+def test_a_spawn_with_no_result_is_orphaned_and_continue_starts_it_again(meridian):
+    started(meridian)
+    kill_supervisor(meridian)
+    meridian.leave()
+    eventually(lambda: not meridian.processes())
+    assert meridian.wait("p1")["failure_reason"] == "orphaned"
+    meridian.write("go", "")
+    assert meridian.run("--continue", "p1")["report_body"] == "the report"
+
+
+def test_a_successor_starts_no_agent_on_a_readers_credentials(meridian):
+    started(meridian, "--check", "false", "--fallback", "gated:other")
+    kill_supervisor(meridian)
+    assert meridian.show("p1")["status"] == "running"
+    eventually(lambda: meridian("spawn", "send", "p1", "hello").exit_code == 1)
+    meridian.write("go", "")
+    assert meridian.wait("p1")["failure_reason"] == "checks"
+    assert (meridian.root / "runs").read_text() == "started\n"
+
+
+def test_a_reader_in_a_sandbox_reconciles_nothing(meridian):
+    started(meridian)
+    kill_supervisor(meridian)
+    assert "Status: running" in meridian("spawn", "show", "p1", env={"CODEX_SANDBOX_NETWORK_DISABLED": "1"}).stdout
+    assert supervisors(meridian) == []
+
+
+def test_a_copy_of_the_project_leaves_the_originals_processes_alone(meridian):
+    started(meridian)
+    copy = shutil.copytree(meridian.root, meridian.home / "copy")
+    assert meridian("spawn", "wait", "p1", "--json", cwd=copy).json()["spawns"][0]["failure_reason"] == "orphaned"
+    meridian.write("go", "")
+    assert meridian.wait("p1")["status"] == "succeeded"
+
+
+@pytest.mark.real
+def test_claude_code_is_adopted_and_can_still_be_steered(meridian, model_server):
+    meridian.write("gated.sh", GATED)
+    meridian.spawn("-m", meridian.use("claude", model_server), "-p", "RUN: sh gated.sh\nSAY: finished")
+    eventually((meridian.root / "runs").exists)
+    kill_supervisor(meridian)
+    assert meridian("spawn", "send", "p1", "One more thing.").stdout == "delivered\n"
+    meridian.write("go", "")
+    shown = meridian.wait("p1")
+    assert (shown["status"], shown["undelivered"]) == ("succeeded", [])
+    assert "One more thing." in json.dumps(model_server.requests()[-1])
+    eventually(lambda: not meridian.processes())

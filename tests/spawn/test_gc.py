@@ -1,0 +1,30 @@
+from support import DATA
+
+
+def test_gc_says_what_it_would_remove_and_keeps_all_that_can_be_read(meridian):
+    meridian.script("claude", f"cat {DATA}/streams/claude/tool_call.jsonl")
+    meridian.run("-m", "sonnet", "-p", "the task")
+    meridian.spawn("-m", meridian.harness("slow", "echo live; sleep 300"), "-p", "x")
+    readers = [("spawn", "log", "p1", "-n0"), ("report", "show", "p1"), ("session", "search", "task", "p1")]
+    before = [meridian(*words) for words in readers]
+    output = meridian.state / "spawns/p1/output.jsonl"
+
+    assert meridian("gc", "--yes").stdout.startswith("Nothing to remove.")
+    assert "of 1 spawns (p1)" in meridian("gc", "--older-than", "0s").stdout
+    assert output.exists()
+    assert meridian("--yes", "gc", "--older-than", "0s").stdout.startswith("Removed ")
+    assert not output.exists()
+    assert [meridian(*words) for words in readers] == before
+    assert meridian.show("p2")["last_message"] == "live"
+
+
+def test_gc_keeps_and_names_work_that_is_not_merged(meridian):
+    model = meridian.harness("edit", "echo x > $(cat)")
+    for name in "abc":
+        meridian.run("-m", model, "-p", name, "--worktree")
+    for spawn_id in ("p1", "p3"):
+        meridian("spawn", "merge", spawn_id)
+    (meridian.state / "worktrees/p3/by-hand").write_text("mine")
+    result = meridian("gc", "--older-than", "0s", "--yes", "--json").json()
+    assert (result["worktrees"], sorted(result["kept"])) == (["p1"], ["p2", "p3"])
+    assert sorted(path.name for path in (meridian.state / "worktrees").iterdir()) == ["p2", "p3"]

@@ -1,0 +1,44 @@
+"""With this folder on PYTHONPATH, KILL=ROLE:N makes one process of Meridian's kill itself before its Nth write."""
+
+import os
+import signal
+import sys
+
+WRITES = ("os.rename", "os.mkdir", "os.remove", "os.rmdir", "os.fork", "os.truncate", "subprocess.Popen", "fsync")
+
+
+def role():
+    argv = sys.orig_argv
+    if "meridian.spawn.supervisor" in argv:
+        return argv[argv.index("meridian.spawn.supervisor") + 1]
+    return "launcher" if "-p" in argv else None
+
+
+def arm(name, point):
+    seen, harness_started, pid = 0, False, os.getpid()
+    log = os.open(os.environ["KILL_LOG"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    with open(os.environ["KILL_LOG"]) as earlier:
+        if point.isdigit() and f"{name}:{point}" in earlier.read().split():
+            return
+
+    def hook(event, arguments):
+        nonlocal seen, harness_started
+        is_write = event in WRITES or (event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
+        is_write &= not (event == "os.mkdir" and os.path.exists(arguments[0]))
+        if not is_write or "bytecode" in str(arguments[:1]) or os.getpid() != pid:
+            return
+        seen += 1
+        if str(seen) == point or (point == "after-harness" and harness_started):
+            os.write(log, f"{name}:{point}\n".encode())
+            os.kill(pid, signal.SIGKILL)
+        harness_started |= event == "subprocess.Popen" and "meridian-harness" in arguments[1]
+
+    # This one comes after the bytes are written, and before the writer goes on.
+    fsync = os.fsync
+    os.fsync = lambda descriptor: (sys.audit("fsync"), fsync(descriptor))[1]
+    sys.addaudithook(hook)
+
+
+for order in os.environ.get("KILL", "").split(","):
+    if order.partition(":")[0] == role():
+        arm(*order.split(":"))
