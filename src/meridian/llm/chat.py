@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 
+from meridian.config.choices import Effort
 from meridian.llm.draft import Draft, new_call_id
 from meridian.llm.types import Message, ModelError, OnText, Reply, Request, ToolCall, Usage
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
@@ -41,6 +42,12 @@ def _as_plain_text(message: Message) -> Message:
     calls = [json.dumps({"name": call.name, "arguments": parse_object(call.arguments)}) for call in message.tool_calls]
     content = "\n".join(filter(None, [message.content, *calls]))
     return Message("user" if message.role == "tool" else message.role, content)
+
+
+def template_switches(effort: Effort | None) -> Json:
+    """Effort as chat templates know it: some have three levels, others only think or do not."""
+    level = effort if effort in ("low", "medium") else "high"
+    return {"reasoning_effort": level, "enable_thinking": effort != "low"} if effort else {}
 
 
 def for_template(message: Message) -> Json:

@@ -32,7 +32,7 @@ class EmbeddedModel:
         source = names.source(project, "local", name)
         self._path = weights.gguf_file(source, limits.vram, notify)
         form = shape.from_gguf(gguf_header.read(self._path), weights.size(self._path))
-        self.context = limits.context(form, own.context, machine.memory() * 0.6, _KV_BITS[own.kv_type])
+        self.context = limits.context(form, own.context, machine.memory_for_model(), _KV_BITS[own.kv_type])
         if source is None:
             notify(f"Using {self._path} with a context of {self.context} tokens")
         self._turn = Turn(self._load, notify)
@@ -66,11 +66,9 @@ class EmbeddedModel:
         self._turn.release()
 
     def _body(self, request: Request) -> Json:
-        body = chat.body("local", request if self._knows_tools else chat.without_tools(request))
-        if effort := body.pop("reasoning_effort", None):
-            level = effort if effort in ("low", "medium") else "high"
-            body["chat_template_kwargs"] = {"reasoning_effort": level, "enable_thinking": effort != "low"}
-        return body
+        request = request if self._knows_tools else chat.without_tools(request)
+        switches = chat.template_switches(request.effort)
+        return chat.body("local", request._replace(effort=None)) | {"chat_template_kwargs": switches}
 
     @contextmanager
     def _server(self) -> Generator[Server, None, None]:

@@ -7,6 +7,8 @@ import psutil
 
 from meridian.store import files
 
+MODEL_SHARE = 2 / 3
+"""How much of the memory a model and its cache may take."""
 _CGROUP = Path("/sys/fs/cgroup")
 _MOST_THREADS = 16
 
@@ -16,6 +18,10 @@ def memory() -> int:
     limit = (files.read_text(_CGROUP / "memory.max") or "").strip()
     total: int = psutil.virtual_memory().total
     return min(total, int(limit)) if limit.isdigit() else total
+
+
+def memory_for_model() -> float:
+    return memory() * MODEL_SHARE
 
 
 def threads() -> int:

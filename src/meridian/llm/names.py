@@ -6,7 +6,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from meridian.config import settings
-from meridian.config.sections import local
+from meridian.config.sections import local, mlx
 from meridian.config.sections import providers as section
 from meridian.errors import MeridianError, missing_extra
 from meridian.llm import providers
@@ -39,6 +39,15 @@ def check(project: Project, model: str) -> None:
     if not PathFinder.find_spec("xllamacpp" if prefix == "local" else "mlx_lm"):
         raise missing_extra(prefix, f"the model '{model}'")
     source(project, prefix, name)
+    if prefix == "mlx":
+        _check_mlx(settings.read(project, mlx.Settings))
+
+
+def _check_mlx(own: mlx.Settings) -> None:
+    if own.kv_window and own.kv_cache != "16bit":
+        raise MeridianError("mlx-lm cannot quantize a windowed KV cache", "Under [mlx], drop kv_window or kv_cache.")
+    if own.kv_window and own.sink_tokens >= own.kv_window:
+        raise MeridianError("under [mlx], sink_tokens fills the whole kv_window", "Make it smaller than kv_window.")
 
 
 def source(project: Project, prefix: str, name: str) -> Path | str | None:

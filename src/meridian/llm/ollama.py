@@ -86,10 +86,8 @@ class OllamaModel:
     def _think(self, request: Request) -> bool | str | None:
         if not request.effort or "thinking" not in self._abilities:
             return None
-        # Only gpt-oss has levels; for the others thinking is on or off.
-        if self._family.replace("-", "") == "gptoss":
-            return request.effort if request.effort in ("low", "medium") else "high"
-        return request.effort != "low"
+        has_levels = self._family.replace("-", "") == "gptoss"
+        return chat.template_switches(request.effort)["reasoning_effort" if has_levels else "enable_thinking"]
 
     def _read(self, response: httpx.Response, on_text: OnText | None) -> Reply:
         draft = Draft(on_text)

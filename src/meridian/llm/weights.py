@@ -22,8 +22,7 @@ _PART = r"-\d{5}-of-\d{5}(?=\.gguf$)"
 
 def gguf_file(source: Path | str | None, vram: float | None, notify: Notify) -> Path:
     if source is None:
-        # Weights and cache may fill the GPU's memory, but only about two thirds of the machine's.
-        return _default(machine.memory() / GB if vram is None else vram * 1.5, notify)
+        return _default(machine.memory() / GB if vram is None else vram / machine.MODEL_SHARE, notify)
     if isinstance(source, str):
         folder = cache.provide(cache.folder_for(source, "gguf"), lambda into: _fetch(source, into, notify), notify)
     elif not source.is_dir():

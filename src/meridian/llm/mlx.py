@@ -1,0 +1,108 @@
+"""A model on MLX, inside the worker's process."""
+
+import json
+import re
+from collections.abc import Generator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from meridian.config import settings
+from meridian.config.sections.mlx import Settings
+from meridian.llm import chat, machine, mlx_weights, names, shape
+from meridian.llm.draft import Draft, new_call_id
+from meridian.llm.mlx_engine import Engine
+from meridian.llm.mlx_weights import explained
+from meridian.llm.turn import Turn
+from meridian.llm.types import Notify, OnText, Reply, Request, ToolCall, ToolProtocol, Usage, no_room
+from meridian.shapes import as_list, as_object, as_text
+from meridian.store import files
+from meridian.store.project import Project
+from meridian.text import encode
+
+_KV_BITS = {"16bit": 16, "8bit": 8.5, "4bit": 4.5}
+
+
+class MlxModel:
+    def __init__(self, project: Project, name: str, limits: shape.Limits, notify: Notify) -> None:
+        self._settings = own = settings.read(project, Settings)
+        self._folder = mlx_weights.folder(names.source(project, "mlx", name) or name, own.weights, notify)
+        size = sum(path.stat().st_size for path in self._folder.glob("*.safetensors"))
+        form = shape.from_config(files.read_json(self._folder / "config.json"), size)
+        self.context = limits.context(form, own.context, machine.memory_for_model(), _KV_BITS[own.kv_cache])
+        self.turn = Turn(self._load, notify)
+        with self.turn.use() as engine:
+            self.parameters = engine.parameters
+            self.protocol: ToolProtocol = "native" if engine.tokenizer.has_tool_calling else "constrained"
+
+    def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
+        with self.turn.use() as engine:
+            prompt, is_thinking = _prompt(engine.tokenizer, request)
+            if (room := self.context - len(prompt)) <= 0:
+                raise no_room(len(prompt), self.context)
+            draft, cached = Draft(on_text), engine.reuse(prompt)
+            draft.write("<think>" * is_thinking)
+            limit, written, finish = min(request.max_tokens or room, room), 0, None
+            with closing(
+                _explained(engine.generate(prompt, cached, limit, request.temperature, request.schema))
+            ) as steps:
+                for step in steps:
+                    draft.write(step.text)
+                    written, finish = step.generation_tokens, step.finish_reason
+                    if draft.aborted:
+                        break
+            reply = draft.reply("length" if finish == "length" else "stop", Usage(len(prompt), written, cached))
+            return with_calls(reply, engine.tokenizer, request) if request.tools and not draft.aborted else reply
+
+    def count(self, request: Request) -> int:
+        with self.turn.use() as engine:
+            return len(_prompt(engine.tokenizer, request)[0])
+
+    def unload(self) -> None:
+        self.turn.release()
+
+    @contextmanager
+    def _load(self) -> Generator[Engine, None, None]:
+        with explained(f"load {self._folder}"):
+            engine = Engine(self._folder, self._settings)
+        with closing(engine):
+            yield engine
+
+
+def with_calls(reply: Reply, tokenizer: Any, request: Request) -> Reply:
+    """Move the calls out of the text, by mlx-lm's parser for this model. One that it cannot read stays text."""
+    calls: list[ToolCall] = []
+
+    def take(match: re.Match[str]) -> str:
+        try:
+            parsed = tokenizer.tool_parser(match[1], chat.tools(request))
+        except (ValueError, LookupError, SyntaxError):
+            return match[0]
+        for call in map(as_object, as_list(parsed) or [parsed]):
+            calls.append(ToolCall(new_call_id(), as_text(call.get("name")), json.dumps(call.get("arguments", {}))))
+        return ""
+
+    start, end = re.escape(tokenizer.tool_call_start), re.escape(tokenizer.tool_call_end or "") or r"\Z"
+    text = re.sub(f"{start}(.*?){end}", take, reply.text, flags=re.S)
+    return reply._replace(text=text.strip(), tool_calls=tuple(calls), finish="tool_calls") if calls else reply
+
+
+def _prompt(tokenizer: Any, request: Request) -> tuple[list[int], bool]:
+    """The tokens, and whether the template has already opened a thinking block for the reply."""
+    request = request if tokenizer.has_tool_calling else chat.without_tools(request)
+    # A schema holds from the first token on, which leaves no place for thinking.
+    switches = chat.template_switches(request.effort) | ({"enable_thinking": False} if request.schema else {})
+    with explained("apply the model's chat template"):
+        text = tokenizer.apply_chat_template(
+            [chat.for_template(message) for message in request.messages],
+            tools=chat.tools(request) or None,
+            add_generation_prompt=True,
+            tokenize=False,
+            **switches,
+        )
+        tokens = tokenizer.encode(encode(text).decode(), add_special_tokens=False)
+    return tokens, text.rstrip().endswith("<think>") and not request.schema
+
+
+def _explained(steps: Generator[Any, None, None]) -> Generator[Any, None, None]:
+    with explained("generate a reply"):
+        yield from steps

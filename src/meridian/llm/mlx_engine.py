@@ -1,0 +1,105 @@
+"""A model loaded in mlx-lm, with the KV cache that it keeps between requests."""
+
+import gc
+import json
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from meridian.config.sections.mlx import Settings
+from meridian.llm.types import ModelError
+from meridian.shapes import Json
+
+_TEMPERATURE = 0.2
+
+
+class Engine:
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self._mx, self._lm = import_module("mlx.core"), import_module("mlx_lm")
+        self._caches = import_module("mlx_lm.models.cache")
+        self._folder, self._settings = folder, settings
+        self._model, self.tokenizer = self._lm.load(str(folder), tokenizer_config={"trust_remote_code": False})
+        self.parameters: int = import_module("mlx_lm.utils").get_total_parameters(self._model)
+        self.layers: list[Any] = []
+        """The KV cache, layer by layer."""
+        self._prompt: list[int] = []
+
+    def close(self) -> None:
+        self._model, self.layers = None, []
+        gc.collect()
+        self._mx.clear_cache()
+
+    def reuse(self, prompt: list[int]) -> int:
+        """Cut the cache back to what it shares with a new prompt; returns how many tokens that is."""
+        pairs = zip(self._prompt, prompt[:-1], strict=False)
+        shared = next((n for n, (old, new) in enumerate(pairs) if old != new), min(len(self._prompt), len(prompt) - 1))
+        self._prompt = []
+        offset = next((layer.offset for layer in self.layers if hasattr(layer, "offset")), None)
+        if shared and offset and self._caches.can_trim_prompt_cache(self.layers):
+            self._caches.trim_prompt_cache(self.layers, offset - shared)
+            return shared
+        self.layers = self._empty_cache()
+        return 0
+
+    def generate(
+        self, prompt: list[int], cached: int, limit: int, temperature: float | None, schema: Json | None
+    ) -> Generator[Any, None, None]:
+        """One mlx-lm `GenerationResponse` for each token."""
+        bits = int(self._settings.kv_cache.removesuffix("bit"))
+        sampler = import_module("mlx_lm.sample_utils").make_sampler(
+            _TEMPERATURE if temperature is None else temperature
+        )
+        steps = self._lm.stream_generate(
+            self._model,
+            self.tokenizer,
+            prompt[cached:],
+            max_tokens=limit,
+            prompt_cache=self.layers,
+            sampler=sampler,
+            logits_processors=[self._constraint(schema)] if schema else None,
+            kv_bits=bits if bits < 16 else None,
+            quantized_kv_start=0,
+        )
+        with closing(steps):
+            for step in steps:
+                self._prompt = prompt  # Only now is all of it in the cache.
+                yield step
+
+    def _empty_cache(self) -> list[Any]:
+        layers: list[Any] = self._caches.make_prompt_cache(self._model)
+        if not (window := self._settings.kv_window):
+            return layers
+        # mlx-lm's own max_kv_size fixes the sinks at four, and does nothing on models that make their own cache.
+        rotating, sinks = self._caches.RotatingKVCache, self._settings.sink_tokens
+        return [rotating(window, keep=sinks) if type(layer) is self._caches.KVCache else layer for layer in layers]
+
+    @cached_property
+    def _vocabulary(self) -> Any:
+        path, ends = self._folder / "tokenizer.json", sorted(self.tokenizer.eos_token_ids)
+        if not path.exists():
+            raise ModelError("unsupported", "this model has no tokenizer.json to apply a schema with", "Probe it.")
+        return import_module("llguidance").LLTokenizer(path.read_text("utf-8"), eos_token=ends)
+
+    def _constraint(self, schema: Json) -> Callable[[Any, Any], Any]:
+        """A logits processor that leaves only the tokens which the schema allows."""
+        mx, matchers = self._mx, import_module("llguidance").LLMatcher
+        # With free white space, a weak model can pad its reply for ever.
+        layout = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
+        matcher = matchers(self._vocabulary, matchers.grammar_from_json_schema(json.dumps(schema), layout), log_level=0)
+        if matcher.is_error():
+            raise ModelError("unsupported", f"the schema cannot be applied: {matcher.get_error()}", "Simplify it.")
+        started = False
+
+        def constrain(tokens: Any, logits: Any) -> Any:
+            nonlocal started
+            if started and not matcher.is_stopped():
+                matcher.consume_token(tokens[-1].item())
+            started = True
+            size = logits.shape[-1]
+            allowed = mx.array(memoryview(matcher.compute_logit_bias()[:size].ljust(size, b"\0"))) > 0
+            return mx.where(allowed, logits, -mx.inf)
+
+        return constrain

@@ -1,0 +1,76 @@
+"""Find the tool protocol in which a model calls tools best."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from meridian.llm.protocols import PROTOCOLS
+from meridian.llm.types import ModelError, ToolCall, ToolProtocol, ToolSpec
+from meridian.shapes import Json, as_list, as_object, parse_object
+
+Ask = Callable[[ToolProtocol, ToolSpec, str], Sequence[ToolCall]]
+"""Makes one request with that tool among those offered, and returns the calls in the reply."""
+
+_HOPELESS = 3
+_BY_NAME = {
+    "path": "src/app.py",
+    "content": 'print("hello")',
+    "old": "retries = 1",
+    "new": "retries = 3",
+    "command": "make test",
+    "url": "https://example.com/guide",
+}
+_BY_TYPE: Json = {"integer": 3, "number": 3, "boolean": True}
+
+
+class Trial(NamedTuple):
+    protocol: ToolProtocol
+    passed: list[str]
+    failed: list[str]
+    note: str = ""
+
+
+def trials(tools: Sequence[ToolSpec], ask: Ask) -> list[Trial]:
+    """The protocols in order of preference, up to the first in which every tool works."""
+    done: list[Trial] = []
+    for protocol in PROTOCOLS:
+        done.append(_trial(protocol, tools, ask))
+        if len(done[-1].passed) == len(tools):
+            break
+    return done
+
+
+def best(done: Sequence[Trial]) -> ToolProtocol | None:
+    winner = max(done, key=lambda trial: len(trial.passed))
+    return winner.protocol if winner.passed else None
+
+
+def _trial(protocol: ToolProtocol, tools: Sequence[ToolSpec], ask: Ask) -> Trial:
+    trial = Trial(protocol, [], [])
+    for tool in tools:
+        if len(trial.failed) == _HOPELESS and not trial.passed:
+            return trial._replace(note=f"stopped after {_HOPELESS} failures")
+        wanted = _arguments(tool)
+        listed = " and ".join(f"{name} {json.dumps(value)}" for name, value in wanted.items())
+        try:
+            calls = ask(protocol, tool, f"Use the tool {tool.name}{' with ' * bool(listed)}{listed}.")
+        except ModelError as error:
+            if error.reason != "unsupported":
+                raise
+            return trial._replace(note=error.cause)
+        (trial.passed if calls and _is_right(calls[0], tool, wanted, protocol) else trial.failed).append(tool.name)
+    return trial
+
+
+def _arguments(tool: ToolSpec) -> Json:
+    kinds = {name: as_object(each).get("type") for name, each in as_object(tool.parameters.get("properties")).items()}
+    required = as_list(tool.parameters.get("required"))
+    return {name: _BY_TYPE.get(str(kinds.get(name))) or _BY_NAME.get(name, "parser") for name in required}
+
+
+def _is_right(call: ToolCall, tool: ToolSpec, wanted: Json, protocol: ToolProtocol) -> bool:
+    name, given = tool.name, parse_object(call.arguments)
+    # In this protocol the model only names the file; its content comes from a request of its own.
+    if protocol == "constrained" and name in ("write_file", "edit_file"):
+        name, wanted = "write_file", {"path": wanted["path"]}
+    return call.name == name and all(str(given.get(key)).strip() == str(value) for key, value in wanted.items())
