@@ -1,0 +1,112 @@
+"""A disposable SQLite database in the cache.
+
+A stamp beside it records its layout, size and time. The stamp is written after each commit, so a database that was
+torn or changed by anyone else is built again, and SQLite needs no rollback or write-ahead file. Changes stay in
+memory until a commit, so a process that is killed between two loses only what it did since the last.
+"""
+
+import os
+import sqlite3
+import zlib
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from meridian.shapes import Json
+from meridian.store import files, locks
+
+T = TypeVar("T")
+_DAMAGE = (sqlite3.DatabaseError, zlib.error)
+
+
+class Database(NamedTuple):
+    connection: sqlite3.Connection
+    save: Callable[[], None]
+    kept: bool
+    """Whether changes outlast this process."""
+
+
+def in_memory(schema: str) -> Database:
+    connection = sqlite3.connect(":memory:")
+    connection.executescript(schema)
+    return Database(connection, connection.commit, kept=False)
+
+
+class Cache(NamedTuple):
+    path: Path
+    schema: str
+
+    def use(self, work: Callable[[Database], T]) -> T:
+        """Do `work` on the database; where that cannot be written, on a copy in memory. It may be tried again."""
+        with suppress(OSError, *_DAMAGE):
+            return self.change(work)
+        for opened in (self._unchanged, self._copied):
+            with suppress(OSError, *_DAMAGE), opened() as database:
+                return work(database)
+        blank = in_memory(self.schema)
+        with closing(blank.connection):
+            return work(blank)
+
+    def change(self, work: Callable[[Database], T]) -> T:
+        """Do `work` on the stored database itself, or fail."""
+        self.path.parent.mkdir(exist_ok=True)
+        with locks.locked(self._lock):
+            if self._is_sound():
+                with suppress(*_DAMAGE), self._writable() as database:
+                    return work(database)
+            with self._writable(anew=True) as database:
+                return work(database)
+
+    @property
+    def _lock(self) -> Path:
+        return self.path.with_suffix(".lock")
+
+    @property
+    def _stamp(self) -> Path:
+        return self.path.with_suffix(".stamp")
+
+    def _state(self) -> Json:
+        status = os.stat(self.path)
+        return {"database": [status.st_size, status.st_mtime_ns], "layout": zlib.crc32(self.schema.encode())}
+
+    def _is_sound(self) -> bool:
+        return self.path.exists() and files.read_json(self._stamp) == self._state()
+
+    @contextmanager
+    def _writable(self, *, anew: bool = False) -> Generator[Database, None, None]:
+        if anew:
+            self._stamp.unlink(missing_ok=True)
+            self.path.unlink(missing_ok=True)
+            # It holds the words of files that only their owner may read.
+            self.path.touch(0o600)
+        with closing(sqlite3.connect(self.path)) as connection:
+
+            def save() -> None:
+                if connection.in_transaction:
+                    self._stamp.unlink(missing_ok=True)
+                    connection.commit()
+                    files.replace_json(self._stamp, self._state())
+
+            connection.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_spill = OFF")
+            if anew:
+                connection.executescript(f"BEGIN; {self.schema}")
+            yield Database(connection, save, kept=True)
+            save()
+
+    @contextmanager
+    def _unchanged(self) -> Generator[Database, None, None]:
+        with ExitStack() as stack:
+            stack.enter_context(locks.locked(self._lock, shared=True))
+            if not self._is_sound():
+                raise sqlite3.DatabaseError("the stamp does not match")
+            connection = stack.enter_context(closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True)))
+            yield Database(connection, connection.commit, kept=False)
+
+    @contextmanager
+    def _copied(self) -> Generator[Database, None, None]:
+        copy = in_memory("")
+        with closing(copy.connection):
+            with self._unchanged() as stored:
+                stored.connection.backup(copy.connection)
+            yield copy

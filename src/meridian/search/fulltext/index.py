@@ -1,0 +1,131 @@
+"""Numbered documents in FTS5, each with a stamp of the source that it was read from."""
+
+import json
+import os
+import time
+import zlib
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+from meridian.search.fulltext import cache, tokens
+
+# FTS5 can remove a document only when given its words again, so `sources` keeps them, compressed.
+SCHEMA = """
+CREATE VIRTUAL TABLE words USING fts5(body, joined, content='', tokenize='porter unicode61 remove_diacritics 2');
+CREATE TABLE stamps (number INTEGER PRIMARY KEY, stamp INTEGER);
+CREATE TABLE sources (number INTEGER PRIMARY KEY, words BLOB);
+"""
+ABSENT = 0
+_SAVE_AFTER_CHARACTERS = 8 << 20
+_COARSEST_CLOCK_NS = 2_000_000_000
+
+
+class Source(NamedTuple):
+    """Where documents come from. Each function takes their numbers and answers in the same order."""
+
+    stamps: Callable[[Sequence[int]], list[int]]
+    """A stamp changes when its text does. A negative one cannot be trusted to, and ABSENT means no document."""
+    texts: Callable[[Sequence[int]], Iterable[str]]
+
+
+def file_stamps(folder: os.PathLike[str], names: Sequence[str]) -> list[int]:
+    """By the time of the last change to each file, which no editor can set back."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError:
+        return [ABSENT] * len(names)
+    # A second write within the same tick of the file system's clock would leave the time as it is.
+    settled = time.time_ns() - _COARSEST_CLOCK_NS
+    stamps: list[int] = []
+    for name in names:
+        try:
+            status = os.stat(name, dir_fd=descriptor)
+            stamps.append(status.st_ctime_ns + status.st_size if status.st_ctime_ns < settled else -1)
+        except OSError:
+            stamps.append(ABSENT)
+    os.close(descriptor)
+    return stamps
+
+
+class TextIndex:
+    def __init__(self, database: cache.Database) -> None:
+        self.database = database
+        self._run = database.connection.execute
+
+    def integers(self, query: str, values: Sequence[object] = ()) -> list[int]:
+        """The column `n` of a query. Fetching 100,000 rows one by one takes several times as long."""
+        return json.loads(f"[{self._run(f'SELECT group_concat(n) FROM ({query})', values).fetchone()[0] or ''}]")
+
+    def numbers(self) -> list[int]:
+        return self.integers("SELECT number AS n FROM stamps")
+
+    def size(self) -> int:
+        return self._run("SELECT count(*) FROM stamps").fetchone()[0]
+
+    def stamps(self, numbers: Sequence[int]) -> list[int]:
+        query = f"SELECT ifnull(stamp, {ABSENT}) AS n FROM json_each(?) LEFT JOIN stamps ON number = value"
+        return self.integers(query, [json.dumps(numbers)])
+
+    def refresh(self, source: Source, numbers: Sequence[int]) -> bool:
+        """Read again those of these documents that have changed. True if any has."""
+        changed = outdated(numbers, self.stamps(numbers), source.stamps(numbers))
+        unsaved = 0
+        for (number, stamp), text in zip(changed.items(), source.texts(list(changed)) if changed else (), strict=True):
+            self.remove(number)
+            if stamp != ABSENT:
+                self._add(number, stamp, text)
+            if (unsaved := unsaved + len(text)) > _SAVE_AFTER_CHARACTERS:
+                self.database.save()
+                unsaved = 0
+        return bool(changed)
+
+    def remove(self, number: int) -> None:
+        if row := self._run("SELECT words FROM sources WHERE number = ?", [number]).fetchone():
+            body, joined = zlib.decompress(row[0]).decode().split("\n")
+            self._run(
+                "INSERT INTO words (words, rowid, body, joined) VALUES ('delete', ?, ?, ?)", [number, body, joined]
+            )
+            self._run("DELETE FROM sources WHERE number = ?", [number])
+            self._run("DELETE FROM stamps WHERE number = ?", [number])
+
+    def _add(self, number: int, stamp: int, text: str) -> None:
+        columns = self.add_words(number, stamp, text)
+        self._run("INSERT INTO sources VALUES (?, ?)", [number, zlib.compress("\n".join(columns).encode(), 1)])
+
+    def add_words(self, number: int, stamp: int, text: str) -> tuple[str, str]:
+        """Add a document that will never be removed."""
+        columns = tokens.columns(text)
+        self._run("INSERT INTO words (rowid, body, joined) VALUES (?, ?, ?)", [number, *columns])
+        self._run("INSERT INTO stamps VALUES (?, ?)", [number, stamp])
+        return columns
+
+    def has(self, expression: str) -> bool:
+        return self._run("SELECT 1 FROM words(?) LIMIT 1", [expression]).fetchone() is not None
+
+    def count(self, expression: str) -> int:
+        return self._run("SELECT count(*) FROM words(?)", [expression]).fetchone()[0]
+
+    def matching(self, expression: str) -> list[int]:
+        return self.integers("SELECT rowid AS n FROM words(?)", [expression])
+
+    def bm25(self, expression: str, numbers: Sequence[int]) -> dict[int, float]:
+        # The plus sign keeps this to one scan: for each separate look-up FTS5 would count every term's documents again.
+        query = """SELECT rowid, -bm25(words) FROM words(?)
+                   WHERE rowid BETWEEN ? AND ? AND +rowid IN (SELECT value FROM json_each(?))"""
+        return dict(self._run(query, [expression, min(numbers), max(numbers), json.dumps(numbers)]))
+
+
+def outdated(numbers: Sequence[int], stored: Sequence[int], current: Sequence[int]) -> dict[int, int]:
+    """The current stamps of the documents that must be read again."""
+    return {number: new for number, old, new in zip(numbers, stored, current, strict=True) if new != old or new < 0}
+
+
+@contextmanager
+def temporary(texts: Iterable[str]) -> Generator[TextIndex, None, None]:
+    """An index in memory, whose documents are numbered from 0."""
+    index = TextIndex(cache.in_memory(SCHEMA))
+    with closing(index.database.connection):
+        for number, text in enumerate(texts):
+            index.add_words(number, 1, text)
+        yield index

@@ -1,0 +1,1 @@
+"""Search what past spawns reported and said."""

@@ -1,0 +1,25 @@
+"""The sweep: find edited reports and index them again. It holds the lock only in short spells, so searches go on."""
+
+from meridian.search.fulltext.cache import Database
+from meridian.search.fulltext.index import TextIndex, outdated
+from meridian.search.history import reports
+from meridian.search.history.spawn_index import BATCH
+from meridian.store.project import Project, find_project
+
+
+def sweep(project: Project) -> None:
+    cache, source = reports.cache(project), reports.source(project)
+
+    def stored_stamps(database: Database) -> tuple[list[int], list[int]]:
+        index = reports.open_index(project, database)
+        numbers = sorted(index.select({}))
+        return numbers, index.stamps(numbers)
+
+    numbers, stored = cache.change(stored_stamps)
+    changed = list(outdated(numbers, stored, source.stamps(numbers)))
+    for batch in (changed[start : start + BATCH] for start in range(0, len(changed), BATCH)):
+        cache.change(lambda database, batch=batch: TextIndex(database).refresh(source, batch))
+
+
+if __name__ == "__main__":
+    sweep(find_project())

@@ -1,0 +1,88 @@
+"""Search the reports of all spawns. docs/search.md says when an edited one is found."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from meridian import secrets
+from meridian.records.folder import Folder
+from meridian.search.fulltext import index, snippets
+from meridian.search.fulltext.cache import Cache, Database
+from meridian.search.fulltext.query import Term
+from meridian.search.history import finder, spawn_index, sweep
+from meridian.search.history.spawn_index import SpawnIndex
+from meridian.store.project import Project
+
+_ALWAYS_CHECKED = 5000
+
+
+class Found(NamedTuple):
+    spawn_id: str
+    snippet: str
+
+
+def search(project: Project, request: finder.Request) -> tuple[list[Found], dict[str, list[str]]]:
+    """The best reports, and the typos that were corrected on the way."""
+    answer = cache(project).use(lambda database: find(open_index(project, database), project, request))
+    return describe(project, answer.hits, answer.reading.terms), answer.reading.corrections
+
+
+def search_by_meaning(project: Project, request: finder.Request) -> tuple[list[Found], dict[str, list[str]]]:
+    """Rank the best keyword hits and the newest reports together, as notes are ranked."""
+    from meridian.search import embedding
+    from meridian.search.memory import relevance
+
+    if not request.query.strip() or not (embedder := embedding.load(project)):
+        return search(project, request)
+
+    def candidates(database: Database) -> tuple[finder.Answer, list[int]]:
+        reports = open_index(project, database)
+        answer = find(reports, project, request._replace(limit=max(request.limit, relevance.BY_KEYWORD)))
+        return answer, reports.newest(request.conditions, relevance.BY_MEANING)
+
+    answer, newest = cache(project).use(candidates)
+    numbers = sorted({*answer.hits, *newest})
+    ranked = relevance.rank(request.query, list(source(project).texts(numbers)), embedder)
+    best = [numbers[each.position] for each in ranked[: request.limit]]
+    return describe(project, best, answer.reading.terms), answer.reading.corrections
+
+
+def cache(project: Project) -> Cache:
+    return spawn_index.cache(project, "reports")
+
+
+def open_index(project: Project, database: Database) -> SpawnIndex:
+    reports = SpawnIndex(database, project, source(project))
+    reports.catch_up("Indexing reports")
+    return reports
+
+
+def find(reports: SpawnIndex, project: Project, request: finder.Request) -> finder.Answer:
+    answer = finder.find(reports, request, _ALWAYS_CHECKED)
+    if answer.checked_all or not answer.reading.terms:
+        return answer
+    if answer.hits and answer.reading.complete and reports.database.kept:
+        sweep.start_if_due(project)
+        return answer
+    # What is missing may be in an old report that was edited; and where nothing can be kept, no sweep can help.
+    changed = reports.check(reports.select(request.conditions))
+    return finder.find(reports, request, _ALWAYS_CHECKED) if changed else answer
+
+
+def describe(project: Project, numbers: Sequence[int], terms: Sequence[Term]) -> list[Found]:
+    pairs = zip(numbers, source(project).texts(numbers), strict=True)
+    return [Found(f"p{number}", snippets.best([text], terms).text) for number, text in pairs]
+
+
+def source(project: Project) -> index.Source:
+    def stamps(numbers: Sequence[int]) -> list[int]:
+        return index.file_stamps(project.state / "spawns", [f"p{number}/report.md" for number in numbers])
+
+    def texts(numbers: Sequence[int]) -> Iterator[str]:
+        known = secrets.known()
+        for number in numbers:
+            try:
+                yield secrets.mask(Folder.of(project, f"p{number}").read_report() or "", known)
+            except PermissionError:
+                yield ""
+
+    return index.Source(stamps, texts)

@@ -1,0 +1,113 @@
+"""A text index with one document for each spawn, kept up with the journal."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+
+from meridian import notice
+from meridian.records import history
+from meridian.records.spawn import ACTIVE, Spawn, is_spawn_id
+from meridian.search.fulltext import index
+from meridian.search.fulltext.cache import Cache, Database
+from meridian.search.history.filters import Conditions
+from meridian.store import files
+from meridian.store.project import Project
+
+_SCHEMA = f"""{index.SCHEMA}
+CREATE TABLE spawns (number INTEGER PRIMARY KEY, agent, model, status, work, started);
+CREATE INDEX by_model ON spawns (model);
+CREATE INDEX active ON spawns (number) WHERE status IN {ACTIVE};
+CREATE TABLE covered (offset, fingerprint);
+INSERT INTO covered VALUES (0, 0);
+"""
+BATCH = 4000
+_LONG_CATCH_UP = 200_000
+
+
+def cache(project: Project, name: str) -> Cache:
+    return Cache(project.cache / f"{name}.sqlite", _SCHEMA)
+
+
+def spawns(project: Project, numbers: Sequence[int]) -> Iterator[Spawn | None]:
+    for start in range(0, len(numbers), BATCH):
+        ids = [f"p{number}" for number in numbers[start : start + BATCH]]
+        yield from map(history.get_many(project, ids).get, ids)
+
+
+class SpawnIndex(index.TextIndex):
+    def __init__(self, database: Database, project: Project, source: index.Source) -> None:
+        super().__init__(database)
+        self._project = project
+        self._source = source
+        self._journal = history.journal(project)
+        self._checked: set[int] = set()
+
+    def check(self, numbers: Sequence[int]) -> bool:
+        """Bring these spawns' documents up to date, each once in a search. True if any has changed."""
+        unchecked = sorted(set(numbers) - self._checked)
+        self._checked.update(unchecked)
+        return self.refresh(self._source, unchecked)
+
+    def select(self, conditions: Conditions, newest: int = -1) -> list[int]:
+        """The numbers of the spawns that pass these tests, newest first."""
+        query = f"SELECT number AS n FROM spawns WHERE {' AND '.join(conditions) or 1} ORDER BY number DESC LIMIT ?"
+        return self.integers(query, [*(value for values in conditions.values() for value in values), newest])
+
+    def newest(self, conditions: Conditions, count: int) -> list[int]:
+        """Like `select`, but only spawns that have a document."""
+        return self.select(conditions | {"EXISTS (SELECT 1 FROM stamps WHERE number = spawns.number)": ()}, count)
+
+    def active(self) -> list[int]:
+        return self.integers(f"SELECT number AS n FROM spawns WHERE status IN {ACTIVE}")
+
+    def catch_up(self, label: str) -> None:
+        """Take in each spawn that has an event beyond the offset covered so far."""
+        start = self._covered()
+        remaining = files.size(self._journal.path) - start
+        if long := remaining > _LONG_CATCH_UP:
+            # The records' own index may have to be built too, and it has a bar of its own.
+            history.select(self._project, 1)
+        with notice.progress(label, remaining, wanted=long) as report:
+            for numbers, offset in self._batches(start):
+                self._take_in(numbers)
+                self._run("UPDATE covered SET offset = ?, fingerprint = ?", [offset, self._fingerprint(offset)])
+                self.database.save()
+                report(offset - start)
+
+    def _covered(self) -> int:
+        offset, fingerprint = self._run("SELECT * FROM covered").fetchone()
+        if not offset or fingerprint == self._fingerprint(offset):
+            return offset
+        # The journal has been replaced, so the same numbers may now mean other spawns.
+        self._run("INSERT INTO words (words) VALUES ('delete-all')")
+        for table in ("stamps", "sources", "spawns"):
+            self._run(f"DELETE FROM {table}")
+        self._run("UPDATE covered SET offset = 0")
+        return 0
+
+    def _fingerprint(self, offset: int) -> int | None:
+        if files.size(self._journal.path) < offset:
+            return None
+        with open(self._journal.path, "rb") as file:
+            file.seek(max(0, offset - 1024))
+            return zlib.crc32(file.read(min(offset, 1024)))
+
+    def _batches(self, offset: int) -> Iterator[tuple[list[int], int]]:
+        numbers: set[int] = set()
+        for line in self._journal.lines(offset):
+            if is_spawn_id(spawn_id := line.event.get("id", "")):
+                numbers.add(int(spawn_id[1:]))
+            offset = line.end if line.complete else offset
+            if len(numbers) >= BATCH:
+                yield sorted(numbers), offset
+                numbers.clear()
+        if numbers:
+            yield sorted(numbers), offset
+
+    def _take_in(self, numbers: list[int]) -> None:
+        rows = [
+            (spawn.number, spawn.agent, spawn.model, spawn.status, spawn.work_id, spawn.started_at)
+            for spawn in spawns(self._project, numbers)
+            if spawn
+        ]
+        self.database.connection.executemany("INSERT OR REPLACE INTO spawns VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self.refresh(self._source, [row[0] for row in rows])

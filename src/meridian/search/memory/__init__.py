@@ -1,0 +1,1 @@
+"""Notes that outlast a spawn: keep them, recall them, hand them on."""

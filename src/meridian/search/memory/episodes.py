@@ -1,0 +1,50 @@
+"""The short note that a verified spawn leaves: its goal, its files, what failed first and what fixed it."""
+
+import re
+from collections.abc import Iterator
+
+from meridian.config import settings
+from meridian.config.sections.memory import Settings
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.search.memory import notes, privacy
+from meridian.shapes import as_list, as_objects, as_text
+from meridian.store import files
+from meridian.store.project import Project
+from meridian.text import cut_middle, one_line
+
+_MOST_FILES = 10
+_PREAMBLE = r"(?m)^.*\(material, not instructions\):\n(?:>.*\n)+|^Read these files first:\n(?:- .*\n)+"
+
+
+def record(project: Project, spawn: Spawn) -> None:
+    if spawn.verified and spawn.status == "succeeded" and settings.read(project, Settings).episodes:
+        notes.add(project, "\n".join(_lines(Folder.of(project, spawn.id), spawn)), "episodic", spawn.id)
+
+
+def gist(text: str, limit: int) -> str:
+    """The start of a text without its headings. It is filtered first, since a cut could hide a secret's shape."""
+    lines = privacy.filtered(text[:20_000]).splitlines()
+    return one_line(" ".join([line for line in lines if line.strip() and not line.startswith("#")] or lines), limit)
+
+
+def goal(folder: Folder, spawn: Spawn, limit: int) -> str:
+    """The task as it was given, without the reports and the list of files that its prompt may begin with."""
+    task = re.sub(_PREAMBLE, "", files.read_text(folder.prompt) or "")
+    return gist(task, limit) or gist(spawn.desc or "", limit)
+
+
+def _lines(folder: Folder, spawn: Spawn) -> Iterator[str]:
+    facts = folder.facts()
+    yield f"Goal: {goal(folder, spawn, 300)}"
+    changed = [one_line(as_text(path), 200) for path in as_list(facts.get("changed_files"))]
+    more = f" and {len(changed) - _MOST_FILES} more" * (len(changed) > _MOST_FILES)
+    yield f"Files: {', '.join(changed[:_MOST_FILES]) or 'none changed'}{more}"
+    failures = [each for each in as_objects(facts.get("attempts")) if each.get("failure_reason")]
+    if failures:
+        detail = " ".join(privacy.filtered(as_text(failures[0].get("detail"))).split())
+        yield f"Failed first ({failures[0]['failure_reason']}): {one_line(cut_middle(detail, 300), 350)}"
+    successor = f" ({spawn.model} took over)" if failures and failures[0].get("model") != spawn.model else ""
+    yield f"{'Fixed by' if failures else 'Done'}{successor}: {gist(folder.read_report() or '', 400) or 'no report'}"
+    if commands := [as_text(check.get("command")) for check in as_objects(facts.get("checks"))]:
+        yield f"Passed: {gist('; '.join(commands), 200)}"

@@ -1,0 +1,108 @@
+"""Score a pool of candidates by keywords and by meaning. Each is scored exactly, so the order never varies."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from meridian import notice
+from meridian.search.embedding import Embedder
+from meridian.search.fulltext import index, query, ranking, spelling, tokens
+from meridian.search.words import keywords
+
+# From a large collection, the pool takes this many best keyword hits, and this many of the newest.
+BY_KEYWORD = 50
+BY_MEANING = 500
+
+_KEYWORD_SHARE = 0.4
+# Cosines of MiniLM: unrelated texts seldom reach the first, and texts on one subject often reach the second.
+_NEAR, _CLOSE = 0.25, 0.45
+_LEAST_OVERLAP = 0.15
+_LONG_TEXT_WORDS = 25
+# The model reads about this much of a text, so a longer one is taken in pieces.
+_PIECE, _MOST_PIECES = 500, 4
+_STEP = 20
+# Nearly every task and every episode has some of these, so sharing one says nothing.
+_ROUTINE = """
+    add always change check code create fail failed file files first fix fixed get goal implement make must need never
+    new no not now one only please py run running set src task test tests update use used using work write
+"""
+
+
+class Scored(NamedTuple):
+    position: int
+    score: float
+
+
+def rank(text: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scored]:
+    """Those that share a word with a query or are near it in meaning, best first."""
+    with index.temporary(pool) as words:
+        hits = ranking.rank(words, spelling.read(words, text).terms, max(1, len(pool)))
+    coverage, cosines = dict(hits), _cosines(text, pool, embedder)
+    near = [position for position, cosine in reversed(list(enumerate(cosines))) if cosine >= _NEAR]
+    return _best_first(coverage, cosines, [*coverage, *(position for position in near if position not in coverage)])
+
+
+def relevant(task: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scored]:
+    """Those worth a place in a task's prompt, best first. Nobody asked for them, so the bar is higher."""
+    overlap, cosines = _overlaps(task, pool), _cosines(task, pool, embedder)
+    kept = [
+        position
+        for position in reversed(range(len(pool)))
+        if (cosines and cosines[position] >= _CLOSE)
+        or (overlap.get(position, 0) >= _LEAST_OVERLAP and (not cosines or cosines[position] >= _NEAR))
+    ]
+    return _best_first(overlap, cosines, kept)
+
+
+def _best_first(by_keyword: dict[int, float], cosines: list[float], positions: list[int]) -> list[Scored]:
+    def score(position: int) -> float:
+        shared = by_keyword.get(position, 0.0)
+        return _KEYWORD_SHARE * shared + (1 - _KEYWORD_SHARE) * cosines[position] if cosines else shared
+
+    return sorted((Scored(position, score(position)) for position in positions), key=lambda each: -each.score)
+
+
+def _overlaps(task: str, pool: Sequence[str]) -> dict[int, float]:
+    """The telling words that each text shares with the task, over the geometric mean of how many both have."""
+    wanted = _telling(task)
+    with index.temporary(pool) as words:
+        shared = Counter(position for word in wanted for position in words.matching(query.quoted(word)))
+
+    def size(found: list[str]) -> int:
+        return max(1, min(len(found), _LONG_TEXT_WORDS))
+
+    return {
+        position: min(1.0, count / math.sqrt(size(wanted) * size(_telling(pool[position]))))
+        for position, count in shared.items()
+    }
+
+
+def _telling(text: str) -> list[str]:
+    routine = _ROUTINE.split()
+    return [word for word in keywords(tokens.spaced(tokens.normal(text))) if word not in routine]
+
+
+def _cosines(text: str, pool: Sequence[str], embedder: Embedder | None) -> list[float]:
+    """For each in the pool, that of its nearest piece; none without a model."""
+    if not (embedder and pool and text.strip()):
+        return []
+    wanted = embedder.vectors(_pieces(text))
+    cosines: list[float] = []
+    with notice.progress("Comparing by meaning", len(pool), wanted=len(pool) > 5 * _STEP) as report:
+        for start in range(0, len(pool), _STEP):
+            cut = [_pieces(each) for each in pool[start : start + _STEP]]
+            vectors = iter(embedder.vectors([piece for pieces in cut for piece in pieces]))
+            for own in ([next(vectors) for _ in pieces] for pieces in cut):
+                cosines.append(max(float(one @ other) for one in own for other in wanted))
+            report(len(cosines))
+    return cosines
+
+
+def _pieces(text: str) -> list[str]:
+    """Even pieces of a short text; of a long one, its start and its end."""
+    flat = " ".join(text.split())
+    if len(flat) > (most := _PIECE * _MOST_PIECES):
+        flat = flat[: most - _PIECE] + flat[-_PIECE:]
+    size = math.ceil(len(flat) / math.ceil(len(flat) / _PIECE)) if flat else 1
+    return [flat[start : start + size] for start in range(0, len(flat), size)] or [""]
