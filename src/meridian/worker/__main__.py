@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from meridian.config.sections.worker import Settings
 from meridian.errors import MeridianError, from_os_error
 from meridian.llm.connect import connect
 from meridian.llm.types import ModelError
+from meridian.shapes import Json
 from meridian.store import files
 from meridian.store.project import find_project
 from meridian.worker import options as command_line
@@ -34,10 +34,7 @@ def main() -> int:
             return 1
         succeeded = True
         while message := channel.next():
-            if message["type"] == "compact":
-                _attempt(channel, lambda: agent.hear(message))
-            else:
-                succeeded = _attempt(channel, lambda: channel.send("result", text=agent.turn(message)))
+            succeeded = _handle(agent, channel, message)
         return 0 if succeeded else 1
 
 
@@ -67,9 +64,12 @@ def _start(options: command_line.Options, channel: Channel, cleanup: ExitStack) 
     )
 
 
-def _attempt(channel: Channel, job: Callable[[], None]) -> bool:
+def _handle(agent: Agent, channel: Channel, message: Json) -> bool:
     try:
-        job()
+        if message["type"] == "compact":
+            agent.hear(message)
+        else:
+            channel.send("result", text=agent.turn(message))
     except (MeridianError, OSError) as error:
         _report(channel, error)
         return False

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 
 from meridian.errors import MeridianError
-from meridian.llm.types import ModelError, ToolCall, ToolProtocol, ToolSpec
+from meridian.llm.types import ModelError, Reply, ToolCall, ToolProtocol, ToolSpec
 from meridian.search.code import sources
 from meridian.shapes import as_text, parse_object
 from meridian.worker import task as tasks
@@ -20,6 +20,7 @@ from meridian.worker.tools.registry import Registry
 from meridian.worker.transcript import Action, Transcript
 
 _CORRECTIONS = 2
+_TINY = 3e9
 _BLOCK_EXAMPLE = "src/app.py\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n>>>>>>> REPLACE"
 
 
@@ -53,20 +54,22 @@ class Mind:
 
     def _try(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
         request = self._window.request(self.dialect, tools)
-        is_constrained = self.dialect.name == "constrained"
-        if is_constrained:
-            files = [name for name, _ in islice(sources.survey(self._bench.root), menu.MOST_PATHS)]
-            choices = menu.narrow(dialects.as_actions(tools), tasks.read(goal), done, files)
-            request = request._replace(schema=dialects.schema_for(choices))
-        reply = self._caller.reply(request, show=self.dialect.name == "native")
+        if self.dialect.name != "constrained":
+            return self._read(self._caller.reply(request, show=self.dialect.name == "native"))
+        task, files = tasks.read(goal), [name for name, _ in islice(sources.survey(self._bench.root), menu.MOST_PATHS)]
+        choices = menu.narrow(dialects.as_actions(tools), task, done, files)
+        # The smallest models are slow, and choose worse than a rule where there is one.
+        may_skip = not done and 0 < self._caller.model.parameters < _TINY and "write_file" in (c.name for c in choices)
+        if may_skip and (path := menu.obvious_target(task, files)):
+            move = Move("", [new_call("write_file", {"path": path})])
+        else:
+            move = self._read(self._caller.reply(request._replace(schema=dialects.schema_for(choices))))
+        return move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])
+
+    def _read(self, reply: Reply) -> Move:
         if not reply.tool_calls and reply.finish == "stop" and (edits := self._edits_in(reply.text)):
             return Move("", edits)
-        move = self.dialect.read(reply, self._registry.tools)
-        return (
-            move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])
-            if is_constrained
-            else move
-        )
+        return self.dialect.read(reply, self._registry.tools)
 
     def _edits_in(self, text: str) -> list[ToolCall]:
         """Where nothing may be edited, a patch is a proposal, and so part of the report."""

@@ -26,7 +26,7 @@ class _Seen(NamedTuple):
 
 
 class _Sign(NamedTuple):
-    count: int
+    times: int
     interrupt_at: int
     give_up_at: float
     what: str
@@ -49,10 +49,10 @@ class Monitor:
         if UNCHANGED in result.text and not result.failed and self._idle and self._has_changed and self._is_sound:
             return Verdict("complete", "it kept writing what it had already written")
         signs = self._signs(seen)
-        if lost := next((sign for sign in signs if sign.count >= sign.give_up_at), None):
-            return Verdict("fall back", lost.what.format(lost.count))
-        if warning := next((sign for sign in signs if sign.count >= sign.interrupt_at), None):
-            return Verdict("interrupt", warning.what.format(warning.count))
+        if lost := next((sign for sign in signs if sign.times >= sign.give_up_at), None):
+            return Verdict("fall back", lost.what.format(lost.times))
+        if warning := next((sign for sign in signs if sign.times >= sign.interrupt_at), None):
+            return Verdict("interrupt", warning.what.format(warning.times))
         return Verdict("continue")
 
     def _note(self, seen: _Seen, result: Result) -> None:

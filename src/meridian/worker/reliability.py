@@ -8,7 +8,7 @@ from typing import NamedTuple
 from meridian.shapes import Json, as_text, parse_object
 from meridian.store import files, journal
 from meridian.store.project import Project
-from meridian.worker.transcript import sessions_folder
+from meridian.worker.transcript import prepare_sessions_folder, sessions_folder
 
 _RECENT_BYTES = 512_000
 
@@ -32,6 +32,13 @@ def log_path(project: Project) -> Path:
 
 def log(project: Project, call: Call) -> None:
     journal.Journal(log_path(project)).append({"event": "tool_call", "at": journal.now(), **call._asdict()})
+
+
+def take_over(project: Project, scratch: Project) -> None:
+    """Add the log of a scratch project to this one's."""
+    for event in journal.Journal(log_path(scratch)).events():
+        prepare_sessions_folder(project)
+        journal.Journal(log_path(project)).append(event)
 
 
 def by_model_and_tool(calls: Iterable[Json]) -> dict[tuple[str, str], list[Json]]:

@@ -22,7 +22,7 @@ class Tier(NamedTuple):
 
 
 SMALL = Tier("small", 32_768, 2, "rules", 2, 3_000, 30)
-MEDIUM = Tier("medium", 65_536, 12, "flat", 5, 6_000, 100)
+MEDIUM = Tier("medium", 65_536, 6, "flat", 5, 6_000, 100)
 LARGE = Tier("large", 200_000, 60, "hierarchical", 10, 8_000, 300)
 TIERS = (SMALL, MEDIUM, LARGE)
 

@@ -134,11 +134,15 @@ def sessions_folder(project: Project) -> Path:
     return project.state / "worker"
 
 
+def prepare_sessions_folder(project: Project) -> Path:
+    project.prepare()
+    sessions_folder(project).mkdir(mode=0o700, exist_ok=True)
+    return sessions_folder(project)
+
+
 def open_session(project: Project, session: str | None, *, fork: bool = False) -> Transcript:
     """A new session, an earlier one, or a copy of an earlier one. It is this process's alone until it exits."""
-    project.prepare()
-    home = sessions_folder(project)
-    home.mkdir(mode=0o700, exist_ok=True)
+    home = prepare_sessions_folder(project)
     if session and not (re.fullmatch(r"w[0-9a-f]+", session) and (home / session).is_dir()):
         raise NotFound(f"the worker has no session '{one_line(session, 60)}' here", "Start a new spawn, with --from.")
     folder = home / (session if session and not fork else f"w{os.urandom(4).hex()}")

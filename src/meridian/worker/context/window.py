@@ -53,7 +53,7 @@ class Window:
         target = 0 if fully else limit * self._autocompact // 100 - self.zones.latest - self.zones.history // 2
         compactor = Compactor(self._transcript, self.zones, self._folder, self.plan, self._caller.ask)
         stage, view = "none needed", self._view
-        for name, smaller in compactor.usual(view, self._start_of_latest()):
+        for name, smaller in compactor.usual(view, self._start_of_latest(0 if fully else self.zones.latest)):
             if size(smaller) < size(view):
                 stage, view = name, smaller
             if size(view) <= target:
@@ -92,9 +92,9 @@ class Window:
             messages += dialect.messages(entry) if isinstance(entry, Step) else [Message("user", entry.text)]
         return dialect.request(list(_joined(messages)), tools)
 
-    def _start_of_latest(self) -> int:
-        """The last step, and as many before it as its zone holds."""
-        entries, room = self._transcript.entries, zones.characters(self.zones.latest)
+    def _start_of_latest(self, tokens: int) -> int:
+        """The last step, and as many before it as fit."""
+        entries, room = self._transcript.entries, zones.characters(tokens)
         steps = [(index, entry) for index, entry in enumerate(entries) if isinstance(entry, Step)]
         start = steps[-1][0] if steps else 0
         for index, step in reversed(steps[-8:]):

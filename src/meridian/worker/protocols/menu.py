@@ -7,7 +7,7 @@ it cannot say what is not on the menu.
 from collections.abc import Sequence
 
 from meridian.llm.types import ToolSpec
-from meridian.shapes import as_text
+from meridian.shapes import Json, as_text
 from meridian.worker.protocols.dialects import FINISH
 from meridian.worker.task import Task, is_test_file
 from meridian.worker.tools.diagnostics import NOW_HAS
@@ -39,13 +39,23 @@ def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], file
         return action
 
     menu = [found for action in actions if action is not FINISH and (found := narrowed(action))]
-    return menu if owes_a_change and any(action.name == "write_file" for action in menu) else [*menu, FINISH]
+    if owes_a_change and any(action.name == "write_file" for action in menu):
+        return menu
+    return [*menu, FINISH if task.kind == "other" else _with(FINISH, report={"type": "string", "maxLength": 300})]
+
+
+def obvious_target(task: Task, files: Sequence[str]) -> str | None:
+    """The file to write, if the task asks for a change and names just one that it could mean."""
+    targets = _targets(task, [], files) if task.kind != "other" else None
+    if not targets or len(targets) > 1 or targets[0] not in _named(task, files):
+        return None
+    return targets[0] if targets[0] in files or task.kind == "test_gen" else None
 
 
 def _targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[str] | None:
     """The files that the task could mean to have written, or None if that could be any."""
     read = [as_text(each.arguments.get("path")) for each in done if each.call.name == "read_file" and not each.failed]
-    named = [next((path for path in files if f"/{path}".endswith(f"/{name}")), name) for name in task.files]
+    named = _named(task, files)
     if task.kind == "test_gen":
         return [name for name in named if is_test_file(name)] or None
     if task.kind in ("feature", "other"):
@@ -61,6 +71,14 @@ def _targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[s
     return candidates or list(files) or None
 
 
+def _named(task: Task, files: Sequence[str]) -> list[str]:
+    """People name a file without its folder."""
+    by_name = (
+        [path for path in files if path.endswith(f"/{name}")] if name not in files else [] for name in task.files
+    )
+    return [path for name, found in zip(task.files, by_name, strict=True) for path in found or [name]]
+
+
 def _met_failure(actions: Sequence[Action]) -> bool:
     return any(action.failed and action.call.name == "run_command" for action in actions)
 
@@ -70,5 +88,8 @@ def _is_all(files: Sequence[str]) -> bool:
 
 
 def _with_paths(action: ToolSpec, paths: Sequence[str]) -> ToolSpec | None:
-    properties = action.parameters["properties"] | {"path": {"enum": list(paths)}}
-    return action._replace(parameters=action.parameters | {"properties": properties}) if paths else None
+    return _with(action, path={"enum": list(paths)}) if paths else None
+
+
+def _with(action: ToolSpec, **properties: Json) -> ToolSpec:
+    return action._replace(parameters=action.parameters | {"properties": action.parameters["properties"] | properties})

@@ -9,7 +9,8 @@ from meridian.text import cut_middle, quote
 from meridian.worker import task as tasks
 from meridian.worker.caller import Caller
 from meridian.worker.context.zones import characters
-from meridian.worker.protocols.dialects import Malformed, new_call
+from meridian.worker.protocols.dialects import new_call
+from meridian.worker.stop import Stop, Stuck
 from meridian.worker.tools import diagnostics, source
 
 _TEMPERATURES = (0, 0.4, 0.8)
@@ -37,14 +38,14 @@ def write(caller: Caller, job: Job) -> ToolCall:
         prompt = _prompt(job, part, problem, room // 6)
         request = Request([Message("user", prompt)], max_tokens=len(part) // 2 + 700, temperature=temperature)
         if caller.model.count(request) > caller.prompt_limit:
-            raise Malformed(f"{job.path} and the task do not fit in the context together.")
+            raise Stop("harness_error", f"{job.path} and the task do not fit in the context", "Raise --budget.")
         code = _code(caller.reply(request, enough=lambda text: _code(text, part)).text, part)
         problem = _problem(job, part, code)
         if code and not problem:
             if part == job.text:
                 return new_call("write_file", {"path": job.path, "content": code})
             return new_call("edit_file", {"path": job.path, "old": part, "new": code})
-    raise Malformed(f"{job.path} was not written: {problem}")
+    raise Stuck("stalled", f"the model could not write {job.path}: {problem}", "Try a stronger model.")
 
 
 def _prompt(job: Job, part: str, problem: str, room: int) -> str:

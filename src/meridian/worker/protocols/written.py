@@ -47,7 +47,7 @@ def _json_calls(text: str) -> Iterator[Written]:
         try:
             value, end = decoder.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
-            value, end = {}, 0
+            value, end = None, 0
         call = _as_call(opening.start(), as_object(value))
         position = end if call else opening.end()
         if call:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -91,14 +92,11 @@ def tool(
             "required": [each.name for each in fields if each.default is schema.REQUIRED],
         }
         spec = ToolSpec(function.__name__, function.__doc__ or "", parameters)
-        return Tool(
-            spec,
-            effect,
-            lambda bench, given: function(bench, **given),
-            lambda given: _check(fields, given),
-            cues,
-            usable,
-        )
+
+        def run(bench: Bench, arguments: Json) -> Result | str:
+            return function(bench, **arguments)
+
+        return Tool(spec, effect, run, partial(_check, fields), cues, usable)
 
     return declare
 

@@ -2,6 +2,8 @@
 
 import os
 import stat
+from bisect import bisect
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +15,7 @@ from meridian.worker.tools.base import Bench, Change, Denied, Result, tool
 
 PathName = Annotated[str, Arg("")]
 UNCHANGED = "already has this content"
+_FOOTER = 120
 
 
 @tool("read")
@@ -28,14 +31,12 @@ def read_file(
     wanted = lines[start - 1 : end_line if end_line > 0 else None]
     if lines and not wanted:
         raise MeridianError(f"{path} has no such lines", f"Ask for a range within 1 to {len(lines)}.")
-    room, count = bench.room - 200, 0
-    while count < len(wanted) and (room := room - len(wanted[count])) >= 0:
-        count += 1
-    if count == len(wanted):
+    if sum(map(len, wanted)) <= bench.room:
         return "".join(wanted) or "[the file is empty]"
+    count = bisect(list(accumulate(map(len, wanted))), bench.room - _FOOTER)
     if count == 0:
         advice = "read on with run_command and `cut -c`"
-        return f"{wanted[0][: bench.room - 200]}\n[line {start} has {len(wanted[0])} characters; {advice}]"
+        return f"{wanted[0][: bench.room - _FOOTER]}\n[line {start} has {len(wanted[0])} characters; {advice}]"
     return f"{''.join(wanted[:count])}[of {len(lines)} lines; read on with start_line={start + count}]"
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from meridian.catalog import skills
 from meridian.errors import MeridianError
 from meridian.schema import Arg
+from meridian.search.memory import notes, recall
 from meridian.text import one_line, quote
 from meridian.worker.tools import source
 from meridian.worker.tools.base import Bench, Tool, tool
@@ -39,14 +40,12 @@ def with_skill_names(bench: Bench) -> Tool:
     listed += (skill.name for skill in found if skill.source == "shipped")
     spec = load_skill.spec._replace(description=f"{load_skill.spec.description} Skills: {'; '.join(listed)}")
     cues = "|".join([r"\bskills?\b", *(rf"\b{re.escape(skill.name)}\b" for skill in own)])
-    return load_skill._replace(spec=spec, cues=cues, usable=lambda bench: found)
+    return load_skill._replace(spec=spec, cues=cues)
 
 
 @tool("read", cues=r"\b(memory|recall|last time|earlier)\b")
 def search_memory(bench: Bench, query: Annotated[str, Arg("")]) -> str:
     """Search the team's notes from earlier work."""
-    from meridian.search.memory import recall
-
     found = recall.search(bench.project, query)
     return "\n\n".join(quote(each.note.text) for each in found) or "No notes match."
 
@@ -58,7 +57,5 @@ def add_memory(
     kind: Annotated[Literal["semantic", "procedural"], Arg("")] = "semantic",
 ) -> str:
     """Note a lasting fact or how-to for later agents."""
-    from meridian.search.memory import notes
-
     added = notes.add(bench.project, text, kind=kind, spawn_id=os.environ.get("MERIDIAN_SPAWN_ID"))
     return f"Noted as {added.note.id}."

@@ -1,0 +1,78 @@
+"""Calls and patches that a model writes in its reply's text."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meridian.worker.protocols import patches, written
+
+TOOLS = ("read_file", "write_file")
+PIECES = ['{"name": "read_file"', "}", '"', "<tool_call>", "</tool_call>", "<read_file>", "</read_file>", "\n", "a.py"]
+PIECES += ["<<<<<<< SEARCH\n", "=======\n", ">>>>>>> REPLACE\n", "--- a\n+++ b\n", "@@ -1 +1 @@\n", "+x", "-y", "\\"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "read_file", "arguments": {"path": "a.py"}}',
+        'I will look.\n```json\n{"tool": "read_file", "path": "a.py"}\n```',
+        '<tool_call>\n{"name": "read_file", "parameters": {"path": "a.py"}}\n</tool_call>',
+        '[TOOL_CALLS] [{"name": "read_file", "arguments": {"path": "a.py"}}]',
+        json.dumps({"type": "function", "function": {"name": "read_file", "arguments": '{"path": "a.py"}'}}),
+        "<tool_call>\n<function=read_file>\n<parameter=path>\na.py\n</parameter>\n</function>\n</tool_call>",
+        '<function=read_file>{"path": "a.py"}</function>',
+        '<function_calls><invoke name="read_file"><parameter name="path">a.py</parameter></invoke></function_calls>',
+        "<read_file><path>a.py</path></read_file>",
+        "<tool_call><name>read_file</name><arguments><path>a.py</path></arguments></tool_call>",
+    ],
+)
+def test_a_written_call_is_understood(text):
+    assert [call[1:] for call in written.calls(text, TOOLS)] == [("read_file", {"path": "a.py"})]
+
+
+@pytest.mark.parametrize("text", ['{"name": "Ada", "score": 9}', "I used read_file(path) on it.", "<b>Done</b>"])
+def test_a_report_is_not_taken_for_a_call(text):
+    assert not written.calls(text, TOOLS) and not written.looks_like_a_call(text, TOOLS)
+
+
+def test_a_call_inside_a_files_content_is_only_content():
+    content = '{"name": "read_file", "arguments": {}} <read_file><path>x</path></read_file>'
+    text = json.dumps({"name": "write_file", "arguments": {"path": "a", "content": content}})
+    assert [call.name for call in written.calls(text, TOOLS)] == ["write_file"]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join))
+def test_any_text_parses_to_well_formed_calls_and_patches(text):
+    assert all(isinstance(call.arguments, dict) for call in written.calls(text, TOOLS))
+    assert all(isinstance(patch.new, str) for patch in patches.find(text))
+
+
+def test_blocks_diffs_and_written_calls_are_carried_out(worker, meridian):
+    meridian.write("a.py", "x = 1\ny = 2\nz = 3\n")
+    diff = "--- a/a.py\n+++ b/a.py\n@@ -7,2 +7,2 @@\n y = 2\n-z = 3\n+z = 30\n"
+    diff += "--- /dev/null\n+++ b/b.py\n@@ -0,0 +1 @@\n+w = 4\n"
+    report = f"I made this change:\n```diff\n{diff}```"
+    events = worker(
+        "a.py\n```python\n<<<<<<< SEARCH\nx = 1\n=======\nx = 10\n>>>>>>> REPLACE\n```",
+        f"```diff\n{diff}```",
+        '<tool_call>{"name": "read_file", "arguments": {"file_path": "a.py", "start_line": "1"}}</tool_call>',
+        report,
+    )
+    assert events.results[-1] == "x = 10\ny = 2\nz = 30\n"
+    assert (meridian.root / "b.py").read_text() == "w = 4\n"
+    assert events.report == report
+
+
+def test_a_broken_call_or_block_is_corrected_with_an_example(worker, model):
+    events = worker("{'name': 'read_file', 'arguments': {", "a.py\n<<<<<<< SEARCH\nx\n", "Done.")
+    correction = model.requests[-1]["messages"][-1]["content"]
+    assert '<tool_call>{"name": "read_file"' in correction and ">>>>>>> REPLACE" in correction
+    assert events.report == "Done."
+
+
+def test_a_model_that_never_gets_a_call_right_fails(worker):
+    events = worker(*["<tool_call>nonsense"] * 20)
+    assert (events[-1]["type"], events[-1]["reason"]) == ("error", "stalled")
+    assert "to constrained" in events.notices and "to text" in events.notices

@@ -1,0 +1,71 @@
+"""Models without native tool calls."""
+
+import json
+
+import pytest
+
+from support import models
+
+BUGGY = "def double(x):\r\n    return x + 2\r\n\r\n\r\ndef half(x):\r\n    return x / 2\r\n"
+FIXED = BUGGY.replace("+", "*")
+CONSTRAINED = {"extra_args": ["--protocol=constrained"], "context_budget": 4096}
+
+
+def action(tool, **arguments):
+    return json.dumps({"tool": tool, **arguments})
+
+
+def fenced(code):
+    return f"Here it is:\n```python\n{code.replace(chr(13), '')}```\nThat is all."
+
+
+def menu(request):
+    options = request["response_format"]["json_schema"]["schema"]["anyOf"]
+    return {each["properties"]["tool"]["const"]: each["properties"].get("path", {}).get("enum") for each in options}
+
+
+def test_the_action_is_picked_under_a_schema_and_the_file_written_from_a_fresh_prompt(worker, meridian, model):
+    (meridian.root / "maths.py").write_bytes(BUGGY.encode())
+    meridian.write("test_maths.py", "from maths import double\nassert double(5) == 10\n")
+    events = worker(
+        action("write_file", path="maths.py"),
+        fenced("def double(x):\n    return x * 2\n"),
+        fenced(FIXED),
+        action("finish", report="Fixed."),
+        task="Fix the bug that makes test_maths.py fail.",
+        **CONSTRAINED,
+    )
+    first, fresh, again, last = model.requests
+    assert menu(first)["write_file"] == ["maths.py"] and "finish" not in menu(first) and "finish" in menu(last)
+    assert len(fresh["messages"]) == 1 and "> assert double(5) == 10" in fresh["messages"][0]["content"]
+    assert "it left out half" in again["messages"][0]["content"]
+    assert ((meridian.root / "maths.py").read_bytes(), events.report) == (FIXED.encode(), "Fixed.")
+
+
+def test_of_a_large_file_only_the_relevant_part_is_rewritten(worker, meridian, model):
+    text = "".join(f"def step_{n}(x):\n    return x + {n}\n\n\n" for n in range(400))
+    meridian.write("steps.py", text)
+    replies = action("write_file", path="steps.py"), fenced("def step_250(x):\n    return x\n"), "Done."
+    worker(*replies, task="Fix step_250 in steps.py.", **CONSTRAINED)
+    assert (meridian.root / "steps.py").read_text() == text.replace("x + 250", "x")
+
+
+def test_a_server_that_refuses_tools_and_schemas_gets_text(worker, meridian, model):
+    meridian.write("a.txt", "hello")
+    refusals = (
+        {"status": 400, "message": f"this model does not support {what}"} for what in ("tools", "response_format")
+    )
+    events = worker(*refusals, '<tool_call>{"name": "read_file", "arguments": {"path": "a.txt"}}</tool_call>', "Done.")
+    last = model.requests[-1]
+    assert events.report == "Done." and not {"tools", "response_format"} & set(last)
+    assert last["messages"][-1] == {"role": "user", "content": "Result of read_file:\n> hello"}
+
+
+@pytest.mark.real
+def test_a_real_small_model_acts_on_the_projects_files(meridian):
+    meridian.write("a.py", "x = 1\n")
+    model = models.embedded(meridian)
+    meridian.run("-m", model, "-p", "What is x in a.py?", "--", "--max-steps=1")
+    calls = [json.loads(line) for line in (meridian.state / "worker/tool-calls.jsonl").read_text().splitlines()]
+    assert [(call["model"], call["task_class"]) for call in calls] == [(model, "other")]
+    assert calls[0]["tool"] != "unknown" and calls[0]["context_tokens"] > 50
