@@ -1,7 +1,7 @@
 """BM25 for a whole file, for the names that it defines, and for each of its chunks."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from typing import NamedTuple
 
 from meridian.search.code.database import CHUNK_BITS
@@ -26,9 +26,9 @@ _NAMES = Curve(1.2, 0.4)
 
 class Term(NamedTuple):
     weight: float
-    in_chunks: Counter[int]
-    in_names: Counter[int]
-    in_contents: Counter[int]
+    in_chunks: dict[int, int]
+    in_names: dict[int, int]
+    in_contents: dict[int, int]
 
 
 class Scorer:
@@ -54,19 +54,16 @@ class Scorer:
         for weight, in_chunks, in_names, in_contents in self.terms.values():
             if file.content in in_contents:
                 for chunk in (each for each in chunks if each.id in in_chunks):
-                    count = in_chunks[chunk.id] + in_names[chunk.id]
+                    count = in_chunks[chunk.id] + in_names.get(chunk.id, 0)
                     scores[chunk] += weight * _CHUNK.at(count, chunk.length / self._mean_chunk)
         return scores
 
     def _term(self, stem: str) -> Term:
-        ours = self._index.holders
-        in_chunks, in_names = (
-            Counter([chunk for chunk in places if chunk >> CHUNK_BITS in ours]) for places in self._index.postings(stem)
-        )
+        in_chunks, in_names = self._index.counts("in_bodies", stem), self._index.counts("in_names", stem)
         weight = math.log(1 + (self._chunk_count - len(in_chunks) + 0.5) / (len(in_chunks) + 0.5))
         return Term(weight, in_chunks, in_names, _by_content(in_chunks))
 
-    def _files(self, counted: list[tuple[float, Counter[int]]], curve: Curve) -> dict[str, float]:
+    def _files(self, counted: list[tuple[float, dict[int, int]]], curve: Curve) -> dict[str, float]:
         scores: dict[str, float] = {}
         for weight, counts in counted:
             for content, count in counts.items():
@@ -76,5 +73,8 @@ class Scorer:
         return scores
 
 
-def _by_content(in_chunks: Counter[int]) -> Counter[int]:
-    return Counter([chunk >> CHUNK_BITS for chunk in in_chunks.elements()])
+def _by_content(in_chunks: dict[int, int]) -> dict[int, int]:
+    totals: dict[int, int] = defaultdict(int)
+    for chunk, count in in_chunks.items():
+        totals[chunk >> CHUNK_BITS] += count
+    return totals

@@ -1,6 +1,5 @@
 """Search the code: keywords, then meaning, then the graph, stopping as soon as the best hit is clear."""
 
-from collections.abc import Collection
 from typing import NamedTuple
 
 from meridian.search.code import graph, keywords, terms
@@ -16,6 +15,14 @@ _CLEAR_LEAD = 1.25
 _KEYWORD_QUERY = 3
 # Each further chunk of a file is worth less than a first look at another file.
 _REPEAT = 0.6
+
+
+class Tiers(NamedTuple):
+    meaning: bool = False
+    graph: bool = False
+
+
+_NONE = Tiers()
 
 
 class Hit(NamedTuple):
@@ -36,53 +43,48 @@ def search(
     limit: int | None = None,
     under: str = "",
     *,
-    tiers: Collection[str] = (),
+    insist: Tiers = _NONE,
     download: bool = True,
 ) -> list[Hit]:
-    """The best chunks. Without a `limit`, those that score near the best. Without `tiers`, those of the config."""
+    """The best chunks; without a `limit`, those that score near the best.
+
+    A later tier runs if the caller insists on it, or if the config has it on and the best hit is not yet clear.
+    """
     query = parse(text)
 
     def answer(index: Index) -> list[Hit]:
         if not (index.files and query.keywords):
             return []
         ranked = keywords.rank(index, query, under, limit or _MOST_HITS)
-        if not _is_confident(query, ranked):
-            ranked = _refine(project, index, query, ranked, under, tiers, download)
+        configured = _NONE if _is_confident(query, ranked) else _configured(project)
+        if insist.meaning or configured.meaning:
+            from meridian.search import embedding
+            from meridian.search.code import meaning
+
+            if embedder := embedding.load(project, download=download):
+                ranked = meaning.rerank(index, query, ranked, under, embedder)
+        if insist.graph or (configured.graph and not _is_confident(query, ranked)):
+            ranked = graph.expand(index, query, ranked, under)
         return _hits(index, query, ranked, limit)
 
     return consult(project, answer)
 
 
-def _refine(
-    project: Project,
-    index: Index,
-    query: Query,
-    ranked: list[Candidate],
-    under: str,
-    tiers: Collection[str],
-    download: bool,
-) -> list[Candidate]:
+def _configured(project: Project) -> Tiers:
     from meridian.config import settings
     from meridian.config.sections.code import Settings
 
-    chosen = settings.read(project, Settings)
-    if "meaning" in tiers if tiers else chosen.meaning:
-        from meridian.search import embedding
-        from meridian.search.code import meaning
-
-        if embedder := embedding.load(project, download=download):
-            ranked = meaning.rerank(index, query, ranked, embedder)
-    if "graph" in tiers if tiers else chosen.graph:
-        ranked = graph.expand(index, query, ranked, under)
-    return ranked
+    return Tiers(*settings.read(project, Settings))
 
 
 def _is_confident(query: Query, ranked: list[Candidate]) -> bool:
-    if len(ranked) < 2:
+    """The best file holds every word of a short query, or most of a long one and is well ahead."""
+    if not ranked:
+        return False
+    best, *rest = ranked
+    if len(query.text.split()) <= _KEYWORD_QUERY and best.coverage == 1:
         return True
-    best, second = ranked[:2]
-    is_literal = (query.is_symbol or len(query.text.split()) <= _KEYWORD_QUERY) and best.coverage == 1
-    return is_literal or best.score >= _CLEAR_LEAD * second.score
+    return best.coverage >= 0.5 and (not rest or best.score >= _CLEAR_LEAD * rest[0].score)
 
 
 def _hits(index: Index, query: Query, ranked: list[Candidate], limit: int | None) -> list[Hit]:

@@ -1,36 +1,64 @@
-"""Add a file's text to the index. It is stored once, whichever paths and worktrees hold it."""
+"""Add files' texts to the index. A text is stored once, whichever paths and worktrees hold it."""
 
 import hashlib
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 from meridian.search.code import chunks, paths, syntax, terms
 from meridian.search.code.database import CHUNK_BITS
 from meridian.text import encode
 
+# The parser lets other threads run, and is half of an outline's work. More threads would queue for the other half.
+_PARSERS = 2
 
-def add(db: sqlite3.Connection, path: str, text: str) -> int:
-    """The id of this content, which is parsed only if it is new."""
-    digest = hashlib.sha256(encode(f"{paths.suffix(path)}\0{text}")).digest()
-    if row := db.execute("SELECT id FROM contents WHERE digest = ?", (digest,)).fetchone():
-        return row[0]
-    content: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM contents").fetchone()[0]
-    definitions, uses = syntax.outline(path, text)
-    lengths = _add_chunks(db, content, text.split("\n"), definitions)
-    db.execute("INSERT INTO contents VALUES (?, ?, ?, ?)", (content, digest, sum(lengths), len(lengths)))
-    db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?)", [(content, *each) for each in definitions])
+Row = tuple[int, str]
+
+
+def add(db: sqlite3.Connection, texts: dict[str, str]) -> dict[str, int]:
+    """The id of each path's content. Only new contents are parsed."""
+    digests = {path: hashlib.sha256(encode(f"{paths.suffix(path)}\0{text}")).digest() for path, text in texts.items()}
+    new = {digest: path for path, digest in digests.items() if not _id_of(db, digest)}
+    first: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM contents").fetchone()[0]
+    bodies: list[Row] = []
+    names: list[Row] = []
+    outlines = _outlines([(path, texts[path]) for path in new.values()])
+    for content, ((digest, path), outline) in enumerate(zip(new.items(), outlines, strict=True), first):
+        lengths = _add_chunks(db, content, texts[path].split("\n"), outline, bodies, names)
+        db.execute("INSERT INTO contents VALUES (?, ?, ?, ?)", (content, digest, sum(lengths), len(lengths)))
+        _add_outline(db, content, outline)
+    # In one go: between other statements FTS5 would write a segment for each file, and then merge them all.
+    db.executemany("INSERT INTO bodies (rowid, terms) VALUES (?, ?)", bodies)
+    db.executemany("INSERT INTO names (rowid, terms) VALUES (?, ?)", names)
+    return {path: _id_of(db, digest) for path, digest in digests.items()}
+
+
+def _outlines(files: list[tuple[str, str]]) -> list[syntax.Outline]:
+    with ThreadPoolExecutor(_PARSERS) as pool:
+        return list(pool.map(lambda file: syntax.outline(*file), files))
+
+
+def _id_of(db: sqlite3.Connection, digest: bytes) -> int:
+    row = db.execute("SELECT id FROM contents WHERE digest = ?", (digest,)).fetchone()
+    return row[0] if row else 0
+
+
+def _add_outline(db: sqlite3.Connection, content: int, outline: syntax.Outline) -> None:
+    db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?)", [(content, *d) for d in outline.definitions])
     # One row for a file: a row and an index entry for each call would take longer to write than the parse takes.
-    packed = "".join([f"\n{name}\t{kind}\t{line}" for name, kind, line in uses])
+    packed = "".join([f"\n{name}\t{kind}\t{line}" for name, kind, line in outline.uses])
     db.execute("INSERT INTO uses VALUES (?, ?)", (content, packed))
-    return content
 
 
-def _add_chunks(db: sqlite3.Connection, content: int, lines: list[str], defined: list[syntax.Definition]) -> list[int]:
+def _add_chunks(
+    db: sqlite3.Connection, content: int, lines: list[str], outline: syntax.Outline, bodies: list[Row], names: list[Row]
+) -> list[int]:
+    """Returns their lengths. Their terms are appended to `bodies` and `names`."""
     places: list[tuple[int, int, int, int, str]] = []
-    words: list[tuple[int, str, str]] = []
-    for number, (start, end, symbol, names) in enumerate(chunks.split(lines, defined), content << CHUNK_BITS):
-        if body := terms.expand("\n".join(lines[start - 1 : end])):
-            places.append((number, start, end, body.count(" ") + 1, symbol))
-            words.append((number, body, terms.expand(" ".join(names))))
+    for number, chunk in enumerate(chunks.split(lines, outline.definitions), content << CHUNK_BITS):
+        if body := terms.expand("\n".join(lines[chunk.start_line - 1 : chunk.end_line])):
+            places.append((number, chunk.start_line, chunk.end_line, body.count(" ") + 1, chunk.symbol))
+            bodies.append((number, body))
+            if chunk.names:
+                names.append((number, terms.expand(" ".join(chunk.names))))
     db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?)", places)
-    db.executemany("INSERT INTO words (rowid, body, names) VALUES (?, ?, ?)", words)
     return [length for _, _, _, length, _ in places]

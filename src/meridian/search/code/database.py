@@ -8,7 +8,7 @@ from meridian.search.code.terms import TOKENIZER
 from meridian.store import files, locks
 
 # Raise it when the schema, a grammar or the way to cut chunks or terms changes.
-_VERSION = 1
+_VERSION = 2
 CHUNK_BITS = 20
 """A chunk's id is its content's id, followed by this many bits that count the chunks."""
 
@@ -25,8 +25,10 @@ CREATE TABLE definitions (
 CREATE INDEX definitions_by_name ON definitions (name);
 CREATE INDEX definitions_by_content ON definitions (content);
 CREATE TABLE uses (content INTEGER PRIMARY KEY, packed TEXT);
-CREATE VIRTUAL TABLE words USING fts5(body, names, content='', columnsize=0, tokenize='{TOKENIZER}');
-CREATE VIRTUAL TABLE postings USING fts5vocab(words, instance);
+CREATE VIRTUAL TABLE bodies USING fts5(terms, content='', columnsize=0, tokenize='{TOKENIZER}');
+CREATE VIRTUAL TABLE names USING fts5(terms, content='', columnsize=0, tokenize='{TOKENIZER}');
+CREATE VIRTUAL TABLE in_bodies USING fts5vocab(bodies, instance);
+CREATE VIRTUAL TABLE in_names USING fts5vocab(names, instance);
 """
 
 

@@ -1,6 +1,5 @@
 """Tier 3: pass some of the best hits' score along calls, imports, inheritance and containment."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from meridian.search.code import paths
@@ -8,33 +7,36 @@ from meridian.search.code.index import Chunk, File, Index
 from meridian.search.code.keywords import Candidate, ordered, weight_of
 from meridian.search.code.query import Query
 
-_SEEDS = 5
-_SHARE = 0.25
+_SEEDS = 3
+_SHARE = 0.1
+# A seed's closest neighbours rank at least this near it, even if they share no word with the query.
+_CLOSEST = 3
+_NEARNESS = 0.45
 # Edges are found by name. A name with more homes than this, such as `get`, says nothing of which one is meant.
 _MAX_HOMES = 3
+_MAX_USERS = 30
 
 Place = tuple[str, int]
 """A path and a line."""
 
 
 def expand(index: Index, query: Query, ranked: list[Candidate], under: str) -> list[Candidate]:
-    gains: dict[str, float] = defaultdict(float)
-    lines: dict[str, int] = {}
-    for seed in ranked[:_SEEDS]:
-        reached = dict(_neighbours(index, seed.file, seed.passages[0][0]))
-        reached.pop(seed.file.path, None)
-        for path, line in reached.items():
-            if paths.is_under(path, under):
-                gains[path] += _SHARE * seed.score * weight_of(path, query) / len(reached)
-                lines.setdefault(path, line)
     found = {each.file.path: each for each in ranked}
-    for path, gain in gains.items():
-        candidate = found.get(path) or _newcomer(index, index.files[path], lines[path])
-        found[path] = candidate._replace(score=candidate.score + gain)
+    for seed in ranked[:_SEEDS]:
+        reached: dict[str, int] = {}
+        for path, line in _neighbours(index, seed.file, seed.passages[0][0]):
+            if path != seed.file.path and paths.is_under(path, under):
+                reached.setdefault(path, line)
+        for place, (path, line) in enumerate(reached.items()):
+            neighbour = found.get(path) or _newcomer(index, index.files[path], line)
+            passed = seed.score * weight_of(path, query)
+            floor = _NEARNESS * passed if place < _CLOSEST else 0
+            found[path] = neighbour._replace(score=max(floor, neighbour.score + _SHARE * passed / len(reached)))
     return ordered(list(found.values()))
 
 
 def _neighbours(index: Index, file: File, chunk: Chunk) -> Iterator[Place]:
+    """What the chunk uses, then the type that holds it, then what uses it."""
     inside = range(chunk.start_line, chunk.end_line + 1)
     around = [each for each in index.definitions(file) if each.start_line <= chunk.end_line <= each.end_line]
     # A method stands on what its class inherits.
@@ -43,11 +45,11 @@ def _neighbours(index: Index, file: File, chunk: Chunk) -> Iterator[Place]:
         if line in inside or (kind == "inherit" and line in headers):
             yield from _homes(index, name) or (_modules(index, name) if kind == "import" else [])
     # In Go, Rust and C++, the type that holds a method may be defined in another file.
-    for owner in {each.parent for each in around if each.parent}:
+    for owner in (each.parent for each in around if each.parent):
         yield from _homes(index, owner)
     name = chunk.symbol.rpartition(".")[2]
     if name and _homes(index, name):
-        for user in index.users(name)[: _MAX_HOMES * 10]:
+        for user in index.users(name)[:_MAX_USERS]:
             yield user.path, next(line for used, _, line in index.uses(user) if used == name)
 
 

@@ -3,10 +3,11 @@
 import json
 import os
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from meridian.search.code import refresh, sources
 from meridian.search.code.database import CHUNK_BITS, Database
@@ -60,14 +61,11 @@ class Index:
         for file in self.files.values():
             self.holders.setdefault(file.content, []).append(file)
 
-    def postings(self, term: str) -> tuple[list[int], list[int]]:
-        """A chunk's id for each time that the term occurs: in text, and in a defined name. Some may not be ours."""
-        lists = self._db.execute(
-            "SELECT json_group_array(doc), json_group_array(doc) FILTER (WHERE col = 'names') FROM postings"
-            " WHERE term = ?",
-            (term,),
-        ).fetchone()
-        return json.loads(lists[0]), json.loads(lists[1])
+    def counts(self, table: Literal["in_bodies", "in_names"], term: str) -> dict[int, int]:
+        """How often each chunk holds the term. As JSON, since a row for each occurrence would be many times slower."""
+        (places,) = self._db.execute(f"SELECT json_group_array(doc) FROM {table} WHERE term = ?", (term,)).fetchone()
+        counted: Counter[int] = Counter(json.loads(places))
+        return {chunk: count for chunk, count in counted.items() if chunk >> CHUNK_BITS in self.holders}
 
     def chunks(self, file: File) -> list[Chunk]:
         bounds = (file.content << CHUNK_BITS, (file.content + 1) << CHUNK_BITS)
@@ -95,10 +93,7 @@ class Index:
         rows = self._db.execute("SELECT content FROM uses WHERE instr(packed, ?)", (f"\n{name}\t",))
         return sorted(file for (content,) in rows for file in self.holders.get(content, ()))
 
-    def mentions(self, file: File, word: str) -> bool:
-        return word in sources.read(self._checkout, file.path)
-
-    def lines(self, path: str, start: int, end: int) -> list[str]:
+    def lines(self, path: str, start: int = 1, end: int | None = None) -> list[str]:
         if path not in self._lines:
             self._lines[path] = sources.read(self._checkout, path).split("\n")
         return self._lines[path][start - 1 : end]

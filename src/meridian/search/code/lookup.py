@@ -93,7 +93,7 @@ def _uses(index: Index, file: File, name: str, owner: str) -> Iterator[Use]:
     definitions = [each for each in index.definitions(file) if each.kind != "variable"]
     # A file that defines the same name for another owner, and never mentions this one, means its own.
     own = [each for each in definitions if each.name == name]
-    if own and not any(_is_in(each, owner) for each in own) and not index.mentions(file, owner):
+    if own and not any(_is_in(each, owner) for each in own) and owner not in "\n".join(index.lines(file.path)):
         return
     for line, kind in sorted({(line, kind) for used, kind, line in index.uses(file) if used == name}):
         inner = next((each for each in reversed(definitions) if each.start_line <= line <= each.end_line), None)

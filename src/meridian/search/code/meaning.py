@@ -1,29 +1,64 @@
-"""Tier 2: rerank the best files by MiniLM, and fuse the two orders by reciprocal rank."""
+"""Tier 2: order the best files by MiniLM too, and fuse the two orders by reciprocal rank."""
 
 from meridian.search import words
-from meridian.search.code.index import Index
-from meridian.search.code.keywords import Candidate, weight_of
+from meridian.search.code import paths
+from meridian.search.code.index import Chunk, File, Index
+from meridian.search.code.keywords import Candidate, ordered, weight_of
 from meridian.search.code.query import Query
 from meridian.search.embedding import Embedder
 
-_DEPTH = 10
+_DEPTH = 8
 _K = 60
-_WEIGHT = 0.5
+_MOST_UNMATCHED = 128
+# Below this cosine, MiniLM's order is mostly noise.
+_RELATED = 0.25
 
 
-def rerank(index: Index, query: Query, ranked: list[Candidate], embedder: Embedder) -> list[Candidate]:
-    """Only the best chunk of each of the best files is embedded."""
+def rerank(index: Index, query: Query, ranked: list[Candidate], under: str, embedder: Embedder) -> list[Candidate]:
+    """Two texts are embedded for each of the best files: its best chunk, and the names that it defines."""
     head = ranked[:_DEPTH]
-    cosines = embedder.similarities(query.text, [_as_prose(index, each) for each in head])
+    chunks = embedder.similarities(query.text, [_chunk_text(index, each.file, each.passages[0][0]) for each in head])
+    outlines = embedder.similarities(query.text, [_outline_text(index, each.file) for each in head])
     places = range(len(head))
-    by_meaning = sorted(places, key=lambda place: -(1 + cosines[place]) * weight_of(head[place].file.path, query))
-    fused = sorted(places, key=lambda place: -1 / (_K + place) - _WEIGHT / (_K + by_meaning.index(place)))
+    by_meaning = sorted(places, key=lambda at: -(chunks[at] + outlines[at]) * weight_of(head[at].file.path, query))
+    fused = sorted(places, key=lambda at: -1 / (_K + at) - 1 / (_K + by_meaning.index(at)))
     # Ranks say nothing of distance, so the scores stay in their places, and the files move among them.
-    return [head[place]._replace(score=slot.score) for place, slot in zip(fused, head, strict=True)] + ranked[_DEPTH:]
+    moved = [head[at]._replace(score=slot.score) for at, slot in zip(fused, head, strict=True)]
+    if len(ranked) >= _DEPTH:
+        return moved + ranked[_DEPTH:]
+    return moved + _unmatched(index, query, ranked, under, embedder)
 
 
-def _as_prose(index: Index, candidate: Candidate) -> str:
+def _unmatched(index: Index, query: Query, ranked: list[Candidate], under: str, embedder: Embedder) -> list[Candidate]:
+    """When few files share a word with the query, try a bounded sample: a chunk of each large file in turn."""
+    matched = {each.file.path for each in ranked}
+    others = [file for path, file in index.files.items() if path not in matched and paths.is_under(path, under)]
+    others.sort(key=lambda file: (paths.is_secondary(file.path), -file.length))
+    turns = [
+        (turn, file, chunk)
+        for file in others[:_MOST_UNMATCHED]
+        for turn, chunk in enumerate(sorted(index.chunks(file), key=lambda chunk: not chunk.symbol))
+    ]
+    sample = [(file, chunk) for _, file, chunk in sorted(turns)[:_MOST_UNMATCHED]]
+    cosines = embedder.similarities(query.text, [_chunk_text(index, file, chunk) for file, chunk in sample])
+    ceiling = ranked[-1].score if ranked else 1
+    best: dict[str, Candidate] = {}
+    for cosine, (file, chunk) in sorted(zip(cosines, sample, strict=True), reverse=True):
+        if cosine >= _RELATED:
+            score = ceiling * cosine / max(cosines) * weight_of(file.path, query)
+            best.setdefault(file.path, Candidate(file, score, [(chunk, 1)]))
+    return ordered(list(best.values()))
+
+
+def _chunk_text(index: Index, file: File, chunk: Chunk) -> str:
+    return _as_prose(file, [chunk.symbol, *index.lines(file.path, chunk.start_line, chunk.end_line)])
+
+
+def _outline_text(index: Index, file: File) -> str:
+    outermost_first = sorted(index.definitions(file), key=lambda each: (bool(each.parent), each.kind == "variable"))
+    return _as_prose(file, list(dict.fromkeys(each.name for each in outermost_first)))
+
+
+def _as_prose(file: File, texts: list[str]) -> str:
     """MiniLM knows English and reads 128 tokens, which punctuation would waste."""
-    chunk, path = candidate.passages[0][0], candidate.file.path
-    lines = index.lines(path, chunk.start_line, chunk.end_line)
-    return " ".join(words.words(" ".join([*path.split("/")[-2:], chunk.symbol, *lines])))
+    return " ".join(words.words(" ".join([*file.path.split("/")[-2:], *texts])))

@@ -54,7 +54,9 @@ def _by_importance(index: Index, under: str) -> list[Definition]:
         uses = {(name, kind) for name, kind, _ in index.uses(file)}
         used.update({name for name, _ in uses})
         imported.update({name for name, kind in uses if kind != "call"})
-    definitions = [each for each in index.containing("") if each.kind != "impl"]
+    # Of several overloads, the last stands for all.
+    distinct = {(each.path, each.parent, each.name): each for each in index.containing("") if each.kind != "impl"}
+    definitions = distinct.values()
     functions = {(each.path, each.name) for each in definitions if each.kind in _LOCAL_TO}
     types = {(each.path, each.name) for each in definitions if each.kind not in _LOCAL_TO}
     homes: dict[str, set[str]] = defaultdict(set)

@@ -15,7 +15,9 @@ _TEST = re.compile(
     r"|(^|/)(test_[^/]*|conftest|tests?)\.\w+$|([_.-](tests?|spec)|[a-z0-9](Tests?|Spec))\.\w+$"
 )
 _ASIDE = re.compile(
-    r"(^|/)_?(examples?|samples?|demos?|bench|benches|benchmarks?|docs?|vendor|vendored|third_party|deprecated|legacy)/"
+    # In a Java package's name, as in com/example/, these words say nothing about the file.
+    r"(^|(?<!com)(?<!org)/)_?"
+    r"(examples?|samples?|demos?|bench|benches|benchmarks?|docs?|vendor|vendored|third_party|deprecated|legacy)/"
     r"|\.d\.ts$|\.pyi$"
 )
 

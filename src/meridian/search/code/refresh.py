@@ -3,17 +3,25 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from meridian import notice
 from meridian.search.code import paths, sources, terms
 
-# Each batch is committed, so a first run that is killed is not wasted.
-_BATCH = 500
+# A batch is held in memory, then committed, so a first run that is killed is not wasted.
+_BATCH_BYTES = 4_000_000
 # File systems keep time in steps of up to two seconds. Within one step, a second edit could leave the same stamp.
 _SETTLE_NS = 2_100_000_000
 _MIN_WASTE = 1_000_000
+
+
+class Change(NamedTuple):
+    path: str
+    stamp: str
+    """Empty for a file so new that it must be read again next time."""
+    size: int
 
 
 def refresh(db: sqlite3.Connection, checkout: Path, commit: Callable[[], None]) -> bool:
@@ -22,20 +30,20 @@ def refresh(db: sqlite3.Connection, checkout: Path, commit: Callable[[], None]) 
     stored = db.execute("SELECT path, stamp FROM files WHERE checkout = ?", (key,))
     known: dict[str, str] = {os.fsdecode(path): stamp for path, stamp in stored}
     settled = time.time_ns() - _SETTLE_NS
-    changed: list[tuple[str, str]] = []
+    changed: list[Change] = []
     for path, status in sources.survey(checkout):
         # A program can set mtime back, but not ctime.
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         if known.pop(path, None) != stamp:
-            changed.append((path, stamp if status.st_ctime_ns < settled else ""))
+            changed.append(Change(path, stamp if status.st_ctime_ns < settled else "", status.st_size))
     if known:
         db.executemany("DELETE FROM files WHERE checkout = ? AND path = ?", [(key, os.fsencode(p)) for p in known])
         commit()
     with notice.progress("Indexing", len(changed), wanted=len(changed) > 200) as show:
-        for done in range(0, len(changed), _BATCH):
-            _store(db, checkout, changed[done : done + _BATCH])
+        for batch, done in _batches(changed):
+            _store(db, checkout, batch)
             commit()
-            show(done + _BATCH)
+            show(done)
     return bool(known or changed)
 
 
@@ -46,20 +54,28 @@ def is_mostly_waste(db: sqlite3.Connection) -> bool:
     return whole - live > max(live, _MIN_WASTE)
 
 
-def _store(db: sqlite3.Connection, checkout: Path, batch: list[tuple[str, str]]) -> None:
+def _batches(changed: list[Change]) -> Iterator[tuple[list[Change], int]]:
+    """Each batch, and how many files are done after it."""
+    start = size = 0
+    for done, change in enumerate(changed, 1):
+        size += change.size if change.size <= sources.MAX_BYTES else 0
+        if size >= _BATCH_BYTES or done == len(changed):
+            yield changed[start:done], done
+            start, size = done, 0
+
+
+def _store(db: sqlite3.Connection, checkout: Path, batch: list[Change]) -> None:
     from meridian.search.code import contents
 
     key = os.fsencode(checkout)
     _forget_removed_checkouts(db)
-    plain = {path: (terms.expand(paths.subject(path)), terms.expand(path.rpartition("/")[0])) for path, _ in batch}
+    plain = {path: (terms.expand(paths.subject(path)), terms.expand(path.rpartition("/")[0])) for path, *_ in batch}
     stems = terms.stems(word for pair in plain.values() for part in pair for word in part.split())
-    for path, stamp in batch:
-        text = sources.read(checkout, path)
-        content = contents.add(db, path, text) if text.strip() else None
+    ids = contents.add(db, {path: text for path, *_ in batch if (text := sources.read(checkout, path))})
+    for path, stamp, _ in batch:
         name, folder = (" ".join(stems.get(word, word) for word in part.split()) for part in plain[path])
-        db.execute(
-            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", (key, os.fsencode(path), stamp, content, name, folder)
-        )
+        row = (key, os.fsencode(path), stamp, ids.get(path), name, folder)
+        db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def _forget_removed_checkouts(db: sqlite3.Connection) -> None:

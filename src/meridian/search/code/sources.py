@@ -82,14 +82,18 @@ def _masked(text: str) -> str:
 
 
 def _listed(folder: Path) -> Iterator[str]:
-    for path in _from_git(folder) or _walk(folder, "", []):
+    listed = _from_git(folder)
+    # A folder may also lie inside a repository that ignores it, such as one for the dotfiles in a home folder.
+    if listed is None or not (listed or (folder / ".git").exists()):
+        listed = _walk(folder, "", [])
+    for path in listed:
         if path.endswith("/"):  # Git names a submodule or a nested repository, but does not enter it.
             yield from (path + inner for inner in _listed(folder / path))
         else:
             yield path
 
 
-def _from_git(folder: Path) -> list[str]:
+def _from_git(folder: Path) -> list[str] | None:
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--exclude-standard"]
     environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
     # With no index to read, every file counts as untracked, and the ignore rules alone decide.
@@ -104,14 +108,15 @@ def _from_git(folder: Path) -> list[str]:
             check=True,
         )
     except (OSError, subprocess.CalledProcessError):
-        return []
+        return None
     return [path for path in os.fsdecode(done.stdout).split("\0") if path not in ("", "./")]
 
 
 def _walk(top: Path, prefix: str, rules: "list[tuple[str, GitIgnoreSpec]]") -> Iterator[str]:
     try:
-        entries = list(os.scandir(top / prefix))
-        ignore_file = files.read_text(top / prefix / ".gitignore")
+        entries = list(os.scandir(f"{top}/{prefix}"))
+        has_rules = any(entry.name == ".gitignore" and entry.is_file() for entry in entries)
+        ignore_file = files.read_text(top / prefix / ".gitignore") if has_rules else None
     except OSError:
         return
     if ignore_file:

@@ -4,30 +4,38 @@ import re
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
-from functools import lru_cache
 
 from meridian.search import words
 from meridian.text import encode
 
 TOKENIZER = "porter ascii"
 _SPACES = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+_MOST_CACHED = 300_000
 # Chinese and Japanese put no spaces between words, so each character is a term.
 _UNSPACED = r"([\u3040-\u30ff\u3400-\u9fff])"
 
 
 def expand(text: str) -> str:
     """`parseHTTPReply` gives "parse http reply parsehttpreply". Every line passes here, hence bytes and a cache."""
-    return " ".join(map(_expand_word, encode(text).translate(_SPACES).split()))
+    return " ".join(map(_expansions.__getitem__, encode(text).translate(_SPACES).split()))
 
 
 def parts(word: str) -> list[str]:
     return words.split(word) if word.isascii() else words.words(re.sub(_UNSPACED, r" \1 ", word))
 
 
-@lru_cache(maxsize=1 << 17)
-def _expand_word(word: bytes) -> str:
-    found = parts(word.decode())
-    return " ".join([*found, "".join(found)] if len(found) > 1 else found)
+class _Expansions(dict[bytes, str]):
+    """A cache at a third of the cost of `lru_cache`."""
+
+    def __missing__(self, word: bytes) -> str:
+        if len(self) > _MOST_CACHED:
+            self.clear()
+        found = parts(word.decode())
+        self[word] = expanded = " ".join([*found, "".join(found)] if len(found) > 1 else found)
+        return expanded
+
+
+_expansions = _Expansions()
 
 
 def stems(plain: Iterable[str]) -> dict[str, str]:
