@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
-from meridian.llm import weights
-from meridian.llm.types import ModelError
+from meridian.errors import MeridianError
+from meridian.llm import mlx_weights, weights
 from support import TOOLS, need
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -26,11 +26,12 @@ def variables():
 def gguf(repository=TINY) -> Path:
     """The model as a GGUF file, fetched and converted if this is its first use."""
     need(find_spec("xllamacpp"), "the `local` extra")
-    with patch.dict(os.environ, variables()):
-        try:
-            return weights.gguf_file(repository, None, lambda *notice: None)
-        except ModelError as error:
-            return need(None, f"{repository} ({error.cause})")
+    return _shared(lambda notify: weights.gguf_file(repository, None, notify))
+
+
+def checkpoint() -> Path:
+    """The tiny model's folder of safetensors."""
+    return _shared(lambda notify: mlx_weights.fetched(TINY, notify))
 
 
 def embedded(user, repository=TINY):
@@ -38,3 +39,11 @@ def embedded(user, repository=TINY):
     gguf(repository)
     user.env |= variables()
     return f"local:{repository}"
+
+
+def _shared(fetch):
+    with patch.dict(os.environ, variables()):
+        try:
+            return fetch(lambda *notice: None)
+        except MeridianError as error:
+            return need(None, f"a model from Hugging Face ({error.cause})")

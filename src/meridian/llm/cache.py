@@ -12,6 +12,10 @@ from meridian.llm.types import ModelError, Notify
 from meridian.store import locks
 
 
+class Unobtainable(ModelError):
+    """This model cannot be had, although another might."""
+
+
 def root() -> Path:
     shared = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     return Path(os.environ.get("MERIDIAN_MODEL_CACHE") or f"{shared}/meridian/models").expanduser().absolute()
@@ -54,7 +58,7 @@ def provide(folder: Path, fill: Callable[[Path], None], notify: Notify) -> Path:
 
 def require_space(size: float) -> None:
     if (free := shutil.disk_usage(root()).free) < size:
-        raise ModelError(
+        raise Unobtainable(
             "other",
             f"the model needs {in_words(size)} in {root()}, where {in_words(free)} is free",
             "Free some space, or name another folder in MERIDIAN_MODEL_CACHE.",

@@ -17,7 +17,15 @@ from meridian.shapes import Json, as_number, as_object, as_objects
 ASSUMED_CONTEXT = 128_000
 _CONTEXT_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens", "n_ctx")
 _LOWER_EFFORT = {"max": "xhigh", "xhigh": "high"}
-_OPTIONAL_FIELDS = ("stream_options", "temperature", "reasoning_content", "thinking_blocks", "reasoning_details")
+_OPTIONAL_FIELDS = (
+    "max_tokens",
+    "max_completion_tokens",
+    "stream_options",
+    "temperature",
+    "reasoning_content",
+    "thinking_blocks",
+    "reasoning_details",
+)
 
 
 def endpoint(provider: Provider, path: str, model: str = "") -> str:
@@ -55,6 +63,7 @@ class CompatibleModel:
         self._name = name
         self._tokens = Estimator()
         self._refused: set[str] = set()
+        """The fields and effort levels that this model does not take."""
 
     def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
         url = endpoint(self._server.provider, "chat/completions", self._name)
@@ -81,14 +90,14 @@ class CompatibleModel:
         return reply
 
     def _body(self, request: Request) -> Json:
-        body = chat.body(self._name, request)
-        effort = body.pop("reasoning_effort", None)
-        while f"effort {effort}" in self._refused:
+        effort: str | None = request.effort
+        while effort and effort in self._refused:
             effort = _LOWER_EFFORT.get(effort)
+        body = chat.body(self._name, request._replace(effort=None))
         if effort:
             body["reasoning_effort"] = effort
         if "max_tokens" in self._refused and "max_tokens" in body:
-            body["max_completion_tokens"] = body.pop("max_tokens")
+            body["max_completion_tokens"] = body["max_tokens"]
         for holder in (body, *body["messages"]):
             for field in self._refused.intersection(holder):
                 del holder[field]
@@ -96,13 +105,15 @@ class CompatibleModel:
 
     def _adapt(self, refusal: Refusal, body: Json) -> bool:
         """Models differ in the fields that they take, and name the one that they refuse. True if it can be left out."""
-        said, known = refusal.body.lower(), len(self._refused)
+        said = refusal.body.lower()
         if refusal.status not in (400, 422) or refusal.reason not in ("other", "unsupported"):
             return False
-        if "max_completion_tokens" in said:
-            self._refused.add("max_tokens")
-        self._refused.update(field for field in _OPTIONAL_FIELDS if field in said)
-        if (effort := body.get("reasoning_effort")) and re.search(r"reasoning.?effort|support thinking", said):
-            self._refused.add(f"effort {effort}")
+        sent = {field for holder in (body, *body["messages"]) for field in holder}
+        if named := [field for field in _OPTIONAL_FIELDS if field in sent and field in said]:
+            self._refused.update(named)
+        elif (effort := body.get("reasoning_effort")) and re.search("reasoning|thinking|effort", said):
+            self._refused.add(effort)
             self._server.notify(f"{self._name} refuses the effort {effort}; using {_LOWER_EFFORT.get(effort, 'none')}")
-        return len(self._refused) > known
+        else:
+            return False
+        return True

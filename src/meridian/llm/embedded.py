@@ -7,11 +7,12 @@ from typing import NamedTuple
 from meridian.config import settings
 from meridian.config.sections import local
 from meridian.config.sections.providers import Entry
-from meridian.llm import chat, gguf_header, machine, names, runtime, shape, weights
+from meridian.llm import chat, gguf_header, machine, names, runtime, shape, tokens, weights
+from meridian.llm.failures import Refusal
 from meridian.llm.providers import Provider
 from meridian.llm.server import Interrupted, Server
 from meridian.llm.turn import Turn
-from meridian.llm.types import Notify, OnText, Reply, Request, ToolProtocol, no_room
+from meridian.llm.types import ModelError, Notify, OnText, Reply, Request, ToolProtocol, Usage, no_room
 from meridian.shapes import Json, as_list, as_number, as_object, as_objects
 from meridian.store.project import Project
 
@@ -55,7 +56,8 @@ class EmbeddedModel:
             )
             if reply is None:
                 raise server.cut_short()
-        return reply._replace(usage=reply.usage._replace(input_tokens=prompt))
+        # A reply that was aborted comes without its counts.
+        return reply if reply.usage.input_tokens else reply._replace(usage=Usage(prompt, tokens.estimate_reply(reply)))
 
     def count(self, request: Request) -> int:
         with self._server() as server:
@@ -80,6 +82,10 @@ class EmbeddedModel:
                 failure = loaded.runtime.failure("llama.cpp stopped")
                 self._turn.release()
                 raise failure from None
+            except Refusal as refusal:
+                reason = "other" if refusal.reason == "outage" else refusal.reason
+                advice = "Run `meridian models probe` on this model, or choose another."
+                raise ModelError(reason, f"llama.cpp refused the request: {refusal.said}", advice) from None
 
     @contextmanager
     def _load(self) -> Generator[_Loaded, None, None]:

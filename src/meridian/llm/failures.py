@@ -38,8 +38,10 @@ class Refusal(ModelError):
         self.retry_after = _retry_after(headers)
         reason = _reason(status, self.body.lower())
         self.passing = reason == "outage" or (status == 429 and not re.search(_QUOTA, self.body.lower()))
-        said = one_line(secrets.mask(_message(body), [*secrets.known(), *filter(None, [provider.key])]), 400)
-        super().__init__(reason, f"{provider.host} answered {status}: {said}", _advice(provider, reason, status))
+        # Servers like to repeat a wrong key. One of a few letters is a placeholder, and masking it would garble words.
+        own = [provider.key] if len(provider.key) > 5 else []
+        self.said = one_line(secrets.mask(_message(body), [*secrets.known(), *own]), 400)
+        super().__init__(reason, f"{provider.host} answered {status}: {self.said}", _advice(provider, reason, status))
 
     @property
     def stated_limit(self) -> int | None:
@@ -65,7 +67,7 @@ def _message(body: str) -> str:
     document = parse_object(body.strip().removeprefix("[").removesuffix("]"))
     error = document.get("error")
     found = (as_object(error).get("message"), error, document.get("message"), document.get("detail"))
-    return next(filter(None, map(as_text, found)), body.strip() or "no reason given")
+    return next((text for each in found if (text := as_text(each))), body.strip() or "no reason given")
 
 
 def _advice(provider: Provider, reason: Reason, status: int) -> str:

@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from meridian.config import settings
@@ -27,7 +28,7 @@ def servers(project: Project) -> list[Finding]:
     by_variable = [name for name, preset in providers.PRESETS.items() if os.environ.get(preset.url_variable)]
     configured = dict.fromkeys([*by_variable, *settings.entry_names(project, Entry)])
     with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(lambda name: _examine(project, name), configured))
+        return list(pool.map(partial(_examine, project), configured))
 
 
 def _examine(project: Project, name: str) -> Finding:

@@ -11,18 +11,15 @@ from meridian import secrets
 from meridian.errors import missing_extra
 from meridian.llm import cache
 from meridian.llm.types import ModelError, Notify
+from meridian.shapes import as_list
 from meridian.text import one_line
 
 _SIDE_FILES = (".json", ".jinja", "tokenizer.model", ".tiktoken", "merges.txt")
 
 
-class Refused(ModelError):
-    """The hub answered, but does not give us this model."""
-
-
 def files_of(repository: str) -> list[str]:
     with _asking(repository) as hub:
-        return [each.rfilename for each in hub.HfApi().model_info(repository, timeout=30).siblings or []]
+        return [each.rfilename for each in as_list(hub.model_info(repository, timeout=30).siblings)]
 
 
 def checkpoint_files(names: Sequence[str]) -> list[str]:
@@ -58,13 +55,14 @@ def download(repository: str, names: Sequence[str], folder: Path, notify: Notify
 
 def throttled(report: Callable[[float], None]) -> Callable[[float], None]:
     """Each report becomes a line of a transcript, so one a second is plenty."""
-    last = -1.0
+    last, most = -1.0, 0.0
 
     def sometimes(done: float) -> None:
-        nonlocal last
+        nonlocal last, most
+        most = max(most, done)  # The hub's client may drive two meters at once, of which one lags.
         if time.monotonic() - last >= 1:
             last = time.monotonic()
-            report(done)
+            report(most)
 
     return sometimes
 
@@ -99,7 +97,7 @@ def _asking(repository: str) -> Generator[Any, None, None]:
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404, 410, 451):
             advice = "Check the name. For a gated or private model, accept its terms and set HF_TOKEN."
-            raise Refused("other", f"Hugging Face refused {repository} (HTTP {status})", advice) from None
+            raise cache.Unobtainable("other", f"Hugging Face refused {repository} (HTTP {status})", advice) from None
         raise ModelError(
             "outage",
             f"cannot fetch {repository} from Hugging Face: {one_line(secrets.mask(str(error)), 200)}",

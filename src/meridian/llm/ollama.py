@@ -1,6 +1,7 @@
 """A model on Ollama, through its own API: the OpenAI-compatible one has no way to set the context size."""
 
 import json
+import re
 from contextlib import suppress
 
 import httpx
@@ -39,7 +40,9 @@ class OllamaModel:
         self._abilities = as_list(facts.get("capabilities"))
         self._family = as_text(metadata.get("general.architecture"))
         size = installed(server).get(name.removesuffix(":latest"), 0) if limits.vram else 0
-        self.context = limits.context(shape.from_gguf(metadata, size), server.provider.entry.context)
+        in_modelfile = re.search(r"^num_ctx +(\d+)", as_text(facts.get("parameters")), re.M)
+        configured = server.provider.entry.context or (int(in_modelfile[1]) if in_modelfile else None)
+        self.context = limits.context(shape.from_gguf(metadata, size), configured)
         self.parameters = int(as_number(metadata.get("general.parameter_count")))
         self.protocol: ToolProtocol = "native" if "tools" in self._abilities else "constrained"
 

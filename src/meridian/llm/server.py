@@ -2,9 +2,9 @@
 
 import json
 import random
-import time
 from collections.abc import Callable, Iterator
 from itertools import count
+from time import sleep
 from typing import TypeVar
 
 import httpx
@@ -129,7 +129,7 @@ class Server:
         # The jitter keeps parallel spawns from all coming back at once.
         seconds = min(0.5 * 2**done, 30) * random.uniform(1, 1.25) if asked is None else asked
         self.notify(f"{error.cause}; trying again in {duration(seconds)}")
-        time.sleep(seconds)
+        sleep(seconds)
 
 
 def _headers(provider: Provider) -> dict[str, str]:

@@ -14,12 +14,13 @@ _USUAL_CONTEXT = 16_384
 class Shape(NamedTuple):
     weight_bytes: int
     trained_context: int
+    """0 if it is not stated."""
     kv_values: int
     """How many numbers one token adds to the KV cache, over all layers."""
 
     def context_in(self, memory: float, kv_bits: float) -> int:
         room = memory - self.weight_bytes - _WORKING_MEMORY
-        return min(int(room * 8 / (self.kv_values * kv_bits)) // 256 * 256, self.trained_context)
+        return int(room * 8 / (self.kv_values * kv_bits)) // 256 * 256
 
 
 class Limits(NamedTuple):
@@ -30,24 +31,26 @@ class Limits(NamedTuple):
 
     def context(self, shape: Shape, configured: int | None, memory: float | None = None, kv_bits: float = 16) -> int:
         """The context to run with. Unless asked for more it stays modest, since the whole cache is reserved at once."""
-        caps = [cap for cap in (self.budget, configured) if cap]
         if self.vram is not None:
-            caps.append(_fitting(shape, self.vram, kv_bits))
-        if not caps and memory and shape.kv_values:
-            caps = [_USUAL_CONTEXT, max(shape.context_in(memory, kv_bits), 2 * _SMALLEST_CONTEXT)]
-        return min(*caps or [_USUAL_CONTEXT], shape.trained_context)
+            fits = _fitting(shape, self.vram, kv_bits)
+        elif configured:
+            fits = configured
+        elif memory and shape.kv_values:
+            fits = min(self.budget or _USUAL_CONTEXT, max(shape.context_in(memory, kv_bits), 2 * _SMALLEST_CONTEXT))
+        else:
+            fits = self.budget or _USUAL_CONTEXT
+        return min(fits, self.budget or fits, configured or fits, shape.trained_context or fits)
 
 
 def _fitting(shape: Shape, vram: float, kv_bits: float) -> int:
     if not shape.kv_values:
         raise ModelError("other", "this model does not state its dimensions", "Use --budget TOKENS in place of --vram.")
-    smallest = min(_SMALLEST_CONTEXT, shape.trained_context)
-    if (context := shape.context_in(vram * GB, kv_bits)) >= smallest:
+    if (context := shape.context_in(vram * GB, kv_bits)) >= _SMALLEST_CONTEXT:
         return context
-    needed = (shape.weight_bytes + _WORKING_MEMORY + smallest * shape.kv_values * kv_bits / 8) / GB
+    needed = (shape.weight_bytes + _WORKING_MEMORY + _SMALLEST_CONTEXT * shape.kv_values * kv_bits / 8) / GB
     raise ModelError(
         "other",
-        f"this model does not fit in {vram:g} GB: with {smallest} tokens of context it needs {needed + 0.05:.1f} GB",
+        f"this model does not fit in {vram:g} GB: with the least context it needs {needed + 0.05:.1f} GB",
         "Raise --vram, or choose a smaller or more quantized model.",
     )
 
@@ -66,7 +69,7 @@ def from_gguf(metadata: Json, weight_bytes: int) -> Shape:
     key = as_number(field("attention.key_length")) or as_number(field("embedding_length")) / (heads or 1)
     value = as_number(field("attention.value_length")) or key
     kv_heads = summed("attention.head_count_kv") or summed("attention.head_count")
-    return Shape(weight_bytes, int(as_number(field("context_length"))) or 4096, int(kv_heads * (key + value)))
+    return Shape(weight_bytes, int(as_number(field("context_length"))), int(kv_heads * (key + value)))
 
 
 def from_config(config: Json, weight_bytes: int) -> Shape:
@@ -75,4 +78,4 @@ def from_config(config: Json, weight_bytes: int) -> Shape:
     heads = as_number(config.get("num_attention_heads"))
     size = as_number(config.get("head_dim")) or as_number(config.get("hidden_size")) / (heads or 1)
     kv_heads = (as_number(config.get("num_key_value_heads")) or heads) * as_number(config.get("num_hidden_layers"))
-    return Shape(weight_bytes, int(as_number(config.get("max_position_embeddings"))) or 4096, int(kv_heads * size * 2))
+    return Shape(weight_bytes, int(as_number(config.get("max_position_embeddings"))), int(kv_heads * size * 2))

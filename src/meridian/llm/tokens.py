@@ -16,7 +16,7 @@ def estimate(text: str) -> int:
     """Errs high: prose and code have about four bytes to a token, but numbers and hashes far fewer."""
     size = len(encode(text))
     beyond_ascii = size - len(text.encode("ascii", "ignore"))
-    return math.ceil(max(size / 3.2, len(_PIECE.findall(text)) + beyond_ascii * 0.8))
+    return math.ceil(max(size / 3.2, len(_PIECE.findall(text)) * 1.1 + beyond_ascii * 0.8))
 
 
 def estimate_prompt(request: Request) -> int:
@@ -24,6 +24,10 @@ def estimate_prompt(request: Request) -> int:
     texts += (call.id + call.name + call.arguments for message in request.messages for call in message.tool_calls)
     texts += (json.dumps({"type": "function", "function": tool._asdict()}) for tool in request.tools)
     return sum(estimate(text) + _PER_MESSAGE for text in texts) + _PER_MESSAGE
+
+
+def estimate_reply(reply: Reply) -> int:
+    return estimate(reply.text + reply.thinking + "".join(call.arguments for call in reply.tool_calls))
 
 
 class Estimator:
@@ -39,8 +43,7 @@ class Estimator:
         """Learn from a reply's usage; if it has none, estimate it, so that token budgets still hold."""
         guess = estimate_prompt(request)
         if not reply.usage.input_tokens:
-            written = reply.text + reply.thinking + "".join(call.arguments for call in reply.tool_calls)
-            return reply._replace(usage=Usage(guess, estimate(written), cost_usd=reply.usage.cost_usd))
+            return reply._replace(usage=Usage(guess, estimate_reply(reply), cost_usd=reply.usage.cost_usd))
         # A short prompt is mostly the template's fixed text, which says nothing about the rate.
         if guess > 500:
             self._factor = min(max(reply.usage.input_tokens / guess, 1), 2)

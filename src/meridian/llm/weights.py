@@ -65,7 +65,7 @@ def _default(memory: float, notify: Notify) -> Path:
     for repository in better:
         try:
             return gguf_file(repository, None, notify)
-        except hub.Refused as refusal:
+        except cache.Unobtainable as refusal:
             notify(f"{refusal.cause}; taking the next model on the list")
     return gguf_file(last, None, notify)
 

@@ -45,8 +45,11 @@ def probe(
     from meridian.worker.tools.registry import FIRST_FIVE
 
     name, tools = _worker_model(project, model), _tools(tool)
+    with notice.progress("Preparing the model", 1) as show:
+        connected = connect(
+            project, name, notify=lambda text, fraction=None: notice.say(text) if fraction is None else show(fraction)
+        )
     with notice.progress("Probing", len(tools)) as advance:
-        connected = connect(project, name, notify=_notify)
 
         def ask(protocol: "ToolProtocol", asked: "ToolSpec", prompt: str) -> Sequence["ToolCall"]:
             advance(tools.index(asked))
@@ -83,8 +86,3 @@ def _tools(wanted: Sequence[str]) -> list["ToolSpec"]:
         if name not in specs:
             raise unknown("tool", name, specs)
     return [specs[name] for name in dict.fromkeys(wanted or specs)]
-
-
-def _notify(text: str, fraction: float | None = None) -> None:
-    if fraction is None:
-        notice.say(text)

@@ -1,0 +1,92 @@
+import struct
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meridian.llm import chat, gguf_header, shape, weights
+from meridian.llm.draft import Draft
+from meridian.llm.types import ModelError, Usage
+
+pytestmark = pytest.mark.quick
+
+KEYS = "choices delta message content tool_calls function name arguments index id usage prompt_tokens thinking_blocks"
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=3),
+    max_leaves=8,
+)
+# Llama 3.1 8B at 4 bits: 128 KiB of cache for each token.
+LLAMA = shape.from_config(
+    {"num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 8, "hidden_size": 4096}
+    | {"max_position_embeddings": 131072},
+    int(4.7 * shape.GB),
+)
+
+
+def drafted(pieces):
+    draft = Draft(None)
+    for piece in pieces:
+        draft.write(piece)
+    return draft.reply("stop", Usage())[:2]
+
+
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        ("\n<think>a < b</think>\n\n  code", ("  code", "a < b")),
+        ("<think>never closed </thi", ("", "never closed </thi")),
+        ("x = '<think>y</think>'", ("x = '<think>y</think>'", "")),
+        ("<thi", ("<thi", "")),
+    ],
+)
+def test_thinking_in_tags_is_split_off(raw, expected):
+    assert drafted([raw]) == drafted(raw) == expected
+
+
+@given(st.lists(st.sampled_from(["<think>", "</think>", "<", "</", "think>", "\n", " ", "a"])))
+def test_how_a_reply_is_chunked_changes_nothing(pieces):
+    whole = "".join(pieces)
+    assert drafted(pieces) == drafted([whole]) == drafted(whole)
+
+
+@given(ANY_JSON, ANY_JSON, ANY_JSON)
+def test_no_chunk_breaks_the_reader(delta, call, usage):
+    chunks = [{"choices": [{"delta": delta}, call], "usage": usage}, {"choices": [{"delta": {"tool_calls": [call]}}]}]
+    reply = chat.read([*chunks, {"done": True}], None)
+    assert all(isinstance(field, str) for each in reply.tool_calls for field in each) and reply.usage.input_tokens >= 0
+
+
+@given(st.binary(max_size=80))
+def test_a_damaged_gguf_file_is_an_error(tmp_path_factory, tail):
+    path = tmp_path_factory.getbasetemp() / "damaged.gguf"
+    path.write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 1, 99) + tail)
+    with pytest.raises(ModelError, match="not a usable GGUF file"):
+        gguf_header.read(path)
+
+
+def test_vram_gives_the_context_that_fits():
+    assert [shape.Limits(vram=gb).context(LLAMA, None) for gb in (6.01, 8.01, 80)] == [8192, 24576, 131072]
+    assert shape.Limits(vram=6.01).context(LLAMA, None, kv_bits=8) == 16384
+    assert shape.Limits(budget=4096, vram=8).context(LLAMA, None) == 4096
+    with pytest.raises(ModelError, match=r"does not fit in 4 GB.*needs 5\.2 GB"):
+        shape.Limits(vram=4).context(LLAMA, None)
+
+
+def test_without_a_limit_the_context_is_modest():
+    assert [shape.Limits().context(LLAMA, None, gb * shape.GB) for gb in (64, 5.51, 1)] == [16384, 4096, 2048]
+
+
+def test_a_budget_is_held_to_the_memory_but_a_setting_is_believed():
+    assert [shape.Limits(budget=65536).context(LLAMA, None, gb * shape.GB) for gb in (64, 5.51)] == [65536, 4096]
+    assert shape.Limits().context(LLAMA, 65536, shape.GB) == 65536
+
+
+def test_the_build_is_chosen_by_its_quantization():
+    parts = [f"big/m-Q8_0-0000{n}-of-00002.gguf" for n in (1, 2)]
+    names = ["mmproj-Q4_K_M.gguf", "m-Q2_K.gguf", "m-UD-Q4_K_M.gguf", "m-Q4_K_M.gguf", "m-BF16.gguf", *parts, "a.md"]
+    assert weights.choose(names, "") == ["m-Q4_K_M.gguf"]
+    assert weights.choose(names, "q8_0") == parts
+    assert weights.choose(names, "m-Q2_K.gguf") == ["m-Q2_K.gguf"]
+    with pytest.raises(ModelError, match="no GGUF file for 'F16'"):
+        weights.choose(names, "F16")
