@@ -11,6 +11,8 @@ class Combined(NamedTuple):
     id: str
     """A commit or a tree. With conflicts it is a tree, in which those files hold conflict markers."""
     conflicts: list[str]
+    partial: bool = False
+    """The branch began from uncommitted changes, which were left out."""
 
 
 def branches(repository: Repository, target: str | None, source: str, message: str) -> Combined:
@@ -19,7 +21,7 @@ def branches(repository: Repository, target: str | None, source: str, message: s
     if target and not ahead:
         return Combined(target, [])
     if any(each.trailer(commits.SNAPSHOT) for each in ahead):
-        return _replay(repository, target, source, ahead)
+        return _replay(repository, target, source, ahead)._replace(partial=True)
     if not target or any(target in each.parents for each in ahead):
         return Combined(source, [])
     merged = _merge(repository, target, source)

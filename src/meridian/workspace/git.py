@@ -73,16 +73,16 @@ class Repository(NamedTuple):
         """The id that a name such as `HEAD` or `main^{tree}` stands for, if any."""
         return self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", revision)[1].strip() or None
 
-    def contains(self, descendant: str, ancestor: str) -> bool:
-        return self.attempt("merge-base", "--is-ancestor", ancestor, descendant)[0] == 0
-
     def branch(self) -> str | None:
         """The branch that is checked out; None if HEAD is detached."""
         return self.attempt("symbolic-ref", "--quiet", "HEAD")[1].strip().removeprefix("refs/heads/") or None
 
     def lock(self, purpose: str) -> AbstractContextManager[None]:
         """Git fails when one of its own locks is taken. On this one, callers wait their turn."""
-        return locks.locked(self.common / f"meridian-{purpose}.flock")
+        return locks.locked(self.lock_file(purpose))
+
+    def lock_file(self, purpose: str) -> Path:
+        return self.common / f"meridian-{purpose}.flock"
 
 
 def locate(folder: Path) -> Repository | None:

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.errors import MeridianError
-from meridian.store import files
+from meridian.store import files, locks
 from meridian.store.project import Project
 from meridian.text import encode
-from meridian.workspace import commits, copies, git, snapshot
+from meridian.workspace import combine, commits, copies, git, snapshot
 from meridian.workspace.git import Repository
 
 PREFIX = "meridian/"
+SCRATCH = "scratch-"
+"""Begins the name of a worktree that is on no branch and holds no work."""
 
 
 class Worktree(NamedTuple):
@@ -32,7 +34,7 @@ def create(project: Project, name: str, *, source: Path, base: str | None = None
     main = git.require(project.root, "a worktree")
     origin = git.require(source, "a worktree")
     extras = copies.find(origin, folder_in(project, origin), copy)
-    start = _commit_named(main, base) if base else _as_seen(origin, source, extras)
+    start = _commit_named(main, base) if base else as_seen(origin, source, extras)
     with main.lock("worktrees"):
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))
         free = next(each for each in names if not _is_taken(project, main, each))
@@ -80,22 +82,28 @@ def commit(worktree: Worktree, spawn_id: str, message: str) -> str:
     return tip
 
 
-def remove(project: Project, name: str, *, force: bool = False) -> str | None:
-    """Delete a worktree and its branch, or say why they are kept. `force` discards the work, as for a race's loser."""
-    from meridian.workspace import combine
-
+def reason_to_keep(project: Project, name: str) -> str | None:
+    """The work that removing a worktree and its branch would lose, if any."""
     name = name.removeprefix(PREFIX)
     main, path, branch = git.require(project.root, "a worktree"), path_of(project, name), PREFIX + name
+    if name.startswith(SCRATCH):
+        return f"{path} is in use" if locks.is_held(main.lock_file(name)) else None
     tip = main.resolve(f"refs/heads/{branch}")
-    if not force:
-        if path.exists() and (unsaved := _unsaved(main, path, tip)):
-            return f"{path} {unsaved}"
-        if tip and not combine.is_merged_anywhere(main, branch):
-            return f"{branch} has commits that are not merged"
-    discard(main, path)
-    if tip:
+    if path.exists() and (unsaved := _unsaved(main, path, tip)):
+        return f"{path} {unsaved}"
+    return f"{branch} has commits that are not merged" if tip and not combine.is_merged_anywhere(main, branch) else None
+
+
+def remove(project: Project, name: str, *, force: bool = False) -> str | None:
+    """Delete a worktree and its branch, or say why they are kept. `force` discards the work, as for a race's loser."""
+    name = name.removeprefix(PREFIX)
+    if not force and (reason := reason_to_keep(project, name)):
+        return reason
+    main = git.require(project.root, "a worktree")
+    discard(main, path_of(project, name))
+    if main.resolve(f"refs/heads/{PREFIX}{name}"):
         with main.lock("worktrees"):
-            main.run("branch", "--quiet", "-D", branch)
+            main.run("branch", "--quiet", "-D", PREFIX + name)
     return None
 
 
@@ -157,11 +165,11 @@ def _commit_named(main: Repository, revision: str) -> str:
     raise MeridianError(f"there is no commit '{revision}' to start a worktree from", "See `git branch --all`.")
 
 
-def _as_seen(origin: Repository, source: Path, extras: Sequence[str]) -> str:
+def as_seen(origin: Repository, source: Path, without: Sequence[str] = ()) -> str:
     """HEAD, or a commit on top of it that holds the uncommitted changes."""
     head = origin.attempt("rev-parse", "HEAD", "HEAD^{tree}", "--")
     found = [] if head[0] else head[1].split()
-    tree = snapshot.tree_of(origin, source, without=extras)
+    tree = snapshot.tree_of(origin, source, without=without)
     if found and tree == found[1]:
         return found[0]
     message = f"Uncommitted changes that a spawn started from\n\n{commits.SNAPSHOT}: true\n"

@@ -1,0 +1,114 @@
+"""All that a review is about."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian import schema
+from meridian.config.sections.review import Settings
+from meridian.errors import MeridianError
+from meridian.process.tree import MARK
+from meridian.records import history
+from meridian.shapes import Json, as_list, as_object, as_text
+from meridian.spawn import plan, review_terms
+from meridian.store.project import Project
+from meridian.workspace import changes, git, patches, testfiles
+from meridian.workspace.changes import Changes
+from meridian.workspace.git import Repository
+
+_CODE = (
+    *(".py", ".pyi", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte", ".go", ".rs", ".java", ".kt"),
+    *(".scala", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".swift", ".m", ".rb", ".php", ".lua", ".ex", ".exs", ".hs"),
+    *(".dart", ".zig", ".sh", ".bash", ".sql"),
+)
+_GUIDES = ("AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", ".github/CONTRIBUTING.md")
+
+
+class Case(NamedTuple):
+    project: Project
+    repository: Repository
+    spawn_id: str
+    goal: str
+    report: str
+    model: str
+    """The author's."""
+    reviewer: str
+    """The model that was asked for, if any."""
+    base: str
+    head: str
+    changes: Changes
+    checks: list[str]
+    sandboxed: bool
+    terms: Json
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self.terms["settings"])
+
+    @property
+    def limit(self) -> float:
+        return schema.seconds(self.settings.timeout)
+
+    @property
+    def folder(self) -> Path:
+        """The project's files, as the author left them."""
+        return self.project.cwd
+
+    @property
+    def harness(self) -> str | None:
+        """The author's."""
+        spawn = history.get(self.project, self.spawn_id)
+        return spawn and spawn.harness
+
+    @property
+    def litter(self) -> Path | None:
+        """The supervisor's note of what checks have left, to which the review's tools add."""
+        mark = os.environ.get(MARK, "")
+        return plan.Private.of(mark).path / "litter.json" if plan.of(self.project, self.spawn_id, mark) else None
+
+    @property
+    def code_files(self) -> list[str]:
+        return [path for path in self.changes.files if is_code(path)]
+
+    def in_repository(self, path: str) -> str:
+        return os.path.relpath(self.folder / path, self.repository.top)
+
+    def content(self, tree: str, path: str) -> str | None:
+        """A file as it is in `base` or `head`, by its path in the repository."""
+        code, text, _ = self.repository.attempt("cat-file", "blob", f"{tree}:{path}")
+        return None if code else text
+
+    def added_lines(self) -> dict[str, dict[int, str]]:
+        return {path: patches.added(hunks) for path, hunks in patches.parse(self.changes.diff).items()}
+
+    def guides(self) -> dict[str, str]:
+        """How the project says to work, as it said before the change."""
+        paths = dict.fromkeys(path for name in _GUIDES for path in (self.in_repository(name), name))
+        found = {path: self.content(self.base, path) for path in paths} | as_object(self.terms["documents"])
+        return {path: text for path, text in found.items() if text and text.strip()}
+
+
+def read(project: Project, question: Json) -> Case:
+    text = {
+        key: as_text(question.get(key)) for key in ("spawn_id", "goal", "report", "model", "reviewer", "base", "head")
+    }
+    if not (text["base"] and text["head"]):
+        raise MeridianError("git could not record the change, so there is nothing to review", "See `git status`.")
+    commands = as_list(question.get("checks"))
+    return Case(
+        project=project,
+        repository=git.require(project.cwd, "a review"),
+        changes=changes.between(project.cwd, text["base"], text["head"], commands),
+        checks=commands,
+        sandboxed=bool(question.get("sandboxed")),
+        terms=as_object(question.get("terms")) or review_terms.read(project),
+        **text,
+    )
+
+
+def is_code(path: str) -> bool:
+    return path.endswith(_CODE)
+
+
+def is_test_code(path: str) -> bool:
+    return is_code(path) and testfiles.is_test(path)

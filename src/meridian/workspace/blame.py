@@ -1,0 +1,47 @@
+"""Which commit last wrote each line of a file, and which lines of it a stored diff wrote."""
+
+import re
+import time
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from meridian.workspace import patches
+from meridian.workspace.git import Repository
+
+_ENTRY = re.compile(
+    r"^([0-9a-f]{40,64}) \d+ (\d+).*\n(?:[^\t].*\n)*?committer-time (\d+)\n(?:[^\t].*\n)*?filename (.*)", re.M
+)
+
+
+class Origin(NamedTuple):
+    commit: str | None
+    """None for a line that is not committed."""
+    time: float
+    path: str
+    """What the file was called then."""
+
+
+def origins(repository: Repository, path: str, count: int) -> dict[int, Origin]:
+    """The origin of each of a file's `count` lines, by number. A change of indentation alone does not count."""
+    found = dict.fromkeys(range(1, count + 1), Origin(None, time.time(), path))
+    code, output, complaint = repository.attempt("blame", "--line-porcelain", "--no-textconv", "-w", "--", path)
+    if code and "no such" not in complaint:
+        raise repository.failure("blame", complaint)
+    for commit, number, when, name in _ENTRY.findall(output):
+        if commit.strip("0"):
+            found[int(number)] = Origin(commit, int(when), patches.unquote(name))
+    return found
+
+
+def written_by(diff: str, path: str, lines: Sequence[str]) -> set[int]:
+    """The numbers of those `lines` that a diff added to the file, wherever they have moved since."""
+    matcher = SequenceMatcher(None, b=[line.strip() for line in lines])
+    found: set[int] = set()
+    for _, hunk in patches.parse(diff).get(path, []):
+        matcher.set_seq1([line[1:].strip() for line in hunk])
+        for start, place, size in matcher.get_matching_blocks():
+            # A blank line or a lone bracket is like too many others to prove anything.
+            if any(re.search(r"\w", line) for line in hunk[start : start + size]):
+                found.update(place + each + 1 for each in range(size) if hunk[start + each][0] == "+")
+    return found

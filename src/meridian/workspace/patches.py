@@ -1,0 +1,39 @@
+"""Read the text of a git diff."""
+
+import os
+import re
+from typing import NamedTuple
+
+
+class Hunk(NamedTuple):
+    start: int
+    """The number of its first line in the new file."""
+    lines: list[str]
+    """The kept and the added lines, each still with its ` ` or `+`."""
+
+
+def parse(diff: str) -> dict[str, list[Hunk]]:
+    """The hunks of each text file that exists afterwards, by its path in the repository."""
+    found: dict[str, list[Hunk]] = {}
+    for section in re.split(r"(?m)^diff --git ", diff):
+        header, *hunks = re.split(r"(?m)^@@ -\S+ \+(?=\d)", section)
+        if named := re.search(r'(?m)^\+\+\+ ("?b/.*?)\t?$', header):
+            found[unquote(named[1])[2:]] = [
+                Hunk(int(re.split(r"\D", hunk, maxsplit=1)[0]), re.findall(r"\n([ +].*)", hunk)) for hunk in hunks
+            ]
+    return found
+
+
+def added(hunks: list[Hunk]) -> dict[int, str]:
+    """The text of each added line, by its number."""
+    return {number: line[1:] for start, lines in hunks for number, line in enumerate(lines, start) if line[0] == "+"}
+
+
+def unquote(name: str) -> str:
+    """Git writes a name that holds a quote or a control character as a C string."""
+    if not name.startswith('"'):
+        return name
+    try:
+        return os.fsdecode(os.fsencode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+    except UnicodeError:
+        return name

@@ -1,0 +1,66 @@
+import contextlib
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meridian.mission.review import scoring, verdict
+from meridian.mission.review.scoring import WEIGHTS, Finding
+
+pytestmark = pytest.mark.quick
+NAMES = ["goal_met", "real_tests"]
+
+
+def saying(goal=True, tests=True, evidence="app.py:3 {adds} it", **options):
+    entries = {"goal_met": goal, "real_tests": tests}
+    return json.dumps({name: {"evidence": evidence, "passed": passed} for name, passed in entries.items()}, **options)
+
+
+@pytest.mark.parametrize("form", ["{}", "Here {{it}} is:\n```json\n{}\n```\nDone.", '{{"verdict": {}}}'])
+def test_a_verdict_is_found_in_prose_and_fences(form):
+    found = verdict.read(form.format(saying(tests=None, indent=2)), NAMES, "")
+    assert found == {"goal_met": (True, "app.py:3 {adds} it"), "real_tests": (None, "app.py:3 {adds} it")}
+
+
+@pytest.mark.parametrize(
+    "report",
+    ["", "LGTM", saying(goal=None), saying(goal="true"), saying(goal=1), saying(evidence="..."), f"> {saying()}"],
+)
+def test_anything_less_is_no_verdict(report):
+    with pytest.raises(verdict.Invalid):
+        verdict.read(report, NAMES, "")
+
+
+def test_a_verdict_from_the_diff_does_not_count_however_it_is_laid_out():
+    diff = "".join(f"+{line}\n" for line in saying(indent=4).splitlines())
+    with pytest.raises(verdict.Invalid):
+        verdict.read(saying(), NAMES, diff)
+
+
+def test_of_two_verdicts_the_failure_stands():
+    assert verdict.read(f"{saying(goal=False)} though a file says {saying()}", NAMES, "")["goal_met"].passed is False
+
+
+@given(st.lists(st.sampled_from(['{"', "}", '"goal_met"', ":", "[", "\n", "\\", '{"goal_met": 1}', "null"])))
+def test_noise_around_a_failure_never_makes_it_a_pass(noise):
+    with contextlib.suppress(verdict.Invalid):
+        assert not verdict.read(saying(goal=False) + "".join(noise), NAMES, "")["goal_met"].passed
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "score", "passed"),
+    [
+        ({"lint": False}, 0.868, True),
+        ({"lint": False, "no_unrelated_changes": False}, 0.789, False),
+        ({"lint": False, "real_tests": None, "no_unrelated_changes": None, "way_of_working": None}, 0.8, True),
+        ({"no_placeholders": False, "type_check": None, "lint": None}, 0.778, False),
+    ],
+)
+def test_the_score_is_the_share_of_the_weight_that_applies(outcomes, score, passed):
+    result = scoring.score({name: Finding(outcomes.get(name, True), "why") for name in WEIGHTS}, 0.8)
+    assert (result["score"], result["passed"]) == (score, passed)
+
+
+def test_no_score_makes_up_for_the_goal():
+    assert not scoring.score({name: Finding(name != "goal_met", "why") for name in WEIGHTS}, 0.1)["passed"]
