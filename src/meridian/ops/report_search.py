@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from meridian.ops._found import listing
+from meridian.ops._found import answer, listing
 from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.records.folder import Folder
@@ -37,4 +37,4 @@ def search(
     request = finder.Request(query, limit, conditions, fresh)
     found, corrections = (reports.search_by_meaning if semantic else reports.search)(project, request)
     results = [each._asdict() | {"report_path": str(Folder.of(project, each.spawn_id).report)} for each in found]
-    return {"results": results, "corrections": corrections}
+    return answer(results, corrections)

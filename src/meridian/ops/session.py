@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING, Annotated
 
 from meridian.errors import MeridianError, UsageError
-from meridian.ops._found import listing
+from meridian.ops._found import answer, listing
 from meridian.ops._operation import operation
 from meridian.schema import Arg
 from meridian.search.history import filters
@@ -96,7 +96,7 @@ def search(
         {"spawn_id": spawn_id, "snippet": text, "role": role, "segment": compaction, "message_index": position}
         for spawn_id, role, text, compaction, position in found
     ]
-    return {"results": results, "corrections": corrections}
+    return answer(results, corrections)
 
 
 def _session(project: Project, ref: str, file: str | None) -> "list[Said]":

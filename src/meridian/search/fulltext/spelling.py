@@ -18,21 +18,23 @@ class Reading(NamedTuple):
     terms: list[query.Term]
     corrections: dict[str, list[str]]
     complete: bool
-    """False if some term, corrected or not, is in no document."""
+    """False if a quoted phrase, or a word that could not be corrected, is in no document."""
 
 
 def read(index: TextIndex, text: str) -> Reading:
-    corrections = {word: found for word in _suspects(index, text)[:_MOST_TRIED] if (found := _near(index, word))}
+    unknown = _unknown(index, text)
+    # A word with a digit is a name or a number, and its neighbour is another thing altogether.
+    suspects = [word for word in unknown if len(word) in _LENGTHS and word.isalpha()][:_MOST_TRIED]
+    corrections = {word: found for word in suspects if (found := _near(index, word))}
     terms = query.parse(text, corrections)
-    words = [word for term in terms if term.emphasis > 1 or len(term.words) == 1 for word in term.words]
-    return Reading(terms, corrections, all(_knows(index, word) for word in words))
+    has_phrases = all(index.has(term.expression) for term in terms if term.emphasis > 1)
+    return Reading(terms, corrections, has_phrases and len(corrections) == len(unknown))
 
 
-def _suspects(index: TextIndex, text: str) -> list[str]:
-    """Unknown words. One with a digit is a name or a number, and its neighbour is another thing altogether."""
-    unknown = (parts for parts in map(split, query.correctable(text)) if not _knows(index, "".join(parts)))
-    distinct = dict.fromkeys(part for parts in unknown for part in parts if part not in STOP_WORDS)
-    return [part for part in distinct if len(part) in _LENGTHS and part.isalpha() and not _knows(index, part)]
+def _unknown(index: TextIndex, text: str) -> list[str]:
+    strange = (parts for parts in map(split, query.correctable(text)) if not _knows(index, "".join(parts)))
+    distinct = dict.fromkeys(part for parts in strange for part in parts if part not in STOP_WORDS)
+    return [part for part in distinct if not _knows(index, part)]
 
 
 def _knows(index: TextIndex, word: str) -> bool:

@@ -49,7 +49,7 @@ def spawns_of(project: Project, reference: str) -> list[Spawn]:
         return found[::-1]
     raise NotFound(
         f"no transcript is recorded for the session '{one_line(reference, 60)}'",
-        "Name a spawn (p3; see `meridian spawn list --all`), a session (c3) or a harness's session id; or give --file.",
+        "Name its spawn (see `meridian spawn list --all`), or give its harness's own transcript with --file.",
     )
 
 
@@ -105,8 +105,11 @@ def _source(project: Project, reader: Reader) -> index.Source:
         except PermissionError:
             return index.ABSENT
 
+    def stamps(numbers: Sequence[int]) -> list[int]:
+        return [stamp(spawn) for spawn in spawn_index.spawns(project, numbers)]
+
     def texts(numbers: Sequence[int]) -> Iterator[str]:
         for spawn in spawn_index.spawns(project, numbers):
             yield "\n".join(said.text for said in _read(project, reader, spawn))
 
-    return index.Source(lambda numbers: list(map(stamp, spawn_index.spawns(project, numbers))), texts)
+    return index.Source(stamps, texts)

@@ -6,7 +6,7 @@ from meridian import secrets
 from meridian.text import encode, printable
 
 # `git@host:path` is a remote, and `icon@2x.png` a file.
-_EMAIL = r"(?<![\w.+%-])(?!git@)[\w.+%'-]{1,64}@(?!\dx\.)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}\b"
+_EMAIL = r"(?<![\w.+%-])(?!git@)\w[\w.+%'-]{0,63}@(?!\dx\.)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}(?![^\W_])"
 _NAME = r"(?i:(?:password|passwd|passphrase|secret|token|api[ _-]?key|(?:access|secret|private)[_-]?key)[\"']?)"
 # Each keeps its first group. A value must not look like a plain word, a variable or a path.
 _SECRETS = (
@@ -23,4 +23,4 @@ def filtered(text: str) -> str:
     text = secrets.mask(printable(encode(text).decode()))
     for pattern in _SECRETS:
         text = re.sub(pattern, rf"\g<1>{secrets.MASK}", text)
-    return re.sub(rf"(?<!\*){_EMAIL}", "[e-mail]", text) if "@" in text else text
+    return re.sub(_EMAIL, "[e-mail]", text) if "@" in text else text

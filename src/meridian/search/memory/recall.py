@@ -57,6 +57,9 @@ def _from_archive(project: Project, query: str, limit: int) -> list[Note]:
         return notes.load(place / name for name in names)
     by_number = {int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()[:7]): name for name in names}
 
+    def stamps(numbers: Sequence[int]) -> list[int]:
+        return index.file_stamps(place, [by_number[number] for number in numbers])
+
     def texts(numbers: Sequence[int]) -> Iterator[str]:
         return ("".join(each.text for each in notes.load([place / by_number[number]])) for number in numbers)
 
@@ -64,8 +67,7 @@ def _from_archive(project: Project, query: str, limit: int) -> list[Note]:
         words = index.TextIndex(database)
         for forgotten in set(words.numbers()) - by_number.keys():
             words.remove(forgotten)
-        source = index.Source(lambda numbers: index.file_stamps(place, [by_number[n] for n in numbers]), texts)
-        words.refresh(source, sorted(by_number))
+        words.refresh(index.Source(stamps, texts), sorted(by_number))
         return ranking.rank(words, spelling.read(words, query).terms, limit)
 
     hits = Cache(project.cache / "archive.sqlite", index.SCHEMA).use(best)

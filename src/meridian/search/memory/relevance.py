@@ -17,8 +17,11 @@ BY_MEANING = 500
 _KEYWORD_SHARE = 0.4
 # Cosines of MiniLM: unrelated texts seldom reach the first, and texts on one subject often reach the second.
 _NEAR, _CLOSE = 0.25, 0.45
-_LEAST_OVERLAP = 0.15
-_LONG_TEXT_WORDS = 25
+# How much of their wording a note and a task must share: beside a near cosine, with no model, and against the model.
+_SOME_OVERLAP, _ENOUGH_OVERLAP, _GREAT_OVERLAP = 0.1, 0.15, 0.45
+# One shared word is often chance.
+_LONE_WORD = 0.7
+_LONG_TEXT_WORDS = 40
 # The model reads about this much of a text, so a longer one is taken in pieces.
 _PIECE, _MOST_PIECES = 500, 4
 _STEP = 20
@@ -46,13 +49,14 @@ def rank(text: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scor
 def relevant(task: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scored]:
     """Those worth a place in a task's prompt, best first. Nobody asked for them, so the bar is higher."""
     overlap, cosines = _overlaps(task, pool), _cosines(task, pool, embedder)
-    kept = [
-        position
-        for position in reversed(range(len(pool)))
-        if (cosines and cosines[position] >= _CLOSE)
-        or (overlap.get(position, 0) >= _LEAST_OVERLAP and (not cosines or cosines[position] >= _NEAR))
-    ]
-    return _best_first(overlap, cosines, kept)
+
+    def is_relevant(position: int) -> bool:
+        shared = overlap.get(position, 0.0)
+        if not cosines:
+            return shared >= _ENOUGH_OVERLAP
+        return cosines[position] >= (_NEAR if shared >= _SOME_OVERLAP else _CLOSE) or shared >= _GREAT_OVERLAP
+
+    return _best_first(overlap, cosines, list(filter(is_relevant, reversed(range(len(pool))))))
 
 
 def _best_first(by_keyword: dict[int, float], cosines: list[float], positions: list[int]) -> list[Scored]:
@@ -73,7 +77,9 @@ def _overlaps(task: str, pool: Sequence[str]) -> dict[int, float]:
         return max(1, min(len(found), _LONG_TEXT_WORDS))
 
     return {
-        position: min(1.0, count / math.sqrt(size(wanted) * size(_telling(pool[position]))))
+        position: min(
+            1.0, (count if count > 1 else _LONE_WORD) / math.sqrt(size(wanted) * size(_telling(pool[position])))
+        )
         for position, count in shared.items()
     }
 
