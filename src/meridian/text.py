@@ -45,6 +45,8 @@ def cut_middle(text: str, limit: int) -> str:
 
 def printable(text: str) -> str:
     """Drop the escape sequences and control characters with which text could drive a terminal."""
+    if text.replace("\n", "").replace("\t", "").isprintable():
+        return text
     return re.sub(_ESCAPES, "", text)
 
 

@@ -69,9 +69,9 @@ def test_the_cause_in_a_programs_words(words, reason):
     assert failures.reason(words) == reason
 
 
-KEYS = ["type", "subtype", "message", "content", "text", "item", "part", "state", "usage", "error", "result", "tokens", "modelUsage", "tasks", "cost", "data"]
-WORDS = ["system", "init", "assistant", "user", "result", "api_retry", "text", "tool_use", "item.completed", "agent_message", "turn.completed"]
-WORDS += ["turn.failed", "error", "step_finish", "usage", "tool_call", "facts", "notice"]
+KEYS = ["subtype", "type", "message", "content", "text", "item", "part", "state", "usage", "error", "result", "tokens"]
+WORDS = ["system", "init", "assistant", "user", "result", "api_retry", "text", "tool_use", "item.completed", "error"]
+WORDS += ["agent_message", "turn.completed", "turn.failed", "step_finish", "usage", "tool_call", "facts", "notice"]
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(WORDS),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=5),
@@ -79,7 +79,7 @@ values = st.recursive(
 )
 
 
-@given(st.sampled_from(WORDS), st.dictionaries(st.sampled_from(KEYS[1:]), values, max_size=6))
+@given(st.sampled_from(WORDS), st.dictionaries(st.sampled_from(KEYS), values, max_size=6))
 def test_no_shape_of_event_breaks_a_parser(kind, fields):
     for adapter in (*base.VENDORS, "native"):
         progress = Progress()

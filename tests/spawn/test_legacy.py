@@ -71,7 +71,8 @@ def test_the_old_keys_are_all_there(old):
         "spawn show p1": "spawn_id status model harness parent_id work_id desc started_at finished_at duration_secs "
         "exit_code failure_reason input_tokens output_tokens cost_usd report_path report_summary report_body "
         "harness_session_id last_message log_path",
-        "spawn wait p1": "spawns total_runs succeeded_runs failed_runs cancelled_runs any_failed spawn_id status exit_code",
+        "spawn wait p1": "spawns total_runs succeeded_runs failed_runs cancelled_runs any_failed "
+        "spawn_id status exit_code",
         "spawn children p1": "spawns truncated",
         "spawn cancel p1": "spawn_id status",
         "spawn files p1": "spawn_id written_files",

@@ -6,7 +6,8 @@ from support import DATA, eventually
 from support.crashes import supervisors
 
 # Runs until a file named after its task exists; the task "fail" then fails.
-GATED = 'task=$(tail -n 1); echo "$task" >> "$HOME/order"; until [ -e "$HOME/$task" ]; do sleep 0.05; done; [ "$task" != fail ]'
+GATED = """task=$(tail -n 1); echo "$task" >> "$HOME/order"
+until [ -e "$HOME/$task" ]; do sleep 0.05; done; [ "$task" != fail ]"""
 
 
 def order(meridian):

@@ -1,5 +1,6 @@
 """The `meridian` command."""
 
+import gc
 import json
 import os
 import sys
@@ -14,7 +15,11 @@ from meridian.text import encode, printable
 
 
 def main() -> NoReturn:
-    sys.exit(run(sys.argv[1:]))
+    # Most commands are over in milliseconds, and collecting garbage would be a tenth of that.
+    gc.set_threshold(50_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def run(argv: Sequence[str]) -> int:

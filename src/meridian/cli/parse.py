@@ -117,10 +117,10 @@ def _refuse_misspelt_command(operation: Operation, loose: list[str]) -> None:
     if " " in operation.name or not loose or not loose[0].isalpha():
         return
     prefix = operation.name + " "
-    if any(module.startswith(operation.name + "_") for module in _operation.modules(PACKAGES[0])):
-        valid = {each.name.split()[1] for each in _operation.everything(PACKAGES) if each.name.startswith(prefix)}
-        if len(loose) > 1 or nearest(loose[0], valid, 0.7):
-            raise _unknown_command([operation.name, loose[0]], valid)
+    valid = {each.name.split()[1] for each in _operation.everything(PACKAGES) if each.name.startswith(prefix)}
+    takes_text = any(field.arg.positional for field in operation.fields)
+    if valid and (len(loose) > 1 or not takes_text or nearest(loose[0], valid, 0.7)):
+        raise _unknown_command([operation.name, loose[0]], valid)
 
 
 def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple[Json, list[str]]:

@@ -113,7 +113,7 @@ ADAPTERS = (*VENDORS, "worker", "text", "native")
 READING_COMMANDS = (
     *(f"meridian spawn {verb}" for verb in ("show", "list", "log", "diff", "files", "tree", "children", "stats")),
     *(f"meridian {words}" for words in ("report show", "report search", "session", "code", "memory search", "why")),
-    *(f"meridian {words}" for words in ("context", "skills show", "work show")),
+    *(f"meridian {words}" for words in ("context", "skills show", "skills list", "agents list", "work show")),
 )
 
 

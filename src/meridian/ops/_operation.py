@@ -70,7 +70,7 @@ def operation(
 def find(name: str, packages: Sequence[str] = ("meridian.ops",)) -> Operation | None:
     words = name.replace("-", "_").split()
     for package in packages:
-        present = modules(package)
+        present = _modules(package)
         for length in range(len(words), 0, -1):
             if name not in _declared and (module := "_".join(words[:length])) in present:
                 import_module(f"{package}.{module}")
@@ -79,12 +79,12 @@ def find(name: str, packages: Sequence[str] = ("meridian.ops",)) -> Operation | 
 
 def everything(packages: Sequence[str] = ("meridian.ops",)) -> list[Operation]:
     for package in packages:
-        for module in modules(package):
+        for module in _modules(package):
             import_module(f"{package}.{module}")
     found = [each for each in _declared.values() if each.function.__module__.rpartition(".")[0] in packages]
     return sorted(found, key=lambda each: each.name)
 
 
-def modules(package: str) -> list[str]:
+def _modules(package: str) -> list[str]:
     folder = Path(next(iter(import_module(package).__path__)))
     return [name[:-3] for name in files.names(folder) if name.endswith(".py") and not name.startswith("_")]

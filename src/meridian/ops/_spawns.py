@@ -2,7 +2,7 @@
 
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_list, as_object, as_objects
+from meridian.shapes import Json, as_list, as_number, as_object, as_objects
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
@@ -111,7 +111,8 @@ def findings(shown: Json) -> dict[str, object]:
         "Checks": "; ".join(
             f"{'passed' if c.get('passed') else 'FAILED'} `{c.get('command')}`" for c in as_objects(shown["checks"])
         ),
-        "Review": review and f"{'passed' if review.get('passed') else 'FAILED'}, score {review.get('score')}",
+        "Review": review
+        and f"{'passed' if review.get('passed') else 'FAILED'}, score {as_number(review.get('score')):.0%}",
         "Changed": _changed(shown),
         "Tests changed or deleted": _some(shown["tests_touched"]),
         "Branch": shown["branch"],

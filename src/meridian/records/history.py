@@ -17,7 +17,8 @@ from meridian.store.journal import Journal
 from meridian.store.project import Project
 from meridian.text import encode, one_line
 
-_LONGEST_TAIL = 16384
+_LONGEST_TAIL = 8192
+_LOCK = "spawns.lock"
 _PAGE = 2000
 END = 1 << 62
 _SHORTHANDS: dict[str, index.Where] = {
@@ -97,23 +98,29 @@ def find(project: Project, reference: str) -> Spawn:
     )
 
 
+def catch_up(project: Project, longest_tail: int = _LONGEST_TAIL // 4) -> None:
+    """Bring the index up to date if it lags by more than this. A supervisor does so, to spare the readers."""
+    log = journal(project)
+    stored, size = index.Index(project.cache, log), files.size(log.path)
+    with suppress(OSError, sqlite3.Error):
+        if size > _LONGEST_TAIL and size - stored.covered() > longest_tail:
+            project.cache.mkdir(exist_ok=True)
+            with locks.locked(project.cache / _LOCK):
+                if size - stored.covered() > longest_tail:
+                    stored.catch_up()
+
+
 @contextmanager
 def _view(project: Project) -> Generator[_View, None, None]:
     log = journal(project)
     stored = index.Index(project.cache, log)
-    lock = project.cache / "spawns.lock"
     with ExitStack() as stack:
         view, offset = _View(None, {}), 0
-        if (size := files.size(log.path)) > _LONGEST_TAIL:
+        if files.size(log.path) > _LONGEST_TAIL:
             # Where the cache cannot be written or even read, a longer tail gives the same answer.
+            catch_up(project, _LONGEST_TAIL)
             with suppress(OSError, sqlite3.Error):
-                if size - stored.covered() > _LONGEST_TAIL:
-                    project.cache.mkdir(exist_ok=True)
-                    with locks.locked(lock):
-                        if size - stored.covered() > _LONGEST_TAIL:
-                            stored.catch_up()
-            with suppress(OSError, sqlite3.Error):
-                stack.enter_context(locks.locked(lock, shared=True))
+                stack.enter_context(locks.locked(project.cache / _LOCK, shared=True))
                 if covered := stored.covered():
                     view, offset = _View(stack.enter_context(closing(stored.open())), {}), covered
         for entry in log.events(offset):

@@ -104,4 +104,4 @@ def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
 
 def _storable(value: str | float) -> bool:
     """JSON can hold lone surrogates, NaN and huge numbers, which SQLite and strict JSON cannot."""
-    return encode(value).decode() == value if isinstance(value, str) else abs(value) < 1e18
+    return value.isascii() or encode(value).decode() == value if isinstance(value, str) else abs(value) < 1e18

@@ -4,12 +4,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian import schema
-from meridian.catalog import briefing, profiles, work
+from meridian.catalog import briefing, work
 from meridian.catalog.profiles import Profile
-from meridian.config import choices, settings
-from meridian.config.sections import checks, defaults, timeouts
-from meridian.errors import LimitReached, MeridianError, UsageError
+from meridian.config import settings
+from meridian.config.sections import defaults
+from meridian.errors import MeridianError, UsageError
 from meridian.harness import base
 from meridian.harness.base import Launch
 from meridian.process.detach import python
@@ -17,8 +16,8 @@ from meridian.process.tree import new_mark
 from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn import continuation, delegation, lineage, plan, prompt, route
-from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Plan, Target
+from meridian.spawn import choose, continuation, delegation, lineage, plan, prompt
+from meridian.spawn.plan import Checks, Isolation, Limits, Plan, Target
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.project import Project
 from meridian.text import encode, one_line
@@ -39,62 +38,71 @@ class Admitted(NamedTuple):
     handed: delegation.Handed | None = None
 
 
+class _Asked(NamedTuple):
+    """A request, completed from the environment and from the spawn that it continues."""
+
+    request: SpawnRequest
+    role: Role
+    earlier: Spawn | None
+    profile: Profile | None
+
+
 def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admitted:
     if delegate := delegation.choose(request):
         return _delegated(project, request, role, delegate)
     configured = settings.read(project, defaults.Settings)
     above = lineage.parent(project)
     place = lineage.place(above, role, configured)
-    place = place._replace(untrusted=place.untrusted or role.untrusted)
-    earlier = continuation.source(project, request)
-    if earlier:
+    if earlier := continuation.source(project, request):
         request = continuation.inherit(project, request, earlier)
-    request = _with_environment(request)
-    profile, targets = _agent(project, request, role, configured)
+    request = choose.with_environment(request)
+    profile, targets = choose.agent(project, request, role, configured)
     _refuse_beyond_parent(request, place, targets)
-    resumed = continuation.resume(project, earlier, targets[0], request) if earlier else None
-    after = [history.find(project, each).id for each in request.after]
-    sources = prompt.sources(project, request.context_from, after)
-    work_id = work.slug(request.work) if request.work else work.active(project)
-    launch = _launch(project, request, profile, above, configured)._replace(attended=role.attended)
-    if resumed:
-        launch = launch._replace(
-            session=resumed.session, fork=bool(resumed.session and request.fork_from), cwd=str(resumed.cwd)
-        )
+    launch = choose.launch(project, request, profile, above, configured)._replace(attended=role.attended)
     mark = new_mark()
-    planned = Plan(
-        launch=launch,
-        targets=targets,
-        lineage=place,
-        limits=_limits(project, request, configured),
-        checks=_checks(project, request, profile, launch, role)._replace(
-            sandboxed=place.untrusted or bool(earlier and plan.kept_checks(project, earlier).sandboxed)
-        ),
-        isolation=_isolation(project, request, role, earlier),
-        budgets=_budgets(request, above, mark),
-        after=after,
-        hand_over=[each.id for each in sources if not each.done],
+    limits, budgets = choose.limits(project, request, configured), choose.budgets(request, above, mark)
+    asked = _Asked(request, role, earlier, profile)
+    return _briefed(
+        project, asked, _completed(project, asked, Plan(launch, targets, place, limits, budgets=budgets, mark=mark))
+    )
+
+
+def _completed(project: Project, asked: _Asked, planned: Plan) -> Plan:
+    request, role, earlier, profile = asked
+    if earlier:
+        session, usage, cwd = continuation.resume(project, earlier, planned.targets[0], request)
+        launch = planned.launch._replace(session=session, fork=bool(session and request.fork_from), cwd=str(cwd))
+        planned = planned._replace(launch=launch, earlier_usage=usage)
+    sandboxed = planned.lineage.untrusted or bool(earlier and plan.kept_checks(project, earlier).sandboxed)
+    work_id = work.slug(request.work) if request.work else work.active(project)
+    return planned._replace(
+        checks=choose.checks(project, request, profile, planned.launch.sandbox, role)._replace(sandboxed=sandboxed),
+        isolation=choose.isolation(project, request, role, earlier),
+        after=[history.find(project, each).id for each in request.after],
         env={"MERIDIAN_WORK_ID": work_id, "MERIDIAN_WORK_DIR": str(work.folder(project, work_id))} if work_id else {},
-        earlier_usage=resumed.usage if resumed else (),
         add_code=request.context == "auto",
         kind=role.kind,
-        mark=mark,
         state=str(project.state),
     )
+
+
+def _briefed(project: Project, asked: _Asked, planned: Plan) -> Admitted:
+    """The plan together with all that the agent is told."""
+    request, role, earlier, profile = asked
+    sources = prompt.sources(project, request.context_from, planned.after)
     paths = [prompt.existing(project, name) for name in request.files]
-    task = _task(project, request, role, earlier, launch)
-    text = prompt.join(
+    task = _task(project, asked, planned.launch)
+    given = prompt.join(
         *(prompt.hand_over(project, each) for each in sources if each.done), prompt.references(project, paths)
     )
-    brief = briefing.compose(project, profile, request.skills) if not role.program else briefing.Briefing("", ())
-    is_new_brief = bool(
-        earlier and launch.session and (request.skills or (request.agent or earlier.agent) != earlier.agent)
-    )
-    text, system = _placed(f"{text}\n\n{task}" if text else task, brief.text, targets[0], is_new_brief)
-    record = _record(request, role, planned, profile, earlier) | {"work_id": work_id}
-    params = _params(request, planned, profile, brief, paths) | {"context_from": [each.id for each in sources]}
+    brief = briefing.Briefing("", ()) if role.program else briefing.compose(project, profile, request.skills)
+    changed = earlier and (request.skills or (request.agent or earlier.agent) != earlier.agent)
+    is_new_brief = bool(planned.launch.session and changed)
+    text, system = _placed(f"{given}\n\n{task}" if given else task, brief.text, planned.targets[0], is_new_brief)
+    planned = planned._replace(hand_over=[each.id for each in sources if not each.done])
+    params = _params(asked, planned, brief, paths) | {"context_from": [each.id for each in sources]}
     warnings = [*(profile.warnings if profile else ()), *brief.warnings, *_warnings(planned, request)]
-    return Admitted(planned, text, system, record, params, list(dict.fromkeys(warnings)))
+    return Admitted(planned, text, system, _record(asked, planned), params, list(dict.fromkeys(warnings)))
 
 
 def _delegated(project: Project, request: SpawnRequest, role: Role, delegate: delegation.Delegate) -> Admitted:
@@ -112,39 +120,6 @@ def _delegated(project: Project, request: SpawnRequest, role: Role, delegate: de
     )
 
 
-def _with_environment(request: SpawnRequest) -> SpawnRequest:
-    found = {
-        field.name: schema.from_text(field, text, field.arg.env)
-        for field in schema.fields(SpawnRequest)
-        if field.arg.env and getattr(request, field.name) is None and (text := os.environ.get(field.arg.env))
-    }
-    if request.model or request.harness:
-        found = {name: value for name, value in found.items() if name not in ("model", "harness")}
-    return request._replace(**found)
-
-
-def _agent(
-    project: Project, request: SpawnRequest, role: Role, configured: defaults.Settings
-) -> tuple[Profile | None, list[Target]]:
-    if role.program:
-        return None, [
-            Target(
-                role.kind if role.kind != "child" else "meridian",
-                "native",
-                request.model or "",
-                command=python(role.program),
-            )
-        ]
-    named = request.agent or configured.agent
-    profile = profiles.load(project, named or "subagent")
-    chosen = (request.model, request.harness) if request.model or request.harness else (profile.model, profile.harness)
-    targets = [route.resolve(project, *chosen), *(route.resolve(project, each) for each in request.fallback)]
-    # Our default profile tells a vendor's agent how to behave as a spawn. Other programs get the bare task.
-    if not named and profile.source == "shipped" and targets[0].adapter not in base.VENDORS:
-        return None, targets
-    return profile, targets
-
-
 def _refuse_beyond_parent(request: SpawnRequest, place: plan.Lineage, targets: list[Target]) -> None:
     if place.untrusted and request.passthrough_args:
         raise MeridianError("an agent in a sandbox cannot pass raw arguments to a harness", "Leave out `-- ARGS`.")
@@ -152,97 +127,8 @@ def _refuse_beyond_parent(request: SpawnRequest, place: plan.Lineage, targets: l
         lineage.require_sandbox(place, target)
 
 
-def _launch(
-    project: Project,
-    request: SpawnRequest,
-    profile: Profile | None,
-    above: lineage.Parent,
-    configured: defaults.Settings,
-) -> Launch:
-    asked = "yolo" if request.yolo else request.approval
-    approval = asked or (profile and profile.approval) or configured.approval
-    flag = request.sandbox or ("full-access" if asked == "yolo" else None)
-    usual = (profile and profile.sandbox) or ("full-access" if approval == "yolo" else configured.sandbox)
-    level = lineage.level(above, choices.level(flag) if flag else None, choices.level(usual))
-    if above.plan and above.plan.launch.approval == "confirm" and above.plan.kind != "primary":
-        approval = "confirm"
-    launch = Launch(
-        cwd=str(project.checkout),
-        sandbox=level,
-        approval="default" if approval == "yolo" and level != "full-access" else approval,
-        effort=request.effort or (profile and profile.effort) or configured.effort,
-        autocompact=request.autocompact or (profile.autocompact if profile else None),
-        context_budget=request.budget,
-        vram=request.vram,
-        extra_args=request.passthrough_args,
-    )
-    if not profile:
-        return launch
-    return launch._replace(tools=profile.tools, disallowed_tools=profile.disallowed_tools, mcp_tools=profile.mcp_tools)
-
-
-def _limits(project: Project, request: SpawnRequest, configured: defaults.Settings) -> Limits:
-    timeout = configured.timeout if request.timeout is None else request.timeout
-    idle = configured.idle_timeout if request.idle_timeout is None else request.idle_timeout
-    limits = Limits(
-        timeout=None if timeout is None else schema.seconds(timeout),
-        idle=schema.seconds(idle),
-        grace=settings.read(project, timeouts.Settings).kill_grace_minutes * 60,
-        repeats=configured.max_retries,
-        backoff=configured.retry_backoff_seconds,
-    )
-    if 0 in (limits.timeout, limits.idle):
-        raise UsageError("a time limit of zero would end the spawn at once", "Give a longer one, such as 30m.")
-    return limits
-
-
-def _checks(project: Project, request: SpawnRequest, profile: Profile | None, launch: Launch, role: Role) -> Checks:
-    if role.program or role.kind != "child":
-        return Checks()
-    if any(not command.strip() or "\0" in command for command in request.checks):
-        raise UsageError("--check needs a command", 'Such as --check "pytest -q".')
-    commands = request.checks or (profile.checks if profile else ())
-    # The project's default checks judge changes, so an agent that can make none needs neither them nor trust.
-    configured = settings.read(
-        project, checks.Settings, without=["commands"] if commands or launch.sandbox == "read-only" else []
-    )
-    review = request.review or bool(request.reviewer)
-    if review:
-        from meridian.workspace import git
-
-        git.require(project.checkout, "a review")
-        if request.reviewer:
-            route.resolve(project, request.reviewer)
-    retries = configured.retries if request.retries is None else request.retries
-    return Checks(
-        commands or configured.commands, schema.seconds(configured.timeout), False, retries, review, request.reviewer
-    )
-
-
-def _isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None) -> Isolation:
-    branch = earlier.branch if earlier else None
-    if role.program or not (request.worktree or branch):
-        return Isolation()
-    from meridian.config.sections import worktree
-    from meridian.workspace import git
-
-    git.require(project.checkout, "a worktree")
-    configured = settings.read(project, worktree.Settings)
-    return Isolation(True, role.base, branch, configured.copy, configured.setup)
-
-
-def _budgets(request: SpawnRequest, above: lineage.Parent, mark: str) -> list[Budget]:
-    budgets = list(above.plan.budgets) if above.plan else []
-    if budgets:
-        from meridian.spawn.budget import Ledger
-
-        if spent := Ledger(budgets).left().spent:
-            raise LimitReached("budget", spent)
-    limited = request.max_cost is not None or request.max_tokens is not None
-    return budgets + [Budget(mark, request.max_cost, request.max_tokens)] * limited
-
-
-def _task(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None, launch: Launch) -> str:
+def _task(project: Project, asked: _Asked, launch: Launch) -> str:
+    request, role, earlier, _ = asked
     task = prompt.fill(request.prompt, request.template_vars)
     is_blank = not task.strip()
     if is_blank and role.kind != "primary" and not (earlier and earlier.status != "succeeded"):
@@ -275,7 +161,8 @@ def _warnings(planned: Plan, request: SpawnRequest) -> list[str]:
     return found
 
 
-def _record(request: SpawnRequest, role: Role, planned: Plan, profile: Profile | None, earlier: Spawn | None) -> Json:
+def _record(asked: _Asked, planned: Plan) -> Json:
+    request, role, earlier, profile = asked
     if request.key is not None and not 0 < len(request.key) <= 200:
         raise UsageError("--key must have from 1 to 200 characters", "Use a short name for the task.")
     launch, target = planned.launch, planned.targets[0]
@@ -289,6 +176,7 @@ def _record(request: SpawnRequest, role: Role, planned: Plan, profile: Profile |
         "chat_id": os.environ.get("MERIDIAN_CHAT_ID") or "c0",
         "parent_id": planned.lineage.parent_id,
         "root_id": planned.lineage.root_id,
+        "work_id": planned.env.get("MERIDIAN_WORK_ID"),
         "continues": earlier and earlier.id,
         "mission_id": role.mission_id,
         "task_id": role.task_id,
@@ -300,9 +188,8 @@ def _record(request: SpawnRequest, role: Role, planned: Plan, profile: Profile |
     }
 
 
-def _params(
-    request: SpawnRequest, planned: Plan, profile: Profile | None, brief: briefing.Briefing, paths: list[Path]
-) -> Json:
+def _params(asked: _Asked, planned: Plan, brief: briefing.Briefing, paths: list[Path]) -> Json:
+    request, profile = asked.request, asked.profile
     return {
         "agent_path": profile and str(profile.path),
         "skills": [name.strip() for names in request.skills for name in names.split(",") if name.strip()],

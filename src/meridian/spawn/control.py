@@ -9,7 +9,6 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import ACTIVE, Spawn
 from meridian.shapes import Json
 from meridian.spawn import inbox, plan, reconcile, requests, turns, waiting
-from meridian.store import files
 from meridian.store.project import Project
 
 Delivery = Literal["delivered", "queued", "refused"]
@@ -61,8 +60,8 @@ def send(project: Project, spawn: Spawn, text: str) -> tuple[Delivery, str]:
         return "refused", f"{spawn.id} lost its first supervisor, so no further turn can start. {resume} afterwards."
     if not inbox.post(private, text=text):
         return "refused", f"{spawn.id} has ended. {resume}."
-    fed = started and files.size(private.path / f"input-{started[-1].number}.jsonl")
-    if fed:
+    # A harness that is still starting up gets it along with its task.
+    if quirks.steerable and spawn.status == "running" and (not started or private.input(started[-1].number).exists()):
         return "delivered", "The agent reads it at its next step."
     return "queued", "The agent gets it at the start of its next turn, before the verdict."
 

@@ -52,6 +52,7 @@ def place(above: Parent, role: Role, configured: defaults.Settings) -> Lineage:
             untrusted=theirs.untrusted or requests.is_relayed(),
             needs_os_sandbox=theirs.needs_os_sandbox,
         )
+    lineage = lineage._replace(untrusted=lineage.untrusted or role.untrusted)
     if lineage.untrusted and not configured.unsandboxed_children:
         lineage = lineage._replace(needs_os_sandbox=True)
     if role.exempt:

@@ -76,6 +76,8 @@ class Checks(NamedTuple):
     retries: int = 0
     review: bool = False
     reviewer: str | None = None
+    terms: Mapping[str, Any] = {}
+    """What the review judges by, as it stood before the agent could change it."""
 
 
 class Isolation(NamedTuple):
@@ -153,6 +155,10 @@ class Private(NamedTuple):
     def inbox(self) -> Journal:
         return Journal(self.path / "inbox.jsonl")
 
+    def input(self, turn: int) -> Path:
+        """It exists while that turn's harness can take messages."""
+        return self.path / f"input-{turn}.jsonl"
+
     def save(self, plan: Plan) -> None:
         files.replace(self.path / "plan.json", json.dumps(_to_json(plan)))
 
@@ -187,7 +193,7 @@ def keep(plan: Plan) -> None:
         kept = {"of": [plan.spawn_id, plan.state], "sandbox": launch.sandbox, "approval": launch.approval}
         path = user_folder() / "kept" / f"{plan.mark}.json"
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        files.replace_json(path, kept | checks._asdict())
+        files.replace_json(path, kept | checks._replace(terms={})._asdict())
 
 
 _ORDINARY = ("workspace-write", "default")

@@ -29,7 +29,7 @@ def resolve(project: Project, model: str | None, harness: str | None = None) -> 
     if model and not re.fullmatch(r"[^\x00-\x1f\x7f-]\S{0,500}( \S+)*", model):
         raise MeridianError(f"'{model[:60]}' is not a model's name", "See `meridian models list`.")
     model = models.expand(project, model) if model else ""
-    return _target(project, harness or _harness_for(project, model), model)
+    return _target(project, harness or harness_for(project, model), model)
 
 
 def harness_names(project: Project) -> list[str]:
@@ -60,7 +60,7 @@ def account(project: Project, target: Target) -> str:
     return "whoever that program is set up for"
 
 
-def _harness_for(project: Project, model: str) -> str:
+def harness_for(project: Project, model: str) -> str:
     prefix, colon, _ = model.partition(":")
     named = harness_names(project)
     if prefix in named:

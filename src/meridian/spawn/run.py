@@ -1,6 +1,5 @@
 """One turn: start a harness or pick up one that is running, follow it to its end, and say how it went."""
 
-import json
 import os
 import re
 import subprocess
@@ -12,10 +11,11 @@ from meridian.harness import base, events, failures
 from meridian.harness.progress import Progress, Usage
 from meridian.process import tree
 from meridian.records import history
-from meridian.shapes import Json, parse_object
-from meridian.spawn import inbox, outcome, wrapper
+from meridian.shapes import parse_object
+from meridian.spawn import outcome, wrapper
 from meridian.spawn.idle import Silence
 from meridian.spawn.job import Job, Verdict
+from meridian.spawn.steering import Input
 from meridian.spawn.turns import Tail, Turn
 from meridian.store import files, locks, watch
 from meridian.store.journal import now
@@ -34,15 +34,11 @@ class Run:
         self.began = self._active = time.monotonic()
         self._output, self._errors = Tail(job.folder.output, turn.output), Tail(job.folder.stderr, turn.stderr)
         self._log: Tail | None = None
-        self._input = job.private.path / f"input-{turn.number}.jsonl"
-        self._is_fed = self._input.exists()
-        self._forwarded: set[str] = set(job.memo.get("forwarded", ()))
-        self._inbox_size = 0
+        self._input = Input(job, turn.number, cast(base.Steerable, self.harness))
         self._complaints = 0
         self.told: tuple[str, str | None, bool] | None = None
         """The prompt, session and fork that this supervisor started it with."""
         self._wrapper: subprocess.Popen[bytes] | None = None
-        self._feeder: subprocess.Popen[bytes] | None = None
 
     @staticmethod
     def start(job: Job, number: int, prompt: str, session: str | None, fork: bool = False) -> "Run":
@@ -51,7 +47,7 @@ class Run:
         shown = secrets.mask(prompt) if number > 1 else ""
         turn = Turn(number, target.adapter, target.model, *sizes, now().removesuffix("Z"), bool(session), shown)
         earlier = (job.memo.get("session_usage") or job.plan.earlier_usage) if session else ()
-        job.remember(turn=turn._replace(prompt=""), forwarded=[], usage_before=job.usage, session_before=earlier)
+        job.remember(turn=turn._replace(prompt=""), forwarded={}, usage_before=job.usage, session_before=earlier)
         folder.turns.append({"event": "turn", **turn._asdict()})
         run = Run(job, turn)
         run.told = prompt, session, fork
@@ -77,11 +73,7 @@ class Run:
             max_cost=left.cost,
             max_tokens=left.tokens,
         )
-        if quirks.steerable:
-            self._write(self._message(inbox.new_id(), prompt))
-            (self._feeder, stdin), self._is_fed = wrapper.feed(self._input, job.plan.mark), True
-        else:
-            stdin = os.open(prompt_file, os.O_RDONLY)
+        stdin = self._input.open(prompt) if quirks.steerable else os.open(prompt_file, os.O_RDONLY)
         env, exit_file = job.environment(dict(command.env)), self.turn.exit_file(job.folder)
         self._wrapper = wrapper.start(command.argv, env, job.cwd, stdin, job.folder, exit_file, job.ticket)
 
@@ -100,7 +92,8 @@ class Run:
                 break
             self._steer()
             self._pause()
-        self._end()
+        self._input.close()
+        job.end_processes()
         self._read(final=True)
         return self._verdict(stop)
 
@@ -182,49 +175,13 @@ class Run:
         return self._is_over() and time.monotonic() - self._active > _LINGER
 
     def _steer(self) -> None:
-        if not self._is_fed:
-            return
-        inbox_size = files.size(self.job.private.inbox.path)
-        if inbox_size != self._inbox_size and not self.progress.failure:
-            self._inbox_size = inbox_size
-            self._forward()
-        waiting = self._forwarded - self.progress.heard
+        progress = self.progress
+        if not progress.failure and self._input.forward():
+            self._active = time.monotonic()
         is_mute = self._output.offset == self.turn.output and time.monotonic() - self.began > _MUTE_WITH_OPEN_INPUT
-        if (self._is_over() and (self.progress.failure or not waiting)) or (is_mute and self.harness.QUIRKS.program):
-            self._close_input()
-
-    def _forward(self) -> None:
-        heard = set(self.job.memo.get("heard", ()))
-        for message in self.job.private.inbox.events():
-            if message["id"] in heard or message["id"] in self._forwarded:
-                continue
-            self._write(message.get("control") or self._message(message["id"], message["text"]))
-            self._forwarded.add(message["id"])
-            if message["text"]:
-                self.job.folder.turns.append(
-                    {"event": "sent", "id": message["id"], "text": secrets.mask(message["text"])}
-                )
-                self._active = time.monotonic()
-            else:
-                self.progress.heard.add(message["id"])
-            self.job.remember(forwarded=sorted(self._forwarded))
-
-    def _message(self, message_id: str, text: str) -> Json:
-        return cast(base.Steerable, self.harness).message(message_id, encode(text).decode())
-
-    def _write(self, line: Json) -> None:
-        with open(self._input, "a") as file:
-            file.write(json.dumps(line) + "\n")
-
-    def _close_input(self) -> None:
-        if self._is_fed:
-            self._is_fed = False
-            wrapper.close_feed(self._feeder, self.job.plan.mark)
-            self._input.unlink()
-
-    def _end(self) -> None:
-        self._close_input()
-        self.job.end_processes()
+        has_all = progress.failure or self._input.sent <= progress.heard
+        if (self._is_over() and has_all) or (is_mute and self.harness.QUIRKS.program):
+            self._input.close()
 
     def _verdict(self, stop: Verdict | None) -> Verdict:
         job = self.job

@@ -19,6 +19,8 @@ class Judgement(NamedTuple):
 
 def judge(job: Job, report: str) -> Judgement:
     job.remember(review={})
+    if job.memo.get("worktree"):
+        evidence.current(job)  # Committed first, so that what is checked is what would be merged.
     judgement = _check(job)
     if not judgement.verdict.reason and job.plan.checks.review:
         judgement = _review(job, report)
@@ -62,6 +64,9 @@ def _review(job: Job, report: str) -> Judgement:
         "report": report,
         "model": job.target.model,
         "reviewer": job.plan.checks.reviewer,
+        "terms": job.plan.checks.terms,
+        "checks": job.plan.checks.commands,
+        "work_id": job.spawn.work_id,
         "base": job.memo.get("base"),
         "head": evidence.current(job),
         "sandboxed": job.plan.checks.sandboxed,

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from meridian.process import tree
 from meridian.records.folder import Folder
 from meridian.store import locks
 
@@ -43,25 +42,3 @@ def start(
             stderr=subprocess.DEVNULL if ticket is None else ticket,
             start_new_session=True,
         )
-
-
-def feed(path: Path, mark: str) -> tuple[subprocess.Popen[bytes], int]:
-    """A pipe that carries whatever is appended to `path`. It stays open without a supervisor, until `close_feed`."""
-    source, sink = os.pipe()
-    env = {"PATH": f"{os.defpath}{os.pathsep}{os.environ.get('PATH', '')}", tree.MARK: f"{mark}-feed"}
-    env["HOME"] = os.environ.get("HOME", "")
-    null = subprocess.DEVNULL
-    try:
-        command = ["tail", "-n", "+1", "-f", path]
-        return subprocess.Popen(command, env=env, stdin=null, stdout=sink, stderr=null, start_new_session=True), source
-    finally:
-        os.close(sink)
-
-
-def close_feed(feeder: subprocess.Popen[bytes] | None, mark: str) -> None:
-    """`feeder` is None if an earlier supervisor started it."""
-    if feeder:
-        feeder.kill()
-        feeder.wait()
-    else:
-        tree.end(f"{mark}-feed", 0)

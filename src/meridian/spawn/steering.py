@@ -1,0 +1,79 @@
+"""The stdin of a harness that takes messages while it works.
+
+It is a file that `tail -f` feeds into a pipe. So the harness's input stays open when its supervisor dies, a write
+never blocks on a busy harness, and a successor can go on where the first left off.
+"""
+
+import json
+import os
+import subprocess
+
+from meridian import secrets
+from meridian.harness.base import Steerable
+from meridian.process import tree
+from meridian.shapes import Json
+from meridian.spawn import inbox
+from meridian.spawn.job import Job
+from meridian.store import files
+from meridian.text import encode
+
+
+class Input:
+    def __init__(self, job: Job, turn: int, harness: Steerable) -> None:
+        self._job, self._harness, self._path = job, harness, job.private.input(turn)
+        self._mark = f"{job.plan.mark}-feed"
+        self._is_open = self._path.exists()
+        self._feeder: subprocess.Popen[bytes] | None = None
+        self._inbox_size = 0
+
+    @property
+    def sent(self) -> set[str]:
+        """The ids of the messages that the harness should say it has heard."""
+        return {message_id for message_id, is_text in self._job.memo.get("forwarded", {}).items() if is_text}
+
+    def open(self, prompt: str) -> int:
+        """The descriptor from which the harness reads."""
+        self._write(self._harness.message(inbox.new_id(), encode(prompt).decode()))
+        source, sink = os.pipe()
+        env, null = os.environ | {tree.MARK: self._mark}, subprocess.DEVNULL
+        try:
+            command = ["tail", "-n", "+1", "-f", self._path]
+            env["PATH"] = os.pathsep.join([os.defpath, env.get("PATH", "")])
+            env["LC_ALL"] = "C"  # It then maps no locale files.
+            self._feeder = subprocess.Popen(
+                command, env=env, stdin=null, stdout=sink, stderr=null, start_new_session=True
+            )
+        finally:
+            os.close(sink)
+        self._is_open = True
+        return source
+
+    def forward(self) -> bool:
+        """Pass on what is new in the inbox. Returns whether there was anything."""
+        job, size = self._job, files.size(self._job.private.inbox.path) if self._is_open else 0
+        if size <= self._inbox_size:
+            return False
+        self._inbox_size = size
+        for message in job.private.inbox.events():
+            forwarded, text = job.memo.get("forwarded", {}), encode(message["text"]).decode()
+            if message["id"] not in forwarded and message["id"] not in job.memo.get("heard", ()):
+                self._write(message.get("control") or self._harness.message(message["id"], text))
+                job.remember(forwarded=forwarded | {message["id"]: bool(text)})
+                if text:
+                    job.folder.turns.append({"event": "sent", "id": message["id"], "text": secrets.mask(text)})
+        return True
+
+    def close(self) -> None:
+        if not self._is_open:
+            return
+        self._is_open = False
+        if self._feeder:
+            self._feeder.kill()
+            self._feeder.wait()
+        else:
+            tree.end(self._mark, 0)
+        self._path.unlink()
+
+    def _write(self, line: Json) -> None:
+        with open(self._path, "a") as file:
+            file.write(json.dumps(line) + "\n")
