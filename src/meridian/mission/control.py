@@ -1,0 +1,112 @@
+"""Start, resume and stop a mission's conductor."""
+
+import time
+from pathlib import Path
+
+from meridian.errors import MeridianError
+from meridian.mission import plan, planner, record, state, tasks
+from meridian.mission.branch import Branch
+from meridian.mission.plan import Where
+from meridian.mission.record import Charter, Mission
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json
+from meridian.spawn import control, launch, lineage, requests, waiting
+from meridian.spawn.admit import admit
+from meridian.spawn.request import Role, SpawnRequest
+from meridian.store import locks
+from meridian.store.project import Project
+from meridian.text import one_line
+from meridian.workspace import git
+
+# The configured limits are meant for one agent. Each task and each check has its own.
+_NO_LIMIT = "10000h"
+_VERDICT_PATIENCE = 20
+
+
+def examine(project: Project, charter: Charter, where: Where) -> Charter:
+    """Refuse all that can be refused before anything starts."""
+    git.require(project.root, "a mission")
+    above = lineage.parent(project).plan
+    charter = charter._replace(untrusted=requests.is_relayed() or bool(above and above.lineage.untrusted))
+    if "task" in charter.document:
+        return charter._replace(ceiling=tasks.admit_all(project, charter, plan.parse(charter.document, where), where))
+    admit(project, planner.request(charter))
+    if charter.document.keys() & {"model", "checks"} or charter.sandbox:
+        trial = plan.parse(charter.document | {"task": [{"id": "any", "prompt": "A task that is yet to be planned"}]})
+        tasks.admit_all(project, charter, trial, lambda index, key: "the mission's tasks")
+    return charter._replace(ceiling=charter.sandbox)
+
+
+def start(project: Project, charter: Charter, where: Where, plan_file: Path | None) -> Mission:
+    charter = examine(project, charter, where)
+    mission = record.reserve(project)
+    mission.save(charter)
+    Branch(mission).create(plan_file)
+    launch.start(project, *_conductor(mission.id, charter, state.Spent(None, 0)))
+    return mission
+
+
+def resume(mission: Mission, flags: Json) -> str:
+    """Start a new conductor, unless one is at work or nothing is left to do. Returns the mission's status."""
+    with locks.locked(mission.folder / "resume.flock"):
+        stands = _settled(mission)
+        if stands.status in ("running", "succeeded"):
+            return stands.status
+        charter = mission.charter()
+        Branch(mission).tip()
+        charter = charter._replace(document=plan.amend(charter.document, flags))
+        request, role = _conductor(mission.id, charter, state.spent(mission))
+        if flags:
+            mission.save(charter)
+        launch.start(mission.project, request, role)
+    return "running"
+
+
+def cancel(mission: Mission) -> None:
+    """The conductor first, so that it starts nothing more. Tasks may be left from an earlier one."""
+    project = mission.project
+    for is_conductor in (True, False):
+        live = [each for each in mission.spawns() if not each.done and (each.kind == "mission") == is_conductor]
+        for spawn in live:
+            control.require_descendant(project, spawn)
+            control.ask_to_stop(project, spawn)
+        for spawn in live:
+            control.cancel(project, spawn)
+
+
+def _settled(mission: Mission) -> state.State:
+    """A conductor that has died counts as running until a supervisor has said so."""
+    deadline = time.monotonic() + _VERDICT_PATIENCE
+    while (stands := state.read(mission)).conductor and stands.live and time.monotonic() < deadline:
+        if _is_at_work(mission.project, stands.conductor):
+            break
+        waiting.wait(mission.project, [stands.conductor], 0.2)
+    return stands
+
+
+def _is_at_work(project: Project, conductor: Spawn) -> bool:
+    return locks.is_held(Folder.of(project, conductor.id).harness_lock)
+
+
+def _conductor(mission_id: str, charter: Charter, spent: state.Spent) -> tuple[SpawnRequest, Role]:
+    left: Json = {}
+    for key, used in (("max_cost", spent.cost or 0), ("max_tokens", spent.tokens)):
+        if (limit := charter.document.get(key)) is not None:
+            if used >= limit:
+                flag = f"--{key.replace('_', '-')}"
+                raise MeridianError(
+                    f"{mission_id} has used {used:g} of its {flag} of {limit:g}",
+                    f"Give a higher total: `meridian mission resume {mission_id} {flag} N`.",
+                )
+            left[key] = limit - used
+    request = SpawnRequest(
+        f"Conduct mission {mission_id}",
+        model="conductor",
+        desc=one_line(f"{mission_id} {charter.document.get('goal', '')}"),
+        sandbox=charter.ceiling,
+        timeout=_NO_LIMIT if charter.timeout is None else charter.timeout,
+        idle_timeout=_NO_LIMIT,
+        **left,
+    )
+    return request, Role("mission", "meridian.mission.conductor", untrusted=charter.untrusted, mission_id=mission_id)

@@ -1,0 +1,128 @@
+"""`meridian evolve`: an agent reads recent failures, and what it proposes for profiles and skills goes on a branch."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from meridian import secrets
+from meridian.catalog import profiles, skills
+from meridian.errors import MeridianError
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.shapes import as_list, as_object, as_text
+from meridian.spawn import delegation, launch, lineage, waiting
+from meridian.spawn.delegation import emit
+from meridian.spawn.prompt import join, material
+from meridian.spawn.request import Role, SpawnRequest
+from meridian.store import files
+from meridian.store.project import Project
+from meridian.text import cut_middle
+from meridian.workspace import changes, commits, git, snapshot
+from meridian.workspace.git import Repository
+
+PROGRAM = Role("evolve", "meridian.mission.evolve")
+# Not a `child`, so that the project's own checks, which judge code, do not judge it.
+AGENT = Role("evolve", exempt=True)
+_TRIES = 2
+# Codex's sandbox keeps `.agents/` read-only, and many projects have git ignore it. So there is a second place.
+_PROPOSED = re.compile(r"(?:\.agents|proposal)/((?:agents|skills)/.+)", re.DOTALL)
+_TASK = """\
+Find the causes that recur in these failures and that better instructions would have prevented. Propose the smallest \
+changes to the agents' profiles and skills that would. Ignore what instructions cannot mend, such as a spent quota; \
+proposing nothing is a fine answer. Never raise a permission level or weaken a check.
+
+Write each new or changed file whole, with its front matter, as proposal/agents/NAME.md or \
+proposal/skills/NAME/SKILL.md. They will take the place of the same paths under .agents/, on a branch for a person to \
+read. All other changes are dropped. To change a profile or skill, start from the file named above.
+
+`meridian spawn log ID` has a failure's transcript. In your report give each change, and the failures behind it."""
+
+
+def brief(project: Project, failures: Sequence[Spawn]) -> str:
+    return join(*(material(f"The failure of {each.id}", _account(project, each)) for each in failures), _TASK)
+
+
+def request(prompt: str, model: str | None) -> SpawnRequest:
+    return SpawnRequest(prompt, model=model, worktree=True, desc="Propose changes to profiles and skills")
+
+
+def evolve(project: Project) -> None:
+    own = lineage.parent(project).plan
+    asked = request(sys.stdin.buffer.read().decode(), own.targets[0].model or None if own else None)
+    base, problems = "", list[str]()
+    for _ in range(_TRIES):
+        (agent,) = waiting.wait(project, [launch.start(project, asked, AGENT).spawn])
+        folder = Folder.of(project, agent.id)
+        if agent.status != "succeeded" or not agent.worktree:
+            delegation.report_as_own(project, agent)
+            emit("error", reason=agent.error, text=f"{agent.id} ended without a proposal: {agent.detail}")
+            return
+        base, cwd = base or as_text(folder.facts().get("base")), Path(agent.execution_cwd or agent.worktree)
+        _keep_only_proposal(project, agent, cwd, base)
+        if not (problems := _problems(project, cwd)):
+            emit("result", text=folder.read_report() or "")
+            return
+        again = join(material("These files do not load", "\n".join(problems)), "Write them again under proposal/.")
+        asked = request(again, None)._replace(continue_from=agent.id)
+    raise MeridianError(f"the proposed files do not load: {' '.join(problems)}", "Mend them on the branch, or drop it.")
+
+
+def _account(project: Project, spawn: Spawn) -> str:
+    folder = Folder.of(project, spawn.id)
+    params, facts = files.read_json(folder.params), folder.facts()
+    lines = {
+        "Model": spawn.model,
+        "Profile": spawn.agent and f"{spawn.agent} ({params.get('agent_path')})",
+        "Skills": ", ".join(map(str, as_object(params.get("skill_paths")).values())),
+        "Denied": "; ".join(map(str, as_list(facts.get("denials")))),
+        "Failure": f"{spawn.error}: {spawn.detail}",
+        "Task": (files.read_text(folder.prompt) or "")[-1000:].strip(),
+        "Report": (folder.read_report() or "").strip(),
+    }
+    return "\n".join(f"{label}: {cut_middle(text, 1000)}" for label, text in lines.items() if text)
+
+
+def _keep_only_proposal(project: Project, agent: Spawn, cwd: Path, base: str) -> None:
+    """Make the agent's branch one commit that touches profiles and skills alone, and report that as the change."""
+    repository, ref = git.require(cwd, "evolve"), f"refs/heads/{agent.branch}"
+    with snapshot.scratch_index(repository, empty=True) as index:
+        repository.run("read-tree", base, env=index)
+        entries = git.join(_proposed(repository, cwd, base, ref))
+        repository.run("update-index", "-z", "--index-info", stdin=entries, env=index)
+        tree = repository.run("write-tree", env=index)
+    message = f"{agent.desc}\n\n{commits.SPAWN}: {agent.id}\n"
+    is_empty = tree == repository.resolve(f"{base}^{{tree}}")
+    head = base if is_empty else commits.write(repository, tree, [base], message)
+    repository.run("read-tree", "--reset", "-u", head)
+    repository.run("update-ref", ref, head)
+    found = changes.between(cwd, base, head)
+    delegation.report_as_own(project, agent, base=base, head=head, changed_files=found.files, tests_touched=[])
+    files.replace(Folder.of(project, waiting.caller() or "").diff, secrets.mask(found.diff))
+
+
+def _proposed(repository: Repository, cwd: Path, base: str, ref: str) -> Iterator[str]:
+    """Index entries. `proposal/` sorts after `.agents/`, so it wins. A link could lead anywhere, and is left out."""
+    inner = "".join(f"{part}/" for part in cwd.resolve().relative_to(repository.top).parts)
+    listed = git.split(repository.run("diff-tree", "-r", "-z", "--no-renames", base, ref))
+    for change, path in zip(listed[::2], listed[1::2], strict=True):
+        _, mode, _, blob, _ = change.split()
+        if path.startswith(inner) and (found := _PROPOSED.fullmatch(path[len(inner) :])) and mode[:2] in ("10", "00"):
+            yield f"{mode} {blob}\t{inner}.agents/{found[1]}"
+
+
+def _problems(project: Project, cwd: Path) -> list[str]:
+    """Those that the project does not have already."""
+
+    def listed(root: Path) -> list[str]:
+        seen = project._replace(root=root)
+        return [
+            each.replace(f"{root}/", "") for each in profiles.listing(seen).problems + skills.listing(seen).problems
+        ]
+
+    known = listed(project.root)
+    return [each for each in listed(cwd) if each not in known]
+
+
+if __name__ == "__main__":
+    delegation.serve(evolve)

@@ -1,0 +1,78 @@
+"""What a task's agent is told. The task comes last and as it was written; all else that others wrote is quoted."""
+
+from collections.abc import Mapping, Sequence
+
+from meridian.mission.plan import Plan, Task
+from meridian.mission.record import Mission
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.spawn.prompt import join, material
+from meridian.text import cut_middle
+
+_REPORTS = 48_000
+_SHORTEST_REPORT = 300
+_INDIRECT_REPORT = 1500
+_MOST_INDIRECT = 10
+_NOTES = 12_000
+_DIFF = 30_000
+
+
+def first(mission: Mission, plan: Plan, task: Task, spawns: Mapping[str, Sequence[Spawn]]) -> str:
+    share = max(_SHORTEST_REPORT, _REPORTS // max(3, len(task.after)))
+    limits = dict.fromkeys(_indirect(plan, task), _INDIRECT_REPORT) | dict.fromkeys(task.after, share)
+    return join(
+        material("The goal of the whole mission", plan.goal),
+        *(
+            material(f"The report of task {name}, now merged", cut_middle(_report(mission, spawns[name]), limit))
+            for name, limit in limits.items()
+        ),
+        notes(mission),
+        "You have one task of a mission; other agents have the rest. Your changes are committed and merged for you. "
+        'To tell them something that they need, run: meridian mission note "TEXT". '
+        "For what they have told you since, run: meridian mission notes.",
+        task.prompt,
+    )
+
+
+def after_conflict(mission: Mission, task: Task, conflicts: Sequence[str], diff: str) -> str:
+    return join(
+        material("These files are in conflict with work that was merged meanwhile", "\n".join(conflicts)),
+        material("Your change to them, which is no longer in place", cut_middle(diff, _DIFF)),
+        notes(mission),
+        "Your worktree is now on the new base. Your other changes are still in it. Make your change to those files "
+        "again, and keep what the others did. The task is the same:",
+        task.prompt,
+    )
+
+
+def after_failure(mission: Mission, task: Task, output: str) -> str:
+    return join(
+        material("This failed once your change was merged with the mission's branch", output),
+        notes(mission),
+        "Your worktree is now on the new base, with your change in it. Make every check pass, without weakening one "
+        "and without undoing what the others did. The task is the same:",
+        task.prompt,
+    )
+
+
+def notes(mission: Mission) -> str:
+    lines = (f"{note.get('task') or 'user'}: {note.get('text')}" for note in mission.events("note"))
+    return material("Notes left for this mission's tasks", cut_middle("\n".join(lines), _NOTES))
+
+
+def _indirect(plan: Plan, task: Task) -> list[str]:
+    """The nearest tasks that it follows only by way of others, earliest first."""
+    after = {each.id: each.after for each in plan.tasks}
+    found = list(dict.fromkeys(task.after))
+    direct = len(found)
+    for name in found:
+        if len(found) - direct >= _MOST_INDIRECT:
+            break
+        found += [each for each in dict.fromkeys(after[name]) if each not in found]
+    return found[direct : direct + _MOST_INDIRECT][::-1]
+
+
+def _report(mission: Mission, spawns: Sequence[Spawn]) -> str:
+    """A task that was sent back has reported more than once, and its last report may cover only the repair."""
+    merged = (each for each in spawns if each.status == "succeeded" and each.branch == spawns[-1].branch)
+    return join(*dict.fromkeys(Folder.of(mission.project, each.id).read_report() for each in merged))

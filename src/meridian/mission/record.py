@@ -1,0 +1,142 @@
+"""Where a mission is kept: what it runs under the user's home, and what has happened in the project."""
+
+import hashlib
+import re
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian import secrets
+from meridian.config.choices import Sandbox
+from meridian.errors import MeridianError, NotFound
+from meridian.mission.plan import Plan, parse
+from meridian.records import history
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json
+from meridian.spawn import waiting
+from meridian.store import files
+from meridian.store.journal import Journal, now
+from meridian.store.project import Project, user_folder
+from meridian.text import one_line
+from meridian.workspace import git, worktrees
+
+
+class Charter(NamedTuple):
+    """All that decides what a conductor runs. An agent can write the project, so this is believed only from home."""
+
+    document: Json
+    """The plan's tables. Until a planner has answered there are only the goal and the flags."""
+    planner: str | None = None
+    sandbox: Sandbox | None = None
+    """The level that the caller asked for."""
+    ceiling: Sandbox | None = None
+    """The highest level of any task, which the conductor must have to hand it down."""
+    untrusted: bool = False
+    timeout: str | float | None = None
+
+    def plan(self) -> Plan:
+        if "task" in self.document:
+            return parse(self.document)
+        return Plan(self.document["goal"], self.document.get("checks", ()))
+
+
+class Mission(NamedTuple):
+    project: Project
+    id: str
+
+    @property
+    def branch(self) -> str:
+        return worktrees.PREFIX + self.id
+
+    @property
+    def folder(self) -> Path:
+        return self.project.state / "missions" / self.id
+
+    @property
+    def journal(self) -> Journal:
+        """Its events are `start`, `returned`, `merged`, `failed` and `note`."""
+        return Journal(self.folder / "events.jsonl")
+
+    def log(self, event: str, **values: object) -> None:
+        self.journal.append(secrets.mask_json({"event": event, "at": now(), **values}))
+
+    def events(self, kind: str) -> list[Json]:
+        return [event for event in self.journal.events() if event.get("event") == kind]
+
+    def spawns(self) -> list[Spawn]:
+        """Its conductors, planners and tasks, oldest first."""
+        return history.select(self.project, mission_id=[self.id])[::-1]
+
+    def outline(self) -> Json:
+        """The goal and the graph, to show. Nothing that is run comes from here."""
+        return files.read_json(self.folder / "outline.json")
+
+    def charter(self) -> Charter:
+        if stored := files.read_json(self._charter_path):
+            return Charter(**stored)
+        raise MeridianError(
+            f"the plan of {self.id} is not under {user_folder()}: it began in another folder, or as another user",
+            f"Start the remaining tasks as a new mission. `git merge {self.branch}` takes what this one merged.",
+        )
+
+    def save(self, charter: Charter) -> None:
+        plan = charter.plan()
+        self._charter_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tasks = [{"id": task.id, "after": task.after} for task in plan.tasks]
+        files.replace_json(self.folder / "outline.json", secrets.mask_json({"goal": plan.goal, "tasks": tasks}))
+        files.replace_json(self._charter_path, charter._asdict())
+
+    @property
+    def _charter_path(self) -> Path:
+        place = hashlib.sha256(bytes(self.project.state)).hexdigest()[:16]
+        return user_folder() / "missions" / place / f"{self.id}.json"
+
+
+def reserve(project: Project) -> Mission:
+    """An id that no folder, record or branch has had."""
+    project.prepare()
+    (project.state / "missions").mkdir(exist_ok=True)
+    repository = git.require(project.root, "a mission")
+    branches = repository.run("for-each-ref", "--format=%(refname:lstrip=3)", f"refs/heads/{worktrees.PREFIX}m*")
+    recorded = (spawn.mission_id or "" for spawn in history.select(project, kind=["mission"]))
+    used = [*files.names(project.state / "missions"), *branches.split(), *recorded]
+    numbers = count(max(map(_number, used), default=0) + 1)
+    while True:
+        mission = Mission(project, f"m{next(numbers)}")
+        try:
+            mission.folder.mkdir(mode=0o700)
+        except FileExistsError:
+            continue
+        return mission
+
+
+def every(project: Project) -> list[Mission]:
+    """Newest first."""
+    names = sorted(filter(_number, files.names(project.state / "missions")), key=_number, reverse=True)
+    return [Mission(project, name) for name in names]
+
+
+def find(project: Project, mission_id: str | None) -> Mission:
+    """With no id, the mission that the caller is part of."""
+    wanted, known = mission_id or caller(project)[0], every(project)
+    if found := next((each for each in known if wanted in (each.id, "@latest")), None):
+        return found
+    raise NotFound(
+        f"no mission '{one_line(wanted, 40)}' in {project.root}" if wanted else "this is not a mission's task",
+        f"Name one: the latest are {', '.join(each.id for each in known[:3])}. See `meridian mission list`."
+        if known
+        else "There are none yet. Start one with `meridian mission run PLAN.toml`.",
+    )
+
+
+def caller(project: Project) -> tuple[str | None, str | None]:
+    """The mission and the task that this process is part of, however deep under the task's spawn."""
+    spawn = history.get(project, waiting.caller() or "")
+    while spawn and not spawn.mission_id:
+        parent = history.get(project, spawn.parent_id or "")
+        spawn = parent if parent and parent.number < spawn.number else None
+    return (spawn.mission_id, spawn.task_id) if spawn else (None, None)
+
+
+def _number(name: str) -> int:
+    return int(name[1:]) if re.fullmatch(r"m[1-9][0-9]{0,14}", name) else 0

@@ -1,0 +1,105 @@
+"""A mission as JSON, and that JSON as a graph or as the closing report."""
+
+from collections import defaultdict
+
+from meridian.mission import plan, state
+from meridian.mission.state import State, TaskState
+from meridian.shapes import Json
+from meridian.text import one_line, table
+
+NOT_MERGED = "tasks were not merged"
+"""How a conductor that ran to its end explains its failure, which the list of tasks already shows."""
+_DEEPEST_INDENT = 12
+_MOST_NAMED = 30
+
+
+def summary(stands: State) -> Json:
+    conductor, spent = stands.conductor, state.spent(stands.mission)
+    failed = stands.status == "failed"
+    return {
+        "mission_id": stands.mission.id,
+        "status": stands.status,
+        "branch": stands.mission.branch,
+        "goal": stands.goal,
+        "conductor_id": conductor and conductor.id,
+        "failure_reason": (conductor.error if conductor else "orphaned") if failed else None,
+        "failure_detail": conductor.detail if conductor and failed else None,
+        "cost_usd": spent.cost,
+        "tokens": spent.tokens,
+        "tasks": [_row(task) for task in stands.tasks],
+    }
+
+
+def headline(shown: Json) -> str:
+    merged = sum(task["status"] == "succeeded" for task in shown["tasks"])
+    count = f"{merged} of {len(shown['tasks'])} tasks merged on {shown['branch']}" if shown["tasks"] else "no plan yet"
+    return f"{shown['mission_id']} {shown['status']}: {count}"
+
+
+def graph(shown: Json) -> str:
+    """Each task hangs under the last of those that it comes after; any others are named beside it."""
+    tasks: dict[str, Json] = {task["id"]: task for task in shown["tasks"]}
+    rank = {name: number for number, name in enumerate(plan.in_order({name: t["after"] for name, t in tasks.items()}))}
+    under: dict[str | None, list[str]] = defaultdict(list)
+    for name, task in tasks.items():
+        under[max(task["after"], key=rank.__getitem__, default=None)].append(name)
+    rows: list[tuple[object, ...]] = []
+    todo: list[tuple[str, str, str, str | None]] = [(name, "", "", None) for name in reversed(under[None])]
+    while todo:
+        name, lead, rails, parent = todo.pop()
+        rows.append((lead + name, tasks[name]["status"], tasks[name]["spawn_id"], _remarks(tasks[name], parent)))
+        rails = rails[: _DEEPEST_INDENT * 3]
+        for child in reversed(under[name]):
+            joint, rail = ("└─ ", "   ") if child == under[name][-1] else ("├─ ", "│  ")
+            todo.append((child, rails + joint, rails + rail, name))
+    return "\n".join(filter(None, [headline(shown), one_line(shown["goal"], 200), table(rows), *_ending(shown)]))
+
+
+def text(shown: Json) -> str:
+    """What merged, what did not and why, and the cost."""
+    merged = [f"{task['id']} ({task['spawn_id']})" for task in shown["tasks"] if task["status"] == "succeeded"]
+    more = f" and {len(merged) - _MOST_NAMED} more" * (len(merged) > _MOST_NAMED)
+    lines = [headline(shown), *[f"Merged: {', '.join(merged[:_MOST_NAMED])}{more}"] * bool(merged)]
+    if missing := [task for task in shown["tasks"] if task["status"] != "succeeded"]:
+        lines += ["Not merged:", *map(_missing, missing)]
+    return "\n".join([*lines, *_ending(shown)])
+
+
+def _row(task: TaskState) -> Json:
+    spawn = task.spawn
+    return {
+        "id": task.id,
+        "status": task.status,
+        "spawn_id": spawn and spawn.id,
+        "after": list(task.after),
+        "model": spawn and spawn.model,
+        "branch": spawn.branch if spawn and task.status != "succeeded" else None,
+        "failure_reason": task.reason,
+        "detail": task.detail,
+    }
+
+
+def _remarks(task: Json, parent: str | None) -> str:
+    others = ", ".join(name for name in task["after"] if name != parent)
+    why = task["failure_reason"] if task["status"] == "failed" else task["detail"]
+    return "; ".join(filter(None, [others and f"also after {one_line(others, 80)}", why and one_line(why, 80)]))
+
+
+def _missing(task: Json) -> str:
+    reason = task["failure_reason"] if task["status"] == "failed" else None
+    where = f" [{', '.join(filter(None, [task['spawn_id'], task['branch']]))}]" if task["spawn_id"] else ""
+    detail = f": {one_line(task['detail'], 400)}" if task["detail"] else ""
+    return f"  {task['id']} {task['status']}{f' ({reason})' if reason else ''}{where}{detail}"
+
+
+def _ending(shown: Json) -> list[str]:
+    name, statuses = shown["mission_id"], {task["status"] for task in shown["tasks"]}
+    cost = "none reported" if shown["cost_usd"] is None else f"${shown['cost_usd']:.4f}"
+    lines = [f"Cost: {cost}" + f", {shown['tokens']:,} tokens" * bool(shown["tokens"])]
+    if shown["failure_detail"] and not shown["failure_detail"].endswith(NOT_MERGED):
+        lines.insert(0, f"Stopped ({shown['failure_reason']}): {shown['failure_detail']}")
+    steps = [
+        *[f"`meridian mission resume {name}` tries the rest again"] * (shown["status"] != "succeeded"),
+        *[f"`meridian mission merge {name}` brings the branch into your checkout"] * ("succeeded" in statuses),
+    ]
+    return lines + [f"Next: {'; '.join(steps)}."] * (shown["status"] != "running")

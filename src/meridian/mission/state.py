@@ -1,0 +1,128 @@
+"""Where a mission stands: a fold over the spawn journal, the mission's own events and its branch."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from meridian.errors import MeridianError
+from meridian.mission import plan
+from meridian.mission.branch import Branch
+from meridian.mission.record import Mission
+from meridian.records import history
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json, as_list, as_objects, as_text
+from meridian.spawn import reconcile
+
+TaskStatus = Literal["queued", "running", "succeeded", "failed", "cancelled", "skipped"]
+_PAGE = 500
+
+
+class Past(NamedTuple):
+    """What is stored. A conductor starts from this, and from nothing else."""
+
+    conductors: list[Spawn]
+    spawns: dict[str, list[Spawn]]
+    """By task, oldest first."""
+    merged: set[str]
+    failures: dict[str, Json]
+    """By task, the last time that a conductor gave up on it for a reason that its spawn does not show."""
+
+
+class TaskState(NamedTuple):
+    id: str
+    after: Sequence[str]
+    status: TaskStatus
+    spawn: Spawn | None
+    reason: str | None = None
+    detail: str | None = None
+
+
+class State(NamedTuple):
+    mission: Mission
+    goal: str
+    conductor: Spawn | None
+    tasks: list[TaskState]
+
+    @property
+    def live(self) -> bool:
+        return bool(self.conductor and not self.conductor.done)
+
+    @property
+    def status(self) -> str:
+        if self.live:
+            return "running"
+        if self.tasks and all(task.status == "succeeded" for task in self.tasks):
+            return "succeeded"
+        return "cancelled" if self.conductor and self.conductor.status == "cancelled" else "failed"
+
+
+class Spent(NamedTuple):
+    cost: float | None
+    tokens: int
+
+
+def past(mission: Mission) -> Past:
+    found = reconcile.current(mission.project, mission.spawns())
+    by_task: dict[str, list[Spawn]] = defaultdict(list)
+    for spawn in found:
+        if spawn.task_id:
+            by_task[spawn.task_id].append(spawn)
+    # The journal knows of tasks that changed nothing, and git of a merge that a crash kept from the journal.
+    merged = {as_text(event.get("task")) for event in mission.events("merged")}
+    with suppress(MeridianError):
+        merged |= Branch(mission).merged()
+    failures = {as_text(event.get("task")): event for event in mission.events("failed")}
+    return Past([spawn for spawn in found if spawn.kind == "mission"], by_task, merged, failures)
+
+
+def read(mission: Mission) -> State:
+    stored, outline = past(mission), mission.outline()
+    after = _graph(outline)
+    tasks: dict[str, TaskState] = {}
+    for name in plan.in_order(after):
+        spawn = next(reversed(stored.spawns.get(name, [])), None)
+        blocker = next((each for each in after[name] if tasks[each].status in ("failed", "cancelled", "skipped")), None)
+        tasks[name] = TaskState(name, after[name], "queued", spawn)._replace(**_standing(stored, name, spawn, blocker))
+    conductor = next(reversed(stored.conductors), None)
+    return State(mission, as_text(outline.get("goal")), conductor, [tasks[name] for name in after])
+
+
+def spent(mission: Mission) -> Spent:
+    """By all that its conductors started, down to reviewers and the tasks' own children."""
+    level = history.select(mission.project, mission_id=[mission.id], kind=["mission"])
+    found: dict[str, Spawn] = {}
+    while ids := [spawn.id for spawn in level if spawn.id not in found]:
+        found |= {spawn.id: spawn for spawn in level}
+        pages = (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE))
+        level = [spawn for page in pages for spawn in history.select(mission.project, parent_id=page)]
+    costs = [spawn.total_cost_usd for spawn in found.values() if spawn.total_cost_usd is not None]
+    tokens = sum((spawn.input_tokens or 0) + (spawn.output_tokens or 0) for spawn in found.values())
+    return Spent(round(sum(costs), 8) if costs else None, tokens)
+
+
+def _graph(outline: Json) -> dict[str, Sequence[str]]:
+    rows = {as_text(row.get("id")): as_list(row.get("after")) for row in as_objects(outline.get("tasks"))}
+    return {name: [each for each in map(as_text, after) if each in rows] for name, after in rows.items()}
+
+
+def _standing(stored: Past, name: str, spawn: Spawn | None, blocker: str | None) -> Json:
+    conductor = next(reversed(stored.conductors), None)
+    live, failure = bool(conductor and not conductor.done), stored.failures.get(name, {})
+    if name in stored.merged:
+        return {"status": "succeeded"}
+    if spawn and not spawn.done:
+        return {"status": spawn.status}
+    if failure and failure.get("spawn_id") == (spawn and spawn.id):
+        ending = {"status": "failed", "reason": failure.get("reason"), "detail": as_text(failure.get("detail"))}
+        ended_under = failure.get("conductor")
+    elif spawn and spawn.status != "succeeded":
+        ending, ended_under = {"status": spawn.status, "reason": spawn.error, "detail": spawn.detail}, spawn.parent_id
+    elif spawn:
+        return {"status": "running" if live else "cancelled", "detail": "finished, and not merged yet"}
+    elif blocker:
+        return {"status": "skipped", "detail": f"it needs {blocker}"}
+    else:
+        return {"status": "queued"} if live else {"status": "cancelled", "detail": "not started"}
+    # A new conductor tries again whatever failed under an earlier one.
+    return {"status": "queued"} if conductor and live and ended_under != conductor.id else ending

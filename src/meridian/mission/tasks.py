@@ -1,0 +1,48 @@
+"""The spawn requests that stand for a plan's tasks."""
+
+import json
+
+from meridian.config.choices import LEVELS, Level
+from meridian.errors import LimitReached, MeridianError
+from meridian.mission.plan import Plan, Task, Where
+from meridian.mission.record import Charter
+from meridian.records.spawn import Spawn
+from meridian.shapes import as_list
+from meridian.spawn.admit import admit
+from meridian.spawn.request import SpawnRequest
+from meridian.store.project import Project
+
+
+def fresh(charter: Charter, task: Task, prompt: str) -> SpawnRequest:
+    return SpawnRequest(prompt, worktree=True, sandbox=charter.sandbox, desc=task.id, **task.options)
+
+
+def continued(charter: Charter, task: Task, earlier: Spawn, prompt: str = "") -> SpawnRequest:
+    """For the agent that did the work, which after a race or a fallback is not the one that the plan names."""
+    same = {"model": None, "harness": None, "race": (), "skills": (), "context": "none"}
+    return fresh(charter, task, prompt)._replace(continue_from=earlier.id, **same)
+
+
+def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> Level:
+    """Refuse now a model, profile or check that a task would be refused for later. Returns their highest level."""
+    levels: dict[str, Level] = {}
+    for index, task in enumerate(plan.tasks):
+        if (kind := json.dumps(task.options)) in levels:
+            continue
+        request = fresh(charter, task, task.prompt)
+        try:
+            admitted = admit(project, request._replace(checks=[*request.checks, *plan.checks]))
+        except LimitReached:
+            raise
+        except MeridianError as error:
+            raise MeridianError(f"{where(index, _blamed(task, error))}: {error.cause}", error.next_step) from None
+        levels[kind] = admitted.plan.launch.sandbox
+    return max(levels.values(), key=LEVELS.index)
+
+
+def _blamed(task: Task, error: MeridianError) -> str:
+    """The key whose value the error quotes."""
+    for key, value in task.options.items():
+        if any(f"'{str(each).partition(':')[0]}" in error.cause for each in as_list(value) or [value]):
+            return key
+    return ""

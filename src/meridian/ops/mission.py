@@ -1,0 +1,184 @@
+"""Watch, steer and merge missions."""
+
+import json
+import sys
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+from meridian.errors import MeridianError, UsageError
+from meridian.ops._operation import operation
+from meridian.records.spawn import Spawn
+from meridian.schema import Arg, Duration, seconds
+from meridian.shapes import Json
+from meridian.spawn import requests
+from meridian.store.project import Project
+from meridian.text import one_line, printable, table
+
+if TYPE_CHECKING:
+    from meridian.mission.record import Mission
+
+MissionId = Annotated[str, Arg("A mission, such as m1, or @latest", positional=True)]
+_LONGEST_NOTE = 2000
+
+
+def _summary(mission: "Mission") -> Json:
+    from meridian.mission import report, state
+
+    return report.summary(state.read(mission))
+
+
+def _graph(shown: Json) -> str:
+    from meridian.mission import report
+
+    return report.graph(shown)
+
+
+@operation("mission show", text=_graph, tool="mission_show")
+def show(project: Project, mission_id: MissionId) -> Json:
+    """Draw a mission's tasks as a graph, with the status of each."""
+    from meridian.mission import record
+
+    return _summary(record.find(project, mission_id))
+
+
+def _wait_exit_code(result: Json) -> int:
+    from meridian.ops.spawn_wait import TIMED_OUT
+
+    return TIMED_OUT if result["timed_out"] else int(result["status"] != "succeeded")
+
+
+@operation("mission wait", text=lambda result: result["report"], tool="mission_wait", exit_code=_wait_exit_code)
+def wait(
+    project: Project,
+    mission_id: MissionId,
+    timeout: Annotated[Duration | None, Arg("Give up waiting after this; the mission goes on. 30m by default")] = None,
+) -> Json:
+    """Wait for a mission to end, and print what merged, what did not and why, and the cost.
+
+    Exits with 1 unless every task was merged, and with 124 if the time ran out first. A terminal shows the graph.
+    """
+    from meridian.config import settings
+    from meridian.config.sections import timeouts
+    from meridian.mission import record, report
+    from meridian.ops import spawn_wait
+    from meridian.spawn import waiting
+
+    mission = record.find(project, mission_id)
+    if record.caller(project)[0] == mission.id:
+        raise MeridianError(f"this is a task of {mission.id}, so it would wait for ever", "Finish your own task.")
+    limit = seconds(settings.read(project, timeouts.Settings).wait_minutes if timeout is None else timeout)
+    with _live_graph(mission) as tick:
+        conductors = waiting.wait(
+            project, [each for each in mission.spawns() if each.kind == "mission"], limit, tick=tick
+        )
+    spawn_wait.collect(project, [each.id for each in conductors])
+    shown = _summary(mission)
+    timed_out = shown["status"] == "running"
+    again = f"Timed out. {report.headline(shown)}. Wait again with `meridian mission wait {mission.id}`."
+    return shown | {"timed_out": timed_out, "report": again if timed_out else report.text(shown)}
+
+
+@contextmanager
+def _live_graph(mission: "Mission") -> Generator[Callable[[list[Spawn]], None] | None, None, None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(console=Console(stderr=True), transient=True, auto_refresh=False) as live:
+        yield lambda _: live.update(Text(printable(_graph(_summary(mission)))), refresh=True)
+
+
+def _list_text(result: Json) -> str:
+    rows = [
+        (each["mission_id"], each["status"], f"{each['merged']}/{each['total']} merged", one_line(each["goal"], 80))
+        for each in result["missions"]
+    ]
+    return table(rows) + "\n(more: raise --limit)" * result["truncated"] or "No missions yet."
+
+
+@operation("mission list", text=_list_text)
+def list_(project: Project, limit: Annotated[int, Arg("At most this many", low=1)] = 20) -> Json:
+    """List missions, newest first."""
+    from meridian.mission import record, state
+
+    missions = record.every(project)
+    rows = [
+        {
+            "mission_id": each.mission.id,
+            "status": each.status,
+            "branch": each.mission.branch,
+            "goal": each.goal,
+            "merged": sum(task.status == "succeeded" for task in each.tasks),
+            "total": len(each.tasks),
+        }
+        for each in map(state.read, missions[:limit])
+    ]
+    return {"missions": rows, "truncated": len(missions) > limit}
+
+
+@operation("mission resume", text=json.dumps, tool="mission_resume", relayed=True)
+def resume(
+    project: Project,
+    mission_id: MissionId,
+    max_cost: Annotated[float | None, Arg("A new total in USD, what is spent included", low=0.000001)] = None,
+    max_tokens: Annotated[int | None, Arg("A new total of tokens", low=1)] = None,
+) -> Json:
+    """Go on with a mission that was killed, was cancelled or has failed. No merged task runs again."""
+    flags = {key: value for key, value in (("max_cost", max_cost), ("max_tokens", max_tokens)) if value}
+    if requests.needed():
+        return requests.ask(project, "mission resume", {"mission_id": mission_id, **flags})
+    from meridian.mission import control, record
+
+    mission = record.find(project, mission_id)
+    return {"mission_id": mission.id, "status": control.resume(mission, flags), "branch": mission.branch}
+
+
+def _cancel_text(result: Json) -> str:
+    return f"{result['mission_id']} {'' if result['status'] == 'cancelled' else 'had already '}{result['status']}"
+
+
+@operation("mission cancel", text=_cancel_text, tool="mission_cancel", relayed=True)
+def cancel(project: Project, mission_id: MissionId) -> Json:
+    """Stop a mission and its tasks. What is merged stays on its branch."""
+    if requests.needed():
+        return requests.ask(project, "mission cancel", {"mission_id": mission_id})
+    from meridian.mission import control, record, state
+
+    mission = record.find(project, mission_id)
+    control.cancel(mission)
+    return {"mission_id": mission.id, "status": state.read(mission).status, "branch": mission.branch}
+
+
+@operation("mission note", text=lambda result: f"Noted for {result['mission_id']}.", relayed=True)
+def note(
+    project: Project,
+    text: Annotated[str, Arg("What the other tasks should know; - reads stdin", positional=True, stdin=True)],
+    mission_id: Annotated[str | None, Arg("The mission, if you are not one of its tasks", "--mission")] = None,
+) -> Json:
+    """Leave a note for a mission's tasks. Those that start later find it in their prompt."""
+    if not 0 < len(text.strip()) <= _LONGEST_NOTE:
+        raise UsageError(f"a note must have from 1 to {_LONGEST_NOTE} characters", "Put the details in your report.")
+    if requests.needed():
+        return requests.ask(project, "mission note", {"text": text, "mission_id": mission_id})
+    from meridian.mission import record
+
+    mission, (own, task) = record.find(project, mission_id), record.caller(project)
+    mission.log("note", task=task if own == mission.id else None, text=text.strip())
+    return {"mission_id": mission.id}
+
+
+@operation("mission notes", text=lambda result: result["text"] or "No notes yet.")
+def notes(
+    project: Project,
+    mission_id: Annotated[str | None, Arg("The mission, if you are not one of its tasks", positional=True)] = None,
+) -> Json:
+    """Show the notes that a mission's tasks have left."""
+    from meridian.mission import prompts, record
+
+    mission = record.find(project, mission_id)
+    found = [{key: each.get(key) for key in ("task", "text", "at")} for each in mission.events("note")]
+    return {"mission_id": mission.id, "notes": found, "text": prompts.notes(mission)}

@@ -1,0 +1,73 @@
+"""Merge a mission's branch into the caller's."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from meridian.errors import MeridianError
+from meridian.ops._operation import operation
+from meridian.ops.mission import MissionId
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.spawn import requests
+from meridian.store.project import Project
+from meridian.text import one_line
+
+if TYPE_CHECKING:
+    from meridian.mission.record import Mission
+    from meridian.workspace.merging import Gate
+
+
+def _text(result: Json) -> str:
+    name, target = result["mission_id"], result["target"]
+    done = (
+        f"Merged {name} into {target} as {result['commit'][:10]}."
+        if result["status"] == "merged"
+        else f"Nothing to merge: {target} already has all that is on {result['branch']}."
+    )
+    return done + f" Without these tasks: {one_line(', '.join(result['missing']), 400)}." * bool(result["missing"])
+
+
+@operation("mission merge", text=_text, tool="mission_merge", relayed=True)
+def merge(
+    project: Project,
+    mission_id: MissionId,
+    checks: Annotated[Sequence[str], Arg("A command that must pass too", "--check")] = (),
+) -> Json:
+    """Merge a mission's branch into the current one, if the mission's checks pass on the merged result."""
+    if requests.needed():
+        return requests.ask(project, "mission merge", {"mission_id": mission_id, "checks": list(checks)})
+    from meridian.mission import record, state
+    from meridian.workspace import git, merging
+
+    mission = record.find(project, mission_id)
+    stands, target = state.read(mission), git.require(project.checkout, "a merge").branch()
+    if stands.live:
+        raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
+    if not target or target == mission.branch:
+        raise MeridianError(f"{mission.id} has no other branch to go to here", "Check out the one that should get it.")
+    message = one_line(f"Merge {mission.branch}: {stands.goal}".removesuffix(": "), 200)
+    result = merging.merge(project, mission.branch, target, message, _gate(mission, checks))
+    if cause := result.cause(mission.id, target):
+        by_hand = f"`git merge {mission.branch}` lets you mend it by hand."
+        raise MeridianError(
+            cause, "Commit them, or move them away, and merge again." if result.uncommitted else by_hand
+        )
+    return {
+        "mission_id": mission.id,
+        "status": result.status,
+        "branch": mission.branch,
+        "target": target,
+        "commit": result.commit,
+        "checks": [{"command": each.command, "passed": each.passed} for each in result.checks],
+        "missing": [task.id for task in stands.tasks if task.status != "succeeded"],
+    }
+
+
+def _gate(mission: "Mission", more: Sequence[str]) -> "Gate":
+    from meridian.config import settings
+    from meridian.config.sections import checks
+    from meridian.mission import queue
+
+    charter = mission.charter()
+    commands = charter.plan().checks or settings.read(mission.project, checks.Settings).commands
+    return queue.gate(mission, [*commands, *more], sandboxed=charter.untrusted or requests.is_relayed())

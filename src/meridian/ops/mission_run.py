@@ -1,0 +1,99 @@
+"""Start a mission."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+from meridian.config.choices import Sandbox
+from meridian.errors import UsageError
+from meridian.ops._operation import operation
+from meridian.schema import Arg, Duration, seconds
+from meridian.shapes import Json
+from meridian.spawn import prompt, requests
+from meridian.store.project import Project
+
+if TYPE_CHECKING:
+    from meridian.mission.plan import Where
+    from meridian.mission.record import Charter
+
+
+class PlanKeys(NamedTuple):
+    """Flags that stand for the keys at the top of a plan."""
+
+    goal: Annotated[str | None, Arg("A goal for the planner, instead of a plan", "-p --prompt --goal", stdin=True)] = (
+        None
+    )
+    model: Annotated[str | None, Arg("The model of the planner, and of tasks that name none", "-m --model")] = None
+    checks: Annotated[Sequence[str], Arg("A further command that each merged result must pass", "--check")] = ()
+    parallel: Annotated[int | None, Arg("How many tasks are under way at once; 4 by default", low=1)] = None
+    max_cost: Annotated[float | None, Arg("USD for the whole mission", low=0.000001)] = None
+    max_tokens: Annotated[int | None, Arg("Tokens for the whole mission", low=1)] = None
+
+
+def _text(result: Json) -> str:
+    return result["plan"] if result["status"] == "planned" else json.dumps(result)
+
+
+@operation("mission run", text=_text, tool="mission_run", relayed=True)
+def run(
+    project: Project,
+    keys: PlanKeys,
+    plan_file: Annotated[str | None, Arg("A plan, in TOML", positional=True)] = None,
+    plan: Annotated[Json | None, Arg("A plan as an object: goal, checks, task: [{id, prompt, after}]", "-")] = None,
+    plan_only: Annotated[bool, Arg("Check the plan and print it; start no task")] = False,
+    planner: Annotated[str | None, Arg("The planner's model, if not that of the tasks")] = None,
+    sandbox: Annotated[Sandbox | None, Arg("The permission level of every task")] = None,
+    timeout: Annotated[Duration | None, Arg("The limit on the whole mission")] = None,
+) -> Json:
+    """Run a plan's tasks in parallel, and merge each on the mission's branch once it passes. Returns at once.
+
+    `meridian mission wait ID` then gives the report, and `meridian mission merge ID` brings the work to your checkout.
+    """
+    from meridian.mission import control
+    from meridian.mission.record import Charter
+
+    flags = {key: value for key, value in keys._asdict().items() if value}
+    if [plan_file is not None, plan is not None, bool((keys.goal or "").strip())].count(True) != 1:
+        raise UsageError("give either a plan or a goal", 'Run `meridian mission run PLAN.toml`, or use -p "GOAL".')
+    if timeout is not None and not seconds(timeout):
+        raise UsageError("a time limit of zero would end the mission at once", "Give a longer one, such as 2h.")
+    path = None if plan_file is None else prompt.existing(project, plan_file)
+    document, where = _document(path, plan, flags)
+    if requests.needed():
+        # The plan goes as a value, since a file in a sandbox may not be visible outside it.
+        source = flags if keys.goal else {"plan": document}
+        options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout}
+        return requests.ask(project, "mission run", source | options)
+    charter = Charter(document, planner, sandbox, timeout=timeout)
+    if plan_only:
+        return _plan_only(project, charter, where, path)
+    mission = control.start(project, charter, where, path)
+    return {"mission_id": mission.id, "status": "running", "branch": mission.branch}
+
+
+def _document(path: Path | None, given: Json | None, flags: Json) -> tuple[Json, "Where"]:
+    from meridian.mission import plan
+
+    if path is None and given is None:
+        return flags, plan.nowhere
+    document, where = plan.load(path) if path else (given or {}, plan.nowhere)
+    plan.parse(document, where)
+    return plan.amend(document, flags), where
+
+
+def _plan_only(project: Project, charter: "Charter", where: "Where", path: Path | None) -> Json:
+    from meridian.mission import control, plan, planner
+
+    control.examine(project, charter, where)
+    document = charter.document
+    if "task" not in document:
+        document, path = planner.write(project, charter)
+    tasks = [{"id": task.id, "after": list(task.after)} for task in plan.parse(document).tasks]
+    run_it = f"# To start it: meridian mission run {path}\n" if path else ""
+    return {
+        "status": "planned",
+        "plan": run_it + plan.to_toml(document),
+        "plan_path": path and str(path),
+        "tasks": tasks,
+    }

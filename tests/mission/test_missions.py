@@ -1,0 +1,106 @@
+def test_tasks_run_by_dependency_and_priority_and_only_merge_touches_the_checkout(meridian, missions):
+    task = missions.task
+    meridian.write("draft", "uncommitted")
+    plan = missions.plan(
+        task("low"),
+        task("last", "cat first draft > last", after=["middle", "low"]),
+        task("first", "echo 1 > first; echo Use the first file; meridian mission note 'port is 81'", priority=2),
+        task("middle", "echo Nothing to change", after=["first"], priority=1),
+        parallel=1,
+        checks=["test -e draft"],
+    )
+    started = meridian("mission", "run", plan).json()
+    assert started == {"mission_id": "m1", "status": "running", "branch": "meridian/m1"}
+    shown = missions.wait()
+    assert shown["status"] == "succeeded"
+    assert missions.runs() == ["first", "middle", "low", "last"]
+    assert "> Nothing to change" in missions.prompt(shown, "last")
+    assert "> Use the first file" in missions.prompt(shown, "last")
+    assert "> Use the first file" not in missions.prompt(shown, "low")
+    assert "> first: port is 81" in missions.prompt(shown, "low")
+    assert "port is 81" in meridian("mission", "notes", "m1").stdout
+    assert missions.files() == ["draft", "first", "last", "low"]
+    assert meridian.git("status", "--short", "--", ":!.meridian") == "?? draft\n?? plan.toml\n"
+    assert meridian.git("branch", "--format=%(refname:short)").split() == ["main", "meridian/m1"]
+    assert "Nothing to wait for" in meridian("spawn", "wait").stdout
+    assert [
+        line.split("succeeded")[0].rstrip() for line in meridian("mission", "show", "m1").stdout.split("\n")[2:6]
+    ] == [
+        "low",
+        "first",
+        "└─ middle",
+        "   └─ last",
+    ]
+
+    assert "Merged m1 into main" in meridian("mission", "merge", "m1").stdout
+    assert missions.files("main") == ["first", "last", "low"]
+    assert (meridian.root / "last").read_text() == "1\nuncommitted"
+    assert "Nothing to merge" in meridian("mission", "merge", "m1").stdout
+    assert meridian("why", "last:1", "--json").json()["results"][0]["spawn_id"] == shown["tasks"][1]["spawn_id"]
+
+
+def test_tasks_that_all_edit_one_file_go_back_to_their_agents_until_all_are_merged(meridian, missions):
+    names = ["a", "b", "c", "d"]
+    shown = missions.run(*(missions.task(name, f"echo {name} >> shared; touch {name}") for name in names))
+    assert shown["status"] == "succeeded"
+    assert sorted(meridian.git("show", "meridian/m1:shared").split()) == names
+    assert missions.files() == [*names, "shared"]
+    assert max(map(missions.runs().count, names)) <= 3
+
+
+def test_a_conflict_that_the_agent_leaves_is_not_merged(meridian, missions):
+    stubborn = f"[ -e a ] || {{ {missions.until_merged('a')}; echo b > a; touch b; }}"
+    shown = missions.run(missions.task("a"), missions.task("b", stubborn))
+    assert (shown["tasks"][1]["status"], shown["tasks"][1]["failure_reason"]) == ("failed", "conflict")
+    assert "> +b" in missions.prompt(shown, "b")
+    assert missions.files() == ["a"]
+
+
+def test_of_two_changes_that_fail_together_the_second_is_not_merged_and_the_rest_go_on(meridian, missions):
+    task = missions.task
+    missions.start(
+        task("a"),
+        task("b", f"{missions.until_merged('a')}; touch b"),
+        task("child", after=["b"]),
+        task("grandchild", after=["child"]),
+        task("other", after=["a"]),
+        checks=["! ls a b"],
+        retries=0,
+    )
+    shown = missions.wait()
+    expected = {"a": "succeeded", "b": "failed", "child": "skipped", "grandchild": "skipped", "other": "succeeded"}
+    assert (shown["status"], missions.statuses(shown)) == ("failed", expected)
+    assert missions.runs().count("b") == 2
+    assert "failed on the merged result" in missions.prompt(shown, "b")
+    assert all("b" not in missions.files(commit) for commit in meridian.git("rev-list", "meridian/m1").split())
+    waited = meridian("mission", "wait", "m1")
+    assert waited.exit_code == 1
+    assert "b failed (checks)" in waited.stdout
+    assert "child skipped: it needs b" in waited.stdout
+    assert "Without these tasks: b, child, grandchild" in meridian("mission", "merge", "m1").stdout
+
+
+def test_a_change_that_fails_only_after_merging_is_mended_on_the_new_base(meridian, missions):
+    mend = f"if [ -e a ]; then mv b mended; else {missions.until_merged('a')}; touch b; fi"
+    assert missions.run(missions.task("a"), missions.task("b", mend), checks=["! ls a b"])["status"] == "succeeded"
+    assert missions.files() == ["a", "mended"]
+
+
+def test_merge_runs_the_checks_on_the_result_and_spares_uncommitted_work(meridian, missions):
+    missions.run(missions.task("a"), checks=["! ls a b"])
+    meridian.write("a", "mine")
+    assert "uncommitted" in meridian("mission", "merge", "m1").stderr
+    (meridian.root / "a").rename(meridian.root / "b")
+    meridian.git("add", "b")
+    meridian.git("commit", "-m", "Add b")
+    refused = meridian("mission", "merge", "m1")
+    assert (refused.exit_code, missions.files("main")) == (1, ["b"])
+    assert "checks failed on the merged result" in refused.stderr
+
+
+def test_a_task_may_be_a_race_and_ids_are_never_reused(meridian, missions):
+    meridian.git("branch", "meridian/m7")
+    shown = missions.run(missions.task("a", race=[meridian.harness("slow", "sleep 300")]), checks=["test -e a"])
+    assert (shown["mission_id"], shown["status"], missions.files("meridian/m8")) == ("m8", "succeeded", ["a"])
+    assert meridian("mission", "list").stdout.split() == ["m8", "succeeded", "1/1", "merged", "Test"]
+    assert "the latest are m8" in meridian("mission", "show", "m1").stderr

@@ -1,0 +1,125 @@
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meridian.errors import MeridianError
+from meridian.mission import plan, planner
+
+A = '[[task]]\nid = "a"\nprompt = "x"\n'
+B = '[[task]]\nid = "b"\nprompt = "y"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (A + B + A, ["plan.toml:8: duplicate task id 'a'", "plan.toml:2"]),
+        (A + 'after = ["b"]\n' + B + 'after = "a"', ["plan.toml:4", "cycle: a after b after a"]),
+        (A + 'after = ["a"]', ["cycle: a after a"]),
+        (A + B + 'after = ["aa"]', ["plan.toml:7", "unknown task 'aa'", "Did you mean a?"]),
+        (A + B + 'modle = "x"', ["plan.toml:7: unknown key 'modle'", "Did you mean model?"]),
+        ('[[task]]\nid = 1\nprompt = """\n[[task]]\nretries = 1\n"""\nretries = "2"', ["plan.toml:7: 'retries' must"]),
+        (A + 'depends_on = ["a"]', ["Did you mean after?"]),
+        (A + "parallel = 2", ["plan.toml:4", "move it above"]),
+        (A + 'sandbox = "full-access"', ["unknown key 'sandbox'"]),
+        ("parallel = 0\n" + A, ["plan.toml:1", "at least 1"]),
+        ('goal = "g"\n' + A.replace("task", "tasks"), ["plan.toml:2", "Did you mean task?"]),
+        (A.replace("[[task]]", "[task]"), ["plan.toml:1", "[[task]]"]),
+        (A + '[[task]]\nid = "b"', ["plan.toml:4: this task has no prompt"]),
+        ("", ["there are no tasks"]),
+        (A + "after = [a]", ["plan.toml:4: not valid TOML"]),
+    ],
+)
+def test_a_wrong_plan_is_refused_with_its_line(tmp_path, text, expected):
+    (path := tmp_path / "plan.toml").write_text(text)
+    with pytest.raises(MeridianError) as refused:
+        plan.parse(*plan.load(path))
+    assert [words for words in expected if words not in str(refused.value)] == [], refused.value
+
+
+def test_keys_at_the_top_are_defaults_but_the_budget_is_the_missions():
+    text = 'model = "m"\nchecks = "c"\nmax_cost = 2\npriority = 3\n' + A + B + 'model = "n"\nchecks = []\nmax_cost = 1'
+    parsed = plan.parse(tomllib.loads(text))
+    assert (parsed.checks, parsed.max_cost, parsed.tasks[0].priority) == (("c",), 2, 3)
+    assert parsed.tasks[0].options == {"model": "m", "checks": ("c",)}
+    assert parsed.tasks[1].options == {"model": "n", "checks": (), "max_cost": 1}
+
+
+def test_the_longest_chain_starts_first_among_equals():
+    tasks = [
+        plan.Task("alone", ""),
+        plan.Task("head", ""),
+        plan.Task("tail", "", ["head"]),
+        plan.Task("top", "", (), 1),
+    ]
+    assert [task.id for task in plan.by_urgency(tasks)] == ["top", "head", "alone", "tail"]
+
+
+KEYS = st.sampled_from(["id", "prompt", "after", "checks", "priority", "model", "parallel", "goal", "task"])
+VALUES = st.recursive(
+    st.sampled_from(["a", "b", "", 1, -1, True, 0.5, None]),
+    lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner),
+)
+
+
+@given(st.dictionaries(KEYS, VALUES, max_size=1), st.lists(st.dictionaries(KEYS, VALUES, max_size=2), max_size=3))
+def test_any_document_is_refused_or_survives_being_written_out(top, tasks):
+    document = {"task": [{"id": f"t{n}", "prompt": "x"} | task for n, task in enumerate(tasks)]} | top
+    try:
+        parsed = plan.parse(document)
+    except MeridianError as error:
+        assert error.next_step
+    else:
+        assert plan.parse(tomllib.loads(plan.to_toml(document))) == parsed
+
+
+FENCED = '[[task]]\nid = "a"\nprompt = """Run:\n```sh\nmake\n```\n"""\n' + B
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        A + B,
+        f"Here it is.\n\n{A}\n{B}\nTell me what you think.",
+        f"Assumed: x = 1.\n```toml\n{A}{B}```\nDone.",
+        f"A draft:\n```toml\n{A}```\nBetter:\n~~~\n{A}{B}~~~\nThen:\n```sh\nX=1 make\n```",
+        f"```toml\n{FENCED}```",
+        f"Plan:\n{FENCED}",
+        f"```\n{A}{B}",
+    ],
+)
+def test_the_plan_is_found_in_a_report(report):
+    assert [task["id"] for task in tomllib.loads(planner.extract(report))["task"]] == ["a", "b"]
+
+
+def test_a_model_that_cannot_run_is_refused_before_anything_starts(meridian):
+    meridian.write("plan.toml", f'model = "{meridian.harness("fine", "true")}"\n{A}{B}fallback = ["sonet"]')
+    refused = meridian("mission", "run", "plan.toml")
+    assert refused.exit_code == 1
+    assert "plan.toml:8: unknown model 'sonet'" in refused.stderr
+    assert not meridian.state.exists()
+    assert meridian.git("branch", "--list", "meridian/*") == ""
+
+
+def test_a_planner_is_sent_back_with_the_error_and_its_plan_is_run(meridian, missions):
+    valid = "```toml\n[[task]]\nid = 'a'\nprompt = '$ touch a'\n```"
+    meridian.write("../valid", valid)
+    meridian.write("../invalid", valid.replace("id =", "after = ['a']\nid ="))
+    model = meridian.harness("plans", "if grep -q 'form a cycle'; then cat ../valid; else cat ../invalid; fi")
+    flags = ("-p", "Make a", "-m", missions.model, "--planner", model, "--check", "test -e a")
+
+    printed = tomllib.loads(meridian("mission", "run", *flags, "--plan-only").stdout)
+    task = {"id": "a", "prompt": "$ touch a"}
+    assert printed == {"goal": "Make a", "model": missions.model, "checks": ["test -e a"], "task": [task]}
+    assert (meridian.show("p2")["sandbox"], meridian("mission", "list").stdout) == ("read-only", "No missions yet.\n")
+
+    meridian("mission", "run", *flags)
+    assert (missions.wait()["status"], missions.files()) == ("succeeded", ["a"])
+
+
+def test_a_planner_that_never_gives_a_plan_fails_the_mission(meridian, missions):
+    meridian("mission", "run", "-p", "Anything", "-m", meridian.harness("chatty", "echo I would rather not."))
+    shown = missions.wait()
+    assert (shown["status"], shown["tasks"]) == ("failed", [])
+    assert "no valid plan in 3 tries" in shown["report"]

@@ -1,0 +1,50 @@
+from support import eventually
+
+CHECK = ("--check", "grep -qx right answer")
+
+
+def test_the_first_to_pass_wins_and_its_work_belongs_to_the_id_that_spawn_printed(meridian):
+    gate = meridian.home / "wrong-has-ended"
+    wrong = meridian.harness("wrong", "echo wrong > answer")
+    right = meridian.harness("right", f"until [ -e {gate} ]; do sleep 0.05; done; echo right >> answer; echo Done.")
+    slow = meridian.harness("slow", "sleep 300")
+    race = meridian.spawn("-m", wrong, "--race", slow, "--race", right, *CHECK, "--retries", "0", "-p", "Answer")
+    eventually(lambda: "p2" in meridian("spawn", "list", "--failed").stdout)
+    gate.touch()
+
+    shown = meridian.wait(race)
+    assert (shown["status"], shown["model"], shown["report_body"]) == ("succeeded", right, "Done.")
+    assert shown["changed_files"] == ["answer"]
+    assert shown["checks"] == [{"command": CHECK[1], "passed": True}]
+    attempts = [(each["model"], each["status"]) for each in shown["attempts"]]
+    assert attempts == [(wrong, "failed"), (slow, "cancelled"), (right, "succeeded")]
+    assert meridian.git("branch", "--list", "meridian/*", "--format=%(refname:short)").split() == [shown["branch"]]
+    assert "+right" in meridian("spawn", "diff", race).stdout
+    assert meridian("spawn", "stats", "--json").json()["by_model"][right]["runs"] == 1
+
+    again = meridian.run("--continue", race, "-p", "Once more")
+    assert (again["branch"], again["model"], again["checks"]) == (shown["branch"], right, shown["checks"])
+    assert meridian("spawn", "merge", race).exit_code == 0
+    assert (meridian.root / "answer").read_text() == "right\n"
+
+
+def test_with_no_winner_every_branch_is_kept_and_named(meridian):
+    broken, wrong = meridian.harness("broken", "exit 3"), meridian.harness("wrong", "echo wrong > answer")
+    shown = meridian.run("--race", broken, "--race", wrong, *CHECK, "--retries", "0", "-p", "Answer")
+    assert (shown["status"], shown["failure_reason"], shown["model"]) == ("failed", "checks", wrong)
+    assert "meridian/p2" in shown["failure_detail"]
+    assert meridian.git("show", "meridian/p3:answer") == "wrong\n"
+
+
+def test_cancelling_a_race_ends_its_entrants(meridian):
+    slow = meridian.harness("slow", "sleep 300")
+    race = meridian.spawn("--race", slow, "--race", slow, "-p", "Wait")
+    eventually(lambda: meridian.show(race)["last_message"])
+    meridian("spawn", "cancel", race)
+    assert [meridian.show(each)["status"] for each in ("p1", "p2", "p3")] == ["cancelled"] * 3
+
+
+def test_a_model_that_cannot_run_is_refused_before_anything_is_recorded(meridian):
+    refused = meridian("spawn", "--race", meridian.harness("fine", "true"), "--race", "sonet", "-p", "x")
+    assert "Did you mean sonnet" in refused.stderr
+    assert not (meridian.state / "spawns.jsonl").exists()

@@ -1,0 +1,96 @@
+import json
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from support import eventually, program
+
+
+def kill(meridian, matching=""):
+    """They are all stopped first, as by a power cut, so that none can record the death of another."""
+    for signal in ("suspend", "suspend", "kill"):
+        for process in meridian.processes():
+            with suppress(psutil.Error):
+                if matching in " ".join(process.cmdline()):
+                    getattr(process, signal)()
+
+
+def test_resume_after_everything_is_killed_repeats_no_finished_task(meridian, missions):
+    task = missions.task
+    held_in_the_queue = (
+        f"[ ! -e finished ] || git symbolic-ref -q HEAD || {{ touch $HOME/in; {missions.until('go')}; }}"
+    )
+    missions.start(
+        task("merged"),
+        task("finished", after=["merged"]),
+        task("cut", f"[ ! -e half ] || touch whole; touch half $HOME/half; {missions.until('go')}", after=["merged"]),
+        task("later", after=["cut", "finished"]),
+        checks=[held_in_the_queue],
+    )
+    eventually(lambda: (meridian.home / "in").exists() and (meridian.home / "half").exists())
+    kill(meridian)
+    # As after a crash between the merge and the line that records it.
+    journal = meridian.state / "missions/m1/events.jsonl"
+    journal.write_text("".join(line for line in journal.read_text().splitlines(True) if "merged" not in line))
+    missions.plan(task("merged", "touch planted"))
+    missions.open("go")
+
+    assert meridian("mission", "resume", "m1").json()["status"] == "running"
+    assert missions.wait()["status"] == "succeeded"
+    assert sorted(missions.runs()) == ["cut", "cut", "finished", "later", "merged"]
+    assert missions.files() == ["finished", "half", "later", "merged", "whole"]
+    assert meridian.git("rev-list", "--count", "meridian/m1") == "5\n"
+    assert meridian.git("worktree", "list").count("\n") == 1
+    assert meridian("mission", "resume", "m1").json()["status"] == "succeeded"
+
+
+def test_a_new_conductor_takes_over_the_tasks_that_outlived_the_old_one(meridian, missions):
+    missions.start(missions.task("a", f"{missions.until('go')}; touch a"))
+    eventually(missions.runs)
+    assert meridian("mission", "wait", "m1", "--timeout", "0").exit_code == 124
+    assert "still running" in meridian("mission", "merge", "m1").stderr
+    kill(meridian, "meridian.mission.conductor")
+    assert "mission resume m1" in missions.wait()["report"]
+    for process in [meridian.start("mission", "resume", "m1") for _ in range(2)]:
+        process.communicate()
+    missions.open("go")
+    assert (missions.wait()["conductor_id"], missions.runs(), missions.files()) == ("p3", ["a"], ["a"])
+
+
+def test_cancel_keeps_what_is_merged_and_resume_also_tries_failed_tasks_again(meridian, missions):
+    task = missions.task
+    missions.start(task("a"), task("b", missions.until("go")), task("c", after=["b"]), task("d", "test -e $HOME/go"))
+    eventually(lambda: missions.statuses() == {"a": "succeeded", "b": "running", "c": "queued", "d": "failed"})
+    assert meridian("mission", "cancel", "m1").stdout == "m1 cancelled\n"
+    assert missions.statuses() == {"a": "succeeded", "b": "cancelled", "c": "skipped", "d": "failed"}
+    eventually(lambda: not meridian.processes())
+    missions.open("go")
+    meridian("mission", "resume", "m1")
+    assert (missions.wait()["status"], missions.runs().count("a")) == ("succeeded", 1)
+
+
+def test_the_budget_covers_all_tasks_and_all_conductors(meridian, missions, model_server):
+    tasks = [{"id": name, "prompt": "SAY: done"} for name in "abcd"]
+    shown = missions.run(*tasks, model=meridian.use("worker", model_server), parallel=1, max_tokens=200)
+    assert (shown["status"], shown["failure_reason"], shown["tokens"]) == ("failed", "budget", 240)
+    assert "--max-tokens N" in meridian("mission", "resume", "m1").stderr
+    meridian("mission", "resume", "m1", "--max-tokens", "1000")
+    shown = missions.wait()
+    assert (shown["status"], shown["tokens"]) == ("succeeded", 480)
+
+
+@pytest.mark.real
+def test_the_checks_of_a_sandboxed_agents_mission_stay_sandboxed_when_the_user_resumes_it(meridian, missions):
+    meridian.link(program("bwrap"))
+    note = "MERIDIAN_SANDBOXED=1 meridian mission note hello; touch a; test -e $HOME/go"
+    missions.plan(missions.task("a", note), checks=["touch $HOME/escaped; true"])
+    script = "export MERIDIAN_SANDBOXED=1; meridian mission run plan.toml; meridian mission wait m1 --json; true"
+    report = meridian.run("-m", meridian.harness("boss", script), "-p", "x")["report_body"]
+    assert [json.loads(line)["status"] for line in report.splitlines()] == ["running", "failed"]
+    missions.open("go")
+    meridian("mission", "resume", "m1")
+    assert missions.wait()["status"] == "succeeded"
+    assert meridian("mission", "merge", "m1").exit_code == 0
+    assert not (meridian.home / "escaped").exists()
+    assert meridian("mission", "notes", "m1", "--json").json()["notes"][0]["task"] == "a"
