@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,20 @@ import psutil
 from support import REPOSITORY, TOOLS, program
 
 MERIDIAN = Path(sys.executable).with_name("meridian")
+
+
+@cache
+def system_path():
+    """The system's programs, less any agent installed there: tests run only the harnesses of our own install."""
+    agents, folders = ("claude", "codex", "opencode", "aider"), [Path("/usr/bin"), Path("/bin")]
+    if not any((folder / name).exists() for folder in folders for name in agents):
+        return "/usr/bin:/bin"
+    links = TOOLS / "system"
+    links.mkdir(parents=True, exist_ok=True)
+    for path in (path for folder in folders for path in folder.iterdir() if path.name not in agents):
+        with suppress(FileExistsError):
+            (links / path.name).symlink_to(path)
+    return str(links)
 
 
 class Result(NamedTuple):
@@ -36,7 +51,7 @@ class User:
         for name in ("python", "python3"):
             self.script(name, f'#!/bin/sh\nexec "{sys.executable}" "$@"')
         self.env = {
-            "PATH": f"{self.bin}:/usr/bin:/bin",
+            "PATH": f"{self.bin}:{system_path()}",
             "HOME": str(self.home),
             "LANG": "C.UTF-8",
             "MERIDIAN_DEBUG": "1",

@@ -1,0 +1,3 @@
+def total(prices, discount):
+    """The sum of the prices, less the discount."""
+    return sum(prices) + discount
