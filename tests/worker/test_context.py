@@ -32,16 +32,21 @@ def test_a_long_run_stays_in_budget_and_can_read_back_an_early_result(worker, me
     def read_back(request):
         return "read_file", {"path": re.search(r"read (\S+)/N\.txt", json.dumps(request))[1] + "/3.txt"}
 
-    steps = [run(f"seq {n}000 {n}{n % 5}60") for n in range(1, 60)]
+    steps = [run(f"seq {n}000 {n}{n % 2}20") for n in range(1, 60)]
     events = worker(*steps, read_back, "Done.", task=TASK, context_budget=4096, extra_args=["--max-steps=70"])
     assert events.report == "Done."
-    assert events.results[-1] == "".join(f"{n}\n" for n in range(3000, 3361))
+    assert events.results[-1] == "".join(f"{n}\n" for n in range(3000, 3121))
     for request in model.requests:
         assert_whole(request)
         assert request["tools"]
     assert max(model.sizes) < 4096 * 3
     changes = sum(b["messages"][: len(a["messages"])] != a["messages"] for a, b in pairwise(model.requests))
     assert 0 < changes <= events.notices.count("Compacted")
+
+
+def test_steps_stay_for_as_long_as_masking_their_results_is_enough(worker, model):
+    worker(*(run(f"seq {n} 9000") for n in range(15)), "Done.", task=TASK, context_budget=4096)
+    assert len(model.results()) == 15 and "/1.txt]" in model.results()[0] and "9000" in model.results()[-1]
 
 
 def test_huge_results_and_arguments_fit(worker, meridian, model):

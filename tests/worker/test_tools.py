@@ -103,9 +103,16 @@ def test_the_sandbox_lets_a_command_write_only_where_it_may(worker, meridian, mo
     (meridian.home / ".ssh" / "made-up").write_text("made up")
     places = ["inside", f"{extra}/a", "$HOME/a", "$HOME/.meridian/a", ".git/a", ".meridian/worker/a"]
     connect = f"python -c \"import socket; socket.create_connection(('127.0.0.1', {model.port}))\""
-    commands = [*(f"touch {place}" for place in places), "cat ~/.ssh/made-up", connect]
+    commands = [
+        "touch /tmp/made-here",
+        "rm /tmp/made-here",
+        *(f"touch {place}" for place in places),
+        "cat ~/.ssh/made-up",
+        connect,
+    ]
     events = worker(*map(run, commands), "Done.", writable=[str(extra)])
-    assert [result["is_error"] for result in events.of("tool_result")] == [False] * 2 + [True] * 6
+    assert [result["is_error"] for result in events.of("tool_result")] == [False] * 4 + [True] * 6
+    assert len(events.of("denied")) == 4
 
 
 @pytest.mark.parametrize("machine", [pytest.param("sandboxed", marks=pytest.mark.real), "unsandboxed"])

@@ -44,10 +44,12 @@ def wrap(
     network: bool = False,
     *,
     protect: Iterable[StrPath] = (),
+    tmp: str = "",
 ) -> list[str]:
     """The command line that runs `argv` in the sandbox.
 
     `cwd` is writable only if it is listed too. `protect` stays read-only although it lies in a writable folder.
+    `tmp` is a folder to stand for /tmp; without one, what a command leaves there goes with it.
     """
     folders = _existing(writable)
     # What git or Meridian finds in these, it later runs outside the sandbox.
@@ -55,13 +57,15 @@ def wrap(
     hidden = _existing(os.path.expanduser(f"~/{name}") for name in _CREDENTIALS)
     if sys.platform == "darwin":
         return [*_seatbelt(folders, guarded, hidden, network), *argv]
-    return [*_bubblewrap(os.path.realpath(cwd), folders, guarded, hidden, network), "--", *argv]
+    return [*_bubblewrap(os.path.realpath(cwd), folders, guarded, hidden, network, tmp), "--", *argv]
 
 
-def _bubblewrap(cwd: str, writable: list[str], guarded: list[str], hidden: list[str], network: bool) -> list[str]:
+def _bubblewrap(
+    cwd: str, writable: list[str], guarded: list[str], hidden: list[str], network: bool, tmp: str
+) -> list[str]:
     argv = [_find_bwrap(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     for folder in _existing(_REPLACED):
-        argv += "--tmpfs", folder
+        argv += ("--bind", tmp, folder) if tmp and folder == "/tmp" else ("--tmpfs", folder)
     mounts = dict.fromkeys(_covered(cwd), "--ro-bind") | dict.fromkeys(writable, "--bind")
     mounts |= dict.fromkeys(guarded, "--ro-bind")
     for path in sorted(mounts):  # A parent first, or it would cover its child.

@@ -1,6 +1,7 @@
 """The worker's process: one turn for each message on stdin, until stdin ends."""
 
 import os
+import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -26,6 +27,7 @@ from meridian.worker.transcript import open_session
 
 def main() -> int:
     channel = _open_channel()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with ExitStack() as cleanup:
         try:
             agent = _start(command_line.parse(sys.argv[1:]), channel, cleanup)

@@ -24,7 +24,7 @@ class Hands:
 
     def run(self, actions: Sequence[Action], context_tokens: int) -> Verdict:
         """Every call gets its result. The verdict is the monitor's on the last one."""
-        self._bench.room = max(self._window.zones.result_characters // len(actions), 400)
+        self._bench.room = self._window.zones.for_each_result(len(actions))
         return [self._run(action, context_tokens) for action in actions][-1]
 
     def _run(self, action: Action, context_tokens: int) -> Verdict:

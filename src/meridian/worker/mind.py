@@ -98,7 +98,8 @@ class Mind:
         related = {name: text for name in names if (text := self._text_of(name))}
         commands = [action for action in done if action.call.name == "run_command"]
         failure = commands[-1].result or "" if commands and commands[-1].failed else ""
-        job = writer.Job(goal, path, self._text_of(path), dict(islice(related.items(), 3)), failure)
+        is_revision = any(action.changed == path for action in done)
+        job = writer.Job(goal, path, self._text_of(path), dict(islice(related.items(), 3)), failure, is_revision)
         return writer.write(self._caller, job)
 
     def _text_of(self, name: str) -> str:

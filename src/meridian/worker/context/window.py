@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from meridian.llm.tokens import estimate
 from meridian.llm.types import Message, Request, ToolSpec
 from meridian.shapes import as_object
 from meridian.worker.caller import Caller
@@ -44,19 +45,20 @@ class Window:
         return self._build(self._view, dialect, tools)
 
     def compact(self, dialect: Dialect, tools: Sequence[ToolSpec], *, fully: bool = False) -> None:
-        """Go well below the limit, so that many steps can then share one prefix."""
+        """Results are shortened until there is room for several more. Steps go only if that leaves too little."""
 
         def size(view: View) -> int:
             return self._caller.model.count(self._build(view, dialect, tools))
 
         before, limit = size(self._view), self._caller.prompt_limit
-        target = 0 if fully else limit * self._autocompact // 100 - self.zones.latest - self.zones.history // 2
+        tolerable = 0 if fully else limit * self._autocompact // 100
+        comfortable = tolerable - self.zones.latest - self.zones.history // 2
         compactor = Compactor(self._transcript, self.zones, self._folder, self.plan, self._caller.ask)
-        stage, view = "none needed", self._view
+        stage, view, after = "none needed", self._view, before
         for name, smaller in compactor.usual(view, self._start_of_latest(0 if fully else self.zones.latest)):
-            if size(smaller) < size(view):
-                stage, view = name, smaller
-            if size(view) <= target:
+            if (smaller_size := size(smaller)) < after:
+                stage, view, after = name, smaller, smaller_size
+            if after <= (tolerable if name == "mask" else comfortable):
                 break
         resorts = compactor.last_resorts(view)
         while (after := size(view)) > limit:
@@ -76,10 +78,10 @@ class Window:
     def set_retrieved(self, text: str) -> None:
         self._keep(self._view._replace(retrieved=text))
 
-    def admit(self, number: int, result: str, room: int) -> str:
+    def admit(self, number: int, result: str, tokens: int) -> str:
         """Save a result whole, and return as much of it as the model gets now."""
         self._transcript.save(str(number), result)
-        return shorten(result, room, f"{self._folder}/{number}.txt")
+        return shorten(result, zones.fitting(result, tokens), f"{self._folder}/{number}.txt")
 
     def _keep(self, view: View) -> None:
         self._view = view
@@ -94,12 +96,11 @@ class Window:
 
     def _start_of_latest(self, tokens: int) -> int:
         """The last step, and as many before it as fit."""
-        entries, room = self._transcript.entries, zones.characters(tokens)
-        steps = [(index, entry) for index, entry in enumerate(entries) if isinstance(entry, Step)]
+        steps = [(index, entry) for index, entry in enumerate(self._transcript.entries) if isinstance(entry, Step)]
         start = steps[-1][0] if steps else 0
         for index, step in reversed(steps[-8:]):
-            room -= len(step.text) + sum(len(each.call.arguments + (each.result or "")) + 100 for each in step.actions)
-            start = index if room >= 0 else start
+            tokens -= estimate(step.text + "".join(f"{each.call}{each.result}" for each in step.actions))
+            start = index if tokens >= 0 else start
         return start
 
 

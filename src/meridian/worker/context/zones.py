@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from meridian.llm.tokens import estimate
+
 _CHARACTERS_PER_TOKEN = 2.5
-_LONGEST_RESULT = 30_000
+_LONGEST_RESULT = 10_000
 
 
 class Zones(NamedTuple):
@@ -16,9 +18,8 @@ class Zones(NamedTuple):
     history: int
     latest: int
 
-    @property
-    def result_characters(self) -> int:
-        return min(max(characters(self.latest), 400), _LONGEST_RESULT)
+    def for_each_result(self, results: int) -> int:
+        return max(min(self.latest, _LONGEST_RESULT) // results, 120)
 
 
 def divide(limit: int) -> Zones:
@@ -27,3 +28,10 @@ def divide(limit: int) -> Zones:
 
 def characters(tokens: int) -> int:
     return int(tokens * _CHARACTERS_PER_TOKEN)
+
+
+def fitting(text: str, tokens: int) -> int:
+    """About how many characters of this text make that many tokens: a digit costs thrice what a letter does."""
+    sample = text[: tokens * 4]
+    cost = estimate(sample)
+    return len(text) if cost <= tokens else len(sample) * tokens // cost

@@ -26,7 +26,9 @@ class Job(NamedTuple):
     """The file as it is; empty for a new one."""
     related: Mapping[str, str]
     failure: str
-    """The output of the latest command that failed."""
+    """The output of the latest command, if it failed."""
+    is_revision: bool
+    """The model has changed the file already, so it may be right to leave it."""
 
 
 def write(caller: Caller, job: Job) -> ToolCall:
@@ -80,7 +82,7 @@ def _code(reply: str, original: str) -> str | None:
 def _problem(job: Job, part: str, code: str | None) -> str:
     if not (code and code.strip()):
         return "it had no complete code block."
-    if code.strip() == part.strip():
+    if code.strip() == part.strip() and not job.is_revision:
         return "it changed nothing."
     lost = set(_DEFINITION.findall(part)) - set(_DEFINITION.findall(code))
     if tasks.read(job.task).kind in ("refactor", "feature", "other"):

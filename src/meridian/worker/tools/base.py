@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
 from meridian import schema
@@ -41,8 +42,13 @@ class Bench:
     cleanup: ExitStack
     may_read: Callable[[str], bool] = lambda name: True
     """Whether the rules on `read_file` let the model see a file, by whatever way it is found."""
-    room: int = 30_000
-    """How many characters a result may have at this step."""
+    room: int = 0
+    """How many tokens a result may have at this step."""
+
+    @cached_property
+    def scratch(self) -> str:
+        """The sandbox's /tmp, which lasts from one command to the next."""
+        return self.cleanup.enter_context(TemporaryDirectory(prefix="meridian-worker-", ignore_cleanup_errors=True))
 
     def name_of(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

@@ -2,20 +2,20 @@
 
 import os
 import stat
-from bisect import bisect
-from itertools import accumulate
 from pathlib import Path
 from typing import Annotated
 
 from meridian.errors import MeridianError
+from meridian.llm.tokens import estimate
 from meridian.schema import Arg
 from meridian.store import files
+from meridian.worker.context.zones import fitting
 from meridian.worker.tools import diagnostics, edits, paths, source
 from meridian.worker.tools.base import Bench, Change, Denied, Result, tool
 
 PathName = Annotated[str, Arg("")]
 UNCHANGED = "already has this content"
-_FOOTER = 120
+_FOOTER = 45
 
 
 @tool("read")
@@ -31,13 +31,15 @@ def read_file(
     wanted = lines[start - 1 : end_line if end_line > 0 else None]
     if lines and not wanted:
         raise MeridianError(f"{path} has no such lines", f"Ask for a range within 1 to {len(lines)}.")
-    if sum(map(len, wanted)) <= bench.room:
-        return "".join(wanted) or "[the file is empty]"
-    count = bisect(list(accumulate(map(len, wanted))), bench.room - _FOOTER)
-    if count == 0:
-        advice = "read on with run_command and `cut -c`"
-        return f"{wanted[0][: bench.room - _FOOTER]}\n[line {start} has {len(wanted[0])} characters; {advice}]"
-    return f"{''.join(wanted[:count])}[of {len(lines)} lines; read on with start_line={start + count}]"
+    text = "".join(wanted)
+    if fitting(text, bench.room) == len(text):
+        return text or "[the file is empty]"
+    page = text[: fitting(text, bench.room - _FOOTER)]
+    while estimate(page) > bench.room - _FOOTER:
+        page = page[: len(page) * 9 // 10]
+    if count := page.count("\n"):
+        return f"{''.join(wanted[:count])}[of {len(lines)} lines; read on with start_line={start + count}]"
+    return f"{page}\n[line {start} has {len(wanted[0])} characters; read on with run_command and `cut -c`]"
 
 
 @tool("write")

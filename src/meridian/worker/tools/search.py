@@ -7,6 +7,7 @@ from meridian.schema import Arg
 from meridian.search.code import cascade, lookup
 from meridian.search.code.cascade import Hit
 from meridian.text import cut_middle
+from meridian.worker.context.zones import characters
 from meridian.worker.tools import paths, shell
 from meridian.worker.tools.base import Bench, tool
 from meridian.worker.tools.git import GIT
@@ -33,7 +34,7 @@ def search_code(bench: Bench, query: Annotated[str, Arg("")], path: Annotated[st
 def find_code(bench: Bench, query: Annotated[str, Arg("")], path: Annotated[str, Arg("")] = ".") -> str:
     """Find code by describing it, best first."""
     hits = [hit for hit in ranked(bench, query, bench.name_of(paths.readable(bench, path))) if bench.may_read(hit.path)]
-    each = min(bench.room // _HITS, 1500)
+    each = min(characters(bench.room) // _HITS, 1500)
     return "\n\n".join(f"{place(hit)}\n{cut_middle(hit.text, each)}" for hit in hits) or "No matches."
 
 

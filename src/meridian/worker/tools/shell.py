@@ -18,13 +18,14 @@ from meridian.config import settings
 from meridian.config.sections import providers
 from meridian.process import sandbox
 from meridian.schema import Arg
-from meridian.text import decode, duration, encode, printable
+from meridian.text import decode, duration, encode, one_line, printable
 from meridian.worker.channel import Channel
 from meridian.worker.tools.base import Bench, Denied, Result, tool
 from meridian.worker.transcript import sessions_folder
 
 _MOST_OUTPUT = 32 << 20
 _LONGEST_ARGUMENT = 100_000
+_REFUSED = r"^.*(Read-only file system|Network is unreachable|failure in name resolution|Could not resolve host).*"
 _CANNOT_WRITE = r"(cat|echo|grep|head|ls|pwd|tail|wc)( [\w ./,:=+*'\"-]*)?"
 
 
@@ -52,14 +53,18 @@ def run_command(
 def run_confined(bench: Bench, argv: Sequence[str], seconds: float, *, stdin: str = "") -> Result:
     """Run a program at the spawn's permission level."""
     level = bench.options.sandbox
-    if level != "full-access" and sandbox.available():
-        writable = [bench.root, *bench.options.writable] if level == "workspace-write" else []
-        argv = sandbox.wrap(
-            argv, bench.root, writable, bench.settings.network, protect=[sessions_folder(bench.project)]
-        )
-    elif level == "workspace-write":
-        _warn_of_no_sandbox(bench.channel)
-    return run(bench, argv, seconds, stdin=stdin)
+    if level == "full-access" or not sandbox.available():
+        if level == "workspace-write":
+            _warn_of_no_sandbox(bench.channel)
+        return run(bench, argv, seconds, stdin=stdin)
+    writable = [bench.root, *bench.options.writable] if level == "workspace-write" else []
+    protect = [sessions_folder(bench.project)]
+    argv = sandbox.wrap(argv, bench.root, writable, bench.settings.network, protect=protect, tmp=bench.scratch)
+    ran = run(bench, argv, seconds, stdin=stdin)
+    if ran.failed and (refusal := re.search(_REFUSED, ran.text[-4000:], re.M)):
+        bench.channel.send("denied", text=f"the sandbox: {one_line(refusal[0])}")
+        return ran._replace(text=f"{ran.text}\n[A {level} sandbox refused this. Do without it, or say what you need.]")
+    return ran
 
 
 def run_reader(bench: Bench, argv: Sequence[str]) -> Result:
