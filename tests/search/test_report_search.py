@@ -14,7 +14,7 @@ from meridian.ops.report_search import search
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.search.fulltext import index, query, ranking
-from meridian.search.history import reports, sweep
+from meridian.search.history import reports, spawn_index, sweep
 from meridian.search.history.filters import Filters
 from meridian.store import locks
 from support import DATA, eventually, program
@@ -200,6 +200,24 @@ def test_a_cache_that_cannot_be_written_is_used_and_left_alone(past, settled, mo
     monkeypatch.setattr(locks, "locked", read_only)
     assert ids(past, "tower") == ["p5", "p3"]
     assert (past.cache / "reports.sqlite").read_bytes() == stored
+
+
+def test_an_interrupted_build_goes_on_from_its_last_batch(past, settled, monkeypatch):
+    monkeypatch.setattr(spawn_index, "BATCH", 2)
+    read, read_report = [], Folder.read_report
+
+    def interrupted_once(folder):
+        read.append(folder.path.name)
+        if read == ["p1", "p2", "p3"]:
+            raise KeyboardInterrupt
+        return read_report(folder)
+
+    monkeypatch.setattr(Folder, "read_report", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        ids(past, "xylophone")
+    assert ids(past, "xylophone") == []
+    assert read == ["p1", "p2", "p3", "p3", "p4"]
+    assert set(ids(past, "skew migrations")) == {"p1", "p3", "p4"}
 
 
 def test_a_replaced_journal_leaves_nothing_behind(past):

@@ -73,3 +73,13 @@ def test_a_running_spawn_is_found_as_it_goes(meridian):
     meridian.write("go", "")
     assert eventually(lambda: found("overdraft"))[0]["spawn_id"] == "p1"
     assert meridian("session", "log").stdout.startswith("Session p1, messages 1-2 of 2\n1 [user] Audit\n")
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("harness", ["claude", "codex", "worker"])
+def test_what_a_real_harness_said_is_found(meridian, model_server, harness):
+    spawn = meridian.run("-m", meridian.use(harness, model_server), "-p", "Say hello")
+    said = spawn["report_body"].strip()
+    for scope in ((), (spawn["harness_session_id"],)):
+        best = meridian("session", "search", f'"{said}"', *scope, "--json").json()["results"][0]
+        assert (best["spawn_id"], best["role"], best["snippet"]) == ("p1", "assistant", said)
