@@ -140,7 +140,7 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
         elif not token.startswith("-") or token == "-" or (flag not in by_flag and " " in flag):
             loose.append(token)
         elif not (field := by_flag.get(flag)):
-            if not loose and any(each.name == "query" for each in fields):
+            if not loose and any(each.name == "query" for each in fields) and not nearest(flag, by_flag, 0.85):
                 loose.append(token)  # Any text is a valid query, `-rf` too.
                 continue
             advice = suggest(flag, (each for each in by_flag if each.startswith("--") and each != "--"))

@@ -27,6 +27,12 @@ class Denied(NamedTuple):
     text: str
 
 
+class Asked(NamedTuple):
+    """The agent waits for a person's approval."""
+
+    tool: str
+
+
 class Heard(NamedTuple):
     """The agent has taken in the message with this id."""
 
@@ -82,5 +88,18 @@ class Learned(NamedTuple):
 
 
 Event = (
-    Session | Said | Called | Returned | Denied | Heard | Noted | Used | Busy | Working | Finished | Failed | Learned
+    Session
+    | Said
+    | Called
+    | Returned
+    | Denied
+    | Asked
+    | Heard
+    | Noted
+    | Used
+    | Busy
+    | Working
+    | Finished
+    | Failed
+    | Learned
 )

@@ -33,6 +33,8 @@ def parse(event: Json) -> Iterator[events.Event]:
             yield events.Called(as_text(event.get("name")), as_object(event.get("input")))
         case "tool_result":
             yield events.Returned(text)
+        case "approval":
+            yield events.Asked(as_text(event.get("name")))
         case "denied":
             yield events.Denied(text)
         case "notice":

@@ -68,7 +68,7 @@ class Progress:
                 self.finished, self.failure = False, event
             case events.Learned():
                 self.facts |= event.facts
-            case events.Noted():
+            case events.Noted() | events.Asked():
                 pass
             case _:
                 assert_never(event)

@@ -4,8 +4,7 @@ import os
 from typing import Annotated
 
 from meridian.catalog import known_models, model_list, models, models_file
-from meridian.config import settings
-from meridian.config.sections import harnesses
+from meridian.errors import NotFound
 from meridian.ops._operation import operation
 from meridian.schema import Arg
 from meridian.shapes import Json
@@ -64,12 +63,11 @@ def refresh(project: Project) -> Json:
     return {"refreshed": len(fetched), "path": str(known_models.cache_file(project))}
 
 
-def _harness(project: Project, model: str) -> str:
-    from meridian.llm import names
+def _harness(project: Project, model: str) -> str | None:
+    """None if `spawn` would refuse the name."""
+    from meridian.spawn import route
 
-    prefix = model.partition(":")[0]
-    if ":" in model and prefix in settings.entry_names(project, harnesses.Entry):
-        return prefix
-    if model == "local" or (":" in model and prefix in names.prefixes(project)):
-        return "worker"
-    return models.harness_for(project, model) or "opencode"
+    try:
+        return route.harness_for(project, model)
+    except NotFound:
+        return None

@@ -68,6 +68,10 @@ class Folder(NamedTuple):
         """Where an agent in a sandbox leaves what it wants its supervisor to do."""
         return self.path / "requests"
 
+    @property
+    def facts_file(self) -> Path:
+        return self.path / "facts.json"
+
     def read_report(self) -> str | None:
         return files.read_text(self.report)
 
@@ -76,8 +80,8 @@ class Folder(NamedTuple):
 
     def facts(self) -> Json:
         """What is known of the run and is too long for the journal: changed files, checks, attempts, denials."""
-        return files.read_json(self.path / "facts.json")
+        return files.read_json(self.facts_file)
 
     def add_facts(self, **facts: object) -> None:
         """Only the holder of the spawn's lock, or a process that it waits for, may call this."""
-        files.replace_json(self.path / "facts.json", self.facts() | secrets.mask_json(facts))
+        files.replace_json(self.facts_file, self.facts() | secrets.mask_json(facts))

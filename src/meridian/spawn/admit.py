@@ -78,6 +78,7 @@ def _completed(project: Project, asked: _Asked, planned: Plan) -> Plan:
     return planned._replace(
         checks=choose.checks(project, request, profile, planned.launch.sandbox, role)._replace(sandboxed=sandboxed),
         isolation=choose.isolation(project, request, role, earlier),
+        notices=choose.notices(project),
         after=[history.find(project, each).id for each in request.after],
         env={"MERIDIAN_WORK_ID": work_id, "MERIDIAN_WORK_DIR": str(work.folder(project, work_id))} if work_id else {},
         add_code=request.context == "auto",
@@ -184,7 +185,7 @@ def _record(asked: _Asked, planned: Plan) -> Json:
         "execution_cwd": launch.cwd,
         "branch": planned.isolation.branch,
         "harness_session_id": None if launch.fork else launch.session,
-        "collected": role.kind == "primary" or role.exempt,
+        "collected": role.kind in ("primary", "chat") or role.exempt,
     }
 
 

@@ -2,11 +2,20 @@
 
 from meridian.records import history
 from meridian.records.spawn import Spawn
+from meridian.spawn.plan import Plan
 from meridian.store.project import Project
 
 
-def run(project: Project, spawn: Spawn) -> None:
+def run(project: Project, plan: Plan, spawn: Spawn) -> None:
     history.catch_up(project)
+    if plan.notices.hooks:
+        from meridian.spawn import hooks
+
+        hooks.ended(project, plan.notices, spawn)
+    if plan.notices.trace_to:
+        from meridian.spawn import tracing
+
+        tracing.export(project, plan, spawn)
     if spawn.verified and spawn.status == "succeeded":
         from meridian.search.memory import episodes
 

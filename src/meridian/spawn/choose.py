@@ -8,13 +8,13 @@ from meridian.catalog.profiles import Profile
 from meridian.config import choices, settings
 from meridian.config.sections import checks as check_settings
 from meridian.config.sections import defaults, timeouts
-from meridian.errors import LimitReached, UsageError
+from meridian.errors import LimitReached, MeridianError, UsageError, missing_extra
 from meridian.harness import base
 from meridian.harness.base import Launch
 from meridian.process.detach import python
 from meridian.records.spawn import Spawn
 from meridian.spawn import lineage, route
-from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Target
+from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Notices, Target
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.project import Project
 
@@ -134,3 +134,25 @@ def budgets(request: SpawnRequest, above: lineage.Parent, mark: str) -> list[Bud
             raise LimitReached("budget", spent)
     limited = request.max_cost is not None or request.max_tokens is not None
     return inherited + [Budget(mark, request.max_cost, request.max_tokens)] * limited
+
+
+def notices(project: Project) -> Notices:
+    """Their sections are not even loaded unless they are configured."""
+    configured, chosen = {value.keys[0] for value in settings.stored(project)}, Notices()
+    if "hooks" in configured:
+        from meridian.config.sections import hooks
+
+        limit = settings.read(project, timeouts.Settings).guardrail_minutes * 60
+        chosen = Notices(settings.read(project, hooks.Settings)._asdict(), limit)
+    if "tracing" in configured or os.environ.get("MERIDIAN_TRACING_ENDPOINT"):
+        from importlib.util import find_spec
+
+        from meridian.config.sections import tracing
+
+        endpoint, content = settings.read(project, tracing.Settings)
+        if endpoint and not endpoint.startswith(("http://", "https://")):
+            raise MeridianError("tracing.endpoint is not an HTTP address", "Write it as http://localhost:4318.")
+        if endpoint and not all(find_spec(f"opentelemetry{name}") for name in ("", ".sdk", ".exporter")):
+            raise missing_extra("tracing", "tracing.endpoint")
+        chosen = chosen._replace(trace_to=endpoint, trace_content=content)
+    return chosen

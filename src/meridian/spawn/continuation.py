@@ -62,7 +62,7 @@ def inherit(project: Project, request: SpawnRequest, earlier: Spawn) -> SpawnReq
     before = {name: params.get(name) for name in _FROM_FOLDER} | {
         name: kept.get(key) for name, key in _FROM_HOME.items()
     }
-    if earlier.kind in ("child", "race") and not (earlier.agent or "").startswith("__meridian-"):
+    if earlier.kind in ("child", "race", "chat") and not (earlier.agent or "").startswith("__meridian-"):
         before["agent"] = earlier.agent
     if not (request.model or request.harness):
         before |= {"model": earlier.model if earlier.model != earlier.harness else None, "harness": earlier.harness}

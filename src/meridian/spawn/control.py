@@ -7,7 +7,6 @@ from meridian.harness import base
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import ACTIVE, Spawn
-from meridian.shapes import Json
 from meridian.spawn import inbox, plan, reconcile, requests, turns, waiting
 from meridian.store.project import Project
 
@@ -64,12 +63,6 @@ def send(project: Project, spawn: Spawn, text: str) -> tuple[Delivery, str]:
     if quirks.steerable and spawn.status == "running" and (not started or private.input(started[-1].number).exists()):
         return "delivered", "The agent reads it at its next step."
     return "queued", "The agent gets it at the start of its next turn, before the verdict."
-
-
-def tell(project: Project, spawn: Spawn, line: Json) -> bool:
-    """Pass a raw line, such as an answer to a request for approval, to an attended harness."""
-    held = plan.of(project, spawn.id, spawn.mark)
-    return bool(held and held.launch.attended and inbox.post(plan.Private.of(held.mark), control=line))
 
 
 def require_descendant(project: Project, spawn: Spawn) -> None:

@@ -1,6 +1,7 @@
 """A supervisor's hold on its spawn: the plan, the clock, the budget, and what it has to leave to a successor."""
 
 import os
+import threading
 import time
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -95,6 +96,15 @@ class Job:
     def over_budget(self) -> Verdict | None:
         self.ledger.enter(self.plan.mark, self.usage)
         return Verdict("budget", spent) if (spent := self.ledger.left().spent) else None
+
+    def call_person(self, why: str) -> None:
+        if self.plan.notices.hooks:
+            from meridian.spawn import hooks
+
+            spawn = self.spawn._replace(status="running")
+            threading.Thread(
+                target=hooks.run, args=[self.project, self.plan.notices, "needs_person", spawn, why]
+            ).start()
 
     def has_live_child(self) -> bool:
         return bool(reconcile.active(self.project, parent_id=[self.spawn.id]))

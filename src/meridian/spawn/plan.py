@@ -89,6 +89,15 @@ class Isolation(NamedTuple):
     setup: Sequence[str] = ()
 
 
+class Notices(NamedTuple):
+    """Who is told how it goes."""
+
+    hooks: Mapping[str, Sequence[str]] = {}
+    hook_limit: float = 30
+    trace_to: str = ""
+    trace_content: bool = False
+
+
 class Plan(NamedTuple):
     launch: Launch
     targets: Sequence[Target]
@@ -97,6 +106,7 @@ class Plan(NamedTuple):
     limits: Limits = Limits()
     checks: Checks = Checks()
     isolation: Isolation = Isolation()
+    notices: Notices = Notices()
     budgets: Sequence[Budget] = ()
     after: Sequence[str] = ()
     hand_over: Sequence[str] = ()
@@ -166,8 +176,15 @@ class Private(NamedTuple):
         stored = files.read_json(self.path / "plan.json")
         if not stored:
             return None
-        single = {"launch": Launch, "lineage": Lineage, "limits": Limits, "checks": Checks, "isolation": Isolation}
-        stored |= {name: record(**stored[name]) for name, record in single.items()}
+        single = {
+            "launch": Launch,
+            "lineage": Lineage,
+            "limits": Limits,
+            "checks": Checks,
+            "isolation": Isolation,
+            "notices": Notices,
+        }
+        stored |= {name: record(**stored.get(name, {})) for name, record in single.items()}
         stored["targets"] = [Target(**each) for each in stored["targets"]]
         stored["budgets"] = [Budget(**each) for each in stored["budgets"]]
         return Plan(**stored)

@@ -121,6 +121,8 @@ class Run:
             known = self.progress.session
             for event in self._output.events(self.harness, final=final):
                 self.progress.apply(event)
+                if isinstance(event, events.Asked) and not final:
+                    self.job.call_person(f"it asks to use {event.tool}")
             if self.progress.session != known and not final:
                 history.update(self.job.project, self.job.spawn.id, harness_session_id=self.progress.session)
         if self.harness.QUIRKS.side_log and self.progress.session:

@@ -51,7 +51,7 @@ def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
     if ended:
         from meridian.spawn import afterwards
 
-        afterwards.run(project, ended)
+        afterwards.run(project, job.plan, ended)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from meridian.spawn import reconcile
 from meridian.store import locks
 from meridian.store.project import Project
 
+_LONGEST_CHAIN = 50
+
 
 def caller() -> str | None:
     """The spawn that this process runs in."""
@@ -52,10 +54,19 @@ def wait(
 
 def uncollected(project: Project) -> list[Spawn]:
     """The caller's own children whose outcome it has not been given, oldest first."""
-    return history.select(project, collected=[False], parent_id=[caller()])[::-1]
+    return history.select(project, collected=[False], parent_id=_selves(project))[::-1]
 
 
 def collect(project: Project, spawns: Sequence[Spawn]) -> None:
+    selves = _selves(project) if spawns else []
     for spawn in spawns:
-        if spawn.done and not spawn.collected and spawn.parent_id == caller():
+        if spawn.done and not spawn.collected and spawn.parent_id in selves:
             history.update(project, spawn.id, collected=True)
+
+
+def _selves(project: Project) -> list[str | None]:
+    """The caller, and the spawns that it continues, whose children are now its own."""
+    found = [caller()]
+    while len(found) < _LONGEST_CHAIN and found[-1] and (spawn := history.get(project, found[-1])) and spawn.continues:
+        found.append(spawn.continues)
+    return found

@@ -1,0 +1,60 @@
+"""Spawns that a person attends: their live events, and their requests for approval.
+
+A conversation is a chain of such spawns, one for each thing that the person says, each continuing the one before.
+So the terminal, the web console and an editor all see, and can answer, the same conversation.
+"""
+
+from meridian.errors import MeridianError, NotFound
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json, as_object, as_text, parse_object
+from meridian.spawn import inbox, plan
+from meridian.spawn.plan import Private
+from meridian.spawn.turns import Tail
+from meridian.store.project import Project
+
+
+def events(project: Project, spawn: Spawn, offset: int = 0) -> tuple[list[Json], int]:
+    """The lines of its native stream from `offset` on, and the offset at which to go on."""
+    tail = Tail(Folder.of(project, spawn.id).output, offset)
+    found = [event for event in map(parse_object, tail.lines(final=spawn.done)) if event]
+    return found, tail.offset
+
+
+def approvals(project: Project, spawn: Spawn) -> list[Json]:
+    """The requests that wait for an answer."""
+    private = _private(project, spawn)
+    if not private:
+        return []
+    asked: dict[str, Json] = {}
+    for event in events(project, spawn)[0]:
+        if event.get("type") == "approval":
+            asked[as_text(event.get("id"))] = event
+        elif event.get("type") == "tool_result":
+            asked.pop(as_text(event.get("id")), None)
+    answered = {as_object(message.get("control")).get("id") for message in private.inbox.events()}
+    return [
+        {"spawn_id": spawn.id, "approval_id": key, "tool": event.get("name"), "input": event.get("input")}
+        for key, event in asked.items()
+        if key not in answered
+    ]
+
+
+def answer(project: Project, spawn: Spawn, approval_id: str | None, allow: bool) -> Json:
+    """Answer one request; without an id, the oldest."""
+    waiting = [each for each in approvals(project, spawn) if approval_id in (None, each["approval_id"])]
+    if not waiting:
+        raise NotFound(f"{spawn.id} is not waiting for that approval", "See `meridian spawn approvals`.")
+    tell(project, spawn, {"type": "answer", "id": waiting[0]["approval_id"], "allow": allow})
+    return waiting[0] | {"allowed": allow}
+
+
+def tell(project: Project, spawn: Spawn, line: Json) -> None:
+    """Pass a raw line to the harness."""
+    if not ((private := _private(project, spawn)) and inbox.post(private, control=line)):
+        raise MeridianError(f"{spawn.id} has ended, or nobody attends it", f"See `meridian spawn show {spawn.id}`.")
+
+
+def _private(project: Project, spawn: Spawn) -> Private | None:
+    held = None if spawn.done else plan.of(project, spawn.id, spawn.mark)
+    return Private.of(held.mark) if held and held.launch.attended else None

@@ -1,0 +1,41 @@
+"""Tell the user's own commands what has happened. The event is data on stdin, and never part of a command."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+from meridian import secrets
+from meridian.process.tree import MARK
+from meridian.records.spawn import Spawn
+from meridian.spawn.environment import PASS
+from meridian.spawn.plan import Notices
+from meridian.store.project import Project
+
+_NEED_A_PERSON = ("auth", "quota", "conflict")
+
+
+def ended(project: Project, notices: Notices, spawn: Spawn) -> None:
+    run(project, notices, "mission_end" if spawn.kind == "mission" else "spawn_end", spawn, spawn.detail)
+    if spawn.error in _NEED_A_PERSON:
+        run(project, notices, "needs_person", spawn, spawn.detail)
+
+
+def run(project: Project, notices: Notices, event: str, spawn: Spawn, detail: str | None) -> None:
+    told = {"event": event, "spawn_id": spawn.id, "status": spawn.status, "failure_reason": spawn.error}
+    told |= {"detail": detail, "desc": spawn.desc, "model": spawn.model, "cost_usd": spawn.total_cost_usd}
+    told |= {"parent_id": spawn.parent_id, "mission_id": spawn.mission_id, "project": str(project.root)}
+    env = {name: value for name, value in os.environ.items() if name != PASS} | {MARK: "hook"}
+    env |= {"MERIDIAN_EVENT": event, "MERIDIAN_EVENT_SPAWN": spawn.id, "MERIDIAN_EVENT_STATUS": spawn.status}
+    for command in notices.hooks.get(event, ()):
+        shell = ["/bin/sh", "-c", command]
+        with subprocess.Popen(shell, cwd=project.root, env=env, stdin=subprocess.PIPE, start_new_session=True) as hook:
+            try:
+                hook.communicate(json.dumps(secrets.mask_json(told)).encode() + b"\n", notices.hook_limit)
+            except subprocess.TimeoutExpired:
+                with suppress(ProcessLookupError):
+                    os.killpg(hook.pid, signal.SIGKILL)
+        if hook.returncode:
+            print(f"the {event} hook failed or ran out of time ({hook.returncode})", file=sys.stderr)

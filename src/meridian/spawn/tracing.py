@@ -1,0 +1,87 @@
+"""One OpenTelemetry trace for each spawn tree, with a span for each spawn, sent when that spawn ends.
+
+Ids come from the spawns' marks, so supervisors that never meet still agree on them.
+"""
+
+import base64
+import os
+
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
+
+from meridian import __version__, secrets
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.spawn.plan import Plan
+from meridian.store import files
+from meridian.store.project import Project
+from meridian.text import cut_middle
+
+_LONGEST_CONTENT = 50_000
+
+
+def export(project: Project, plan: Plan, spawn: Spawn) -> None:
+    address = plan.notices.trace_to.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
+    exporter = OTLPSpanExporter(address, headers=_langfuse_headers(address), timeout=10)
+    exporter.export([_span(project, plan, spawn)])
+    exporter.shutdown()
+
+
+def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
+    *above, own = marks = [*plan.lineage.ancestors, plan.mark]
+
+    def context(mark: str) -> SpanContext:
+        return SpanContext(int(marks[0] * 2, 16), int(mark, 16), False, TraceFlags(TraceFlags.SAMPLED))
+
+    # The record has whole seconds only, which would put a quick child outside its parent.
+    finished = os.stat(Folder.of(project, spawn.id).facts_file).st_mtime
+    began = finished - (spawn.duration_secs or 0)
+    failed = spawn.status == "failed"
+    return ReadableSpan(
+        name=f"invoke_agent {spawn.agent or spawn.model or spawn.kind}",
+        context=context(own),
+        parent=context(above[-1]) if above else None,
+        resource=Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "meridian")}),
+        attributes=_attributes(project, plan, spawn),
+        status=Status(StatusCode.ERROR, spawn.error) if failed else Status(StatusCode.OK),
+        start_time=int(began * 1e9),
+        end_time=int(finished * 1e9),
+        instrumentation_scope=InstrumentationScope("meridian", __version__),
+    )
+
+
+def _attributes(project: Project, plan: Plan, spawn: Spawn) -> dict[str, str | float]:
+    found = {
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.agent.name": spawn.agent,
+        "gen_ai.request.model": spawn.model,
+        "gen_ai.usage.input_tokens": spawn.input_tokens,
+        "gen_ai.usage.output_tokens": spawn.output_tokens,
+        "gen_ai.usage.cost": spawn.total_cost_usd,
+        # Langfuse counts tokens and cost only for a generation.
+        "langfuse.observation.type": "generation" if spawn.input_tokens else "agent",
+        "session.id": spawn.work_id,
+        "meridian.spawn_id": spawn.id,
+        "meridian.harness": spawn.harness,
+        "meridian.status": spawn.status,
+        "meridian.mission_id": spawn.mission_id,
+    }
+    if plan.notices.trace_content:
+        folder = Folder.of(project, spawn.id)
+        for name, path in (("input", folder.prompt), ("output", folder.report)):
+            found[f"langfuse.observation.{name}"] = cut_middle(
+                secrets.mask(files.read_text(path) or ""), _LONGEST_CONTENT
+            )
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _langfuse_headers(address: str) -> dict[str, str] | None:
+    """Its keys go only to an address that is Langfuse's. Otherwise the exporter reads OTEL_EXPORTER_OTLP_HEADERS."""
+    public, secret = os.environ.get("LANGFUSE_PUBLIC_KEY"), os.environ.get("LANGFUSE_SECRET_KEY")
+    if not (public and secret and "/api/public/otel" in address):
+        return None
+    token = base64.b64encode(f"{public}:{secret}".encode()).decode()
+    return {"Authorization": f"Basic {token}", "x-langfuse-ingestion-version": "4"}
