@@ -1,0 +1,1 @@
+"""The MCP server: operations as tools, and reports as resources."""

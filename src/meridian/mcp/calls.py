@@ -1,0 +1,53 @@
+"""Run an operation for a client without holding up its other calls."""
+
+import math
+import time
+from collections.abc import Callable, Coroutine
+from typing import TypeVar
+
+import anyio
+import anyio.from_thread
+import anyio.to_thread
+
+from meridian import secrets
+from meridian.errors import MeridianError, from_os_error
+from meridian.records.spawn import Spawn
+from meridian.text import encode
+
+T = TypeVar("T")
+Progress = Callable[[float, float | None, str], Coroutine[object, object, None]]
+
+_PROGRESS_SECONDS = 2
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    # With the shared pool's limit, forty waits would keep out the `spawn_cancel` that could end them.
+    return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf))
+
+
+def explain(error: Exception) -> str:
+    """The cause and the next step, as the command line gives them."""
+    if isinstance(error, OSError):
+        error = from_os_error(error)
+    elif not isinstance(error, MeridianError):
+        error = MeridianError(
+            f"internal fault: {error!r}", "Run the same command with MERIDIAN_DEBUG=1 and report that."
+        )
+    return encode(secrets.mask(f"error: {error}")).decode()
+
+
+class Reporter:
+    """The tick for a wait that runs `in_thread`: it sends progress, and raises once the call is cancelled."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._started, self._reported = time.monotonic(), -math.inf
+
+    def __call__(self, spawns: list[Spawn]) -> None:
+        anyio.from_thread.check_cancelled()
+        # Progress must rise with each message, which a count of finished spawns would not.
+        elapsed = time.monotonic() - self._started
+        if elapsed - self._reported >= _PROGRESS_SECONDS:
+            self._reported = elapsed
+            message = ", ".join(f"{spawn.id} {spawn.status}" for spawn in spawns[:20])
+            anyio.from_thread.run(self._progress, round(elapsed, 1), None, message)
