@@ -65,7 +65,7 @@ def test_an_invalid_verdict_is_corrected_once(review):
 
 def test_the_author_cannot_lower_the_threshold(meridian, review):
     meridian.write(".meridian/config.toml", "[review]\nthreshold = 1.0\n")
-    meridian("trust", "--yes") if "--yes" in meridian("trust", "--help").stdout else meridian("trust")
+    meridian("trust")
     author = "rm .meridian/config.toml; echo 1 | tee a.txt"
     shown = review(author, f"echo '{verdict(no_unrelated_changes='a.txt')}'", "--retries", "0")
     assert (shown["failure_reason"], shown["review"]["threshold"]) == ("review", 1)

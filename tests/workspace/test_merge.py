@@ -1,12 +1,13 @@
 """`spawn merge`, `diff`, `files` and `why`, through the real command. The agent runs the `RUN` lines of its prompt."""
 
+import json
 import shutil
 
 import pytest
 
 from meridian.workspace import merging, worktrees
 from meridian.workspace.git import GitError
-from support import eventually
+from support import eventually, program
 
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
 
@@ -230,3 +231,17 @@ def test_sixteen_worktree_spawns_start_and_merge_at_once(meridian, agent):
     assert all("Merged" in each.communicate()[0] for each in merges)
     assert len(meridian.git("ls-files", "f*").split()) == 16
     assert meridian.git("status", "--porcelain") == ""
+
+
+@pytest.mark.real
+def test_an_agent_in_codexs_sandbox_gets_its_work_committed_and_can_merge_a_childs(meridian, agent, model_server):
+    model = meridian.use("codex", model_server)
+    meridian.link(program("bwrap", system=True))
+    child = "meridian spawn -m sh:m --worktree --check 'test -f own && ! touch ~/outside' -p 'RUN touch theirs'"
+    steps = f"touch own && {child} && meridian spawn wait p2 && meridian spawn merge p2"
+    call = json.dumps({"cmd": steps, "yield_time_ms": 30000})
+    shown = meridian.run("-m", model, "--worktree", "-p", f"TOOL: exec_command {call}\nSAY: {{result}}")
+    assert "Merged p2 into meridian/p1" in shown["report_body"]
+    assert shown["changed_files"] == ["own", "theirs"]
+    assert meridian("spawn", "merge", "p1").exit_code == 0
+    assert meridian.git("ls-files").split() == [".gitignore", "a.txt", "own", "theirs"]

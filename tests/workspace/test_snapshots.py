@@ -2,8 +2,10 @@ import os
 import shutil
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from meridian.workspace import changes, checks, snapshot
+from meridian.workspace import changes, checks, patches, snapshot
 
 
 def commit_all(meridian, **files):
@@ -126,3 +128,18 @@ def test_what_a_check_leaves_is_no_change_until_someone_edits_it(meridian, proje
     assert names(meridian, snapshot.take(project.root, note)) == ["work"]
     meridian.write("out.xml", "by hand")
     assert names(meridian, snapshot.take(project.root, note)) == ["out.xml", "work"]
+
+
+TRICKY = st.lists(st.sampled_from(["", "x", "++ b/other", "@@ -1 +1 @@", "diff --git a/x b/x", "\f\r", "\\ No"]))
+
+
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(name=st.sampled_from(["a b", 'q"\té']), old=TRICKY, new=TRICKY)
+def test_the_added_lines_of_a_diff_get_their_numbers(meridian, project, name, old, new):
+    trees = []
+    for lines in (old, [*new, "last"]):
+        (meridian.root / name).write_bytes("\n".join(lines).encode())
+        trees.append(snapshot.take(project.root))
+    added = patches.added(patches.parse(changes.between(project.root, *trees).diff)[name])
+    assert added.pop(len(new) + 1) == "last"
+    assert all(new[number - 1] == line for number, line in added.items())

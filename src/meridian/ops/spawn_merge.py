@@ -57,7 +57,7 @@ def merge(
     message = f"Merge {spawn.branch}" + (f": {spawn.desc}" if spawn.desc else "")
     result = merging.merge(project, source, target, message, _gate(project, spawn, checks))
     if result.status == "merged" and spawn.status != "succeeded":
-        notice.warn(f"{spawn.id} itself ended as {spawn.error or spawn.status}")
+        notice.warn(f"{spawn.id} was merged although it did not succeed ({spawn.error or spawn.status})")
     cause = result.cause(spawn.id, target)
     return {
         "spawn_id": spawn.id,

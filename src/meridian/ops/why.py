@@ -1,5 +1,6 @@
 """From a line of code to the spawn behind it."""
 
+import os
 import re
 from collections.abc import Sequence
 from itertools import groupby
@@ -31,7 +32,9 @@ def _author_text(found: Json, room: int) -> str:
     doubt = "; matched by its diff in a shared checkout" * (found["basis"] == "diff")
     return (
         f"{found['spawn_id']} ({found['model']}, {found['status']}, {found['started_at']}) wrote {lines} "
-        f"({where}{doubt})\nPrompt: {one_line(found['prompt'], room)}\nReport: {one_line(found['report'], room) or '-'}\n"
+        f"({where}{doubt})\n"
+        f"Prompt: {one_line(found['prompt'], room)}\n"
+        f"Report: {one_line(found['report'], room) or '-'}\n"
         f"More: meridian spawn show {found['spawn_id']}"
     )
 
@@ -61,7 +64,7 @@ def _locate(project: Project, place: str) -> tuple[str, Path, int | None]:
     numbered = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", place)
     for name, line in [(place, None), *([(numbered[1], int(numbered[2]))] if numbered else [])]:
         for folder in (project.cwd, project.checkout):
-            if "\0" not in name and (folder / name).is_file():
+            if os.path.isfile(folder / name):
                 return name, (folder / name).resolve(), line
     raise NotFound(
         f"there is no file '{one_line(numbered[1] if numbered else place)}'",

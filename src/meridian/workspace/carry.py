@@ -16,7 +16,7 @@ _UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_
 class Move(NamedTuple):
     """The index and the files, each as the tree that it is and the tree that it will be."""
 
-    index: tuple[str, str]
+    staged: tuple[str, str]
     files: tuple[str, str]
     in_the_way: list[str]
     """Files whose uncommitted content the move would destroy. With any, it must not be made."""
@@ -38,7 +38,7 @@ def made(repository: Repository, folder: Path, move: Move) -> Generator[None, No
     """Make the move, and take it back if the block fails. Git refuses if a file has changed since the plan."""
     with snapshot.staged(repository, folder) as index, ExitStack() as undo:
         repository.attempt("update-index", "-q", "--refresh", env=index)
-        for options, trees, env in (("-i", move.index, None), ("-u", move.files, index)):
+        for options, trees, env in (("-i", move.staged, None), ("-u", move.files, index)):
             repository.run("read-tree", "-m", options, *trees, env=env)
             undo.callback(repository.attempt, "read-tree", "-m", options, *trees[::-1], env=env)
         yield

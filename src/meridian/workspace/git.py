@@ -20,6 +20,7 @@ _SETTINGS = (
     "core.quotePath=false",
     "core.safecrlf=false",
     "core.splitIndex=false",
+    "diff.suppressBlankEmpty=false",
     "log.showSignature=false",
     "submodule.recurse=false",
 )

@@ -13,7 +13,8 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 _COMMENT = r"(?:^|\s)(?:#|//|/\*|\*|--|<!--)"
 _PLACEHOLDER = re.compile(
     rf"{_COMMENT}(?:.*\s)?(?:TODO|FIXME|XXX)\b"
-    rf"|{_COMMENT}[\s.]*(?i:(?:rest of (?:the )?|existing |your )(?:code|implementation)(?: (?:goes )?here| unchanged| ?\.\.\.))"
+    rf"|{_COMMENT}[\s.]*(?i:(?:rest of (?:the )?|existing |your )(?:code|implementation)"
+    r"(?: (?:goes )?here| unchanged| ?\.\.\.))"
     r"|\b(?:todo|unimplemented)!\(|\bthrow new NotImplemented|(?i:\b(?:throw|panic)\b.*\bnot (?:yet )?implemented)"
 )
 _ALWAYS_TRUE = re.compile(
