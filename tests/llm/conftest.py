@@ -10,6 +10,16 @@ from meridian.llm import providers, server
 from meridian.llm.connect import connect
 from support import models
 
+TOOL_TEMPLATE = """\
+{% if tools %}<|im_start|>system
+{% for tool in tools %}{{ tool | tojson }}{% endfor %}<|im_end|>
+{% endif %}{% for message in messages %}<|im_start|>{{ message.role }}
+{{ message.content or "" }}{% for call in message.tool_calls or [] %}{% set tool_call = call.function %}<tool_call>
+{"name": "{{ tool_call.name }}", "arguments": {{ tool_call.arguments | tojson }}}
+</tool_call>{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
+
 
 class Heard(NamedTuple):
     path: str
@@ -122,3 +132,12 @@ def use(project, notices):
     yield open_model
     for model in opened:
         model.unload()
+
+
+@pytest.fixture
+def tool_checkpoint(tmp_path):
+    """The tiny model under a chat template that has tools, in the manner of Qwen's."""
+    for path in models.checkpoint().iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    (tmp_path / "chat_template.jinja").write_text(TOOL_TEMPLATE)
+    return tmp_path

@@ -96,6 +96,7 @@ def test_a_server_that_does_not_stream_is_understood(use, scripted):
     [
         (401, "Incorrect API key provided: made-up", "auth"),
         (400, "API key not valid. Please pass a valid API key.", "auth"),
+        (400, "No connected db.", "auth"),
         (429, "insufficient_quota", "quota"),
         (402, "Payment required", "quota"),
         (400, "prompt is too long: 210000 tokens > 200000 maximum", "context_overflow"),

@@ -39,6 +39,18 @@ def test_the_converted_model_answers_streams_and_keeps_to_a_schema(use, tiny):
     assert model.reply(FRANCE._replace(schema=CITY, max_tokens=3)).finish == "length"
 
 
+def test_a_converted_folder_with_a_tool_template_makes_native_calls(use, tiny, tool_checkpoint, meridian, monkeypatch):
+    monkeypatch.setenv("MERIDIAN_MODEL_CACHE", str(meridian.home / "models"))
+    model = use(f"local:{tool_checkpoint}")
+    assert model.protocol == "native"
+    # So small a model calls a tool only by copying earlier turns.
+    example = [*FRANCE.messages, Message("assistant", "", (ToolCall("x", "look_up", '{"city": "Paris"}'),))]
+    tools = [ToolSpec("look_up", "Look a city up", CITY)]
+    reply = model.reply(Request([*example * 3, *FRANCE.messages], tools, max_tokens=60, temperature=0))
+    call = reply.tool_calls[0]
+    assert (reply.finish, call.name, json.loads(call.arguments)) == ("tool_calls", "look_up", {"city": "Paris"})
+
+
 def test_nothing_is_dropped_silently(use, tiny):
     model = use(tiny, budget=256)
     for request, reason in [

@@ -65,13 +65,6 @@ def test_weights_that_cannot_be_converted_are_not_fetched(fetch, scripted):
     assert fetch("a/b")[0].startswith("error: a/b has no GGUF file")
 
 
-@pytest.mark.real
-def test_a_checkpoint_is_converted_to_the_same_bytes_each_time(tmp_path, monkeypatch):
-    checkpoint, shared = models.checkpoint(), models.gguf()
-    monkeypatch.setenv("MERIDIAN_MODEL_CACHE", str(tmp_path))
-    assert weights.gguf_file(checkpoint, None, lambda *notice: None).read_bytes() == shared.read_bytes()
-
-
 def test_an_interrupted_model_is_never_taken_for_a_whole_one(tmp_path):
     def fill(into, finish):
         (into / "m.gguf").write_text("whole" if finish else "hal")

@@ -69,13 +69,8 @@ def test_a_window_holds_the_cache_to_its_size_and_keeps_the_sinks(use, meridian)
     assert (layer.keys.shape[2], layer.keep) == (16, 2) and layer.offset > 24
 
 
-def test_a_template_with_tools_makes_calls_native(use, checkpoint, tmp_path):
-    for path in checkpoint.iterdir():
-        (tmp_path / path.name).symlink_to(path)
-    turns = "{% for m in messages %}{{ m.content }}{% for tool_call in m.tool_calls or [] %}"
-    template = "{{ tools | tojson }}" + turns + "<tool_call>{{ tool_call.name }}</tool_call>{% endfor %}{% endfor %}"
-    (tmp_path / "chat_template.jinja").write_text(template)
-    model, request = use(f"mlx:{tmp_path}"), FRANCE._replace(tools=[READ])
+def test_a_template_with_tools_makes_calls_native(use, tool_checkpoint):
+    model, request = use(f"mlx:{tool_checkpoint}"), FRANCE._replace(tools=[READ])
     assert model.protocol == "native" and model.count(request) > model.count(FRANCE) + 20
     written = 'Look.\n<tool_call>{"name": "read_file", "arguments": {"path": "a"}}</tool_call><tool_call>{</tool_call>'
     with model.turn.use() as engine:
@@ -84,7 +79,7 @@ def test_a_template_with_tools_makes_calls_native(use, checkpoint, tmp_path):
 
 
 def test_what_mlx_cannot_do_is_said(use, meridian, tmp_path):
-    with pytest.raises(ModelError, match="not a model that MLX can load"):
+    with pytest.raises(MeridianError, match="not a model that MLX can load"):
         use(f"mlx:{tmp_path}")
     (tmp_path / "config.json").write_text('{"model_type": "llama"}')
     (tmp_path / "model.safetensors").write_text("damaged")

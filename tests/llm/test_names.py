@@ -1,10 +1,12 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
 from meridian.errors import MeridianError
 from meridian.llm import health, names
+from support import need
 
 
 @pytest.mark.parametrize(
@@ -34,6 +36,14 @@ def test_a_model_that_cannot_run_is_refused(project, meridian, monkeypatch, mode
 def test_a_missing_file_is_not_taken_for_a_repository(project, name):
     with pytest.raises(MeridianError, match="does not exist here"):
         names.source(project, "local", name)
+
+
+@pytest.mark.parametrize("name", ["page.gguf", "."])
+def test_what_is_no_model_is_refused_before_a_spawn_is_recorded(meridian, name):
+    need(find_spec("xllamacpp"), "the `local` extra")
+    meridian.write("page.gguf", "<html>")
+    assert "is not a GGUF model" in meridian("spawn", "-m", f"local:{name}", "-p", "Go").stderr
+    assert not (meridian.state / "spawns.jsonl").exists()
 
 
 def test_a_missing_extra_is_named(project, monkeypatch):

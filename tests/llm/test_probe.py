@@ -37,6 +37,14 @@ def test_the_protocol_that_works_is_remembered_for_that_model_alone(probe, scrip
     assert (result["protocol"], use("api:m").protocol, use("api:other").protocol) == ("text", "text", "native")
 
 
+def test_a_protocol_that_can_no_longer_win_costs_no_more_requests(probe, scripted):
+    scripted.stream(native("git_status"))
+    for _ in range(3):
+        scripted.stream({"content": "Sure!"})
+    result = probe("api:m", "--tool", "git_status", "--tool", "git_log", "--json").json()
+    assert (result["protocol"], len(scripted.heard)) == ("native", 4)
+
+
 def test_a_model_that_calls_nothing_fails_early(probe, scripted, use):
     for _ in range(9):
         scripted.stream({"content": "Sure!"})

@@ -76,6 +76,8 @@ def _add_vocabulary(gguf: Any, writer: Any, folder: Path, size: int) -> None:
     writer.add_token_types(kinds)
     special = gguf.SpecialVocab(folder, load_merges=True)
     special.add_special_token.setdefault("bos", False)
+    # As in transformers, a template in a file of its own wins over one in the tokenizer's settings.
+    special.chat_template = files.read_text(folder / "chat_template.jinja") or special.chat_template
     special.add_to_gguf(writer, quiet=True)
 
 

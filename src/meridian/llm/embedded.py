@@ -38,10 +38,9 @@ class EmbeddedModel:
             notify(f"Using {self._path} with a context of {self.context} tokens")
         self._turn = Turn(self._load, notify)
         with self._server() as server:
-            self._knows_tools = bool(
-                as_object(server.get(f"{_URL}/props").get("chat_template_caps")).get("supports_tools")
-            )
+            template = as_object(server.get(f"{_URL}/props").get("chat_template_caps"))
             facts = as_objects(server.get(f"{_URL}/v1/models").get("data"))[0]
+        self._knows_tools = bool(template.get("supports_tools"))
         self.parameters = int(as_number(as_object(facts.get("meta")).get("n_params")))
         self.protocol: ToolProtocol = "native" if self._knows_tools else "constrained"
 

@@ -12,7 +12,8 @@ from meridian.llm.types import ModelError, Reason
 from meridian.shapes import as_object, as_text, parse_object
 from meridian.text import one_line
 
-_AUTH = r"api[ _]key not valid|(invalid|incorrect)[ _](x-)?api[ _-]key|pass a valid api key"
+# Some answer a wrong key with 400. The last is how LiteLLM puts it when it has only a master key.
+_AUTH = r"api[ _]key not valid|(invalid|incorrect)[ _](x-)?api[ _-]key|pass a valid api key|no connected db"
 _QUOTA = r"insufficient[ _](quota|balance|credits|funds)|credit balance|budget[ _](has been )?exceeded|spending limit"
 _OVERFLOW = (
     r"context[ _](length|size|window)|prompt is too long|maximum (prompt length|model length|number of tokens)"

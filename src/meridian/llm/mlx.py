@@ -13,7 +13,7 @@ from meridian.llm.draft import Draft, new_call_id
 from meridian.llm.mlx_engine import Engine
 from meridian.llm.mlx_weights import explained
 from meridian.llm.turn import Turn
-from meridian.llm.types import Notify, OnText, Reply, Request, ToolCall, ToolProtocol, Usage, no_room
+from meridian.llm.types import Notify, OnText, Reply, Request, ToolCall, ToolProtocol, no_room
 from meridian.shapes import as_list, as_object, as_text
 from meridian.store import files
 from meridian.store.project import Project
@@ -39,18 +39,12 @@ class MlxModel:
             prompt, is_thinking = _prompt(engine.tokenizer, request)
             if (room := self.context - len(prompt)) <= 0:
                 raise no_room(len(prompt), self.context)
-            draft, cached = Draft(on_text), engine.reuse(prompt)
+            draft = Draft(on_text)
             draft.write("<think>" * is_thinking)
-            limit, written, finish = min(request.max_tokens or room, room), 0, None
-            with closing(
-                _explained(engine.generate(prompt, cached, limit, request.temperature, request.schema))
-            ) as steps:
-                for step in steps:
-                    draft.write(step.text)
-                    written, finish = step.generation_tokens, step.finish_reason
-                    if draft.aborted:
-                        break
-            reply = draft.reply("length" if finish == "length" else "stop", Usage(len(prompt), written, cached))
+            with explained("generate a reply"):
+                reply = engine.generate(
+                    prompt, request._replace(max_tokens=min(request.max_tokens or room, room)), draft
+                )
             return with_calls(reply, engine.tokenizer, request) if request.tools and not draft.aborted else reply
 
     def count(self, request: Request) -> int:
@@ -101,8 +95,3 @@ def _prompt(tokenizer: Any, request: Request) -> tuple[list[int], bool]:
         )
         tokens = tokenizer.encode(encode(text).decode(), add_special_tokens=False)
     return tokens, text.rstrip().endswith("<think>") and not request.schema
-
-
-def _explained(steps: Generator[Any, None, None]) -> Generator[Any, None, None]:
-    with explained("generate a reply"):
-        yield from steps

@@ -2,7 +2,7 @@
 
 import gc
 import json
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property
 from importlib import import_module
@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from meridian.config.sections.mlx import Settings
-from meridian.llm.types import ModelError
+from meridian.llm.draft import Draft
+from meridian.llm.types import ModelError, Reply, Request, Usage
 from meridian.shapes import Json
 
 _TEMPERATURE = 0.2
@@ -32,7 +33,33 @@ class Engine:
         gc.collect()
         self._mx.clear_cache()
 
-    def reuse(self, prompt: list[int]) -> int:
+    def generate(self, prompt: list[int], request: Request, draft: Draft) -> Reply:
+        cached, written, finish = self._reuse(prompt), 0, None
+        with closing(self._steps(prompt[cached:], request)) as steps:
+            for step in steps:
+                self._prompt = prompt  # Only now is all of it in the cache.
+                written, finish = step.generation_tokens, step.finish_reason
+                draft.write(step.text)
+                if draft.aborted:
+                    break
+        return draft.reply("length" if finish == "length" else "stop", Usage(len(prompt), written, cached))
+
+    def _steps(self, tokens: list[int], request: Request) -> Any:
+        bits = int(self._settings.kv_cache.removesuffix("bit"))
+        temperature = _TEMPERATURE if request.temperature is None else request.temperature
+        return self._lm.stream_generate(
+            self._model,
+            self.tokenizer,
+            tokens,
+            max_tokens=request.max_tokens,
+            prompt_cache=self.layers,
+            sampler=import_module("mlx_lm.sample_utils").make_sampler(temperature),
+            logits_processors=[self._constraint(request.schema)] if request.schema else None,
+            kv_bits=bits if bits < 16 else None,
+            quantized_kv_start=0,
+        )
+
+    def _reuse(self, prompt: list[int]) -> int:
         """Cut the cache back to what it shares with a new prompt; returns how many tokens that is."""
         pairs = zip(self._prompt, prompt[:-1], strict=False)
         shared = next((n for n, (old, new) in enumerate(pairs) if old != new), min(len(self._prompt), len(prompt) - 1))
@@ -43,30 +70,6 @@ class Engine:
             return shared
         self.layers = self._empty_cache()
         return 0
-
-    def generate(
-        self, prompt: list[int], cached: int, limit: int, temperature: float | None, schema: Json | None
-    ) -> Generator[Any, None, None]:
-        """One mlx-lm `GenerationResponse` for each token."""
-        bits = int(self._settings.kv_cache.removesuffix("bit"))
-        sampler = import_module("mlx_lm.sample_utils").make_sampler(
-            _TEMPERATURE if temperature is None else temperature
-        )
-        steps = self._lm.stream_generate(
-            self._model,
-            self.tokenizer,
-            prompt[cached:],
-            max_tokens=limit,
-            prompt_cache=self.layers,
-            sampler=sampler,
-            logits_processors=[self._constraint(schema)] if schema else None,
-            kv_bits=bits if bits < 16 else None,
-            quantized_kv_start=0,
-        )
-        with closing(steps):
-            for step in steps:
-                self._prompt = prompt  # Only now is all of it in the cache.
-                yield step
 
     def _empty_cache(self) -> list[Any]:
         layers: list[Any] = self._caches.make_prompt_cache(self._model)
@@ -80,7 +83,8 @@ class Engine:
     def _vocabulary(self) -> Any:
         path, ends = self._folder / "tokenizer.json", sorted(self.tokenizer.eos_token_ids)
         if not path.exists():
-            raise ModelError("unsupported", "this model has no tokenizer.json to apply a schema with", "Probe it.")
+            advice = "Run `meridian models probe` on it, to find another tool protocol."
+            raise ModelError("unsupported", "this model has no tokenizer.json to apply a schema with", advice)
         return import_module("llguidance").LLTokenizer(path.read_text("utf-8"), eos_token=ends)
 
     def _constraint(self, schema: Json) -> Callable[[Any, Any], Any]:

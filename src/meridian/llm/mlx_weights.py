@@ -16,13 +16,9 @@ from meridian.text import one_line
 
 def folder(source: Path | str, weights: str, notify: Notify) -> Path:
     stored = source if isinstance(source, Path) else fetched(source, notify)
-    config = files.read_json(stored / "config.json")
-    if not (config and any(stored.glob("*.safetensors"))):
-        advice = "Name a folder with config.json and safetensors files. A GGUF file runs with local:PATH."
-        raise ModelError("other", f"{stored} is not a model that MLX can load", advice)
     if weights == "stored":
         return stored
-    if config.get("quantization"):
+    if files.read_json(stored / "config.json").get("quantization"):
         notify(f"{source} is quantized already, so [mlx] weights is not applied")
         return stored
     target = cache.folder_for(source, f"mlx-{weights}")

@@ -38,9 +38,26 @@ def check(project: Project, model: str) -> None:
         return
     if not PathFinder.find_spec("xllamacpp" if prefix == "local" else "mlx_lm"):
         raise missing_extra(prefix, f"the model '{model}'")
-    source(project, prefix, name)
+    if isinstance(path := source(project, prefix, name), Path):
+        _check_path(prefix, path)
     if prefix == "mlx":
         _check_mlx(settings.read(project, mlx.Settings))
+
+
+def _check_path(prefix: str, path: Path) -> None:
+    is_checkpoint = (path / "config.json").is_file() and any(path.glob("*.safetensors"))
+    if prefix == "mlx" and not is_checkpoint:
+        advice = "Name a folder with config.json and safetensors files. A GGUF file runs with local:PATH."
+        raise MeridianError(f"{path} is not a model that MLX can load", advice)
+    if not (is_checkpoint or any(map(_is_gguf, path.glob("*.gguf") if path.is_dir() else [path]))):
+        raise MeridianError(f"{path} is not a GGUF model", "Name a .gguf file, or a folder that holds one.")
+
+
+def _is_gguf(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"GGUF"
 
 
 def _check_mlx(own: mlx.Settings) -> None:

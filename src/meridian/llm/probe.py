@@ -34,7 +34,7 @@ def trials(tools: Sequence[ToolSpec], ask: Ask) -> list[Trial]:
     """The protocols in order of preference, up to the first in which every tool works."""
     done: list[Trial] = []
     for protocol in PROTOCOLS:
-        done.append(_trial(protocol, tools, ask))
+        done.append(_trial(protocol, tools, ask, max((len(trial.passed) for trial in done), default=0)))
         if len(done[-1].passed) == len(tools):
             break
     return done
@@ -45,11 +45,12 @@ def best(done: Sequence[Trial]) -> ToolProtocol | None:
     return winner.protocol if winner.passed else None
 
 
-def _trial(protocol: ToolProtocol, tools: Sequence[ToolSpec], ask: Ask) -> Trial:
+def _trial(protocol: ToolProtocol, tools: Sequence[ToolSpec], ask: Ask, to_beat: int) -> Trial:
     trial = Trial(protocol, [], [])
     for tool in tools:
-        if len(trial.failed) == _HOPELESS and not trial.passed:
-            return trial._replace(note=f"stopped after {_HOPELESS} failures")
+        is_hopeless = len(trial.failed) == _HOPELESS and not trial.passed
+        if is_hopeless or len(tools) - len(trial.failed) <= to_beat:
+            return trial._replace(note="gave up early")
         wanted = _arguments(tool)
         listed = " and ".join(f"{name} {json.dumps(value)}" for name, value in wanted.items())
         try:

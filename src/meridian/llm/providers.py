@@ -85,7 +85,7 @@ def _address(name: str, kind: str, entry: Entry, preset: Preset) -> str:
     source = preset.url_variable if preset.url_variable and not entry.base_url else setting
     if not url:
         example = "https://NAME.openai.azure.com" if kind == "azure" else "http://localhost:8000/v1"
-        raise MeridianError(f"{name}: models need {source}, which is not set", f"Set it, for example to {example}.")
+        raise MeridianError(f"'{name}:' models need {source}, which is not set", f"Set it, for example to {example}.")
     if kind == "ollama":
         url = _ollama_address(url)
     scheme, _, rest = url.partition("://")
@@ -113,7 +113,7 @@ def _check_key(provider: Provider, *, needed: bool) -> None:
         )
     if needed and not key:
         raise MeridianError(
-            f"{provider.name}: models need a key in {variable}, which is not set", f"Export {variable} and try again."
+            f"'{provider.name}:' models need a key in {variable}, which is not set", f"Export {variable} and try again."
         )
     if not (key.isascii() and key.isprintable()):
         raise MeridianError(f"{variable} holds characters that no key has", "Copy the key again.")

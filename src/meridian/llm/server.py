@@ -54,7 +54,8 @@ class Server:
 
     def get(self, url: str) -> Json:
         """One quick look, without retries."""
-        return self._once(self._client.build_request("GET", url, timeout=_LOOKUP_SECONDS), _whole)
+        timeout = _LOOKUP_SECONDS if self.provider.timeout else None
+        return self._once(self._client.build_request("GET", url, timeout=timeout), _whole)
 
     def post(self, url: str, body: Json) -> Json:
         return self.stream(url, body, _whole)
