@@ -100,3 +100,12 @@ def test_a_sandbox_with_no_supervisor_is_told_the_ways_out(meridian):
 def test_the_depth_in_the_environment_counts(meridian):
     result = meridian("spawn", "-m", meridian.harness("echo", "cat"), "-p", "x", env={"MERIDIAN_DEPTH": "3"})
     assert (result.exit_code, json.loads(result.stdout)["error"]) == (1, "max_depth_exceeded")
+
+
+def test_a_child_of_a_worktree_starts_in_the_projects_own_folder(meridian):
+    inner = meridian.write("service/.meridian/config.toml", "").parents[1]
+    meridian.write("service/app.py", "")
+    meridian.harness("where", "pwd")
+    model = meridian.harness("top", "meridian spawn -m where:m -p x --foreground")
+    result = meridian("spawn", "-m", model, "-p", "x", "--worktree", "--foreground", cwd=inner).json()
+    assert json.loads(result["report"])["report"] == str(inner / ".meridian/worktrees/p1/service")

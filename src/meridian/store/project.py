@@ -25,7 +25,12 @@ class Project(NamedTuple):
     def checkout(self) -> Path:
         """The files that the caller sees: its worktree if it is in one, else the project's root."""
         worktrees = self.state / "worktrees"
-        return next((path for path in (self.cwd, *self.cwd.parents) if path.parent == worktrees), self.root)
+        worktree = next((path for path in (self.cwd, *self.cwd.parents) if path.parent == worktrees), None)
+        if not worktree:
+            return self.root
+        # A worktree holds the whole repository, of which the project may be only a folder.
+        top = next((path for path in (self.root, *self.root.parents) if os.path.exists(path / ".git")), self.root)
+        return worktree / self.root.relative_to(top)
 
     @property
     def cache(self) -> Path:
