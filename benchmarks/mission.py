@@ -5,12 +5,14 @@ python benchmarks/mission.py [overhead] [checked] [schedule]
 
 import ctypes
 import os
+import select
+import statistics
 import sys
 import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from measure import bare, report, scratch_user
+from measure import BARE, cost, report, scratch_user
 
 PARALLEL = 4
 SLEEP = 5
@@ -19,9 +21,8 @@ PR_SET_CHILD_SUBREAPER = 36
 
 class Took(NamedTuple):
     wall: float
-    bare_walls: float
-    """For each task, in bare starts."""
-    bare_cpus: float
+    cpu: float
+    bare: float
 
 
 def run(count, agent="", checks=()):
@@ -31,14 +32,17 @@ def run(count, agent="", checks=()):
         tasks = "".join(f'[[task]]\nid = "t{number}"\nprompt = "Task {number}"\n' for number in range(count))
         user.write("plan.toml", f'model = "{model}"\nparallel = {PARALLEL}\nchecks = {list(checks)}\n{tasks}')
         user("mission", "run", "plan.toml", "--plan-only")
-        before = bare(user)
         cpu, started = cpu_of_descendants(), time.perf_counter()
         user("mission", "run", "plan.toml")
-        waited = user("mission", "wait", "m1", timeout=3600)
-        wall, cpu = time.perf_counter() - started, cpu_of_descendants() - cpu
-        assert waited.exit_code == 0, waited.stdout
-        after = bare(user)
-    return Took(wall, wall / count / ((before.wall + after.wall) / 2), cpu / count / ((before.cpu + after.cpu) / 2))
+        waiter = user.start("mission", "wait", "m1", "--timeout", "1h")
+        # A machine's speed drifts, so the unit is sampled all through the run.
+        bare = [cost(user, BARE).cpu]
+        while not select.select([waiter.stdout], [], [], 0.5)[0]:
+            bare.append(cost(user, BARE).cpu)
+        wall = time.perf_counter() - started
+        said = waiter.communicate()[0]
+        assert waiter.returncode == 0, said
+        return Took(wall, cpu_of_descendants() - cpu - sum(bare), statistics.mean(bare))
 
 
 def cpu_of_descendants():
@@ -51,11 +55,11 @@ def cpu_of_descendants():
 
 def overhead(label="", checks=()):
     few, many = run(20, checks=checks), run(200, checks=checks)
-    for measure, unit in (("bare_walls", "wall"), ("bare_cpus", "CPU"))[: 1 + (sys.platform == "linux")]:
-        small, large = getattr(few, measure), getattr(many, measure)
-        report(f"{unit} for each of 20 tasks{label}, in bare starts", small)
-        report(f"{unit} for each of 200 tasks{label}, in bare starts", large, at_most=40)
-        report(f"{unit} for each task{label}, 200 against 20", large / small, at_most=1.3)
+    for measure in ("wall", "cpu") if sys.platform == "linux" else ("wall",):
+        small, large = getattr(few, measure) / few.bare / 20, getattr(many, measure) / many.bare / 200
+        report(f"{measure} for each of 20 tasks{label}, in bare starts", small)
+        report(f"{measure} for each of 200 tasks{label}, in bare starts", large, at_most=40)
+        report(f"{measure} for each task{label}, 200 against 20", large / small, at_most=1.3)
 
 
 def checked():

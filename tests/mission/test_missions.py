@@ -36,7 +36,8 @@ def test_tasks_run_by_dependency_and_priority_and_only_merge_touches_the_checkou
     assert missions.files("main") == ["first", "last", "low"]
     assert (meridian.root / "last").read_text() == "1\nuncommitted"
     assert "Nothing to merge" in meridian("mission", "merge", "m1").stdout
-    assert meridian("why", "last:1", "--json").json()["results"][0]["spawn_id"] == shown["tasks"][1]["spawn_id"]
+    (author,) = meridian("why", "last:1", "--json").json()["results"]
+    assert (author["spawn_id"], author["model"]) == (shown["tasks"][1]["spawn_id"], missions.model)
 
 
 def test_tasks_that_all_edit_one_file_go_back_to_their_agents_until_all_are_merged(meridian, missions):

@@ -12,7 +12,7 @@ from meridian.mission.plan import Task
 from meridian.mission.record import Mission
 from meridian.shapes import as_text
 from meridian.text import encode, one_line
-from meridian.workspace import commits, copies, git, snapshot, worktrees
+from meridian.workspace import changes, commits, copies, git, snapshot, worktrees
 
 TASK = "Meridian-Task"
 """Names the mission and the task that a commit holds. It is written with the merge, so no crash can part them."""
@@ -43,19 +43,26 @@ class Branch:
 
     def merged(self) -> set[str]:
         """The tasks that have a commit on it."""
-        bases = [as_text(event.get("base")) for event in self.mission.events("start")]
-        selection = ("--ignore-missing", self.ref, *(f"^{base}" for base in bases))
+        selection = ("--ignore-missing", self.ref, *(f"^{base}" for base in self._bases()))
         named = (each.trailer(TASK) or "" for each in commits.read(self.repository, *selection))
         return {name.partition("/")[2] for name in named if name.startswith(f"{self.mission.id}/")}
+
+    def changed_files(self) -> list[str]:
+        return [path for base in self._bases() for path in changes.between(self.project.root, base, self.tip()).files]
+
+    def _bases(self) -> list[str]:
+        """The commit that it started from, unless the journal has lost it."""
+        return [as_text(event.get("base")) for event in self.mission.events("start")[:1]]
 
     def trees(self, *revisions: str) -> list[str]:
         return self.repository.run("rev-parse", *(f"{each}^{{tree}}" for each in revisions)).split()
 
     def commit(self, tree: str, tip: str, task: Task, spawn_id: str, head: str) -> str:
-        """The task's commit, which is not on the branch yet. `head` is the spawn's own, by which `why` knows it."""
+        """The task's commit, not yet on the branch. `why` knows it by `head`, or by the date that they share."""
         subject = one_line(secrets.mask(f"{task.id}: {task.prompt}"), 72)
         trailers = f"{TASK}: {self.mission.id}/{task.id}\n{commits.SPAWN}: {spawn_id}\n{commits.SOURCE}: {head}\n"
-        return commits.write(self.repository, tree, [tip], encode(f"{subject}\n\n{trailers}").decode())
+        author = commits.read(self.repository, "-1", head)[0].author
+        return commits.write(self.repository, tree, [tip], encode(f"{subject}\n\n{trailers}").decode(), author)
 
     def unlock(self) -> None:
         """Only a conductor moves the branch, so git's lock on it can only be that of one that was killed."""
@@ -76,7 +83,8 @@ class Branch:
         can ever be merged.
         """
         copy = settings.read(self.project, worktree.Settings).copy
-        repository = git.require(worktrees.reopen(self.project, task_branch, copy=copy).path, "a mission")
+        reopened = worktrees.reopen(self.project, task_branch, copy=copy)
+        repository = git.require(reopened.path, "a mission")
         if conflicts:
             with snapshot.scratch_index(repository, empty=True) as index:
                 repository.run("read-tree", tree, env=index)
@@ -86,4 +94,4 @@ class Branch:
         # No agent is at work there, so a lock on the index is one that a killed process left.
         (repository.git_dir / "index.lock").unlink(missing_ok=True)
         repository.run("read-tree", "--reset", "-u", tree)
-        repository.run("update-ref", "-m", f"meridian: {self.mission.id}", f"refs/heads/{task_branch}", tip)
+        repository.run("update-ref", "-m", f"meridian: {self.mission.id}", f"refs/heads/{reopened.branch}", tip)

@@ -1,199 +1,43 @@
-"""The program that runs a mission: it starts ready tasks, and merges finished ones one at a time.
+"""The program that runs a mission: it has the plan written if need be, carries it out, and reports."""
 
-It keeps no state of its own. All that it holds in memory it can read again, so any conductor can follow any other.
-"""
-
-import os
 import signal
 import sys
-from contextlib import suppress
 
-from meridian.errors import LimitReached, MeridianError
-from meridian.mission import plan, planner, prompts, queue, record, report, state, tasks
+from meridian.mission import planner, record, report, state
 from meridian.mission.branch import Branch
-from meridian.mission.plan import Task
-from meridian.mission.queue import Rejection
-from meridian.mission.record import Charter, Mission
-from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
-from meridian.shapes import Json
-from meridian.spawn import delegation, launch, lineage, waiting
+from meridian.mission.plan import Plan
+from meridian.mission.record import Mission
+from meridian.mission.schedule import Schedule
+from meridian.spawn import delegation
 from meridian.spawn.delegation import emit
-from meridian.spawn.plan import kept_checks
-from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.project import Project
-from meridian.text import cut_middle
-from meridian.workspace import worktrees
-from meridian.workspace.merging import Gate
-
-# After these the work so far is worth going on with. After any other failure a task starts afresh.
-_INTERRUPTIONS = ("orphaned", "cancelled", "budget", "timeout", "stalled", "quota", "auth")
-# A task that is sent back this often has the branch to itself, or quicker tasks could overtake it for ever.
-_RETURNS_BEFORE_HOLD = 2
-
-
-class Conductor:
-    def __init__(self, mission: Mission, charter: Charter) -> None:
-        self.mission, self.project, self.charter, self.plan = mission, mission.project, charter, charter.plan()
-        self.id, self.branch, self.past = os.environ["MERIDIAN_SPAWN_ID"], Branch(mission), state.past(mission)
-        own = lineage.parent(self.project).plan
-        self.sandboxed = not own or own.lineage.untrusted
-        self.tasks = {task.id: task for task in plan.by_urgency(self.plan.tasks)}
-        self.returns = mission.events("returned")
-        self.waiting = [name for name in self.tasks if name not in self.past.merged]
-        self.under_way: list[str] = []
-        """Running, or finished and in the merge queue. A task keeps its place until it is merged or given up."""
-
-    def run(self) -> None:
-        self._pick_up()
-        while self._start_ready():
-            if task := self._next_finished():
-                self._settle(task)
-
-    def _pick_up(self) -> None:
-        self.branch.unlock()
-        for name, spawns in self.past.spawns.items():
-            latest = spawns[-1]
-            was_rejected = self.past.failures.get(name, {}).get("spawn_id") == latest.id
-            if name in self.past.merged:
-                if latest.worktree and os.path.exists(latest.worktree):
-                    self._clear_away(latest)
-            elif name in self.waiting and (not latest.done or (latest.status == "succeeded" and not was_rejected)):
-                self.waiting.remove(name)
-                self.under_way.append(name)
-
-    def _start_ready(self) -> bool:
-        """Returns whether any task is under way. What waits when none is, waits for one that failed."""
-        ready = [self.tasks[name] for name in self.waiting if self.past.merged.issuperset(self.tasks[name].after)]
-        while ready and len(self.under_way) < self.plan.parallel:
-            task = ready.pop(0)
-            self.waiting.remove(task.id)
-            self._start(task, self._request(task))
-        return bool(self.under_way)
-
-    def _request(self, task: Task) -> SpawnRequest:
-        for latest in self.past.spawns[task.id][-1:]:
-            has_begun = Folder.of(self.project, latest.id).turns.path.exists()
-            if latest.error in _INTERRUPTIONS and has_begun and self._head(latest):
-                return tasks.continued(self.charter, task, latest)
-        return tasks.fresh(self.charter, task, prompts.first(self.mission, self.plan, task, self.past.spawns))
-
-    def _start(self, task: Task, request: SpawnRequest) -> None:
-        role = Role(base=self.branch.tip(), mission_id=self.mission.id, task_id=task.id)
-        try:
-            spawn = launch.start(self.project, request, role).spawn
-        except MeridianError as error:
-            if isinstance(error, LimitReached) and error.code == "budget":
-                raise
-            self._give_up(task, "harness_error", f"{error.cause}. {error.next_step}")
-            return
-        self.past.spawns[task.id].append(spawn)
-        self.under_way.append(task.id)
-        emit("notice", text=f"{task.id} started as {spawn.id}")
-
-    def _next_finished(self) -> Task | None:
-        held = [name for name in self.under_way if len(self._returns(name)) >= _RETURNS_BEFORE_HOLD]
-        names = held or self.under_way
-        seen = waiting.wait(self.project, [self._latest(name) for name in names], any_one=True)
-        for name, spawn in zip(names, seen, strict=True):
-            self.past.spawns[name][-1] = spawn
-        finished = (self.tasks[name] for name in names if self._latest(name).done)
-        return max(finished, key=lambda task: task.priority, default=None)
-
-    def _settle(self, task: Task) -> None:
-        spawn = self._latest(task.id)
-        self.under_way.remove(task.id)
-        if spawn.status == "succeeded":
-            self._merge(task, spawn)
-        elif spawn.parent_id != self.id:
-            self.waiting.insert(0, task.id)
-        else:
-            emit("notice", text=f"{task.id} {spawn.status} ({spawn.error})")
-
-    def _merge(self, task: Task, spawn: Spawn) -> None:
-        returns = self._returns(task.id)
-        # If a crash came between sending it back and starting its agent, its branch may have been moved already.
-        head = next((each["head"] for each in returns if each["spawn_id"] == spawn.id), None) or self._head(spawn)
-        last = next((each for each in reversed(returns) if each["spawn_id"] != spawn.id), None)
-        if not head:
-            self._give_up(task, "harness_error", f"its branch {spawn.branch} no longer exists")
-        elif last and last["conflicts"] and not self.branch.changes_any(last["tip"], head, last["conflicts"]):
-            self._give_up(task, "conflict", f"its agent did not resolve the conflict in {', '.join(last['conflicts'])}")
-        elif not (rejection := queue.offer(self.branch, task, spawn.id, head, self._gate(task))):
-            self._accept(task, spawn)
-        elif last and last["tip"] == rejection.tip:
-            self._give_up(task, rejection.reason, rejection.detail)
-        else:
-            self._send_back(task, spawn, head, rejection)
-
-    def _accept(self, task: Task, spawn: Spawn) -> None:
-        self.mission.log("merged", task=task.id, spawn_id=spawn.id)
-        self.past.merged.add(task.id)
-        emit("notice", text=f"{task.id} merged", fraction=len(self.past.merged) / len(self.tasks))
-        self._start_ready()
-        self._clear_away(spawn)
-
-    def _send_back(self, task: Task, spawn: Spawn, head: str, rejection: Rejection) -> None:
-        tip, conflicts = rejection.tip, rejection.conflicts
-        entry: Json = {"task": task.id, "spawn_id": spawn.id, "branch": spawn.branch, "head": head, "tip": tip}
-        self.mission.log("returned", **entry, reason=rejection.reason, conflicts=conflicts)
-        self.returns.append(entry | {"conflicts": conflicts})
-        emit("notice", text=f"{task.id} goes back to its agent ({rejection.reason})")
-        self.branch.move_onto(spawn.branch or "", tip, rejection.tree, conflicts)
-        if conflicts:
-            text = prompts.after_conflict(self.mission, task, conflicts, self.branch.own_diff(tip, head, conflicts))
-        else:
-            text = prompts.after_failure(self.mission, task, rejection.detail)
-        self._start(task, tasks.continued(self.charter, task, spawn, text)._replace(checks=self._checks(task)))
-
-    def _give_up(self, task: Task, reason: str, detail: str) -> None:
-        spawn_id = next((each.id for each in self.past.spawns[task.id][-1:]), None)
-        values = {"reason": reason, "detail": cut_middle(detail, 800), "conductor": self.id}
-        self.mission.log("failed", task=task.id, spawn_id=spawn_id, **values)
-        emit("notice", text=f"{task.id} failed ({reason})")
-
-    def _clear_away(self, spawn: Spawn) -> None:
-        """Its work is on the mission's branch, but as another commit, so git cannot tell."""
-        with suppress(MeridianError):
-            worktrees.remove(self.project, spawn.branch or "", force=True)
-
-    def _latest(self, name: str) -> Spawn:
-        return self.past.spawns[name][-1]
-
-    def _head(self, spawn: Spawn) -> str | None:
-        return self.branch.repository.resolve(f"refs/heads/{spawn.branch}") if spawn.branch else None
-
-    def _returns(self, name: str) -> list[Json]:
-        """The times that a task was sent back since it last started afresh."""
-        return [each for each in self.returns if (each["task"], each["branch"]) == (name, self._latest(name).branch)]
-
-    def _gate(self, task: Task) -> Gate:
-        return queue.gate(self.mission, self._checks(task), sandboxed=self.sandboxed)
-
-    def _checks(self, task: Task) -> list[str]:
-        """The mission's, and those that the task had from the plan, its profile or the config."""
-        own = kept_checks(self.project, self._latest(task.id)).commands
-        return list(dict.fromkeys([*self.plan.checks, *task.options.get("checks", ()), *own]))
 
 
 def conduct(project: Project) -> None:
     # The id ends the prompt, which comes from the user's home. The one in the journal could have been changed.
-    mission = record.find(project, sys.stdin.read().split()[-1])
+    mission = record.find(project, sys.stdin.buffer.read().split()[-1].decode())
     charter = mission.charter()
     if "task" not in charter.document:
         emit("notice", text="the planner is at work")
         charter = charter._replace(document=planner.write(project, charter, mission.id).document)
         mission.save(charter)
-    Conductor(mission, charter).run()
-    ended = state.read(mission)
-    ended = ended._replace(conductor=ended.conductor and ended.conductor._replace(status="succeeded"))
+    Schedule(mission, charter).run()
+    _conclude(mission, charter.plan())
+
+
+def _conclude(mission: Mission, plan: Plan) -> None:
+    stands = state.read(mission)
+    ended = stands._replace(conductor=stands.conductor and stands.conductor._replace(status="succeeded"))
     text = report.text(report.summary(ended))
     if missing := [task for task in ended.tasks if task.status != "succeeded"]:
         reason = next((task.reason for task in missing if task.reason), None)
         emit("text", text=text)
         emit("error", reason=reason, text=f"{len(missing)} of {len(ended.tasks)} {report.NOT_MERGED}")
-    else:
-        emit("result", text=text)
+        return
+    changed = Branch(mission).changed_files()
+    checks = [{"command": command, "passed": True} for command in plan.checks if changed]
+    emit("facts", facts={"changed_files": changed, "checks": checks, "verified": bool(checks) or None})
+    emit("result", text=text)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Start, resume and stop a mission's conductor."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from meridian.errors import MeridianError
@@ -11,7 +12,7 @@ from meridian.mission.record import Charter, Mission
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn import control, launch, lineage, requests, waiting
+from meridian.spawn import control, launch, lineage, prompt, requests, waiting
 from meridian.spawn.admit import admit
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import locks
@@ -53,6 +54,7 @@ def resume(mission: Mission, flags: Json) -> str:
         stands = _settled(mission)
         if stands.status in ("running", "succeeded"):
             return stands.status
+        wait(mission, 0)
         charter = mission.charter()
         Branch(mission).tip()
         charter = charter._replace(document=plan.amend(charter.document, flags))
@@ -73,6 +75,14 @@ def cancel(mission: Mission) -> None:
             control.ask_to_stop(project, spawn)
         for spawn in live:
             control.cancel(project, spawn)
+
+
+def wait(mission: Mission, timeout: float, tick: Callable[[list[Spawn]], None] | None = None) -> None:
+    """Until the conductor has ended, and the tasks that it took with it have entered what they spent."""
+    project = mission.project
+    waiting.wait(project, [each for each in mission.spawns() if each.kind == "mission"], timeout, tick=tick)
+    stopping = [each for each in mission.spawns() if not each.done and Folder.of(project, each.id).cancel.exists()]
+    waiting.wait(project, stopping, _VERDICT_PATIENCE)
 
 
 def _settled(mission: Mission) -> state.State:
@@ -101,7 +111,7 @@ def _conductor(mission_id: str, charter: Charter, spent: state.Spent) -> tuple[S
                 )
             left[key] = limit - used
     request = SpawnRequest(
-        f"Conduct mission {mission_id}",
+        prompt.join(charter.document.get("goal"), f"Mission {mission_id}"),
         model="conductor",
         desc=one_line(f"{mission_id} {charter.document.get('goal', '')}"),
         sandbox=charter.ceiling,

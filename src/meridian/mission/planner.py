@@ -47,7 +47,7 @@ def write(project: Project, charter: Charter, mission_id: str | None = None) -> 
         files.replace(path := folder.path / "plan.toml", extract(folder.read_report() or ""))
         try:
             document, where = plan.load(path)
-            document = plan.amend(document, charter.document)
+            document = _with_flags(document, charter.document)
             tasks.admit_all(project, charter, plan.parse(document, where), where)
         except LimitReached:
             raise
@@ -69,6 +69,13 @@ def extract(report: str) -> str:
     candidates = [dedent("\n".join(lines)).strip() + "\n" for lines in _stretches(report.split("\n"))]
     likely = [each for each in candidates if "[[task" in each.replace(" ", "")]
     return next(filter(_is_plan, candidates), None) or next(iter(likely or candidates), report)
+
+
+def _with_flags(document: Json, flags: Json) -> Json:
+    """A model that the planner names stands, since `-m` may have been meant for the planner alone."""
+    for key in document.keys() & {"max_cost", "max_tokens"}:
+        raise MeridianError(f"the plan sets {key} for the whole mission", "Leave it out: the user sets the budget.")
+    return plan.amend(document, {key: value for key, value in flags.items() if key != "model" or key not in document})
 
 
 def _stretches(lines: list[str]) -> Iterator[list[str]]:

@@ -7,6 +7,7 @@ from meridian.mission.record import Mission
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.spawn.prompt import join, material
+from meridian.store import files
 from meridian.text import cut_middle
 
 _REPORTS = 48_000
@@ -14,6 +15,7 @@ _SHORTEST_REPORT = 300
 _INDIRECT_REPORT = 1500
 _MOST_INDIRECT = 10
 _NOTES = 12_000
+_LONGEST_QUERY = 4000
 _DIFF = 30_000
 
 
@@ -21,6 +23,7 @@ def first(mission: Mission, plan: Plan, task: Task, spawns: Mapping[str, Sequenc
     share = max(_SHORTEST_REPORT, _REPORTS // max(3, len(task.after)))
     limits = dict.fromkeys(_indirect(plan, task), _INDIRECT_REPORT) | dict.fromkeys(task.after, share)
     return join(
+        _recalled(mission, task),
         material("The goal of the whole mission", plan.goal),
         *(
             material(f"The report of task {name}, now merged", cut_middle(_report(mission, spawns[name]), limit))
@@ -58,6 +61,15 @@ def after_failure(mission: Mission, task: Task, output: str) -> str:
 def notes(mission: Mission) -> str:
     lines = (f"{note.get('task') or 'user'}: {note.get('text')}" for note in mission.events("note"))
     return material("Notes left for this mission's tasks", cut_middle("\n".join(lines), _NOTES))
+
+
+def _recalled(mission: Mission, task: Task) -> str:
+    """Done here and not by each task's supervisor, so that the embedding model is loaded once."""
+    if not files.names(mission.project.state / "memory"):
+        return ""
+    from meridian.search.memory import recall
+
+    return recall.for_prompt(mission.project, cut_middle(task.prompt, _LONGEST_QUERY))
 
 
 def _indirect(plan: Plan, task: Task) -> list[str]:

@@ -18,6 +18,17 @@ TaskStatus = Literal["queued", "running", "succeeded", "failed", "cancelled", "s
 _PAGE = 500
 
 
+class Return(NamedTuple):
+    """A finished task went back to its agent, since `head` could not be merged on `tip`."""
+
+    task: str
+    spawn_id: str
+    branch: str
+    head: str
+    tip: str
+    conflicts: Sequence[str]
+
+
 class Past(NamedTuple):
     """What is stored. A conductor starts from this, and from nothing else."""
 
@@ -27,6 +38,7 @@ class Past(NamedTuple):
     merged: set[str]
     failures: dict[str, Json]
     """By task, the last time that a conductor gave up on it for a reason that its spawn does not show."""
+    returns: list[Return]
 
 
 class TaskState(NamedTuple):
@@ -73,7 +85,8 @@ def past(mission: Mission) -> Past:
     with suppress(MeridianError):
         merged |= Branch(mission).merged()
     failures = {as_text(event.get("task")): event for event in mission.events("failed")}
-    return Past([spawn for spawn in found if spawn.kind == "mission"], by_task, merged, failures)
+    returns = list(filter(None, map(_as_return, mission.events("returned"))))
+    return Past([spawn for spawn in found if spawn.kind == "mission"], by_task, merged, failures, returns)
 
 
 def read(mission: Mission) -> State:
@@ -99,6 +112,13 @@ def spent(mission: Mission) -> Spent:
     costs = [spawn.total_cost_usd for spawn in found.values() if spawn.total_cost_usd is not None]
     tokens = sum((spawn.input_tokens or 0) + (spawn.output_tokens or 0) for spawn in found.values())
     return Spent(round(sum(costs), 8) if costs else None, tokens)
+
+
+def _as_return(event: Json) -> Return | None:
+    """An agent can write the journal, and the two commits become arguments of git."""
+    task, spawn_id, branch, head, tip = (as_text(event.get(key)) for key in Return._fields[:-1])
+    conflicts = list(map(as_text, as_list(event.get("conflicts"))))
+    return Return(task, spawn_id, branch, head, tip, conflicts) if head.isalnum() and tip.isalnum() else None
 
 
 def _graph(outline: Json) -> dict[str, Sequence[str]]:

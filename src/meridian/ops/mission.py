@@ -60,19 +60,16 @@ def wait(
     """
     from meridian.config import settings
     from meridian.config.sections import timeouts
-    from meridian.mission import record, report
+    from meridian.mission import control, record, report
     from meridian.ops import spawn_wait
-    from meridian.spawn import waiting
 
     mission = record.find(project, mission_id)
     if record.caller(project)[0] == mission.id:
         raise MeridianError(f"this is a task of {mission.id}, so it would wait for ever", "Finish your own task.")
     limit = seconds(settings.read(project, timeouts.Settings).wait_minutes if timeout is None else timeout)
     with _live_graph(mission) as tick:
-        conductors = waiting.wait(
-            project, [each for each in mission.spawns() if each.kind == "mission"], limit, tick=tick
-        )
-    spawn_wait.collect(project, [each.id for each in conductors])
+        control.wait(mission, limit, tick)
+    spawn_wait.collect(project, [each.id for each in mission.spawns() if each.kind == "mission" and not each.collected])
     shown = _summary(mission)
     timed_out = shown["status"] == "running"
     again = f"Timed out. {report.headline(shown)}. Wait again with `meridian mission wait {mission.id}`."

@@ -59,6 +59,8 @@ def run(
     if timeout is not None and not seconds(timeout):
         raise UsageError("a time limit of zero would end the mission at once", "Give a longer one, such as 2h.")
     path = None if plan_file is None else prompt.existing(project, plan_file)
+    if path and path.is_dir():
+        raise UsageError(f"{path} is a folder", "Name the plan's TOML file.")
     document, where = _document(path, plan, flags)
     if requests.needed():
         # The plan goes as a value, since a file in a sandbox may not be visible outside it.
@@ -86,14 +88,14 @@ def _plan_only(project: Project, charter: "Charter", where: "Where", path: Path 
     from meridian.mission import control, plan, planner
 
     control.examine(project, charter, where)
-    document = charter.document
+    document, heading = charter.document, ""
     if "task" not in document:
         document, path = planner.write(project, charter)
+        heading = f"# To start it: meridian mission run {path}\n"
     tasks = [{"id": task.id, "after": list(task.after)} for task in plan.parse(document).tasks]
-    run_it = f"# To start it: meridian mission run {path}\n" if path else ""
     return {
         "status": "planned",
-        "plan": run_it + plan.to_toml(document),
+        "plan": heading + plan.to_toml(document),
         "plan_path": path and str(path),
         "tasks": tasks,
     }
