@@ -8,6 +8,7 @@ The lines are real Python from this interpreter's library and packages. PYTHON h
 import argparse
 import random
 import subprocess
+import sys
 import sysconfig
 import time
 from pathlib import Path
@@ -64,13 +65,16 @@ def measure(lines, peer):
         print(f"{lines:,} lines in {fill(user.root, lines):,} files")
         # A file that has only just been written is read again by the next search.
         time.sleep(2.5)
-        first = cost(user, [MERIDIAN, "code", "search", QUERIES[1]])
+        # The two run side by side, so that both meet the same load.
+        command = [peer or sys.executable, "-c", PEER if peer else "", QUERIES[1]]
+        with subprocess.Popen(command, cwd=user.root, env=user.env, stdout=subprocess.PIPE) as other:
+            first = cost(user, [MERIDIAN, "code", "search", QUERIES[1]])
+            output = other.stdout.read()
         report("first answer, CPU", first.cpu, unit="s")
         report("first answer, wall", first.wall, unit="s")
         report("first answer, peak memory", first.peak_mb, at_most=1000, unit="MB")
         report("index on disk", (user.state / "cache/code.db").stat().st_size / 2**20, unit="MB")
         if peer:
-            output = subprocess.check_output([peer, "-c", PEER, QUERIES[1]], cwd=user.root, env=user.env)
             cpu, wall = map(float, output.split())
             report(f"first answer over semble's BM25 half, CPU ({cpu:.1f} s)", first.cpu / cpu, at_most=1)
             report(f"first answer over semble's BM25 half, wall ({wall:.1f} s)", first.wall / wall, at_most=1)

@@ -72,7 +72,7 @@ SAMPLES = {
 @pytest.mark.parametrize("path", SAMPLES)
 def test_definitions_and_uses(path):
     source, defined, used = SAMPLES[path]
-    definitions, uses = syntax.outline(path, source)
+    definitions, uses = syntax.definitions(path, source), syntax.uses(path, source)
     assert ", ".join(f"{d.kind} {d.parent + '.' if d.parent else ''}{d.name}" for d in definitions) == defined
     assert {f"{kind} {name}" for name, kind, _ in uses} >= set(filter(None, used.split(", ")))
     assert syntax.first_error(path, source) is None
@@ -94,7 +94,7 @@ def test_a_syntax_error_is_placed(path, source, line):
 
 def test_a_chunk_is_a_definition_with_its_comments_and_a_long_one_is_cut():
     source = "import os\n\n# Why.\n@cached\ndef small():\n    def inner(): pass\n\ndef long():\n" + "    x = 1\n" * 99
-    found = chunks.split(source.split("\n"), syntax.outline("a.py", source).definitions)
+    found = chunks.split(source.split("\n"), syntax.definitions("a.py", source))
     assert [chunk[:3] for chunk in found] == [(1, 1, ""), (3, 6, "small"), (8, 67, "long"), (68, 107, "long")]
 
 
@@ -104,7 +104,7 @@ PIECES = sorted({line for source, _, _ in SAMPLES.values() for line in source.sp
 @given(st.sampled_from([*SAMPLES]), st.lists(st.sampled_from(PIECES) | st.text(max_size=9), max_size=30))
 def test_chunks_hold_each_line_once_whatever_the_text(path, pieces):
     lines = "\n".join(pieces).split("\n")
-    found = chunks.split(lines, syntax.outline(path, "\n".join(lines)).definitions)
+    found = chunks.split(lines, syntax.definitions(path, "\n".join(lines)))
     covered = [number for chunk in found for number in range(chunk.start_line, chunk.end_line + 1)]
     assert covered == sorted(set(covered))
     assert set(covered) >= {number for number, line in enumerate(lines, 1) if line.strip()}

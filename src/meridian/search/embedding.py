@@ -1,12 +1,9 @@
 """MiniLM on onnxruntime, with vectors cached by content. Without the model there are no vectors at all."""
 
-import hashlib
 import os
-import sqlite3
 import time
-import zlib
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import find_spec
@@ -17,6 +14,7 @@ from meridian import notice
 from meridian.config import settings
 from meridian.config.sections.embedding import Settings
 from meridian.errors import MeridianError, missing_extra
+from meridian.search import memo
 from meridian.store.project import Project
 from meridian.text import encode, one_line
 
@@ -47,9 +45,9 @@ class Model:
         self._weights = weights
 
     @cached_property
-    def identity(self) -> bytes:
+    def identity(self) -> str:
         status = self._weights.stat()
-        return encode(f"{self._weights.resolve()}:{status.st_size}:{status.st_mtime_ns}:{_MAX_TOKENS}")
+        return f"{self._weights.resolve()}:{status.st_size}:{status.st_mtime_ns}:{_MAX_TOKENS}"
 
     def embed(self, text: str) -> bytes:
         """One text at a time: a quantized model scales by the batch, so a vector would depend on its neighbours."""
@@ -76,33 +74,8 @@ class Embedder:
         """A unit vector for each text."""
         import numpy as np
 
-        keys = [hashlib.sha256(self._model.identity + encode(text)).digest() for text in texts]
-        found = self._recall(keys)
-        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
-        made = {key: self._model.embed(text) for key, text in missing.items()}
-        if made:
-            rows = [(key, vector, zlib.crc32(key + vector)) for key, vector in made.items()]
-            self._with_store(lambda db: db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows).fetchall())
-        found |= made
-        return [np.frombuffer(found[key], dtype=np.float32) for key in keys]
-
-    def _recall(self, keys: list[bytes]) -> dict[bytes, bytes]:
-        select = "SELECT key, vector, checksum FROM vectors WHERE key = ? AND typeof(vector) = 'blob'"
-        rows = self._with_store(lambda db: [row for key in keys for row in db.execute(select, (key,))])
-        return {key: vector for key, vector, checksum in rows if zlib.crc32(key + vector) == checksum}
-
-    def _with_store(self, work: Callable[[sqlite3.Connection], list[Any]]) -> list[Any]:
-        """The cache only saves time, so one that is busy or read-only is passed over, and a damaged one dropped."""
-        try:
-            with closing(sqlite3.connect(self._store)) as db, db:
-                db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB, checksum INTEGER)")
-                return work(db)
-        except sqlite3.OperationalError:
-            return []
-        except sqlite3.DatabaseError:
-            with suppress(OSError):
-                self._store.unlink()
-            return []
+        packed = memo.each(self._store, self._model.identity, texts, self._model.embed)
+        return [np.frombuffer(vector, dtype=np.float32) for vector in packed]
 
 
 def load(project: Project, *, download: bool = True) -> Embedder | None:

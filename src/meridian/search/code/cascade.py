@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from meridian.search.code import graph, keywords, terms
+from meridian.search.code import keywords, terms
 from meridian.search.code.index import Chunk, Index, consult
 from meridian.search.code.keywords import Candidate
 from meridian.search.code.query import Query, parse
@@ -64,6 +64,8 @@ def search(
             if embedder := embedding.load(project, download=download):
                 ranked = meaning.rerank(index, query, ranked, under, embedder)
         if insist.graph or (configured.graph and not _is_confident(query, ranked)):
+            from meridian.search.code import graph
+
             ranked = graph.expand(index, query, ranked, under)
         return _hits(index, query, ranked, limit)
 

@@ -8,7 +8,7 @@ from meridian.search.code import chunks, paths, syntax, terms
 from meridian.search.code.database import CHUNK_BITS
 from meridian.text import encode
 
-# The parser lets other threads run, and is half of an outline's work. More threads would queue for the other half.
+# The parser lets other threads run, and is two thirds of the work. More threads would queue for the rest.
 _PARSERS = 2
 
 Row = tuple[int, str]
@@ -21,20 +21,16 @@ def add(db: sqlite3.Connection, texts: dict[str, str]) -> dict[str, int]:
     first: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM contents").fetchone()[0]
     bodies: list[Row] = []
     names: list[Row] = []
-    outlines = _outlines([(path, texts[path]) for path in new.values()])
+    with ThreadPoolExecutor(_PARSERS) as pool:
+        outlines = list(pool.map(syntax.definitions, new.values(), [texts[path] for path in new.values()]))
     for content, ((digest, path), outline) in enumerate(zip(new.items(), outlines, strict=True), first):
         lengths = _add_chunks(db, content, texts[path].split("\n"), outline, bodies, names)
         db.execute("INSERT INTO contents VALUES (?, ?, ?, ?)", (content, digest, sum(lengths), len(lengths)))
-        _add_outline(db, content, outline)
+        db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?)", [(content, *each) for each in outline])
     # In one go: between other statements FTS5 would write a segment for each file, and then merge them all.
     db.executemany("INSERT INTO bodies (rowid, terms) VALUES (?, ?)", bodies)
     db.executemany("INSERT INTO names (rowid, terms) VALUES (?, ?)", names)
     return {path: _id_of(db, digest) for path, digest in digests.items()}
-
-
-def _outlines(files: list[tuple[str, str]]) -> list[syntax.Outline]:
-    with ThreadPoolExecutor(_PARSERS) as pool:
-        return list(pool.map(lambda file: syntax.outline(*file), files))
 
 
 def _id_of(db: sqlite3.Connection, digest: bytes) -> int:
@@ -42,19 +38,17 @@ def _id_of(db: sqlite3.Connection, digest: bytes) -> int:
     return row[0] if row else 0
 
 
-def _add_outline(db: sqlite3.Connection, content: int, outline: syntax.Outline) -> None:
-    db.executemany("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?)", [(content, *d) for d in outline.definitions])
-    # One row for a file: a row and an index entry for each call would take longer to write than the parse takes.
-    packed = "".join([f"\n{name}\t{kind}\t{line}" for name, kind, line in outline.uses])
-    db.execute("INSERT INTO uses VALUES (?, ?)", (content, packed))
-
-
 def _add_chunks(
-    db: sqlite3.Connection, content: int, lines: list[str], outline: syntax.Outline, bodies: list[Row], names: list[Row]
+    db: sqlite3.Connection,
+    content: int,
+    lines: list[str],
+    outline: list[syntax.Definition],
+    bodies: list[Row],
+    names: list[Row],
 ) -> list[int]:
     """Returns their lengths. Their terms are appended to `bodies` and `names`."""
     places: list[tuple[int, int, int, int, str]] = []
-    for number, chunk in enumerate(chunks.split(lines, outline.definitions), content << CHUNK_BITS):
+    for number, chunk in enumerate(chunks.split(lines, outline), content << CHUNK_BITS):
         if body := terms.expand("\n".join(lines[chunk.start_line - 1 : chunk.end_line])):
             places.append((number, chunk.start_line, chunk.end_line, body.count(" ") + 1, chunk.symbol))
             bodies.append((number, body))

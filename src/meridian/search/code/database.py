@@ -8,7 +8,7 @@ from meridian.search.code.terms import TOKENIZER
 from meridian.store import files, locks
 
 # Raise it when the schema, a grammar or the way to cut chunks or terms changes.
-_VERSION = 2
+VERSION = 3
 CHUNK_BITS = 20
 """A chunk's id is its content's id, followed by this many bits that count the chunks."""
 
@@ -24,7 +24,6 @@ CREATE TABLE definitions (
 );
 CREATE INDEX definitions_by_name ON definitions (name);
 CREATE INDEX definitions_by_content ON definitions (content);
-CREATE TABLE uses (content INTEGER PRIMARY KEY, packed TEXT);
 CREATE VIRTUAL TABLE bodies USING fts5(terms, content='', columnsize=0, tokenize='{TOKENIZER}');
 CREATE VIRTUAL TABLE names USING fts5(terms, content='', columnsize=0, tokenize='{TOKENIZER}');
 CREATE VIRTUAL TABLE in_bodies USING fts5vocab(bodies, instance);
@@ -39,6 +38,7 @@ class Database:
 
     def __init__(self, cache: Path) -> None:
         self.lock = cache / "code.lock"
+        self.uses = cache / "uses.db"
         self._path = cache / "code.db"
         self._seal = cache / "code.seal"
 
@@ -47,6 +47,7 @@ class Database:
         is_whole = self._is_sealed()
         if not is_whole:
             self._path.unlink(missing_ok=True)
+            self.uses.unlink(missing_ok=True)
         db = sqlite3.connect(self._path, timeout=120)
         db.execute("PRAGMA journal_mode = MEMORY")
         db.execute("PRAGMA cache_size = -64000")
@@ -79,4 +80,4 @@ class Database:
 
     def _stamp(self) -> str:
         status = self._path.stat()
-        return f"{_VERSION} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
+        return f"{VERSION} {status.st_ino} {status.st_size} {status.st_mtime_ns}"

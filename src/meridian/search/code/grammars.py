@@ -1,7 +1,7 @@
 """What to find in each language's syntax tree.
 
 A definition captures `@name` and, under its kind, the whole node; `@owner` is the type that a method names as its own.
-A use is one capture: `@call`, `@inherit` or `@import`.
+A use is one capture: `@call`, `@inherit` or `@import`. Each pattern starts at the margin.
 """
 
 from typing import NamedTuple

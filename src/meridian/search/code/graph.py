@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from meridian.search.code import paths
+from meridian.search.code import paths, uses
 from meridian.search.code.index import Chunk, File, Index
 from meridian.search.code.keywords import Candidate, ordered, weight_of
 from meridian.search.code.query import Query
@@ -41,7 +41,7 @@ def _neighbours(index: Index, file: File, chunk: Chunk) -> Iterator[Place]:
     around = [each for each in index.definitions(file) if each.start_line <= chunk.end_line <= each.end_line]
     # A method stands on what its class inherits.
     headers = {each.start_line for each in around}
-    for name, kind, line in index.uses(file):
+    for name, kind, line in uses.in_files(index, [file])[file.path]:
         if line in inside or (kind == "inherit" and line in headers):
             yield from _homes(index, name) or (_modules(index, name) if kind == "import" else [])
     # In Go, Rust and C++, the type that holds a method may be defined in another file.
@@ -49,8 +49,8 @@ def _neighbours(index: Index, file: File, chunk: Chunk) -> Iterator[Place]:
         yield from _homes(index, owner)
     name = chunk.symbol.rpartition(".")[2]
     if name and _homes(index, name):
-        for user in index.users(name)[:_MAX_USERS]:
-            yield user.path, next(line for used, _, line in index.uses(user) if used == name)
+        for path, found in uses.in_files(index, uses.mentioning(index, name)[:_MAX_USERS]).items():
+            yield from ((path, line) for used, _, line in found if used == name)
 
 
 def _homes(index: Index, name: str) -> list[Place]:

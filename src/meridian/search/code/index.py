@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
@@ -42,15 +42,18 @@ class Definition(NamedTuple):
     parent: str
     start_line: int
     end_line: int
+    signature: str = ""
+    """Read from the file only for those that are shown."""
 
 
 class Index:
     """Everything here counts only this checkout's files, so no other worktree or old version can change an answer."""
 
-    def __init__(self, db: sqlite3.Connection, checkout: Path) -> None:
+    def __init__(self, db: sqlite3.Connection, checkout: Path, database: Database) -> None:
+        self.database = database
         self._db = db
         self._checkout = checkout
-        self._lines: dict[str, list[str]] = {}
+        self._texts: dict[str, str] = {}
         rows = db.execute(
             "SELECT path, content, length, chunks, name_terms, folder_terms FROM files"
             " JOIN contents ON id = content WHERE checkout = ? AND chunks ORDER BY path",
@@ -82,21 +85,13 @@ class Index:
         rows = self._db.execute("SELECT * FROM definitions WHERE content = ? ORDER BY rowid", (file.content,))
         return [Definition(file.path, *row[1:]) for row in rows]
 
-    def uses(self, file: File) -> Iterator[tuple[str, str, int]]:
-        """The name, kind and line of each call, import and base class."""
-        (packed,) = self._db.execute("SELECT packed FROM uses WHERE content = ?", (file.content,)).fetchone()
-        for entry in packed.split("\n")[1:]:
-            name, kind, line = entry.split("\t")
-            yield name, kind, int(line)
+    def text(self, path: str) -> str:
+        if path not in self._texts:
+            self._texts[path] = sources.read(self._checkout, path)
+        return self._texts[path]
 
-    def users(self, name: str) -> list[File]:
-        rows = self._db.execute("SELECT content FROM uses WHERE instr(packed, ?)", (f"\n{name}\t",))
-        return sorted(file for (content,) in rows for file in self.holders.get(content, ()))
-
-    def lines(self, path: str, start: int = 1, end: int | None = None) -> list[str]:
-        if path not in self._lines:
-            self._lines[path] = sources.read(self._checkout, path).split("\n")
-        return self._lines[path][start - 1 : end]
+    def lines(self, path: str, start: int, end: int) -> list[str]:
+        return self.text(path).split("\n", end)[start - 1 : end]
 
     def line(self, path: str, number: int) -> str:
         return "".join(self.lines(path, number, number))
@@ -113,14 +108,14 @@ def consult(project: Project, question: Callable[[Index], T]) -> T:
     for _ in range(2):
         try:
             with closing(_refreshed(project, database)) as db:
-                return question(Index(db, project.checkout))
+                return question(Index(db, project.checkout, database))
         except (OSError, sqlite3.DatabaseError) as error:
             if not (_is_damage(error) and os.access(project.cache, os.W_OK)):
                 break
             database.discard()
     with closing(database.copy()) as db:
         refresh.refresh(db, project.checkout, db.commit)
-        return question(Index(db, project.checkout))
+        return question(Index(db, project.checkout, database))
 
 
 def _refreshed(project: Project, database: Database) -> sqlite3.Connection:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
 
-from meridian.search.code import paths
+from meridian.search.code import paths, uses
 from meridian.search.code.index import Definition, File, Index, consult
 from meridian.store.project import Project
 from meridian.text import nearest, one_line
@@ -19,16 +19,6 @@ class Found(NamedTuple, Generic[T]):
     """Names to try instead, if this one is unknown."""
 
 
-class Symbol(NamedTuple):
-    path: str
-    name: str
-    kind: str
-    parent: str
-    start_line: int
-    end_line: int
-    signature: str
-
-
 class Use(NamedTuple):
     path: str
     line: int
@@ -38,18 +28,18 @@ class Use(NamedTuple):
     text: str
 
 
-def symbols(project: Project, name: str = "", under: str = "", limit: int = 50) -> Found[Symbol]:
+def symbols(project: Project, name: str = "", under: str = "", limit: int = 50) -> Found[Definition]:
     """The definitions of a name, or else of the names that contain it. With no name, all in the order of the files."""
     owner, bare = _split(name)
 
-    def answer(index: Index) -> Found[Symbol]:
+    def answer(index: Index) -> Found[Definition]:
         def wanted(definitions: list[Definition]) -> list[Definition]:
             return [each for each in definitions if paths.is_under(each.path, under) and _is_in(each, owner)]
 
         found = wanted(index.named(bare)) or wanted(index.containing(bare))
         if bare:
             found.sort(key=lambda each: (each.name != bare, paths.is_secondary(each.path), _is_minor(each)))
-        items = [Symbol(*each, signature(index, each)) for each in found[:limit]]
+        items = [each._replace(signature=signature(index, each)) for each in found[:limit]]
         return Found(items, len(found), () if found else _similar(index, bare))
 
     return consult(project, answer)
@@ -60,8 +50,9 @@ def callers(project: Project, name: str, under: str = "", limit: int = 50) -> Fo
     owner, bare = _split(name)
 
     def answer(index: Index) -> Found[Use]:
-        files = [file for file in index.users(bare) if paths.is_under(file.path, under)]
-        found = [use for file in files for use in _uses(index, file, bare, owner)]
+        files = [file for file in uses.mentioning(index, bare) if paths.is_under(file.path, under)]
+        by_path = uses.in_files(index, (file for file in files if not _means_its_own(index, file, bare, owner)))
+        found = [use for path in sorted(by_path) for use in _placed(index, index.files[path], bare, by_path[path])]
         found.sort(key=lambda use: (use.kind == "import", use.kind == "inherit", paths.is_secondary(use.path)))
         items = [use._replace(text=one_line(index.line(use.path, use.line))) for use in found[:limit]]
         return Found(items, len(found), () if found else _similar(index, bare))
@@ -89,13 +80,15 @@ def _is_minor(definition: Definition) -> bool:
     return definition.kind in ("declaration", "impl")
 
 
-def _uses(index: Index, file: File, name: str, owner: str) -> Iterator[Use]:
+def _means_its_own(index: Index, file: File, name: str, owner: str) -> bool:
+    """Whether the file defines the same name for another owner, and never mentions this one."""
+    own = [each for each in index.definitions(file) if each.name == name]
+    return bool(own) and not any(_is_in(each, owner) for each in own) and owner not in index.text(file.path)
+
+
+def _placed(index: Index, file: File, name: str, found: list[tuple[str, str, int]]) -> Iterator[Use]:
     definitions = [each for each in index.definitions(file) if each.kind != "variable"]
-    # A file that defines the same name for another owner, and never mentions this one, means its own.
-    own = [each for each in definitions if each.name == name]
-    if own and not any(_is_in(each, owner) for each in own) and owner not in "\n".join(index.lines(file.path)):
-        return
-    for line, kind in sorted({(line, kind) for used, kind, line in index.uses(file) if used == name}):
+    for line, kind in sorted({(line, kind) for used, kind, line in found if used == name}):
         inner = next((each for each in reversed(definitions) if each.start_line <= line <= each.end_line), None)
         yield Use(file.path, line, kind, ".".join(filter(None, (inner.parent, inner.name))) if inner else "", "")
 

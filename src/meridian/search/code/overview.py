@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 
-from meridian.search.code import budget, lookup, paths
+from meridian.search.code import budget, lookup, paths, uses
 from meridian.search.code.index import Definition, Index, consult
 from meridian.store.project import Project
 from meridian.text import printable
@@ -50,10 +50,9 @@ def _by_importance(index: Index, under: str) -> list[Definition]:
     """A name counts by the files that use it, shared among the files that define it."""
     imported: Counter[str] = Counter()
     used: Counter[str] = Counter()
-    for file in index.files.values():
-        uses = {(name, kind) for name, kind, _ in index.uses(file)}
-        used.update({name for name, _ in uses})
-        imported.update({name for name, kind in uses if kind != "call"})
+    for found in uses.in_files(index, (file for path, file in index.files.items() if paths.is_source(path))).values():
+        used.update({name for name, _, _ in found})
+        imported.update({name for name, kind, _ in found if kind != "call"})
     # Of several overloads, the last stands for all.
     distinct = {(each.path, each.parent, each.name): each for each in index.containing("") if each.kind != "impl"}
     definitions = distinct.values()

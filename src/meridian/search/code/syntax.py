@@ -34,32 +34,25 @@ Use = tuple[str, str, int]
 """A name, the kind of use, and its line."""
 
 
-class Outline(NamedTuple):
-    definitions: list[Definition]
+def definitions(path: str, text: str) -> list[Definition]:
     """In the order of the file, each before those that it contains."""
-    uses: list[Use]
-
-
-def outline(path: str, text: str) -> Outline:
     grammar = GRAMMARS.get(paths.suffix(path))
     if not grammar:
-        return Outline(list(_declared(text)) if paths.is_source(path) else [], [])
-    tree = Parser(_language(grammar)).parse(encode(text))
-    defined: dict[int, tuple[Node, Definition]] = {}
-    uses: list[Use] = []
-    for _, captures in QueryCursor(_query(grammar)).matches(tree.root_node):
-        if (called := captures.get("call")) and not called[0].child_count:
-            # Most matches are calls of a plain name, and this shortcut saves a tenth of the time to index.
-            uses.append((_text(called[0]), "call", called[0].start_point[0] + 1))
-        elif "name" in captures:
-            position = captures["name"][0].start_byte
-            node, definition = _definition(captures)
-            # `const f = () => 1` matches as both, and is a function.
-            if definition.name and (position not in defined or definition.kind != "variable"):
-                defined[position] = node, definition
-        else:
-            uses += [_use(kind, nodes[0]) for kind, nodes in captures.items() if kind[0] != "_"]
-    return Outline(list(_nest(list(defined.values()))), [use for use in uses if use[0] and use[0].isprintable()])
+        return list(_declared(text)) if paths.is_source(path) else []
+    found: dict[int, tuple[Node, Definition]] = {}
+    for captures in _matches(grammar, text, defining=True):
+        position = captures["name"][0].start_byte
+        node, definition = _definition(captures)
+        # `const f = () => 1` matches as both, and is a function.
+        if definition.name and (position not in found or definition.kind != "variable"):
+            found[position] = node, definition
+    return list(_nest(list(found.values())))
+
+
+def uses(path: str, text: str) -> list[Use]:
+    grammar = GRAMMARS.get(paths.suffix(path))
+    matches = _matches(grammar, text, defining=False) if grammar else []
+    return [_use(kind, nodes[0]) for captures in matches for kind, nodes in captures.items() if kind[0] != "_"]
 
 
 def first_error(path: str, text: str) -> str | None:
@@ -98,8 +91,14 @@ def _language(grammar: Grammar) -> Language:
 
 
 @cache
-def _query(grammar: Grammar) -> Query:
-    return Query(_language(grammar), grammar.query)
+def _query(grammar: Grammar, defining: bool) -> Query:
+    patterns = [pattern for pattern in re.split(r"\n(?=\()", grammar.query) if ("@name" in pattern) == defining]
+    return Query(_language(grammar), "\n".join(patterns))
+
+
+def _matches(grammar: Grammar, text: str, *, defining: bool) -> list[dict[str, list[Node]]]:
+    tree = Parser(_language(grammar)).parse(encode(text))
+    return [captures for _, captures in QueryCursor(_query(grammar, defining)).matches(tree.root_node)]
 
 
 def _definition(captures: dict[str, list[Node]]) -> tuple[Node, Definition]:

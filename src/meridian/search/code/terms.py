@@ -30,7 +30,8 @@ class _Expansions(dict[bytes, str]):
     def __missing__(self, word: bytes) -> str:
         if len(self) > _MOST_CACHED:
             self.clear()
-        found = parts(word.decode())
+        text = word.decode()
+        found = [text] if word.isalnum() and word.islower() else parts(text)
         self[word] = expanded = " ".join([*found, "".join(found)] if len(found) > 1 else found)
         return expanded
 

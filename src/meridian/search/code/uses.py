@@ -1,0 +1,36 @@
+"""Calls, imports and base classes. A search by keywords needs none, so they are read when first asked for."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+
+from meridian.search import memo
+from meridian.search.code import paths, syntax, terms
+from meridian.search.code.database import CHUNK_BITS, VERSION
+from meridian.search.code.index import File, Index
+
+
+def in_files(index: Index, files: Iterable[File]) -> dict[str, list[syntax.Use]]:
+    by_suffix: dict[str, list[str]] = defaultdict(list)
+    for file in files:
+        by_suffix[paths.suffix(file.path)].append(file.path)
+    found: dict[str, list[syntax.Use]] = {}
+    for suffix, group in by_suffix.items():
+        texts = [index.text(path) for path in group]
+        packed = memo.each(index.database.uses, f"{VERSION} {suffix}", texts, partial(_pack, group[0]))
+        found |= {path: json.loads(each) for path, each in zip(group, packed, strict=True)}
+    return found
+
+
+def mentioning(index: Index, name: str) -> list[File]:
+    """The source files that could use a name: those whose text holds it."""
+    files: Iterable[File] = index.files.values()
+    for stem in terms.stems(terms.expand(name).split()[-1:]).values():
+        contents = {chunk >> CHUNK_BITS for chunk in index.counts("in_bodies", stem)}
+        files = [file for file in files if file.content in contents]
+    return [file for file in files if paths.is_source(file.path) and name in index.text(file.path)]
+
+
+def _pack(path: str, text: str) -> bytes:
+    return json.dumps(syntax.uses(path, text), separators=(",", ":")).encode()
