@@ -4,6 +4,12 @@ import json
 
 import pytest
 
+from meridian.llm.types import ToolCall
+from meridian.worker import task
+from meridian.worker.protocols.graft import graft
+from meridian.worker.protocols.menu import obvious_move
+from meridian.worker.tools.diagnostics import NOW_HAS
+from meridian.worker.transcript import Action
 from support import models
 
 BUGGY = "def double(x):\r\n    return x + 2\r\n\r\n\r\ndef half(x):\r\n    return x / 2\r\n"
@@ -29,17 +35,36 @@ def test_the_action_is_picked_under_a_schema_and_the_file_written_from_a_fresh_p
     meridian.write("test_maths.py", "from maths import double\nassert double(5) == 10\n")
     events = worker(
         action("write_file", path="maths.py"),
-        fenced("def double(x):\n    return x * 2\n"),
-        fenced(FIXED),
+        fenced(BUGGY),
+        fenced("def double(x):\n    return x * 2\n\n\ndef invented():\n    pass\n"),
         action("finish", report="Fixed."),
         task="Fix the bug that makes test_maths.py fail.",
         **CONSTRAINED,
     )
     first, fresh, again, last = model.requests
     assert menu(first)["write_file"] == ["maths.py"] and "finish" not in menu(first) and "finish" in menu(last)
-    assert len(fresh["messages"]) == 1 and "> assert double(5) == 10" in fresh["messages"][0]["content"]
-    assert "it left out half" in again["messages"][0]["content"]
+    assert len(fresh["messages"]) == 2 and "> assert double(5) == 10" in fresh["messages"][1]["content"]
+    assert "it changed nothing" in again["messages"][1]["content"]
     assert ((meridian.root / "maths.py").read_bytes(), events.report) == (FIXED.encode(), "Fixed.")
+
+
+def test_rules_start_and_stop_the_smallest_models():
+    def move(prompt, *results):
+        done = [Action(1, ToolCall("", "write_file", "{}"), result=text, changed="src/a.py") for text in results]
+        return obvious_move(task.read(prompt), done, ["src/a.py", "src/b.py", "test_a.py"])
+
+    assert move("Fix a.py, so that test_a.py passes").calls[0].arguments == '{"path": "src/a.py"}'
+    assert move("Fix a.py", "Changed.").text == "Changed src/a.py. The worker ran no test on the change."
+    assert move("Fix a.py and b.py") is move("Fix a.py and b.py", "Changed.") is move("What is in a.py?") is None
+    assert move("Fix a.py and run it", "Changed.") is move("Fix a.py", f"Changed. {NOW_HAS}") is None
+
+
+def test_a_graft_takes_what_the_new_code_needs_and_keeps_the_rest():
+    original = "# Shapes\nPI = 3\n\n\n@cache\ndef area(r):\n    return PI * r\n\n\ndef rim(r):\n    return r"
+    written = "import math\nimport os\n@cache\ndef area(r):\n    return math.pi * r * r\nprint(area(1))\n"
+    expected = original.replace("@cache", "import math\n\n\n@cache").replace("PI * r", "math.pi * r * r")
+    assert graft(original, written, "Fix it") == expected
+    assert graft(original, "def area(:", "Fix it") is None
 
 
 def test_of_a_large_file_only_the_relevant_part_is_rewritten(worker, meridian, model):

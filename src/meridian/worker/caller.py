@@ -77,9 +77,9 @@ class Caller:
                 self._channel.send("delta", text=piece)
             self._channel.pulse()
             text += "" if is_thinking else piece
-            if len(text) - checked >= _BABBLE_SIZE and len(piece) < _BABBLE_SIZE:
+            if len(text) - checked >= _BABBLE_SIZE:
                 checked = len(text)
-                if _is_babble(text[-_BABBLE_SIZE:]):
+                if self.tier is tiers.SMALL and _is_babble(text[-_BABBLE_SIZE:]):
                     return True
             return bool(enough and enough(text))
 

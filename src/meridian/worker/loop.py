@@ -35,6 +35,7 @@ class Agent:
             self._count_step()
             for message in self._channel.waiting():
                 self.hear(message)
+                first = len(transcript.actions)  # New orders make new work.
             move = self._mind.next_move(self._tools(), part or transcript.task_text(), transcript.actions[first:])
             transcript.record("step", text=move.text, calls=move.calls, echo=move.echo)
             if move.text.strip():
@@ -105,7 +106,7 @@ class Agent:
     def _work_on_part(self, order: str, goal: str) -> str:
         self._window.plan = order
         self._transcript.record("note", text=order)
-        return self.work(goal)
+        return self.work(tasks.read(self._transcript.task_text()).narrowed_to(goal))
 
     def _publish(self, plan: plans.Plan) -> None:
         self._transcript.keep("plan", plan.to_json())

@@ -19,8 +19,9 @@ from meridian.worker.tools.base import Bench
 from meridian.worker.tools.registry import Registry
 from meridian.worker.transcript import Action, Transcript
 
-_CORRECTIONS = 2
+_TRIES = 3
 _TINY = 3e9
+_SIMPLER: dict[ToolProtocol, ToolProtocol] = {"native": "constrained", "constrained": "text"}
 _BLOCK_EXAMPLE = "src/app.py\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n>>>>>>> REPLACE"
 
 
@@ -39,14 +40,7 @@ class Mind:
                 return self._try(tools, goal, done)
             except Malformed as error:
                 failures += 1
-                self._transcript.record("note", text=str(error))
-                self._bench.channel.notice(f"Corrected the model: {str(error).splitlines()[0]}")
-                if failures > _CORRECTIONS:
-                    if not self._step_down("its replies could not be used"):
-                        raise Stuck(
-                            "stalled", f"the model's replies could not be used: {error}", "Try a stronger one."
-                        ) from None
-                    failures = 0
+                self._correct(str(error), is_hopeless=failures % _TRIES == 0)
             except ModelError as error:
                 has_shrunk = error.reason == "context_overflow" and self._shrink(context)
                 if not has_shrunk and not (error.reason == "unsupported" and self._step_down(error.cause)):
@@ -58,12 +52,9 @@ class Mind:
             return self._read(self._caller.reply(request, show=self.dialect.name == "native"))
         task, files = tasks.read(goal), [name for name, _ in islice(sources.survey(self._bench.root), menu.MOST_PATHS)]
         choices = menu.narrow(dialects.as_actions(tools), task, done, files)
-        # The smallest models are slow, and choose worse than a rule where there is one.
-        may_skip = not done and 0 < self._caller.model.parameters < _TINY and "write_file" in (c.name for c in choices)
-        if may_skip and (path := menu.obvious_target(task, files)):
-            move = Move("", [new_call("write_file", {"path": path})])
-        else:
-            move = self._read(self._caller.reply(request._replace(schema=dialects.schema_for(choices))))
+        by_rule = 0 < self._caller.model.parameters < _TINY and any(tool.name == "write_file" for tool in tools)
+        move = menu.obvious_move(task, done, files) if by_rule else None
+        move = move or self._read(self._caller.reply(request._replace(schema=dialects.schema_for(choices))))
         return move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])
 
     def _read(self, reply: Reply) -> Move:
@@ -98,7 +89,7 @@ class Mind:
         related = {name: text for name in names if (text := self._text_of(name))}
         commands = [action for action in done if action.call.name == "run_command"]
         failure = commands[-1].result or "" if commands and commands[-1].failed else ""
-        is_revision = any(action.changed == path for action in done)
+        is_revision = any(action.changed == path for action in self._transcript.turn_actions)
         job = writer.Job(goal, path, self._text_of(path), dict(islice(related.items(), 3)), failure, is_revision)
         return writer.write(self._caller, job)
 
@@ -109,13 +100,18 @@ class Mind:
                 return source.load(paths.readable(self._bench, name)).text
         return ""
 
+    def _correct(self, correction: str, *, is_hopeless: bool) -> None:
+        fault = correction.partition(". ")[0]
+        self._transcript.record("note", text=correction)
+        self._bench.channel.notice(f"Corrected the model: {fault}.")
+        if is_hopeless and not self._step_down("its replies could not be used"):
+            raise Stuck("stalled", f"the model's replies could not be used: {fault}", "Try a stronger model.")
+
     def _step_down(self, why: str) -> bool:
-        order: list[ToolProtocol] = list(DIALECTS)
-        for name in order[order.index(self.dialect.name) + 1 :][:1]:
-            self._bench.channel.notice(f"Changing from the {self.dialect.name} protocol to {name}: {why}")
-            self.dialect = DIALECTS[name]
-            return True
-        return False
+        if simpler := _SIMPLER.get(self.dialect.name):
+            self._bench.channel.notice(f"Changing from the {self.dialect.name} protocol to {simpler}: {why}")
+            self.dialect = DIALECTS[simpler]
+        return bool(simpler)
 
     def _shrink(self, context: int) -> bool:
         """The server's context is smaller than we thought. If it did not name the size, guess half."""

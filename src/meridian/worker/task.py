@@ -19,6 +19,7 @@ _VERB = (
 _QUESTION = r"\s*(what|why|how|where|which|who|when|is|are|does|explain|describe|summari[sz]e|review|list)\b"
 _FILE = r"(?<![\w/.@-])(?:\.?/)?(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z][A-Za-z0-9]{0,4}(?![\w(/]|\.\w)"
 _TEST_FILE = r"(^|/)(tests?/|test_[^/]*$|test\.\w+$)|[._](test|spec)\.\w+$"
+_ITEM = r"^(?:\d+[.)]|[-*]) +(.+(?:\n[ \t]+\S.*)*)"
 _LONGEST_READ = 20_000
 
 
@@ -31,15 +32,16 @@ class Task(NamedTuple):
     parts: list[str]
     """The separate things that it asks for, in order; empty if it is one thing."""
 
+    def narrowed_to(self, part: str) -> str:
+        """One part, with what the task says around its list, which holds for every part."""
+        around = re.sub(_ITEM, "", self.text, flags=re.M)
+        return f"{around.strip()}\n{part}".strip() if around != self.text else part
+
 
 def read(prompt: str) -> Task:
     text = "\n".join(line for line in prompt[:_LONGEST_READ].splitlines() if not line.startswith(">")).strip()
-    # Of two classes, the one named first is what is asked: "Fix the bug, and add a test".
-    named = [(match.start(), kind) for kind, words in _CLASSES.items() if (match := re.search(words, text, re.I))]
-    first = min(named, key=lambda found: found[0], default=None)
-    kind: Kind = "other" if not first or re.match(_QUESTION, text, re.I) else first[1]  # pyright: ignore[reportAssignmentType]
     files = [name.removeprefix("./") for name in re.findall(_FILE, text) if name.lower() not in ("e.g", "i.e")]
-    return Task(text, kind, list(dict.fromkeys(files)), _parts(text))
+    return Task(text, _kind(text), list(dict.fromkeys(files)), _parts(text))
 
 
 def is_test_file(path: str) -> bool:
@@ -50,9 +52,15 @@ def words(text: str) -> set[str]:
     return set(re.findall(r"[a-z]{3,}", text.lower()))
 
 
+def _kind(text: str) -> Kind:
+    """Of two classes, the one named first is what is asked, as in `Fix the bug, and add a test`."""
+    places: dict[Kind, int] = {kind: at.start() for kind, cue in _CLASSES.items() if (at := re.search(cue, text, re.I))}
+    return min(places, key=places.__getitem__) if places and not re.match(_QUESTION, text, re.I) else "other"
+
+
 def _parts(text: str) -> list[str]:
     """The items of a list of orders, or orders joined by "then"."""
-    items = re.findall(r"^(?:\d+[.)]|[-*]) +(.+(?:\n[ \t]+\S.*)*)", text, re.M)
+    items = re.findall(_ITEM, text, re.M)
     if not items and "\n" not in text:
         items = re.split(rf"[.,;] +(?:and )?(?:then|after that|next|finally),? +(?={_VERB})", text, flags=re.I)
     orders = [" ".join(item.split()) for item in items]

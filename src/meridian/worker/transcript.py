@@ -72,6 +72,10 @@ class Transcript:
     """The latest state that other parts of the worker have saved, by name."""
 
     @property
+    def turn_actions(self) -> list[Action]:
+        return [each for entry in self.entries[self.turn_start :] if isinstance(entry, Step) for each in entry.actions]
+
+    @property
     def changed_files(self) -> list[str]:
         return list(dict.fromkeys(action.changed for action in self.actions if action.changed))
 

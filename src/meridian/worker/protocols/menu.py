@@ -4,11 +4,12 @@ Left to itself, a weak model invents paths, reads one file for ever, or declares
 it cannot say what is not on the menu.
 """
 
+import re
 from collections.abc import Sequence
 
 from meridian.llm.types import ToolSpec
 from meridian.shapes import Json, as_text
-from meridian.worker.protocols.dialects import FINISH
+from meridian.worker.protocols.dialects import FINISH, Move, new_call
 from meridian.worker.task import Task, is_test_file
 from meridian.worker.tools.diagnostics import NOW_HAS
 from meridian.worker.transcript import Action
@@ -44,9 +45,25 @@ def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], file
     return [*menu, FINISH if task.kind == "other" else _with(FINISH, report={"type": "string", "maxLength": 300})]
 
 
-def obvious_target(task: Task, files: Sequence[str]) -> str | None:
-    """The file to write, if the task asks for a change and names just one that it could mean."""
-    targets = _targets(task, [], files) if task.kind != "other" else None
+def obvious_move(task: Task, done: Sequence[Action], files: Sequence[str]) -> Move | None:
+    """For the smallest models, which choose worse than a rule: start on the one file meant, and stop once it is sound.
+
+    The commands that they make up to test their work mostly fail, and then lead them to undo it.
+    """
+    if task.kind == "other":
+        return None
+    if not done:
+        path = _only_target(task, files)
+        return Move("", [new_call("write_file", {"path": path})]) if path else None
+    changed = list(dict.fromkeys(action.changed for action in done if action.changed))
+    owed = {name for name in _targets(task, [], files) or () if name in _named(task, files)}.difference(changed)
+    if owed or not done[-1].changed or NOW_HAS in (done[-1].result or "") or re.search(r"\brun\b", task.text, re.I):
+        return None
+    return Move(f"Changed {', '.join(changed)}. The worker ran no test on the change.")
+
+
+def _only_target(task: Task, files: Sequence[str]) -> str | None:
+    targets = _targets(task, [], files)
     if not targets or len(targets) > 1 or targets[0] not in _named(task, files):
         return None
     return targets[0] if targets[0] in files or task.kind == "test_gen" else None

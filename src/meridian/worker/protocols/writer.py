@@ -10,9 +10,11 @@ from meridian.worker import task as tasks
 from meridian.worker.caller import Caller
 from meridian.worker.context.zones import characters
 from meridian.worker.protocols.dialects import new_call
+from meridian.worker.protocols.graft import graft
 from meridian.worker.stop import Stop, Stuck
 from meridian.worker.tools import diagnostics, source
 
+_ROLE = "You edit files. You reply with only the complete new file in one code block."
 _TEMPERATURES = (0, 0.4, 0.8)
 _LONGEST_PART = 6000
 _DEFINITION = re.compile(r"^\s*(?:export |pub |async )*(?:def|class|function|func|fn) +(\w+)", re.M)
@@ -28,7 +30,7 @@ class Job(NamedTuple):
     failure: str
     """The output of the latest command, if it failed."""
     is_revision: bool
-    """The model has changed the file already, so it may be right to leave it."""
+    """The model has changed the file already, so failing to better it is no reason to stop."""
 
 
 def write(caller: Caller, job: Job) -> ToolCall:
@@ -38,15 +40,23 @@ def write(caller: Caller, job: Job) -> ToolCall:
     problem = ""
     for temperature in _TEMPERATURES:
         prompt = _prompt(job, part, problem, room // 6)
-        request = Request([Message("user", prompt)], max_tokens=len(part) // 2 + 700, temperature=temperature)
+        request = Request(
+            [Message("system", _ROLE), Message("user", prompt)],
+            max_tokens=len(part) // 2 + 700,
+            temperature=temperature,
+        )
         if caller.model.count(request) > caller.prompt_limit:
             raise Stop("harness_error", f"{job.path} and the task do not fit in the context", "Raise --budget.")
         code = _code(caller.reply(request, enough=lambda text: _code(text, part)).text, part)
+        if code and _lost(job, part, code) and job.path.endswith(".py"):
+            code = graft(part, code, job.task) or code
         problem = _problem(job, part, code)
         if code and not problem:
             if part == job.text:
                 return new_call("write_file", {"path": job.path, "content": code})
             return new_call("edit_file", {"path": job.path, "old": part, "new": code})
+    if job.is_revision:
+        return new_call("write_file", {"path": job.path, "content": job.text})
     raise Stuck("stalled", f"the model could not write {job.path}: {problem}", "Try a stronger model.")
 
 
@@ -57,13 +67,14 @@ def _prompt(job: Job, part: str, problem: str, room: int) -> str:
     what = job.path if part == job.text else f"part of {job.path}"
     if part:
         suffix, fence = job.path.rpartition(".")[2], _fence(part)
-        sections.append(f"Here is {what}:\n{fence}{_LANGUAGES.get(suffix, suffix)}\n{part.rstrip()}\n{fence}")
+        sections.append(f"{what}:\n{fence}{_LANGUAGES.get(suffix, suffix)}\n{part.rstrip()}\n{fence}")
     sections.append(job.task)
     if job.failure:
         sections.append(f"The last run failed:\n{quote(cut_middle(job.failure, min(room, 800)))}")
     if problem:
         sections.append(f"An earlier answer was rejected: {problem}")
-    sections.append(f"Reply with the whole {'updated' if part else 'new file'} {what} in one code block.")
+    if job.related or part != job.text or not part:
+        sections.append(f"Write {job.path if part == job.text else 'only this part'}.")
     return "\n\n".join(sections)
 
 
@@ -82,16 +93,20 @@ def _code(reply: str, original: str) -> str | None:
 def _problem(job: Job, part: str, code: str | None) -> str:
     if not (code and code.strip()):
         return "it had no complete code block."
-    if code.strip() == part.strip() and not job.is_revision:
+    if code.strip() == part.strip():
         return "it changed nothing."
-    lost = set(_DEFINITION.findall(part)) - set(_DEFINITION.findall(code))
-    if tasks.read(job.task).kind in ("refactor", "feature", "other"):
-        lost -= set(re.findall(r"\w+", job.task))
-    if lost:
+    if lost := _lost(job, part, code):
         return f"it left out {', '.join(sorted(lost))}."
     before = diagnostics.problems(job.path, job.text) if job.text else []
     after = diagnostics.problems(job.path, job.text.replace(part, code, 1))
     return "; ".join(after) if len(after) > len(before) else ""
+
+
+def _lost(job: Job, part: str, code: str) -> set[str]:
+    """The definitions that are gone, apart from those that the task may mean to rename or remove."""
+    lost = set(_DEFINITION.findall(part)) - set(_DEFINITION.findall(code))
+    may_remove = tasks.read(job.task).kind in ("refactor", "feature", "other")
+    return lost - set(re.findall(r"\w+", job.task)) if may_remove else lost
 
 
 def _part(text: str, task: str, room: int) -> str:

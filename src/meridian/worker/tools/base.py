@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
-from meridian import schema
+from meridian import json_schema, schema
 from meridian.config.sections.worker import Settings
 from meridian.errors import MeridianError
 from meridian.llm.types import ToolSpec
@@ -19,7 +19,6 @@ from meridian.worker.options import Options
 
 Effect = Literal["read", "write", "command", "commit"]
 
-_JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 # What models that were trained on other agents' tools call our arguments.
 _ALIASES = {
     "file_path": "path", "file": "path", "filename": "path", "cmd": "command", "pattern": "query",
@@ -114,10 +113,9 @@ def signature(spec: ToolSpec) -> str:
 
 
 def _property(described: schema.Field) -> Json:
-    found: Json = {"type": _JSON_TYPES[described.kind]}
-    if described.choices:
-        found["enum"] = list(described.choices)
-    return found | {"description": described.arg.help} if described.arg.help else found
+    """Without limits, defaults and empty descriptions, which would be paid for in every request."""
+    full = json_schema.of_field(described)
+    return {key: full[key] for key in ("type", "enum", "description") if full.get(key)}
 
 
 def _check(fields: list[schema.Field], given: Json) -> Json:

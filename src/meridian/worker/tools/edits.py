@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from itertools import pairwise
 
 from meridian.errors import MeridianError
 
@@ -62,7 +63,7 @@ def _indent(line: str) -> str:
 def _width(lines: list[str]) -> int:
     """The spaces in one level of indentation."""
     depths = sorted({len(_indent(line)) for line in lines if line.strip()})
-    return min((deeper - depth for depth, deeper in zip(depths, depths[1:], strict=False)), default=4)  # noqa: RUF007
+    return min((deeper - depth for depth, deeper in pairwise(depths)), default=4)
 
 
 def _reindent(line: str, known: dict[str, str], width: int) -> str:

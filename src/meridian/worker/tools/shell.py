@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,8 +14,8 @@ from typing import IO, Annotated
 
 from meridian import schema, secrets
 from meridian.config import settings
-from meridian.config.sections import providers
 from meridian.process import sandbox
+from meridian.process.programs import which
 from meridian.schema import Arg
 from meridian.text import decode, duration, encode, one_line, printable
 from meridian.worker.channel import Channel
@@ -25,6 +24,7 @@ from meridian.worker.transcript import sessions_folder
 
 _MOST_OUTPUT = 32 << 20
 _LONGEST_ARGUMENT = 100_000
+_KEY_SETTINGS = ("api_key_env", "token_env")
 _REFUSED = r"^.*(Read-only file system|Network is unreachable|failure in name resolution|Could not resolve host).*"
 _CANNOT_WRITE = r"(cat|echo|grep|head|ls|pwd|tail|wc)( [\w ./,:=+*'\"-]*)?"
 
@@ -42,7 +42,7 @@ def run_command(
     if re.search(r"\bmeridian\b.*\b(spawn|mission)\b", command):
         bench.release_model()
     seconds = timeout or schema.seconds(bench.settings.command_timeout)
-    shell = shutil.which("bash") or "/bin/sh"
+    shell = which("bash") or "/bin/sh"
     if len(encode(command)) > _LONGEST_ARGUMENT:
         ran = run_confined(bench, [shell, "-c", 'eval "$(cat)"'], seconds, stdin=command)
     else:
@@ -96,15 +96,14 @@ def run(
 
 def environment(bench: Bench) -> dict[str, str]:
     """Ours without its secrets. Without keys, a `meridian spawn` must ask our supervisor, sandbox or not."""
-    section = providers.__name__.rpartition(".")[2]
-    keys = {v.value for v in settings.stored(bench.project) if (v.keys[0], v.keys[-1]) == (section, "api_key_env")}
+    keys = {value.value for value in settings.stored(bench.project) if value.field.name in _KEY_SETTINGS}
     kept = {
         name: value
         for name, value in os.environ.items()
         if name in ("MERIDIAN_PASS", *bench.settings.pass_env) or not (name in keys or _is_secret(name, value))
     }
     path = kept.get("PATH", os.defpath)
-    if not shutil.which("meridian", path=path):
+    if not which("meridian", path):
         path += os.pathsep + str(Path(sys.executable).parent)
     # Bytecode is checked by size and whole seconds, so after a quick edit Python could run the old code.
     quiet = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONDONTWRITEBYTECODE": "1"}
