@@ -8,8 +8,8 @@ from fastmcp.tools import Tool, ToolResult
 from mcp.types import ToolAnnotations
 
 from meridian import json_schema, schema
-from meridian.mcp import calls, waits
-from meridian.ops import _operation
+from meridian.mcp import calls
+from meridian.ops import _operation, _waits
 from meridian.ops._operation import Operation
 from meridian.schema import Arg, Field
 from meridian.shapes import Json, as_object
@@ -34,7 +34,7 @@ def _tool(project: Project, operation: Operation) -> Tool:
     def call(arguments: Json, reporter: calls.Reporter) -> Any:
         values = schema.check_all(fields, arguments)
         root = values.pop(_REPO_ROOT.name, None)
-        return waits.call(find_project(root) if root else project, operation, values, reporter)
+        return _waits.call(find_project(root) if root else project, operation, values, reporter)
 
     class OperationTool(Tool):
         async def run(self, arguments: Json) -> ToolResult:

@@ -1,4 +1,4 @@
-"""Operations that wait for spawns. The server does the waiting, so that it can report on it and give it up.
+"""Operations that wait for spawns. A server does the waiting, so that it can report on it and give it up.
 
 The operation itself runs once there is nothing left to wait for, so a cancelled call marks no outcome as collected.
 """

@@ -1,0 +1,79 @@
+"""All that a person who supervises needs at a glance, at a cost that does not grow with the history."""
+
+from collections import Counter
+from typing import Annotated
+
+from meridian.ops import _spawns, _titles
+from meridian.ops._operation import operation
+from meridian.records import history
+from meridian.records.spawn import Spawn, Status
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.spawn import attending, reconcile, transcript
+from meridian.store import files
+from meridian.store.project import Project
+from meridian.text import one_line
+
+
+def _text(result: Json) -> str:
+    return _spawns.rows_text([row | {"desc": row["title"]} for row in result["spawns"]]) or "No spawns match."
+
+
+@operation("spawn overview", text=_text)
+def overview(
+    project: Project,
+    limit: Annotated[int, Arg("How many of the latest spawns", low=1, high=1000)] = 50,
+    before: Annotated[int | None, Arg("Go back to spawns with a number below this", low=1)] = None,
+    status: Annotated[Status | None, Arg("Only spawns with this status, and their ancestors")] = None,
+) -> Json:
+    """List every active spawn, the latest others and their ancestors, with what each is doing."""
+    # Taken first, so that no event can fall between this answer and a stream that goes on from it.
+    cursor = _end_of_journal(project)
+    active = reconcile.active(project)
+    latest = history.select(project, limit + 1, before or history.END, **({"status": [status]} if status else {}))
+    shown = _with_ancestors(project, latest[:limit] + ([] if before or status else active))
+    costs = _tree_costs(project, [spawn for spawn in shown if not spawn.parent_id])
+    return {
+        "spawns": [_row(project, spawn) | {"tree_cost_usd": costs.get(spawn.id)} for spawn in shown],
+        "older": latest[limit - 1].number if len(latest) > limit else None,
+        "running": sum(spawn.status == "running" for spawn in active),
+        "queued": sum(spawn.status == "queued" for spawn in active),
+        "approvals": [each for spawn in active for each in attending.approvals(project, spawn)],
+        "cursor": cursor,
+    }
+
+
+def _end_of_journal(project: Project) -> int:
+    journal = history.journal(project)
+    recent = journal.lines(max(0, files.size(journal.path) - 16384))
+    return max((line.end for line in recent if line.complete), default=0)
+
+
+def _with_ancestors(project: Project, spawns: list[Spawn]) -> list[Spawn]:
+    found: dict[str, Spawn] = {}
+    level = {spawn.id: spawn for spawn in spawns}
+    while level:
+        found |= level
+        parents = {spawn.parent_id for spawn in level.values() if spawn.parent_id and spawn.parent_id not in found}
+        level = history.get_many(project, parents)
+    return sorted(found.values(), key=lambda spawn: -spawn.number)
+
+
+def _tree_costs(project: Project, roots: list[Spawn]) -> dict[str, float]:
+    """For each root that has descendants, what the whole tree has cost."""
+    own, below = {root.id: root.total_cost_usd or 0 for root in roots}, Counter[str]()
+    for spawn in history.select(project, root_id=list(own)) if own else ():
+        below[spawn.root_id or ""] += round((spawn.total_cost_usd or 0) * 1e9)
+    return {name: round(own[name] + nanodollars / 1e9, 8) for name, nanodollars in below.items()}
+
+
+def _row(project: Project, spawn: Spawn) -> Json:
+    doing = transcript.latest_words(transcript.latest_event(project, spawn)) if spawn.status == "running" else ""
+    return _spawns.row(spawn) | {
+        "kind": spawn.kind,
+        "title": _titles.of(project, spawn),
+        "mission_id": spawn.mission_id,
+        "finished_at": spawn.finished_at,
+        "verified": spawn.verified,
+        "last_message": one_line(doing, 200) or None,
+    }

@@ -1,0 +1,1 @@
+"""`meridian web`: the REST API, and the console that runs on it."""

@@ -1,0 +1,66 @@
+"""Run operations for requests, off the event loop."""
+
+import asyncio
+import math
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import anyio
+import anyio.to_thread
+from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
+
+from meridian.errors import NotFound, UsageError
+from meridian.ops import _waits
+from meridian.shapes import Json, as_object
+from meridian.store.project import Project
+from meridian.web import arguments, replies
+from meridian.web.replies import Refusal
+from meridian.web.routes import Route
+
+T = TypeVar("T")
+
+
+class Served(NamedTuple):
+    project: Project
+    stopping: threading.Event
+    """Set on Ctrl-C, so that streams and waits end rather than hold the server up."""
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    # A shared pool could fill with waits, and keep out the cancel that would end them.
+    return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf))
+
+
+async def answer(served: Served, route: Route, request: Request) -> Response:
+    try:
+        result = await _call(served, route, request, await arguments.read(request, route, served.project))
+    except ClientDisconnect:
+        return Response(status_code=400)
+    except NotFound as error:
+        # 404 speaks of the URL. An unknown model in the body is a bad request.
+        return replies.failure(error if route.in_path else UsageError(error.cause, error.next_step))
+    except Exception as error:
+        return replies.failure(error)
+    # A merge that did not go through returns its conflicts and checks beside the error.
+    return replies.reply(result, 409 if as_object(result).get("next_step") else 200)
+
+
+async def _call(served: Served, route: Route, request: Request, values: Json) -> Any:
+    departure = asyncio.create_task(_departure(request))
+
+    def tick(_: object) -> None:
+        if served.stopping.is_set() or departure.done():
+            raise Refusal(503, "the server is stopping", "The work goes on. Ask again once the server is back.")
+
+    try:
+        return await in_thread(lambda: _waits.call(served.project, route.operation, values, tick))
+    finally:
+        departure.cancel()
+
+
+async def _departure(request: Request) -> None:
+    """Returns once the client has hung up."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

@@ -1,0 +1,57 @@
+"""The journal's events as a server-sent stream."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+
+from meridian import schema
+from meridian.errors import MeridianError
+from meridian.records import history
+from meridian.shapes import Json
+from meridian.store import files
+from meridian.web import arguments, calls, replies
+from meridian.web.calls import Served
+from meridian.web.routes import Route
+
+ROUTE = Route("GET", "/api/events/stream", "events", ("limit",))
+_LOOK_SECONDS = 0.1
+_QUIET_SECONDS = 10
+
+
+async def answer(served: Served, request: Request) -> Response:
+    try:
+        values = await arguments.read(request, ROUTE, served.project)
+        if last := request.headers.get("last-event-id"):
+            values["after"] = schema.from_text(ROUTE.fields[0], last, "Last-Event-ID")
+        # The first page is read before the headers go out, so that a bad cursor gets an error.
+        first = await _page(served, values.get("after", 0))
+    except Exception as error:
+        return replies.failure(error)
+    return StreamingResponse(_messages(served, first), media_type="text/event-stream")
+
+
+async def _page(served: Served, after: int) -> Json:
+    return await calls.in_thread(lambda: ROUTE.operation.call(served.project, {"after": after}))
+
+
+async def _messages(served: Served, page: Json) -> AsyncIterator[str]:
+    while not served.stopping.is_set():
+        # A comment keeps a quiet connection open.
+        yield "".join(f"id: {each['cursor']}\ndata: {replies.dumps(each)}\n\n" for each in page["events"]) or ":\n\n"
+        if not page["more"]:
+            await _growth(served, page["cursor"])
+        try:
+            page = await _page(served, page["cursor"])
+        except (MeridianError, OSError):
+            return  # The journal was replaced or cannot be read. The client learns which when it connects again.
+
+
+async def _growth(served: Served, cursor: int) -> None:
+    path, deadline = history.journal(served.project).path, time.monotonic() + _QUIET_SECONDS
+    while not served.stopping.is_set() and time.monotonic() < deadline:
+        await asyncio.sleep(_LOOK_SECONDS)
+        if files.size(path) != cursor:
+            return
