@@ -5,12 +5,16 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from meridian.harness import events, failures
 from meridian.harness.base import Command, Launch, Quirks, ignored
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text
 from meridian.store import files
 from meridian.text import one_line
+
+if TYPE_CHECKING:
+    from meridian.harness.transcripts.base import Trail
 
 QUIRKS = Quirks(
     "codex",
@@ -31,6 +35,30 @@ def command(launch: Launch) -> Command:
     if launch.session:
         argv += "fork" if launch.fork else "resume", launch.session
     return Command([*argv, "-"], {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, warnings(launch))
+
+
+def new_session() -> str:
+    return ""
+
+
+def interactive(launch: Launch, trail: "Trail") -> Command:
+    level = launch.sandbox if launch.may_write else "read-only"
+    argv = [
+        *(launch.command or ["codex"]),
+        *(["fork" if launch.fork else "resume", launch.session] if launch.session else []),
+    ]
+    # The shared background server would run commands in its own environment, and so not as this spawn.
+    argv += ["--no-daemon"]
+    if launch.approval != "default" or level == "full-access":
+        argv += ["--ask-for-approval=" + ("never" if level == "full-access" else "on-request")]
+    system = f"{launch.system}\n\n{signature(trail)}"
+    argv += settings(launch._replace(sandbox=level, system=system, writable=[f"{trail.folder}/requests"]))
+    return Command(argv, {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, warnings(launch))
+
+
+def signature(trail: "Trail") -> str:
+    """A line of the instructions by which a run knows its own rollouts."""
+    return f"This session is recorded in {trail.folder}."
 
 
 def settings(launch: Launch) -> list[str]:
@@ -118,9 +146,9 @@ def _tokens(usage: Json) -> events.Used:
     return events.Used("session", next(counts), next(counts), next(counts))
 
 
-def find_log(session: str) -> Path | None:
+def find_log(session: str, under: Path | None = None) -> Path | None:
     """The session's rollout file, under sessions/YEAR/MONTH/DAY, newest day first."""
-    top = home() / "sessions"
+    top = (under or home()) / "sessions"
     for year in reversed(files.names(top)):
         for month in reversed(files.names(top / year)):
             for day in reversed(files.names(top / year / month)):

@@ -2,12 +2,16 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from meridian.harness import events, failures
 from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, ignored
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
 from meridian.text import one_line
+
+if TYPE_CHECKING:
+    from meridian.harness.transcripts.base import Trail
 
 QUIRKS = Quirks("opencode", "npm install -g opencode-ai", reports_cost=True)
 
@@ -30,6 +34,38 @@ def command(launch: Launch) -> Command:
     return Command([*argv, *settings(launch)], environment(launch), warnings(launch))
 
 
+def new_session() -> str:
+    return ""
+
+
+def interactive(launch: Launch, trail: "Trail") -> Command:
+    """It stores the agent's name with each message, so a name of the run's own marks its sessions."""
+    argv = [*(launch.command or ["opencode"]), f"--agent={trail.name}"]
+    argv += ["--auto"] * (launch.may_write and launch.sandbox == "full-access")
+    agent: Json = {"mode": "primary", "description": "Meridian's primary session", "permission": {"question": "allow"}}
+    # The screen has no flag for a variant, and an agent's variant counts only with the agent's own model.
+    if launch.effort and launch.model:
+        agent |= {"model": launch.model.removeprefix("opencode-"), "variant": launch.effort}
+    config = _config(launch)
+    config["agent"] = as_object(config.get("agent")) | {trail.name: agent}
+    env = _variables(config, _attended_permission(launch))
+    unapplied = ["opencode applies an effort only if the model is named too"] * bool(launch.effort and not launch.model)
+    return Command([*argv, *settings(launch)], env, [*warnings(launch), *unapplied])
+
+
+def _attended_permission(launch: Launch) -> Json:
+    if launch.sandbox == "read-only":
+        return _permission(launch)
+    rules = _permission(launch._replace(approval="default"))
+    if launch.approval == "confirm":
+        return {"edit": "ask", "bash": {"*": "ask", **_allowing(_READING), "*>*": "ask", "*--output*": "ask"}} | rules
+    return {"bash": _allowing(["meridian"])} | rules
+
+
+def _allowing(commands: Sequence[str]) -> Json:
+    return {pattern: "allow" for words in commands for pattern in (words, f"{words} *")}
+
+
 def settings(launch: Launch) -> list[str]:
     flags = {"--model": launch.model.removeprefix("opencode-"), "--session": launch.session}
     argv = [f"{flag}={value}" for flag, value in flags.items() if value]
@@ -37,11 +73,20 @@ def settings(launch: Launch) -> list[str]:
 
 
 def environment(launch: Launch) -> dict[str, str]:
-    config = parse_object(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))
-    config["instructions"] = [*as_list(config.get("instructions")), *filter(None, [launch.system_file])]
+    config = _config(launch)
     # Otherwise one refused request ends the run, with exit 0 and no report.
     config["experimental"] = {"continue_loop_on_deny": True} | as_object(config.get("experimental"))
-    permission = parse_object(os.environ.get("OPENCODE_PERMISSION", "")) | _permission(launch)
+    return _variables(config, _permission(launch))
+
+
+def _config(launch: Launch) -> Json:
+    config = parse_object(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))
+    config["instructions"] = [*as_list(config.get("instructions")), *filter(None, [launch.system_file])]
+    return config
+
+
+def _variables(config: Json, rules: Json) -> dict[str, str]:
+    permission = parse_object(os.environ.get("OPENCODE_PERMISSION", "")) | rules
     return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_PERMISSION": json.dumps(permission)}
 
 
@@ -51,8 +96,7 @@ def _permission(launch: Launch) -> Json:
     if launch.writable:
         rules["external_directory"] = {f"{folder}/*": "allow" for folder in launch.writable}
     if not launch.may_write:
-        reading = {pattern: "allow" for words in _READING for pattern in (words, f"{words} *")}
-        rules |= {"edit": "deny", "bash": {"*": "deny", **reading, "*>*": "deny", "*--output*": "deny"}}
+        rules |= {"edit": "deny", "bash": {"*": "deny", **_allowing(_READING), "*>*": "deny", "*--output*": "deny"}}
     allowed = {_PERMISSIONS.get(tool.partition("(")[0]) for tool in launch.tools}
     for name, permission in _PERMISSIONS.items():
         if name in launch.disallowed_tools or (launch.tools and permission not in allowed):
@@ -85,7 +129,7 @@ def parse(event: Json) -> Iterator[events.Event]:
         case "tool_use":
             yield from parse_tool(part)
         case "step_finish":
-            yield _usage(part)
+            yield usage(part)
             if part.get("reason") == "stop":
                 yield events.Finished()
         case "error":
@@ -108,7 +152,7 @@ def parse_tool(part: Json) -> Iterator[events.Event]:
         yield events.Denied(one_line(f"{given.get('tool', tool)}: {subject}", 200))
 
 
-def _usage(part: Json) -> events.Used:
+def usage(part: Json) -> events.Used:
     tokens = as_object(part.get("tokens"))
     cache = as_object(tokens.get("cache"))
     read = as_number(cache.get("read"))

@@ -99,6 +99,12 @@ def start(project: Project, **values: object) -> Session:
     return _append(project, session, "start", required | values)
 
 
+def resume(project: Project, session: Session, **values: object) -> Session:
+    """Start a stopped session again under its own id."""
+    again = Session(session.chat_id, os.urandom(16).hex())
+    return _append(project, again, "start", {"started_at": now()} | values)
+
+
 def update(project: Project, session: Session, **values: str) -> Session:
     """Record its `harness_session_id` or `active_work_id`."""
     return _append(project, session, "update", values)

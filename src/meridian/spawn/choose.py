@@ -39,7 +39,8 @@ def agent(
     named = request.agent or configured.agent
     profile = profiles.load(project, named or "subagent")
     chosen = (request.model, request.harness) if request.model or request.harness else (profile.model, profile.harness)
-    targets = [route.resolve(project, *chosen), *(route.resolve(project, each) for each in request.fallback)]
+    targets = [route.resolve(project, *chosen, role.command)]
+    targets += (route.resolve(project, each) for each in request.fallback)
     # Our default profile tells a vendor's agent how to behave as a spawn. Other programs get the bare task.
     if not named and profile.source == "shipped" and targets[0].adapter not in base.VENDORS:
         return None, targets

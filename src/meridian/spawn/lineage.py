@@ -57,7 +57,7 @@ def place(above: Parent, role: Role, configured: defaults.Settings) -> Lineage:
         lineage = lineage._replace(needs_os_sandbox=True)
     if role.exempt:
         return lineage._replace(exempt=True)
-    if lineage.depth >= lineage.max_depth:
+    if lineage.depth >= lineage.max_depth and (role.kind != "primary" or above.id):
         raise LimitReached("max_depth_exceeded", f"spawns may nest only {lineage.max_depth} deep (defaults.max_depth)")
     # A program that only starts other spawns leaves its level to them.
     return lineage._replace(

@@ -65,6 +65,8 @@ class Role(NamedTuple):
     kind: str = "child"
     program: str = ""
     """One of our modules, to run instead of an agent. It speaks the native stream and gets the prompt on stdin."""
+    command: Sequence[str] = ()
+    """What to run in place of a vendor's program."""
     exempt: bool = False
     """It is part of its parent's job, like a reviewer, and so takes up neither depth nor room in the tree."""
     attended: bool = False

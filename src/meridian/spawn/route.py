@@ -20,8 +20,8 @@ from meridian.text import nearest
 _PRESETS = ("aider",)
 
 
-def resolve(project: Project, model: str | None, harness: str | None = None) -> Target:
-    """Refuses a model that cannot run here."""
+def resolve(project: Project, model: str | None, harness: str | None = None, command: Sequence[str] = ()) -> Target:
+    """Refuses a model that cannot run here. `command` stands in for the harness's program."""
     if not (model or harness):
         configured = settings.read(project, defaults.Settings)
         model = configured.model
@@ -29,7 +29,7 @@ def resolve(project: Project, model: str | None, harness: str | None = None) -> 
     if model and not re.fullmatch(r"[^\x00-\x1f\x7f-]\S{0,500}( \S+)*", model):
         raise MeridianError(f"'{model[:60]}' is not a model's name", "See `meridian models list`.")
     model = models.expand(project, model) if model else ""
-    return _target(project, harness or harness_for(project, model), model)
+    return _target(project, harness or harness_for(project, model), model, command)
 
 
 def harness_names(project: Project) -> list[str]:
@@ -91,12 +91,13 @@ def _refuse_near_miss(project: Project, model: str, named: list[str]) -> None:
         )
 
 
-def _target(project: Project, harness: str, model: str) -> Target:
+def _target(project: Project, harness: str, model: str, command: Sequence[str]) -> Target:
     if harness not in (named := harness_names(project)):
         raise unknown("harness", harness, named)
     entry = settings.entry(project, harnesses.Entry, harness) or harnesses.Entry()
     own = "" if model == harness else model.removeprefix(f"{harness}:")
-    target = Target(harness, harness, model or harness, own, entry.command, entry.fails_on, harness, entry.slots)
+    command = command or entry.command
+    target = Target(harness, harness, model or harness, own, command, entry.fails_on, harness, entry.slots)
     if harness == "worker":
         target = _on_worker(project, target, own or "local")
     elif harness in base.VENDORS:

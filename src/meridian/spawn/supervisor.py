@@ -18,6 +18,10 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
 
 def supervise(job: Job) -> Spawn | None:
+    if job.memo.get("interactive"):
+        from meridian.spawn.primary import follow
+
+        return follow.adopt(job)
     try:
         verdict = attempts.carry_out(job)
     except MeridianError as error:

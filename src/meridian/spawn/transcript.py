@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.harness import base, events
+from meridian.harness.transcripts import base as transcripts
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_text
 from meridian.spawn import turns
+from meridian.spawn.primary import source
 from meridian.store import files
 from meridian.store.journal import Journal
 from meridian.store.project import Project
@@ -30,6 +32,8 @@ def messages(project: Project, spawn: Spawn) -> list[Message]:
     folder = Folder.of(project, spawn.id)
     if (folder.path / KEPT).exists():
         return [Message(as_text(e.get("role")), as_text(e.get("text"))) for e in Journal(folder.path / KEPT).events()]
+    if source.is_interactive(project, spawn):
+        return list(from_events(source.of(project, spawn).entries()))
     prompt = files.read_text(folder.prompt)
     found = [Message("user", prompt)] if prompt else []
     sent = {as_text(line.get("id")): as_text(line.get("text")) for line in folder.turns.events() if "id" in line}
@@ -50,6 +54,8 @@ def messages(project: Project, spawn: Spawn) -> list[Message]:
 def stamp(project: Project, spawn: Spawn) -> str:
     """Changes whenever the transcript does."""
     folder = Folder.of(project, spawn.id)
+    if source.is_interactive(project, spawn) and not (folder.path / KEPT).exists():
+        return f"{spawn.status} {source.of(project, spawn).stamp()}"
     sizes = (files.size(path) for path in (folder.output, folder.turns.path, folder.path / KEPT, folder.prompt))
     return f"{spawn.status} {' '.join(map(str, sizes))}"
 
@@ -100,14 +106,16 @@ def keep(project: Project, spawn_id: str, found: Iterable[Message]) -> None:
 
 
 def from_file(path: Path) -> list[Message]:
-    """A stream of any harness that we know, or else plain text."""
+    """A stream or a transcript of any harness that we know, or else plain text."""
     os.stat(path)
-    readings = (list(from_events(turns.Tail(path).events(base.load(name), final=True))) for name in base.ADAPTERS)
+    kept = (transcripts.load(name).read_file(path) for name in base.VENDORS)
+    streamed = (turns.Tail(path).events(base.load(name), final=True) for name in base.ADAPTERS)
+    readings = (list(from_events(each)) for each in (*kept, *streamed))
     best = max(readings, key=lambda reading: sum(len(message.text) for message in reading))
     return best or [Message("assistant", files.read_text(path) or "")]
 
 
-def from_events(stream: Iterable[events.Event], sent: dict[str, str] | None = None) -> Iterator[Message]:
+def from_events(stream: Iterable[transcripts.Entry], sent: dict[str, str] | None = None) -> Iterator[Message]:
     said = None
     for event in stream:
         match event:
@@ -119,6 +127,11 @@ def from_events(stream: Iterable[events.Event], sent: dict[str, str] | None = No
                 yield Message("tool", f"{tool}: {_describe(given)}")
             case events.Returned(text):
                 yield Message("result", text)
+            case transcripts.Asked(text):
+                said = None
+                yield Message("user", text)
+            case transcripts.Compacted(summary):
+                yield Message("compaction", summary)
             case events.Heard(message_id) if sent and message_id in sent:
                 said = None
                 yield Message("user", sent[message_id])

@@ -58,10 +58,19 @@ def uncollected(project: Project) -> list[Spawn]:
 
 
 def collect(project: Project, spawns: Sequence[Spawn]) -> None:
-    selves = _selves(project) if spawns else []
-    for spawn in spawns:
-        if spawn.done and not spawn.collected and spawn.parent_id in selves:
-            history.update(project, spawn.id, collected=True)
+    for spawn in unread(project, spawns):
+        history.update(project, spawn.id, collected=True)
+
+
+def unread(project: Project, spawns: Sequence[Spawn]) -> list[Spawn]:
+    """Those whose outcome waits for the caller. The user's shell and sessions also inherit from ended sessions."""
+    if not (ended := [spawn for spawn in spawns if spawn.done and not spawn.collected]):
+        return []
+    owners = _selves(project)
+    if not caller() or os.environ.get("MERIDIAN_DEPTH") == "0":
+        parents = history.get_many(project, {spawn.parent_id for spawn in ended if spawn.parent_id}).values()
+        owners += [None, *(parent.id for parent in parents if parent.kind == "primary" and parent.done)]
+    return [spawn for spawn in ended if spawn.parent_id in owners]
 
 
 def _selves(project: Project) -> list[str | None]:

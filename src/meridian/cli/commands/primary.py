@@ -1,0 +1,139 @@
+"""The primary session, which is what `meridian` opens with no command."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+from meridian import notice
+from meridian.cli.parse import PACKAGES, PRIMARY, spellings
+from meridian.config.choices import Approval, Effort, Sandbox
+from meridian.errors import MeridianError, UsageError
+from meridian.ops import _operation
+from meridian.schema import Arg, Duration, fields
+from meridian.shapes import Json
+from meridian.spawn.request import SpawnRequest
+from meridian.store.project import Project
+
+if TYPE_CHECKING:
+    from meridian.spawn.admit import Admitted
+
+
+class Flags(NamedTuple):
+    model: Annotated[str | None, Arg("A model or an alias", "-m --model")] = None
+    harness: Annotated[str | None, Arg("claude, codex or opencode; `meridian claude` is short for the first")] = None
+    agent: Annotated[str | None, Arg("A profile; else the orchestrator's", "-a --agent")] = None
+    work: Annotated[str | None, Arg("The work item; else the active one")] = None
+    continue_from: Annotated[str | None, Arg("A session to go on with: c3, p3 or @latest", "--continue")] = None
+    fork_from: Annotated[str | None, Arg("A session to copy and go on with", "--fork")] = None
+    sandbox: Annotated[Sandbox | None, Arg("The permission level, which no spawn of it can exceed")] = None
+    approval: Annotated[Approval | None, Arg("`confirm` asks before every change; `yolo` is full access")] = None
+    yolo: Annotated[bool, Arg("The same as --approval yolo")] = False
+    effort: Annotated[Effort | None, Arg("The reasoning effort")] = None
+    autocompact: Annotated[int | None, Arg("Compact the context when this percentage is full", low=1, high=100)] = None
+    timeout: Annotated[Duration | None, Arg("End the session, and its spawns, after this long")] = None
+    passthrough_args: Annotated[Sequence[str], Arg("Raw arguments for the harness", "--")] = ()
+
+
+def _text(result: Json) -> str:
+    if result["status"] == "dry-run":
+        shown = [part if len(part) < 200 else part[:60] + "…" for part in result["cli_command"]]
+        keys = {"Harness": "harness_id", "Model": "model", "Agent": "agent", "Sandbox": "sandbox", "Paid by": "account"}
+        lines = [f"{label}: {result[key]}" for label, key in keys.items() if result.get(key)]
+        return "\n".join([*lines, f"Command: {shlex.join(shown)}"])
+    if "chat_id" not in result:
+        return ""
+    how = "ended" if result["status"] == "succeeded" else f"ended ({result['failure_detail'] or result['status']})"
+    lines = [f"Session {result['chat_id']} {how}."]
+    if result["harness_session_id"]:
+        lines[0] += f" `meridian --continue {result['chat_id']}` goes on with it."
+    if running := " ".join(result["running"]):
+        lines.append(f"Still running: {running}. See `meridian context`.")
+    return "\n".join(lines)
+
+
+@_operation.operation(PRIMARY, text=_text, exit_code=lambda result: result["exit_code"])
+def primary(
+    project: Project, flags: Flags, dry_run: Annotated[bool, Arg("Show what would run, and who would pay")] = False
+) -> Json:
+    """Talk to an orchestrator that delegates to the team, in Claude Code, Codex or OpenCode."""
+    from meridian.ops import context
+    from meridian.spawn.primary import prepare
+
+    if not dry_run:
+        _require_person()
+    request = SpawnRequest(**flags._asdict())
+    before = prepare.earlier(project, request)
+    request = prepare.complete(project, request, before)
+    if request.harness == "worker":
+        return _chat(project, flags, request, dry_run)
+    admitted = prepare.admitted(project, request, before)
+    admitted = prepare.briefed(project, admitted, context.text(context.gather(project, admitted.record["work_id"])))
+    for warning in admitted.warnings:
+        notice.warn(warning)
+    if dry_run:
+        return _dry_run(project, admitted)
+    from meridian.spawn import reconcile
+    from meridian.spawn.primary import session
+
+    spawn, exit_code = session.run(project, admitted, before)
+    return {
+        "spawn_id": spawn.id,
+        "chat_id": spawn.chat_id,
+        "harness_session_id": spawn.harness_session_id or None,
+        "status": spawn.status,
+        "failure_detail": spawn.detail,
+        "exit_code": exit_code,
+        "running": [child.id for child in reversed(reconcile.active(project, parent_id=[spawn.id]))],
+    }
+
+
+def _require_person() -> None:
+    in_spawn = bool(os.environ.get("MERIDIAN_SPAWN_ID"))
+    if in_spawn or not (os.isatty(0) and os.isatty(1)):
+        raise UsageError(
+            f"`meridian` alone opens a session for a person, {'not a spawn' if in_spawn else 'and needs a terminal'}",
+            'To delegate, run `meridian spawn -p "TASK"`, then `meridian spawn wait`. `meridian context` shows the '
+            "state of the work, and `meridian --help` every command.",
+        )
+
+
+def _dry_run(project: Project, admitted: "Admitted") -> Json:
+    from meridian.spawn import route
+    from meridian.spawn.primary import prepare
+
+    planned, target = admitted.plan, admitted.plan.targets[0]
+    return {
+        "status": "dry-run",
+        "exit_code": 0,
+        "model": target.model,
+        "harness_id": target.harness,
+        "account": route.account(project, target),
+        "sandbox": planned.launch.sandbox,
+        "agent": admitted.record["agent"],
+        "agent_path": admitted.params["agent_path"],
+        "skills": list(admitted.params["skill_paths"]),
+        "composed_prompt": admitted.system,
+        "cli_command": prepare.command(planned, admitted.system, prepare.trail(project, planned)).argv,
+        "warning": "; ".join(admitted.warnings) or None,
+    }
+
+
+def _chat(project: Project, flags: Flags, request: SpawnRequest, dry_run: bool) -> Json:
+    """The worker has no screen of its own, so ours stands in."""
+    if not (chat := _operation.find("chat", PACKAGES)):
+        raise MeridianError(
+            "this model, or a machine with no harness, needs `meridian chat`, which this installation lacks",
+            "Install Claude Code, Codex or OpenCode; `meridian doctor` gives the commands.",
+        )
+    taken = {field.name: field for field in chat.fields}
+    for field in fields(Flags):
+        if getattr(flags, field.name) and field.name not in (*taken, "harness"):
+            raise UsageError(f"{spellings(field)[-1]} does not apply to `meridian chat`", "Leave it out.")
+    arguments = {name: value for name, value in request.arguments().items() if name in taken}
+    if not dry_run:
+        result = chat.call(project, arguments)
+        return {"status": "ended", "exit_code": chat.exit_code(result) if chat.exit_code else 0}
+    words = (spellings(taken[name])[-1] + f"={value}" * (value is not True) for name, value in arguments.items())
+    shown = {"model": request.model, "harness_id": "worker", "agent": request.agent}
+    return {"status": "dry-run", "exit_code": 0, **shown, "cli_command": ["meridian", "chat", *words]}

@@ -1,0 +1,100 @@
+"""What a reader of transcripts provides, and what it is given."""
+
+import re
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple, Protocol, cast
+
+from meridian.harness.base import Command, Launch
+from meridian.harness.events import Event
+from meridian.shapes import Json, as_text, parse_object
+from meridian.store import files
+
+
+class Asked(NamedTuple):
+    """What the person typed."""
+
+    text: str
+
+
+class Compacted(NamedTuple):
+    summary: str
+
+
+Entry = Event | Asked | Compacted
+
+
+class Trail(NamedTuple):
+    """What tells the sessions of one interactive run from all others, even once nobody watches its process."""
+
+    folder: str
+    """The spawn's own."""
+    home: str = ""
+    """Where the harness keeps its transcripts, according to the environment of that run."""
+    cwd: str = ""
+    since: str = ""
+    """When the run began, as YYYY-MM-DDTHH:MM:SS in UTC."""
+    session: str = ""
+    """The id that is known beforehand, if one is."""
+    forked_from: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"meridian-{Path(self.folder).name}"
+
+    def save(self) -> None:
+        files.replace_json(Path(self.folder, "trail.json"), self._asdict())
+
+    @staticmethod
+    def load(folder: Path) -> "Trail | None":
+        stored = files.read_json(folder / "trail.json")
+        return Trail(*(as_text(stored.get(name)) for name in Trail._fields)) if stored else None
+
+
+class Interactive(Protocol):
+    """What a vendor's module in `meridian.harness` adds, so that it can be the primary session."""
+
+    def new_session(self) -> str:
+        """An id for a session that is about to begin; empty if the program insists on choosing it."""
+        ...
+
+    def interactive(self, launch: Launch, trail: Trail) -> Command:
+        """The command for a person's terminal, which leaves the marks that `Reader.sessions` looks for."""
+        ...
+
+
+class Reader(Protocol):
+    def home(self) -> Path: ...
+
+    def sessions(self, trail: Trail) -> list[str]:
+        """The sessions of a run, the one in use last. A person can start several, with /clear or /new."""
+        ...
+
+    def read(self, home: Path, session: str, since: str) -> Iterable[Entry]:
+        """Nothing if there is no such session."""
+        ...
+
+    def stamp(self, home: Path, session: str) -> object:
+        """Changes whenever the session does."""
+        ...
+
+    def read_file(self, path: Path) -> Iterable[Entry]:
+        """Nothing if the file is in another format."""
+        ...
+
+
+def load(harness: str) -> Reader:
+    return cast(Reader, import_module(f"meridian.harness.transcripts.{harness}"))
+
+
+def is_session_id(text: str) -> bool:
+    """An id goes into paths and command lines, and comes from files that an agent can write."""
+    return re.fullmatch(r"\w[\w-]{0,99}", text, re.ASCII) is not None
+
+
+def records(path: Path | None, since: str = "") -> Iterator[Json]:
+    """The objects in a JSONL file, but for those stamped before `since`."""
+    if path and path.is_file():
+        with open(path, "rb") as file:
+            yield from (each for each in map(parse_object, file) if (as_text(each.get("timestamp")) or since) >= since)

@@ -1,0 +1,78 @@
+"""Claude Code's transcripts: projects/FOLDER/ID.jsonl."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from meridian.harness import claude, events
+from meridian.harness.transcripts.base import Asked, Compacted, Entry, Trail, is_session_id, records
+from meridian.shapes import Json, as_object, as_text
+from meridian.store import files
+
+_NOT_TYPED = ("<local-command-", "<system-reminder>", "<task-notification>")
+
+
+def home() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
+
+
+def sessions(trail: Trail) -> list[str]:
+    started = [as_text(each.get("session_id")) for each in records(Path(trail.folder, claude.SESSION_LOG))]
+    if not started:
+        return [trail.session]  # The user has turned hooks off, or the program is still starting.
+    latest_first = dict.fromkeys(reversed(started))
+    # A session in which nothing was said has no file, and cannot be resumed.
+    return [each for each in reversed(latest_first) if _find(Path(trail.home), each)]
+
+
+def read(home: Path, session: str, since: str) -> Iterator[Entry]:
+    for record in records(_find(home, session), since):
+        yield from _entries(record)
+
+
+def stamp(home: Path, session: str) -> object:
+    return (path := _find(home, session)) and files.size(path)
+
+
+def read_file(path: Path) -> Iterator[Entry]:
+    for record in records(path):
+        # Its stdout has lines of the same types, but spells this key `session_id`.
+        if "session_id" not in record or "sessionId" in record:
+            yield from _entries(record)
+
+
+def _find(home: Path, session: str) -> Path | None:
+    """The folder's name is a lossy form of the one in which the session began, so all are looked in."""
+    folders = files.names(home / "projects") if is_session_id(session) else []
+    return next(filter(os.path.isfile, (home / "projects" / each / f"{session}.jsonl" for each in folders)), None)
+
+
+def _entries(record: Json) -> Iterator[Entry]:
+    if record.get("isSidechain") or record.get("isMeta"):
+        return
+    text = claude.content_text(as_object(record.get("message")).get("content")).strip()
+    match record.get("type"):
+        case "system" if record.get("subtype") == "compact_boundary":
+            yield Compacted(as_text(record.get("content")) or "Conversation compacted")
+        case "user" if record.get("isCompactSummary"):
+            yield events.Noted(text)
+        case "user":
+            yield from claude.parse(record)
+            if text and not text.startswith(_NOT_TYPED):
+                yield Asked(_as_typed(text))
+        case "assistant" if record.get("isApiErrorMessage"):
+            yield events.Failed("harness_error", text)
+        case "assistant":
+            yield from claude.parse(record)
+        case "attachment" if (queued := as_object(record.get("attachment"))).get("type") == "queued_command":
+            if (text := claude.content_text(queued.get("prompt"))) and not text.startswith(_NOT_TYPED):
+                yield Asked(text)
+        case _:
+            pass
+
+
+def _as_typed(text: str) -> str:
+    """A slash command is stored as markup."""
+    parts = re.findall(r"(?s)<command-(?:name|args)>(.*?)</command-", text) if text.startswith("<command-") else []
+    return " ".join(parts).strip() or text

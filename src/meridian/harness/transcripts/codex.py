@@ -1,0 +1,105 @@
+"""Codex's transcripts, which it calls rollouts: sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from meridian.harness import claude, codex, events
+from meridian.harness.transcripts.base import Asked, Compacted, Entry, Trail, is_session_id, records
+from meridian.shapes import Json, as_list, as_object, as_text, parse_object
+from meridian.store import files
+
+home = codex.home
+
+# What Codex itself puts in the user's mouth.
+_NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>", "<skill>")
+_HEAD = 12
+
+
+def sessions(trail: Trail) -> list[str]:
+    found = [(os.stat(path).st_mtime, session) for path in _recent(trail) if (session := _begun_by(trail, path))]
+    if resumed := trail.session and codex.find_log(trail.session, Path(trail.home)):
+        found.append((os.stat(resumed).st_mtime, trail.session))
+    return [session for _, session in sorted(found)] or [trail.session]
+
+
+def read(home: Path, session: str, since: str) -> Iterator[Entry]:
+    return _entries(records(_find(home, session), since))
+
+
+def stamp(home: Path, session: str) -> object:
+    return (path := _find(home, session)) and files.size(path)
+
+
+def read_file(path: Path) -> Iterator[Entry]:
+    return _entries(records(path))
+
+
+def _find(home: Path, session: str) -> Path | None:
+    return codex.find_log(session, home) if is_session_id(session) else None
+
+
+def _recent(trail: Trail) -> Iterator[Path]:
+    """The rollouts that were written during the run. Their folders go by local time, so a day's margin is given."""
+    import calendar
+
+    began = calendar.timegm(time.strptime(trail.since, "%Y-%m-%dT%H:%M:%S"))
+    for moment in range(began - 86400, int(time.time()) + 2 * 86400, 86400):
+        day = Path(trail.home, "sessions", time.strftime("%Y/%m/%d", time.gmtime(moment)))
+        paths = (day / name for name in files.names(day) if name.endswith(".jsonl"))
+        yield from (path for path in paths if os.stat(path).st_mtime >= began)
+
+
+def _begun_by(trail: Trail, path: Path) -> str | None:
+    """The rollout's id, if this run began it. Time and folder alone would mix up two sessions that run at once."""
+    head = islice(records(path), _HEAD)
+    meta = as_object(next(head, {}).get("payload"))
+    # A source that is not a plain name marks one of Codex's own helpers, which inherit the instructions.
+    if as_text(meta.get("source")) in ("", "exec") or as_text(meta.get("timestamp")) < trail.since:
+        return None
+    if parent := meta.get("forked_from_id"):
+        # A fork keeps its parent's instructions. Its writable folders are its own, but a read-only one has none.
+        roots = [root for root in map(as_text, as_list(meta.get("runtime_workspace_roots"))) if "/spawns/p" in root]
+        is_ours = os.path.dirname(roots[0]) == trail.folder if roots else parent == trail.forked_from
+    else:
+        told = (as_object(each.get("payload")) for each in head)
+        is_ours = any(
+            codex.signature(trail) in claude.content_text(each.get("content"))
+            for each in told
+            if each.get("role") == "developer"
+        )
+    return as_text(meta.get("id")) if is_ours else None
+
+
+def _entries(lines: Iterable[Json]) -> Iterator[Entry]:
+    for record in lines:
+        payload = as_object(record.get("payload"))
+        match record.get("type"):
+            case "compacted":
+                yield Compacted(as_text(payload.get("message")) or "Context compacted")
+            case "response_item":
+                yield from _item(payload)
+            case "event_msg":
+                yield from codex.parse_log(record, "")
+            case _:
+                pass
+
+
+def _item(item: Json) -> Iterator[Entry]:
+    text = claude.content_text(item.get("content"))
+    match item.get("type"):
+        case "message" if item.get("role") == "assistant":
+            yield events.Said(text)
+        case "message" if item.get("role") == "user" and not text.lstrip().startswith(_NOT_TYPED):
+            yield Asked(text)
+        case "function_call":
+            given = parse_object(as_text(item.get("arguments")))
+            yield events.Called(as_text(item.get("name")), {"command": given["cmd"]} if "cmd" in given else given)
+        case "custom_tool_call":
+            yield events.Called(as_text(item.get("name")), {"command": item.get("input")})
+        case "function_call_output" | "custom_tool_call_output":
+            yield events.Returned(claude.content_text(item.get("output")))
+        case _:
+            pass

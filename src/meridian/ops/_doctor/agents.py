@@ -1,0 +1,85 @@
+"""What can run an agent here, and who pays for it."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from meridian.config import settings
+from meridian.config.sections import defaults, harnesses
+from meridian.errors import MeridianError, NotFound
+from meridian.harness import base
+from meridian.llm import health
+from meridian.ops._doctor.finding import Finding
+from meridian.spawn import route
+from meridian.spawn.plan import Target
+from meridian.store.project import Project
+from meridian.text import one_line
+
+TESTED = {"claude": "2.1.358", "codex": "0.177.3", "opencode": "1.19.5"}
+_PATIENCE = 60
+
+
+def programs(project: Project) -> list[Finding]:
+    configured = settings.entry_names(project, harnesses.Entry)
+    names = [name for name in dict.fromkeys([*base.VENDORS, *configured]) if name != "worker"]
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(partial(_program, project, configured), names))
+
+
+def _program(project: Project, configured: list[str], name: str) -> Finding:
+    try:
+        target = route.resolve(project, None, name)
+    except MeridianError as error:
+        if isinstance(error, NotFound) and name not in configured:
+            return Finding("ok", f"{name} is not installed (optional: `{base.load(name).QUIRKS.install}`)")
+        return Finding("warning", f"{name}: {error.cause}", error.next_step)
+    return _version(target) if name in TESTED else Finding("ok", f"{name} runs {target.command[0]}")
+
+
+def _version(target: Target) -> Finding:
+    name, tested = target.harness, TESTED[target.harness]
+    install = base.load(name).QUIRKS.install
+    try:
+        done = subprocess.run([*target.command, "--version"], input=b"", capture_output=True, timeout=_PATIENCE)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Finding("warning", f"{name} does not start: {error}", f"Install it again: `{install}`.")
+    said = (done.stdout or done.stderr).decode("utf-8", "replace")
+    if done.returncode or not (found := re.search(r"\d+\.\d+\.\d+", said)):
+        return Finding("warning", f"`{name} --version` gave: {one_line(said)}", f"Install it again: `{install}`.")
+    if _numbers(found[0]) < _numbers(tested):
+        detail = f"{name} {found[0]} is older than the tested {tested}, and may lack flags that Meridian passes"
+        return Finding("warning", detail, f"Update it: `{install}`.")
+    return Finding("ok", f"{name} {found[0]}" + f" (tested: {tested})" * (found[0] != tested))
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
+def accounts(project: Project) -> Iterator[Finding]:
+    for name in base.VENDORS:
+        try:
+            target = route.resolve(project, None, name)
+        except MeridianError:
+            continue  # `programs` has said why.
+        yield Finding("ok", f"{name} is paid by {route.account(project, target)}")
+
+
+def default_model(project: Project) -> Iterator[Finding]:
+    try:
+        target = route.resolve(project, None)
+    except MeridianError as error:
+        chosen = settings.read(project, defaults.Settings, without=["sandbox", "approval", "unsandboxed_children"])
+        level = "error" if chosen.model or chosen.harness else "warning"
+        yield Finding(level, f"a spawn that names no model cannot start: {error.cause}", error.next_step)
+        return
+    payer = "" if target.adapter in base.VENDORS else f", paid by {route.account(project, target)}"
+    model = "" if target.model == target.harness else f" with {target.model}"
+    yield Finding("ok", f"a spawn that names no model runs on {target.harness}{model}{payer}")
+
+
+def servers(project: Project) -> Iterator[Finding]:
+    for each in health.servers(project):
+        yield Finding("ok" if each.ok else "warning", f"{each.name}: {each.detail}", each.fix)

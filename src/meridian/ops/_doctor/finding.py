@@ -1,0 +1,26 @@
+"""What a check has to say."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from meridian.errors import MeridianError, from_os_error
+from meridian.store.project import Project
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "repaired", "warning", "error"]
+    """An `error` stops Meridian from working. After a `warning` it works, perhaps with less."""
+    detail: str
+    fix: str = ""
+
+
+Check = Callable[[Project], Iterable[Finding]]
+
+
+def run(check: Check, project: Project) -> Iterator[Finding]:
+    """What stops a check is its last finding, and stops no other."""
+    try:
+        yield from check(project)
+    except (MeridianError, OSError) as error:
+        refusal = error if isinstance(error, MeridianError) else from_os_error(error)
+        yield Finding("error", refusal.cause, refusal.next_step)

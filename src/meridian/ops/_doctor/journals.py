@@ -1,0 +1,107 @@
+"""Name the damage in journals, and mend it."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.ops._doctor.finding import Finding
+from meridian.records import history, sessions
+from meridian.store import files
+from meridian.store.journal import Journal, Line, now
+from meridian.store.project import Project
+from meridian.text import one_line
+
+_MOST_NAMED = 5
+
+
+class Survey(NamedTuple):
+    events: int
+    starts: int
+    damaged: dict[int, Line]
+    """By the offset at which each starts."""
+    damage: list[str]
+    unknown: dict[str, int]
+    """The first line of each kind of event that this version does not know."""
+
+
+def every(project: Project) -> dict[Journal, tuple[str, ...]]:
+    """Each journal, with its kinds of event."""
+    missions = (Journal(path) for path in sorted(project.state.glob("missions/*/events.jsonl")))
+    return {
+        history.journal(project): ("start", "update", "finalize"),
+        sessions.journal(project): ("start", "update", "stop"),
+        **dict.fromkeys(missions, ("start", "returned", "merged", "failed", "note")),
+    }
+
+
+def survey(journal: Journal, kinds: tuple[str, ...]) -> Survey:
+    events = starts = offset = 0
+    found = Survey(0, 0, {}, [], {})
+    for number, line in enumerate(journal.lines(), 1):
+        if line.damaged:
+            found.damaged[offset] = line
+            found.damage.append(f"line {number} {_describe(journal.path, offset, line)}")
+        if line.event and (kind := line.event.get("event")) not in kinds:
+            found.unknown.setdefault(one_line(str(kind), 40), number)
+        events += bool(line.event)
+        starts += line.event.get("event") == "start"
+        offset = line.end
+    return found._replace(events=events, starts=starts)
+
+
+def _describe(path: Path, offset: int, line: Line) -> str:
+    with open(path, "rb") as file:
+        raw = os.pread(file.fileno(), min(line.end - offset, 1 << 20), offset)
+    if b"\0" in raw:
+        return "has a run of NUL bytes"
+    if line.event:
+        return "has stray bytes before its event"
+    return "is torn" if raw.startswith(b"{") else "is not an event"
+
+
+def examine(project: Project, journal: Journal, found: Survey, *, repair: bool) -> Iterator[Finding]:
+    name = journal.path.relative_to(project.state)
+    damage = _some(found.damage)
+    if found.damaged and repair:
+        yield Finding("repaired", f"{name}: {damage}; the original is kept as {_mend(project, journal)}")
+    elif found.damaged:
+        fix = "Every whole event is still read. `meridian doctor --repair` clears the damage, and keeps the original."
+        yield Finding("warning", f"{name} is damaged: {damage}", fix)
+    if found.unknown:
+        kinds = _some([f"'{kind}' (line {number})" for kind, number in found.unknown.items()])
+        fix = "They are kept and skipped. If a newer Meridian wrote them, upgrade."
+        yield Finding("warning", f"{name} has events of an unknown kind: {kinds}", fix)
+    if found.events and not (found.damaged or found.unknown) and len(name.parts) == 1:
+        yield Finding("ok", f"{name}: {found.events} events")
+
+
+def _some(items: list[str]) -> str:
+    more = len(items) - _MOST_NAMED
+    return ", ".join(items[:_MOST_NAMED]) + f", and {more} more" * (more > 0)
+
+
+def _mend(project: Project, journal: Journal) -> Path:
+    """Blank the damage in a copy that then takes the journal's place, and return where the original is kept.
+
+    Every line keeps its offset and its event, so whatever an index or a cursor has read so far stays true.
+    """
+    name = "-".join(journal.path.relative_to(project.state).parts)
+    original = project.state / "damaged" / f"{name}.{now().replace(':', '')}.{os.urandom(2).hex()}"
+    original.parent.mkdir(exist_ok=True)
+    with journal.lock():
+        damaged = survey(journal, ()).damaged
+        content = bytearray(journal.path.read_bytes())
+        files.replace(original, bytes(content), 0o600)
+        for offset, line in damaged.items():
+            content[offset : line.end] = _cleared(line, line.end - offset) or content[offset : line.end]
+        files.replace(journal.path.resolve(), bytes(content), os.stat(journal.path).st_mode & 0o777)
+    return original
+
+
+def _cleared(line: Line, length: int) -> bytes | None:
+    """The line's whole event, if it has one, padded to the same length. None if that would not fit."""
+    event = json.dumps(line.event, separators=(",", ":"), ensure_ascii=False) if line.event else ""
+    data = event.encode("utf-8", "backslashreplace")
+    return data.ljust(length - 1) + b"\n" if len(data) < length else None

@@ -1,0 +1,70 @@
+"""What Meridian needs of the machine: git, working locks and a sandbox."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from meridian import __version__
+from meridian.ops._doctor.finding import Finding
+from meridian.process import sandbox
+from meridian.process.programs import in_sandbox, which
+from meridian.store import locks
+from meridian.store.project import Project, user_folder
+
+_HOLDER = "import fcntl, sys; f = open(sys.argv[1], 'a'); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); input()"
+
+
+def installation(project: Project) -> Iterator[Finding]:
+    yield Finding("ok", f"meridian {__version__} on Python {sys.version.split()[0]}, in the project {project.root}")
+    if not which("meridian"):
+        folder = os.path.dirname(sys.executable)
+        yield Finding("warning", "`meridian` is not on PATH, where MCP clients look for it", f"Add {folder} to PATH.")
+    if not which("git"):
+        yield Finding("warning", "git is not installed: no diffs, worktrees, missions or packages", "Install git.")
+    elif not any((folder / ".git").exists() for folder in (project.root, *project.root.parents)):
+        yield Finding("warning", "the project is not in git: no diffs, worktrees or missions", "Run `git init`.")
+
+
+def file_locks(project: Project) -> Iterator[Finding]:
+    places = {project.state: "MERIDIAN_STATE_ROOT"} | ({} if in_sandbox() else {user_folder(): "MERIDIAN_HOME"})
+    for place, variable in places.items():
+        elsewhere = f"set {variable} to a folder on a local disk"
+        try:
+            fault = _lock_fault(next(each for each in (place, *place.parents) if each.exists()))
+        except OSError as error:
+            level, fix = "warning" if in_sandbox() else "error", f"Check its permissions and space, or {elsewhere}."
+            yield Finding(level, f"no lock can be taken in {place}: {error.strerror}", fix)
+            continue
+        if fault:
+            yield Finding("error", f"in {place}, {fault}", f"Move off this file system, or {elsewhere}.")
+        else:
+            yield Finding("ok", f"locks hold between processes in {place}")
+
+
+def _lock_fault(folder: Path) -> str | None:
+    """A spawn counts as alive while its lock is held, so a lock must both exclude and end with its holder."""
+    with tempfile.NamedTemporaryFile(prefix=".meridian-lock-", dir=folder) as file:
+        path, command = Path(file.name), [sys.executable, "-I", "-S", "-c", _HOLDER, file.name]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as holder:
+            is_taken = bool(holder.stdout and holder.stdout.readline())
+            is_seen = locks.is_held(path)
+            holder.kill()
+        if not is_taken:
+            return "the file system refuses locks"
+        if not is_seen:
+            return "a lock does not keep another process out, so live spawns would look dead"
+        return "a lock outlives its holder, so dead spawns would look alive" if locks.is_held(path) else None
+
+
+def isolation(project: Project) -> Iterator[Finding]:
+    if in_sandbox():
+        yield Finding("ok", "this command runs in a sandbox; other findings show only what can be seen from there")
+    elif name := sandbox.available():
+        yield Finding("ok", f"{name} works")
+    else:
+        detail = "no OS sandbox works here, for the worker's commands and for checks that a sandboxed agent asks for"
+        yield Finding("warning", detail, sandbox.INSTALL)

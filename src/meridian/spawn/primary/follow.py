@@ -1,0 +1,150 @@
+"""Watch an interactive harness to its end, as the command that started it or as that command's successor."""
+
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from meridian.errors import MeridianError
+from meridian.harness.progress import Progress, Usage
+from meridian.harness.transcripts.base import Asked, Compacted
+from meridian.process import tree
+from meridian.records import history, sessions
+from meridian.records.spawn import Spawn
+from meridian.shapes import as_list
+from meridian.spawn import outcome, transcript
+from meridian.spawn.finalize import finalize
+from meridian.spawn.job import Job, Verdict
+from meridian.spawn.primary import source
+from meridian.spawn.primary.terminal import Tenant
+from meridian.spawn.turns import Turn
+from meridian.store import locks, watch
+
+_TURN = Turn(1, "")
+# Ctrl-C and a closed window are ordinary ways to leave.
+_ORDINARY_EXITS = (0, 128 + signal.SIGINT, 128 + signal.SIGHUP)
+_TIME_TO_CLOSE = 5.0
+
+
+def begin(job: Job) -> None:
+    job.remember(interactive=True, turn=_TURN, clock=time.monotonic(), wall=time.time())
+
+
+def exit_file(job: Job) -> Path:
+    return _TURN.exit_file(job.folder)
+
+
+def adopt(job: Job) -> Spawn:
+    return conclude(job, until_over(job))
+
+
+def until_over(job: Job, tenant: Tenant | None = None) -> Verdict:
+    """Only `spawn cancel`, the time limit and a signal to close end the harness: a person may be using it."""
+    next_look, closing_since = 0.0, None
+    while _lives(job):
+        with suppress(OSError):  # A full disk is no reason to end a conversation.
+            if stop := job.interruption():
+                job.end_processes()
+                job.remember(stop=stop)
+                return stop
+            if time.monotonic() > next_look:
+                _note_session(job)
+                next_look = time.monotonic() + (10 if job.memo.get("session") else 2)
+        if tenant:
+            tenant.attend()
+            closing_since = closing_since or (tenant.closed_by and time.monotonic())
+            if closing_since and time.monotonic() - closing_since > _TIME_TO_CLOSE:
+                job.end_processes()
+        _pause(job)
+    return Verdict() if tenant and tenant.closed_by else _judge(job)
+
+
+def _lives(job: Job) -> bool:
+    if locks.is_held(job.folder.harness_lock):
+        return True
+    # With no exit code, the wrapper was killed, and perhaps not the harness.
+    return outcome.exit_code(job, _TURN) is None and any(map(_has_terminal, tree.members(job.plan.mark)))
+
+
+def _has_terminal(process: psutil.Process) -> bool:
+    try:
+        return process.terminal() is not None
+    except psutil.Error:
+        return False
+
+
+def _pause(job: Job) -> None:
+    if locks.is_held(job.folder.harness_lock):
+        watch.until_released([job.folder.harness_lock], 0.25)
+    else:
+        time.sleep(0.5)
+    if job.is_subreaper:
+        tree.reap()
+
+
+def _judge(job: Job) -> Verdict:
+    code = outcome.exit_code(job, _TURN)
+    job.memo["harness_exit_code"] = code
+    if stop := job.memo.get("stop"):
+        return Verdict(*stop)
+    if code in _ORDINARY_EXITS:
+        return Verdict()
+    if code is None or not job.first:
+        return Verdict("orphaned", f"it was killed; `meridian --continue {job.spawn.chat_id}` goes on with it")
+    return Verdict("harness_error", f"{job.target.harness} exited with code {code}")
+
+
+def _note_session(job: Job) -> None:
+    found = source.of(job.project, job.spawn).sessions
+    if found and found[-1] != job.memo.get("session"):
+        history.update(job.project, job.spawn.id, harness_session_id=found[-1])
+        if session := sessions.get(job.project, job.spawn.chat_id or ""):
+            sessions.update(job.project, session, harness_session_id=found[-1])
+        job.remember(session=found[-1])
+
+
+def conclude(job: Job, verdict: Verdict) -> Spawn:
+    """Keep what was said, since harnesses delete old transcripts; then the hand-off, and last the verdict."""
+    _note_session(job)
+    found = source.of(job.project, job.spawn)
+    if not found.sessions:
+        job.remember(session="")
+        history.update(job.project, job.spawn.id, harness_session_id="")
+    _count(job, found)
+    if said := transcript.messages(job.project, job.spawn):
+        transcript.keep(job.project, job.spawn.id, said)
+    job.report = next((each.text for each in reversed(said) if each.role == "assistant"), None)
+    if session := sessions.get(job.project, job.spawn.chat_id or ""):
+        _hand_off(job)
+        sessions.stop(job.project, session)
+    return finalize(job, verdict) or job.spawn
+
+
+def _count(job: Job, found: source.Source) -> None:
+    for session in found.sessions:
+        progress = Progress()
+        for entry in found.read(session):
+            if not isinstance(entry, Asked | Compacted):
+                progress.apply(entry)
+        # Totals run on across a resume or a fork, but begin again in a session that the person started afresh.
+        earlier = Usage(*as_list(job.plan.earlier_usage)) if session == found.sessions[0] else Usage()
+        job.usage = job.usage.plus(progress.usage(earlier, job.target.price))
+        job.memo["session_usage"] = progress.session_totals or job.plan.earlier_usage
+
+
+def _hand_off(job: Job) -> None:
+    from meridian.catalog import work
+    from meridian.search.memory import handoff
+
+    session = sessions.get(job.project, job.spawn.chat_id or "")
+    # The item that it has just finished, or left, is still the one that its last words are about.
+    work_id = session and (session.active_work_id or next(reversed(session.work_ids), None))
+    if not (work_id and work.get(job.project, work_id)):
+        return
+    history.update(job.project, job.spawn.id, work_id=work_id)
+    try:
+        handoff.write(job.project, work_id, job.spawn, job.report or "")
+    except (MeridianError, OSError) as error:
+        job.facts["warnings"] = [f"its hand-off note could not be written: {error}"]

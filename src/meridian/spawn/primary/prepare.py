@@ -1,0 +1,174 @@
+"""Settle what a primary session runs, before anything is recorded."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import cast
+
+from meridian.catalog import models, profiles
+from meridian.config import settings
+from meridian.config.sections import defaults, harnesses, primary
+from meridian.errors import MeridianError, UsageError
+from meridian.harness import base
+from meridian.harness.base import Command, Launch
+from meridian.harness.transcripts import base as transcripts
+from meridian.harness.transcripts.base import Trail
+from meridian.process.programs import which
+from meridian.records import history, sessions
+from meridian.records.spawn import Spawn
+from meridian.spawn import admit, choose, continuation, prompt, reconcile, route
+from meridian.spawn.admit import Admitted
+from meridian.spawn.plan import Plan, Private
+from meridian.spawn.request import Role, SpawnRequest
+from meridian.store.journal import now
+from meridian.store.project import Project
+from meridian.text import encode
+
+_STAND_IN = "MERIDIAN_HARNESS_COMMAND"
+# An argument holds 128 KiB.
+_LONGEST_ARGUMENT = 130_000
+
+
+def earlier(project: Project, request: SpawnRequest) -> Spawn | None:
+    """The spawn that --continue or --fork names. A session's id means its latest run."""
+    if not (reference := request.continue_from or request.fork_from):
+        return None
+    where = {"chat_id": [reference]} if sessions.is_chat_id(reference) else None
+    runs = history.select(project, 1, kind=["primary"], **where) if where or reference == "@latest" else []
+    found = reconcile.current(project, runs)[0] if runs else continuation.find(project, reference)
+    if found.kind == "primary" and not found.done and not request.fork_from:
+        raise MeridianError(
+            f"{reference} is still open",
+            f"Use its terminal, copy it with --fork {reference}, or end it with `meridian spawn cancel {found.id}`.",
+        )
+    if found.branch:
+        raise MeridianError(
+            f"{found.id} worked in a worktree", f'Use `meridian spawn --continue {found.id} -p "..."` instead.'
+        )
+    return found
+
+
+def complete(project: Project, request: SpawnRequest, before: Spawn | None) -> SpawnRequest:
+    """The request, with what the session before it, its profile and `[primary]` say."""
+    configured = settings.read(project, primary.Settings)
+    inherited = before.agent if before and before.kind == "primary" else None
+    agent = request.agent or inherited or configured.agent or settings.read(project, defaults.Settings).primary_agent
+    request, profile = request._replace(agent=agent), profiles.load(project, agent)
+    if before:
+        named = {"fork_from" if request.fork_from and not request.continue_from else "continue_from": before.id}
+        request = request._replace(**named, work=request.work or _last_work(project, before))
+        if not request.model and request.harness in (None, before.harness):
+            model = before.model if before.model != before.harness else None
+            request = request._replace(model=model, harness=before.harness)
+    # A limit that is set for spawns must not end a person's session.
+    request = choose.with_environment(request)._replace(timeout=request.timeout)
+    request = request._replace(autocompact=request.autocompact or profile.autocompact or configured.autocompact_pct)
+    for model, harness in ((profile.model, profile.harness), (configured.model, configured.harness)):
+        if not (request.model or request.harness):
+            request = request._replace(model=model or None, harness=harness or None)
+        elif model and not request.model and (harness or _harness_for(project, model)) == request.harness:
+            request = request._replace(model=model)
+    return _with_defaults(project, request)
+
+
+def _last_work(project: Project, before: Spawn) -> str | None:
+    session = sessions.get(project, before.chat_id or "") if before.kind == "primary" else None
+    return session.active_work_id or None if session else None
+
+
+def _harness_for(project: Project, model: str) -> str:
+    return route.harness_for(project, models.expand(project, model))
+
+
+def _with_defaults(project: Project, request: SpawnRequest) -> SpawnRequest:
+    """The request with its harness named, which is `worker` if there is no other."""
+    if not (request.model or request.harness):
+        configured = settings.read(project, defaults.Settings)
+        harness = None if configured.model else configured.harness or _first_vendor(project)
+        request = request._replace(model=configured.model or None, harness=harness)
+    return request._replace(harness=request.harness or _harness_for(project, request.model or ""))
+
+
+def _first_vendor(project: Project) -> str:
+    if stand_in := _stand_in():
+        return next((name for name in base.VENDORS if name in Path(stand_in[0]).name), base.VENDORS[0])
+    for name in base.VENDORS:
+        entry = settings.entry(project, harnesses.Entry, name)
+        if which(entry.command[0] if entry and entry.command else name):
+            return name
+    return "worker"
+
+
+def _stand_in() -> list[str]:
+    try:
+        return shlex.split(os.environ.get(_STAND_IN, ""))
+    except ValueError as error:
+        raise UsageError(f"{_STAND_IN} is not a command: {error}", "Correct its quotes, or unset it.") from None
+
+
+def admitted(project: Project, request: SpawnRequest, before: Spawn | None) -> Admitted:
+    found = admit.admit(project, request, Role(kind="primary", command=_stand_in()))
+    planned, target = found.plan, found.plan.targets[0]
+    if target.adapter not in base.VENDORS:
+        raise MeridianError(
+            f"{target.harness} has no interactive mode that Meridian knows",
+            f'Use claude, codex or opencode, or give it a task with `meridian spawn -m {target.model} -p "TASK"`.',
+        )
+    if before and before.harness != target.harness:
+        raise MeridianError(
+            f"{before.id} ran on {before.harness}, and {target.harness} cannot open its session",
+            "Leave out the model and the harness, or start a new session.",
+        )
+    if request.timeout is None:
+        planned = planned._replace(limits=planned.limits._replace(timeout=None))
+    # Admission puts instructions in the prompt where a harness would lose them, but here a person writes the prompt.
+    found = found._replace(plan=planned, system=prompt.join(found.system, found.prompt), prompt="")
+    return found._replace(warnings=[*found.warnings, *_warnings(found, before)])
+
+
+def _warnings(found: Admitted, before: Spawn | None) -> list[str]:
+    if before and not found.plan.launch.session:
+        return [f"nothing was said in {before.id}, so this session starts empty"]
+    return []
+
+
+def briefed(project: Project, found: Admitted, context: str) -> Admitted:
+    """With the state of the project at the end of its instructions, and the warnings of the command that will run."""
+    system = prompt.join(found.system, f"# What `meridian context` said as this session began\n\n{context}")
+    run = command(found.plan, system, trail(project, found.plan))
+    if any(len(encode(argument)) > _LONGEST_ARGUMENT for argument in run.argv):
+        raise MeridianError(
+            f"the instructions are too long for {found.plan.targets[0].harness}",
+            "Shorten the profile, its skills or defaults.documents, or use another harness.",
+        )
+    return found._replace(system=system, warnings=list(dict.fromkeys([*found.warnings, *run.warnings])))
+
+
+def trail(project: Project, planned: Plan) -> Trail:
+    launch, harness = planned.launch, planned.targets[0].adapter
+    resumed = "" if launch.fork else launch.session
+    return Trail(
+        folder=str(project.folder(planned.spawn_id or "pN")),
+        home=str(transcripts.load(harness).home().absolute()),
+        cwd=launch.cwd,
+        since=now().removesuffix("Z"),
+        session=resumed or _interactive(planned).new_session(),
+        forked_from=launch.session or "" if launch.fork else "",
+    )
+
+
+def command(planned: Plan, system: str, marks: Trail) -> Command:
+    target = planned.targets[0]
+    if planned.launch.session and not transcripts.is_session_id(planned.launch.session):
+        raise MeridianError("the recorded id of that session is damaged", "Start a new session.")
+    launch: Launch = planned.launch._replace(
+        model=target.harness_model,
+        command=target.command,
+        system=system,
+        system_file=str(Private.of(planned.mark).system),
+    )
+    return _interactive(planned).interactive(launch, marks)
+
+
+def _interactive(planned: Plan) -> transcripts.Interactive:
+    return cast(transcripts.Interactive, base.load(planned.targets[0].adapter))

@@ -1,0 +1,80 @@
+"""Record a primary session and see it through, in the foreground."""
+
+import os
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from meridian.errors import MeridianError
+from meridian.records import history, sessions
+from meridian.records.sessions import Session
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json
+from meridian.spawn import environment, launch
+from meridian.spawn.admit import Admitted
+from meridian.spawn.job import Job
+from meridian.spawn.primary import follow, prepare, terminal
+from meridian.store.project import Project
+
+
+class Ended(NamedTuple):
+    spawn: Spawn
+    exit_code: int
+    """For the user's shell."""
+
+
+def run(project: Project, admitted: Admitted, before: Spawn | None) -> Ended:
+    # This process becomes a supervisor, and so gets a supervisor's environment.
+    env = environment.for_supervisor(project)
+    os.environ.clear()
+    os.environ.update(env)
+    tenant = terminal.Tenant()
+    with ExitStack() as held:
+        recorded = _record(project, admitted, before, held)
+        job = Job(project, recorded.spawn, recorded.plan.mark, first=True)
+        with terminal.restored():
+            _start(job, admitted.system, tenant)
+            verdict = follow.until_over(job, tenant)
+        spawn = follow.conclude(job, verdict)
+    code = job.memo.get("harness_exit_code") if verdict.reason == "harness_error" else spawn.exit_code
+    return Ended(spawn, 128 + tenant.closed_by if tenant.closed_by else 1 if code is None else code)
+
+
+def _record(project: Project, admitted: Admitted, before: Spawn | None, held: ExitStack) -> launch.Recorded:
+    session = _open_session(project, admitted, before)
+    planned = admitted.plan._replace(env={**admitted.plan.env, "MERIDIAN_CHAT_ID": session.chat_id})
+    record = admitted.record | {"chat_id": session.chat_id, "launch_mode": "foreground"}
+    try:
+        recorded = launch.record(project, admitted._replace(plan=planned, record=record), held)
+    except (MeridianError, OSError):
+        with suppress(OSError):
+            sessions.stop(project, session)
+        raise
+    assert isinstance(recorded, launch.Recorded)
+    if work_id := recorded.spawn.work_id:
+        sessions.update(project, session, active_work_id=work_id)
+    return recorded
+
+
+def _open_session(project: Project, admitted: Admitted, before: Spawn | None) -> Session:
+    record, params = admitted.record, admitted.params
+    values: Json = {name: record[name] for name in ("harness", "model", "agent", "execution_cwd", "harness_session_id")}
+    values |= {
+        "agent_path": params["agent_path"],
+        "skills": list(params["skill_paths"]),
+        "skill_paths": list(params["skill_paths"].values()),
+    }
+    earlier = sessions.get(project, before.chat_id or "") if before and before.kind == "primary" else None
+    if earlier and not params["forked_from"]:
+        return sessions.resume(project, earlier, forked_from_chat_id=earlier.forked_from_chat_id, **values)
+    return sessions.start(project, forked_from_chat_id=earlier and earlier.chat_id, **values)
+
+
+def _start(job: Job, system: str, tenant: terminal.Tenant) -> None:
+    follow.begin(job)
+    trail = prepare.trail(job.project, job.plan)
+    trail.save()
+    command = prepare.command(job.plan, system, trail)
+    if trail.session:
+        history.update(job.project, job.spawn.id, harness_session_id=trail.session)
+    os.chdir(job.cwd)
+    tenant.start(command.argv, job.environment(dict(command.env)), job.folder, follow.exit_file(job))

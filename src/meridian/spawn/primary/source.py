@@ -1,0 +1,48 @@
+"""Where an interactive session's words are: in its harness's own transcripts."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.harness import base
+from meridian.harness.transcripts import base as transcripts
+from meridian.harness.transcripts.base import Entry, Reader, Trail
+from meridian.records import sessions
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.store.project import Project
+
+
+class Source(NamedTuple):
+    reader: Reader
+    home: Path
+    sessions: list[str]
+    since: str = ""
+    """What a resumed session said before this belongs to an earlier spawn."""
+
+    def read(self, session: str) -> Iterable[Entry]:
+        return self.reader.read(self.home, session, self.since)
+
+    def entries(self) -> Iterator[Entry]:
+        for session in self.sessions:
+            yield from self.read(session)
+
+    def stamp(self) -> str:
+        return str([self.reader.stamp(self.home, session) for session in self.sessions])
+
+
+def is_interactive(project: Project, spawn: Spawn) -> bool:
+    """A primary that one of our own surfaces drives has turns and output, like any other spawn."""
+    is_vendors = spawn.kind == "primary" and spawn.harness in base.VENDORS
+    return is_vendors and not Folder.of(project, spawn.id).turns.path.exists()
+
+
+def of(project: Project, spawn: Spawn) -> Source:
+    reader = transcripts.load(spawn.harness)
+    if trail := Trail.load(project.folder(spawn.id)):
+        found = [each for each in reader.sessions(trail) if transcripts.is_session_id(each)]
+        return Source(reader, Path(trail.home), found, trail.since)
+    # meridian-channel recorded only the id, and for Codex and OpenCode often only with the session.
+    session = None if spawn.harness_session_id else sessions.get(project, spawn.chat_id or "")
+    known = session.harness_session_id if session else spawn.harness_session_id
+    return Source(reader, reader.home(), [known] if known else [])

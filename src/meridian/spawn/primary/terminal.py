@@ -1,0 +1,80 @@
+"""Lend the user's terminal to a harness.
+
+As for any spawn, a one-line shell holds the harness's lock and writes its exit code, so both outlive this process.
+All three stay in one process group, so that the user's shell suspends and resumes them as one job.
+"""
+
+import os
+import signal
+import termios
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from meridian.records.folder import Folder
+from meridian.store import locks
+
+_WRAPPER = 'trap : INT QUIT HUP TERM; x=$1; shift; "$@" 9>&-; echo $? 1<>"$x"'
+_LOCK = 9
+_FOR_THE_HARNESS = (signal.SIGINT, signal.SIGQUIT)
+_CLOSING = (signal.SIGHUP, signal.SIGTERM)
+# Show the cursor, and leave the modes of a full-screen program: its screen, mouse, focus, pasting and keyboard.
+_RESET = (
+    b"\x1b[?1049l\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[<u\x1b[>4m\x1b[m\r\n"
+)
+
+
+class Tenant:
+    """The harness that has the terminal."""
+
+    def __init__(self) -> None:
+        self.closed_by: int | None = None
+        """The signal that told this process to go, as a closed window does."""
+        self._wrapper: psutil.Process | None = None
+        self._passed_on = self._was_stopped = False
+        for number in _FOR_THE_HARNESS:
+            signal.signal(number, lambda number, frame: None)
+        for number in _CLOSING:
+            signal.signal(number, lambda number, frame: setattr(self, "closed_by", number))
+
+    def start(self, argv: Sequence[str], env: Mapping[str, str], folder: Folder, exit_file: Path) -> None:
+        # Room for the exit code is taken now, in case the disk is full by then.
+        exit_file.write_text("    ")
+        while (lock := locks.try_lock(folder.harness_lock)) is None:
+            locks.await_release(folder.harness_lock)
+        try:
+            os.set_inheritable(lock, True)
+            moves = [(os.POSIX_SPAWN_DUP2, lock, _LOCK), (os.POSIX_SPAWN_CLOSE, lock)] if lock != _LOCK else []
+            shell = ["/bin/sh", "-c", _WRAPPER, "meridian-harness", str(exit_file), *argv]
+            pid = os.posix_spawn(shell[0], shell, env, file_actions=moves, setsigdef=[signal.SIGPIPE, signal.SIGXFSZ])
+            self._wrapper = psutil.Process(pid)
+        finally:
+            os.close(lock)
+
+    def attend(self) -> None:
+        """Pass on a signal to close, and suspend this process too if the harness has suspended only itself."""
+        with suppress(psutil.Error):
+            harness = self._wrapper.children() if self._wrapper else []
+            if self.closed_by and harness and not self._passed_on:
+                self._passed_on = True
+                harness[0].send_signal(self.closed_by)
+            is_stopped = bool(harness) and harness[0].status() == psutil.STATUS_STOPPED
+            # Seen only once, it may just be the last of the job to wake up.
+            must_follow, self._was_stopped = is_stopped and self._was_stopped, is_stopped and not self._was_stopped
+            if must_follow:
+                os.kill(os.getpid(), signal.SIGTSTP)
+
+
+@contextmanager
+def restored() -> Generator[None, None, None]:
+    """A harness that was killed leaves the terminal in raw mode."""
+    modes = termios.tcgetattr(0)
+    try:
+        yield
+    finally:
+        with suppress(OSError, termios.error):
+            if termios.tcgetattr(0) != modes:
+                os.write(1, _RESET)
+                termios.tcsetattr(0, termios.TCSAFLUSH, modes)
