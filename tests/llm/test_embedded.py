@@ -99,6 +99,14 @@ def test_a_crash_is_an_error_after_which_the_model_loads_again(use, tiny):
     assert model.count(FRANCE) == 37
 
 
+def test_a_terminated_runtime_removes_its_folder(use, tiny):
+    use(tiny)
+    (child,) = runtimes()
+    folder = Path(child.cmdline()[-1])
+    child.terminate()
+    eventually(lambda: not folder.exists())
+
+
 def test_a_truncated_file_is_named(use, tmp_path):
     with open(models.gguf(), "rb") as whole:
         (tmp_path / "half.gguf").write_bytes(whole.read(5_000_000))

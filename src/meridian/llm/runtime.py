@@ -6,6 +6,7 @@ It takes its settings as one JSON line on stdin, answers with one line when it i
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -89,6 +90,7 @@ def _serve(folder: Path, options: Options) -> None:
     settings.cache_ram_mib = 1024
     settings.ui = settings.warmup = False
     _server = llama.Server(settings)
+    signal.signal(signal.SIGTERM, lambda number, frame: _end(folder))
     os.write(ready, b"ready\n")
     watcher.join()
 
@@ -96,6 +98,10 @@ def _serve(folder: Path, options: Options) -> None:
 def _end_with_parent(folder: Path) -> None:
     while os.read(0, 1):
         pass
+    _end(folder)
+
+
+def _end(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 
