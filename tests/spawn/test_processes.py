@@ -151,3 +151,27 @@ def test_a_child_gets_none_of_its_callers_session(meridian):
     assert not nested.keys() & seen.keys()
     assert (seen["MERIDIAN_SPAWN_ID"], seen["MERIDIAN_DEPTH"], seen["MERIDIAN_PASS"]) == ("p1", "1", "***")
     assert seen["MERIDIAN_FS_DIR"] == str(meridian.state / "fs")
+
+
+def test_checks_still_judge_a_result_whose_background_command_never_ends(meridian):
+    stream = DATA / "streams/claude/tool_timeout.jsonl"
+    flags = "--idle-timeout", "2s", "--retries", "0", "--check"
+    script = f"head -n 12 {stream}; exec sleep 300"
+    assert claude(meridian, script, *flags, "true")["checks"] == [{"command": "true", "passed": True}]
+    assert claude(meridian, script, *flags, "false")["failure_reason"] == "checks"
+
+
+def test_links_that_an_agent_plants_in_its_folder_are_not_followed(meridian):
+    (meridian.home / "victim").write_text("untouched")
+    plant = 'for f in checks.log exit-2 report.md; do ln -sf "$HOME/victim" .meridian/spawns/p1/$f; done; echo mine'
+    shown = meridian.run(
+        "-m", meridian.harness("sly", plant), "-p", "x", "--check", "echo text; false", "--retries", "1"
+    )
+    assert shown["report_body"] == "mine"
+    assert (meridian.home / "victim").read_text() == "untouched"
+
+
+def test_a_report_cannot_drive_the_terminal(meridian):
+    meridian.spawn("-m", meridian.harness("sly", r"printf 'a\033]0;title\007\033[2Jb\r\302\233c'"), "-p", "x")
+    assert meridian("spawn", "wait", "p1").stdout.endswith("\nab\nc\n")
+    assert meridian("spawn", "show", "p1", "--json").stdout.strip().isprintable()

@@ -65,7 +65,7 @@ def _render(call: Call, result: Any) -> str:
         return json.dumps(result, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in _UNESCAPED})
     text = call.operation.text(result)
     if not sys.stdout.isatty():
-        return text
+        return text if call.operation.exact else printable(text)
     from meridian.cli.colour import colour
 
     return colour(printable(text))

@@ -24,6 +24,7 @@ class Operation(NamedTuple):
     tool: str
     exit_code: Callable[[Any], int] | None
     relayed: bool
+    exact: bool
 
     @property
     def fields(self) -> list[schema.Field]:
@@ -52,16 +53,18 @@ def operation(
     tool: str = "",
     exit_code: Callable[[Any], int] | None = None,
     relayed: bool = False,
+    exact: bool = False,
 ) -> Callable[[F], F]:
     """Make a function a command. Its first parameter is `project`; the others are annotated with `Arg`.
 
     It returns JSON, which `text` renders (without `text` it prints as one line of JSON, and None prints nothing).
     `tool` is its name as an MCP tool, if it is one. `relayed` lets an agent in a sandbox have its supervisor run it
-    (see `spawn.requests`), so the function must be safe on untrusted arguments.
+    (see `spawn.requests`), so the function must be safe on untrusted arguments. `exact` text keeps its control
+    characters when it is piped, as a patch must.
     """
 
     def declare(function: F) -> F:
-        _declared[name] = Operation(name, function, text, tool, exit_code, relayed)
+        _declared[name] = Operation(name, function, text, tool, exit_code, relayed, exact)
         return function
 
     return declare

@@ -15,7 +15,7 @@ def _text(result: Json) -> str:
     return result["diff"]
 
 
-@operation("spawn diff", text=_text, tool="spawn_diff")
+@operation("spawn diff", exact=True, text=_text, tool="spawn_diff")
 def diff(project: Project, spawn_id: Annotated[str, Arg("The spawn", positional=True)]) -> Json:
     """Show what a spawn changed, according to git."""
     return _changes.of(project, reconcile.find(project, spawn_id))

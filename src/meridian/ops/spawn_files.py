@@ -15,7 +15,7 @@ def _text(result: Json) -> str:
     return "".join(path + ("\0" if result.get("null") else "\n") for path in result["written_files"])
 
 
-@operation("spawn files", text=_text)
+@operation("spawn files", exact=True, text=_text)
 def files(
     project: Project,
     spawn_id: Annotated[str, Arg("The spawn", positional=True)],

@@ -18,7 +18,7 @@ def detach(argv: Sequence[str], env: Mapping[str, str], log: Path, descriptors: 
     The second fork matters: some harnesses kill every process that still descends from their shell tool.
     """
     null = os.open(os.devnull, os.O_RDWR)
-    errors = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    errors = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
     try:
         if child := os.fork():
             os.waitpid(child, 0)

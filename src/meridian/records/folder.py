@@ -1,5 +1,6 @@
 """The files in a spawn's folder."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,6 +72,12 @@ class Folder(NamedTuple):
     @property
     def facts_file(self) -> Path:
         return self.path / "facts.json"
+
+    def drop_links(self) -> None:
+        """An agent in a sandbox could plant one, to have its supervisor read or write outside it."""
+        for entry in os.scandir(self.path):
+            if entry.is_symlink():
+                os.unlink(entry)
 
     def read_report(self) -> str | None:
         return files.read_text(self.report)

@@ -21,7 +21,7 @@ class Spawn(NamedTuple):
     id: str
     status: Status = "queued"
     kind: str = "child"
-    """`child`, `primary`, or `mission` for a mission's conductor."""
+    """`child` for an agent on a task; else the part that it plays, such as `primary`, `chat` or `mission`."""
     model: str = ""
     harness: str = ""
     agent: str | None = None

@@ -16,7 +16,8 @@ def run(project: Project, plan: Plan, spawn: Spawn) -> None:
         from meridian.spawn import tracing
 
         tracing.export(project, plan, spawn)
-    if spawn.verified and spawn.status == "succeeded":
+    # A mission leaves one episode, its conductor's, and not one for each task.
+    if spawn.verified and spawn.status == "succeeded" and not spawn.task_id:
         from meridian.search.memory import episodes
 
         episodes.record(project, spawn)

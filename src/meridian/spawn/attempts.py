@@ -64,7 +64,9 @@ def _completed_prompt(job: Job) -> str:
     if job.target.adapter == "native":
         return task
     found = [prompt.hand_over(job.project, each) for each in history.get_many(job.project, job.plan.hand_over).values()]
-    recalls = not job.plan.launch.session and not job.plan.lineage.exempt and files.names(job.project.state / "memory")
+    # A mission's conductor recalls for its tasks.
+    is_new = not (job.plan.launch.session or job.plan.lineage.exempt or job.spawn.task_id)
+    recalls = is_new and files.names(job.project.state / "memory")
     if recalls or job.plan.add_code:
         from meridian.spawn import steps
 

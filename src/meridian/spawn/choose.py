@@ -59,7 +59,7 @@ def launch(
     flag = request.sandbox or ("full-access" if asked == "yolo" else None)
     usual = (profile and profile.sandbox) or ("full-access" if approval == "yolo" else configured.sandbox)
     level = lineage.level(above, choices.level(flag) if flag else None, choices.level(usual))
-    if above.plan and above.plan.launch.approval == "confirm" and above.plan.kind != "primary":
+    if above.plan and above.plan.launch.approval == "confirm" and above.plan.kind not in ("primary", "chat"):
         approval = "confirm"
     chosen = Launch(
         cwd=str(project.checkout),

@@ -55,8 +55,7 @@ def _facts(job: Job) -> Json:
 
 
 def _measures(job: Job, verdict: Verdict) -> Json:
-    usage, checks = job.usage, job.plan.checks
-    counted = bool(usage.input or usage.output)
+    checks = job.plan.checks
     return {
         "status": verdict.status,
         "error": verdict.reason,
@@ -66,9 +65,7 @@ def _measures(job: Job, verdict: Verdict) -> Json:
         "finished_at": now(),
         "duration_secs": round(_duration(job), 3),
         "harness_session_id": job.memo.get("session") or None,
-        "input_tokens": usage.input if counted else None,
-        "output_tokens": usage.output if counted else None,
-        "total_cost_usd": None if usage.cost is None else round(usage.cost, 8),
+        **job.usage_fields(),
     }
 
 

@@ -11,6 +11,7 @@ from meridian.harness.base import Launch
 from meridian.harness.progress import Usage
 from meridian.process import tree
 from meridian.process.detach import detach, python
+from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Reason, Spawn
 from meridian.shapes import Json, as_number
@@ -22,6 +23,7 @@ from meridian.store.project import Project
 from meridian.text import duration
 
 _CHILD_WATCH = 5.0
+_USAGE_INTERVAL = 15.0
 
 
 class Verdict(NamedTuple):
@@ -56,6 +58,7 @@ class Job:
         self.is_subreaper = first and tree.become_subreaper()
         # In our own environment, so that it is masked like any other secret.
         os.environ[environment.PASS] = os.urandom(16).hex()
+        self._published = Usage(), time.monotonic()
         self._served: set[str] = set()
         self._children_seen = time.monotonic()
 
@@ -96,6 +99,18 @@ class Job:
     def over_budget(self) -> Verdict | None:
         self.ledger.enter(self.plan.mark, self.usage)
         return Verdict("budget", spent) if (spent := self.ledger.left().spent) else None
+
+    def usage_fields(self) -> Json:
+        usage = self.usage
+        counts = {"input_tokens": usage.input, "output_tokens": usage.output} if usage.input or usage.output else {}
+        return counts | {"total_cost_usd": None if usage.cost is None else round(usage.cost, 8)}
+
+    def publish_usage(self) -> None:
+        """So that a running spawn shows its cost so far, without a journal line for each request."""
+        shown, when = self._published
+        if self.usage != shown and time.monotonic() - when > _USAGE_INTERVAL:
+            self._published = self.usage, time.monotonic()
+            history.update(self.project, self.spawn.id, **self.usage_fields())
 
     def call_person(self, why: str) -> None:
         if self.plan.notices.hooks:

@@ -43,6 +43,7 @@ class Run:
     @staticmethod
     def start(job: Job, number: int, prompt: str, session: str | None, fork: bool = False) -> "Run":
         folder, target = job.folder, job.target
+        folder.drop_links()
         sizes = files.size(folder.output), files.size(folder.stderr)
         shown = secrets.mask(prompt) if number > 1 else ""
         turn = Turn(number, target.adapter, target.model, *sizes, now().removesuffix("Z"), bool(session), shown)
@@ -85,8 +86,8 @@ class Run:
             if self._read():
                 silence.broken()
             if stop := job.interruption() or self._trouble(silence):
-                # Written first, so that a successor knows why the harness ended.
-                job.remember(stop=stop)
+                if stop.reason:
+                    job.remember(stop=stop)  # First, so that a successor knows why the harness ended.
                 break
             if self._has_lingered():
                 break
@@ -94,6 +95,7 @@ class Run:
             self._pause()
         self._input.close()
         job.end_processes()
+        job.folder.drop_links()
         self._read(final=True)
         return self._verdict(stop)
 
@@ -161,6 +163,7 @@ class Run:
     def _trouble(self, silence: Silence) -> Verdict | None:
         progress, limit = self.progress, self.job.plan.limits.idle
         spent = self.job.over_budget()
+        self.job.publish_usage()
         if progress.failure and progress.failure.hopeless:
             return Verdict(progress.failure.reason, progress.failure.message)
         if spent and not (progress.finished and not progress.background):

@@ -13,7 +13,7 @@ from pathlib import Path
 from meridian.records.folder import Folder
 from meridian.store import locks
 
-_WRAPPER = 'o=$1 e=$2 x=$3; shift 3; "$@" >>"$o" 2>>"$e"; echo $? 1<>"$x"'
+_WRAPPER = 'o=$1 e=$2 x=$3; shift 3; exec 9<>"$x"; "$@" 9>&- >>"$o" 2>>"$e"; echo $? >&9'
 
 
 def start(

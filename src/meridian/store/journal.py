@@ -36,7 +36,8 @@ class Journal(NamedTuple):
         """Append durably, or leave the file as it was. The caller holds the lock."""
         present = {key: value for key, value in sorted(event.items()) if value is not None}
         line = json.dumps(present, separators=(",", ":")).encode() + b"\n"
-        descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+        # Through a link, an agent in a sandbox could have its own text appended to a file outside it.
+        descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o666)
         size = os.fstat(descriptor).st_size
         try:
             # After a crash the file may end in half a line, which must not swallow this one.
