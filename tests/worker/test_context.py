@@ -92,6 +92,12 @@ def test_compact_on_request(worker, model):
     assert model.sizes[-1] < model.sizes[-2] - 2000
 
 
+def test_an_errand_takes_the_place_of_a_turn(worker, model):
+    session = worker("It burns.", task=TASK).of("session")[0]["id"]
+    assert worker("A recap.", session=session, extra_args=["--errand=summary"]).report == "A recap."
+    assert f"> User: {TASK}\n> Agent: It burns." in model.requests[-1]["messages"][0]["content"]
+
+
 def test_a_context_smaller_than_assumed_is_learned_from_the_servers_refusal(worker, model):
     refusal = {"status": 400, "message": "This model's maximum context length is 4096 tokens."}
     events = worker(run("seq 5000"), refusal, "Done.", task=TASK)

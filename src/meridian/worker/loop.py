@@ -26,6 +26,7 @@ class Agent:
         self._mind = Mind(caller, window, transcript, registry)
         self._offer: tuple[tiers.Tier, list[ToolSpec]] | None = None
         self._steps = self._step_limit = 0
+        self._errand = self._bench.options.errand
 
     def work(self, part: str = "") -> str:
         """Do the task, or one part of its plan, and return the report."""
@@ -51,22 +52,32 @@ class Agent:
     def turn(self, message: Json) -> str:
         """Everything from a user's message to its report."""
         self._transcript.close_open_actions()
+        if errand := self._errand:
+            self._errand = None
+            self._channel.send("heard", id=message.get("id"))
+            return self._window.summary() if errand == "summary" else self._compact()
         self.hear(message, new_turn=True)
         self._offer, self._steps, self._window.plan = None, 0, ""
         self._step_limit = self._bench.settings.max_steps or self._caller.tier.steps
         if len(self._transcript.entries) == 1:
             self._retrieve()
-        plan = self._unfinished_plan() or self._new_plan(as_text(message.get("text")))
+        text = as_text(message.get("text"))
+        # A person who interrupted a plan wants something else, unless they say otherwise.
+        goes_on = not self._channel.attended or text.lower().startswith(("go on", "continue", "resume"))
+        plan = (self._unfinished_plan() if goes_on else None) or self._new_plan(text)
         if plan is None:
             return self.work()
         return Follower(plan, self._transcript.task_text(), self._caller.ask, self._work_on_part, self._publish).run()
 
     def hear(self, message: Json, *, new_turn: bool = False) -> None:
         if message["type"] == "compact":
-            self._window.compact(self._mind.dialect, self._tools(), fully=True)
+            self._compact()
         else:
             self._transcript.record("said", text=encode(as_text(message.get("text"))).decode(), new_turn=new_turn)
             self._channel.send("heard", id=message.get("id"))
+
+    def _compact(self) -> str:
+        return self._window.compact(self._mind.dialect, self._tools(), fully=True)
 
     def _count_step(self) -> None:
         self._steps += 1

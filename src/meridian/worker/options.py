@@ -31,6 +31,8 @@ class Options(NamedTuple):
     tier: TierName | None = None
     planner: PlannerName | None = None
     protocol: ToolProtocol | None = None
+    errand: str | None = None
+    """`compact` or `summary`: what a chat wants done with the session, in place of its first message."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,6 +45,7 @@ def parse(arguments: Sequence[str]) -> Options:
     parser.add_argument("--model", required=True)
     parser.add_argument("--sandbox", choices=LEVELS)
     parser.add_argument("--vram", type=float)
+    parser.add_argument("--errand", choices=("compact", "summary"))
     for flag in ("--approval", "--session", "--system-file"):
         parser.add_argument(flag)
     for flag in ("--fork", "--attended"):

@@ -12,6 +12,7 @@ _SUMMARIZE = (
     "Summarize this conversation for the agent who continues it. Keep every instruction from the user that still "
     "holds, the decisions made and the files concerned. Be brief."
 )
+_RECAP = "Summarize this conversation in a few lines: what was asked, what was done, and what is still open."
 
 
 class Compactor(NamedTuple):
@@ -33,10 +34,10 @@ class Compactor(NamedTuple):
 
     def last_resorts(self, view: View) -> Iterator[tuple[str, View]]:
         """Still smaller views, which cost the retrieved code, the latest results or a model's call."""
-        end, turn = len(self.transcript.entries), self.transcript.turn_start
+        end = len(self.transcript.entries)
         yield "prune", (view := view._replace(retrieved=""))
-        if turn > max(view.summarized, 1):
-            yield "summary", (view := self._summarize(view, turn))
+        if summarized := self.summarized(view):
+            yield "summary", (view := summarized)
         yield "cap", (view := view._replace(capped=end))
         yield "compress", (view := view._replace(compressed=end))
         yield "mask", (view := view._replace(masked=end))
@@ -60,9 +61,19 @@ class Compactor(NamedTuple):
         ]
         return view._replace(collapsed=upto, digest="\n".join(filter(None, parts)))
 
-    def _summarize(self, view: View, upto: int) -> View:
-        talk = filter(is_talk, self.transcript.entries[max(view.summarized, 1) : upto])
-        lines = [f"{'User' if isinstance(entry, Said) else 'Agent'}: {entry.text}" for entry in talk]
+    def recap(self) -> str:
+        return self.ask(_RECAP, quote("\n".join(self._talk(0, len(self.transcript.entries)))), self.zones.history // 2)
+
+    def _talk(self, start: int, end: int) -> list[str]:
+        talk = filter(is_talk, self.transcript.entries[start:end])
+        return [f"{'User' if isinstance(entry, Said) else 'Agent'}: {entry.text}" for entry in talk]
+
+    def summarized(self, view: View) -> View | None:
+        """With the earlier turns replaced by a summary; None if there are none left to replace."""
+        start, upto = max(view.summarized, 1), self.transcript.turn_start
+        if upto <= start:
+            return None
+        lines = self._talk(start, upto)
         self.transcript.save(f"turns-{upto}", "\n\n".join([view.summary, *lines]))
         room = self.zones.history // 2
         summary = self.ask(_SUMMARIZE, quote("\n".join([view.summary, *lines])), room)

@@ -44,7 +44,7 @@ class Window:
         self.compact(dialect, tools)
         return self._build(self._view, dialect, tools)
 
-    def compact(self, dialect: Dialect, tools: Sequence[ToolSpec], *, fully: bool = False) -> None:
+    def compact(self, dialect: Dialect, tools: Sequence[ToolSpec], *, fully: bool = False) -> str:
         """Results are shortened until there is room for several more. Steps go only if that leaves too little."""
 
         def size(view: View) -> int:
@@ -60,12 +60,19 @@ class Window:
                 stage, view, after = name, smaller, smaller_size
             if after <= (tolerable if name == "mask" else comfortable):
                 break
+        if fully and (summarized := compactor.summarized(view)) and size(summarized) < after:
+            stage, view = "summary", summarized
         resorts = compactor.last_resorts(view)
         while (after := size(view)) > limit:
             stage, view = next(resorts, None) or _too_long(after, limit, self._caller.context)
         self._floor = after
         self._keep(view)
-        self._channel.notice(f"Compacted the context from {before} to {after} tokens (stage: {stage}).")
+        self._channel.notice(news := f"Compacted the context from {before} to {after} tokens (stage: {stage}).")
+        return news
+
+    def summary(self) -> str:
+        """The conversation so far in the model's words, for a person. The context stays as it is."""
+        return Compactor(self._transcript, self.zones, self._folder, self.plan, self._caller.ask).recap()
 
     def room_for_retrieval(self, dialect: Dialect, tools: Sequence[ToolSpec], *, simple: bool) -> int:
         """In tokens. A simple task should not pay for more code than it is likely to need."""

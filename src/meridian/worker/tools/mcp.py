@@ -9,7 +9,7 @@ from meridian.config import settings
 from meridian.config.sections.mcp_servers import Entry
 from meridian.errors import MeridianError
 from meridian.llm.types import ToolSpec
-from meridian.shapes import Json
+from meridian.shapes import Json, as_object, parse_object
 from meridian.text import one_line
 from meridian.worker import task
 from meridian.worker.tools.base import Bench, Result, Tool
@@ -24,7 +24,11 @@ PREFIX = "mcp__"
 
 def connect_all(bench: Bench) -> list[Tool]:
     """A server that does not start is named, and the task goes on without it."""
-    entries = {name: settings.entry(bench.project, Entry, name) for name in settings.entry_names(bench.project, Entry)}
+    # A chat names servers of its own, and null for one that it has turned off. They may hold secrets.
+    given = parse_object(os.environ.pop("MERIDIAN_CHAT_SERVERS", ""))
+    names = [name for name in settings.entry_names(bench.project, Entry) if name not in given]
+    entries = {name: settings.entry(bench.project, Entry, name) for name in names}
+    entries |= {name: Entry(**server["entry"]) for name, server in given.items() if server}
     if not entries:
         return []
     from anyio.from_thread import start_blocking_portal
@@ -33,7 +37,7 @@ def connect_all(bench: Bench) -> list[Tool]:
     tools: list[Tool] = []
     for name, entry in entries.items():
         try:
-            client = _client(bench, entry or Entry())
+            client = _client(bench, entry or Entry(), as_object(given.get(name)).get("headers"))
             bench.cleanup.enter_context(portal.wrap_async_context_manager(client))
             tools += (_tool(portal, client, name, listed) for listed in portal.call(client.list_tools))
         except Exception as error:  # The client passes on whatever its transport raises.
@@ -41,14 +45,14 @@ def connect_all(bench: Bench) -> list[Tool]:
     return tools
 
 
-def _client(bench: Bench, entry: Entry) -> "Client[Any]":
+def _client(bench: Bench, entry: Entry, headers: dict[str, str] | None) -> "Client[Any]":
     from fastmcp import Client
     from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
 
     if bool(entry.command) == bool(entry.url):
         raise MeridianError("it needs either `command` or `url`.", "Set one of the two.")
     if entry.url:
-        transport = StreamableHttpTransport(entry.url, auth=os.environ.get(entry.token_env) or None)
+        transport = StreamableHttpTransport(entry.url, headers, auth=os.environ.get(entry.token_env) or None)
     else:
         env = {name: os.environ[name] for name in entry.pass_env if name in os.environ} | (entry.env or {})
         transport = StdioTransport(entry.command[0], list(entry.command[1:]), env, str(bench.root), keep_alive=False)

@@ -64,5 +64,7 @@ def _grep(bench: Bench, mode: str, query: str, where: str) -> list[str]:
     flags = ("--no-index", "--exclude-standard", "--no-color", "-nI", mode)
     ran = shell.run_reader(bench, [*GIT, "grep", *flags, "-e", query, "--", where])
     lines = [] if ran.failed else ran.text.splitlines()
-    allowed = set(filter(bench.may_read, {line.partition(":")[0] for line in lines}))
+    names = {line.partition(":")[0] for line in lines}
+    # Our own state holds the query itself, in the prompt and the transcript.
+    allowed = {name for name in names if (".meridian/" not in name or ".meridian" in where) and bench.may_read(name)}
     return [line[:240] for line in lines if line.partition(":")[0] in allowed]
