@@ -58,6 +58,11 @@ def test_a_new_conductor_takes_over_the_tasks_that_outlived_the_old_one(meridian
     assert (missions.wait()["conductor_id"], missions.runs(), missions.files()) == ("p3", ["a"], ["a"])
 
 
+def test_work_that_a_stale_git_lock_kept_from_being_committed_is_merged_all_the_same(missions):
+    lock = "touch a $(git rev-parse --git-common-dir)/$(git symbolic-ref HEAD).lock"
+    assert (missions.run(missions.task("a", lock))["status"], missions.files()) == ("succeeded", ["a"])
+
+
 def test_cancel_keeps_what_is_merged_and_resume_also_tries_failed_tasks_again(meridian, missions):
     task = missions.task
     missions.start(task("a"), task("b", missions.until("go")), task("c", after=["b"]), task("d", "test -e $HOME/go"))

@@ -10,6 +10,8 @@ from meridian.config.sections import worktree
 from meridian.errors import MeridianError
 from meridian.mission.plan import Task
 from meridian.mission.record import Mission
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
 from meridian.shapes import as_text
 from meridian.text import encode, one_line
 from meridian.workspace import changes, commits, copies, git, snapshot, worktrees
@@ -50,10 +52,6 @@ class Branch:
     def changed_files(self) -> list[str]:
         return [path for base in self._bases() for path in changes.between(self.project.root, base, self.tip()).files]
 
-    def _bases(self) -> list[str]:
-        """The commit that it started from, unless the journal has lost it."""
-        return [as_text(event.get("base")) for event in self.mission.events("start")[:1]]
-
     def trees(self, *revisions: str) -> list[str]:
         return self.repository.run("rev-parse", *(f"{each}^{{tree}}" for each in revisions)).split()
 
@@ -64,9 +62,17 @@ class Branch:
         author = commits.read(self.repository, "-1", head)[0].author
         return commits.write(self.repository, tree, [tip], encode(f"{subject}\n\n{trailers}").decode(), author)
 
-    def unlock(self) -> None:
-        """Only a conductor moves the branch, so git's lock on it can only be that of one that was killed."""
-        (self.repository.common / f"{self.ref}.lock").unlink(missing_ok=True)
+    def unlock(self, branch: str) -> None:
+        """For a branch that nothing else is moving, so that git's lock on it is that of a process that was killed."""
+        (self.repository.common / "refs/heads" / f"{branch}.lock").unlink(missing_ok=True)
+
+    def work_of(self, spawn: Spawn) -> str | None:
+        """The tip of an ended spawn's branch. Work that its supervisor could not commit is committed now."""
+        if not (spawn.branch and (head := self.repository.resolve(f"refs/heads/{spawn.branch}"))):
+            return None
+        if "head" in Folder.of(self.project, spawn.id).facts():
+            return head
+        return worktrees.commit(self._reopen(spawn.branch), spawn.id, spawn.desc or "")
 
     def changes_any(self, before: str, after: str, paths: Sequence[str]) -> bool:
         return self.repository.attempt("diff-tree", "--quiet", "-r", before, after, "--", *paths)[0] != 0
@@ -82,8 +88,7 @@ class Branch:
         A file in conflict is left as `tip` has it. That works for deleted and binary files too, and no conflict marker
         can ever be merged.
         """
-        copy = settings.read(self.project, worktree.Settings).copy
-        reopened = worktrees.reopen(self.project, task_branch, copy=copy)
+        reopened = self._reopen(task_branch)
         repository = git.require(reopened.path, "a mission")
         if conflicts:
             with snapshot.scratch_index(repository, empty=True) as index:
@@ -95,3 +100,12 @@ class Branch:
         (repository.git_dir / "index.lock").unlink(missing_ok=True)
         repository.run("read-tree", "--reset", "-u", tree)
         repository.run("update-ref", "-m", f"meridian: {self.mission.id}", f"refs/heads/{reopened.branch}", tip)
+
+    def _reopen(self, task_branch: str) -> worktrees.Worktree:
+        reopened = worktrees.reopen(self.project, task_branch, copy=settings.read(self.project, worktree.Settings).copy)
+        self.unlock(reopened.branch)
+        return reopened
+
+    def _bases(self) -> list[str]:
+        """The commit that it started from, unless the journal has lost it."""
+        return [as_text(event.get("base")) for event in self.mission.events("start")[:1]]

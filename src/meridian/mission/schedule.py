@@ -48,13 +48,12 @@ class Schedule:
                 self._settle(task)
 
     def _pick_up(self) -> None:
-        self.branch.unlock()
+        self.branch.unlock(self.mission.branch)
         for name, spawns in self.past.spawns.items():
             latest, failure = spawns[-1], self.past.failures.get(name, {})
             was_rejected = failure.get("spawn_id") == latest.id and failure.get("reason") != "harness_error"
             if name in self.past.merged:
-                if latest.worktree and os.path.exists(latest.worktree):
-                    self._clear_away(latest)
+                self._clear_away(name)
             elif name in self.waiting and (not latest.done or (latest.status == "succeeded" and not was_rejected)):
                 self.waiting.remove(name)
                 self.under_way.append(name)
@@ -72,7 +71,7 @@ class Schedule:
     def _request(self, task: Task) -> SpawnRequest:
         for latest in self.past.spawns[task.id][-1:]:
             has_begun = Folder.of(self.project, latest.id).turns.path.exists()
-            if latest.error in _INTERRUPTIONS and has_begun and self._head(latest):
+            if latest.error in _INTERRUPTIONS and has_begun and self.branch.work_of(latest):
                 return tasks.continued(self.charter, task, latest)
         return tasks.fresh(self.charter, task, prompts.first(self.mission, self.plan, task, self.past.spawns))
 
@@ -106,7 +105,7 @@ class Schedule:
     def _merge(self, task: Task, spawn: Spawn) -> None:
         returns = self._returns(task.id)
         # If a crash came between sending it back and starting its agent, its branch may have been moved already.
-        head = next((each.head for each in returns if each.spawn_id == spawn.id), None) or self._head(spawn)
+        head = next((each.head for each in returns if each.spawn_id == spawn.id), None) or self.branch.work_of(spawn)
         last = next((each for each in reversed(returns) if each.spawn_id != spawn.id), None)
         if not head:
             self._give_up(task, "conflict", f"its branch {spawn.branch} no longer exists")
@@ -123,7 +122,7 @@ class Schedule:
         self.mission.log("merged", task=task.id, spawn_id=spawn.id)
         self.past.merged.add(task.id)
         emit("notice", text=f"{task.id} merged", fraction=len(self.past.merged) / len(self.tasks))
-        self._clear_away(spawn)
+        self._clear_away(task.id)
 
     def _send_back(self, task: Task, spawn: Spawn, head: str, rejection: Rejection) -> None:
         tip, conflicts = rejection.tip, rejection.conflicts
@@ -153,16 +152,16 @@ class Schedule:
         self.mission.log("failed", task=task.id, spawn_id=spawn_id, **values)
         emit("notice", text=f"{task.id} failed ({reason})")
 
-    def _clear_away(self, spawn: Spawn) -> None:
-        """Its work is on the mission's branch, but as another commit, so git cannot tell."""
-        with suppress(MeridianError):
-            worktrees.remove(self.project, spawn.branch or "", force=True)
+    def _clear_away(self, name: str) -> None:
+        """The merged work is on the branch as another commit, which git cannot tell. Other tries keep any work."""
+        spawns = self.past.spawns[name]
+        for branch in {each.branch or each.id for each in spawns}:
+            with suppress(MeridianError):
+                if worktrees.path_of(self.project, branch.removeprefix(worktrees.PREFIX)).exists():
+                    worktrees.remove(self.project, branch, force=branch == spawns[-1].branch)
 
     def _latest(self, name: str) -> Spawn:
         return self.past.spawns[name][-1]
-
-    def _head(self, spawn: Spawn) -> str | None:
-        return self.branch.repository.resolve(f"refs/heads/{spawn.branch}") if spawn.branch else None
 
     def _returns(self, name: str) -> list[Return]:
         """The times that a task was sent back since it last started afresh."""

@@ -33,7 +33,7 @@ class Past(NamedTuple):
     """What is stored. A conductor starts from this, and from nothing else."""
 
     conductors: list[Spawn]
-    spawns: dict[str, list[Spawn]]
+    spawns: defaultdict[str, list[Spawn]]
     """By task, oldest first."""
     merged: set[str]
     failures: dict[str, Json]
@@ -76,7 +76,7 @@ class Spent(NamedTuple):
 
 def past(mission: Mission) -> Past:
     found = reconcile.current(mission.project, mission.spawns())
-    by_task: dict[str, list[Spawn]] = defaultdict(list)
+    by_task = defaultdict[str, list[Spawn]](list)
     for spawn in found:
         if spawn.task_id:
             by_task[spawn.task_id].append(spawn)
