@@ -1,14 +1,21 @@
 """One turn of a conversation with the worker. The terminal chat, the web console and editors all start theirs here."""
 
-from typing import Annotated
+import os
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from meridian.config.choices import Approval, Sandbox
-from meridian.errors import MeridianError
+from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
-from meridian.schema import Arg
+from meridian.schema import Arg, Duration
 from meridian.shapes import Json
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.project import Project
+
+if TYPE_CHECKING:
+    from meridian.spawn.launch import Started
+
+Errand = Literal["compact", "summary"]
 
 
 @operation("chat say")
@@ -22,38 +29,70 @@ def say(
     approval: Annotated[Approval | None, Arg("`confirm` asks before every edit and command")] = None,
     budget: Annotated[int | None, Arg("The most tokens in any one request", low=512)] = None,
     work: Annotated[str | None, Arg("The work item")] = None,
+    errand: Annotated[Errand | None, Arg("Compact or summarize the conversation; the text is only a label")] = None,
+    timeout: Annotated[Duration | None, Arg("The limit on this turn")] = None,
+    attended: Annotated[bool, Arg("Wait for approvals; --unattended denies them at once", "--unattended")] = True,
 ) -> Json:
     """Say one thing to the worker, as a spawn that may ask for approval, and return its id at once."""
-    from meridian.spawn import launch
-
     request = SpawnRequest(
         prompt=text,
         continue_from=continue_from,
-        model=None if continue_from and not model else worker_model(project, model),
+        model=model,
         agent=agent,
         sandbox=sandbox,
         approval=approval,
         budget=budget,
         work=work,
+        timeout=timeout,
     )
-    spawn, warnings = launch.start(project, request, Role(kind="chat", attended=True))
+    spawn, warnings = start(project, request, errand=errand, attended=attended)
     return {"spawn_id": spawn.id, "status": spawn.status, "model": spawn.model, "warnings": warnings}
 
 
-def worker_model(project: Project, named: str | None) -> str:
-    """The model named, else the configured one if it runs on the worker, else the embedded one."""
-    from meridian.catalog import models
+def start(
+    project: Project, request: SpawnRequest, *, errand: Errand | None = None, attended: bool = True, briefing: str = ""
+) -> "Started":
+    """`briefing` goes at the end of the worker's instructions."""
+    from meridian.spawn import admit, continuation, environment, launch, prompt
+
+    earlier = continuation.source(project, request)
+    has_session = earlier and earlier.harness == "worker" and earlier.harness_session_id
+    if errand and not has_session:
+        raise UsageError("nothing has been said in this conversation yet", "Say something first.")
+    if request.model or not (earlier and earlier.harness == "worker"):
+        request = request._replace(model=worker_model(project, request.model, request.agent))
+    request = request._replace(passthrough_args=[f"--errand={errand}"] if errand else ())
+    admitted = admit.admit(project, request, Role(kind="chat", attended=attended))
+    with ExitStack() as held:
+        recorded = launch.record(project, admitted._replace(system=prompt.join(admitted.system, briefing)), held)
+        assert isinstance(recorded, launch.Recorded)
+        environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors)
+    return launch.Started(recorded.spawn, admitted.warnings)
+
+
+def worker_model(project: Project, named: str | None, agent: str | None = None) -> str:
+    """The model named, else the first configured one that runs on the worker, else the embedded one."""
+    from meridian.catalog import profiles
     from meridian.config import settings
     from meridian.config.sections import defaults, primary
+
+    if named and (harness := harness_of(project, named)) != "worker":
+        raise MeridianError(
+            f"'{named}' runs on {harness}, and a chat talks to the worker",
+            "Name a model such as local, ollama:NAME or api:NAME.",
+        )
+    candidates = (
+        named,
+        os.environ.get("MERIDIAN_MODEL"),
+        agent and profiles.load(project, agent).model,
+        settings.read(project, primary.Settings).model,
+        settings.read(project, defaults.Settings).model,
+    )
+    return next((model for model in candidates if model and harness_of(project, model) == "worker"), "local")
+
+
+def harness_of(project: Project, model: str) -> str:
+    from meridian.catalog import models
     from meridian.spawn import route
 
-    configured = settings.read(project, primary.Settings).model, settings.read(project, defaults.Settings).model
-    for model in [named] if named else filter(None, configured):
-        if (harness := route.harness_for(project, models.expand(project, model))) == "worker":
-            return model
-        if named:
-            raise MeridianError(
-                f"'{named}' runs on {harness}, and a chat talks to the worker",
-                "Name a model such as local, ollama:NAME or api:NAME.",
-            )
-    return "local"
+    return route.harness_for(project, models.expand(project, model))

@@ -4,6 +4,8 @@ A conversation is a chain of such spawns, one for each thing that the person say
 So the terminal, the web console and an editor all see, and can answer, the same conversation.
 """
 
+from collections import Counter
+
 from meridian.errors import MeridianError, NotFound
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -27,16 +29,19 @@ def approvals(project: Project, spawn: Spawn) -> list[Json]:
     if not private:
         return []
     asked: dict[str, Json] = {}
+    # Counted, since some model servers give the calls of each reply the same ids.
+    unanswered = Counter[str]()
     for event in events(project, spawn)[0]:
         if event.get("type") == "approval":
             asked[as_text(event.get("id"))] = event
+            unanswered[as_text(event.get("id"))] += 1
         elif event.get("type") == "tool_result":
             asked.pop(as_text(event.get("id")), None)
-    answered = {as_object(message.get("control")).get("id") for message in private.inbox.events()}
+    unanswered.subtract(as_text(as_object(each.get("control")).get("id")) for each in private.inbox.events())
     return [
         {"spawn_id": spawn.id, "approval_id": key, "tool": event.get("name"), "input": event.get("input")}
         for key, event in asked.items()
-        if key not in answered
+        if unanswered[key] > 0
     ]
 
 

@@ -1,0 +1,1 @@
+"""The Agent Client Protocol, both ways: `server` serves editors, and `bridge` runs another agent as a harness."""

@@ -1,0 +1,51 @@
+"""What an editor sends, in our own terms."""
+
+from collections.abc import Sequence
+from urllib.parse import unquote, urlsplit
+
+from acp import schema
+
+from meridian import notice
+from meridian.errors import UsageError
+from meridian.ops._conversation import Server
+from meridian.spawn import prompt
+
+
+def text(blocks: Sequence[object]) -> str:
+    """The person's words, with a mention as the file's path. What they attached follows, quoted."""
+    words: list[str] = []
+    attached: list[str] = []
+    for block in blocks:
+        match block:
+            case schema.TextContentBlock():
+                words.append(block.text)
+            case schema.ResourceContentBlock():
+                words.append(_name(block.uri))
+            case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
+                words.append(_name(resource.uri))
+                attached.append(prompt.material(f"Attached: {_name(resource.uri)}", resource.text))
+            case _:
+                raise UsageError("the worker takes only text and text files", "Send it again without images or audio.")
+    joined = ""
+    for piece in filter(None, words):
+        joined += piece if not joined or joined[-1].isspace() or piece[0].isspace() else f" {piece}"
+    if not joined.strip():
+        raise UsageError("the prompt is empty", "Say what to do.")
+    return prompt.join(joined, *attached)
+
+
+def servers(given: Sequence[object]) -> dict[str, Server]:
+    found: dict[str, Server] = {}
+    for server in given:
+        match server:
+            case schema.McpServerStdio():
+                found[server.name] = Server([server.command, *server.args], env={e.name: e.value for e in server.env})
+            case schema.HttpMcpServer():
+                found[server.name] = Server(url=server.url, headers={each.name: each.value for each in server.headers})
+            case _:
+                notice.warn(f"left out the MCP server {getattr(server, 'name', '')}: only stdio and HTTP are supported")
+    return found
+
+
+def _name(uri: str) -> str:
+    return unquote(urlsplit(uri).path) if uri.startswith("file:///") else uri

@@ -1,0 +1,75 @@
+"""`meridian chat`."""
+
+import os
+import sys
+from typing import Annotated, NamedTuple
+
+from meridian import notice
+from meridian.config.choices import Approval, Effort, Sandbox
+from meridian.errors import MeridianError, UsageError
+from meridian.ops._operation import operation
+from meridian.schema import Arg, Duration
+from meridian.shapes import Json
+from meridian.spawn.request import SpawnRequest
+from meridian.store.project import Project
+from meridian.text import decode
+
+
+class Flags(NamedTuple):
+    model: Annotated[str | None, Arg("A model that runs on the worker; else the embedded one", "-m --model")] = None
+    agent: Annotated[str | None, Arg("A profile", "-a --agent")] = None
+    work: Annotated[str | None, Arg("The work item; else the active one")] = None
+    continue_from: Annotated[str | None, Arg("A conversation to go on with: c3, p7 or @latest", "--continue")] = None
+    fork_from: Annotated[str | None, Arg("A conversation to copy and go on with", "--fork")] = None
+    sandbox: Annotated[Sandbox | None, Arg("The permission level")] = None
+    approval: Annotated[Approval | None, Arg("In a terminal `confirm`, which asks before each change; or `auto`")] = (
+        None
+    )
+    yolo: Annotated[bool, Arg("The same as --approval yolo")] = False
+    budget: Annotated[int | None, Arg("The most tokens in any one request", low=512)] = None
+    effort: Annotated[Effort | None, Arg("The reasoning effort")] = None
+    autocompact: Annotated[int | None, Arg("Compact the context when this percentage is full", low=1, high=100)] = None
+    timeout: Annotated[Duration | None, Arg("The limit on each turn")] = None
+
+
+@operation(
+    "chat", text=lambda result: result.get("report", ""), exit_code=lambda result: result["exit_code"] if result else 0
+)
+def chat(project: Project, flags: Flags) -> Json | None:
+    """Talk to the worker in the terminal. Piped input is run as one task, and its report printed."""
+    request = SpawnRequest(**flags._asdict())
+    if request.continue_from and request.fork_from:
+        raise UsageError("--continue and --fork exclude each other", "--fork leaves the old conversation as it is.")
+    if not os.isatty(0):
+        return _one_task(project, request._replace(prompt=decode(sys.stdin.buffer.read()) if sys.stdin else ""))
+    if not os.isatty(1):
+        raise UsageError("a chat needs a terminal for its output", 'Or pipe a task in: echo "TASK" | meridian chat')
+    from meridian.terminal import chat
+
+    chat.run(project, request)
+    return None
+
+
+def _one_task(project: Project, request: SpawnRequest) -> Json:
+    from meridian.ops import _conversation, _foreground, chat_say
+    from meridian.records.folder import Folder
+    from meridian.shapes import as_list
+
+    if not request.prompt.strip():
+        raise UsageError("there is no terminal, and no task on stdin", 'Pipe one in: echo "TASK" | meridian chat')
+    if reference := request.continue_from or request.fork_from:
+        earlier = _conversation.find(project, reference).id
+        request = request._replace(
+            continue_from=request.continue_from and earlier, fork_from=request.fork_from and earlier
+        )
+    spawn, warnings = chat_say.start(project, request, attended=False)
+    for warning in warnings:
+        notice.warn(warning)
+    ended = _foreground.attend(project, spawn.id, "normal" if sys.stderr.isatty() else "quiet")
+    folder = Folder.of(project, spawn.id)
+    for denial in as_list(folder.facts().get("denials")):
+        notice.warn(f"denied {denial}")
+    if ended["status"] == "failed":
+        cause = f"{spawn.id} failed ({ended.get('error')}): {ended.get('failure_detail')}"
+        raise MeridianError(cause, f"See `meridian spawn log {spawn.id}`.")
+    return {"spawn_id": spawn.id, **ended, "exit_code": ended["exit_code"] or 0}

@@ -1,0 +1,187 @@
+"""A conversation with the worker: a session, and a chain of attended spawns that each continue the one before."""
+
+import json
+import os
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from meridian import secrets
+from meridian.catalog import profiles, work
+from meridian.config import choices, settings
+from meridian.config.sections import defaults
+from meridian.errors import NotFound
+from meridian.ops import chat_say, context, spawn_cancel
+from meridian.ops._turn import Turn
+from meridian.records import conversations, history, sessions
+from meridian.records.folder import Folder
+from meridian.records.sessions import Session
+from meridian.records.spawn import Spawn
+from meridian.search.memory import handoff
+from meridian.spawn import choose, continuation, reconcile, route
+from meridian.spawn.request import SpawnRequest
+from meridian.store.project import Project
+
+
+class Server(NamedTuple):
+    """An MCP server of this conversation alone. It may hold secrets, so it reaches the worker in memory."""
+
+    command: Sequence[str] = ()
+    url: str = ""
+    env: Mapping[str, str] = {}
+    headers: Mapping[str, str] = {}
+
+
+class Conversation:
+    def __init__(self, project: Project, request: SpawnRequest, *, as_primary: bool = False) -> None:
+        """`request` has the settings of every turn. A primary is told the state of the work, and leaves a hand-off."""
+        self.project, self._as_primary = project, as_primary
+        reference = request.continue_from or request.fork_from
+        self.latest = find(project, reference) if reference else None
+        self._forks = bool(request.fork_from and self.latest)
+        self.session = None if self._forks else _session_of(project, self.latest)
+        self.settings = _settled(project, request, self.latest)
+        self.servers: dict[str, Server | None] = {}
+        """These win over configured ones of the same name; None turns one off."""
+        self.allowed: set[str] = set()
+        self.turn: Turn | None = None
+        self._warned: set[str] = set()
+
+    def open(self) -> Session:
+        values = {"harness": "worker", "model": self.settings.model, "agent": self.settings.agent}
+        if not self.session:
+            self.session = sessions.start(self.project, active_work_id=self.settings.work, **values)
+        elif self.session.stopped_at:
+            self.session = sessions.resume(self.project, self.session, active_work_id=self.settings.work, **values)
+        return self.session
+
+    def use_model(self, name: str) -> None:
+        route.resolve(self.project, chat_say.worker_model(self.project, name))
+        self.settings = self.settings._replace(model=name)
+
+    def say(self, text: str, errand: chat_say.Errand | None = None) -> tuple[Turn, Sequence[str]]:
+        """Start a turn. Returns it with the warnings that no earlier turn gave."""
+        self._catch_up()
+        session, earlier = self.open(), self.latest and self.latest.id
+        request = self.settings._replace(
+            prompt=text,
+            continue_from=None if self._forks else earlier,
+            fork_from=earlier if self._forks else None,
+            work=session.active_work_id or self.settings.work,
+        )
+        with _environment({"MERIDIAN_CHAT_ID": session.chat_id, **_variables(self.servers)}):
+            briefing = _briefing(self.project, request.work) if self._as_primary else ""
+            self.latest, warnings = chat_say.start(self.project, request, errand=errand, briefing=briefing)
+        self.turn, self._forks = Turn(self.project, self.latest, self.allowed), False
+        fresh = [warning for warning in warnings if warning not in self._warned]
+        self._warned.update(fresh)
+        return self.turn, fresh
+
+    def past(self) -> list[Turn]:
+        """Its turns so far, oldest first. The last may still be running."""
+        self._catch_up()
+        return [Turn(self.project, spawn, self.allowed) for spawn in turns(self.project, self.latest)]
+
+    def close(self) -> None:
+        """A turn that we started must not wait for ever on a person who has left."""
+        if self.turn and not self.turn.spawn.done:
+            spawn_cancel.cancel(self.project, self.turn.spawn.id)
+        self._catch_up()
+        if not self.session or self.session.stopped_at:
+            return
+        sessions.stop(self.project, self.session)
+        if self._as_primary and self.turn and (work_id := self.session.active_work_id or self.settings.work):
+            chain = turns(self.project, self.latest)
+            words = next(filter(None, (Folder.of(self.project, each.id).read_report() for each in chain[::-1])), "")
+            handoff.write(self.project, work_id, chain[0], words)
+
+    def _catch_up(self) -> None:
+        """Another surface may have taken a turn, and the agent may have chosen another work item."""
+        self.latest = self.latest and latest_turn(self.project, self.latest)
+        self.session = self.session and sessions.get(self.project, self.session.chat_id)
+        known = self.latest and self.latest.harness_session_id
+        if self.session and known and self.turn and known != self.session.harness_session_id:
+            self.session = sessions.update(self.project, self.session, harness_session_id=known)
+
+
+def find(project: Project, reference: str) -> Spawn:
+    """The latest turn of the conversation that `c3`, `p7` or `@latest` names."""
+    where = {"chat_id": [reference]} if sessions.is_chat_id(reference) else {}
+    found = history.select(project, 1, history.END, kind=["chat"], **where) if where or reference == "@latest" else []
+    if not found and (where or reference == "@latest"):
+        raise NotFound(f"there is no conversation {reference} here", "In `meridian chat`, /history lists them.")
+    return latest_turn(project, found[0] if found else continuation.find(project, reference))
+
+
+def latest_turn(project: Project, spawn: Spawn) -> Spawn:
+    session = history.find(project, spawn.id).harness_session_id
+    newest = history.select(project, 1, harness_session_id=[session]) if session else []
+    return reconcile.find(project, (newest[0] if newest else spawn).id)
+
+
+def turns(project: Project, spawn: Spawn | None) -> list[Spawn]:
+    """All turns of the conversation that it belongs to, oldest first."""
+    return conversations.find(project, spawn.id).turns if spawn and spawn.kind == "chat" else []
+
+
+def _session_of(project: Project, spawn: Spawn | None) -> Session | None:
+    session = sessions.get(project, spawn.chat_id or "") if spawn and spawn.kind == "chat" else None
+    return session if session and session.harness == "worker" else None
+
+
+def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> SpawnRequest:
+    """With its model, level and approval spelt out, so that a screen can show them and a turn can change just one."""
+    if earlier:
+        before = continuation.inherit(project, SpawnRequest(), earlier)
+        kept = before._replace(harness=None, model=before.model if earlier.harness == "worker" else None, checks=())
+        request = SpawnRequest(**kept.arguments() | request.arguments())
+    model = chat_say.worker_model(project, request.model, request.agent)
+    request = choose.with_environment(request._replace(model=model))
+    configured = settings.read(project, defaults.Settings)
+    profile = profiles.load(project, name) if (name := request.agent or configured.agent) else None
+    approval = "yolo" if request.yolo else request.approval or (profile and profile.approval) or configured.approval
+    usual = (profile and profile.sandbox) or (None if approval == "yolo" else configured.sandbox)
+    return request._replace(
+        continue_from=None,
+        fork_from=None,
+        yolo=False,
+        # Someone is there to ask.
+        approval="confirm" if approval == "default" and not request.approval else approval,
+        sandbox=choices.level(request.sandbox or usual or "full-access"),
+        work=work.slug(request.work) if request.work else work.active(project),
+    )
+
+
+def _briefing(project: Project, work_id: str | None) -> str:
+    state = context.gather(project, work_id)
+    has_news = state["work"] or state["running"] or state["unread"]
+    return f"# What `meridian context` says\n\n{context.text(state)}" if has_news else ""
+
+
+def _variables(servers: Mapping[str, Server | None]) -> dict[str, str]:
+    """Each secret also gets a variable of its own, by which the worker and the supervisor know to mask it."""
+    described = {
+        name: server
+        and {"entry": {"command": server.command, "url": server.url, "env": server.env}, "headers": server.headers}
+        for name, server in servers.items()
+    }
+    hidden = [
+        value
+        for server in filter(None, servers.values())
+        for value in (*secrets.known(server.env), *(each.removeprefix("Bearer ") for each in server.headers.values()))
+    ]
+    masks = {f"MERIDIAN_CHAT_SECRET_{number}": value for number, value in enumerate(hidden)}
+    return {"MERIDIAN_CHAT_SERVERS": json.dumps(described), **masks}
+
+
+@contextmanager
+def _environment(added: Mapping[str, str]) -> Generator[None, None, None]:
+    """A supervisor inherits this process's environment, which is the one thing that it gets and never stores."""
+    before = {name: os.environ[name] for name in added if name in os.environ}
+    try:
+        os.environ.update(added)
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -1,0 +1,1 @@
+"""The chat and the live tree, for a person at a terminal."""

@@ -1,0 +1,211 @@
+"""The chat's loop: follow the running turn, or else take the next line that was typed."""
+
+import asyncio
+import re
+import signal
+import time
+from collections import deque
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+
+from prompt_toolkit.formatted_text import ANSI
+from rich.console import Console
+from rich.text import Text
+
+from meridian import __version__
+from meridian.errors import MeridianError, UsageError, from_os_error, unknown
+from meridian.ops import spawn_send
+from meridian.ops._conversation import Conversation
+from meridian.ops._turn import Turn
+from meridian.ops.chat_say import Errand
+from meridian.records.folder import Folder
+from meridian.shapes import as_list
+from meridian.spawn.request import SpawnRequest
+from meridian.store.project import Project
+from meridian.terminal import cards, commands, keyboard
+from meridian.terminal.cards import Line
+from meridian.terminal.view import TurnView, draw
+
+_TICK = 0.08
+_MOST_REPLAYED = 20
+_SECOND_PRESS = 2.0
+_COMMAND = r"(/[a-z?-]*)(?:\s+(.*))?"
+_LEAVE = ("/exit", "/quit")
+
+
+def run(project: Project, request: SpawnRequest) -> None:
+    chat = Chat(Conversation(project, request, as_primary=True))
+    try:
+        with suppress(EOFError):
+            asyncio.run(chat.run())
+    finally:
+        chat.conversation.close()
+    if turn := chat.conversation.turn:
+        with suppress(OSError):  # The terminal has been closed.
+            print(f"`meridian chat --continue {turn.spawn.id}` goes on with this conversation.", flush=True)
+
+
+class Chat:
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self._console = Console(highlight=False)
+        handlers = keyboard.Handlers(self._enter, self._interrupt)
+        self._input = keyboard.session(conversation.project, self._prompt, commands.NAMES, handlers)
+        self._view: TurnView | None = None
+        self._waiting: deque[str] = deque()
+        self._typed = asyncio.Event()
+        self._takes_messages = False
+        self._last_interrupt = -_SECOND_PRESS
+
+    async def run(self) -> None:
+        for number in (signal.SIGHUP, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._leave)
+        self._print(
+            cards.note(f"Meridian {__version__} in {self.conversation.project.checkout}\n/help lists the commands.")
+        )
+        self._replay()
+        tasks = [asyncio.create_task(self._input.prompt_async()), asyncio.create_task(self._work())]
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+
+    async def _work(self) -> None:
+        while True:
+            with self._reporting():
+                if self._view:
+                    self._follow(self._view)
+                elif self._waiting:
+                    self._obey(self._waiting.popleft())
+                else:
+                    self._typed.clear()
+                    await self._typed.wait()
+            self._input.app.invalidate()
+            await asyncio.sleep(_TICK if self._view else 0)
+
+    def _follow(self, view: TurnView) -> None:
+        self._view = None  # A fault in reading must not repeat for ever.
+        self._print(view.take(view.turn.fresh()))
+        if not view.turn.spawn.done:
+            self._view = view
+            return
+        for text in as_list(Folder.of(self.conversation.project, view.turn.spawn.id).facts().get("undelivered")):
+            self._print(cards.note(f"Not delivered: {text}", "yellow"))
+
+    def _obey(self, line: str) -> None:
+        self._print(cards.asked(line))
+        command = re.fullmatch(_COMMAND, line.rstrip(), re.S)
+        name, rest = (command[1], command[2] or "") if command else ("", "")
+        match name:
+            case "":
+                self._say(line.strip())
+            case "/compact" | "/summary":
+                self._say(name, "compact" if name == "/compact" else "summary")
+            case "/new":
+                self._switch(self.conversation.settings)
+                self._print(cards.note("This is a new conversation."))
+            case "/resume" if rest:
+                self._switch(SpawnRequest(continue_from=rest))
+            case "/resume":
+                raise UsageError("/resume needs an id", "/history lists them.")
+            case "/help" | "/?" | "/":
+                self._print(_help(self._console.width))
+            case _ if name in commands.SETTINGS:
+                self._print(cards.note(commands.SETTINGS[name](self.conversation, rest), ""))
+            case _:
+                raise unknown("command", name, commands.NAMES, "To send it as text, put a space first.")
+
+    def _say(self, text: str, errand: Errand | None = None) -> None:
+        turn, warnings = self.conversation.say(text, errand)
+        self._view, self._takes_messages = TurnView(turn), not errand
+        for warning in warnings:
+            self._print(cards.note(f"warning: {warning}", "yellow"))
+
+    def _switch(self, request: SpawnRequest) -> None:
+        before, self.conversation = self.conversation, Conversation(self.conversation.project, request, as_primary=True)
+        self.conversation.servers = before.servers
+        before.close()
+        self._replay()
+
+    def _replay(self) -> None:
+        """A turn that is still running, here or on another surface, is followed from where it stands."""
+        turns = self.conversation.past()
+        if (hidden := len(turns) - _MOST_REPLAYED) > 0:
+            self._print(cards.note(f"{hidden} earlier turns are not shown."))
+        for turn in turns[-_MOST_REPLAYED:]:
+            view = TurnView(turn)
+            self._print(view.take(turn.replay()))
+            self._view, self._takes_messages = None if turn.spawn.done else view, True
+
+    def _enter(self, line: str) -> bool:
+        turn, word = self._view and self._view.turn, line.strip().lower()
+        if word in _LEAVE:
+            self._leave()
+            return False
+        if turn and turn.question and word in ("y", "yes", "n", "no", "a", "always"):
+            with self._reporting():
+                turn.answer(word[0] != "n", always=word[0] == "a")
+            return False
+        with self._reporting():
+            if not (turn and self._steer(turn, line)):
+                self._waiting.append(line)
+                self._typed.set()
+        return True
+
+    def _steer(self, turn: Turn, line: str) -> bool:
+        """Whether the running turn took the line. If it was waiting for approval, the line is a refusal too."""
+        if turn.is_stopping or not self._takes_messages or re.fullmatch(_COMMAND, line.rstrip(), re.S):
+            return False
+        if spawn_send.send(self.conversation.project, turn.spawn.id, line.strip())["status"] == "refused":
+            return False
+        self._print(cards.asked(line))
+        turn.answer(False)
+        return True
+
+    def _interrupt(self) -> bool:
+        if self._view:
+            self._waiting.clear()
+            with self._reporting():
+                self._view.turn.stop()
+            return True
+        if not self._input.default_buffer.text:
+            if time.monotonic() - self._last_interrupt < _SECOND_PRESS:
+                self._leave()
+            else:
+                self._print(cards.note("Ctrl-C again, or Ctrl-D, leaves."))
+            self._last_interrupt = time.monotonic()
+        return False
+
+    def _leave(self) -> None:
+        if self._input.app.is_running and not self._input.app.is_done:
+            self._input.app.exit(result="")
+
+    def _prompt(self) -> ANSI:
+        chosen = self.conversation.settings
+        state = f"{chosen.model} · {chosen.sandbox} · {chosen.approval}"
+        lines = self._view.live() if self._view else [Line("", cards.plain(state, "dim"), wraps=False)]
+        lines += (Line("next: ", cards.plain(line.partition("\n")[0], "dim"), wraps=False) for line in self._waiting)
+        return ANSI(draw(self._console, [Line("", Text()), *lines], max(2, self._console.height - 4)) + "> ")
+
+    def _print(self, lines: list[Line]) -> None:
+        """Above the prompt. Unlike prompt_toolkit's own way, this stays in raw mode, so no key is echoed or lost."""
+        if lines:
+            app = self._input.app
+            app.renderer.erase()
+            app.output.write_raw(draw(self._console, lines))
+            app.output.flush()
+            app.invalidate()
+
+    @contextmanager
+    def _reporting(self) -> Generator[None, None, None]:
+        try:
+            yield
+        except (MeridianError, OSError) as error:
+            self._print(cards.note(f"error: {from_os_error(error) if isinstance(error, OSError) else error}", "red"))
+
+
+def _help(width: int) -> list[Line]:
+    column = max(map(len, commands.HELP)) + 2
+    if width < 2 * column + 10:
+        lines = [Line("", Text.assemble((usage, "cyan"), "  ", what)) for usage, what in commands.HELP.items()]
+    else:
+        lines = [Line(usage.ljust(column), Text(what), "cyan") for usage, what in commands.HELP.items()]
+    return lines + cards.note(commands.KEYS)

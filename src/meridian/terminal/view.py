@@ -1,0 +1,102 @@
+"""What the chat shows: finished things go into the terminal's scrollback, and the rest is redrawn above the prompt."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import assert_never
+
+from rich.console import Console
+from rich.text import Text
+
+from meridian.ops._turn import Asked, Call, Event, Notice, Outcome, Plan, Turn, Words
+from meridian.shapes import Json
+from meridian.terminal import cards
+from meridian.terminal.cards import Line
+from meridian.text import duration
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_LONGEST_LIVE_LINE = 4000
+
+
+class TurnView:
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self._began = time.monotonic()
+        self._line = ""
+        self._plan: list[Json] = []
+        self._call: Call | None = None
+        self._previewed: Call | None = None
+        self._progress = ""
+
+    def take(self, events: Iterable[Event]) -> list[Line]:
+        """The lines that are now final."""
+        lines = [line for event in events for line in self._finished(event)]
+        if (call := self.turn.question) and call is not self._previewed:
+            self._previewed = call
+            lines += cards.question(call, self.turn.preview(call))
+        if self.turn.spawn.done:
+            lines += cards.plan(self._plan) + cards.ending(self.turn.spawn)
+        return lines
+
+    def live(self) -> list[Line]:
+        lines = [Line("", cards.plain(self._line[-_LONGEST_LIVE_LINE:]))] * bool(self._line) + cards.plan(self._plan)
+        if call := self.turn.question:
+            answers = Text.assemble(("y", "bold"), " yes, ", ("n", "bold"), " no, ", ("a", "bold"), " always")
+            words = Text.assemble("Allow ", cards.exact(call.name), "? ", answers, ", or say what to do instead")
+            return [*lines, Line("? ", words, "bold yellow")]
+        spent = time.monotonic() - self._began
+        spinner = _SPINNER[int(spent * 8) % len(_SPINNER)]
+        lines += [cards.heading(self._call, "…", "cyan")] if self._call else []
+        status = f"{self._doing()} · {duration(int(spent))} · Ctrl-C interrupts"
+        return [*lines, Line(f"{spinner} ", cards.plain(status, "dim"), "cyan", wraps=False)]
+
+    def _doing(self) -> str:
+        if self.turn.is_stopping:
+            return "Stopping"
+        return "Waiting for the model to be free" if self.turn.is_queued else self._progress or "Working"
+
+    def _finished(self, event: Event) -> list[Line]:
+        self._progress = ""
+        match event:
+            case Words(text, ends):
+                *whole, self._line = (self._line + text).split("\n")
+                if ends and self._line:
+                    whole, self._line = [*whole, self._line], ""
+                return [Line("", cards.plain(line)) for line in whole]
+            case Asked(text):
+                return cards.asked(text)
+            case Notice(text, None):
+                return cards.note(text)
+            case Notice(text, fraction):
+                self._progress = f"{fraction or 0:.0%} {text}"
+            case Plan(steps):
+                self._plan = steps
+            case Call():
+                self._call = event
+            case Outcome(call):
+                self._call = None
+                return cards.outcome(
+                    event, was_previewed=bool(self._previewed and self._previewed.number == call.number)
+                )
+            case _:
+                assert_never(event)
+        return []
+
+
+def draw(console: Console, lines: Iterable[Line], most_rows: int = 0) -> str:
+    """As the terminal takes it, at its width now. `most_rows` keeps only the last rows."""
+    rows = [row for line in lines for row in _fitted(console, line)][-most_rows:]
+    with console.capture() as captured:
+        for row in rows:
+            console.print(row, soft_wrap=True)
+    return captured.get()
+
+
+def _fitted(console: Console, line: Line) -> Iterator[Text]:
+    # The last column stays empty: some terminals wrap as soon as it is written.
+    width = max(4, console.width - len(line.margin) - 1)
+    rows = line.text.wrap(
+        console, width, overflow="fold" if line.wraps else "ellipsis", no_wrap=not line.wraps, tab_size=4
+    )
+    for index, row in enumerate(rows):
+        margin = line.margin if index == 0 or "│" in line.margin else " " * len(line.margin)
+        yield Text.assemble((margin, line.style), row)
