@@ -17,7 +17,7 @@ def test_a_proposal_holds_only_profiles_and_skills_and_waits_on_a_branch(meridia
     """
     started = meridian("evolve", "-m", meridian.harness("wise", script)).json()
     shown = meridian.wait(started["spawn_id"])
-    assert (shown["status"], shown["report_body"], started["failures"]) == ("succeeded", "Lint", ["p1"])
+    assert (shown["failure_detail"], shown["report_body"], started["failures"]) == (None, "Lint", ["p1"])
     assert all(words in (meridian.home / "first").read_text() for words in ("> E501", "> Task: Tidy up", "coder.md"))
     proposed = [".agents/agents/coder.md", ".agents/skills/lint/SKILL.md"]
     assert shown["changed_files"] == meridian.git("ls-tree", "-r", "--name-only", shown["branch"]).split() == proposed
