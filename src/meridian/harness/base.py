@@ -108,7 +108,7 @@ class Vendor(Harness, Protocol):
 
 
 VENDORS = ("claude", "codex", "opencode")
-ADAPTERS = (*VENDORS, "worker", "text", "acp", "native")
+ADAPTERS = (*VENDORS, "worker", "text", "acp", "native", "remote")
 # What an agent may run of ours although it may change nothing.
 READING_COMMANDS = (
     *(f"meridian spawn {verb}" for verb in ("show", "list", "log", "diff", "files", "tree", "children", "stats")),

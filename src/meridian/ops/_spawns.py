@@ -19,6 +19,8 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Json:
         "kind": spawn.kind,
         "harness": spawn.harness,
         "sandbox": params.get("sandbox"),
+        "on": params.get("on"),
+        "node": facts.get("node"),
         "work_id": spawn.work_id,
         "continues": spawn.continues,
         "mission_id": spawn.mission_id,

@@ -21,6 +21,7 @@ def _one(shown: Json) -> str:
         "Spawn": shown["spawn_id"],
         "Status": shown["status"] + ("" if shown["exit_code"] is None else f" (exit {shown['exit_code']})"),
         "Model": f"{shown['model']} ({shown['harness']})",
+        "On": shown["on"] and shown["on"] + (f" ({shown['node']})" if shown["node"] else ""),
         "Duration": _spawns.took(shown["duration_secs"]),
         "Parent": shown["parent_id"],
         "Continues": shown["continues"],

@@ -62,9 +62,13 @@ def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admit
     mark = new_mark()
     limits, budgets = choose.limits(project, request, configured), choose.budgets(request, above, mark)
     asked = _Asked(request, role, earlier, profile)
-    return _briefed(
-        project, asked, _completed(project, asked, Plan(launch, targets, place, limits, budgets=budgets, mark=mark))
-    )
+    planned = _completed(project, asked, Plan(launch, targets, place, limits, budgets=budgets, mark=mark))
+    if request.on is None:
+        return _briefed(project, asked, planned)
+    from meridian.spawn import remote
+
+    admitted = _briefed(project, asked, planned)
+    return admitted._replace(plan=remote.place(project, request, role, admitted.plan, has_profile=bool(profile)))
 
 
 def _completed(project: Project, asked: _Asked, planned: Plan) -> Plan:
@@ -154,7 +158,7 @@ def _placed(text: str, system: str, target: Target, is_new_brief: bool) -> tuple
 
 def _warnings(planned: Plan, request: SpawnRequest) -> list[str]:
     found = [warning for target in planned.targets for warning in planned.command(target, "").warnings]
-    if (request.budget or request.vram) and all(target.adapter != "worker" for target in planned.targets):
+    if (request.budget or request.vram) and all(each.adapter not in ("worker", "remote") for each in planned.targets):
         found.append("--budget and --vram apply only to the worker")
     if any(budget.cost is not None for budget in planned.budgets):
         unpriced = (t for t in planned.targets if not t.price and not base.load(t.adapter).QUIRKS.reports_cost)
@@ -202,6 +206,7 @@ def _params(asked: _Asked, planned: Plan, brief: briefing.Briefing, paths: list[
         "autocompact": planned.launch.autocompact,
         "budget": request.budget,
         "vram": request.vram,
+        "on": request.on,
         "checked": bool(planned.checks.commands or planned.checks.review),
         "after": list(planned.after),
         "forked_from": request.fork_from,

@@ -29,12 +29,29 @@ class Next(NamedTuple):
 
 
 def carry_out(job: Job) -> Verdict:
+    if job.plan.remote:
+        return _on_node(job)
     step = _begin(job) if job.first else _pick_up(job)
     number = 0
     while isinstance(step, Next):
         number += 1
         step = job.interruption() or job.over_budget() or _after(job, _start(job, number, step))
     return step
+
+
+def _on_node(job: Job) -> Verdict:
+    """The node takes every turn and runs the checks. No agent starts here, so any supervisor may do all of this."""
+    from meridian.spawn.remote_run import RemoteRun
+
+    if "turn" in job.memo:
+        run = RemoteRun(job, Turn(*job.memo["turn"]))
+    elif isinstance(step := _begin(job), Next):
+        run = RemoteRun.start(job, 1, step.prompt, None)
+    else:
+        return step
+    verdict = run.follow()
+    _note(job, run)
+    return verdict
 
 
 def _begin(job: Job) -> Next | Verdict:

@@ -39,8 +39,13 @@ def agent(
     named = request.agent or configured.agent
     profile = profiles.load(project, named or "subagent")
     chosen = (request.model, request.harness) if request.model or request.harness else (profile.model, profile.harness)
-    targets = [route.resolve(project, *chosen, role.command)]
-    targets += (route.resolve(project, each) for each in request.fallback)
+    if request.on is None:
+        targets = [route.resolve(project, *chosen, role.command)]
+        targets += (route.resolve(project, each) for each in request.fallback)
+    else:
+        from meridian.spawn import remote
+
+        targets = [remote.target(project, chosen[0], chosen[1], configured)]
     # Our default profile tells a vendor's agent how to behave as a spawn. Other programs get the bare task.
     if not named and profile.source == "shipped" and targets[0].adapter not in base.VENDORS:
         return None, targets
@@ -109,14 +114,14 @@ def checks(project: Project, request: SpawnRequest, profile: Profile | None, lev
     from meridian.workspace import git
 
     git.require(project.checkout, "a review")
-    if request.reviewer:
+    if request.reviewer and not request.on:
         route.resolve(project, request.reviewer)
     return chosen._replace(review=True, reviewer=request.reviewer, terms=review_terms.read(project))
 
 
 def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None) -> Isolation:
     branch = earlier.branch if earlier else None
-    if role.program or not (request.worktree or branch):
+    if role.program or not (request.worktree or request.on or branch):
         return Isolation()
     from meridian.config.sections import worktree
     from meridian.workspace import git

@@ -43,12 +43,16 @@ def stop_children(project: Project, spawn_id: str) -> list[Spawn]:
     return reconcile.current(project, stopping, patience=0)
 
 
-def send(project: Project, spawn: Spawn, text: str) -> tuple[Delivery, str]:
+def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tuple[Delivery, str]:
     """How the message fared, and what that means for the sender."""
     resume = f'Use `meridian spawn --continue {spawn.id} -p "..."`'
     held = None if spawn.done else plan.of(project, spawn.id, spawn.mark)
     if not held:
         return "refused", f"{spawn.id} has ended. {resume}."
+    if held.remote:
+        from meridian.spawn import remote
+
+        return remote.send(project, spawn, held, text) or ("refused", f"{spawn.id} has ended. {resume}.")
     started = turns.read(Folder.of(project, spawn.id), spawn)
     adapter = started[-1].adapter if started else held.targets[0].adapter
     quirks = base.load(adapter).QUIRKS
@@ -57,7 +61,7 @@ def send(project: Project, spawn: Spawn, text: str) -> tuple[Delivery, str]:
     private = plan.Private.of(held.mark)
     if not quirks.steerable and any(note.get("adopted") for note in private.memo.events()):
         return "refused", f"{spawn.id} lost its first supervisor, so no further turn can start. {resume} afterwards."
-    if not inbox.post(private, text=text):
+    if not inbox.post(private, text=text, message_id=message_id):
         return "refused", f"{spawn.id} has ended. {resume}."
     # A harness that is still starting up gets it along with its task.
     if quirks.steerable and spawn.status == "running" and (not started or private.input(started[-1].number).exists()):

@@ -13,7 +13,7 @@ from meridian.workspace import snapshot
 
 def prepare(job: Job) -> Verdict | None:
     """Make the worktree, if there is to be one, and note what the files are before the agent starts."""
-    if job.target.adapter == "native":
+    if job.target.adapter == "native" or job.memo.get("worktree"):
         return None
     if not job.plan.isolation.wanted:
         job.remember(base=snapshot.take(job.cwd))

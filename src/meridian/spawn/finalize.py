@@ -19,7 +19,10 @@ _EXIT_CODES = {None: 0, "timeout": 3, "cancelled": 130}
 # After these nobody is left to collect what its children do.
 _STOPS_CHILDREN = ("cancelled", "timeout", "budget")
 # One of our own programs that did the work elsewhere may report these for the record.
-_REPORTED = ("model", "harness", "branch", "worktree", "verified", "harness_session_id", "execution_cwd")
+_REPORTED = (
+    *("model", "harness", "branch", "worktree", "verified", "harness_session_id", "execution_cwd"),
+    *("duration_secs", "fell_back"),
+)
 
 
 def finalize(job: Job, verdict: Verdict) -> Spawn | None:

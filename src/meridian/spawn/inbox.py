@@ -12,13 +12,13 @@ def new_id() -> str:
     return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-8{digits[17:20]}-{digits[20:]}"
 
 
-def post(private: Private, *, text: str = "", control: Json | None = None) -> bool:
+def post(private: Private, *, text: str = "", control: Json | None = None, message_id: str = "") -> bool:
     """Leave a message, or a raw line for an attended harness such as an answer to its question. False if too late."""
     try:
         with private.inbox.lock():
             if (private.path / "closed").exists() or not (private.path / "plan.json").exists():
                 return False
-            private.inbox.append_locked({"id": new_id(), "text": text, "control": control})
+            private.inbox.append_locked({"id": message_id or new_id(), "text": text, "control": control})
             return True
     except FileNotFoundError:
         return False

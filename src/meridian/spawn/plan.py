@@ -115,6 +115,8 @@ class Plan(NamedTuple):
     earlier_usage: Sequence[float | None] = ()
     """The totals of the session that it resumes."""
     add_code: bool = False
+    remote: Mapping[str, Any] = {}
+    """For a spawn that runs on a node: the fields of its `spawn.remote.Placement`."""
     kind: str = "child"
     mark: str = ""
     spawn_id: str = ""

@@ -51,6 +51,7 @@ class SpawnRequest(NamedTuple):
     reviewer: Annotated[str | None, Arg("The model that reviews; implies --review")] = None
     fallback: Annotated[Sequence[str], Arg("A model that takes over if this one fails")] = ()
     race: Annotated[Sequence[str], Arg("A model to run at the same time; the first to pass the checks wins")] = ()
+    on: Annotated[str | None, Arg("Run in a worktree on another machine: a node with this label")] = None
 
     dry_run: Annotated[bool, Arg("Show what would run, and who would pay")] = False
 

@@ -40,8 +40,8 @@ class Run:
         """The prompt, session and fork that this supervisor started it with."""
         self._wrapper: subprocess.Popen[bytes] | None = None
 
-    @staticmethod
-    def start(job: Job, number: int, prompt: str, session: str | None, fork: bool = False) -> "Run":
+    @classmethod
+    def start(cls, job: Job, number: int, prompt: str, session: str | None, fork: bool = False) -> "Run":
         folder, target = job.folder, job.target
         folder.drop_links()
         sizes = files.size(folder.output), files.size(folder.stderr)
@@ -50,7 +50,7 @@ class Run:
         earlier = (job.memo.get("session_usage") or job.plan.earlier_usage) if session else ()
         job.remember(turn=turn._replace(prompt=""), forwarded={}, usage_before=job.usage, session_before=earlier)
         folder.turns.append({"event": "turn", **turn._asdict()})
-        run = Run(job, turn)
+        run = cls(job, turn)
         run.told = prompt, session, fork
         run._launch(prompt, session, fork)
         return run

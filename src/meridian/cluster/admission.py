@@ -1,0 +1,87 @@
+"""A node's owner decides what runs there. A task becomes an ordinary spawn within those terms, or is refused."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.cluster.task import FILE, Task
+from meridian.config.choices import LEVELS, Level
+from meridian.errors import MeridianError
+from meridian.spawn import lineage, prompt
+from meridian.spawn.admit import Admitted, admit
+from meridian.spawn.budget import Left
+from meridian.spawn.plan import Checks, Limits
+from meridian.spawn.request import Role, SpawnRequest
+from meridian.store import files
+from meridian.store.project import Project
+
+
+class Terms(NamedTuple):
+    node: str
+    max_sandbox: Level
+    confines_commands: bool
+    """Whether checks and set-up commands run in the OS's sandbox."""
+
+
+def require_level(asked: Level, highest: Level, node: str) -> None:
+    if asked not in LEVELS[: LEVELS.index(highest) + 1]:
+        raise MeridianError(
+            f"the node {node} allows at most {highest}, and the spawn asks for {asked}",
+            f"Use --sandbox {highest}, or have the node's owner raise --max-sandbox.",
+        )
+
+
+def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -> Admitted:
+    """The node's own harness, slots and keys, with the caller's instructions, limits and checks."""
+    require_level(task.launch["sandbox"], terms.max_sandbox, terms.node)
+    if task.launch["extra_args"] and terms.max_sandbox != "full-access":
+        raise MeridianError("raw arguments could raise a harness's permissions", "Leave out `-- ARGS`.")
+    request = SpawnRequest(
+        task.prompt,
+        model=task.model,
+        harness=task.harness,
+        fallback=task.fallback,
+        desc=task.desc,
+        key=key,
+        sandbox=task.launch["sandbox"],
+        worktree=True,
+        max_cost=left.cost,
+        max_tokens=left.tokens,
+    )
+    # Like a mission's task, it neither reads nor adds to this project's memory. That is done by its caller.
+    found = admit(project, request, Role(base=task.base, task_id=key))
+    plan, checks = found.plan, Checks(**task.checks)
+    place = plan.lineage._replace(**task.lineage)
+    place = place._replace(untrusted=place.untrusted or terms.confines_commands)
+    for target in plan.targets:
+        lineage.require_sandbox(place, target)
+    plan = plan._replace(
+        launch=plan.launch._replace(**task.launch),
+        lineage=place,
+        limits=Limits(**task.limits),
+        checks=checks._replace(sandboxed=checks.sandboxed or place.untrusted),
+        isolation=plan.isolation._replace(setup=task.setup or plan.isolation.setup),
+    )
+    _require_sandbox_for(plan.checks, has_commands=bool(checks.commands or plan.isolation.setup))
+    system = task.system if task.has_profile else prompt.join(found.system, task.system)
+    warnings = [warning for target in plan.targets for warning in plan.command(target, "").warnings]
+    return found._replace(plan=plan, system=system, warnings=list(dict.fromkeys(found.warnings + warnings)))
+
+
+def with_files(task: Task, contents: Mapping[str, bytes], folder: Path) -> Task:
+    """Store the files that came beside the code, and point the prompt to them."""
+    text = task.prompt
+    for number, name in enumerate(task.attached):
+        path = folder / f"{number}-{os.path.basename(name)}"
+        folder.mkdir(parents=True, exist_ok=True)
+        files.replace(path, contents[f"{FILE}{number}"])
+        text = text.replace(f"\n- {name}\n", f"\n- {path}\n", 1)
+    return task._replace(prompt=text)
+
+
+def _require_sandbox_for(checks: Checks, *, has_commands: bool) -> None:
+    from meridian.process import sandbox
+
+    if has_commands and checks.sandboxed and not sandbox.available():
+        raise MeridianError("its checks must run in a sandbox there, and that machine has none", sandbox.INSTALL)

@@ -1,0 +1,64 @@
+"""Which nodes there are. Temporal lists who has polled in the last minutes, and a node that answers is still there."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client, WorkflowFailureError
+
+from meridian.cluster import names, server
+from meridian.cluster.workflows import Ask
+from meridian.config.choices import Level
+from meridian.config.sections.cluster import Settings
+
+_ANSWER = timedelta(seconds=5)
+# A question may be handed to the open poll of a node that is cut off. After this it goes to another.
+_HAND_ON = timedelta(seconds=2)
+
+
+class Offer(NamedTuple):
+    name: str
+    labels: Sequence[str]
+    repos: Sequence[str]
+    slots: int
+    max_sandbox: Level
+    running: int = 0
+
+
+async def listing(settings: Settings) -> list[Offer]:
+    client = await server.connect(settings)
+    with server.answering(settings):
+        return await offers(client)
+
+
+async def offers(client: Client) -> list[Offer]:
+    nodes = sorted(await pollers(client, names.EVERY_NODE))
+    answers = await asyncio.gather(*(ask(client, names.node_queue(node)) for node in nodes))
+    return [offer for offer in answers if offer]
+
+
+async def pollers(client: Client, queue: str) -> set[str]:
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    found = await client.workflow_service.describe_task_queue(request, retry=True, timeout=server.PATIENCE)
+    return {poller.identity for poller in found.pollers}
+
+
+async def ask(client: Client, queue: str) -> Offer | None:
+    """The offer of any one node that polls the queue."""
+    name = f"meridian-ask-{os.urandom(8).hex()}"
+    try:
+        answer = await client.execute_workflow(
+            Ask.run, id=name, task_queue=queue, execution_timeout=_ANSWER, task_timeout=_HAND_ON
+        )
+    except WorkflowFailureError:
+        return None
+    return Offer(*answer[: len(Offer._fields)])

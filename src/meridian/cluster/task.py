@@ -1,0 +1,104 @@
+"""All that a node is told. It holds nothing from the caller's environment, and known secrets in it are masked."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from meridian import secrets
+from meridian.errors import MeridianError
+from meridian.records import history
+from meridian.records.folder import Folder
+from meridian.shapes import as_list
+from meridian.spawn.budget import Ledger
+from meridian.spawn.plan import Plan, Private
+from meridian.spawn.remote import Placement
+from meridian.store import files
+from meridian.store.project import Project
+from meridian.workspace.git import Repository
+
+TASK, FILE, NEWS = "task.json", "file-", "news.json"
+"""Files in the ref `task`. News are the messages so far, and whether to stop."""
+_LAUNCH = (
+    *("sandbox", "approval", "effort", "tools", "disallowed_tools", "mcp_tools"),
+    *("autocompact", "context_budget", "vram", "extra_args"),
+)
+_LINEAGE = ("depth", "max_depth", "max_tree_size", "untrusted", "needs_os_sandbox")
+
+
+class Task(NamedTuple):
+    base: str
+    folder: str
+    """Where the project is in its repository."""
+    desc: str | None
+    prompt: str
+    system: str
+    has_profile: bool
+    attached: Sequence[str]
+    """How the prompt names each file that travels beside the code."""
+    model: str | None
+    harness: str | None
+    fallback: Sequence[str]
+    setup: Sequence[str]
+    max_cost: float | None
+    max_tokens: int | None
+    launch: Mapping[str, Any]
+    lineage: Mapping[str, Any]
+    limits: Mapping[str, Any]
+    checks: Mapping[str, Any]
+
+
+def pack(project: Project, plan: Plan, worktree: Repository, base: str) -> dict[str, bytes]:
+    placement, private, left = Placement(**plan.remote), Private.of(plan.mark), Ledger(plan.budgets).left()
+    spawn, attached = history.find(project, plan.spawn_id), _attached(project, plan)
+    task = Task(
+        base=base,
+        folder=os.path.relpath(Path.cwd(), worktree.top),
+        desc=spawn.desc,
+        prompt=private.prompt.read_bytes().decode(),
+        system=files.read_text(private.system) or "",
+        has_profile=placement.has_profile,
+        attached=list(attached),
+        model=placement.model,
+        harness=placement.harness,
+        fallback=placement.fallback,
+        setup=placement.setup,
+        max_cost=left.cost,
+        max_tokens=left.tokens,
+        launch={name: getattr(plan.launch, name) for name in _LAUNCH},
+        lineage={name: getattr(plan.lineage, name) for name in _LINEAGE},
+        limits=plan.limits._replace(timeout=placement.timeout)._asdict(),
+        checks=plan.checks._asdict(),
+    )
+    contents = {f"{FILE}{number}": content for number, content in enumerate(attached.values())}
+    return contents | {TASK: json.dumps(secrets.mask_json(task._asdict())).encode()}
+
+
+def unpack(content: bytes) -> Task:
+    try:
+        return Task(**json.loads(content))
+    except (TypeError, ValueError):
+        raise MeridianError(
+            "the task is not in the form that it knows", "Run one version of Meridian on both."
+        ) from None
+
+
+def _attached(project: Project, plan: Plan) -> dict[str, bytes]:
+    """The files named with -f that the worktree lacks: those outside the project, and those that git ignores."""
+    found: dict[str, bytes] = {}
+    params = files.read_json(Folder.of(project, plan.spawn_id).params)
+    listed = Private.of(plan.mark).prompt.read_bytes().decode().split("\n")
+    for path in map(Path, as_list(params.get("reference_files"))):
+        relative = os.path.relpath(path, plan.launch.cwd)
+        if f"- {path}" in listed:
+            found[str(path)] = _content(path)
+        elif f"- {relative}" in listed and not os.path.lexists(relative):
+            found[relative] = _content(path)
+    return found
+
+
+def _content(path: Path) -> bytes:
+    if not path.is_file():
+        raise MeridianError(f"{path} is not in git, and is not a file, so it cannot travel", "Name its files with -f.")
+    return os.fsencode(secrets.mask(os.fsdecode(path.read_bytes())))

@@ -1,0 +1,38 @@
+"""Follow the program that follows a node. The work outlives that program, so its death ends nothing."""
+
+import time
+
+from meridian.spawn import outcome
+from meridian.spawn.job import Verdict
+from meridian.spawn.run import Run
+
+_SIGNALLED = 128
+_RESTART_PAUSE = 0.5
+
+
+class RemoteRun(Run):
+    def follow(self) -> Verdict:
+        job = self.job
+        while self._lives() or self._restart():
+            self._read()
+            # The program finds this in the memo, stops the node, and brings home what was done.
+            if (stop := job.interruption() or job.over_budget()) and not job.memo.get("stop"):
+                job.remember(stop=stop)
+            job.publish_usage()
+            self._pause()
+        job.end_processes()
+        self._read(final=True)
+        verdict = self._verdict(None)
+        return Verdict() if self.progress.finished else verdict
+
+    def _restart(self) -> bool:
+        """Start the program again if it was killed before its last word."""
+        self._read()
+        code = outcome.exit_code(self.job, self.turn)
+        if self._is_over() or (code is not None and code <= _SIGNALLED):
+            return False
+        self.job.end_processes()
+        if self._wrapper:
+            time.sleep(_RESTART_PAUSE)
+        self._launch("", None, False)
+        return True

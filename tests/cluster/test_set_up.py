@@ -1,0 +1,151 @@
+"""What is refused before any work starts, and TLS."""
+
+import asyncio
+import shutil
+import ssl
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meridian.cluster import names
+from meridian.cluster.exchange import Exchange, Superseded
+from meridian.errors import MeridianError
+from meridian.spawn import remote
+from meridian.workspace import git
+from support import need
+from support.cluster import cluster, free_port
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "git@example.com:Team/App.git",
+        "https://me@example.com/team/app",
+        "ssh://example.com:2222/srv/team/app.git/",
+        "/srv/team/app.git",
+        "file:///srv/team/app/.git",
+    ],
+)
+def test_a_repository_has_one_name_however_it_is_reached(url):
+    assert names.repository(url) == "team/app"
+
+
+@given(st.text(":/@[].~agit"))
+def test_any_url_has_a_name(url):
+    assert names.repository(url).count("/") <= 1
+
+
+def test_a_missing_extra_names_its_installation(project, monkeypatch):
+    monkeypatch.setattr(remote, "find_spec", lambda name: None)
+    with pytest.raises(MeridianError, match=r"pip install '.\[cluster\]'"):
+        remote.configured(project, "--on")
+
+
+def test_a_missing_untrusted_or_unreachable_server_is_said_and_nothing_is_recorded(meridian):
+    def refusal():
+        result = meridian("spawn", "--on", "gpu", "-p", "Hello")
+        assert result.exit_code == 1
+        return result.stderr
+
+    assert "config set cluster.server" in refusal()
+    table = f'[cluster]\nserver = "127.0.0.1:{free_port()}"'
+    own = meridian.write(".meridian/config.toml", table)
+    assert "meridian trust" in refusal()
+    own.unlink()
+    meridian.configure(table)
+    meridian.git("remote", "add", "origin", meridian.home / "app.git")
+    assert "cannot reach the Temporal server at 127.0.0.1" in refusal()
+    assert not (meridian.state / "spawns.jsonl").exists()
+
+
+def test_only_the_node_that_last_claimed_a_task_can_publish(meridian):
+    meridian.git("init", "-q", "--bare", url := str(meridian.home / "app.git"))
+    repository, mark = git.require(meridian.root, "a test"), "0" * 16
+    caller, first, second = (Exchange(repository, url, mark, name) for name in ("caller", "first", "second"))
+    start = caller.write(repository.resolve("HEAD"), {"task": b"\0\xff\n"})
+    caller.push(start, "task", "run")
+    first.advance(start, lost := first.write(start, {"by": b"first"}))
+    first.advance(start, claimed := first.write(lost, {"by": b"first, which missed an answer"}))
+    second.advance(claimed, taken := second.write(claimed, {"by": b"second"}))
+    with pytest.raises(Superseded):
+        first.advance(claimed, first.write(claimed, {"by": b"too late"}))
+    assert caller.read(caller.fetch()["run"], bool) == {"by": b"second", "task": b"\0\xff\n"}
+    caller.withdraw()
+    with pytest.raises(Superseded):
+        second.advance(taken, second.write(taken, {"by": b"after the clean-up"}))
+    assert meridian.git("for-each-ref", cwd=url) == ""
+
+
+@pytest.mark.real
+def test_a_node_refuses_an_unprotected_server_off_loopback():
+    with cluster(namespaces=True) as made:
+        refused = made.caller("node", "--server", made.address, "--label", "gpu", "--repo", made.url)
+    assert refused.exit_code == 1
+    assert "has no TLS" in refused.stderr and "--insecure" in refused.stderr
+
+
+@contextmanager
+def tls_front(context, port):
+    """The development server has no TLS, so this stands before it. Gives its port, and all that clients have sent."""
+    loop, sent = asyncio.new_event_loop(), bytearray()
+
+    async def copy(reader, writer, record):
+        with suppress(OSError):
+            while data := await reader.read(65536):
+                record += data
+                writer.write(data)
+        writer.close()
+
+    async def relay(reader, writer):
+        answers, requests = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(copy(reader, requests, sent), copy(answers, writer, bytearray()))
+
+    server = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", 0, ssl=context))
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        yield server.sockets[0].getsockname()[1], sent
+    finally:
+        loop.call_soon_threadsafe(server.close)
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+
+
+def certificate(folder, name, *options):
+    new = ["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={name}"]
+    command = [need(shutil.which("openssl"), "openssl"), *new, "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    subprocess.run([*command, *options], cwd=folder, check=True, capture_output=True)
+
+
+@pytest.mark.real
+def test_a_spawn_runs_over_mutual_tls_and_the_api_key_stays_with_the_node(tmp_path):
+    certificate(tmp_path, "ca")
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    certificate(tmp_path, "peer", *signed, "-addext", "subjectAltName=DNS:temporal.test")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "ca.pem")
+    context.load_cert_chain(tmp_path / "peer.pem", tmp_path / "peer.key")
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.set_alpn_protocols(["h2"])
+    with cluster() as made, tls_front(context, made.port) as (port, sent):
+        made.address = f"127.0.0.1:{port}"
+        table = f'[cluster]\nserver = "{made.address}"\nserver_name = "temporal.test"\nca_file = "{tmp_path}/ca.pem"\n'
+        config = made.caller.home / ".meridian" / "config.toml"
+        config.write_text(table)
+        assert "cannot reach" in made.caller("nodes").stderr
+        assert not sent
+        config.write_text(table := f'{table}cert_file = "{tmp_path}/peer.pem"\nkey_file = "{tmp_path}/peer.key"')
+
+        def prepare(machine):
+            machine.configure(table)
+            machine.env["TEMPORAL_API_KEY"] = "made-up-temporal-key"
+
+        node = made.add_node(prepare=prepare)
+        node.await_offer()
+        shown = made.caller.run("--on", "gpu", "-m", "sh:m", "-p", "$ echo key=$TEMPORAL_API_KEY")
+        assert (shown["status"], shown["report_body"]) == ("succeeded", "key=")
+        node.node.terminate()
+        assert node.node.wait() == 0
