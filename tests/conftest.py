@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from meridian.store.project import Project
 from support import REPOSITORY
+from support.scripted_model import scripted_model
 from support.user import User
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -52,3 +53,11 @@ def model_server(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         yield ModelServer(int(server.stdout.readline()), log)
         server.kill()
+
+
+@pytest.fixture
+def model(meridian):
+    """The user's default model: the worker, on a server that gives `model.replies` in order."""
+    with scripted_model() as server:
+        meridian.env["MERIDIAN_DEFAULT_MODEL"] = meridian.use("worker", server)
+        yield server

@@ -10,10 +10,11 @@ _numbers = itertools.count()
 
 
 class Terminal:
-    def __init__(self, user):
+    def __init__(self, user, width=200, height=50):
         self._tmux = [program("tmux", system=True), "-S", user.home / f"tmux-{next(_numbers)}", "-f", "/dev/null"]
         self._env = user.env | {"PS1": "ready$ "}
-        self._run("new-session", "-d", "-x", "200", "-y", "50", "-c", user.root, "bash", "--norc", "--noprofile")
+        size = "-x", str(width), "-y", str(height)
+        self._run("new-session", "-d", *size, "-c", user.root, "bash", "--norc", "--noprofile")
         self.expect("ready$")
 
     def _run(self, *arguments):
