@@ -14,6 +14,7 @@ class Scripted(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.port, self.replies, self.requests, self.sizes = self.server_port, [], [], []
+        self.parameters = 0
 
     def results(self):
         """The tool results in the last request."""
@@ -25,7 +26,11 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self.send_error(404)
+        """The list of models, as llama.cpp gives it."""
+        self.send_response(200 if self.server.parameters else 404)
+        self.end_headers()
+        model = {"id": "mock-model", "meta": {"n_params": self.server.parameters, "n_ctx": 8192}}
+        self.wfile.write(json.dumps({"data": [model]}).encode())
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))

@@ -6,8 +6,8 @@ import pytest
 
 from meridian.llm.types import ToolCall
 from meridian.worker import task
-from meridian.worker.protocols.graft import graft
-from meridian.worker.protocols.menu import obvious_move
+from meridian.worker.protocols import mend
+from meridian.worker.protocols.rails import obvious_move
 from meridian.worker.tools.diagnostics import NOW_HAS
 from meridian.worker.transcript import Action
 from support import models
@@ -51,7 +51,7 @@ def test_the_action_is_picked_under_a_schema_and_the_file_written_from_a_fresh_p
 def test_rules_start_and_stop_the_smallest_models():
     def move(prompt, *results):
         done = [Action(1, ToolCall("", "write_file", "{}"), result=text, changed="src/a.py") for text in results]
-        return obvious_move(task.read(prompt), done, ["src/a.py", "src/b.py", "test_a.py"])
+        return obvious_move(task.read(prompt), done, ["src/a.py", "src/b.py", "test_a.py"], lambda name: "")
 
     assert move("Fix a.py, so that test_a.py passes").calls[0].arguments == '{"path": "src/a.py"}'
     assert move("Fix a.py", "Changed.").text == "Changed src/a.py. The worker ran no test on the change."
@@ -59,12 +59,32 @@ def test_rules_start_and_stop_the_smallest_models():
     assert move("Fix a.py and run it", "Changed.") is move("Fix a.py", f"Changed. {NOW_HAS}") is None
 
 
+def test_the_smallest_models_tests_are_run_and_the_wrong_ones_dropped(worker, meridian, model):
+    model.parameters = 10**9
+    meridian.write("maths.py", FIXED)
+    head = "import unittest\nfrom maths import half\n\nclass T(unittest.TestCase):\n"
+    right, wrong = (f"\n    def test_{n}(self):\n        assert half({n}) == 1\n" for n in (2, 3))
+    events = worker(fenced(head + wrong + right), task="Write tests for maths.py in test_maths.py.", **CONSTRAINED)
+    assert (meridian.root / "test_maths.py").read_text() == head + right
+    assert "tests pass" in events.report and "test_3" in events.report and len(model.requests) == 1
+
+
+def test_a_demonstration_is_dropped_and_a_docstring_pass_may_not_change_code():
+    code = "def f():\n    return 1\n"
+    assert mend.without_demonstration(code, f"{code}\n# Try it\nprint(f())\nprint(2)\n") == code
+    assert mend.without_demonstration("print(1)\n", "x = 2\nprint(x)\n") == "x = 2\nprint(x)\n"
+    assert not mend.changes_code(code, 'def f():\n    """One."""\n    return 1  # Always\n')
+    assert mend.changes_code(code, 'def f():\n    """Two."""\n    return 2\n')
+    assert task.read("Add a docstring to f. Do not change the code.").only_documents
+    assert not task.read("Add a docstring to f, and rename it to g.").only_documents
+
+
 def test_a_graft_takes_what_the_new_code_needs_and_keeps_the_rest():
     original = "# Shapes\nPI = 3\n\n\n@cache\ndef area(r):\n    return PI * r\n\n\ndef rim(r):\n    return r"
     written = "import math\nimport os\n@cache\ndef area(r):\n    return math.pi * r * r\nprint(area(1))\n"
     expected = original.replace("@cache", "import math\n\n\n@cache").replace("PI * r", "math.pi * r * r")
-    assert graft(original, written, "Fix it") == expected
-    assert graft(original, "def area(:", "Fix it") is None
+    assert mend.graft(original, written, "Fix it") == expected
+    assert mend.graft(original, "def area(:", "Fix it") is None
 
 
 def test_of_a_large_file_only_the_relevant_part_is_rewritten(worker, meridian, model):

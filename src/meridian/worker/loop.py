@@ -15,6 +15,7 @@ from meridian.worker.planning import planners
 from meridian.worker.planning.follow import Follower
 from meridian.worker.stop import GAVE_UP, Stop, Stuck
 from meridian.worker.tools import router
+from meridian.worker.tools.mcp import is_for_coding
 from meridian.worker.tools.registry import Registry
 from meridian.worker.transcript import Transcript
 
@@ -59,7 +60,7 @@ class Agent:
         self.hear(message, new_turn=True)
         self._offer, self._steps, self._window.plan = None, 0, ""
         self._step_limit = self._bench.settings.max_steps or self._caller.tier.steps
-        if len(self._transcript.entries) == 1:
+        if len(self._transcript.entries) == 1 and is_for_coding(self._tools()):
             self._retrieve()
         text = as_text(message.get("text"))
         # A person who interrupted a plan wants something else, unless they say otherwise.

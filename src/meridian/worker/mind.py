@@ -11,7 +11,7 @@ from meridian.shapes import as_text, parse_object
 from meridian.worker import task as tasks
 from meridian.worker.caller import Caller
 from meridian.worker.context.window import Window
-from meridian.worker.protocols import dialects, menu, patches, writer
+from meridian.worker.protocols import dialects, menu, patches, rails, writer
 from meridian.worker.protocols.dialects import DIALECTS, Malformed, Move, new_call
 from meridian.worker.stop import Stuck
 from meridian.worker.tools import paths, source
@@ -53,7 +53,7 @@ class Mind:
         task, files = tasks.read(goal), [name for name, _ in islice(sources.survey(self._bench.root), menu.MOST_PATHS)]
         choices = menu.narrow(dialects.as_actions(tools), task, done, files)
         by_rule = 0 < self._caller.model.parameters < _TINY and any(tool.name == "write_file" for tool in tools)
-        move = menu.obvious_move(task, done, files) if by_rule else None
+        move = rails.obvious_move(task, done, files, self._text_of) if by_rule else None
         move = move or self._read(self._caller.reply(request._replace(schema=dialects.schema_for(choices))))
         return move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])
 

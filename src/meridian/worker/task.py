@@ -32,6 +32,13 @@ class Task(NamedTuple):
     parts: list[str]
     """The separate things that it asks for, in order; empty if it is one thing."""
 
+    @property
+    def only_documents(self) -> bool:
+        """Whether it asks for docstrings or comments, and joins no other order to that."""
+        return self.kind == "docstring_pass" and not re.search(
+            rf"(\band|\balso|[.,;]) +{_VERB}(?!.{{0,30}}docstring)", self.text, re.I
+        )
+
     def narrowed_to(self, part: str) -> str:
         """One part, with what the task says around its list, which holds for every part."""
         around = re.sub(_ITEM, "", self.text, flags=re.M)

@@ -4,12 +4,11 @@ Left to itself, a weak model invents paths, reads one file for ever, or declares
 it cannot say what is not on the menu.
 """
 
-import re
 from collections.abc import Sequence
 
 from meridian.llm.types import ToolSpec
 from meridian.shapes import Json, as_text
-from meridian.worker.protocols.dialects import FINISH, Move, new_call
+from meridian.worker.protocols.dialects import FINISH
 from meridian.worker.task import Task, is_test_file
 from meridian.worker.tools.diagnostics import NOW_HAS
 from meridian.worker.transcript import Action
@@ -35,8 +34,8 @@ def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], file
             return None
         if action.name == "write_file":
             settled = "" if last_change < 0 or is_broken or _met_failure(since) else done[last_change].changed
-            targets = _targets(task, done, files)
-            return action if targets is None else _with_paths(action, [name for name in targets if name != settled])
+            meant = targets(task, done, files)
+            return action if meant is None else _with_paths(action, [name for name in meant if name != settled])
         return action
 
     menu = [found for action in actions if action is not FINISH and (found := narrowed(action))]
@@ -45,34 +44,10 @@ def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], file
     return [*menu, FINISH if task.kind == "other" else _with(FINISH, report={"type": "string", "maxLength": 300})]
 
 
-def obvious_move(task: Task, done: Sequence[Action], files: Sequence[str]) -> Move | None:
-    """For the smallest models, which choose worse than a rule: start on the one file meant, and stop once it is sound.
-
-    The commands that they make up to test their work mostly fail, and then lead them to undo it.
-    """
-    if task.kind == "other":
-        return None
-    if not done:
-        path = _only_target(task, files)
-        return Move("", [new_call("write_file", {"path": path})]) if path else None
-    changed = list(dict.fromkeys(action.changed for action in done if action.changed))
-    owed = {name for name in _targets(task, [], files) or () if name in _named(task, files)}.difference(changed)
-    if owed or not done[-1].changed or NOW_HAS in (done[-1].result or "") or re.search(r"\brun\b", task.text, re.I):
-        return None
-    return Move(f"Changed {', '.join(changed)}. The worker ran no test on the change.")
-
-
-def _only_target(task: Task, files: Sequence[str]) -> str | None:
-    targets = _targets(task, [], files)
-    if not targets or len(targets) > 1 or targets[0] not in _named(task, files):
-        return None
-    return targets[0] if targets[0] in files or task.kind == "test_gen" else None
-
-
-def _targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[str] | None:
+def targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[str] | None:
     """The files that the task could mean to have written, or None if that could be any."""
     read = [as_text(each.arguments.get("path")) for each in done if each.call.name == "read_file" and not each.failed]
-    named = _named(task, files)
+    named = named_paths(task, files)
     if task.kind == "test_gen":
         return [name for name in named if is_test_file(name)] or None
     if task.kind in ("feature", "other"):
@@ -88,7 +63,7 @@ def _targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[s
     return candidates or list(files) or None
 
 
-def _named(task: Task, files: Sequence[str]) -> list[str]:
+def named_paths(task: Task, files: Sequence[str]) -> list[str]:
     """People name a file without its folder."""
     by_name = (
         [path for path in files if path.endswith(f"/{name}")] if name not in files else [] for name in task.files

@@ -9,8 +9,8 @@ from meridian.text import cut_middle, quote
 from meridian.worker import task as tasks
 from meridian.worker.caller import Caller
 from meridian.worker.context.zones import characters
+from meridian.worker.protocols import mend
 from meridian.worker.protocols.dialects import new_call
-from meridian.worker.protocols.graft import graft
 from meridian.worker.stop import Stop, Stuck
 from meridian.worker.tools import diagnostics, source
 
@@ -48,8 +48,7 @@ def write(caller: Caller, job: Job) -> ToolCall:
         if caller.model.count(request) > caller.prompt_limit:
             raise Stop("harness_error", f"{job.path} and the task do not fit in the context", "Raise --budget.")
         code = _code(caller.reply(request, enough=lambda text: _code(text, part)).text, part)
-        if code and _lost(job, part, code) and job.path.endswith(".py"):
-            code = graft(part, code, job.task) or code
+        code = code and _mended(job, part, code)
         problem = _problem(job, part, code)
         if code and not problem:
             if part == job.text:
@@ -90,6 +89,14 @@ def _code(reply: str, original: str) -> str | None:
     return match[2].strip("\n") + (original[len(original.rstrip("\n")) :] if original else "\n")
 
 
+def _mended(job: Job, part: str, code: str) -> str:
+    if not (part and job.path.endswith(".py")):
+        return code
+    if _lost(job, part, code):
+        return mend.graft(part, code, job.task) or code
+    return code if "print" in job.task.lower() else mend.without_demonstration(part, code)
+
+
 def _problem(job: Job, part: str, code: str | None) -> str:
     if not (code and code.strip()):
         return "it had no complete code block."
@@ -97,6 +104,8 @@ def _problem(job: Job, part: str, code: str | None) -> str:
         return "it changed nothing."
     if lost := _lost(job, part, code):
         return f"it left out {', '.join(sorted(lost))}."
+    if job.path.endswith(".py") and tasks.read(job.task).only_documents and mend.changes_code(part, code):
+        return "it changed the code. Keep every line of code as it is."
     before = diagnostics.problems(job.path, job.text) if job.text else []
     after = diagnostics.problems(job.path, job.text.replace(part, code, 1))
     return "; ".join(after) if len(after) > len(before) else ""

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from meridian import schema
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
     from fastmcp import Client
 
 PREFIX = "mcp__"
+
+
+def is_for_coding(tools: Iterable[ToolSpec]) -> bool:
+    """An agent that has only the tools of MCP servers has no business with the project's code."""
+    return any(not tool.name.startswith(PREFIX) for tool in tools)
 
 
 def connect_all(bench: Bench) -> list[Tool]:
@@ -51,6 +57,8 @@ def _client(bench: Bench, entry: Entry, headers: dict[str, str] | None) -> "Clie
 
     if bool(entry.command) == bool(entry.url):
         raise MeridianError("it needs either `command` or `url`.", "Set one of the two.")
+    if entry.url and entry.token_env and not os.environ.get(entry.token_env):
+        raise MeridianError(f"{entry.token_env} is not set.", "Put the server's token in it where Meridian starts.")
     if entry.url:
         transport = StreamableHttpTransport(entry.url, headers, auth=os.environ.get(entry.token_env) or None)
     else:

@@ -20,6 +20,9 @@ def choose(tools: Sequence[Tool], tier: Tier, task: str, rates: Mapping[str, flo
         is_reliable = rates.get(tool.name, 1) >= _UNRELIABLE
         return is_cued(tool) and is_reliable if tier is SMALL else is_cued(tool) or is_reliable
 
+    # A profile that allows none of the five has made the choice itself, and has nothing else to work with.
+    if not any(tool in FIRST_FIVE for tool in tools):
+        return list(tools)
     extras = [tool for tool in tools if tool not in FIRST_FIVE and is_worthwhile(tool)]
     extras.sort(key=lambda tool: (not is_cued(tool), -rates.get(tool.name, 1)))
     chosen = [*FIRST_FIVE, *extras[: tier.extra_tools]]

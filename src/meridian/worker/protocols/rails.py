@@ -1,0 +1,66 @@
+"""Moves that rules make for the smallest models, which choose worse.
+
+The commands that such a model makes up to test its work mostly fail, and then lead it to undo that work.
+"""
+
+import re
+import shlex
+from collections.abc import Callable, Sequence
+
+from meridian.process.programs import which
+from meridian.worker.protocols import mend, menu
+from meridian.worker.protocols.dialects import Move, new_call
+from meridian.worker.task import Task
+from meridian.worker.tools.diagnostics import NOW_HAS
+from meridian.worker.transcript import Action
+
+_FAILED_TEST = re.compile(r"^(?:FAIL: |ERROR: |FAILED \S+::)(test\w*)", re.M)
+
+
+def obvious_move(
+    task: Task, done: Sequence[Action], files: Sequence[str], text_of: Callable[[str], str]
+) -> Move | None:
+    """Start on the one file that is meant, and stop once the files named are changed and sound."""
+    if task.kind == "other":
+        return None
+    possible = menu.targets(task, [], files) or []
+    named = [name for name in possible if name in menu.named_paths(task, files)]
+    if not done:
+        is_clear = len(possible) == len(named) == 1 and (named[0] in files or task.kind == "test_gen")
+        return _call("write_file", path=named[0]) if is_clear else None
+    changes = [action for action in done if action.changed]
+    changed = list(dict.fromkeys(action.changed for action in changes))
+    if not changes or set(named) - set(changed) or NOW_HAS in (changes[-1].result or ""):
+        return None
+    if task.kind == "test_gen" and len(changed) == 1 and _is_new_python(changes[0]):
+        return _vet_tests(changed[0], text_of(changed[0]), done)
+    if not done[-1].changed or re.search(r"\brun\b", task.text, re.I):
+        return None
+    return Move(f"Changed {', '.join(changed)}. The worker ran no test on the change.")
+
+
+def _vet_tests(path: str, text: str, done: Sequence[Action]) -> Move | None:
+    """Run new tests and drop those that fail, which is far more often their fault than the code's."""
+    last, runner = done[-1], "unittest" if "TestCase" in text else "pytest -q --tb=no"
+    command = f"{'python' if which('python') else 'python3'} -m {runner} {shlex.quote(path)}"
+    if last.changed:
+        return _call("run_command", command=command)
+    if last.arguments.get("command") != command:
+        return None
+    failing = _FAILED_TEST.findall(last.result or "")
+    if failing:
+        rest = mend.without_tests(text, failing)
+        return _call("write_file", path=path, content=rest) if rest else None
+    ever_failed = {name for action in done for name in _FAILED_TEST.findall(action.result or "")}
+    dropped = sorted(name for name in ever_failed if f"{name}(" not in text)
+    outcome = "Its tests could not be run here." if last.failed else "Its tests pass."
+    doubt = f" These failed and are gone; either they or the code were wrong: {', '.join(dropped)}." if dropped else ""
+    return Move(f"Wrote {path}. {outcome}{doubt}")
+
+
+def _is_new_python(change: Action) -> bool:
+    return change.changed.endswith(".py") and (change.result or "").startswith("Created")
+
+
+def _call(tool: str, **arguments: str) -> Move:
+    return Move("", [new_call(tool, arguments)])
