@@ -230,3 +230,12 @@ def test_log_follows_a_running_spawn(meridian):
     assert [reader.stdout.readline() for _ in range(2)] == ["[user] count\n", "[assistant] one\n"]
     meridian.write("go", "")
     assert reader.communicate()[0] == "[assistant] two\n"
+
+
+def test_a_mark_in_a_folder_that_everyone_shares_makes_no_project(meridian, echo):
+    shared = meridian.home / "tmp"
+    for name in (".git", "mine"):
+        (shared / name).mkdir(parents=True)
+    shared.chmod(0o1777)
+    meridian("spawn", "-m", echo, "-p", "x", "--foreground", cwd=shared / "mine")
+    assert (shared / "mine/.meridian/spawns/p1/report.md").read_text() == "x\n"

@@ -1,6 +1,7 @@
 """Where a project and its state are."""
 
 import os
+import stat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,6 +76,9 @@ def _enclosing_root(start: Path) -> Path:
         return Path(outside)
     home = Path(os.path.expanduser("~"))
     for folder in (start, *start.parents):
+        # Anyone can leave a mark in a folder like /tmp, and Codex's sandbox leaves an empty `.git` there.
+        if folder.stat().st_mode & stat.S_ISVTX:
+            break
         # The home folder has `.meridian` and `.agents` of its own, which mark no project.
         marks = (".git",) if folder == home else (".git", ".meridian", ".agents/skills")
         if any(os.path.exists(folder / mark) for mark in marks):
