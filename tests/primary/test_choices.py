@@ -74,7 +74,7 @@ def test_bad_input_is_refused(meridian, plan, flags, said):
 @pytest.mark.parametrize("flags", [[], ["-m", "ollama:qwen3"]])
 def test_the_worker_gets_our_own_chat(meridian, flags):
     result = meridian(*flags, "--dry-run")
-    assert "meridian chat" in result.stdout + result.stderr
+    assert "Command: meridian chat" in result.stdout and "--agent=orchestrator" in result.stdout
 
 
 def test_a_primary_of_meridian_channel_can_be_read_and_continued(meridian, plan):

@@ -129,3 +129,18 @@ def test_a_spawn_cannot_open_a_session(meridian, terminal):
     start(terminal)
     terminal.enter("meridian")
     terminal.expect("not a spawn")
+
+
+def test_with_the_workers_model_the_session_is_our_own_chat(meridian, model_server):
+    meridian.configure(f'[primary]\nmodel = "{meridian.use("worker", model_server)}"')
+    terminal = Terminal(meridian)
+    terminal.enter('meridian; echo "exit=$?"')
+    terminal.expect("/help")
+    terminal.enter("SAY: pomegranate")
+    terminal.until(lambda: model_server.requests())
+    assert meridian.wait("p1")["report_body"] == "pomegranate"
+    assert "You lead a team of agents" in str(model_server.requests())
+    terminal.enter("/exit")
+    terminal.expect("exit=0")
+    command = meridian("--continue", "c1", "--dry-run", "--json").json()["cli_command"]
+    assert command == ["meridian", "chat", "--continue=c1"]

@@ -55,7 +55,7 @@ def _recent(trail: Trail) -> Iterator[Path]:
 def _begun_by(trail: Trail, path: Path) -> str | None:
     """The rollout's id, if this run began it. Time and folder alone would mix up two sessions that run at once."""
     head = islice(records(path), _HEAD)
-    meta = as_object(next(head, {}).get("payload"))
+    meta = as_object(next(head, Json()).get("payload"))
     # A source that is not a plain name marks one of Codex's own helpers, which inherit the instructions.
     if as_text(meta.get("source")) in ("", "exec") or as_text(meta.get("timestamp")) < trail.since:
         return None

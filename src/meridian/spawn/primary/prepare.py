@@ -10,7 +10,7 @@ from meridian.config import settings
 from meridian.config.sections import defaults, harnesses, primary
 from meridian.errors import MeridianError, UsageError
 from meridian.harness import base
-from meridian.harness.base import Command, Launch
+from meridian.harness.base import Command
 from meridian.harness.transcripts import base as transcripts
 from meridian.harness.transcripts.base import Trail
 from meridian.process.programs import which
@@ -33,8 +33,7 @@ def earlier(project: Project, request: SpawnRequest) -> Spawn | None:
     """The spawn that --continue or --fork names. A session's id means its latest run."""
     if not (reference := request.continue_from or request.fork_from):
         return None
-    where = {"chat_id": [reference]} if sessions.is_chat_id(reference) else None
-    runs = history.select(project, 1, kind=["primary"], **where) if where or reference == "@latest" else []
+    runs = _latest_run(project, reference)
     found = reconcile.current(project, runs)[0] if runs else continuation.find(project, reference)
     if found.kind == "primary" and not found.done and not request.fork_from:
         raise MeridianError(
@@ -48,9 +47,19 @@ def earlier(project: Project, request: SpawnRequest) -> Spawn | None:
     return found
 
 
+def _latest_run(project: Project, reference: str) -> list[Spawn]:
+    if reference == "@latest":
+        return history.select(project, 1, kind=["primary", "chat"])
+    if not (session := sessions.get(project, reference)):
+        return []
+    return history.select(project, 1, chat_id=[reference], kind=["chat" if session.harness == "worker" else "primary"])
+
+
 def complete(project: Project, request: SpawnRequest, before: Spawn | None) -> SpawnRequest:
     """The request, with what the session before it, its profile and `[primary]` say."""
     configured = settings.read(project, primary.Settings)
+    if before and before.kind == "chat" and not request.harness:
+        return request._replace(harness="worker")  # The chat takes up its own settings again.
     inherited = before.agent if before and before.kind == "primary" else None
     agent = request.agent or inherited or configured.agent or settings.read(project, defaults.Settings).primary_agent
     request, profile = request._replace(agent=agent), profiles.load(project, agent)
@@ -123,13 +132,9 @@ def admitted(project: Project, request: SpawnRequest, before: Spawn | None) -> A
         planned = planned._replace(limits=planned.limits._replace(timeout=None))
     # Admission puts instructions in the prompt where a harness would lose them, but here a person writes the prompt.
     found = found._replace(plan=planned, system=prompt.join(found.system, found.prompt), prompt="")
-    return found._replace(warnings=[*found.warnings, *_warnings(found, before)])
-
-
-def _warnings(found: Admitted, before: Spawn | None) -> list[str]:
-    if before and not found.plan.launch.session:
-        return [f"nothing was said in {before.id}, so this session starts empty"]
-    return []
+    if before and not planned.launch.session:
+        return found._replace(warnings=[*found.warnings, f"nothing was said in {before.id}, so this starts empty"])
+    return found
 
 
 def briefed(project: Project, found: Admitted, context: str) -> Admitted:
@@ -161,7 +166,7 @@ def command(planned: Plan, system: str, marks: Trail) -> Command:
     target = planned.targets[0]
     if planned.launch.session and not transcripts.is_session_id(planned.launch.session):
         raise MeridianError("the recorded id of that session is damaged", "Start a new session.")
-    launch: Launch = planned.launch._replace(
+    launch = planned.launch._replace(
         model=target.harness_model,
         command=target.command,
         system=system,
