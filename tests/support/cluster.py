@@ -97,8 +97,8 @@ class Cluster:
 
     def _serve(self, *command):
         with open(self.folder / "servers.log", "w") as log:
-            argv = [*self._prefix, *map(str, command)]
-            process = subprocess.Popen(argv, env={"HOME": str(self.folder), "PATH": os.defpath}, stdout=log, stderr=log)
+            argv, env = [*self._prefix, *map(str, command)], {"HOME": str(self.folder), "PATH": os.defpath}
+            process = subprocess.Popen(argv, env=env, stdout=log, stderr=log, start_new_session=True)
         self._stack.callback(process.wait)
         self._stack.callback(process.kill)
         return process
