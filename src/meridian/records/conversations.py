@@ -37,9 +37,11 @@ def every(project: Project) -> list[Conversation]:
 
 
 def find(project: Project, reference: str) -> Conversation:
-    """By its own id, or by that of any of its spawns."""
-    for each in every(project):
-        if reference == each.id or any(spawn.id == reference for spawn in each.turns):
+    """By its own id, by that of any of its spawns, or by the `cN` that a chat in a terminal was given."""
+    found = sorted(every(project), key=lambda each: each.id != reference)
+    is_session = sessions.is_chat_id(reference)
+    for each in found:
+        if any(reference == (spawn.chat_id if is_session else spawn.id) for spawn in each.turns):
             return each
     raise NotFound(f"no session '{one_line(reference, 40)}' in {project.root}", "See `meridian session list`.")
 

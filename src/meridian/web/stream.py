@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -38,20 +39,23 @@ async def _page(served: Served, after: int) -> Json:
 
 
 async def _messages(served: Served, page: Json) -> AsyncIterator[str]:
-    while not served.stopping.is_set():
+    journal, size = history.journal(served.project).path, page["cursor"]
+    while True:
         # A comment keeps a quiet connection open.
         yield "".join(f"id: {each['cursor']}\ndata: {replies.dumps(each)}\n\n" for each in page["events"]) or ":\n\n"
         if not page["more"]:
-            await _growth(served, page["cursor"])
+            size = await _change_of_size(served, journal, size)
+        if served.stopping.is_set():
+            return
         try:
             page = await _page(served, page["cursor"])
         except (MeridianError, OSError):
             return  # The journal was replaced or cannot be read. The client learns which when it connects again.
 
 
-async def _growth(served: Served, cursor: int) -> None:
-    path, deadline = history.journal(served.project).path, time.monotonic() + _QUIET_SECONDS
-    while not served.stopping.is_set() and time.monotonic() < deadline:
+async def _change_of_size(served: Served, journal: Path, size: int) -> int:
+    """The new size; or the same, after a while or when the server stops."""
+    deadline = time.monotonic() + _QUIET_SECONDS
+    while (now := files.size(journal)) == size and not served.stopping.is_set() and time.monotonic() < deadline:
         await asyncio.sleep(_LOOK_SECONDS)
-        if files.size(path) != cursor:
-            return
+    return now

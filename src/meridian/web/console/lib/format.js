@@ -1,0 +1,45 @@
+export const isActive = ({ status }) => status === "running" || status === "queued";
+
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+export function money(dollars) {
+  if (typeof dollars !== "number") return "";
+  return `$${dollars.toFixed(dollars > 0 && dollars < 0.01 ? 4 : 2)}`;
+}
+
+export function duration(seconds) {
+  const whole = Math.max(0, Math.round(seconds));
+  const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
+  const two = (number) => String(number).padStart(2, "0");
+  return hours ? `${hours}h ${two(minutes)}m` : minutes ? `${minutes}m ${two(whole % 60)}s` : `${whole}s`;
+}
+
+/** How long a spawn took, or has taken so far. */
+export function elapsed(spawn) {
+  const seconds = isActive(spawn) ? (Date.now() - Date.parse(spawn.started_at)) / 1000 : spawn.duration_secs;
+  return Number.isFinite(seconds) ? duration(seconds) : "";
+}
+
+export function ago(time) {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60000);
+  if (Number.isNaN(minutes)) return "";
+  if (minutes < 60) return minutes < 1 ? "just now" : `${minutes} min ago`;
+  if (minutes < 1440) return `${Math.floor(minutes / 60)} h ago`;
+  return new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
+}
+
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** Spell out the characters that could hide or reorder a part of a command or a diff. */
+export function revealed(text) {
+  const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(/[\0-\b\v-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g, escape);
+}
+
+/** A program's output without its terminal colours, and with the middle left out if it is very long. */
+export function output(text, limit = 20000) {
+  const plain = text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").trimEnd();
+  if (plain.length <= limit) return plain;
+  const gap = `\n[${count(plain.length - limit, "character")} left out]\n`;
+  return plain.slice(0, limit / 2) + gap + plain.slice(-limit / 2);
+}

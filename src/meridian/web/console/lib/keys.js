@@ -1,0 +1,49 @@
+// A key presses the control that carries it in `aria-keyshortcuts`, so a key works wherever its control is shown.
+
+const STEPS = { j: 1, k: -1, ArrowDown: 1, ArrowUp: -1 };
+const FIELDS = "input, textarea, select";
+
+export const LEGEND = [
+  ["1 2 3 4 5", "Spawns, timeline, missions, chat, search"],
+  ["j k", "Next and previous row"],
+  ["r t c d", "Report, transcript, checks, diff"],
+  ["n", "New spawn, mission or chat"],
+  ["s", "Write a message"],
+  ["x", "Cancel"],
+  ["m", "Merge"],
+  ["a", "Go to the approval that waits"],
+  ["e", "Archive or restore a session"],
+  ["/", "Search"],
+  ["l", "Light or dark"],
+  ["Esc", "Leave a field, or go back to the list"],
+  ["?", "This legend"],
+];
+
+export function listenForKeys() {
+  addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
+    if (event.target.matches(FIELDS)) {
+      if (event.key === "Escape") event.target.blur();
+    } else if (step(event) || press(event.key)) event.preventDefault();
+  });
+}
+
+function step({ key, target }) {
+  // Away from the list, the arrows scroll.
+  if (!(key in STEPS) || (key.startsWith("Arrow") && !target.matches("[data-row]"))) return false;
+  const rows = [...document.querySelectorAll("[data-row]")];
+  const here = rows.includes(target) ? target : rows.find((row) => row.ariaCurrent);
+  const next = rows[here ? rows.indexOf(here) + STEPS[key] : 0];
+  next?.focus();
+  if (next?.dataset.row === "opens") next.click();
+  return true;
+}
+
+function press(key) {
+  const controls = [...document.querySelectorAll("[aria-keyshortcuts]")];
+  const control = controls.findLast((each) => each.ariaKeyShortcuts.split(" ").includes(key));
+  // One stray key must never allow a command, so an approval only takes the focus.
+  if (control?.matches(`${FIELDS}, .approval`)) control.focus();
+  else control?.click();
+  return Boolean(control);
+}

@@ -1,0 +1,119 @@
+// Sessions, beside the one that is open. A chat can be carried on here; a primary session can only be read.
+
+import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { ago, count, dotted, isActive, money } from "../lib/format.js";
+import { go, link, spawnLink, withQuery } from "../lib/route.js";
+import { steer } from "../parts/actions.js";
+import { approvalCard } from "../parts/approvals.js";
+import { composer } from "../parts/composer.js";
+import { attempt } from "../parts/dialogs.js";
+import { statusOf } from "../parts/forest.js";
+import { transcript } from "../parts/transcript.js";
+import { catchUp, plan, turn } from "../parts/turn.js";
+import { button, choices, empty, facts, heading, row, split, statusIcon } from "../parts/widgets.js";
+
+const PAGE = 50;
+const TURNS_IN_FULL = 30;
+const STREAM_PACE = 200;
+const MODES = {
+  "Ask before each change": { approval: "confirm" },
+  "Change files freely": { sandbox: "workspace-write" },
+  "Read only": { sandbox: "read-only" },
+};
+
+export async function load({ id, query }) {
+  const list = await api.read("sessions", { archived: query.archived, limit: query.limit ?? PAGE });
+  if (!id || id === "new") return { list };
+  const session = await api.read(`sessions/${id}`);
+  const latest = session.latest_spawn_id;
+  if (session.kind === "primary") return { list, session, log: await api.read(`spawns/${latest}/messages`) };
+  const recent = session.turns.slice(-TURNS_IN_FULL).map(async ({ spawn_id }) => [spawn_id, await catchUp(spawn_id)]);
+  const streams = new Map(await Promise.all(recent));
+  return { list, session, streams, inlineApprovals: latest, pace: isActive(session) ? STREAM_PACE : undefined };
+}
+
+export function draw(data, route, overview) {
+  const { list, session } = data;
+  const rows = list.sessions.map((each) =>
+    row({ ...route, id: session?.session_id }, each.session_id, {
+      status: statusOf({ ...each, spawn_id: each.latest_spawn_id }, overview),
+      title: each.title || "Untitled",
+      under: dotted(each.kind, each.model, ago(each.updated_at)),
+      side: [money(each.cost_usd)],
+    }),
+  );
+  const shelves = Object.entries({ Recent: undefined, Archived: "true" }).map(([label, archived]) => ({
+    label,
+    href: link({ ...route, query: { archived } }),
+    current: archived === route.query.archived,
+  }));
+  const more = list.truncated && h("a.more", { href: withQuery(route, { limit: rows.length + PAGE }) }, "Show more");
+  const none = route.query.archived
+    ? empty("Nothing is archived")
+    : empty("No sessions yet", "Chats and primary sessions show up here, wherever they began.");
+  return split(route, {
+    name: "Sessions",
+    tools: [choices("Shelf", shelves), button("New chat", () => go({ view: "chat", id: "new" }), { key: "n" })],
+    rows: rows.length ? [rows, more] : none,
+    detail: session ? [head(session, overview), data.log ? primary(data) : chat(data, overview)] : start(route),
+  });
+}
+
+function start(route) {
+  const options = h(
+    "div.options",
+    h("select", { name: "mode", "aria-label": "Permission" }, Object.keys(MODES).map((name) => h("option", name))),
+    h("input", { name: "model", "aria-label": "Model", placeholder: "Model: local, ollama:NAME, api:NAME" }),
+  );
+  const send = async ({ text, mode, model }) => {
+    const { spawn_id } = await api.post("chat", { text, model: model.trim() || null, ...MODES[mode] });
+    go({ view: "chat", id: spawn_id });
+  };
+  return [
+    h("div.scroll", empty("Talk to the worker", "It reads and edits this project, and can start other agents.")),
+    composer({ label: "Message", verb: "Send", send, options, focus: route.id === "new" }),
+  ];
+}
+
+function head(session, overview) {
+  const { session_id: id, latest_spawn_id: latest, archived } = session;
+  const shelve = () => attempt(() => api.post(`sessions/${id}/archive`, { restore: archived }));
+  const stop = () => attempt(() => api.post(`spawns/${latest}/cancel`));
+  const actions = [
+    session.kind === "chat" && isActive(session) && button("Stop", stop, { key: "x" }),
+    button(archived ? "Restore" : "Archive", shelve, { key: "e" }),
+  ];
+  const summary = facts({
+    Model: session.model,
+    Profile: session.agent,
+    Length: session.kind === "chat" && count(session.turns.length, "turn"),
+    Cost: money(session.cost_usd),
+    Latest: h("a", { href: spawnLink(latest) }, latest),
+  });
+  const status = statusOf({ ...session, spawn_id: latest }, overview);
+  return heading({ id, title: session.title, status, actions }, summary);
+}
+
+const thread = (...content) => h("div.scroll.pane.thread", { tabindex: 0, "data-follow": true }, content);
+
+function primary({ log }) {
+  return thread(log.messages.length ? transcript(log.messages) : empty("No transcript is recorded"));
+}
+
+function chat({ session, streams }, overview) {
+  const latest = session.latest_spawn_id;
+  const asked = overview.approvals.filter((each) => each.spawn_id === latest);
+  const steps = streams.get(latest).plan;
+  const send = ({ text }) =>
+    isActive(session) ? steer(latest, text) : api.post("chat", { text, continue_from: latest });
+  return [
+    thread(
+      session.turns.map((each) => turn(each, streams.get(each.spawn_id))),
+      asked.map(approvalCard),
+      isActive(session) && !asked.length && h("p.working", statusIcon(session.status), "Working"),
+    ),
+    steps?.length > 0 && plan(steps),
+    composer({ label: "Message", verb: "Send", send, focus: isActive(session) }),
+  ];
+}

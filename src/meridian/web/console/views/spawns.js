@@ -1,0 +1,62 @@
+// The tree of spawns, beside the one that is chosen.
+
+import { h } from "../lib/dom.js";
+import { ago, dotted, elapsed, money } from "../lib/format.js";
+import { withQuery } from "../lib/route.js";
+import { newSpawn } from "../parts/actions.js";
+import { inTreeOrder, PAGE, pager, statusOf } from "../parts/forest.js";
+import { button, choices, empty, problem, row, split } from "../parts/widgets.js";
+import * as spawn from "./spawn.js";
+
+const FILTERS = { All: undefined, Running: "running", Failed: "failed" };
+
+export const filter = ({ query }) => ({ limit: PAGE, status: query.status, before: query.before });
+
+export async function load(route) {
+  return route.id ? spawn.load(route).catch((error) => ({ error })) : {};
+}
+
+export function draw(data, route, overview) {
+  const filters = Object.entries(FILTERS).map(([label, status]) => ({
+    label,
+    href: withQuery(route, { status, before: null }),
+    current: status === route.query.status,
+  }));
+  const rows = inTreeOrder(overview.spawns).map((each) => spawnRow(each, route, overview));
+  return split(route, {
+    name: "Spawns",
+    tools: [choices("Filter", filters), button("New spawn", newSpawn, { key: "n" })],
+    rows: [rows.length ? rows : nothing(route), pager(route, overview)],
+    detail: data.error ? problem(data.error) : route.id ? spawn.draw(data, route, overview) : welcome(rows.length),
+  });
+}
+
+function spawnRow(each, route, overview) {
+  const status = statusOf(each, overview);
+  const news = {
+    waiting: "waits for approval",
+    queued: "queued",
+    running: each.last_message,
+    failed: each.failure_reason && h("span.failed", each.failure_reason.replaceAll("_", " ")),
+  }[status];
+  const who = dotted(each.kind === "child" ? each.agent : each.kind, each.model !== each.kind && each.model);
+  const last = news ?? ago(each.finished_at);
+  return row(route, each.spawn_id, {
+    status,
+    depth: each.depth,
+    title: each.title,
+    under: [who, last && [" · ", last]],
+    side: [each.tree_cost_usd ? `Σ ${money(each.tree_cost_usd)}` : money(each.cost_usd), elapsed(each)],
+  });
+}
+
+function nothing({ query }) {
+  if (query.status || query.before) return empty("No spawn matches");
+  return empty("No spawns yet", 'Start one here, or with `meridian spawn -p "TASK"`. It shows up at once.');
+}
+
+function welcome(hasRows) {
+  const hint = (key, meaning) => h("span", h("kbd", key), meaning);
+  const hints = h("p.hints", hint("j", "next"), hint("n", "new"), hint("/", "search"), hint("?", "all keys"));
+  return empty(hasRows ? "Choose a spawn" : "Ready", "A spawn's report, transcript, checks and diff appear here.", hints);
+}
