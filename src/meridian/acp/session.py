@@ -12,6 +12,7 @@ from meridian.acp.updates import Translator, Update
 from meridian.errors import MeridianError
 from meridian.ops._conversation import Conversation
 from meridian.ops._turn import Call, Event, Turn
+from meridian.ops.chat_say import ERRANDS
 from meridian.records.spawn import Spawn
 from meridian.spawn import waiting
 
@@ -33,7 +34,7 @@ class Session:
     async def prompt(self, text: str) -> schema.PromptResponse:
         # An editor may send its next prompt as soon as it has sent a cancel.
         async with self._one_at_a_time:
-            errand = next((name for name in updates.ERRANDS if text.strip() == f"/{name}"), None)
+            errand = ERRANDS.get(text.strip())
             self._turn, warnings = self.conversation.say(text, errand)
             turn = self._turn
             try:

@@ -1,6 +1,6 @@
 """A turn's events, as the protocol's updates."""
 
-from typing import Literal, assert_never
+from typing import assert_never
 
 from acp import schema
 
@@ -25,7 +25,7 @@ _KINDS: dict[schema.ToolKind, tuple[str, ...]] = {
     "execute": ("run_command", "git_commit", "delegate"),
     "fetch": ("web_fetch", "web_search"),
 }
-ERRANDS: dict[Literal["compact", "summary"], str] = {
+_COMMANDS = {
     "compact": "Shrink the model's context",
     "summary": "Summarize the conversation",
 }
@@ -106,7 +106,7 @@ def aside(text: str) -> Update:
 
 
 def commands() -> Update:
-    offered = [schema.AvailableCommand(name=name, description=what) for name, what in ERRANDS.items()]
+    offered = [schema.AvailableCommand(name=name, description=what) for name, what in _COMMANDS.items()]
     return schema.AvailableCommandsUpdate(session_update="available_commands_update", available_commands=offered)
 
 

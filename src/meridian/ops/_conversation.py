@@ -18,7 +18,7 @@ from meridian.records.folder import Folder
 from meridian.records.sessions import Session
 from meridian.records.spawn import Spawn
 from meridian.search.memory import handoff
-from meridian.spawn import choose, continuation, reconcile, route
+from meridian.spawn import choose, continuation, lineage, reconcile, route
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
@@ -40,7 +40,7 @@ class Conversation:
         self.latest = find(project, reference) if reference else None
         self._forks = bool(request.fork_from and self.latest)
         self.session = None if self._forks else _session_of(project, self.latest)
-        self.settings = _settled(project, request, self.latest)
+        self.settings: SpawnRequest = _settled(project, request, self.latest)
         self.servers: dict[str, Server | None] = {}
         """These win over configured ones of the same name; None turns one off."""
         self.allowed: set[str] = set()
@@ -131,6 +131,7 @@ def _session_of(project: Project, spawn: Spawn | None) -> Session | None:
 
 def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> SpawnRequest:
     """With its model, level and approval spelt out, so that a screen can show them and a turn can change just one."""
+    named = choices.level(request.sandbox) if request.sandbox else None
     if earlier:
         before = continuation.inherit(project, SpawnRequest(), earlier)
         kept = before._replace(harness=None, model=before.model if earlier.harness == "worker" else None, checks=())
@@ -147,7 +148,7 @@ def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> 
         yolo=False,
         # Someone is there to ask.
         approval="confirm" if approval == "default" and not request.approval else approval,
-        sandbox=choices.level(request.sandbox or usual or "full-access"),
+        sandbox=lineage.level(lineage.parent(project), named, choices.level(request.sandbox or usual or "full-access")),
         work=work.slug(request.work) if request.work else work.active(project),
     )
 

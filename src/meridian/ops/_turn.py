@@ -59,8 +59,8 @@ class Call(NamedTuple):
     @property
     def subject(self) -> str:
         """Its command, path, query or address."""
-        named = (self.input.get(key) for key in ("command", "query", "path", "url"))
-        return next(filter(None, map(as_text, (*named, *self.input.values()))), "")
+        keys = ("command", "query", "path", "url", *self.input)
+        return next((text for key in keys if (text := as_text(self.input.get(key)))), "")
 
 
 class Outcome(NamedTuple):
@@ -86,6 +86,7 @@ class Turn:
         self._calls: dict[str, Call] = {}
         self._offset, self._count, self._checked = 0, 0, 0.0
         self._reply = self._held = self._last = ""
+        self._has_plan = False
 
     @property
     def is_queued(self) -> bool:
@@ -96,7 +97,7 @@ class Turn:
         if not (self.spawn.done or locks.is_held(self._folder.lock)):
             self.spawn = reconcile.find(self._project, self.spawn.id)
         lines, self._offset = attending.events(self._project, self.spawn, self._offset)
-        found = [event for line in lines for event in self._read(secrets.mask_json(line, self._secrets))]
+        found = [event for line in lines for event in self._read(line)]
         if self.spawn.done:
             found += self._end_reply()
             found += (Outcome(call, "Interrupted.", True) for call in self._calls.values())
@@ -138,21 +139,26 @@ class Turn:
         return Change(path, "", content)
 
     def _read(self, line: Json) -> Iterator[Event]:
+        if line.get("type") == "delta":
+            yield from self._stream(as_text(line.get("text")))
+            return
+        line = secrets.mask_json(line, self._secrets)
         kind, text, call_id = (as_text(line.get(key)) for key in ("type", "text", "id"))
         if kind in ("text", "result", "notice", "plan", "tool_call"):
             yield from self._end_reply()
         match kind:
-            case "delta":
-                yield from self._stream(text)
+            case "result" if self._has_plan:
+                pass  # It only lists the reports of the plan's parts, which have been shown.
             case "text" | "result" if text.strip() not in self._last:
                 self._last = text
                 yield Words(text, ends=True)
             case "heard":
-                self._last = ""
+                self._last, self._has_plan = "", False
             case "notice":
                 self._last += text
                 yield Notice(text, as_number(line["fraction"]) if "fraction" in line else None)
             case "plan":
+                self._has_plan = True
                 yield Plan(as_objects(line.get("steps")))
             case "tool_call":
                 self._last, self._count = "", self._count + 1

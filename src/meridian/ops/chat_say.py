@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from meridian.spawn.launch import Started
 
 Errand = Literal["compact", "summary"]
+ERRANDS: dict[str, Errand] = {"/compact": "compact", "/summary": "summary"}
 
 
 @operation("chat say")

@@ -32,6 +32,9 @@ class Line(NamedTuple):
     wraps: bool = True
 
 
+BLANK = Line("", Text())
+
+
 def plain(text: str, style: str = "") -> Text:
     return Text(printable(encode(text).decode()), style)
 
@@ -43,7 +46,7 @@ def exact(text: str, style: str = "") -> Text:
 
 
 def asked(text: str) -> list[Line]:
-    return [Line("", Text()), Line("> ", plain(secrets.mask(text).rstrip(), "bold"), "bold cyan")]
+    return [BLANK, Line("> ", plain(secrets.mask(text).rstrip(), "bold"), "bold cyan")]
 
 
 def note(text: str, style: str = "dim") -> list[Line]:

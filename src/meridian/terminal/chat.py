@@ -17,7 +17,7 @@ from meridian.errors import MeridianError, UsageError, from_os_error, unknown
 from meridian.ops import spawn_send
 from meridian.ops._conversation import Conversation
 from meridian.ops._turn import Turn
-from meridian.ops.chat_say import Errand
+from meridian.ops.chat_say import ERRANDS, Errand
 from meridian.records.folder import Folder
 from meridian.shapes import as_list
 from meridian.spawn.request import SpawnRequest
@@ -97,8 +97,8 @@ class Chat:
         match name:
             case "":
                 self._say(line.strip())
-            case "/compact" | "/summary":
-                self._say(name, "compact" if name == "/compact" else "summary")
+            case _ if name in ERRANDS:
+                self._say(name, ERRANDS[name])
             case "/new":
                 self._switch(self.conversation.settings)
                 self._print(cards.note("This is a new conversation."))
@@ -181,9 +181,9 @@ class Chat:
     def _prompt(self) -> ANSI:
         chosen = self.conversation.settings
         state = f"{chosen.model} · {chosen.sandbox} · {chosen.approval}"
-        lines = self._view.live() if self._view else [Line("", cards.plain(state, "dim"), wraps=False)]
+        lines = self._view.live() if self._view else cards.note(state)
         lines += (Line("next: ", cards.plain(line.partition("\n")[0], "dim"), wraps=False) for line in self._waiting)
-        return ANSI(draw(self._console, [Line("", Text()), *lines], max(2, self._console.height - 4)) + "> ")
+        return ANSI(draw(self._console, [cards.BLANK, *lines], max(2, self._console.height - 4)) + "> ")
 
     def _print(self, lines: list[Line]) -> None:
         """Above the prompt. Unlike prompt_toolkit's own way, this stays in raw mode, so no key is echoed or lost."""

@@ -26,28 +26,33 @@ class TurnView:
         self._call: Call | None = None
         self._previewed: Call | None = None
         self._progress = ""
+        self._is_replying = self._has_block = False
 
     def take(self, events: Iterable[Event]) -> list[Line]:
         """The lines that are now final."""
         lines = [line for event in events for line in self._finished(event)]
         if (call := self.turn.question) and call is not self._previewed:
             self._previewed = call
-            lines += cards.question(call, self.turn.preview(call))
+            lines += self._block() + cards.question(call, self.turn.preview(call))
         if self.turn.spawn.done:
-            lines += cards.plan(self._plan) + cards.ending(self.turn.spawn)
+            lines += self._block() + cards.plan(self._plan) + cards.ending(self.turn.spawn)
         return lines
 
     def live(self) -> list[Line]:
         lines = [Line("", cards.plain(self._line[-_LONGEST_LIVE_LINE:]))] * bool(self._line) + cards.plan(self._plan)
         if call := self.turn.question:
-            answers = Text.assemble(("y", "bold"), " yes, ", ("n", "bold"), " no, ", ("a", "bold"), " always")
-            words = Text.assemble("Allow ", cards.exact(call.name), "? ", answers, ", or say what to do instead")
+            words = cards.exact(f"Allow {call.name}? [y]es, [n]o, [a]lways, or say what to do instead")
             return [*lines, Line("? ", words, "bold yellow")]
         spent = time.monotonic() - self._began
         spinner = _SPINNER[int(spent * 8) % len(_SPINNER)]
         lines += [cards.heading(self._call, "…", "cyan")] if self._call else []
         status = f"{self._doing()} · {duration(int(spent))} · Ctrl-C interrupts"
         return [*lines, Line(f"{spinner} ", cards.plain(status, "dim"), "cyan", wraps=False)]
+
+    def _block(self) -> list[Line]:
+        """The gap before a reply or a card."""
+        is_first, self._has_block = not self._has_block, True
+        return [] if is_first else [cards.BLANK]
 
     def _doing(self) -> str:
         if self.turn.is_stopping:
@@ -58,10 +63,11 @@ class TurnView:
         self._progress = ""
         match event:
             case Words(text, ends):
+                gap, self._is_replying = [] if self._is_replying else self._block(), not ends
                 *whole, self._line = (self._line + text).split("\n")
                 if ends and self._line:
                     whole, self._line = [*whole, self._line], ""
-                return [Line("", cards.plain(line)) for line in whole]
+                return gap + [Line("", cards.plain(line)) for line in whole]
             case Asked(text):
                 return cards.asked(text)
             case Notice(text, None):
@@ -74,9 +80,8 @@ class TurnView:
                 self._call = event
             case Outcome(call):
                 self._call = None
-                return cards.outcome(
-                    event, was_previewed=bool(self._previewed and self._previewed.number == call.number)
-                )
+                was_previewed = bool(self._previewed and self._previewed.number == call.number)
+                return ([] if was_previewed else self._block()) + cards.outcome(event, was_previewed=was_previewed)
             case _:
                 assert_never(event)
         return []

@@ -50,6 +50,10 @@ class _Screen:
         def scroll(event: KeyPressEvent) -> None:
             self._first += steps[event.key_sequence[0].key]
 
+        def leave(event: KeyPressEvent) -> None:
+            if not event.app.is_done:
+                event.app.exit()
+
         page, keys = self._room, KeyBindings()
         steps = {
             "up": -1,
@@ -64,7 +68,7 @@ class _Screen:
         for key in steps:
             keys.add(key)(scroll)
         for key in ("q", "c-c", "c-d", "<sigint>"):
-            keys.add(key)(lambda event: None if event.app.is_done else event.app.exit())
+            keys.add(key)(leave)
         return keys
 
     @property
