@@ -42,7 +42,9 @@ def log(meridian, reference, *flags):
 
 def say(meridian, terminal, reference, words):
     terminal.enter(f"SAY: {words}")
-    terminal.until(lambda: terminal.screen().count(words) > 1 and ("assistant", words) in log(meridian, reference))
+    # A program that is still loading keeps the text and drops the Enter.
+    terminal.until(lambda: terminal.screen().count(words) > 1 or terminal.press("Enter"))
+    terminal.until(lambda: ("assistant", words) in log(meridian, reference))
     terminal.until(lambda: not re.search("esc (to )?interrupt", terminal.screen()))
 
 

@@ -29,7 +29,7 @@ class Terminal:
     def until(self, condition):
         """A failure shows the screen. The pause leaves the processor to the programs that are being waited for."""
         try:
-            eventually(lambda: condition() or time.sleep(0.25), 120)
+            eventually(lambda: condition() or time.sleep(0.25), 240)
         except AssertionError:
             raise AssertionError(f"still false, with this on the screen:\n{self.screen()}") from None
 

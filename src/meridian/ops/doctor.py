@@ -16,7 +16,8 @@ def _text(result: Json) -> str:
     for each in result["findings"]:
         lines.append(f"{each['level']}: {each['check']}: {each['detail']}")
         lines += [f"  fix: {each['fix']}"] * bool(each["fix"])
-    return "\n".join([*lines, "Nothing is broken." if result["ok"] else "Mend the errors above."])
+    verdict = "No errors, but see the warnings." if result["warnings"] else "All is well."
+    return "\n".join([*lines, verdict if result["ok"] else "Mend the errors above."])
 
 
 @operation("doctor", text=_text, tool="doctor", exit_code=lambda result: int(not result["ok"]))
