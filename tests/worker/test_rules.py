@@ -47,6 +47,11 @@ def test_a_person_is_asked_and_sees_the_text_stream(worker, meridian):
     assert "".join(event["text"] for event in events.of("delta")) == "All done."
 
 
+def test_the_turn_ends_when_the_person_leaves_without_answering(worker, model):
+    events = worker(run("ls"), "Went on.", attended=True, approval="confirm")
+    assert (events[-1]["type"], len(model.requests)) == ("approval", 1)
+
+
 def test_hooks_see_each_call_and_can_block_it(worker, meridian):
     before, after = "if grep -q forbidden; then echo not that; exit 1; fi", "cat > seen.json; echo noted"
     meridian.configure(f"[worker]\nbefore_tool = {json.dumps([before])}\nafter_tool = {json.dumps([after])}")

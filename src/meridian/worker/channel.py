@@ -58,7 +58,8 @@ class Channel:
             message = self._receive()
             if message.get("type") == "answer" and message.get("id") == call_id:
                 return message.get("allow") is True
-        return False
+        # The turn is being cancelled. Taking that for a refusal would let the model go on in the meantime.
+        raise SystemExit(1)
 
     def _receive(self) -> Json:
         message = self._arrived.get()
