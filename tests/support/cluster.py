@@ -62,7 +62,9 @@ class Cluster:
         self.start_server()
 
     def start_server(self):
-        options = ["--headless", "--ip", self.host, "--port", self.port, "--db-filename", self.folder / "server.db"]
+        # Its own services dial each other on loopback, so in the hub it must listen there too.
+        listen = "0.0.0.0" if self._hub else self.host
+        options = ["--headless", "--ip", listen, "--port", self.port, "--db-filename", self.folder / "server.db"]
         self.server = self._serve(program("temporal"), "server", "start-dev", *options, "--log-level", "error")
         eventually(lambda: "Server:" in (self.folder / "servers.log").read_text(), 120)
 

@@ -16,9 +16,9 @@ from meridian.cluster.workflows import Ask
 from meridian.config.choices import Level
 from meridian.config.sections.cluster import Settings
 
-_ANSWER = timedelta(seconds=5)
+_ANSWER = timedelta(seconds=8)
 # A question may be handed to the open poll of a node that is cut off. After this it goes to another.
-_HAND_ON = timedelta(seconds=2)
+_HAND_ON = timedelta(seconds=3)
 
 
 class Offer(NamedTuple):
@@ -36,9 +36,9 @@ async def listing(settings: Settings) -> list[Offer]:
         return await offers(client)
 
 
-async def offers(client: Client) -> list[Offer]:
+async def offers(client: Client, patience: timedelta = _ANSWER) -> list[Offer]:
     nodes = sorted(await pollers(client, names.EVERY_NODE))
-    answers = await asyncio.gather(*(ask(client, names.node_queue(node)) for node in nodes))
+    answers = await asyncio.gather(*(ask(client, names.node_queue(node), patience) for node in nodes))
     return [offer for offer in answers if offer]
 
 
@@ -52,12 +52,12 @@ async def pollers(client: Client, queue: str) -> set[str]:
     return {poller.identity for poller in found.pollers}
 
 
-async def ask(client: Client, queue: str) -> Offer | None:
+async def ask(client: Client, queue: str, patience: timedelta = _ANSWER) -> Offer | None:
     """The offer of any one node that polls the queue."""
     name = f"meridian-ask-{os.urandom(8).hex()}"
     try:
         answer = await client.execute_workflow(
-            Ask.run, id=name, task_queue=queue, execution_timeout=_ANSWER, task_timeout=_HAND_ON
+            Ask.run, id=name, task_queue=queue, execution_timeout=patience, task_timeout=_HAND_ON
         )
     except WorkflowFailureError:
         return None

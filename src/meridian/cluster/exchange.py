@@ -29,7 +29,7 @@ FACTS = (
 
 _PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
-_LONGEST_TRANSFER, _LONGEST_QUESTION = 1800, 20
+_LONGEST_TRANSFER, _USUAL_TRANSFER, _LONGEST_QUESTION = 1800, 120, 20
 _TRIES = 3
 
 
@@ -79,7 +79,9 @@ class Exchange:
         ref, lease = f"{self._theirs}run", f"--force-with-lease={self._theirs}run:{seen}"
         self._offered.add(commit)
         try:
-            _transfer(self.repository, *_PUSH, lease, "--", self._remote, f"{commit}:{ref}", tries=1)
+            _transfer(
+                self.repository, *_PUSH, lease, "--", self._remote, f"{commit}:{ref}", tries=1, limit=_LONGEST_TRANSFER
+            )
         except GitError:
             if (there := self.fetch().get("run")) == seen:
                 raise
@@ -96,7 +98,7 @@ class Exchange:
         """Delete both refs, here and on the remote."""
         self.forget()
         refs = (f":{self._theirs}{ref}" for ref in ("task", "run"))
-        _transfer(self.repository, *_PUSH, "--", self._remote, *refs, limit=_LONGEST_QUESTION)
+        _transfer(self.repository, *_PUSH, "--", self._remote, *refs, tries=2, limit=_LONGEST_QUESTION)
 
     def forget(self) -> None:
         commands = "".join(f"delete {self._ours}{ref}\n" for ref in ("task", "run")).encode()
@@ -120,7 +122,7 @@ def require_reachable(repository: Repository, remote: str) -> None:
     _transfer(repository, "ls-remote", "--", remote, "HEAD", tries=1, limit=_LONGEST_QUESTION)
 
 
-def _transfer(repository: Repository, *arguments: str, tries: int = _TRIES, limit: float = _LONGEST_TRANSFER) -> None:
+def _transfer(repository: Repository, *arguments: str, tries: int = _TRIES, limit: float = _USUAL_TRANSFER) -> None:
     """Tried again, since it also fails when another git holds a lock at either end."""
     complaint = ""
     for number in range(tries):
@@ -129,8 +131,8 @@ def _transfer(repository: Repository, *arguments: str, tries: int = _TRIES, limi
             try:
                 complaint = process.communicate(timeout=limit)[1].decode("utf-8", "replace")
             except subprocess.TimeoutExpired:
-                complaint = "no answer"
-                break
+                # A connection may die in silence, as when a laptop sleeps; or there was much to send.
+                complaint, limit = "no answer", limit * 4
             finally:
                 process.kill()
         if not process.returncode:

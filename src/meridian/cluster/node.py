@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import signal
 import time
 from collections.abc import Sequence
@@ -25,8 +26,8 @@ from meridian.spawn import environment, plan
 from meridian.store import files
 
 _BEAT = 1.0
-# A node cannot tell a cut link from a server that is down. After this many node timeouts it assumes the worse.
-_ALONE = 8
+# With no word for this long from either the server or the git remote, it is this node that is cut off.
+_ALONE = 120.0
 
 
 class Node:
@@ -36,6 +37,7 @@ class Node:
         self._work: dict[str, asyncio.Task[Json]] = {}
         """By mark. The work outlives its activity, so that another activity can take it up after an outage."""
         self._commits: dict[str, str] = {}
+        self._heard = time.monotonic()
 
     def workers(self, urls: Sequence[str]) -> list[Worker]:
         labelled = {names.label_queue(label, url): url for label in self.offer.labels for url in urls}
@@ -52,8 +54,8 @@ class Node:
         """The queue decides the repository, so a task cannot name one. Without a `url` no new work starts."""
 
         @activity.defn(name=workflows.RUN)
-        async def run(mark: str, node_timeout: float) -> None:
-            await self._run(url, mark, node_timeout)
+        async def run(mark: str) -> None:
+            await self._run(url, mark)
 
         @activity.defn(name=workflows.DESCRIBE)
         async def describe() -> list[Any]:
@@ -76,13 +78,13 @@ class Node:
             max_heartbeat_throttle_interval=timedelta(seconds=_BEAT / 2),
         )
 
-    async def _run(self, url: str | None, mark: str, node_timeout: float) -> None:
+    async def _run(self, url: str | None, mark: str) -> None:
         if not plan.is_mark(mark):
             raise ApplicationError("that is not a spawn's mark", non_retryable=True)
         if not (work := self._work.get(mark)):
             if not url:
                 raise ApplicationError(f"{self.offer.name} no longer has the task")
-            work = self._work[mark] = asyncio.create_task(self._carry_out(url, mark, node_timeout))
+            work = self._work[mark] = asyncio.create_task(self._carry_out(url, mark))
             work.add_done_callback(lambda _: self._work.pop(mark))
         while not work.done():
             activity.heartbeat(self.offer.name, self._commits.get(mark, ""))
@@ -91,13 +93,13 @@ class Node:
         if not ending.get("done"):
             raise ApplicationError(ending["error"], non_retryable=bool(ending.get("final")))
 
-    async def _carry_out(self, url: str, mark: str, node_timeout: float) -> Json:
+    async def _carry_out(self, url: str, mark: str) -> Json:
         async with self._slots:
             process = await _start(url, "meridian.cluster.attempt", mark, json.dumps(self.terms))
             assert process.stdin and process.stdout
             self._commits[mark] = ""
             notice.say(f"{mark}: started")
-            watching = asyncio.create_task(self._watch(mark, process.stdin, node_timeout))
+            watching = asyncio.create_task(self._watch(mark, process.stdin))
             try:
                 ending = await self._read(mark, process.stdout)
             finally:
@@ -113,15 +115,15 @@ class Node:
         ending: Json = {"error": f"its run on {self.offer.name} was ended"}
         async for line in lines:
             if "commit" in (said := parse_object(line)):
-                self._commits[mark] = said["commit"]
+                self._commits[mark], self._heard = said["commit"], time.monotonic()
             elif said:
                 ending = said
         return ending
 
-    async def _watch(self, mark: str, attempt: asyncio.StreamWriter, node_timeout: float) -> None:
+    async def _watch(self, mark: str, attempt: asyncio.StreamWriter) -> None:
         """Pass on that there are news, and end the attempt once the task is no longer this node's."""
-        heard, history = time.monotonic(), 0
-        while time.monotonic() - heard < _ALONE * node_timeout:
+        self._heard, history = time.monotonic(), 0
+        while time.monotonic() - self._heard < _ALONE:
             await asyncio.sleep(_BEAT)
             with suppress(server.Unreachable), server.answering(self.settings):
                 standing = await server.standing(self.client, mark)
@@ -129,7 +131,7 @@ class Node:
                     break
                 if standing.history != history:
                     attempt.write(b"\n")
-                heard, history = time.monotonic(), standing.history
+                self._heard, history = time.monotonic(), standing.history
         attempt.close()
 
 
@@ -141,6 +143,8 @@ async def serve(settings: Settings, offer: Offer, terms: Terms, urls: Sequence[s
     client = await server.connect(settings, offer.name)
     with server.answering(settings):
         await directory.pollers(client, names.EVERY_NODE)
+    # Each task's end is said in one line, so the SDK's traceback for a task that goes elsewhere would be noise.
+    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     stop, node = asyncio.Event(), Node(client, settings, offer, terms)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from datetime import timedelta
 from pathlib import Path
 
 from meridian.cluster import directory, exchange, names, server
@@ -14,6 +15,8 @@ from meridian.errors import MeridianError, from_os_error, suggest
 from meridian.spawn.remote import Placement
 from meridian.workspace import git
 
+_FOR_A_HINT = timedelta(seconds=3)
+
 
 async def require_node(root: Path, placement: Placement, level: Level) -> None:
     settings, repository = Settings(**placement.cluster), git.require(root, "--on")
@@ -22,7 +25,7 @@ async def require_node(root: Path, placement: Placement, level: Level) -> None:
     client = await server.connect(settings)
     with server.answering(settings):
         if not await directory.pollers(client, queue):
-            raise _not_offered(placement.label, url, await directory.offers(client))
+            raise _not_offered(placement.label, url, await directory.offers(client, _FOR_A_HINT))
         if not (offer := await directory.ask(client, queue)):
             cause = f"no node offers the label '{placement.label}' now: those that did have stopped answering"
             raise MeridianError(cause, "Start one again with `meridian node`, or see `meridian nodes`.")

@@ -57,4 +57,8 @@ class Publisher:
         if self._draft != self.commit:
             self._target.advance(self.commit, self._draft)
             self.commit = self._draft
-            print(json.dumps({"commit": self.commit}), flush=True)
+            self.confirm()
+
+    def confirm(self) -> None:
+        """Tell the node that the remote has this commit, and so that the task is still ours."""
+        print(json.dumps({"commit": self.commit}), flush=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import KeepAliveConfig, RetryConfig, RPCError, RPCStatusCode, TLSConfig
 
 from meridian import secrets
@@ -20,7 +21,8 @@ from meridian.errors import MeridianError, UsageError
 from meridian.text import one_line
 
 API_KEY = "TEMPORAL_API_KEY"
-PATIENCE = timedelta(seconds=5)
+PATIENCE = timedelta(seconds=15)
+_CONNECT_PATIENCE = 6
 _ADDRESS = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9_.-]+)(?::(?P<port>\d{1,5}))?")
 
 
@@ -50,11 +52,13 @@ async def connect(settings: Settings, identity: str | None = None) -> Client:
         api_key=os.environ.get(API_KEY) or None,
         tls=_tls(settings),
         identity=identity,
+        # The client's own log would mix with a command's output. Only a node, which has a name, keeps it.
+        runtime=None if identity else Runtime(telemetry=TelemetryConfig(logging=None)),
         retry_config=RetryConfig(max_retries=2),
         keep_alive_config=KeepAliveConfig(15_000, 10_000),
     )
     with answering(settings):
-        return await asyncio.wait_for(connecting, PATIENCE.total_seconds())
+        return await asyncio.wait_for(connecting, _CONNECT_PATIENCE)
 
 
 @contextmanager

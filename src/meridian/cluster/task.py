@@ -91,10 +91,12 @@ def _attached(project: Project, plan: Plan) -> dict[str, bytes]:
     listed = Private.of(plan.mark).prompt.read_bytes().decode().split("\n")
     for path in map(Path, as_list(params.get("reference_files"))):
         relative = os.path.relpath(path, plan.launch.cwd)
-        if f"- {path}" in listed:
-            found[str(path)] = _content(path)
-        elif f"- {relative}" in listed and not os.path.lexists(relative):
-            found[relative] = _content(path)
+        name = relative if f"- {relative}" in listed and not os.path.lexists(relative) else str(path)
+        if f"- {name}" not in listed:
+            continue
+        if plan.lineage.untrusted and not path.resolve().is_relative_to(project.root):
+            raise MeridianError(f"an agent in a sandbox cannot send {path} to a node", "Copy it into the project.")
+        found[name] = _content(path)
     return found
 
 

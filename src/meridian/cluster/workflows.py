@@ -46,7 +46,7 @@ async def _run(mark: str, patience: timedelta, silent: str | None) -> None:
     """A node that fell silent is asked first: if it was the server that was away, that node is still at work."""
     await workflow.execute_activity(
         RUN,
-        args=[mark, patience.total_seconds()],
+        mark,
         task_queue=names.node_queue(silent) if silent else None,
         schedule_to_start_timeout=patience if silent else None,
         start_to_close_timeout=_LONGEST_RUN,

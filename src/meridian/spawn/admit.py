@@ -63,7 +63,7 @@ def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admit
     limits, budgets = choose.limits(project, request, configured), choose.budgets(request, above, mark)
     asked = _Asked(request, role, earlier, profile)
     planned = _completed(project, asked, Plan(launch, targets, place, limits, budgets=budgets, mark=mark))
-    if request.on is None:
+    if not request.on:
         return _briefed(project, asked, planned)
     from meridian.spawn import remote
 
@@ -138,6 +138,8 @@ def _task(project: Project, asked: _Asked, launch: Launch) -> str:
     is_blank = not task.strip()
     if is_blank and role.kind != "primary" and not (earlier and earlier.status != "succeeded"):
         raise UsageError("the prompt is empty", 'Give the task with -p "TEXT", -p - (stdin) or --prompt-file FILE.')
+    if earlier and (untold := continuation.untold(project, earlier)):
+        return prompt.join(untold, task)
     if earlier and not launch.session and role.kind != "primary":
         return continuation.retell(project, earlier, task.strip() and task)
     return _GO_ON if is_blank and role.kind != "primary" else task
@@ -158,6 +160,9 @@ def _placed(text: str, system: str, target: Target, is_new_brief: bool) -> tuple
 
 def _warnings(planned: Plan, request: SpawnRequest) -> list[str]:
     found = [warning for target in planned.targets for warning in planned.command(target, "").warnings]
+    found += (
+        f"the prompt has no {{{{{name}}}}} to fill" for name in prompt.unused(request.prompt, request.template_vars)
+    )
     if (request.budget or request.vram) and all(each.adapter not in ("worker", "remote") for each in planned.targets):
         found.append("--budget and --vram apply only to the worker")
     if any(budget.cost is not None for budget in planned.budgets):

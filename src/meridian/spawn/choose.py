@@ -39,7 +39,7 @@ def agent(
     named = request.agent or configured.agent
     profile = profiles.load(project, named or "subagent")
     chosen = (request.model, request.harness) if request.model or request.harness else (profile.model, profile.harness)
-    if request.on is None:
+    if not request.on:
         targets = [route.resolve(project, *chosen, role.command)]
         targets += (route.resolve(project, each) for each in request.fallback)
     else:

@@ -1,0 +1,119 @@
+"""A spawn that a node runs for a caller: pass the caller's news to it, and publish how it goes."""
+
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from meridian.cluster import clones, exchange, task
+from meridian.cluster.exchange import Exchange, Superseded
+from meridian.cluster.mirror import Mirror
+from meridian.cluster.publisher import Publisher
+from meridian.harness.progress import Usage
+from meridian.records import history
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json, as_list, parse_object
+from meridian.spawn import control, waiting
+from meridian.spawn.admit import Admitted
+from meridian.spawn.budget import Ledger, Left
+from meridian.store import locks
+from meridian.store.project import Project
+from meridian.text import one_line
+from meridian.workspace import commits, snapshot
+from meridian.workspace.git import GitError
+
+_TICK = 1.0
+# News are fetched this often even with no word from the node, as while the server is away.
+_LOOK_ANYWAY = 15.0
+_SNAPSHOT_PAUSE, _SNAPSHOT_SHARE = 2.0, 0.05
+has_news = threading.Event()
+"""Set when the node has word that the caller has added to the task."""
+
+
+class Hosted:
+    def __init__(self, project: Project, source: Exchange, publisher: Publisher, base: str, spawn: Spawn) -> None:
+        self.project, self.source, self.publisher, self.base, self.spawn = project, source, publisher, base, spawn
+        self.folder = Folder.of(project, spawn.id)
+        self.mirror = Mirror(self.folder, spawn)
+        self._sent: dict[str, str] = {}
+        self._refused: set[str] = set()
+        self._tree = source.repository.resolve(f"{base}^{{tree}}")
+        self._next_look, self._next_snapshot = time.monotonic() + _LOOK_ANYWAY, time.monotonic() + _SNAPSHOT_PAUSE
+
+    def follow(self, admitted: Admitted) -> Json:
+        """The outcome, once the spawn has one."""
+        ledger = Ledger(admitted.plan.budgets)
+        while not (spawn := waiting.wait(self.project, [self.spawn], _TICK)[0]).done:
+            self.spawn = history.get(self.project, spawn.id) or spawn
+            self.publisher.tell(self.mirror.fresh(self._sent, final=False))
+            # As on one machine, a last step that overdraws the budget does not undo the checks that follow it.
+            if locks.is_held(self.folder.harness_lock):
+                self.publisher.count(self._spent(admitted, ledger.left()))
+            with suppress(GitError):
+                self._look()
+                self._snapshot()
+                self.publisher.publish()
+        return self._conclude(spawn, admitted.warnings)
+
+    def heed(self, news: Json) -> None:
+        for message_id, text in as_list(news.get("messages")):
+            if message_id not in self._sent:
+                self._sent[message_id] = text
+                status, detail = control.send(self.project, self.spawn, text, message_id)
+                self._refused |= {message_id} if status == "refused" else set()
+                self.publisher.tell([{"type": "receipt", "id": message_id, "status": status, "text": detail}])
+        if news.get("stop"):
+            control.ask_to_stop(self.project, self.spawn)
+
+    def _look(self) -> None:
+        if has_news.is_set() or time.monotonic() > self._next_look:
+            has_news.clear()
+            refs = self.source.fetch()
+            if "task" not in refs or not self.source.is_ours(refs.get("run")):
+                raise Superseded
+            self.publisher.confirm()
+            self._next_look = time.monotonic() + _LOOK_ANYWAY
+            self.heed(parse_object(self.source.read(refs["task"], task.NEWS.__eq__).get(task.NEWS, "")))
+
+    def _spent(self, admitted: Admitted, left: Left) -> Usage:
+        """A budget's ledger is up to date, and covers the tree. The record is written only now and then."""
+        if not admitted.plan.budgets:
+            return _usage(self.spawn)
+        _, cost, tokens = admitted.plan.budgets[-1]
+        return Usage((tokens or 0) - (left.tokens or 0), cost=(cost or 0) - (left.cost or 0) or None)
+
+    def _snapshot(self) -> None:
+        """For `spawn diff` while it runs. In a large repository it is done less often."""
+        began = time.monotonic()
+        if began < self._next_snapshot or not (self.spawn.worktree and locks.is_held(self.folder.harness_lock)):
+            return
+        if (tree := snapshot.take(Path(self.spawn.worktree))) and tree != self._tree:
+            self.publisher.show_work(commits.write(self.source.repository, tree, [self.base], "Work so far"))
+            self._tree = tree
+        self._next_snapshot = began + max(_SNAPSHOT_PAUSE, (time.monotonic() - began) / _SNAPSHOT_SHARE)
+
+    def _conclude(self, spawn: Spawn, warnings: list[str]) -> Json:
+        facts, publisher = self.folder.facts(), self.publisher
+        publisher.tell(self.mirror.fresh(self._sent, final=True))
+        lost = as_list(facts.get("undelivered"))
+        heard = (
+            key for key, text in self._sent.items() if key not in self._refused and one_line(text, 200) not in lost
+        )
+        publisher.tell({"type": "heard", "id": key} for key in heard)
+        usage = publisher.spent_before
+        for each in clones.family(self.project, spawn):
+            usage = usage.plus(_usage(each))
+        counts = {"input_tokens": usage.input, "output_tokens": usage.output, "cost_usd": usage.cost}
+        publisher.tell([{"type": "usage", **counts}])
+        if head := facts.get("head"):
+            publisher.show_work(head)
+        logs = (self.folder.path / name for name in exchange.LOGS)
+        publisher.attach({exchange.RECORD + path.name: path.read_bytes() for path in logs if path.exists()})
+        facts |= spawn._asdict() | {"warnings": warnings + as_list(facts.get("warnings"))}
+        kept = {name: facts[name] for name in exchange.FACTS if facts.get(name) is not None}
+        return {"reason": spawn.error, "detail": spawn.detail, "report": self.folder.read_report(), "facts": kept}
+
+
+def _usage(spawn: Spawn) -> Usage:
+    return Usage(spawn.input_tokens or 0, spawn.output_tokens or 0, cost=spawn.total_cost_usd)
