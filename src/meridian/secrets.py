@@ -22,6 +22,10 @@ _SHAPES = {
     "PRIVATE KEY-----": r"(?<=PRIVATE KEY-----)[A-Za-z0-9+/=\s\\]{40,10000}(?=-----END)",
 }
 _URL_PASSWORD = r"://[^/\s:@]*:([^/\s@]+)@"
+_PLACEHOLDERS = {
+    *("password", "postgres", "postgresql", "changeme", "changeit", "rabbitmq", "keycloak", "minioadmin", "database"),
+    *("development", "production", "localhost", "undefined", "placeholder", "disabled", "required", "optional"),
+}
 MASK = "***"
 
 
@@ -30,10 +34,10 @@ def is_secret_name(name: str) -> bool:
 
 
 def known(environ: Mapping[str, str] = os.environ) -> list[str]:
-    """The secret values in an environment. Short ones and paths are left out: masking them would garble prose."""
+    """The secret values in an environment. Masking short ones, paths or stock words would garble prose."""
     values = {value for name, value in environ.items() if is_secret_name(name) and not value.startswith("/")}
     values.update(found for value in environ.values() if "@" in value for found in re.findall(_URL_PASSWORD, value))
-    return [value for value in values if len(value) >= 8]
+    return [value for value in values if len(value) >= 8 and value.lower() not in _PLACEHOLDERS]
 
 
 def spans(text: str, values: list[str]) -> Iterator[tuple[int, int]]:

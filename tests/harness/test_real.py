@@ -101,6 +101,7 @@ def test_a_message_reaches_a_running_agent(meridian, model_server, harness, deli
     assert (shown["status"], shown["undelivered"]) == ("succeeded", [])
     assert json.dumps(model_server.requests()[-1]).count("Change of plan.") == 1
     assert len(model_server.requests()) == (2 if delivery == "delivered" else 3)
+    assert delivery == "delivered" or shown["report_body"] == "first\n\nsteered"
     assert shown["input_tokens"] == 100 * len(model_server.requests())
     assert "[user] Change of plan." in meridian("spawn", "log", "p1", "-n", "0").stdout
 

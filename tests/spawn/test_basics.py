@@ -56,7 +56,7 @@ def test_state_is_made_at_the_root_and_is_private_and_ignored(meridian, echo):
         (["spawn", "-m", "echo:m", "-p", "x", "--from", "p9"], 1, "no spawn 'p9'"),
         (["spawn", "-m", "echo:m", "-p", "x", "--after", "../p1"], 1, "no spawn"),
         (["spawn", "-m", "echo:m", "-p", "x", "--fallback", "sonet"], 1, "Did you mean sonnet"),
-        (["spawn", "-m", "echo:m", "-p", "{{A}}", "--prompt-var", "B=1"], 2, "no {{B}}"),
+        (["spawn", "-m", "echo:m", "-p", "x", "--continue", ""], 2, "is empty"),
         (["spawn", "wiat", "p1"], 2, "Did you mean wait"),
         (["spawn", "lst"], 2, "Did you mean list"),
         (["spwan"], 2, "Did you mean spawn"),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 import pytest
 
@@ -114,3 +115,11 @@ def test_claude_code_is_adopted_and_can_still_be_steered(meridian, model_server)
     assert (shown["status"], shown["undelivered"]) == ("succeeded", [])
     assert "One more thing." in json.dumps(model_server.requests()[-1])
     eventually(lambda: not meridian.processes())
+
+
+def test_the_time_before_an_adoption_counts_towards_no_limit(meridian):
+    started(meridian, "--timeout", "6s", "--check", "sleep 0.3")
+    kill_supervisor(meridian)
+    meridian.write("go", "")
+    time.sleep(6)
+    assert meridian.wait("p1")["status"] == "succeeded"

@@ -34,7 +34,7 @@ def lives(meridian, name):
 
 
 def test_a_harness_that_hangs_after_its_result_has_succeeded(meridian):
-    shown = claude(meridian, f"cat {SUCCESS}; exec sleep 300")
+    shown = claude(meridian, f"cat {SUCCESS}; while :; do echo log >&2; sleep 0.5; done")
     assert (shown["status"], shown["report_body"]) == (
         "succeeded",
         json.loads(SUCCESS.read_text().splitlines()[-1])["result"],
@@ -85,13 +85,14 @@ def test_an_outage_is_retried_only_if_nothing_was_done(meridian, acted, runs):
     assert len((meridian.root / "runs").read_text()) == runs
 
 
-def test_a_harness_that_retries_an_exhausted_quota_is_ended(meridian):
-    model = meridian.harness("broke", "while :; do echo 'Error: quota exceeded, retrying' >&2; sleep 1; done")
+@pytest.mark.parametrize("stream", [1, 2])
+def test_a_harness_that_retries_an_exhausted_quota_is_ended(meridian, stream):
+    model = meridian.harness("broke", f"while :; do echo 'Error: quota exceeded, retrying' >&{stream}; sleep 1; done")
     assert meridian.run("-m", model, "-p", "x")["failure_reason"] == "quota"
 
 
 def test_a_task_about_quotas_is_no_exhausted_quota(meridian):
-    model = meridian.harness("echo", "cat >&2; sleep 1; echo done")
+    model = meridian.harness("echo", "cat >&2; for i in 1 2 3 4 5; do echo test_unauthorized_$i ok >&2; done; sleep 3")
     assert meridian.run("-m", model, "-p", "quota exceeded, retrying\n" * 3)["status"] == "succeeded"
 
 
@@ -156,7 +157,7 @@ def test_a_child_gets_none_of_its_callers_session(meridian):
 def test_checks_still_judge_a_result_whose_background_command_never_ends(meridian):
     stream = DATA / "streams/claude/tool_timeout.jsonl"
     flags = "--idle-timeout", "2s", "--retries", "0", "--check"
-    script = f"head -n 12 {stream}; exec sleep 300"
+    script = f"head -n 12 {stream}; while :; do echo GET / >&2; sleep 0.5; done"
     assert claude(meridian, script, *flags, "true")["checks"] == [{"command": "true", "passed": True}]
     assert claude(meridian, script, *flags, "false")["failure_reason"] == "checks"
 
@@ -175,3 +176,21 @@ def test_a_report_cannot_drive_the_terminal(meridian):
     meridian.spawn("-m", meridian.harness("sly", r"printf 'a\033]0;title\007\033[2Jb\r\302\233c'"), "-p", "x")
     assert meridian("spawn", "wait", "p1").stdout.endswith("\nab\nc\n")
     assert meridian("spawn", "show", "p1", "--json").stdout.strip().isprintable()
+
+
+def test_a_high_exit_code_is_no_signal_and_keeps_its_cause(meridian):
+    shown = meridian.run("-m", meridian.harness("ssh", "echo cannot reach it >&2; exit 255"), "-p", "x")
+    assert shown["failure_detail"] == "ssh exited with code 255: cannot reach it"
+
+
+def test_git_clean_does_not_cost_the_record(meridian):
+    script = "git clean -qfd; until [ -e .meridian/.gitignore ]; do sleep 0.1; done; git clean -qfd; echo kept"
+    assert meridian.run("-m", meridian.harness("tidy", script), "-p", "x")["report_body"] == "kept"
+
+
+def test_a_stock_password_is_not_masked_in_prose(meridian):
+    model = meridian.harness("echo", "cat")
+    assert (
+        meridian.run("-m", model, "-p", "reset password", env={"DB_PASSWORD": "password"})["report_body"]
+        == "reset password"
+    )

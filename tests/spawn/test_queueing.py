@@ -143,3 +143,10 @@ def test_a_message_sent_as_a_spawn_ends_is_delivered_or_refused(meridian):
         accepted = meridian("spawn", "send", spawn_id, "message").exit_code == 0
         meridian.wait(spawn_id)
         assert ("message" in (meridian.root / f"got-{step}").read_text()) == accepted
+
+
+def test_continue_passes_on_a_task_that_no_agent_ever_had(meridian):
+    meridian.spawn("-m", meridian.harness("gated", GATED), "-p", "a")
+    meridian.spawn("-m", meridian.harness("echo", "cat"), "-p", "the task", "--after", "p1")
+    meridian("spawn", "cancel", "p2")
+    assert meridian.run("--continue", "p2", "-p", "and this")["report_body"] == "the task\n\nand this"

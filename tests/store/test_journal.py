@@ -54,6 +54,12 @@ def test_an_event_that_another_writer_glued_to_damage_is_read(tmp_path, before):
     assert (line.event, line.damaged) == ({"event": "start", "id": "p1"}, True)
 
 
+@pytest.mark.parametrize("between", [b"", b"\0\0", b'{"event":"sta'])
+def test_every_event_of_a_damaged_line_is_read(tmp_path, between):
+    (tmp_path / "j").write_bytes(b'{"event":"a"}' + between + b'{"event":"b"}{"event":"c\n')
+    assert [each["event"] for each in Journal(tmp_path / "j").events()] == ["a", "b"]
+
+
 @given(st.lists(events, max_size=10), st.lists(events, max_size=10))
 def test_the_first_verdict_stands_whatever_follows(earlier, later):
     before = reduce(apply, earlier, None)

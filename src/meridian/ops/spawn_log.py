@@ -32,7 +32,9 @@ def log(
     spawn_id: Annotated[str, Arg("The spawn", positional=True)],
     last: Annotated[int, Arg("How many of the latest messages; 0 for all", "-n --last", low=0)] = 3,
     offset: Annotated[int, Arg("Leave out this many of the latest first", low=0)] = 0,
-    follow: Annotated[bool, Arg("Print it all, and go on until the spawn ends", "-f --follow", local=True)] = False,
+    follow: Annotated[
+        bool, Arg("Print it all as text, and go on until the spawn ends", "-f --follow", local=True)
+    ] = False,
 ) -> Json | None:
     """Show what was said and done in a spawn."""
     spawn = reconcile.find(project, spawn_id)

@@ -19,28 +19,34 @@ def detach(argv: Sequence[str], env: Mapping[str, str], log: Path, descriptors: 
     """
     null = os.open(os.devnull, os.O_RDWR)
     errors = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
+    started, starting = os.pipe()
     try:
         if child := os.fork():
+            os.close(starting)
+            # Until it has its own environment, it would pass for one of the caller's processes and be ended with them.
+            os.read(started, 1)
             os.waitpid(child, 0)
             return
         try:
             os.setsid()
             if not os.fork():
-                _become(argv, env, [null, null, errors, *descriptors])
+                _become(argv, env, [null, null, errors, *descriptors, starting])
         finally:
             os._exit(0)
     except ChildProcessError:
         pass  # The caller ignores SIGCHLD, so the child was collected for us.
     finally:
-        os.close(null)
-        os.close(errors)
+        for descriptor in (null, errors, started):
+            os.close(descriptor)
 
 
 def _become(argv: Sequence[str], env: Mapping[str, str], descriptors: list[int]) -> None:
+    """The last descriptor closes when the program starts."""
     # Copies above the target numbers come first, so that no descriptor is overwritten before its turn.
     copies = [fcntl.fcntl(each, fcntl.F_DUPFD, len(descriptors)) for each in descriptors]
     for number, copy in enumerate(copies):
         os.dup2(copy, number)
+    os.set_inheritable(len(descriptors) - 1, False)
     os.closerange(len(descriptors), max(map(int, os.listdir("/dev/fd"))) + 1)
     os.chdir("/")
     os.execve(argv[0], list(argv), env)

@@ -68,7 +68,12 @@ def _begin(job: Job) -> Next | Verdict:
 def _pick_up(job: Job) -> Next | Verdict:
     job.remember(adopted=True)
     if "turn" in job.memo:
-        return _after(job, Run(job, Turn(*job.memo["turn"])))
+        turn = Turn(*job.memo["turn"])
+        if outcome.exit_code(job, turn) is not None:
+            # The time since the harness ended was nobody's work, and counts towards no limit.
+            ran_for = turn.exit_file(job.folder).stat().st_mtime - job.memo["wall"]
+            job.remember(clock=time.monotonic() - max(0, ran_for))
+        return _after(job, Run(job, turn))
     if not job.has_plan and (started := turns.read(job.folder, job.spawn)):
         return _after(job, Run(job, started[-1]))
     job.end_processes()
@@ -133,10 +138,11 @@ def _after(job: Job, run: Run) -> Next | Verdict:
 
 def _note(job: Job, run: Run) -> None:
     progress, memo = run.progress, job.memo
-    job.report = progress.said or job.report
+    job.report = prompt.join(memo.get("said_before"), progress.said) or job.report
     job.facts |= progress.facts
     job.remember(
         session=progress.session or (memo.get("session") if run.turn.resumed else None),
+        said_before="",
         heard=sorted({*memo.get("heard", ()), *progress.heard}),
         denials=list(dict.fromkeys([*memo.get("denials", ()), *progress.denials])),
         harness_exit_code=outcome.exit_code(job, run.turn),
@@ -150,7 +156,13 @@ def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
         return None
     heard = set(job.memo.get("heard", ()))
     waiting = inbox.close(job.private, heard, only_if_empty=True) if closing else inbox.unheard(job.private, heard)
-    return _go_on(job, "") if waiting else None
+    if not waiting:
+        return None
+    step = _go_on(job, "")
+    if step.session and (report := job.folder.read_report() or job.report):
+        # The agent will answer only the message, and its findings so far must stay in the report.
+        job.remember(said_before=secrets.mask(report))
+    return step
 
 
 def _repeat(job: Job, run: Run, verdict: Verdict) -> Next | None:
@@ -173,10 +185,11 @@ def _repeat(job: Job, run: Run, verdict: Verdict) -> Next | None:
 def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
     """Record an attempt, and choose the next: the same agent with feedback, the next model, or none."""
     attempt = {"model": job.target.model, "status": verdict.status, "failure_reason": verdict.reason}
+    spent = {"cost_so_far_usd": job.usage_fields().get("total_cost_usd")}
     # By turn, so that a successor who judges the same turn again does not count it twice.
     job.remember(
         attempts=job.memo.get("attempts", {})
-        | {str(job.memo.get("turn", [0])[0]): attempt | {"detail": verdict.detail}}
+        | {str(job.memo.get("turn", [0])[0]): attempt | spent | {"detail": verdict.detail}}
     )
     tries, index = job.memo.get("tries", 0), job.memo.get("target", 0)
     may_go_on = job.first and verdict.reason and verdict.reason not in _FINAL

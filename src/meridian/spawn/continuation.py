@@ -36,6 +36,8 @@ class Resumption(NamedTuple):
 def source(project: Project, request: SpawnRequest) -> Spawn | None:
     if request.continue_from and request.fork_from:
         raise UsageError("--continue and --fork exclude each other", "--fork leaves the old session as it is.")
+    if "" in (request.continue_from, request.fork_from):
+        raise UsageError("the spawn to go on with is empty", "Name one, such as --continue p3.")
     if not (reference := request.continue_from or request.fork_from):
         return None
     spawn = find(project, reference)
@@ -99,6 +101,13 @@ def require_free(project: Project, session: str | None, branch: str | None) -> N
                     f"{spawn.id} is already going on with that {'worktree' if name == 'branch' else 'session'}",
                     f'Steer it with `meridian spawn send {spawn.id} "..."`, or wait for it.',
                 )
+
+
+def untold(project: Project, earlier: Spawn) -> str | None:
+    """The task of a spawn that ended before any agent had it."""
+    folder = Folder.of(project, earlier.id)
+    never_ran = earlier.mark and earlier.kind == "child" and not folder.turns.path.exists()
+    return files.read_text(folder.prompt) if never_ran else None
 
 
 def retell(project: Project, earlier: Spawn, task: str) -> str:

@@ -1,14 +1,12 @@
 """End a spawn: its report and facts first, then its one verdict."""
 
-import os
-import time
 from contextlib import suppress
 
 from meridian import secrets
 from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_number
+from meridian.shapes import Json
 from meridian.spawn import evidence, inbox
 from meridian.spawn.job import Job, Verdict
 from meridian.store import files
@@ -66,17 +64,7 @@ def _measures(job: Job, verdict: Verdict) -> Json:
         "exit_code": 2 if verdict.could_not_start else _EXIT_CODES.get(verdict.reason, 1),
         "verified": not verdict.reason if checks.commands or checks.review else None,
         "finished_at": now(),
-        "duration_secs": round(_duration(job), 3),
+        "duration_secs": round(job.elapsed, 3),
         "harness_session_id": job.memo.get("session") or None,
         **job.usage_fields(),
     }
-
-
-def _duration(job: Job) -> float:
-    """A successor may come long after the harness ended, and that time is not the spawn's."""
-    if job.first or "turn" not in job.memo:
-        return job.elapsed
-    with suppress(OSError):
-        ended = os.stat(job.folder.path / f"exit-{job.memo['turn'][0]}").st_mtime
-        return max(0, ended - as_number(job.memo.get("wall", time.time())))
-    return job.elapsed

@@ -87,6 +87,8 @@ class Job:
     def interruption(self) -> Verdict | None:
         """Why the spawn must stop now, whatever it is doing. Call it often: it also answers the agent's requests."""
         self._serve()
+        if self.folder.path.exists():
+            self.project.prepare()  # `git clean` removes the .gitignore, and a second one would take everything.
         if stop := self.memo.get("stop"):
             return Verdict(*stop)
         limit = self.plan.limits.timeout

@@ -10,7 +10,7 @@ from meridian.store import files
 from meridian.text import printable
 
 _NOT_EXECUTABLE = (126, 127)
-_SIGNALLED = 128
+_SIGNALLED = range(129, 193)
 
 
 def exit_code(job: Job, turn: Turn) -> int | None:
@@ -23,7 +23,7 @@ def judge(job: Job, turn: Turn, progress: Progress, *, structured: bool) -> Verd
     code = exit_code(job, turn)
     if progress.failure:
         return Verdict(progress.failure.reason, progress.failure.message)
-    if structured and progress.finished and (not code or code > _SIGNALLED):
+    if structured and progress.finished and (not code or code in _SIGNALLED):
         return Verdict()
     if code is None:
         return Verdict("orphaned", "its processes were killed before it had a result")
@@ -34,8 +34,8 @@ def judge(job: Job, turn: Turn, progress: Progress, *, structured: bool) -> Verd
         found = re.search(job.target.fails_on, both) if job.target.fails_on else None
         return _failure(_last_lines(both[found.start() :][:500])) if found else Verdict()
     words = _last_lines(errors) or _last_lines(said[-4000:])
-    if code > _SIGNALLED:
-        return Verdict("harness_error", f"{job.target.harness} was killed by signal {code - _SIGNALLED}")
+    if code in _SIGNALLED:
+        return Verdict("harness_error", f"{job.target.harness} was killed by signal {code - 128}")
     if code == 0:
         refused = f" after being denied {progress.denials[-1]}" if progress.denials else ""
         return Verdict("harness_error", f"{job.target.harness} exited without a result{refused}. {words}".strip())

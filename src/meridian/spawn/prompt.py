@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from meridian.errors import MeridianError, NotFound, UsageError, suggest
+from meridian.errors import MeridianError, NotFound, suggest
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.spawn import reconcile
@@ -13,6 +13,7 @@ from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import cut_middle, quote
 
+_VARIABLE = r"\{\{\s*([^{}\s]+)\s*\}\}"
 _LONGEST_REPORT = 60_000
 _LONGEST_DIFF = 40_000
 
@@ -27,13 +28,11 @@ def material(heading: str, text: str) -> str:
 
 def fill(task: str, values: Mapping[str, str]) -> str:
     """Other double braces stay: they are common in code."""
-    if not values:
-        return task
-    pattern = r"\{\{\s*([^{}\s]+)\s*\}\}"
-    present = set(re.findall(pattern, task))
-    if unused := sorted(values.keys() - present):
-        raise UsageError(f"the prompt has no {{{{{unused[0]}}}}} for --prompt-var to fill", suggest(unused[0], present))
-    return re.sub(pattern, lambda found: values.get(found[1], found[0]), task)
+    return re.sub(_VARIABLE, lambda found: values.get(found[1], found[0]), task) if values else task
+
+
+def unused(task: str, values: Mapping[str, str]) -> list[str]:
+    return sorted(values.keys() - re.findall(_VARIABLE, task)) if values else []
 
 
 def existing(project: Project, name: str) -> Path:

@@ -1,18 +1,18 @@
 """One turn: start a harness or pick up one that is running, follow it to its end, and say how it went."""
 
 import os
-import re
 import subprocess
 import time
 from typing import cast
 
 from meridian import secrets
-from meridian.harness import base, events, failures
+from meridian.harness import base, events
 from meridian.harness.progress import Progress, Usage
 from meridian.process import tree
 from meridian.records import history
 from meridian.shapes import parse_object
 from meridian.spawn import outcome, wrapper
+from meridian.spawn.complaints import Complaints
 from meridian.spawn.idle import Silence
 from meridian.spawn.job import Job, Verdict
 from meridian.spawn.steering import Input
@@ -23,6 +23,8 @@ from meridian.text import duration, encode
 
 # How long a harness may linger after its last word.
 _LINGER = 4.0
+# OpenCode may recover from an error, by compacting its context.
+_LINGER_AFTER_ERROR = 12.0
 # Some builds say nothing until their input ends. Messages for them then go in as a further turn.
 _MUTE_WITH_OPEN_INPUT = 20.0
 
@@ -35,7 +37,8 @@ class Run:
         self._output, self._errors = Tail(job.folder.output, turn.output), Tail(job.folder.stderr, turn.stderr)
         self._log: Tail | None = None
         self._input = Input(job, turn.number, cast(base.Steerable, self.harness))
-        self._complaints = 0
+        self._complaints = Complaints(job.private.prompt)
+        self._last_event = self.began
         self.told: tuple[str, str | None, bool] | None = None
         """The prompt, session and fork that this supervisor started it with."""
         self._wrapper: subprocess.Popen[bytes] | None = None
@@ -86,8 +89,7 @@ class Run:
             if self._read():
                 silence.broken()
             if stop := job.interruption() or self._trouble(silence):
-                if stop.reason:
-                    job.remember(stop=stop)  # First, so that a successor knows why the harness ended.
+                job.remember(stop=stop)  # First, so that a successor knows why the harness ended.
                 break
             if self._has_lingered():
                 break
@@ -102,8 +104,11 @@ class Run:
     def _lives(self) -> bool:
         if locks.is_held(self.job.folder.harness_lock):
             return True
-        if self._wrapper:
-            self._wrapper.wait()
+        try:
+            if self._wrapper:
+                self._wrapper.wait(0.05)
+        except subprocess.TimeoutExpired:
+            return True  # Its lock file was deleted, as `git clean -x` does.
         # With no exit code, the wrapper was killed, and perhaps not the harness.
         return outcome.exit_code(self.job, self.turn) is None and bool(tree.members(self.job.plan.mark))
 
@@ -123,16 +128,19 @@ class Run:
             known = self.progress.session
             for event in self._output.events(self.harness, final=final):
                 self.progress.apply(event)
+                self._last_event = time.monotonic()
                 if isinstance(event, events.Asked) and not final:
                     self.job.call_person(f"it asks to use {event.tool}")
             if self.progress.session != known and not final:
                 history.update(self.job.project, self.job.spawn.id, harness_session_id=self.progress.session)
         if self.harness.QUIRKS.side_log and self.progress.session:
             self._read_log(self.progress.session, search=grew or final)
-        if grew:
-            self._complaints = 0
+        if grew and self.harness.QUIRKS.structured:
+            self._complaints.clear()
+        elif grew and not final:
+            self._complaints.read(self._output, is_report=True)
         if complained := self._errors.grew():
-            self._read_errors()
+            self._complaints.read(self._errors)
         if grew or complained:
             self._active = time.monotonic()
         self._count()
@@ -146,15 +154,6 @@ class Run:
             for event in harness.parse_log(parse_object(line), self.turn.started):
                 self.progress.apply(event)
 
-    def _read_errors(self) -> None:
-        """Some harnesses say only on stderr that they are retrying in vain. One mention alone proves nothing."""
-        for raw in self._errors.lines():
-            line = raw[:2000].decode("utf-8", "replace")
-            if (futile := failures.futile(line)) and not self.progress.finished:
-                self._complaints += 2 if re.search(r"(?i)\bretry(ing| in)", line) else 1
-                if self._complaints >= 2 and line.strip() not in (files.read_text(self.job.private.prompt) or ""):
-                    self.progress.apply(futile)
-
     def _count(self) -> None:
         job = self.job
         own = self.progress.usage(Usage(*job.memo.get("session_before", ())), job.target.price)
@@ -164,25 +163,35 @@ class Run:
         progress, limit = self.progress, self.job.plan.limits.idle
         spent = self.job.over_budget()
         self.job.publish_usage()
-        if progress.failure and progress.failure.hopeless:
-            return Verdict(progress.failure.reason, progress.failure.message)
+        failure = progress.failure or (None if progress.finished else self._complaints.standing())
+        if failure and failure.hopeless:
+            return Verdict(failure.reason, failure.message)
         if spent and not (progress.finished and not progress.background):
             return spent
-        if not self.job.plan.launch.attended and silence.is_stall():
-            # Its turn was over, and only a background command that will never end kept it.
-            return Verdict() if progress.finished else Verdict("stalled", f"no sign of life for {duration(limit)}")
+        if not (progress.finished or self.job.plan.launch.attended) and silence.is_stall():
+            return Verdict("stalled", f"no sign of life for {duration(limit)}")
         return None
 
     def _is_over(self) -> bool:
         return self.progress.failure is not None or (self.progress.finished and not self.progress.background)
 
     def _has_lingered(self) -> bool:
-        return self._is_over() and time.monotonic() - self._active > _LINGER
+        """A background command may bring another turn, but one such as a server never ends."""
+        progress, since = self.progress, time.monotonic() - self._last_event
+        if progress.finished and progress.background:
+            limits = self.job.plan.limits
+            is_late = limits.timeout and self.job.elapsed > limits.timeout - _LINGER
+            return bool(is_late) or (since > limits.idle and not self._awaits_child())
+        return self._is_over() and since > (_LINGER if progress.finished else _LINGER_AFTER_ERROR)
+
+    def _awaits_child(self) -> bool:
+        self._last_event = time.monotonic()
+        return self.job.has_live_child()
 
     def _steer(self) -> None:
         progress = self.progress
         if not progress.failure and self._input.forward():
-            self._active = time.monotonic()
+            self._active = self._last_event = time.monotonic()
         is_mute = self._output.offset == self.turn.output and time.monotonic() - self.began > _MUTE_WITH_OPEN_INPUT
         has_all = progress.failure or self._input.sent <= progress.heard
         if (self._is_over() and has_all) or (is_mute and self.harness.QUIRKS.program):
@@ -203,4 +212,5 @@ def _writable(job: Job) -> list[str]:
     if job.project.state.is_relative_to(job.cwd):
         return []
     shared = [job.folder.requests, job.project.state / "fs", *filter(None, [job.plan.env.get("MERIDIAN_WORK_DIR")])]
-    return list(map(str, shared))
+    # A clone or an agent can make one of these a link, and the sandbox would then open whatever it leads to.
+    return [str(path) for path in shared if job.project.holds(path)]

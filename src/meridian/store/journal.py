@@ -11,6 +11,8 @@ from typing import NamedTuple
 from meridian.shapes import Json, parse_object
 from meridian.store import locks
 
+_MOST_TRIES = 200
+
 
 class Line(NamedTuple):
     event: Json
@@ -54,14 +56,17 @@ class Journal(NamedTuple):
             os.close(descriptor)
 
     def lines(self, offset: int = 0) -> Iterator[Line]:
-        """Every line from `offset` on. Needs no lock and no write access."""
+        """Every line from `offset` on, once for each event that it holds. Needs no lock and no write access."""
         try:
             with open(self.path, "rb") as file:
                 file.seek(offset)
                 for raw in file:
                     offset += len(raw)
-                    event = parse_object(raw)
-                    yield Line(event or _salvage(raw), offset, raw.endswith(b"\n"), not event and not raw.isspace())
+                    if event := parse_object(raw):
+                        yield Line(event, offset, raw.endswith(b"\n"), False)
+                    else:
+                        found = list(_salvage(raw)) or [event]
+                        yield from (Line(each, offset, raw.endswith(b"\n"), not raw.isspace()) for each in found)
         except FileNotFoundError:
             return
 
@@ -69,17 +74,19 @@ class Journal(NamedTuple):
         return (line.event for line in self.lines(offset) if line.event)
 
 
-def _salvage(raw: bytes) -> Json:
-    """The whole event on a line that also holds a torn one, a BOM or a run of NULs."""
-    for piece in reversed(raw.split(b"\0")):
-        start = piece.find(b'{"')
-        for _ in range(100):
-            if start < 0:
-                break
-            if "event" in (event := parse_object(piece[start:])):
-                return event
-            start = piece.find(b'{"', start + 1)
-    return {}
+def _salvage(raw: bytes) -> Iterator[Json]:
+    """The whole events on a line that also holds a torn one, a BOM, a run of NULs or each other."""
+    text, decoder, end = raw.decode("utf-8", "replace"), json.JSONDecoder(), 0
+    for _ in range(_MOST_TRIES):
+        if (start := text.find('{"', end)) < 0:
+            return
+        try:
+            event, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            end = start + 1
+            continue
+        if "event" in event:
+            yield event
 
 
 def now() -> str:
