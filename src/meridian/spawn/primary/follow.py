@@ -41,7 +41,7 @@ def adopt(job: Job) -> Spawn:
 
 
 def until_over(job: Job, tenant: Tenant | None = None) -> Verdict:
-    """Only `spawn cancel`, the time limit and a signal to close end the harness: a person may be using it."""
+    """Only `spawn cancel`, the time limit and the loss of its terminal end the harness: a person may be using it."""
     next_look, closing_since = 0.0, None
     while _lives(job):
         with suppress(OSError):  # A full disk is no reason to end a conversation.
@@ -51,7 +51,9 @@ def until_over(job: Job, tenant: Tenant | None = None) -> Verdict:
                 return stop
             if time.monotonic() > next_look:
                 _note_session(job)
-                next_look = time.monotonic() + (10 if job.memo.get("session") else 2)
+                if not tenant and _is_abandoned(job):
+                    job.end_processes()
+                next_look = time.monotonic() + (5 if job.memo.get("session") else 2)
         if tenant:
             tenant.attend()
             closing_since = closing_since or (tenant.closed_by and time.monotonic())
@@ -66,6 +68,12 @@ def _lives(job: Job) -> bool:
         return True
     # With no exit code, the wrapper was killed, and perhaps not the harness.
     return outcome.exit_code(job, _TURN) is None and any(map(_has_terminal, tree.members(job.plan.mark)))
+
+
+def _is_abandoned(job: Job) -> bool:
+    """Codex can outlive its window. With no terminal left, nobody can use it or make it exit."""
+    members = tree.members(job.plan.mark)
+    return bool(members) and locks.is_held(job.folder.harness_lock) and not any(map(_has_terminal, members))
 
 
 def _has_terminal(process: psutil.Process) -> bool:
