@@ -128,3 +128,31 @@ def test_a_slug_is_a_safe_file_name_and_its_own_slug(label):
         return
     assert work.slug(name) == name
     assert len(name.encode()) <= 200 and not set(name) & set("/.\0")
+
+
+@pytest.mark.parametrize("command", [("done", "notes"), ("rename", "notes", "other"), ("delete", "notes", "--force")])
+def test_a_link_that_came_with_a_clone_moves_and_deletes_none_of_the_users_files(meridian, command):
+    private = meridian.write("../home/notes/diary", "mine")
+    meridian.state.mkdir()
+    (meridian.state / "work").symlink_to(meridian.home)
+    assert "is a link" in meridian("work", *command).stderr
+    assert private.read_text() == "mine"
+
+
+def test_a_linked_item_is_not_emptied_into_the_archive(meridian):
+    private = meridian.write("../home/notes/diary", "mine")
+    meridian.write(".meridian/work-archive/notes/plan.md", "")
+    (meridian.state / "work").mkdir()
+    (meridian.state / "work/notes").symlink_to(private.parent)
+    assert "is a link" in meridian("work", "done", "notes").stderr
+    assert private.exists()
+
+
+def test_a_link_opens_no_folder_to_a_sandbox(meridian):
+    meridian.script("codex", 'printf "%s\\n" "$@" > $HOME/arguments')
+    meridian("work", "start", "notes")
+    (meridian.state / "fs").rmdir()
+    (meridian.state / "fs").symlink_to(meridian.home)
+    meridian.run("-m", "codex", "--worktree", "-p", "x")
+    opened = [each for each in (meridian.home / "arguments").read_text().split() if each.startswith("--add-dir=")]
+    assert [each.rpartition("/")[2] for each in opened] == ["requests", "notes"]

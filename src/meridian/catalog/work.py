@@ -122,7 +122,7 @@ def rename(project: Project, label: str, new_label: str) -> Item:
         new = old._replace(name=name, former_names=(*old.former_names, old.name))
         _write(project, new)
         for source, target in zip(_folders(project, old.name), _folders(project, name), strict=True):
-            _move(source, target)
+            _move(project, source, target)
         for spawn in history.each(project, work_id=[old.name]):
             history.update(project, spawn.id, work_id=name)
         _redirect_choices(project, old.name, name)
@@ -142,6 +142,7 @@ def delete(project: Project, label: str, *, force: bool) -> Item:
                 f"`meridian work done {item.name}` archives them; --force deletes them.",
             )
         for place in places:
+            _require_own(project, place.parent)
             place.unlink() if place.is_symlink() else shutil.rmtree(place)
         _redirect_choices(project, item.name, "")
         _record(project, item.name).unlink(missing_ok=True)
@@ -198,20 +199,22 @@ def _save(project: Project, item: Item) -> None:
     """Put the folder where the status says, and then write the record."""
     current, archived = _folders(project, item.name)
     source, target = (current, archived) if item.status == DONE else (archived, current)
-    _move(source, target)
+    _move(project, source, target)
     for place in (target, project.state / "fs"):
         place.mkdir(parents=True, exist_ok=True)
     _write(project, item)
 
 
-def _move(source: Path, target: Path) -> None:
+def _move(project: Project, source: Path, target: Path) -> None:
     """Move a folder, if it exists. An agent may have made the other one again, so the two are merged."""
     if not source.is_dir():
         return
+    _require_own(project, source.parent, target.parent)
     if not os.path.lexists(target):
         target.parent.mkdir(exist_ok=True)
         source.rename(target)
         return
+    _require_own(project, source, target)
     if clashes := sorted(set(os.listdir(source)) & set(os.listdir(target))):
         raise MeridianError(
             f"both {source} and {target} hold {', '.join(clashes[:5])}", "Rename or remove one copy, then try again."
@@ -219,6 +222,12 @@ def _move(source: Path, target: Path) -> None:
     for name in os.listdir(source):
         (source / name).rename(target / name)
     source.rmdir()
+
+
+def _require_own(project: Project, *folders: Path) -> None:
+    """These folders come with a clone, in which one could be a link to any of the user's."""
+    for place in (place for place in folders if not project.holds(place)):
+        raise MeridianError(f"{place} is a link, so nothing in it is moved or deleted", "Replace it with a folder.")
 
 
 def _write(project: Project, item: Item) -> None:

@@ -41,6 +41,11 @@ class Project(NamedTuple):
     def folder(self, spawn_id: str) -> Path:
         return self.state / "spawns" / spawn_id
 
+    def holds(self, path: str | Path) -> bool:
+        """Whether a path is in the state folder, with no link on the way from there."""
+        inner = os.path.relpath(path, self.state)
+        return os.path.realpath(path) == os.path.join(os.path.realpath(self.state), inner)
+
     def prepare(self) -> None:
         if not (self.state / ".gitignore").exists():
             self.state.mkdir(parents=True, exist_ok=True)
