@@ -96,3 +96,10 @@ def test_a_web_page_is_shown_to_the_reviewer_in_a_real_browser(meridian, review)
     prompt = (meridian.state / "spawns/p2/prompt.md").read_text()
     assert picture in prompt
     assert "missing is not defined" in prompt
+
+
+def test_work_that_failed_its_review_does_not_pass_by_being_continued(meridian, review):
+    author = "test -e a.py || echo 'def f(): pass' > a.py; echo Done"
+    first = review(author, f"echo '{verdict()}'", "--worktree", "--retries", "0")
+    shown = meridian.run("--continue", first["spawn_id"], "--retries", "0", "-p", "Go on")
+    assert (shown["failure_reason"], outcomes(shown)["no_placeholders"]) == ("review", False)

@@ -25,11 +25,26 @@ def test_a_verdict_is_found_in_prose_and_fences(form):
 
 @pytest.mark.parametrize(
     "report",
-    ["", "LGTM", saying(goal=None), saying(goal="true"), saying(goal=1), saying(evidence="..."), f"> {saying()}"],
+    ["", "LGTM", saying(goal=None), saying(goal="partly"), saying(goal=1), saying(evidence="..."), f"> {saying()}"],
 )
 def test_anything_less_is_no_verdict(report):
     with pytest.raises(verdict.Invalid):
         verdict.read(report, NAMES, "")
+
+
+LOOSE = [
+    '{"Goal met": {"reason": "a.py:1", "pass": "yes"}, "real-tests": {"evidence": "a.py:1", "result": "FAIL"}}',
+    '{"goal_met": {"evidence": "a.py:1", "passed": True,}, "real_tests": {"evidence": "a.py:1", "passed": "false"},}',
+    '{"criteria": [{"name": "goal_met", "evidence": "a.py:1", "passed": true},\n'
+    '{"criterion": "real_tests", "evidence": "a.py:1", "passed": false}]}',
+]
+
+
+@pytest.mark.parametrize("report", LOOSE)
+def test_a_verdict_whose_meaning_is_plain_counts_unless_it_was_copied(report):
+    assert verdict.read(report, NAMES, "") == {"goal_met": (True, "a.py:1"), "real_tests": (False, "a.py:1")}
+    with pytest.raises(verdict.Invalid):
+        verdict.read(report, NAMES, report)
 
 
 def test_a_verdict_from_the_diff_does_not_count_however_it_is_laid_out():

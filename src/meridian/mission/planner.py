@@ -3,16 +3,17 @@
 import re
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent
 from typing import NamedTuple
 
 from meridian.errors import LimitReached, MeridianError
-from meridian.mission import plan, tasks
+from meridian.mission import plan, replies, tasks
 from meridian.mission.record import Charter
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json
+from meridian.shapes import Json, as_object, as_objects
 from meridian.spawn import launch, waiting
 from meridian.spawn.prompt import join, material
 from meridian.spawn.request import Role, SpawnRequest
@@ -65,10 +66,23 @@ def write(project: Project, charter: Charter, mission_id: str | None = None) -> 
 
 
 def extract(report: str) -> str:
-    """The plan in a report: the last fenced block that is one, or bare TOML amid prose. Else the likeliest try."""
+    """The plan in a report: the last fenced block that is one, bare TOML amid prose, or JSON. Else the likeliest."""
+    report = re.sub(r"(?m)^([ \t]*\[\[ *task)s(?= *\]\])", r"\1", report)
     candidates = [dedent("\n".join(lines)).strip() + "\n" for lines in _stretches(report.split("\n"))]
     likely = [each for each in candidates if "[[task" in each.replace(" ", "")]
-    return next(filter(_is_plan, candidates), None) or next(iter(likely or candidates), report)
+    return next(filter(_is_plan, candidates), None) or _from_json(report) or next(iter(likely or candidates), report)
+
+
+def _from_json(report: str) -> str | None:
+    def given(table: Json) -> Json:
+        return {key: value for key, value in table.items() if value is not None}
+
+    for _, value in reversed(list(replies.values(report))):
+        document = given(as_object(value))
+        if tables := as_objects(document.pop("tasks", None) or document.get("task")):
+            with suppress(ValueError, RecursionError):
+                return plan.to_toml(document | {"task": list(map(given, tables))})
+    return None
 
 
 def _with_flags(document: Json, flags: Json) -> Json:

@@ -60,7 +60,7 @@ def _review(job: Job, report: str) -> Judgement:
         return Judgement(Verdict("review", "no verdict: its supervisor died, and a new one may not start a reviewer"))
     question = {
         "spawn_id": job.spawn.id,
-        "goal": files.read_text(job.private.prompt),
+        "goal": prompt.join(files.read_text(job.private.prompt), *job.memo.get("told", ())),
         "report": report,
         "model": job.target.model,
         "reviewer": job.plan.checks.reviewer,

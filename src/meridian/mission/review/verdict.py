@@ -1,15 +1,21 @@
 """Find and validate the verdict in a reviewer's report."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 
+from meridian.mission import replies
 from meridian.mission.review.scoring import Finding
-from meridian.shapes import Json, as_list, as_object
+from meridian.shapes import Json, as_list, as_object, as_objects, as_text
 from meridian.text import cut_middle
 
 MAY_NOT_APPLY = ("real_tests", "way_of_working")
 """Only these can the reviewer leave out of the score."""
+_OUTCOME_KEYS = ("passed", "pass", "met", "result", "verdict", "status")
+_WORDS: dict[str, bool | None] = {
+    **dict.fromkeys(("true", "yes", "pass", "passed"), True),
+    **dict.fromkeys(("false", "no", "fail", "failed"), False),
+    **dict.fromkeys(("null", "n/a", "not applicable"), None),
+}
 
 
 class Invalid(ValueError):
@@ -36,24 +42,26 @@ def read(report: str, names: Sequence[str], material: str) -> dict[str, Finding]
 
 
 def _objects(report: str) -> Iterator[tuple[str, Json]]:
-    """Each object that has the key `goal_met`, with its text, whatever prose or fence is around it."""
-    decoder = json.JSONDecoder(strict=False)
-    for opening in re.finditer(r'\{\s*"', report):
-        try:
-            value, end = decoder.raw_decode(report, opening.start())
-        except (ValueError, RecursionError):
-            continue
-        if "goal_met" in value:
-            yield report[opening.start() : end], value
+    """Each object that has the key `goal_met`, or list that has an entry of that name, with its text."""
+    for text, value in replies.values(report):
+        listed = {as_text(each.get("name") or each.get("criterion")): each for each in as_objects(value)}
+        if "goal_met" in (criteria := _plain_keys(listed or value)):
+            yield text, criteria
+
+
+def _plain_keys(value: object) -> Json:
+    return {re.sub(r"[ -]", "_", key.lower()): each for key, each in as_object(value).items()}
 
 
 def _finding(name: str, value: object) -> Finding:
-    entry = as_object(value)
-    if "passed" not in entry:
+    entry = _plain_keys(value)
+    outcomes = [entry[key] for key in _OUTCOME_KEYS if key in entry]
+    if not outcomes:
         raise Invalid(f'"{name}" must be an object with "evidence" and "passed"')
-    passed, given = entry["passed"], entry.get("evidence")
+    passed = _WORDS.get(outcomes[0].strip().lower(), "") if isinstance(outcomes[0], str) else outcomes[0]
     if not (isinstance(passed, bool) or (passed is None and name in MAY_NOT_APPLY)):
         raise Invalid(f'"passed" of "{name}" must be true or false')
+    given = entry.get("evidence") or entry.get("reason")
     evidence = "; ".join(each for each in as_list(given) or [given] if isinstance(each, str)).strip()
     if not _letters(evidence):
         raise Invalid(f'"{name}" has no evidence')
