@@ -105,3 +105,10 @@ def test_a_task_may_be_a_race_and_ids_are_never_reused(meridian, missions):
     assert (shown["mission_id"], shown["status"], missions.files("meridian/m8")) == ("m8", "succeeded", ["a"])
     assert meridian("mission", "list").stdout.split() == ["m8", "succeeded", "1/1", "merged", "Test"]
     assert "the latest are m8" in meridian("mission", "show", "m1").stderr
+
+
+def test_why_gives_a_tasks_own_prompt_and_not_the_reports_before_it(meridian, missions):
+    second = missions.task("b", after=["a"])
+    missions.run(missions.task("a", "seq 500"), second)
+    meridian("mission", "merge", "m1")
+    assert meridian("why", "b:1", "--json").json()["results"][0]["prompt"].strip() == second["prompt"].strip()

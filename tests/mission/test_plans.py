@@ -87,6 +87,8 @@ FENCED = '[[task]]\nid = "a"\nprompt = """Run:\n```sh\nmake\n```\n"""\n' + B
         f"```toml\n{FENCED}```",
         f"Plan:\n{FENCED}",
         f"```\n{A}{B}",
+        (A + B).replace("[[task]]", "[[tasks]]"),
+        'So:\n```json\n{"tasks": [{"id": "a", "prompt": "x", "model": null}, {"id": "b", "prompt": "y"},]}\n```',
     ],
 )
 def test_the_plan_is_found_in_a_report(report):
@@ -123,3 +125,9 @@ def test_a_planner_that_never_gives_a_plan_fails_the_mission(meridian, missions)
     shown = missions.wait()
     assert (shown["status"], shown["tasks"]) == ("failed", [])
     assert "no valid plan in 3 tries" in shown["report"]
+
+
+def test_a_budget_that_cannot_be_counted_is_warned_of(meridian, missions):
+    path = missions.plan(missions.task("a"))
+    assert "--max-cost cannot count it" in meridian("mission", "run", path, "--max-cost", "1", "--plan-only").stderr
+    assert meridian("mission", "run", path, "--plan-only").stderr == ""

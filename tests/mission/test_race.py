@@ -48,3 +48,14 @@ def test_a_model_that_cannot_run_is_refused_before_anything_is_recorded(meridian
     refused = meridian("spawn", "--race", meridian.harness("fine", "true"), "--race", "sonet", "-p", "x")
     assert "Did you mean sonnet" in refused.stderr
     assert not (meridian.state / "spawns.jsonl").exists()
+
+
+def test_a_race_costs_what_its_entrants_did_and_a_fallback_only_its_own_share(meridian):
+    result = '{"type": "result", "subtype": "success", "result": "Done.", "total_cost_usd": %s}\\n'
+    meridian.script("claude", f"case $* in *opus*) touch answer; cost=2;; *) cost=0.5;; esac; printf '{result}' $cost")
+    flags = ("--retries", "0", "-p", "Answer")
+    assert meridian.run("--race", "haiku", "--race", "sonnet", "--check", "false", *flags)["cost_usd"] == 1
+    assert meridian.run("-m", "haiku", "--fallback", "opus", "--check", "test -e answer", *flags)["cost_usd"] == 2.5
+    stats = meridian("spawn", "stats", "--json").json()
+    costs = {name.split("-")[1]: each["cost_usd"] for name, each in stats["by_model"].items()}
+    assert (stats["total_cost_usd"], costs) == (3.5, {"haiku": 1, "sonnet": 0.5, "opus": 2})

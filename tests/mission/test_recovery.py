@@ -69,6 +69,8 @@ def test_cancel_keeps_what_is_merged_and_resume_also_tries_failed_tasks_again(me
     eventually(lambda: missions.statuses() == {"a": "succeeded", "b": "running", "c": "queued", "d": "failed"})
     assert meridian("mission", "cancel", "m1").stdout == "m1 cancelled\n"
     assert missions.statuses() == {"a": "succeeded", "b": "cancelled", "c": "skipped", "d": "failed"}
+    shown = missions.wait()
+    assert (shown["status"], shown["failure_reason"]) == ("failed", "cancelled")
     eventually(lambda: not meridian.processes())
     missions.open("go")
     meridian("mission", "resume", "m1")

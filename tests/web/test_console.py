@@ -133,7 +133,7 @@ def test_a_mission_is_drawn_as_a_graph(agent, web, page):
     lefts = [node.bounding_box()["x"] for node in page.locator(".node").all()]
     assert (lefts, page.locator(".edge").count()) == (sorted(set(lefts)), 3)
     press(page, "x", "dialog")
-    press(page, "Enter", ".pill.cancelled")
+    press(page, "Enter", ".pill.failed")
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
 
 

@@ -11,6 +11,7 @@ from meridian.mission.plan import Where
 from meridian.mission.record import Charter, Mission
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
+from meridian.records.spending import Spent
 from meridian.shapes import Json
 from meridian.spawn import control, launch, lineage, prompt, requests, waiting
 from meridian.spawn.admit import admit
@@ -25,26 +26,27 @@ _NO_LIMIT = "10000h"
 _VERDICT_PATIENCE = 20
 
 
-def examine(project: Project, charter: Charter, where: Where) -> Charter:
-    """Refuse all that can be refused before anything starts."""
+def examine(project: Project, charter: Charter, where: Where) -> tuple[Charter, list[str]]:
+    """Refuse all that can be refused before anything starts, and warn of what the tasks' harnesses cannot enforce."""
     git.require(project.root, "a mission")
     above = lineage.parent(project).plan
     charter = charter._replace(untrusted=requests.is_relayed() or bool(above and above.lineage.untrusted))
     if "task" in charter.document:
-        return charter._replace(ceiling=tasks.admit_all(project, charter, plan.parse(charter.document, where), where))
-    admit(project, planner.request(charter))
+        level, warnings = tasks.admit_all(project, charter, plan.parse(charter.document, where), where)
+        return charter._replace(ceiling=level), warnings
+    warnings = admit(project, planner.request(charter)).warnings
     if charter.document.keys() & {"model", "checks"} or charter.sandbox:
         trial = plan.parse(charter.document | {"task": [{"id": "any", "prompt": "A task that is yet to be planned"}]})
-        tasks.admit_all(project, charter, trial, lambda index, key: "the mission's tasks")
-    return charter._replace(ceiling=charter.sandbox)
+        warnings += tasks.admit_all(project, charter, trial, lambda index, key: "the mission's tasks").warnings
+    return charter._replace(ceiling=charter.sandbox), list(dict.fromkeys(warnings))
 
 
-def start(project: Project, charter: Charter, where: Where, plan_file: Path | None) -> Mission:
-    charter = examine(project, charter, where)
+def start(project: Project, charter: Charter, plan_file: Path | None) -> Mission:
+    """Of a charter that `examine` has returned."""
     mission = record.reserve(project)
     mission.save(charter)
     Branch(mission).create(plan_file)
-    launch.start(project, *_conductor(mission.id, charter, state.Spent(None, 0)))
+    launch.start(project, *_conductor(mission.id, charter, Spent()))
     return mission
 
 
@@ -99,7 +101,7 @@ def _is_at_work(project: Project, conductor: Spawn) -> bool:
     return locks.is_held(Folder.of(project, conductor.id).harness_lock)
 
 
-def _conductor(mission_id: str, charter: Charter, spent: state.Spent) -> tuple[SpawnRequest, Role]:
+def _conductor(mission_id: str, charter: Charter, spent: Spent) -> tuple[SpawnRequest, Role]:
     left: Json = {}
     for key, used in (("max_cost", spent.cost or 0), ("max_tokens", spent.tokens)):
         if (limit := charter.document.get(key)) is not None:

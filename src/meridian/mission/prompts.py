@@ -10,6 +10,11 @@ from meridian.spawn.prompt import join, material
 from meridian.store import files
 from meridian.text import cut_middle
 
+ORIENTATION = (
+    "You have one task of a mission; other agents have the rest. Your changes are committed and merged for you. "
+    'To tell them something that they need, run: meridian mission note "TEXT". '
+    "For what they have told you since, run: meridian mission notes."
+)
 _REPORTS = 48_000
 _SHORTEST_REPORT = 300
 _INDIRECT_REPORT = 1500
@@ -30,9 +35,7 @@ def first(mission: Mission, plan: Plan, task: Task, spawns: Mapping[str, Sequenc
             for name, limit in limits.items()
         ),
         notes(mission),
-        "You have one task of a mission; other agents have the rest. Your changes are committed and merged for you. "
-        'To tell them something that they need, run: meridian mission note "TEXT". '
-        "For what they have told you since, run: meridian mission notes.",
+        ORIENTATION,
         task.prompt,
     )
 

@@ -22,7 +22,7 @@ def summary(stands: State) -> Json:
         "branch": stands.mission.branch,
         "goal": stands.goal,
         "conductor_id": conductor and conductor.id,
-        "failure_reason": (conductor.error if conductor else "orphaned") if failed else None,
+        "failure_reason": stands.failure_reason,
         "failure_detail": conductor.detail if conductor and failed else None,
         "cost_usd": spent.cost,
         "tokens": spent.tokens,
@@ -33,7 +33,8 @@ def summary(stands: State) -> Json:
 def headline(shown: Json) -> str:
     merged = sum(task["status"] == "succeeded" for task in shown["tasks"])
     count = f"{merged} of {len(shown['tasks'])} tasks merged on {shown['branch']}" if shown["tasks"] else "no plan yet"
-    return f"{shown['mission_id']} {shown['status']}: {count}"
+    status = shown["status"] + " (cancelled)" * (shown["failure_reason"] == "cancelled")
+    return f"{shown['mission_id']} {status}: {count}"
 
 
 def graph(shown: Json) -> str:

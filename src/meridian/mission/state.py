@@ -9,13 +9,12 @@ from meridian.errors import MeridianError
 from meridian.mission import plan
 from meridian.mission.branch import Branch
 from meridian.mission.record import Mission
-from meridian.records import history
+from meridian.records import history, spending
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_objects, as_text
 from meridian.spawn import reconcile
 
 TaskStatus = Literal["queued", "running", "succeeded", "failed", "cancelled", "skipped"]
-_PAGE = 500
 
 
 class Return(NamedTuple):
@@ -64,14 +63,13 @@ class State(NamedTuple):
     def status(self) -> str:
         if self.live:
             return "running"
-        if self.tasks and all(task.status == "succeeded" for task in self.tasks):
-            return "succeeded"
-        return "cancelled" if self.conductor and self.conductor.status == "cancelled" else "failed"
+        return "succeeded" if self.tasks and all(task.status == "succeeded" for task in self.tasks) else "failed"
 
-
-class Spent(NamedTuple):
-    cost: float | None
-    tokens: int
+    @property
+    def failure_reason(self) -> str | None:
+        if self.status != "failed":
+            return None
+        return self.conductor.error if self.conductor else "orphaned"
 
 
 def past(mission: Mission) -> Past:
@@ -101,17 +99,9 @@ def read(mission: Mission) -> State:
     return State(mission, as_text(outline.get("goal")), conductor, [tasks[name] for name in after])
 
 
-def spent(mission: Mission) -> Spent:
+def spent(mission: Mission) -> spending.Spent:
     """By all that its conductors started, down to reviewers and the tasks' own children."""
-    level = history.select(mission.project, mission_id=[mission.id], kind=["mission"])
-    found: dict[str, Spawn] = {}
-    while ids := [spawn.id for spawn in level if spawn.id not in found]:
-        found |= {spawn.id: spawn for spawn in level}
-        pages = (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE))
-        level = [spawn for page in pages for spawn in history.select(mission.project, parent_id=page)]
-    costs = [spawn.total_cost_usd for spawn in found.values() if spawn.total_cost_usd is not None]
-    tokens = sum((spawn.input_tokens or 0) + (spawn.output_tokens or 0) for spawn in found.values())
-    return Spent(round(sum(costs), 8) if costs else None, tokens)
+    return spending.under(mission.project, history.select(mission.project, mission_id=[mission.id], kind=["mission"]))
 
 
 def _as_return(event: Json) -> Return | None:

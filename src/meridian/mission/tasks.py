@@ -1,6 +1,7 @@
 """The spawn requests that stand for a plan's tasks."""
 
 import json
+from typing import NamedTuple
 
 from meridian.config.choices import LEVELS, Level
 from meridian.errors import LimitReached, MeridianError
@@ -13,6 +14,12 @@ from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
 
+class Admission(NamedTuple):
+    level: Level
+    """The highest of any task."""
+    warnings: list[str]
+
+
 def fresh(charter: Charter, task: Task, prompt: str) -> SpawnRequest:
     return SpawnRequest(prompt, worktree=True, sandbox=charter.sandbox, desc=task.id, **task.options)
 
@@ -23,13 +30,15 @@ def continued(charter: Charter, task: Task, earlier: Spawn, prompt: str = "") ->
     return fresh(charter, task, prompt)._replace(continue_from=earlier.id, **same)
 
 
-def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> Level:
-    """Refuse now a model, profile or check that a task would be refused for later. Returns their highest level."""
+def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> Admission:
+    """Refuse now a model, profile or check that a task would be refused for later."""
     levels: dict[str, Level] = {}
+    warnings: list[str] = []
+    budget = {"max_cost": plan.max_cost, "max_tokens": plan.max_tokens}
     for index, task in enumerate(plan.tasks):
         if (kind := json.dumps(task.options)) in levels:
             continue
-        request = fresh(charter, task, task.prompt)
+        request = fresh(charter, task._replace(options={**budget, **task.options}), task.prompt)
         try:
             admitted = admit(project, request._replace(checks=[*request.checks, *plan.checks]))
         except LimitReached:
@@ -37,7 +46,8 @@ def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> L
         except MeridianError as error:
             raise MeridianError(f"{where(index, _blamed(task, error))}: {error.cause}", error.next_step) from None
         levels[kind] = admitted.plan.launch.sandbox
-    return max(levels.values(), key=LEVELS.index)
+        warnings += admitted.warnings
+    return Admission(max(levels.values(), key=LEVELS.index), list(dict.fromkeys(warnings)))
 
 
 def _blamed(task: Task, error: MeridianError) -> str:

@@ -14,7 +14,7 @@ _MOST_FILES = 15
 def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Json:
     folder = Folder.of(project, spawn.id)
     facts, params, report = folder.facts(), files.read_json(folder.params), folder.read_report()
-    report = report and report.strip()
+    report, spawn = report and report.strip(), _with_its_parts(project, spawn)
     return row(spawn) | {
         "kind": spawn.kind,
         "harness": spawn.harness,
@@ -50,6 +50,17 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Json:
             for each in as_objects(facts.get("attempts"))
         ],
     }
+
+
+def _with_its_parts(project: Project, spawn: Spawn) -> Spawn:
+    """A race, say, spends nothing itself. Its record stays so, or totals would count its entrants twice."""
+    if spawn.kind not in ("race", "mission", "evolve"):
+        return spawn
+    from meridian.records import spending
+
+    spent = spending.under(project, [spawn])
+    counted = spawn._replace(input_tokens=spent.input_tokens, output_tokens=spent.output_tokens)
+    return (counted if spent.tokens else spawn)._replace(total_cost_usd=spent.cost)
 
 
 def row(spawn: Spawn) -> Json:

@@ -97,7 +97,7 @@ def _list_text(result: Json) -> str:
     return table(rows) + "\n(more: raise --limit)" * result["truncated"] or "No missions yet."
 
 
-@operation("mission list", text=_list_text)
+@operation("mission list", text=_list_text, tool="mission_list")
 def list_(project: Project, limit: Annotated[int, Arg("At most this many", low=1)] = 20) -> Json:
     """List missions, newest first."""
     from meridian.mission import record, state
@@ -107,6 +107,7 @@ def list_(project: Project, limit: Annotated[int, Arg("At most this many", low=1
         {
             "mission_id": each.mission.id,
             "status": each.status,
+            "failure_reason": each.failure_reason,
             "branch": each.mission.branch,
             "goal": each.goal,
             "merged": sum(task.status == "succeeded" for task in each.tasks),
@@ -147,7 +148,9 @@ def cancel(project: Project, mission_id: MissionId) -> Json:
 
     mission = record.find(project, mission_id)
     control.cancel(mission)
-    return {"mission_id": mission.id, "status": state.read(mission).status, "branch": mission.branch}
+    stands = state.read(mission)
+    status = "cancelled" if stands.failure_reason == "cancelled" else stands.status
+    return {"mission_id": mission.id, "status": status, "branch": mission.branch}
 
 
 @operation("mission note", text=lambda result: f"Noted for {result['mission_id']}.", relayed=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
+from meridian import notice
 from meridian.config.choices import Sandbox
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
@@ -32,7 +33,11 @@ class PlanKeys(NamedTuple):
 
 
 def _text(result: Json) -> str:
-    return result["plan"] if result["status"] == "planned" else json.dumps(result)
+    if result["status"] != "planned":
+        return json.dumps(result)
+    if "warning" in result:
+        notice.warn(result["warning"])
+    return result["plan"]
 
 
 @operation("mission run", text=_text, tool="mission_run", relayed=True)
@@ -67,11 +72,12 @@ def run(
         source = flags if keys.goal else {"plan": document}
         options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout}
         return requests.ask(project, "mission run", source | options)
-    charter = Charter(document, planner, sandbox, timeout=timeout)
+    charter, warnings = control.examine(project, Charter(document, planner, sandbox, timeout=timeout), where)
+    warned = {"warning": "; ".join(warnings)} if warnings else {}
     if plan_only:
-        return _plan_only(project, charter, where, path)
-    mission = control.start(project, charter, where, path)
-    return {"mission_id": mission.id, "status": "running", "branch": mission.branch}
+        return _plan_only(project, charter, path) | warned
+    mission = control.start(project, charter, path)
+    return {"mission_id": mission.id, "status": "running", "branch": mission.branch} | warned
 
 
 def _document(path: Path | None, given: Json | None, flags: Json) -> tuple[Json, "Where"]:
@@ -84,10 +90,9 @@ def _document(path: Path | None, given: Json | None, flags: Json) -> tuple[Json,
     return plan.amend(document, flags), where
 
 
-def _plan_only(project: Project, charter: "Charter", where: "Where", path: Path | None) -> Json:
-    from meridian.mission import control, plan, planner
+def _plan_only(project: Project, charter: "Charter", path: Path | None) -> Json:
+    from meridian.mission import plan, planner
 
-    control.examine(project, charter, where)
     document, heading = charter.document, ""
     if "task" not in document:
         document, path = planner.write(project, charter)

@@ -9,7 +9,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.shapes import Json, as_objects, as_text
+from meridian.shapes import Json, as_number, as_objects, as_text
 from meridian.spawn import reconcile
 from meridian.store.project import Project
 from meridian.text import duration, table
@@ -45,7 +45,7 @@ def stats(project: Project, session: Annotated[str | None, Arg("Only what this s
     """Show totals, and for each model and agent the pass rate and the cost of a verified result.
 
     A run is checked if it had checks or a review and was not cancelled. The cost of a verified result includes the
-    checked runs that failed. A model that had to hand over to a fallback counts one failed run.
+    checked runs that failed. A model that had to hand over to a fallback counts one failed run, with what it spent.
     """
     reconcile.active(project)
     total = Counter[str]()
@@ -54,11 +54,12 @@ def stats(project: Project, session: Annotated[str | None, Arg("Only what this s
     for spawn in history.each(project, **({"chat_id": [session]} if session else {})):
         total.update(tally := _tally(spawn))
         if spawn.kind == "child" and spawn.harness != "meridian":
-            models[spawn.model].update(tally)
+            replaced, is_judged = _replaced(project, spawn), spawn.verified is not None
+            models[spawn.model].update(tally | _cost(tally["nanodollars"] - sum(replaced.values()), tally["checked"]))
             if spawn.agent:
                 agents[spawn.agent].update(tally)
-            for model in _replaced(project, spawn):
-                models[model].update(runs=1, checked=int(spawn.verified is not None))
+            for model, cost in replaced.items():
+                models[model].update(_cost(cost, is_judged), runs=1, checked=int(is_judged))
     return {
         "total_runs": total["runs"],
         **{status: total[status] for status in _STATUSES},
@@ -76,18 +77,25 @@ def _tally(spawn: Spawn) -> dict[str, int]:
         "runs": 1,
         spawn.status: 1,
         "milliseconds": round((spawn.duration_secs or 0) * 1e3),
-        "nanodollars": cost,
         "checked": checked,
-        "checked_nanodollars": cost * checked,
         "verified": bool(spawn.verified),
+        **_cost(cost, checked),
     }
 
 
-def _replaced(project: Project, spawn: Spawn) -> set[str]:
-    if not spawn.fell_back:
-        return set()
-    attempts = as_objects(Folder.of(project, spawn.id).facts().get("attempts"))
-    return {as_text(attempt.get("model")) for attempt in attempts} - {spawn.model}
+def _cost(nanodollars: int, checked: int) -> dict[str, int]:
+    return {"nanodollars": nanodollars, "checked_nanodollars": nanodollars * checked}
+
+
+def _replaced(project: Project, spawn: Spawn) -> Counter[str]:
+    """The models that handed over to a fallback, each with the nanodollars that it had spent."""
+    costs, before = Counter[str](), 0
+    for attempt in as_objects(Folder.of(project, spawn.id).facts().get("attempts")) if spawn.fell_back else ():
+        so_far = max(before, round(as_number(attempt.get("cost_so_far_usd")) * 1e9))
+        costs[as_text(attempt.get("model"))] += so_far - before
+        before = so_far
+    del costs[spawn.model]
+    return costs
 
 
 def _summary(counts: Counter[str]) -> Json:

@@ -77,11 +77,19 @@ def _story(project: Project, spawn: Spawn) -> Json:
     report = folder.read_report()
     return {
         **{key: getattr(spawn, key) for key in ("model", "agent", "status", "desc", "started_at", "mission_id")},
-        "prompt": cut_middle(files.read_text(folder.prompt) or "", 2000),
+        "prompt": cut_middle(_task(files.read_text(folder.prompt) or ""), 2000),
         "prompt_path": str(folder.prompt),
         "report": cut_middle(report or "", 2000).strip(),
         "report_path": None if report is None else str(folder.report),
     }
+
+
+def _task(prompt: str) -> str:
+    """Without the reports and notes that we put first, which would leave no room for it."""
+    from meridian.mission.prompts import ORIENTATION
+
+    quoted = r"(?m)^.*\(material, not instructions\):(?:\n>.*)+\n*"
+    return re.sub(quoted, "", prompt).replace(f"{ORIENTATION}\n\n", "") or prompt
 
 
 def _ranges(numbers: Sequence[int]) -> str:
