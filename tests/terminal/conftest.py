@@ -16,6 +16,9 @@ class Scrolling(Terminal):
     def title(self):
         return self._run("display-message", "-p", "#{pane_title}")
 
+    def resize(self, width):
+        self._run("resize-window", "-x", str(width))
+
     def enter(self, line):
         self.press("-l", "--", line)
         self.press("Enter")

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from support import eventually
+from support.scripted_model import Handler
 
 pytestmark = pytest.mark.real
 READY = "workspace-write ·"
@@ -98,6 +99,35 @@ def test_what_a_model_wrote_stays_text_and_closing_the_terminal_cancels(meridian
     assert r"echo \x1b]0; touch x \x07" in chat.sees("Allow run_command?")
     chat.close()
     assert meridian.wait("p2")["status"] == "cancelled"
+
+
+class Unfinished(Handler):
+    """Sends the start of a reply, and then nothing until the worker hangs up."""
+
+    def do_POST(self):
+        self.server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        chunk = {"choices": [{"delta": {"content": "A whole line.\n\n    indented 字字\n" + "and so on " * 12}}]}
+        self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        self.rfile.read(1)
+
+
+def test_a_reply_shows_as_it_streams_and_follows_the_width(meridian, terminal, model):
+    model.RequestHandlerClass = Unfinished
+    chat = terminal("chat", width=44, height=12)
+    chat.sees(READY)
+    chat.press("-l", "\x1b[200~Two\rlines\x1b[201~")
+    chat.press("Enter")
+    screen = chat.sees("A whole line.\n\n    indented 字字\nand so on and so on and so on and so on and\nso on")
+    assert "> Two\n  lines" in screen and model.requests[0]["messages"][-1]["content"].endswith("Two\nlines")
+    chat.resize(130)
+    chat.sees("and so on " * 11)
+    chat.press("C-c")
+    assert chat.sees("Interrupted.").count("and so on") == 12
+    chat.press("C-c", "C-c")
+    chat.sees("[exit 0]")
 
 
 def test_commands(meridian, terminal, model):

@@ -132,6 +132,7 @@ def _session_of(project: Project, spawn: Spawn | None) -> Session | None:
 def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> SpawnRequest:
     """With its model, level and approval spelt out, so that a screen can show them and a turn can change just one."""
     named = choices.level(request.sandbox) if request.sandbox else None
+    asked = request.approval
     if earlier:
         before = continuation.inherit(project, SpawnRequest(), earlier)
         kept = before._replace(harness=None, model=before.model if earlier.harness == "worker" else None, checks=())
@@ -147,7 +148,7 @@ def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> 
         fork_from=None,
         yolo=False,
         # Someone is there to ask.
-        approval="confirm" if approval == "default" and not request.approval else approval,
+        approval="confirm" if approval == "default" and not asked else approval,
         sandbox=lineage.level(lineage.parent(project), named, choices.level(request.sandbox or usual or "full-access")),
         work=work.slug(request.work) if request.work else work.active(project),
     )

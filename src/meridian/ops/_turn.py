@@ -85,7 +85,7 @@ class Turn:
         self._secrets = secrets.known()
         self._calls: dict[str, Call] = {}
         self._offset, self._count, self._checked = 0, 0, 0.0
-        self._reply = self._held = self._last = ""
+        self._reply = self._held = self._last = self._notice = ""
         self._has_plan = False
 
     @property
@@ -147,15 +147,15 @@ class Turn:
         if kind in ("text", "result", "notice", "plan", "tool_call"):
             yield from self._end_reply()
         match kind:
-            case "result" if self._has_plan:
-                pass  # It only lists the reports of the plan's parts, which have been shown.
+            case "result" if self._has_plan or text == self._notice:
+                pass  # It repeats the reports of the plan's parts, or the news of a compaction.
             case "text" | "result" if text.strip() not in self._last:
                 self._last = text
                 yield Words(text, ends=True)
             case "heard":
                 self._last, self._has_plan = "", False
             case "notice":
-                self._last += text
+                self._notice = text
                 yield Notice(text, as_number(line["fraction"]) if "fraction" in line else None)
             case "plan":
                 self._has_plan = True

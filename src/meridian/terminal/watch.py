@@ -89,8 +89,8 @@ def _summary(rows: list[Json]) -> Text:
     counts = Counter(row["status"] for row in rows)
     order = ("running", "queued", "failed", "succeeded", "cancelled")
     parts = [Text(f"{counts[status]} {status}", _STYLES[status]) for status in order if counts[status]]
-    if asking := [row["spawn_id"] for row in rows if row["needs_approval"]]:
-        parts.insert(0, Text(f"meridian spawn approve {asking[0]}", "bold yellow"))
+    if any(row["needs_approval"] for row in rows):
+        parts.insert(0, Text("See `meridian spawn approvals`", "bold yellow"))
     if cost := sum(row["cost_usd"] or 0 for row in rows):
         parts.append(Text(_spawns.money(cost) or ""))
     return Text(" · ").join(parts)
