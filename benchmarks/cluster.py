@@ -2,12 +2,14 @@
 
     python benchmarks/cluster.py [TASKS] [SLOTS]
 
-The server, the git remote, the nodes and the caller all share this machine.
+The server, the git remote, the nodes and the caller all share this machine. The two missions run at the same time,
+on separate nodes, so that other load falls on both.
 """
 
 import statistics
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from measure import report
 
@@ -40,15 +42,16 @@ def main(tasks=64, slots=1):
         made.caller.harness("sh", SHELL)
         for node in [made.add_node("--slots", slots, label=label) for label in ["one"] + ["four"] * 4]:
             node.await_offer()
-        pairs = [(*spawn(made, "--worktree"), *spawn(made, "--on", "one")) for _ in range(6)][1:]
-        names = [f"{where}: until `{word}` returns" for where in ("local", "remote") for word in ("spawn", "wait")]
-        for name, seconds in zip(names, zip(*pairs, strict=True), strict=True):
-            report(name, statistics.median(seconds), unit="s")
         # The same plan for both, with enough tasks under way that no slot waits for the caller.
-        four, one = (mission(made, label, tasks, 8 * slots) for label in ("four", "one"))
+        with ThreadPoolExecutor() as pool:
+            four, one = pool.map(lambda label: mission(made, label, tasks, 8 * slots), ["four", "one"])
         report(f"{tasks} tasks on four nodes", four, unit="s")
         report(f"{tasks} tasks on one node", one, unit="s")
         report("four nodes against one", one / four, at_least=3.4, unit="x")
+        pairs = [(*spawn(made, "--worktree"), *spawn(made, "--on", "one")) for _ in range(5)]
+        names = [f"{where}: until `{word}` returns" for where in ("local", "remote") for word in ("spawn", "wait")]
+        for name, seconds in zip(names, zip(*pairs, strict=True), strict=True):
+            report(name, statistics.median(seconds), unit="s")
 
 
 if __name__ == "__main__":

@@ -90,7 +90,7 @@ def test_a_node_refuses_an_unprotected_server_off_loopback():
 
 @contextmanager
 def tls_front(context, port):
-    """The development server has no TLS, so this stands before it. Gives its port, and all that clients have sent."""
+    """The development server has no TLS, so this stands before it. Gives its port, and all that got through it."""
     loop, sent = asyncio.new_event_loop(), bytearray()
 
     async def copy(reader, writer, record):

@@ -23,9 +23,9 @@ class Machine(User):
         super().__init__(folder)
         self.prefix, self.log = list(prefix), folder / "node.log"
 
-    def __call__(self, *arguments, env=None, cwd=None, **options):
+    def __call__(self, *arguments, **options):
         if not self.prefix:
-            return super().__call__(*arguments, env=env, cwd=cwd, **options)
+            return super().__call__(*arguments, **options)
         command = [*self.prefix, MERIDIAN, *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, cwd=self.root, env=self.env, timeout=240)
         return Result(done.returncode, done.stdout, done.stderr)

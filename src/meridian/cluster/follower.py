@@ -50,8 +50,8 @@ class Follower:
         self.client: Client | None = None
         self._news: Json = {"messages": [], "stop": False}
         self._is_signal_due = False
-        self._seen: tuple[str, str] | None = None
-        self._trouble = ""
+        self._seen: str | None = None
+        self._in_trouble = False
         self._stopping_since: float | None = None
 
     async def see_through(self) -> None:
@@ -71,7 +71,7 @@ class Follower:
             if "task" not in self.notes:
                 self._send_task()
             while not (outcome := await self._look() or self._given_up()):
-                await asyncio.sleep(_AFTER_TROUBLE if self._trouble else _LOOK_AGAIN)
+                await asyncio.sleep(_AFTER_TROUBLE if self._in_trouble else _LOOK_AGAIN)
         except MeridianError as error:
             return {"reason": "harness_error", "detail": f"{error.cause}. {error.next_step}"}
         return outcome
@@ -83,7 +83,7 @@ class Follower:
         commit = self.exchange.write(base, task.pack(self.project, self.plan, self.worktree, base), alone=True)
         self.exchange.push(commit, "task", "run")
         self._note(task=commit)
-        self._seen = "", ""
+        self._seen = ""
         emit("notice", text=f"waiting for a node with the label {self.placement.label}")
 
     async def _look(self) -> Json | None:
@@ -97,14 +97,14 @@ class Follower:
                     return outcome
                 raise
             outcome = None
-            if self._seen != (standing.node, standing.commit) or not standing.is_open:
-                outcome, self._seen = self.collector.catch_up(), (standing.node, standing.commit)
-            self._trouble = ""
+            if self._seen != standing.commit or not standing.is_open:
+                outcome, self._seen = self.collector.catch_up(), standing.commit
+            self._in_trouble = False
             return outcome or (None if standing.is_open else await self._failure())
         except (server.Unreachable, GitError) as error:
-            if not self._trouble:
+            if not self._in_trouble:
                 emit("notice", text=f"{error.cause}; still trying")
-            self._trouble = error.cause
+            self._in_trouble = True
             return None
 
     def _push_news(self) -> None:
@@ -158,7 +158,7 @@ class Follower:
         if not self._is_stopping():
             return None
         self._stopping_since = self._stopping_since or time.monotonic()
-        if not began and not self._trouble:
+        if not began and not self._in_trouble:
             return {"reason": "cancelled"}
         if time.monotonic() - self._stopping_since > 2 * self.patience + self.plan.limits.grace:
             return {"reason": "cancelled", "warning": "no node confirmed the stop; one that has it stops on its return"}
