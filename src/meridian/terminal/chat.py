@@ -181,9 +181,9 @@ class Chat:
     def _prompt(self) -> ANSI:
         chosen = self.conversation.settings
         state = f"{chosen.model} · {chosen.sandbox} · {chosen.approval}"
-        lines = self._view.live() if self._view else cards.note(state)
+        lines = self._view.live() if self._view else [cards.BLANK, *cards.note(state)]
         lines += (Line("next: ", cards.plain(line.partition("\n")[0], "dim"), wraps=False) for line in self._waiting)
-        return ANSI(draw(self._console, [cards.BLANK, *lines], max(2, self._console.height - 4)) + "> ")
+        return ANSI(draw(self._console, lines, max(2, self._console.height - 4)) + "> ")
 
     def _print(self, lines: list[Line]) -> None:
         """Above the prompt. Unlike prompt_toolkit's own way, this stays in raw mode, so no key is echoed or lost."""

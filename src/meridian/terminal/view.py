@@ -39,7 +39,8 @@ class TurnView:
         return lines
 
     def live(self) -> list[Line]:
-        lines = [Line("", cards.plain(self._line[-_LONGEST_LIVE_LINE:]))] * bool(self._line) + cards.plan(self._plan)
+        unfinished = [Line("", cards.plain(self._line[-_LONGEST_LIVE_LINE:]))] * bool(self._line)
+        lines = [*unfinished, cards.BLANK, *cards.plan(self._plan)]
         if call := self.turn.question:
             words = cards.exact(f"Allow {call.name}? [y]es, [n]o, [a]lways, or say what to do instead")
             return [*lines, Line("? ", words, "bold yellow")]
