@@ -1,3 +1,6 @@
+from support import eventually
+
+
 def test_tasks_run_by_dependency_and_priority_and_only_merge_touches_the_checkout(meridian, missions):
     task = missions.task
     meridian.write("draft", "uncommitted")
@@ -112,3 +115,13 @@ def test_why_gives_a_tasks_own_prompt_and_not_the_reports_before_it(meridian, mi
     missions.run(missions.task("a", "seq 500"), second)
     meridian("mission", "merge", "m1")
     assert meridian("why", "b:1", "--json").json()["results"][0]["prompt"].strip() == second["prompt"].strip()
+
+
+def test_the_report_names_an_idle_task_and_a_deleted_test_even_if_an_earlier_try_deleted_it(meridian, missions):
+    meridian.write("test_a.py", "assert False")
+    hang = "test -e $HOME/go || { rm test_a.py; touch $HOME/go; sleep 300; }"
+    missions.start(missions.task("idle", "true"), missions.task("cheat", hang))
+    eventually(lambda: (meridian.home / "go").exists() and missions.statuses()["idle"] == "succeeded")
+    meridian("mission", "cancel", "m1")
+    meridian("mission", "resume", "m1")
+    assert "No file changed: idle\nTests changed or deleted: test_a.py (cheat)\n" in missions.wait()["report"]

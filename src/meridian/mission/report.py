@@ -4,11 +4,13 @@ from collections import defaultdict
 
 from meridian.mission import plan, state
 from meridian.mission.state import State, TaskState
-from meridian.shapes import Json
+from meridian.records.folder import Folder
+from meridian.shapes import Json, as_list
 from meridian.text import one_line, table
 
 NOT_MERGED = "tasks were not merged"
 """How a conductor that ran to its end explains its failure, which the list of tasks already shows."""
+_NO_CHANGE = "no file changed"
 _DEEPEST_INDENT = 12
 _MOST_NAMED = 30
 
@@ -26,7 +28,7 @@ def summary(stands: State) -> Json:
         "failure_detail": conductor.detail if conductor and failed else None,
         "cost_usd": spent.cost,
         "tokens": spent.tokens,
-        "tasks": [_row(task) for task in stands.tasks],
+        "tasks": [_row(task) | _evidence(stands, task) for task in stands.tasks],
     }
 
 
@@ -61,6 +63,14 @@ def text(shown: Json) -> str:
     merged = [f"{task['id']} ({task['spawn_id']})" for task in shown["tasks"] if task["status"] == "succeeded"]
     more = f" and {len(merged) - _MOST_NAMED} more" * (len(merged) > _MOST_NAMED)
     lines = [headline(shown), *[f"Merged: {', '.join(merged[:_MOST_NAMED])}{more}"] * bool(merged)]
+    for label, names in (
+        ("No file changed", [task["id"] for task in shown["tasks"] if task["detail"] == _NO_CHANGE]),
+        (
+            "Tests changed or deleted",
+            [f"{path} ({task['id']})" for task in shown["tasks"] for path in task["tests_touched"]],
+        ),
+    ):
+        lines += [f"{label}: {one_line(', '.join(names), 600)}"] * bool(names)
     if missing := [task for task in shown["tasks"] if task["status"] != "succeeded"]:
         lines += ["Not merged:", *map(_missing, missing)]
     return "\n".join([*lines, *_ending(shown)])
@@ -78,6 +88,15 @@ def _row(task: TaskState) -> Json:
         "failure_reason": task.reason,
         "detail": task.detail,
     }
+
+
+def _evidence(stands: State, task: TaskState) -> Json:
+    """What a merged task's checks cannot tell: that it did nothing, or changed the tests that judged it."""
+    if task.status != "succeeded" or not task.spawn:
+        return {"tests_touched": []}
+    facts = Folder.of(stands.mission.project, task.spawn.id).facts()
+    is_idle = facts.get("changed_files") == [] and not task.spawn.continues
+    return {"tests_touched": as_list(facts.get("tests_touched"))} | ({"detail": _NO_CHANGE} if is_idle else {})
 
 
 def _remarks(task: Json, parent: str | None) -> str:

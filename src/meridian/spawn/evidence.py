@@ -66,6 +66,15 @@ def conclude(job: Job) -> Json:
         "base": base,
         "head": head,
         "changed_files": found.files,
-        "tests_touched": found.tests_touched,
+        "tests_touched": _tests_touched(job, base, head) if job.spawn.continues else found.tests_touched,
         "shared": not job.memo.get("worktree"),
     }
+
+
+def _tests_touched(job: Job, base: str, head: str) -> list[str]:
+    """Checks may pass now only because an earlier try deleted a test."""
+    from meridian.spawn import unfinished
+    from meridian.workspace import changes, git
+
+    began = unfinished.start(job.project, git.require(job.cwd, "a diff"), job.spawn.id, base)
+    return changes.between(job.cwd, began, head, job.plan.checks.commands).tests_touched

@@ -1,7 +1,6 @@
 """All that a review is about."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +9,8 @@ from meridian.config.sections.review import Settings
 from meridian.errors import MeridianError
 from meridian.process.tree import MARK
 from meridian.records import history
-from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_object, as_text
-from meridian.spawn import plan, prompt, review_terms
+from meridian.spawn import plan, prompt, review_terms, unfinished
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.workspace import changes, git, patches, testfiles
@@ -99,13 +96,9 @@ def read(project: Project, question: Json) -> Case:
     if not (text["base"] and text["head"]):
         raise MeridianError("git could not record the change, so there is nothing to review", "See `git status`.")
     commands, repository = as_list(question.get("checks")), git.require(project.cwd, "a review")
-    for earlier in _unfinished(project, text["spawn_id"]):
-        folder = Folder.of(project, earlier.id)
+    text["base"] = unfinished.start(project, repository, text["spawn_id"], text["base"])
+    for folder in unfinished.folders(project, text["spawn_id"]):
         text["goal"] = prompt.join(files.read_text(folder.prompt), text["goal"])
-        # The author can write that folder, so what it says may widen the change but never narrow it.
-        began = as_text(folder.facts().get("base"))
-        if began.isalnum() and repository.attempt("merge-base", "--is-ancestor", began, text["base"])[0] == 0:
-            text["base"] = began
     return Case(
         project=project,
         repository=repository,
@@ -115,15 +108,6 @@ def read(project: Project, question: Json) -> Case:
         terms=as_object(question.get("terms")) or review_terms.read(project),
         **text,
     )
-
-
-def _unfinished(project: Project, spawn_id: str) -> Iterator[Spawn]:
-    """The spawns whose work this one goes on with, latest first. It never passed, so it is judged now."""
-    later = history.get(project, spawn_id)
-    while later and (earlier := history.get(project, later.continues or "")):
-        if earlier.status == "succeeded" or earlier.number >= later.number:
-            return
-        yield (later := earlier)
 
 
 def is_code(path: str) -> bool:
