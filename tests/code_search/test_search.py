@@ -183,3 +183,8 @@ def test_context_is_quoted_and_within_its_budget(project, tokens):
 
 def test_no_context_without_a_hit_or_room(project):
     assert (context.for_prompt(project, "zebra", 2000), context.for_prompt(project, "login", 5)) == ("", "")
+
+
+def test_a_name_that_is_not_valid_text_is_only_unknown(meridian, shop):
+    assert "internal" not in meridian("code", "symbols", "caf\udce9").stderr
+    assert meridian("code", "symbols", "caf\udce9", "--json").json()["results"] == []

@@ -90,3 +90,9 @@ def test_the_build_is_chosen_by_its_quantization():
     assert weights.choose(names, "m-Q2_K.gguf") == ["m-Q2_K.gguf"]
     with pytest.raises(ModelError, match="no GGUF file for 'F16'"):
         weights.choose(names, "F16")
+
+
+def test_the_calls_of_a_whole_reply_stay_apart_under_one_id():
+    calls = [{"id": "0", "function": {"name": "read", "arguments": text}} for text in ('{"a": 1}', '{"a": 2}')]
+    first, second = chat.read([{"choices": [{"message": {"tool_calls": calls}}]}], None).tool_calls
+    assert (first.arguments, second.arguments) == ('{"a": 1}', '{"a": 2}') and first.id != second.id

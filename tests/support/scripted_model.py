@@ -9,7 +9,7 @@ from support.mock_model import Reply, chat_objects
 
 
 class Scripted(ThreadingHTTPServer):
-    """A stateful model. A reply is text, a (tool, arguments) pair, an HTTP error, or a function of the request."""
+    """A reply is text, a (tool, arguments) pair, a whole completion, an HTTP error, or a function of the request."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -38,7 +38,9 @@ class Handler(BaseHTTPRequestHandler):
         self.server.sizes.append(len(raw))
         reply = self.server.replies.pop(0) if self.server.replies else "The script has ended."
         reply = reply(self.server.requests[-1]) if callable(reply) else reply
-        if isinstance(reply, dict):
+        if isinstance(reply, dict) and "choices" in reply:
+            status, body = 200, json.dumps(reply)
+        elif isinstance(reply, dict):
             status, body = reply["status"], json.dumps({"error": {"message": reply["message"]}})
         else:
             reply = Reply(reply) if isinstance(reply, str) else Reply(tool=reply[0], args=reply[1])

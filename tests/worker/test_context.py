@@ -109,3 +109,13 @@ def test_the_tier_steps_down_as_the_allowance_runs_out(worker, model):
     offered = [len(request["tools"]) for request in model.requests]
     assert offered[0] > offered[-2] > offered[-1] == 5
     assert (events[-1]["reason"], len(offered)) == ("budget", 21)
+
+
+def test_thinking_that_goes_back_to_the_server_counts_against_the_budget(worker, model):
+    def thoughtful(number):
+        call = {"id": "0", "function": {"name": "run_command", "arguments": json.dumps({"command": f"echo {number}"})}}
+        return {"choices": [{"message": {"reasoning_content": "Let me think again. " * 200, "tool_calls": [call]}}]}
+
+    events = worker(*map(thoughtful, range(8)), "Done.", task=TASK, context_budget=4096)
+    assert events.report == "Done." and model.results()[-1] == "7\n"
+    assert max(model.sizes) < 4096 * 3

@@ -76,3 +76,8 @@ def test_any_text_file_survives_a_round_trip(data):
 def test_an_edit_leaves_every_other_line_as_it_was(lines, at):
     head, tail = ("".join(map("".join, part)) for part in (lines[:at], lines[at:]))
     assert edited(f"{head}OLD\n{tail}".encode(), "OLD", "NEW") == f"{head}NEW\n{tail}".encode()
+
+
+def test_a_last_line_without_a_newline_is_a_second_place():
+    with pytest.raises(MeridianError, match="2 times in f, at lines 1, 3"):
+        edited(b"x\ny\nx", "x\n", "z\n")

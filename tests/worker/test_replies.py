@@ -76,3 +76,35 @@ def test_a_model_that_never_gets_a_call_right_fails(worker):
     events = worker(*["<tool_call>nonsense"] * 20)
     assert (events[-1]["type"], events[-1]["reason"]) == ("error", "stalled")
     assert "to constrained" in events.notices and "to text" in events.notices
+
+
+def block(path, old, new):
+    return f"{path}\n<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE\n"
+
+
+def test_patches_change_whole_lines_and_only_those_meant(worker, meridian):
+    cases = {
+        "end.txt": ("max = 1\nx = 1\n", "x = 1\n", "x = 2\n", "max = 1\nx = 2\n"),
+        "absent.txt": ("max = 1\n", "x = 1\n", "x = 2\n", "max = 1\n"),
+        "start.txt": ("tries = 3\nmax_tries = 300\n", "tries = 3\n", "tries = 30\n", "tries = 30\nmax_tries = 300\n"),
+        "deep.txt": ("if a:\n    b()\n", "b()\n", "c()\nd()\n", "if a:\n    c()\n    d()\n"),
+        "title.rst": ("Usage\n=====\nold\n", "Usage\n=====\nold\n", "Usage\n=====\nnew\n", "Usage\n=====\nnew\n"),
+    }
+    for name, (before, *_) in cases.items():
+        meridian.write(name, before)
+    worker("".join(block(name, old, new) for name, (_, old, new, _) in cases.items()), "Done.")
+    assert {name: (meridian.root / name).read_text() for name in cases} == {name: cases[name][3] for name in cases}
+
+
+def test_a_block_with_two_dividers_is_not_guessed_at():
+    text = block("a.rst", "Options\n=======\n", "Choices\n")
+    assert patches.has_broken_block(text) and not patches.find(text)
+
+
+def test_a_removal_that_misses_is_no_report_and_a_patch_inside_a_call_is_only_content(worker, meridian):
+    meridian.write("a.txt", "debug(1)\n")
+    diff = "--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-debug(1)\n+debug(2)\n"
+    call = f"<write_file><path>fix.patch</path><content>\n{diff}</content></write_file>"
+    events = worker(block("a.txt", "debug(l)\n", ""), call, "Done.")
+    assert "The nearest lines are" in events.results[0]
+    assert [(meridian.root / name).read_text() for name in ("a.txt", "fix.patch")] == ["debug(1)\n", diff]

@@ -21,7 +21,10 @@ def test_file_tools_stay_inside_the_project(worker, meridian):
     (meridian.home / "private.txt").write_text("private")
     (meridian.root / "link").symlink_to(meridian.home)
     (meridian.root / "dangling").symlink_to(meridian.home / "new.txt")
+    (meridian.root / "loop").symlink_to("loop")
     refused = [
+        write("loop/../link/a"),
+        ("read_file", {"path": "loop/../link/private.txt"}),
         *map(write, ["../out.txt", meridian.home / "a", "link/a", "dangling", ".git/hooks/x", "sub/.GIT/config"]),
         *map(write, [".meridian/config.toml", ".meridian/fs/../spawns.jsonl"]),
         ("read_file", {"path": "link/private.txt"}),
@@ -46,6 +49,7 @@ def test_bad_calls_get_the_cause_and_the_next_step(worker, meridian):
         (("read_file", {"path": "a\0b"}), "NUL"),
         (("read_file", {"path": "x" * 5000}), "too long"),
         (("read_file", {"path": 7}), "must be text"),
+        (("write_file", {"path": "new/", "content": ""}), "names a folder"),
         (("edit_file", {"path": "notes.txt"}), "Call it as edit_file(path, old, new)."),
         (("reed_file", {}), "Did you mean read_file"),
         (write("notes.txt/inside"), "notes.txt"),
@@ -224,3 +228,9 @@ def test_the_tools_of_an_mcp_server_are_offered_and_run(worker, meridian, model)
     assert (events.results[0], events.of("tool_result")[1]["is_error"]) == ("5 None", True)
     assert "[mcp_servers.broken] did not start" in events.notices
     assert not meridian.processes()
+
+
+def test_a_remark_and_a_whole_number_with_a_point_are_forgiven(worker, meridian):
+    meridian.write("a.txt", "one\ntwo\n")
+    events = worker(("read_file", {"path": "a.txt", "start_line": 2.0, "description": "A look"}), "Done.")
+    assert events.results == ["two\n"]

@@ -107,7 +107,7 @@ class _Turn:
             self._add_thinking(delta)
             self._add_content(delta.get("content") or delta.get("refusal"))
             for part in as_objects(delta.get("tool_calls")):
-                self._add_call(part)
+                self._add_call(part, is_whole=delta is whole)
 
     def reply(self) -> Reply:
         calls: dict[str, ToolCall] = {}
@@ -134,12 +134,13 @@ class _Turn:
             for part in as_objects(delta.get(field)):
                 _add_block(self.echo.setdefault(field, []), part)
 
-    def _add_call(self, part: Json) -> None:
+    def _add_call(self, part: Json, *, is_whole: bool) -> None:
         function, index, given = as_object(part.get("function")), part.get("index"), as_text(part.get("id"))
         name, arguments = as_text(function.get("name")), function.get("arguments")
         call = next((call for call in reversed(self.calls) if call["index"] == index), None)
         # Some servers give every call the same index, or none: then a name under a new id begins the next call.
-        if call is None or (name and call["name"] and (given != call["id"] if given else index is None)):
+        is_next = call and name and call["name"] and (given != call["id"] if given else index is None)
+        if call is None or is_whole or is_next:
             self.calls.append(call := {"index": index, "id": given, "name": "", "arguments": ""})
         call["name"] = call["name"] or name
         call["arguments"] += json.dumps(arguments) if isinstance(arguments, dict) else as_text(arguments)

@@ -5,6 +5,7 @@ import math
 import re
 
 from meridian.llm.types import Reply, Request, Usage
+from meridian.shapes import Json, as_objects, as_text
 from meridian.text import encode
 
 # What tokenizers seldom split further: a short word, a digit, a pair of signs, an indent.
@@ -23,7 +24,18 @@ def estimate_prompt(request: Request) -> int:
     texts = [message.content for message in request.messages]
     texts += (call.id + call.name + call.arguments for message in request.messages for call in message.tool_calls)
     texts += (json.dumps({"type": "function", "function": tool._asdict()}) for tool in request.tools)
-    return sum(estimate(text) + _PER_MESSAGE for text in texts) + _PER_MESSAGE
+    thinking = sum(estimate_echo(message.echo) for message in request.messages if message.echo)
+    return sum(estimate(text) + _PER_MESSAGE for text in texts) + thinking + _PER_MESSAGE
+
+
+def estimate_echo(echo: Json | None) -> int:
+    """The thinking that goes back with a turn. A gateway may give it both as text and in blocks; it is read once."""
+
+    def text(value: object) -> str:
+        parts = (block.get(key) for block in as_objects(value) for key in ("thinking", "text", "summary"))
+        return as_text(value) + "".join(map(as_text, parts))
+
+    return max((estimate(text(value)) for value in (echo or {}).values()), default=0)
 
 
 def estimate_reply(reply: Reply) -> int:

@@ -11,7 +11,7 @@ from meridian.shapes import as_text, parse_object
 from meridian.worker import task as tasks
 from meridian.worker.caller import Caller
 from meridian.worker.context.window import Window
-from meridian.worker.protocols import dialects, menu, patches, rails, writer
+from meridian.worker.protocols import dialects, menu, patches, rails, writer, written
 from meridian.worker.protocols.dialects import DIALECTS, Malformed, Move, new_call
 from meridian.worker.stop import Stuck
 from meridian.worker.tools import paths, source
@@ -66,13 +66,19 @@ class Mind:
         """Where nothing may be edited, a patch is a proposal, and so part of the report."""
         if self._bench.options.sandbox == "read-only":
             return []
+        # A patch that starts after a written call may be one of its arguments, such as a file's content.
+        first = written.calls(text, self._registry.tools)[:1]
+        if first and not patches.begins_in(text[: first[0].start]):
+            return []
         found = patches.find(text)
         if patches.has_broken_block(text) or not all(patch.path for patch in found):
             raise Malformed(
-                f"That edit could not be read, so nothing was changed. Write it like this:\n{_BLOCK_EXAMPLE}"
+                f"That edit could not be read, so nothing was changed. Use edit_file, or write:\n{_BLOCK_EXAMPLE}"
             )
         calls: list[ToolCall] = []
-        for path, old, new in (patch for patch in found if not patch.is_applied(self._text_of(patch.path))):
+        after_work = any(each.changed or each.call.name == "run_command" for each in self._transcript.actions)
+        for patch in (each for each in found if not each.is_applied(self._text_of(each.path), after_work=after_work)):
+            path, old, new = patch.anchored(self._text_of(patch.path))
             if old or self._text_of(path):
                 calls.append(new_call("edit_file", {"path": path, "old": old, "new": new}))
             else:

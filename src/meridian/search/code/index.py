@@ -13,6 +13,7 @@ from meridian.search.code import refresh, sources
 from meridian.search.code.database import CHUNK_BITS, Database
 from meridian.store import locks
 from meridian.store.project import Project
+from meridian.text import encode
 
 T = TypeVar("T")
 
@@ -97,7 +98,7 @@ class Index:
         return "".join(self.lines(path, number, number))
 
     def _definitions(self, condition: str, value: str) -> list[Definition]:
-        rows = self._db.execute(f"SELECT * FROM definitions WHERE {condition}", (value,))
+        rows = self._db.execute(f"SELECT * FROM definitions WHERE {condition}", (encode(value).decode(),))
         found = (Definition(file.path, *row[1:]) for row in rows for file in self.holders.get(row[0], ()))
         return sorted(found, key=lambda each: (each.path, each.start_line))
 

@@ -77,6 +77,9 @@ def _needless(entries: list[Entry], start: int) -> set[int]:
 
 def _reduce(step: Step, view: View, index: int, folder: str) -> Step:
     actions = [_reduce_action(action, view, index, f"{folder}/{action.number}.txt") for action in step.actions]
+    # Signed thinking must go back exactly as it came, so only the plain kind is cut.
+    if index < view.capped and step.echo and (thought := as_text(step.echo.get("reasoning_content"))):
+        step = step._replace(echo=step.echo | {"reasoning_content": cut_middle(thought, _COMPRESSED_TEXT)})
     if index < view.compressed:
         return Step(one_line(step.text, _COMPRESSED_TEXT), actions, step.echo)
     return step._replace(actions=actions)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from meridian.llm.tokens import estimate
+from meridian.llm.tokens import estimate, estimate_echo
 from meridian.llm.types import Message, Request, ToolSpec
 from meridian.shapes import as_object
 from meridian.worker.caller import Caller
@@ -107,6 +107,7 @@ class Window:
         start = steps[-1][0] if steps else 0
         for index, step in reversed(steps[-8:]):
             tokens -= estimate(step.text + "".join(f"{each.call}{each.result}" for each in step.actions))
+            tokens -= estimate_echo(step.echo)
             start = index if tokens >= 0 else start
         return start
 

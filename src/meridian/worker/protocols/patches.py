@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_BLOCK = re.compile(r"^<{5,9} ?SEARCH[ \t>]*\n(.*?)^={5,9}[ \t]*\n(.*?)^>{5,9} ?REPLACE", re.M | re.S)
+_OPENING = re.compile(r"^<{5,9} ?SEARCH", re.M)
+_BLOCK = re.compile(r"^(<{5,9}) ?SEARCH[ \t>]*\n(.*?)^>{5,9} ?REPLACE", re.M | re.S)
 _HEADER = re.compile(r"^--- (.+)\n\+\+\+ (.+)\n(?=@@)", re.M)
 _NAME = re.compile(r"[\w./@+-]*[./][\w./@+-]*\w|\w*[Ff]ile")
 
@@ -16,10 +17,21 @@ class Patch(NamedTuple):
     """Empty for a new file."""
     new: str
 
-    def is_applied(self, text: str) -> bool:
-        """Whether a file already shows this change, as when a report quotes what was done."""
-        old, new = self.old.rstrip("\n"), self.new.rstrip("\n")
-        return new in text and (old not in text or old in new)
+    def is_applied(self, text: str, *, after_work: bool) -> bool:
+        """Whether a file already shows this change, as when a report quotes what was done.
+
+        A removal whose old text is wrong looks just like one that is done, so it counts only `after_work`.
+        """
+        exactly = self.old.split() == self.new.split()
+        old, new, have = (_whole_lines(each, exactly=exactly) for each in (self.old, self.new, text))
+        return new in have and (old in new or (old not in have and (after_work or new not in old)))
+
+    def anchored(self, text: str) -> "Patch":
+        """A patch is of whole lines: its `x = 1` is not the end of the file's `max = 1`."""
+        is_loose = (
+            self.old.strip() and not text.startswith(self.old) and text.count(self.old) != text.count(f"\n{self.old}")
+        )
+        return self._replace(old=f"\n{self.old}", new=f"\n{self.new}") if is_loose else self
 
 
 def find(text: str) -> list[Patch]:
@@ -28,7 +40,16 @@ def find(text: str) -> list[Patch]:
 
 
 def has_broken_block(text: str) -> bool:
-    return len(re.findall(r"^<{5,9} ?SEARCH", text, re.M)) > len(_BLOCK.findall(text.replace("\r\n", "\n")))
+    return len(_OPENING.findall(text)) > len(list(_blocks(text.replace("\r\n", "\n"))))
+
+
+def begins_in(text: str) -> bool:
+    return bool(_OPENING.search(text) or _HEADER.search(text.replace("\r\n", "\n")))
+
+
+def _whole_lines(text: str, *, exactly: bool) -> str:
+    lines = (line if exactly else " ".join(line.split()) for line in text.strip("\n").split("\n"))
+    return "".join(f"\n{line}" for line in lines) + "\n" if text.strip() else ""
 
 
 def _blocks(text: str) -> Iterator[Patch]:
@@ -37,7 +58,10 @@ def _blocks(text: str) -> Iterator[Patch]:
         above = [line for line in text[done : match.start()].splitlines() if line.strip("` ")][-2:]
         names = (line.removeprefix("File:").strip("`*#: \t") for line in reversed(above))
         path, done = next((name for name in names if _NAME.fullmatch(name)), path), match.end()
-        yield Patch(path, match[1], match[2])
+        # A heading's underline, or a merge conflict, looks like the divider. Where that leaves doubt, it is no block.
+        splits = (re.split(rf"(?m)^={{{size}}}[ \t]*\n", match[2]) for size in ("5,9", len(match[1])))
+        if sides := next((each for each in splits if len(each) == 2), None):
+            yield Patch(path, *sides)
 
 
 def _diffs(text: str) -> Iterator[Patch]:

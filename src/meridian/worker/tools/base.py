@@ -24,6 +24,8 @@ _ALIASES = {
     "file_path": "path", "file": "path", "filename": "path", "cmd": "command", "pattern": "query",
     "old_string": "old", "old_str": "old", "old_text": "old", "new_string": "new", "new_str": "new", "new_text": "new",
 }  # fmt: skip
+# Those tools also take a remark for the user, which changes nothing.
+_REMARKS = ("description", "explanation", "justification")
 
 
 @dataclass
@@ -127,8 +129,10 @@ def _check(fields: list[schema.Field], given: Json) -> Json:
     for name, value in given.items():
         name = name if name in by_name or _ALIASES.get(name) not in by_name else _ALIASES[name]
         known = by_name.get(name)
-        if known and value == "" and known.default is not schema.REQUIRED:
+        if (value == "" and known.default is not schema.REQUIRED) if known else name in _REMARKS:
             continue
+        if known and known.kind == "int" and isinstance(value, float) and value.is_integer():
+            value = int(value)
         is_typed = known is not None and known.kind != "str" and isinstance(value, str)
         values[name] = schema.from_text(known, value, f"'{name}'") if known and is_typed else value
     return schema.check_all(list(by_name.values()), values)

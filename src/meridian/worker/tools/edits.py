@@ -13,15 +13,16 @@ def replace(text: str, old: str, new: str, name: str) -> str:
     """All three have plain newlines. `name` is for messages."""
     if not old.strip() and old != text:
         raise MeridianError("'old' is empty; nothing was changed", "Give the lines to replace, or use write_file.")
-    starts = [match.start() for match in re.finditer(f"(?={re.escape(old)})", text)]
-    if len(starts) > 1:
+    # A last line without its newline is as much a match as any other.
+    starts = [match.start() for match in re.finditer(f"(?={re.escape(old)})", text.removesuffix("\n") + "\n")]
+    if old and len(starts) > 1:
         raise _ambiguous(text, [text.count("\n", 0, start) for start in starts[:_PLACES_SHOWN]], len(starts), name)
-    if starts and not _splits_indentation(text, starts[0], old):
+    if old in text and not _splits_indentation(text, starts[0], old):
         return text[: starts[0]] + new + text[starts[0] + len(old) :]
     tolerant = _replace_lines(text, old, new, name)
     if tolerant is not None:
         return tolerant
-    if starts:
+    if old in text:
         return text.replace(old, new)
     raise _not_found(text, old, name)
 

@@ -45,6 +45,8 @@ def read_file(
 @tool("write")
 def write_file(bench: Bench, path: PathName, content: Annotated[str, Arg("")]) -> Result:
     """Create a file, or replace all of it."""
+    if path.endswith("/"):
+        raise MeridianError(f"{path} names a folder", "Give a file's path; its folders are made as needed.")
     target = paths.writable(bench, path)
     return _store(bench, target, source.load(target) if target.exists() else None, content)
 

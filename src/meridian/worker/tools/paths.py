@@ -14,7 +14,15 @@ _SHARED = ("fs", "work")
 def resolve(bench: Bench, name: str) -> Path:
     if "\0" in name:
         raise MeridianError("a path cannot hold a NUL character", "Give a path relative to the project.")
-    return Path(os.path.realpath(bench.root / name))
+    return real(bench.root / name)
+
+
+def real(path: Path) -> Path:
+    """At a loop of links `realpath` may give up, and leave the links after it unfollowed."""
+    found = os.path.realpath(path)
+    if os.path.realpath(found) != found:
+        raise Denied(f"{one_line(str(path))} leads through a loop of links", "Give the file's own path.")
+    return Path(found)
 
 
 def readable(bench: Bench, name: str) -> Path:
