@@ -2,7 +2,7 @@
 
     python benchmarks/worker_against_aider.py aider|worker RESULTS.jsonl [TASK...]
 
-Each result is appended as it comes, and a task that the file already has is skipped. A full run takes about half an
+Each result is appended as it comes, and a task that the file already has is skipped. A full run takes about an
 hour on one core.
 """
 

@@ -67,6 +67,8 @@ def test_the_smallest_models_tests_are_run_and_the_wrong_ones_dropped(worker, me
     events = worker(fenced(head + wrong + right), task="Write tests for maths.py in test_maths.py.", **CONSTRAINED)
     assert (meridian.root / "test_maths.py").read_text() == head + right
     assert "tests pass" in events.report and "test_3" in events.report and len(model.requests) == 1
+    events = worker(fenced(head + wrong), task="Write tests for maths.py in test_more.py.", **CONSTRAINED)
+    assert events[-1]["type"] == "error" and "test_3" in events[-1]["text"]
 
 
 def test_a_demonstration_is_dropped_and_a_docstring_pass_may_not_change_code():

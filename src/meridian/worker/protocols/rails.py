@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from meridian.process.programs import which
 from meridian.worker.protocols import mend, menu
 from meridian.worker.protocols.dialects import Move, new_call
+from meridian.worker.stop import GAVE_UP
 from meridian.worker.task import Task
 from meridian.worker.tools.diagnostics import NOW_HAS
 from meridian.worker.transcript import Action
@@ -50,7 +51,9 @@ def _vet_tests(path: str, text: str, done: Sequence[Action]) -> Move | None:
     failing = _FAILED_TEST.findall(last.result or "")
     if failing:
         rest = mend.without_tests(text, failing)
-        return _call("write_file", path=path, content=rest) if rest else None
+        if not rest:
+            return Move(f"{GAVE_UP} the tests written in {path} fail ({', '.join(failing)}), and none would be left.")
+        return _call("write_file", path=path, content=rest)
     ever_failed = {name for action in done for name in _FAILED_TEST.findall(action.result or "")}
     dropped = sorted(name for name in ever_failed if f"{name}(" not in text)
     outcome = "Its tests could not be run here." if last.failed else "Its tests pass."

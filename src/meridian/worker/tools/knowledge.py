@@ -8,8 +8,9 @@ from meridian.catalog import skills
 from meridian.errors import MeridianError
 from meridian.schema import Arg
 from meridian.search.memory import notes, recall
+from meridian.store import files
 from meridian.text import one_line, quote
-from meridian.worker.tools import paths, source
+from meridian.worker.tools import source
 from meridian.worker.tools.base import Bench, Tool, tool
 
 _LISTING = 1200
@@ -24,7 +25,8 @@ def load_skill(
     if not file:
         return skill.body
     folder = skill.path.parent.resolve()
-    if not (path := paths.real(folder / file.replace("\0", ""))).is_relative_to(folder) or not path.is_file():
+    path = files.real_path(folder / file.replace("\0", ""))
+    if not (path and path.is_relative_to(folder) and path.is_file()):
         raise MeridianError(f"the skill {name} has no file {one_line(file)}", "Give a path within its folder.")
     return source.load(path).text
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from meridian.errors import MeridianError, NotFound
+from meridian.store import files
 from meridian.store.project import user_folder
 from meridian.text import nearest, one_line
 from meridian.worker.tools.base import Bench, Denied
@@ -14,15 +15,9 @@ _SHARED = ("fs", "work")
 def resolve(bench: Bench, name: str) -> Path:
     if "\0" in name:
         raise MeridianError("a path cannot hold a NUL character", "Give a path relative to the project.")
-    return real(bench.root / name)
-
-
-def real(path: Path) -> Path:
-    """At a loop of links `realpath` may give up, and leave the links after it unfollowed."""
-    found = os.path.realpath(path)
-    if os.path.realpath(found) != found:
-        raise Denied(f"{one_line(str(path))} leads through a loop of links", "Give the file's own path.")
-    return Path(found)
+    if not (path := files.real_path(bench.root / name)):
+        raise Denied(f"{one_line(name)} leads through a loop of links", "Give the file's own path.")
+    return path
 
 
 def readable(bench: Bench, name: str) -> Path:
