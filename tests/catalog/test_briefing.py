@@ -45,9 +45,10 @@ def test_a_skill_that_was_asked_for_must_exist(project):
         briefing.compose(project, profiles.load(project, "coder"), ["testng"])
 
 
-@pytest.mark.parametrize("name", ["../home/diary", "~/diary", "{home}/diary", "link", ".git/config"])
+@pytest.mark.parametrize("name", ["../home/diary", "~/diary", "{home}/diary", "link", "loop/../link", ".git/config"])
 def test_a_project_cannot_pull_in_files_from_outside(meridian, project, name):
     (meridian.root / "link").symlink_to(meridian.write("../home/diary", "private"))
+    (meridian.root / "loop").symlink_to("loop")
     meridian.write(".meridian/config.toml", f'[defaults]\ndocuments = ["{name.format(home=meridian.home)}"]')
     with pytest.raises(MeridianError, match=r"config\.toml:2: .* outside the project"):
         briefing.compose(project, None)

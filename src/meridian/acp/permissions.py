@@ -9,6 +9,7 @@ from acp import schema
 
 from meridian.config.choices import Level
 from meridian.shapes import as_object, as_text
+from meridian.store import files
 
 _READING = ("read", "search", "think")
 _EDITING = ("edit", "delete", "move")
@@ -33,7 +34,7 @@ class Permissions(NamedTuple):
         return "the request does not say what it would change, so it needs full access"
 
     def _may_write(self, path: str) -> bool:
-        real = None if "\0" in path else Path(os.path.realpath(os.path.expanduser(path)))
+        real = None if "\0" in path else files.real_path(os.path.expanduser(path))
         return bool(real and any(real.is_relative_to(folder.resolve()) for folder in self.writable))
 
 

@@ -69,8 +69,8 @@ def _document(project: Project, name: str, source: str) -> Path:
     if source != "project" and (named.is_absolute() or not os.path.lexists(project.root / named)):
         path = config.parent / named
     else:
-        path = Path(os.path.realpath(project.root / named))
-        if not path.is_relative_to(project.root) or ".git" in path.relative_to(project.root).parts:
+        path = files.real_path(project.root / named)
+        if not path or not path.is_relative_to(project.root) or ".git" in path.relative_to(project.root).parts:
             raise MeridianError(
                 f"{toml.locate(config, _DOCUMENTS)}: the document '{name}' is outside the project's files",
                 "Copy it into the project, or list its full path in ~/.meridian/config.toml.",

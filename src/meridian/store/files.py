@@ -74,3 +74,9 @@ def remove_folder(folder: Path) -> None:
             with suppress(OSError):
                 remove_folder(Path(entry)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
         folder.rmdir()
+
+
+def real_path(path: str | Path) -> Path | None:
+    """With every link followed. None at a loop of links, where `realpath` may leave the later ones unfollowed."""
+    found = os.path.realpath(path)
+    return Path(found) if os.path.realpath(found) == found else None

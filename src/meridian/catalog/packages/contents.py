@@ -65,7 +65,9 @@ class Package:
         return dict(self._walk(self._folder / destination, "", ()))
 
     def inside(self, path: Path) -> Path:
-        real = Path(os.path.realpath(path))
+        real = files.real_path(path)
+        if not real:
+            raise self._refusal(path, "leads through a loop of links")
         if not real.is_relative_to(self._folder) or ".git" in str(real.relative_to(self._folder)).lower().split("/"):
             raise self._refusal(path, "is a link that leads out of the package")
         return real

@@ -104,9 +104,10 @@ class _Files(SimpleHTTPRequestHandler):
     def translate_path(self, path: str) -> str:
         """An empty path, which gives 404, for another host, a hidden file, or a link that leads out of the folder."""
         address = urlsplit(path)
-        file = os.path.realpath(super().translate_path(address.path))
+        if not (file := files.real_path(super().translate_path(address.path))):
+            return ""
         is_hidden = any(part.startswith(".") for part in Path(os.path.relpath(file, self.directory)).parts)
-        return file if address.netloc == _HOST and not is_hidden and os.path.isfile(file) else ""
+        return str(file) if address.netloc == _HOST and not is_hidden and os.path.isfile(file) else ""
 
     def log_message(self, format: str, *args: object) -> None:
         """Requests are not worth a line in the supervisor's log."""

@@ -131,8 +131,8 @@ def _check(fields: list[schema.Field], given: Json) -> Json:
         known = by_name.get(name)
         if (value == "" and known.default is not schema.REQUIRED) if known else name in _REMARKS:
             continue
-        if known and known.kind == "int" and isinstance(value, float) and value.is_integer():
-            value = int(value)
-        is_typed = known is not None and known.kind != "str" and isinstance(value, str)
-        values[name] = schema.from_text(known, value, f"'{name}'") if known and is_typed else value
+        if known and known.kind != "str" and isinstance(value, str):
+            values[name] = schema.from_text(known, value, f"'{name}'")
+        else:
+            values[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     return schema.check_all(list(by_name.values()), values)
