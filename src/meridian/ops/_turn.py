@@ -85,7 +85,8 @@ class Turn:
         self._secrets = secrets.known()
         self._calls: dict[str, Call] = {}
         self._offset, self._count, self._checked = 0, 0, 0.0
-        self._reply = self._held = self._last = self._notice = ""
+        self._reply = self._held = self._last = ""
+        self._notice: str = ""
         self._has_plan = False
 
     @property
