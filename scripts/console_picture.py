@@ -124,7 +124,7 @@ def scene():
 def main():
     with scene() as user, serving(user) as server, chromium() as browser:
         size = {"width": 1280, "height": 800}
-        page = browser.new_page(viewport=size, device_scale_factor=1.25, color_scheme="dark", reduced_motion="reduce")
+        page = browser.new_page(viewport=size, color_scheme="dark", reduced_motion="reduce")
         page.goto(f"{server.url}/#token={TOKEN}")
         page.get_by_text("Issue and verify").click()
         page.get_by_role("link", name="Diff").click()

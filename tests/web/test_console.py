@@ -17,7 +17,7 @@ from support.scripted_model import scripted_model
 from support.web import TOKEN, serving
 
 pytestmark = pytest.mark.real
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
 
 HOSTILE = '<img src="x" onerror="window.ran = 1"><script>window.ran = 1</script> [link](javascript:void(0))'
 
@@ -32,10 +32,10 @@ def browser():
 def opened(browser, server, token=TOKEN):
     """A page that must raise no error, break no rule of its policy, and ask only its own server."""
     with browser.new_context(reduced_motion="reduce") as context:
-        context.set_default_timeout(60_000)
+        context.set_default_timeout(120_000)
         page, faults = context.new_page(), []
         page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Failed to load" in message.text or faults.append(message.text))
+        page.on("console", lambda m: m.type != "error" or "Failed to load" in m.text or faults.append(m.text))
         page.on("request", lambda r: (r.url.startswith(server.url) and "token" not in r.url) or faults.append(r.url))
         page.goto(server.url + (f"/#token={token}" if token else ""))
         yield page

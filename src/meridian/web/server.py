@@ -86,7 +86,7 @@ def _server(served: Served, access: Access) -> uvicorn.Server:
 
 def _announce(project: Project, listener: socket.socket, made_token: str | None) -> None:
     host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host) or str(host)
     url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
     # A browser sends no fragment, so the token in this link reaches no log.
     lines = (

@@ -37,7 +37,9 @@ export function patch(parent, children) {
   for (const each of parent.querySelectorAll(".memo:empty")) patchChildren(each, present([each.build()]));
   for (const each of followers()) if (!reading.includes(each)) each.scrollTop = each.scrollHeight;
   for (const each of parent.querySelectorAll("[data-focus]")) {
-    if (!each.wasFocused) Object.assign(each, { wasFocused: true }).focus();
+    // Once only, and not while the reader is stepping through a list.
+    if (!each.wasOffered && !document.activeElement.matches("[data-row]")) each.focus();
+    each.wasOffered = true;
   }
 }
 

@@ -61,7 +61,7 @@ export function signIn() {
     { onsubmit },
     h("h1.brand", logo(), "Meridian"),
     h("p.quiet", inline("Enter the token that `meridian web` printed, or the value of `MERIDIAN_WEB_TOKEN`.")),
-    h("input", { name: "token", type: "password", required: true, "aria-label": "Token", "data-focus": true }),
+    h("input", { name: "token", type: "password", autocomplete: "off", "aria-label": "Token", "data-focus": true }),
     h("button.primary", "Open the console"),
     api.hasToken() && h("p.complaint", { role: "alert" }, "That token is wrong, or is from an earlier run."),
   );
