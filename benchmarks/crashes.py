@@ -21,7 +21,7 @@ def ours(user):
     found = []
     for process in user.processes():
         with suppress(psutil.Error):
-            if "python" in process.cmdline()[0]:
+            if "python" in "".join(process.cmdline()[:1]):
                 found.append(process)
     return found
 
