@@ -52,7 +52,7 @@ def long_run():
     with scratch_user() as user, scripted_model() as model:
         lay_out(user)
         model.replies += [*map(step, range(STEPS - 1)), read_back, "Done."]
-        flags = "--budget", BUDGET, "--", f"--max-steps={STEPS + 1}"
+        flags = "--budget", BUDGET, f"--max-steps={STEPS + 1}"
         assert user.run("-m", user.use("worker", model), "-p", TASK, *flags)["status"] == "succeeded"
         stages = re.findall(r"\(stage: ([\w ]+)\)", (user.state / "spawns/p1/output.jsonl").read_text())
         third = (user.root / "drawn.txt").read_text().splitlines(keepends=True)[0]

@@ -112,7 +112,7 @@ def test_a_server_that_refuses_tools_and_schemas_gets_text(worker, meridian, mod
 def test_a_real_small_model_acts_on_the_projects_files(meridian):
     meridian.write("a.py", "x = 1\n")
     model = models.embedded(meridian)
-    meridian.run("-m", model, "-p", "What is x in a.py?", "--", "--max-steps=1")
+    meridian.run("-m", model, "-p", "What is x in a.py?", "--max-steps=1")
     calls = [json.loads(line) for line in (meridian.state / "worker/tool-calls.jsonl").read_text().splitlines()]
     assert [(call["model"], call["task_class"]) for call in calls] == [(model, "other")]
     assert calls[0]["tool"] != "unknown" and calls[0]["context_tokens"] > 50

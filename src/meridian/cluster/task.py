@@ -22,7 +22,7 @@ TASK, FILE, NEWS = "task.json", "file-", "news.json"
 """Files in the ref `task`. News are the messages so far, and whether to stop."""
 _LAUNCH = (
     *("sandbox", "approval", "effort", "tools", "disallowed_tools", "mcp_tools"),
-    *("autocompact", "context_budget", "vram", "extra_args"),
+    *("autocompact", "context_budget", "vram", "max_steps", "extra_args"),
 )
 _LINEAGE = ("depth", "max_depth", "max_tree_size", "untrusted", "needs_os_sandbox")
 

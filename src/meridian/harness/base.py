@@ -60,6 +60,7 @@ class Launch(NamedTuple):
     max_tokens: int | None = None
     context_budget: int | None = None
     vram: float | None = None
+    max_steps: int | None = None
     attended: bool = False
     """A person is watching, so the agent may ask for approval and should stream its text."""
     command: Sequence[str] = ()

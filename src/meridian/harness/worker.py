@@ -23,6 +23,7 @@ def command(launch: Launch) -> Command:
         "max-tokens": launch.max_tokens,
         "budget": launch.context_budget,
         "vram": launch.vram,
+        "max-steps": launch.max_steps,
     }
     lists = {
         "writable": launch.writable,

@@ -163,8 +163,9 @@ def _warnings(planned: Plan, request: SpawnRequest) -> list[str]:
     found += (
         f"the prompt has no {{{{{name}}}}} to fill" for name in prompt.unused(request.prompt, request.template_vars)
     )
-    if (request.budget or request.vram) and all(each.adapter not in ("worker", "remote") for each in planned.targets):
-        found.append("--budget and --vram apply only to the worker")
+    is_for_worker = request.budget or request.vram or request.max_steps
+    if is_for_worker and all(each.adapter not in ("worker", "remote") for each in planned.targets):
+        found.append("--budget, --vram and --max-steps apply only to the worker")
     if any(budget.cost is not None for budget in planned.budgets):
         unpriced = (t for t in planned.targets if not t.price and not base.load(t.adapter).QUIRKS.reports_cost)
         found += (f"{t.model} has no known price, so --max-cost cannot count it; use --max-tokens" for t in unpriced)
@@ -211,6 +212,7 @@ def _params(asked: _Asked, planned: Plan, brief: briefing.Briefing, paths: list[
         "autocompact": planned.launch.autocompact,
         "budget": request.budget,
         "vram": request.vram,
+        "max_steps": request.max_steps,
         "on": request.on,
         "checked": bool(planned.checks.commands or planned.checks.review),
         "after": list(planned.after),

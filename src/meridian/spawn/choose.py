@@ -74,6 +74,7 @@ def launch(
         autocompact=request.autocompact or (profile.autocompact if profile else None),
         context_budget=request.budget,
         vram=request.vram,
+        max_steps=request.max_steps,
         extra_args=request.passthrough_args,
     )
     if not profile:

@@ -16,7 +16,7 @@ from meridian.store import files
 from meridian.store.project import Project
 
 # These do no harm, so they may come from the spawn's folder, which an agent can write.
-_FROM_FOLDER = ("skills", "effort", "autocompact", "budget", "vram", "on")
+_FROM_FOLDER = ("skills", "effort", "autocompact", "budget", "vram", "max_steps", "on")
 _FROM_HOME = {
     "sandbox": "sandbox",
     "approval": "approval",

@@ -86,8 +86,14 @@ def level(above: Parent, asked: Level | None, usual: Level) -> Level:
 
 
 def require_sandbox(lineage: Lineage, target: Target) -> None:
-    if lineage.needs_os_sandbox and target.adapter != "native" and not base.load(target.adapter).QUIRKS.os_sandbox:
+    if not lineage.needs_os_sandbox or target.adapter == "native":
+        return
+    from meridian.process import sandbox
+
+    # A vendor's program brings its own sandbox; ours uses the machine's.
+    quirks = base.load(target.adapter).QUIRKS
+    if not (quirks.os_sandbox and (quirks.program or sandbox.available())):
         raise MeridianError(
             f"{target.harness} has no OS sandbox, and defaults.unsandboxed_children is false",
-            "Choose a model that runs on Codex or on the worker.",
+            "Choose a model that runs on Codex, or on the worker where `meridian doctor` finds a sandbox.",
         )

@@ -36,6 +36,7 @@ class SpawnRequest(NamedTuple):
     ] = None
     budget: Annotated[int | None, Arg("The most tokens in any one request of the worker", low=512)] = None
     vram: Annotated[float | None, Arg("Size the worker's context for this many GB", low=0.1)] = None
+    max_steps: Annotated[int | None, Arg("The worker's step limit; else that of its tier", low=1)] = None
     passthrough_args: Annotated[Sequence[str], Arg("Raw arguments for the harness", "--")] = ()
 
     timeout: Annotated[Duration | None, Arg("The limit on the whole run", env="MERIDIAN_TIMEOUT")] = None

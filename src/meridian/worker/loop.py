@@ -86,7 +86,7 @@ class Agent:
             raise Stop(
                 "harness_error",
                 f"the limit of {self._step_limit} steps was reached before the task was done",
-                "Go on with --continue, or raise it: max_steps under [worker], or MERIDIAN_MAX_STEPS.",
+                "Go on with --continue, or raise it with --max-steps.",
             )
 
     def _tools(self) -> list[ToolSpec]:
