@@ -46,7 +46,14 @@ class Scene:
     def fill(self, placeholder):
         if placeholder in ("ID", "MISSION", "WORK", "PLAN"):
             return getattr(self, placeholder.lower())()
-        fixed = {"MODEL": self.model, "COMMAND": "true", "FILE": "auth.py", "LINE": "1", "SKILL": "missions"}
+        fixed = {
+            "MODEL": self.model,
+            "COMMAND": "true",
+            "FILE": "auth.py",
+            "LINE": "1",
+            "USD": "5",
+            "SKILL": "missions",
+        }
         return (fixed | dict.fromkeys(("TASK", "TEXT", "WORDS", "GOAL", "LABEL", "KEY"), "tokens"))[placeholder]
 
     def id(self):

@@ -112,10 +112,12 @@ def test_repair_moves_no_line_and_changes_no_event(project, pieces):
     project.prepare()
     journal: Journal = history.journal(project)
     journal.path.write_bytes(b"".join(pieces))
-    before = [(line.event, line.end) for line in journal.lines()]
+    before, ends = list(journal.events()), {line.end for line in journal.lines()}
     list(journals.examine(project, journal, journals.survey(journal, ()), repair=True))
-    assert [(line.event, line.end) for line in journal.lines()] == before
-    assert not journals.survey(journal, ()).damaged
+    assert list(journal.events()) == before
+    assert ends <= {line.end for line in journal.lines()}
+    # Only events glued together with no byte to spare for a line break stay as they are.
+    assert all(len(held) > 1 for held in journals.survey(journal, ()).damaged.values())
 
 
 @pytest.mark.parametrize("dropped", [False, True])

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ _MOST_NAMED = 5
 class Survey(NamedTuple):
     events: int
     starts: int
-    damaged: dict[int, Line]
-    """By the offset at which each starts."""
+    damaged: dict[int, list[Line]]
+    """By the offset at which each starts, with one item for each event that it holds."""
     damage: list[str]
     unknown: dict[str, int]
     """The first line of each kind of event that this version does not know."""
@@ -39,15 +40,16 @@ def every(project: Project) -> dict[Journal, tuple[str, ...]]:
 def survey(journal: Journal, kinds: tuple[str, ...]) -> Survey:
     events = starts = offset = 0
     found = Survey(0, 0, {}, [], {})
-    for number, line in enumerate(journal.lines(), 1):
-        if line.damaged:
-            found.damaged[offset] = line
-            found.damage.append(f"line {number} {_describe(journal.path, offset, line)}")
-        if line.event and (kind := line.event.get("event")) not in kinds:
-            found.unknown.setdefault(one_line(str(kind), 40), number)
-        events += bool(line.event)
-        starts += line.event.get("event") == "start"
-        offset = line.end
+    for number, (end, group) in enumerate(groupby(journal.lines(), lambda line: line.end), 1):
+        held = list(group)
+        if held[0].damaged:
+            found.damaged[offset] = held
+            found.damage.append(f"line {number} {_describe(journal.path, offset, held[0])}")
+        for event in filter(None, (line.event for line in held)):
+            if (kind := event.get("event")) not in kinds:
+                found.unknown.setdefault(one_line(str(kind), 40), number)
+            events, starts = events + 1, starts + (kind == "start")
+        offset = end
     return found._replace(events=events, starts=starts)
 
 
@@ -57,7 +59,7 @@ def _describe(path: Path, offset: int, line: Line) -> str:
     if b"\0" in raw:
         return "has a run of NUL bytes"
     if line.event:
-        return "has stray bytes before its event"
+        return "has stray bytes beside its event"
     return "is torn" if raw.startswith(b"{") else "is not an event"
 
 
@@ -85,7 +87,7 @@ def _some(items: list[str]) -> str:
 def _mend(project: Project, journal: Journal) -> Path:
     """Blank the damage in a copy that then takes the journal's place, and return where the original is kept.
 
-    Every line keeps its offset and its event, so whatever an index or a cursor has read so far stays true.
+    Every line keeps its offset and its events, so whatever an index or a cursor has read so far stays true.
     """
     name = "-".join(journal.path.relative_to(project.state).parts)
     original = project.state / "damaged" / f"{name}.{now().replace(':', '')}.{os.urandom(2).hex()}"
@@ -94,14 +96,15 @@ def _mend(project: Project, journal: Journal) -> Path:
         damaged = survey(journal, ()).damaged
         content = bytearray(journal.path.read_bytes())
         files.replace(original, bytes(content), 0o600)
-        for offset, line in damaged.items():
-            content[offset : line.end] = _cleared(line, line.end - offset) or content[offset : line.end]
+        for offset, held in damaged.items():
+            end = held[0].end
+            content[offset:end] = _cleared(held, end - offset) or content[offset:end]
         files.replace(journal.path.resolve(), bytes(content), os.stat(journal.path).st_mode & 0o777)
     return original
 
 
-def _cleared(line: Line, length: int) -> bytes | None:
-    """The line's whole event, if it has one, padded to the same length. None if that would not fit."""
-    event = json.dumps(line.event, separators=(",", ":"), ensure_ascii=False) if line.event else ""
-    data = event.encode("utf-8", "backslashreplace")
+def _cleared(held: list[Line], length: int) -> bytes | None:
+    """The line's whole events, one a line, padded to the same length. None if that would not fit."""
+    events = (json.dumps(line.event, separators=(",", ":"), ensure_ascii=False) for line in held if line.event)
+    data = "\n".join(events).encode("utf-8", "backslashreplace")
     return data.ljust(length - 1) + b"\n" if len(data) < length else None
