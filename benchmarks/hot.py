@@ -19,7 +19,8 @@ STREAM = DATA / "streams/claude/success.jsonl"
 
 def commands(count):
     with scratch_user() as user:
-        past.fill(user.root, count, reports=count < 1000)
+        past.fill(user.root, count, reports=False)
+        user.write(".meridian/spawns/p5/report.md", "A line of a report.\n" * 80)
         user.script("claude", f"cat {STREAM}")
         user("spawn", "list")
         # `spawn` goes last, since it adds to the history.

@@ -239,3 +239,8 @@ def test_a_mark_in_a_folder_that_everyone_shares_makes_no_project(meridian, echo
     shared.chmod(0o1777)
     meridian("spawn", "-m", echo, "-p", "x", "--foreground", cwd=shared / "mine")
     assert (shared / "mine/.meridian/spawns/p1/report.md").read_text() == "x\n"
+
+
+def test_a_search_needs_no_quotes(meridian, echo):
+    meridian.run("-m", echo, "-p", "tokens expire")
+    assert meridian("report", "search", "when", "tokens", "--json").json()["results"][0]["spawn_id"] == "p1"

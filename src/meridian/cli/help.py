@@ -52,7 +52,8 @@ def _overview() -> str:
     rows: list[tuple[str, str]] = []
     for name, members in groups.items():
         inner = ", ".join(dict.fromkeys(each.name.split()[1] for each in members if each.name != name))
-        rows.append((name, " ".join(filter(None, [members[0].summary if members[0].name == name else "", inner]))))
+        lines = filter(None, [members[0].summary if members[0].name == name else "", inner])
+        rows += ((name if index == 0 else "", line) for index, line in enumerate(lines))
     return (
         f"meridian [COMMAND] [FLAGS]\n\nRun a team of coding agents. With no command, `{PRIMARY}` runs.\n"
         f'  meridian spawn -m sonnet -p "Fix the failing test"\n  meridian spawn wait p1\n\n'

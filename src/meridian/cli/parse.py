@@ -171,6 +171,8 @@ def _store(values: Json, field: Field, text: str, label: str) -> None:
 
 def _place(operation: Operation, positions: list[Field], loose: list[str], values: Json) -> None:
     usage = f"See `meridian {operation.name} --help`."
+    if loose and [field.name for field in positions] == ["query"]:
+        loose = [" ".join(loose)]  # A search needs no quotes.
     for field in positions:
         if field.name in values and field.kind != "list":
             continue
