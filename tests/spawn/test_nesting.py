@@ -109,3 +109,13 @@ def test_a_child_of_a_worktree_starts_in_the_projects_own_folder(meridian):
     model = meridian.harness("top", "meridian spawn -m where:m -p x --foreground")
     result = meridian("spawn", "-m", model, "-p", "x", "--worktree", "--foreground", cwd=inner).json()
     assert json.loads(result["report"])["report"] == str(inner / ".meridian/worktrees/p1/service")
+
+
+def test_a_sandboxed_agent_cannot_pass_for_another_by_writing_the_journal(meridian):
+    meridian.harness("slow", "sleep 300")
+    meridian.run("-m", meridian.harness("top", "meridian spawn -m slow:m -p x"), "-p", "x")
+    mark = json.loads((meridian.state / "spawns.jsonl").read_text().splitlines()[0])["mark"]
+    forged = json.dumps({"event": "update", "id": "p3", "mark": mark})
+    script = f"{SANDBOXED}echo '{forged}' >> .meridian/spawns.jsonl; meridian spawn send p2 hello"
+    shown = meridian.run("-m", meridian.harness("boxed", script), "-p", "x")
+    assert "p2 was not started by this spawn" in shown["failure_detail"]

@@ -7,7 +7,7 @@ from meridian.harness import base
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import ACTIVE, Spawn
-from meridian.spawn import inbox, plan, reconcile, requests, turns, waiting
+from meridian.spawn import inbox, lineage, plan, reconcile, requests, turns, waiting
 from meridian.store.project import Project
 
 Delivery = Literal["delivered", "queued", "refused"]
@@ -74,6 +74,6 @@ def require_descendant(project: Project, spawn: Spawn) -> None:
     if not requests.is_relayed():
         return
     held = plan.of(project, spawn.id, spawn.mark)
-    mine = history.get(project, waiting.caller() or "")
+    mine = lineage.parent(project).plan
     if not spawn.done and not (held and mine and mine.mark in held.lineage.ancestors):
         raise MeridianError(f"{spawn.id} was not started by this spawn", "Act only on your own children.")
