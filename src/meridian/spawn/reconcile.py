@@ -22,7 +22,7 @@ def find(project: Project, reference: str) -> Spawn:
 
 def active(project: Project, **where: list[object]) -> list[Spawn]:
     """The spawns that are really queued or running."""
-    stored = [spawn for spawn in history.select(project, status=ACTIVE) if _matches(spawn, where)]
+    stored = history.select(project, history.END, history.END, status=ACTIVE, **where)
     return [spawn for spawn in current(project, stored) if not spawn.done]
 
 
@@ -40,10 +40,6 @@ def current(project: Project, spawns: Iterable[Spawn], patience: float = _PATIEN
         _await_verdicts([Folder.of(project, spawn.id) for spawn in unwatched], patience)
     fresh = history.get_many(project, (spawn.id for spawn in unwatched))
     return [fresh.get(spawn.id, spawn) for spawn in spawns]
-
-
-def _matches(spawn: Spawn, where: dict[str, list[object]]) -> bool:
-    return all(getattr(spawn, name) in values for name, values in where.items())
 
 
 def _adopt(project: Project, spawn: Spawn) -> None:
