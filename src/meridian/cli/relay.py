@@ -6,13 +6,13 @@ from pathlib import Path
 
 from meridian.errors import MeridianError, from_os_error
 from meridian.ops import _operation
-from meridian.spawn import requests
+from meridian.spawn import relay
 from meridian.spawn.environment import RELAYED
 from meridian.store.project import find_project
 
 
 def carry_out(request: Path) -> object:
-    name, arguments = requests.read(request)
+    name, arguments = relay.read(request)
     operation = _operation.find(name)
     if not operation or not operation.relayed:
         raise MeridianError(f"`{name}` cannot be run for an agent in a sandbox", "Ask the user to run it.")
@@ -31,7 +31,7 @@ def main(request: Path) -> None:
     except OSError as error:
         result = from_os_error(error)
     finally:
-        requests.answer(request, result)
+        relay.answer(request, result)
 
 
 if __name__ == "__main__":

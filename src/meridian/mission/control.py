@@ -13,7 +13,7 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.records.spending import Spent
 from meridian.shapes import Json
-from meridian.spawn import control, launch, lineage, prompt, requests, waiting
+from meridian.spawn import control, launch, lineage, prompt, relay, waiting
 from meridian.spawn.admit import admit
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import locks
@@ -30,7 +30,7 @@ def examine(project: Project, charter: Charter, where: Where) -> tuple[Charter, 
     """Refuse all that can be refused before anything starts, and warn of what the tasks' harnesses cannot enforce."""
     git.require(project.root, "a mission")
     above = lineage.parent(project).plan
-    charter = charter._replace(untrusted=requests.is_relayed() or bool(above and above.lineage.untrusted))
+    charter = charter._replace(untrusted=relay.is_relayed() or bool(above and above.lineage.untrusted))
     if "task" in charter.document:
         level, warnings = tasks.admit_all(project, charter, plan.parse(charter.document, where), where)
         return charter._replace(ceiling=level), warnings

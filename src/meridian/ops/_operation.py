@@ -59,7 +59,7 @@ def operation(
 
     It returns JSON, which `text` renders (without `text` it prints as one line of JSON, and None prints nothing).
     `tool` is its name as an MCP tool, if it is one. `relayed` lets an agent in a sandbox have its supervisor run it
-    (see `spawn.requests`), so the function must be safe on untrusted arguments. `exact` text keeps its control
+    (see `spawn.relay`), so the function must be safe on untrusted arguments. `exact` text keeps its control
     characters when it is piped, as a patch must.
     """
 

@@ -7,7 +7,7 @@ from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.schema import Arg
 from meridian.shapes import Json
-from meridian.spawn import requests
+from meridian.spawn import relay
 from meridian.store.project import Project
 
 
@@ -25,8 +25,8 @@ def evolve(
 
     `meridian spawn wait ID` gives its reasons, `spawn diff ID` the changes, and `spawn merge ID` accepts them.
     """
-    if requests.needed():
-        return requests.ask(project, "evolve", {"model": model, "limit": limit})
+    if relay.needed():
+        return relay.ask(project, "evolve", {"model": model, "limit": limit})
     from meridian.mission import evolve as program
     from meridian.spawn import admit, launch
 

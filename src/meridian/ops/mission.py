@@ -11,7 +11,7 @@ from meridian.ops._operation import operation
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg, Duration, seconds
 from meridian.shapes import Json
-from meridian.spawn import requests
+from meridian.spawn import relay
 from meridian.store.project import Project
 from meridian.text import one_line, printable, table
 
@@ -127,8 +127,8 @@ def resume(
 ) -> Json:
     """Go on with a mission that was killed, was cancelled or has failed. No merged task runs again."""
     flags = {key: value for key, value in (("max_cost", max_cost), ("max_tokens", max_tokens)) if value}
-    if requests.needed():
-        return requests.ask(project, "mission resume", {"mission_id": mission_id, **flags})
+    if relay.needed():
+        return relay.ask(project, "mission resume", {"mission_id": mission_id, **flags})
     from meridian.mission import control, record
 
     mission = record.find(project, mission_id)
@@ -142,8 +142,8 @@ def _cancel_text(result: Json) -> str:
 @operation("mission cancel", text=_cancel_text, tool="mission_cancel", relayed=True)
 def cancel(project: Project, mission_id: MissionId) -> Json:
     """Stop a mission and its tasks. What is merged stays on its branch."""
-    if requests.needed():
-        return requests.ask(project, "mission cancel", {"mission_id": mission_id})
+    if relay.needed():
+        return relay.ask(project, "mission cancel", {"mission_id": mission_id})
     from meridian.mission import control, record, state
 
     mission = record.find(project, mission_id)
@@ -162,8 +162,8 @@ def note(
     """Leave a note for a mission's tasks. Those that start later find it in their prompt."""
     if not 0 < len(text.strip()) <= _LONGEST_NOTE:
         raise UsageError(f"a note must have from 1 to {_LONGEST_NOTE} characters", "Put the details in your report.")
-    if requests.needed():
-        return requests.ask(project, "mission note", {"text": text, "mission_id": mission_id})
+    if relay.needed():
+        return relay.ask(project, "mission note", {"text": text, "mission_id": mission_id})
     from meridian.mission import record
 
     mission, (own, task) = record.find(project, mission_id), record.caller(project)

@@ -8,7 +8,7 @@ from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
 from meridian.schema import Arg
 from meridian.shapes import Json
-from meridian.spawn import requests
+from meridian.spawn import relay
 from meridian.store.project import Project
 from meridian.text import one_line
 
@@ -34,8 +34,8 @@ def merge(
     checks: Annotated[Sequence[str], Arg("A command that must pass too", "--check")] = (),
 ) -> Json:
     """Merge a mission's branch into the current one, if the mission's checks pass on the merged result."""
-    if requests.needed():
-        return requests.ask(project, "mission merge", {"mission_id": mission_id, "checks": list(checks)})
+    if relay.needed():
+        return relay.ask(project, "mission merge", {"mission_id": mission_id, "checks": list(checks)})
     from meridian.mission import record, state
     from meridian.workspace import git, merging
 
@@ -70,4 +70,4 @@ def _gate(mission: "Mission", more: Sequence[str]) -> "Gate":
 
     charter = mission.charter()
     commands = charter.plan().checks or settings.read(mission.project, checks.Settings).commands
-    return queue.gate(mission, [*commands, *more], sandboxed=charter.untrusted or requests.is_relayed())
+    return queue.gate(mission, [*commands, *more], sandboxed=charter.untrusted or relay.is_relayed())

@@ -11,7 +11,7 @@ from meridian.errors import UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Duration, seconds
 from meridian.shapes import Json
-from meridian.spawn import prompt, requests
+from meridian.spawn import prompt, relay
 from meridian.store.project import Project
 
 if TYPE_CHECKING:
@@ -67,11 +67,11 @@ def run(
     if path and path.is_dir():
         raise UsageError(f"{path} is a folder", "Name the plan's TOML file.")
     document, where = _document(path, plan, flags)
-    if requests.needed():
+    if relay.needed():
         # The plan goes as a value, since a file in a sandbox may not be visible outside it.
         source = flags if keys.goal else {"plan": document}
         options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout}
-        return requests.ask(project, "mission run", source | options)
+        return relay.ask(project, "mission run", source | options)
     charter, warnings = control.examine(project, Charter(document, planner, sandbox, timeout=timeout), where)
     warned = {"warning": "; ".join(warnings)} if warnings else {}
     if plan_only:

@@ -9,7 +9,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.schema import Arg
 from meridian.shapes import Json
-from meridian.spawn import reconcile, requests, waiting
+from meridian.spawn import reconcile, relay, waiting
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import decode
@@ -27,9 +27,9 @@ def create(
     if not content.strip():
         raise UsageError("the report is empty", "Give its text, or pipe it in with --stdin.")
     spawn = history.find(project, _named(spawn_id))
-    if requests.needed() and waiting.caller():
-        return requests.ask(project, "report create", {"content": content, "spawn_id": spawn.id})
-    if requests.is_relayed() and spawn.id != waiting.caller():
+    if relay.needed() and waiting.caller():
+        return relay.ask(project, "report create", {"content": content, "spawn_id": spawn.id})
+    if relay.is_relayed() and spawn.id != waiting.caller():
         raise MeridianError("an agent in a sandbox can write only its own report", "Leave out --spawn.")
     folder = Folder.of(project, spawn.id)
     folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)

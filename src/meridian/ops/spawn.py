@@ -11,7 +11,7 @@ from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.schema import Arg, Duration
 from meridian.shapes import Json, as_text
-from meridian.spawn import admit, launch, prompt, requests, route
+from meridian.spawn import admit, launch, prompt, relay, route
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 from meridian.text import decode
@@ -43,7 +43,7 @@ def create(
         )
     if request.dry_run:
         return _dry_run(project, request)
-    result = _relay(project, request) if requests.needed() else _start(project, request)
+    result = _relay(project, request) if relay.needed() else _start(project, request)
     if result.get("warning") and not quiet:
         notice.warn(result["warning"])
     if background or detached:
@@ -116,7 +116,7 @@ def _relay(project: Project, request: SpawnRequest) -> Json:
         files=[str(prompt.existing(project, name)) for name in request.files],
         approval="yolo" if request.yolo else request.approval,
     )
-    return requests.ask(project, "spawn", request.arguments())
+    return relay.ask(project, "spawn", request.arguments())
 
 
 def _dry_run(project: Project, request: SpawnRequest) -> Json:

@@ -5,7 +5,7 @@ from typing import Annotated
 from meridian.ops._operation import operation
 from meridian.schema import Arg
 from meridian.shapes import Json
-from meridian.spawn import control, reconcile, requests
+from meridian.spawn import control, reconcile, relay
 from meridian.store.project import Project
 
 
@@ -16,8 +16,8 @@ def _text(result: Json) -> str:
 @operation("spawn cancel", text=_text, tool="spawn_cancel", relayed=True)
 def cancel(project: Project, spawn_id: Annotated[str, Arg("The spawn", positional=True)]) -> Json:
     """Stop a spawn, all its processes, and the spawns that it started."""
-    if requests.needed():
-        return requests.ask(project, "spawn cancel", {"spawn_id": spawn_id})
+    if relay.needed():
+        return relay.ask(project, "spawn cancel", {"spawn_id": spawn_id})
     spawn = reconcile.find(project, spawn_id)
     control.require_descendant(project, spawn)
     return {"spawn_id": spawn.id, "status": control.cancel(project, spawn).status}

@@ -14,7 +14,7 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
 from meridian.shapes import Json, as_list, as_text
-from meridian.spawn import plan, reconcile, requests
+from meridian.spawn import plan, reconcile, relay
 from meridian.store.project import Project
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def merge(
     checks: Annotated[Sequence[str], Arg("A command that must pass too", "--check")] = (),
 ) -> Json:
     """Merge a spawn's work into the current branch, if its checks pass on the merged result."""
-    if requests.needed():
-        return requests.ask(project, "spawn merge", {"spawn_id": spawn_id, "checks": list(checks)})
+    if relay.needed():
+        return relay.ask(project, "spawn merge", {"spawn_id": spawn_id, "checks": list(checks)})
     from meridian.workspace import git, merging
 
     spawn = reconcile.find(project, spawn_id)
@@ -105,7 +105,7 @@ def _gate(project: Project, spawn: Spawn, more: Sequence[str]) -> "Gate":
         return Gate()
     needs = settings.read(project, worktree.Settings)
     limit = kept.limit if kept.commands else schema.seconds(configured.timeout)
-    sandboxed = kept.sandboxed or requests.is_relayed()
+    sandboxed = kept.sandboxed or relay.is_relayed()
     return Gate(commands, limit, sandboxed, needs.copy, needs.setup, folder.path / "merge.log")
 
 

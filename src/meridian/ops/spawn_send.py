@@ -6,7 +6,7 @@ from meridian.errors import UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg
 from meridian.shapes import Json
-from meridian.spawn import control, reconcile, requests
+from meridian.spawn import control, reconcile, relay
 from meridian.store.project import Project
 
 
@@ -27,8 +27,8 @@ def send(
     """
     if not text.strip():
         raise UsageError("the message is empty", f'Use `meridian spawn send {spawn_id} "TEXT"`.')
-    if requests.needed():
-        return requests.ask(project, "spawn send", {"spawn_id": spawn_id, "text": text})
+    if relay.needed():
+        return relay.ask(project, "spawn send", {"spawn_id": spawn_id, "text": text})
     spawn = reconcile.find(project, spawn_id)
     control.require_descendant(project, spawn)
     status, detail = control.send(project, spawn, text)

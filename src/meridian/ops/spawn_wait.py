@@ -89,10 +89,10 @@ def collect(project: Project, spawn_ids: Annotated[Sequence[str], Arg("Spawns of
     except OSError:
         # Where the journal cannot be written, the worst outcome is that a later bare `wait` shows them again.
         if in_sandbox():
-            from meridian.spawn import requests
+            from meridian.spawn import relay
 
             with suppress(MeridianError):
-                requests.ask(project, "spawn collect", {"spawn_ids": spawn_ids})
+                relay.ask(project, "spawn collect", {"spawn_ids": spawn_ids})
     return {"spawn_ids": spawn_ids}
 
 

@@ -1,7 +1,8 @@
 """`--continue` and `--fork`: a new spawn that starts from where an earlier one ended."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from meridian.errors import MeridianError, UsageError
 from meridian.records import history, sessions
@@ -14,6 +15,9 @@ from meridian.spawn.plan import Target
 from meridian.spawn.request import SpawnRequest
 from meridian.store import files
 from meridian.store.project import Project
+
+if TYPE_CHECKING:
+    from meridian.workspace.git import Repository
 
 # These do no harm, so they may come from the spawn's folder, which an agent can write.
 _FROM_FOLDER = ("skills", "effort", "autocompact", "budget", "vram", "max_steps", "on")
@@ -119,3 +123,23 @@ def retell(project: Project, earlier: Spawn, task: str) -> str:
             prompt.join(before, prompt.material("The report of an earlier try", folder.read_report() or "")) or before
         )
     return prompt.join(prompt.material(f"The task of {earlier.id}", before), prompt.hand_over(project, earlier), task)
+
+
+def unfinished(project: Project, spawn_id: str) -> Iterator[Folder]:
+    """The earlier spawns that did not succeed, latest first. Their work is judged with this one's."""
+    later = history.get(project, spawn_id)
+    while later and (earlier := history.get(project, later.continues or "")):
+        if earlier.status == "succeeded" or earlier.number >= later.number:
+            return
+        yield Folder.of(project, earlier.id)
+        later = earlier
+
+
+def unfinished_since(project: Project, repository: "Repository", spawn_id: str, base: str) -> str:
+    """The commit at which that work began; `base` if there is none, or it is not on a branch."""
+    for folder in unfinished(project, spawn_id):
+        # An agent can write that folder, so what it says may widen the change but never narrow it.
+        began = as_text(folder.facts().get("base"))
+        if began.isalnum() and repository.attempt("merge-base", "--is-ancestor", began, base)[0] == 0:
+            base = began
+    return base

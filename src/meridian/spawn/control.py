@@ -7,7 +7,7 @@ from meridian.harness import base
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import ACTIVE, Spawn
-from meridian.spawn import inbox, lineage, plan, reconcile, requests, turns, waiting
+from meridian.spawn import inbox, lineage, plan, reconcile, relay, turns, waiting
 from meridian.store.project import Project
 
 Delivery = Literal["delivered", "queued", "refused"]
@@ -71,7 +71,7 @@ def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tup
 
 def require_descendant(project: Project, spawn: Spawn) -> None:
     """An agent in a sandbox may act only on what it started: anything else may have more rights than it has."""
-    if not requests.is_relayed():
+    if not relay.is_relayed():
         return
     held = plan.of(project, spawn.id, spawn.mark)
     mine = lineage.parent(project).plan

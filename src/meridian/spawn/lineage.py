@@ -9,7 +9,7 @@ from meridian.errors import LimitReached, MeridianError
 from meridian.harness import base
 from meridian.process.tree import MARK
 from meridian.records import history
-from meridian.spawn import plan, requests, waiting
+from meridian.spawn import plan, relay, waiting
 from meridian.spawn.plan import Lineage, Plan, Target
 from meridian.spawn.request import Role
 from meridian.store.project import Project
@@ -28,7 +28,7 @@ def parent(project: Project) -> Parent:
     # The mark in our environment comes first: the one in the journal could have been changed by an agent.
     if held := plan.of(project, spawn_id, os.environ.get(MARK)):
         return Parent(spawn_id, held)
-    if requests.is_relayed():
+    if relay.is_relayed():
         raise MeridianError(f"{spawn_id} has ended, so it can start nothing", "Report what is left to do.")
     record = history.get(project, spawn_id)
     return Parent(spawn_id, plan.of(project, spawn_id, record.mark)) if record else Parent()
@@ -49,7 +49,7 @@ def place(above: Parent, role: Role, configured: defaults.Settings) -> Lineage:
             max_depth=min(lineage.max_depth, theirs.max_depth),
             max_tree_size=min(lineage.max_tree_size, theirs.max_tree_size),
             ancestors=[*theirs.ancestors, above.plan.mark],
-            untrusted=theirs.untrusted or requests.is_relayed(),
+            untrusted=theirs.untrusted or relay.is_relayed(),
             needs_os_sandbox=theirs.needs_os_sandbox,
         )
     lineage = lineage._replace(untrusted=lineage.untrusted or role.untrusted)

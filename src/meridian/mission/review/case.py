@@ -10,7 +10,7 @@ from meridian.errors import MeridianError
 from meridian.process.tree import MARK
 from meridian.records import history
 from meridian.shapes import Json, as_list, as_object, as_text
-from meridian.spawn import plan, prompt, review_terms, unfinished
+from meridian.spawn import continuation, plan, prompt, review_terms
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.workspace import changes, git, patches, testfiles
@@ -96,8 +96,8 @@ def read(project: Project, question: Json) -> Case:
     if not (text["base"] and text["head"]):
         raise MeridianError("git could not record the change, so there is nothing to review", "See `git status`.")
     commands, repository = as_list(question.get("checks")), git.require(project.cwd, "a review")
-    text["base"] = unfinished.start(project, repository, text["spawn_id"], text["base"])
-    for folder in unfinished.folders(project, text["spawn_id"]):
+    text["base"] = continuation.unfinished_since(project, repository, text["spawn_id"], text["base"])
+    for folder in continuation.unfinished(project, text["spawn_id"]):
         text["goal"] = prompt.join(files.read_text(folder.prompt), text["goal"])
     return Case(
         project=project,

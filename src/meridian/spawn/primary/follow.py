@@ -14,11 +14,12 @@ from meridian.process import tree
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
 from meridian.shapes import as_list
-from meridian.spawn import outcome, transcript
-from meridian.spawn.finalize import finalize
-from meridian.spawn.job import Job, Verdict
+from meridian.spawn import transcript
 from meridian.spawn.primary import source
 from meridian.spawn.primary.terminal import Tenant
+from meridian.spawn.supervisor import outcome
+from meridian.spawn.supervisor.finalize import finalize
+from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.spawn.turns import Turn
 from meridian.store import locks, watch
 

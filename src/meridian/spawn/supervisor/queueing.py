@@ -5,7 +5,7 @@ import time
 
 from meridian.records import history
 from meridian.spawn import slots, waiting
-from meridian.spawn.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job, Verdict
 
 _LOOK_AGAIN = 0.15
 

@@ -2,15 +2,15 @@
 
 import time
 
-from meridian.spawn import outcome
-from meridian.spawn.job import Verdict
-from meridian.spawn.run import Run
+from meridian.spawn.supervisor import outcome
+from meridian.spawn.supervisor.job import Verdict
+from meridian.spawn.supervisor.live_turn import LiveTurn
 
 _SIGNALLED = 128
 _RESTART_PAUSE = 0.5
 
 
-class RemoteRun(Run):
+class RemoteTurn(LiveTurn):
     def follow(self) -> Verdict:
         job = self.job
         while self._lives() or self._restart():

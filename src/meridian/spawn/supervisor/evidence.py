@@ -5,7 +5,7 @@ from pathlib import Path
 from meridian import secrets
 from meridian.records import history
 from meridian.shapes import Json
-from meridian.spawn.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.store import files
 from meridian.text import one_line
 from meridian.workspace import snapshot
@@ -18,7 +18,7 @@ def prepare(job: Job) -> Verdict | None:
     if not job.plan.isolation.wanted:
         job.remember(base=snapshot.take(job.cwd))
         return None
-    from meridian.spawn import verify
+    from meridian.spawn.supervisor import verify
     from meridian.workspace import worktrees
 
     wanted = job.plan.isolation
@@ -73,8 +73,8 @@ def conclude(job: Job) -> Json:
 
 def _tests_touched(job: Job, base: str, head: str) -> list[str]:
     """Checks may pass now only because an earlier try deleted a test."""
-    from meridian.spawn import unfinished
+    from meridian.spawn import continuation
     from meridian.workspace import changes, git
 
-    began = unfinished.start(job.project, git.require(job.cwd, "a diff"), job.spawn.id, base)
+    began = continuation.unfinished_since(job.project, git.require(job.cwd, "a diff"), job.spawn.id, base)
     return changes.between(job.cwd, began, head, job.plan.checks.commands).tests_touched

@@ -15,7 +15,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Reason, Spawn
 from meridian.shapes import Json, as_number
-from meridian.spawn import environment, plan, reconcile, requests
+from meridian.spawn import environment, plan, reconcile, relay
 from meridian.spawn.budget import Ledger
 from meridian.spawn.plan import Plan, Private, Target
 from meridian.store import files
@@ -116,7 +116,7 @@ class Job:
 
     def call_person(self, why: str) -> None:
         if self.plan.notices.hooks:
-            from meridian.spawn import hooks
+            from meridian.spawn.supervisor import hooks
 
             spawn = self.spawn._replace(status="running")
             threading.Thread(
@@ -134,7 +134,7 @@ class Job:
 
     def _serve(self) -> None:
         for name in files.names(self.folder.requests):
-            if name.endswith(requests.ASKED) and name not in self._served:
+            if name.endswith(relay.ASKED) and name not in self._served:
                 self._served.add(name)
                 self._relay(self.folder.requests / name)
         # The agent cannot give its children a new supervisor from inside its sandbox.
@@ -145,7 +145,7 @@ class Job:
     def _relay(self, request: Path) -> None:
         if not self.first:
             cause = "this spawn's first supervisor has died, and its successor may start nothing"
-            requests.answer(request, MeridianError(cause, "Do the work yourself, or report what is left."))
+            relay.answer(request, MeridianError(cause, "Do the work yourself, or report what is left."))
             return
         env = self.environment() | {environment.RELAYED: str(self.cwd)}
         detach(python("meridian.cli.relay", str(request)), env, self.folder.path / "supervisor.log")

@@ -8,10 +8,11 @@ import sys
 from meridian.errors import MeridianError, from_os_error
 from meridian.records import history
 from meridian.records.spawn import Spawn
-from meridian.spawn import attempts, queueing
-from meridian.spawn.finalize import finalize
-from meridian.spawn.job import Job, Verdict
-from meridian.store.project import find_project
+from meridian.spawn.plan import Plan
+from meridian.spawn.supervisor import attempts, queueing
+from meridian.spawn.supervisor.finalize import finalize
+from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.store.project import Project, find_project
 
 _LOCK, _TICKET = 3, 4
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
@@ -53,9 +54,25 @@ def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
     ended = supervise(job)
     os.close(_LOCK)
     if ended:
-        from meridian.spawn import afterwards
+        _afterwards(project, job.plan, ended)
 
-        afterwards.run(project, job.plan, ended)
+
+def _afterwards(project: Project, plan: Plan, spawn: Spawn) -> None:
+    """Slow work that follows a verdict. The spawn's lock is free by now, so nobody waits for it."""
+    history.catch_up(project)
+    if plan.notices.hooks:
+        from meridian.spawn.supervisor import hooks
+
+        hooks.ended(project, plan.notices, spawn)
+    if plan.notices.trace_to:
+        from meridian.spawn.supervisor import tracing
+
+        tracing.export(project, plan, spawn)
+    # A mission leaves one episode, its conductor's, and not one for each task.
+    if spawn.verified and spawn.status == "succeeded" and not spawn.task_id:
+        from meridian.search.memory import episodes
+
+        episodes.record(project, spawn)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import re
 
 from meridian.harness import failures
 from meridian.harness.progress import Progress
-from meridian.spawn.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.spawn.turns import Turn
 from meridian.store import files
 from meridian.text import printable

@@ -11,11 +11,10 @@ from meridian.harness.progress import Progress, Usage
 from meridian.process import tree
 from meridian.records import history
 from meridian.shapes import parse_object
-from meridian.spawn import outcome, wrapper
-from meridian.spawn.complaints import Complaints
-from meridian.spawn.idle import Silence
-from meridian.spawn.job import Job, Verdict
-from meridian.spawn.steering import Input
+from meridian.spawn.supervisor import outcome, wrapper
+from meridian.spawn.supervisor.feed import Feed
+from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor.watchdog import Complaints, Silence
 from meridian.spawn.turns import Tail, Turn
 from meridian.store import files, locks, watch
 from meridian.store.journal import now
@@ -29,14 +28,14 @@ _LINGER_AFTER_ERROR = 12.0
 _MUTE_WITH_OPEN_INPUT = 20.0
 
 
-class Run:
+class LiveTurn:
     def __init__(self, job: Job, turn: Turn) -> None:
         self.job, self.turn, self.harness = job, turn, base.load(turn.adapter)
         self.progress = Progress()
         self.began = self._active = time.monotonic()
         self._output, self._errors = Tail(job.folder.output, turn.output), Tail(job.folder.stderr, turn.stderr)
         self._log: Tail | None = None
-        self._input = Input(job, turn.number, cast(base.Steerable, self.harness))
+        self._feed = Feed(job, turn.number, cast(base.Steerable, self.harness))
         self._complaints = Complaints(job.private.prompt)
         self._last_event = self.began
         self.told: tuple[str, str | None, bool] | None = None
@@ -44,7 +43,7 @@ class Run:
         self._wrapper: subprocess.Popen[bytes] | None = None
 
     @classmethod
-    def start(cls, job: Job, number: int, prompt: str, session: str | None, fork: bool = False) -> "Run":
+    def start(cls, job: Job, number: int, prompt: str, session: str | None, fork: bool = False) -> "LiveTurn":
         folder, target = job.folder, job.target
         folder.drop_links()
         sizes = files.size(folder.output), files.size(folder.stderr)
@@ -77,7 +76,7 @@ class Run:
             max_cost=left.cost,
             max_tokens=left.tokens,
         )
-        stdin = self._input.open(prompt) if quirks.steerable else os.open(prompt_file, os.O_RDONLY)
+        stdin = self._feed.open(prompt) if quirks.steerable else os.open(prompt_file, os.O_RDONLY)
         env, exit_file = job.environment(dict(command.env)), self.turn.exit_file(job.folder)
         self._wrapper = wrapper.start(command.argv, env, job.cwd, stdin, job.folder, exit_file, job.ticket)
 
@@ -95,7 +94,7 @@ class Run:
                 break
             self._steer()
             self._pause()
-        self._input.close()
+        self._feed.close()
         job.end_processes()
         job.folder.drop_links()
         self._read(final=True)
@@ -190,12 +189,12 @@ class Run:
 
     def _steer(self) -> None:
         progress = self.progress
-        if not progress.failure and self._input.forward():
+        if not progress.failure and self._feed.forward():
             self._active = self._last_event = time.monotonic()
         is_mute = self._output.offset == self.turn.output and time.monotonic() - self.began > _MUTE_WITH_OPEN_INPUT
-        has_all = progress.failure or self._input.sent <= progress.heard
+        has_all = progress.failure or self._feed.sent <= progress.heard
         if (self._is_over() and has_all) or (is_mute and self.harness.QUIRKS.program):
-            self._input.close()
+            self._feed.close()
 
     def _verdict(self, stop: Verdict | None) -> Verdict:
         job = self.job

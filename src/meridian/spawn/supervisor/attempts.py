@@ -8,9 +8,10 @@ from meridian import secrets
 from meridian.harness import base, failures
 from meridian.records import history
 from meridian.shapes import as_text
-from meridian.spawn import evidence, inbox, outcome, prompt, queueing, turns
-from meridian.spawn.job import Job, Verdict
-from meridian.spawn.run import Run
+from meridian.spawn import inbox, prompt, turns
+from meridian.spawn.supervisor import evidence, outcome, queueing
+from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor.live_turn import LiveTurn
 from meridian.spawn.turns import Turn
 from meridian.store import files
 from meridian.text import cut_middle
@@ -41,12 +42,12 @@ def carry_out(job: Job) -> Verdict:
 
 def _on_node(job: Job) -> Verdict:
     """The node takes every turn and runs the checks. No agent starts here, so any supervisor may do all of this."""
-    from meridian.spawn.remote_run import RemoteRun
+    from meridian.spawn.supervisor.remote_turn import RemoteTurn
 
     if "turn" in job.memo:
-        run = RemoteRun(job, Turn(*job.memo["turn"]))
+        run = RemoteTurn(job, Turn(*job.memo["turn"]))
     elif isinstance(step := _begin(job), Next):
-        run = RemoteRun.start(job, 1, step.prompt, None)
+        run = RemoteTurn.start(job, 1, step.prompt, None)
     else:
         return step
     verdict = run.follow()
@@ -73,9 +74,9 @@ def _pick_up(job: Job) -> Next | Verdict:
             # The time since the harness ended was nobody's work, and counts towards no limit.
             ran_for = turn.exit_file(job.folder).stat().st_mtime - job.memo["wall"]
             job.remember(clock=time.monotonic() - max(0, ran_for))
-        return _after(job, Run(job, turn))
+        return _after(job, LiveTurn(job, turn))
     if not job.has_plan and (started := turns.read(job.folder, job.spawn)):
-        return _after(job, Run(job, started[-1]))
+        return _after(job, LiveTurn(job, started[-1]))
     job.end_processes()
     return job.interruption() or Verdict("orphaned", "its supervisor was killed before the agent started")
 
@@ -90,10 +91,10 @@ def _completed_prompt(job: Job) -> str:
     is_new = not (job.plan.launch.session or job.plan.lineage.exempt or job.spawn.task_id)
     recalls = is_new and files.names(job.project.state / "memory")
     if recalls or job.plan.add_code:
-        from meridian.spawn import steps
+        from meridian.spawn.supervisor import steps
 
         question = json.dumps({"task": cut_middle(task, 4000), "code": job.plan.add_code})
-        found.append(as_text(steps.run(job, "meridian.spawn.enrich", question).get("text")))
+        found.append(as_text(steps.run(job, "meridian.spawn.supervisor.enrich", question).get("text")))
     added = prompt.join(*found)
     if not added or len(added) + len(task) + 2 > base.load(job.target.adapter).QUIRKS.longest_prompt:
         return task
@@ -102,7 +103,7 @@ def _completed_prompt(job: Job) -> str:
     return whole
 
 
-def _start(job: Job, number: int, step: Next) -> Run:
+def _start(job: Job, number: int, step: Next) -> LiveTurn:
     if number > 1 and job.folder.report.exists():
         job.folder.report.rename(job.folder.path / f"report-{number - 1}.md")
     heard = job.memo.get("heard", [])
@@ -110,7 +111,7 @@ def _start(job: Job, number: int, step: Next) -> Run:
     text = prompt.join(step.prompt, *(message["text"] for message in waiting)) if waiting else step.prompt
     if waiting and number == 1:
         job.folder.turns.append({"event": "added", "text": secrets.mask(text[len(step.prompt) :].strip())})
-    run = Run.start(job, number, text, step.session, step.fork)
+    run = LiveTurn.start(job, number, text, step.session, step.fork)
     job.remember(
         heard=[*heard, *(message["id"] for message in waiting)],
         told=[*job.memo.get("told", ()), *(m["text"] for m in waiting)],
@@ -118,7 +119,7 @@ def _start(job: Job, number: int, step: Next) -> Run:
     return run
 
 
-def _after(job: Job, run: Run) -> Next | Verdict:
+def _after(job: Job, run: LiveTurn) -> Next | Verdict:
     verdict = run.follow()
     _note(job, run)
     if verdict.reason:
@@ -128,7 +129,7 @@ def _after(job: Job, run: Run) -> Next | Verdict:
     if again := _for_messages(job):
         return again
     if job.plan.checks.commands or job.plan.checks.review:
-        from meridian.spawn import verify
+        from meridian.spawn.supervisor import verify
 
         judgement = verify.judge(job, job.folder.read_report() or job.report or "")
         if judgement.verdict.reason:
@@ -136,7 +137,7 @@ def _after(job: Job, run: Run) -> Next | Verdict:
     return _for_messages(job, closing=True) or _settle(job, verdict)
 
 
-def _note(job: Job, run: Run) -> None:
+def _note(job: Job, run: LiveTurn) -> None:
     progress, memo = run.progress, job.memo
     job.report = prompt.join(memo.get("said_before"), progress.said) or job.report
     job.facts |= progress.facts
@@ -165,7 +166,7 @@ def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
     return step
 
 
-def _repeat(job: Job, run: Run, verdict: Verdict) -> Next | None:
+def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> Next | None:
     """The same turn again, only if it is known to have done nothing."""
     repeats, limits = job.memo.get("repeats", 0), job.plan.limits
     did_nothing = (

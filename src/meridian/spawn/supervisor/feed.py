@@ -13,12 +13,12 @@ from meridian.harness.base import Steerable
 from meridian.process import tree
 from meridian.shapes import Json
 from meridian.spawn import inbox
-from meridian.spawn.job import Job
+from meridian.spawn.supervisor.job import Job
 from meridian.store import files
 from meridian.text import encode
 
 
-class Input:
+class Feed:
     def __init__(self, job: Job, turn: int, harness: Steerable) -> None:
         self._job, self._harness, self._path = job, harness, job.private.input(turn)
         self._mark = f"{job.plan.mark}-feed"

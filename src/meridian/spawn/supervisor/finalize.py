@@ -7,8 +7,9 @@ from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn import evidence, inbox
-from meridian.spawn.job import Job, Verdict
+from meridian.spawn import inbox
+from meridian.spawn.supervisor import evidence
+from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.store import files
 from meridian.store.journal import now
 from meridian.text import cut_middle, one_line

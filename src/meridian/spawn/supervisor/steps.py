@@ -4,7 +4,7 @@ import subprocess
 
 from meridian.process.detach import python
 from meridian.shapes import Json
-from meridian.spawn.job import Job
+from meridian.spawn.supervisor.job import Job
 from meridian.store import files
 from meridian.text import encode
 

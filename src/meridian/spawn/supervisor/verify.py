@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from meridian.shapes import as_text
-from meridian.spawn import evidence, prompt, steps
-from meridian.spawn.job import Job, Verdict
+from meridian.spawn import prompt
+from meridian.spawn.supervisor import evidence, steps
+from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.store import files
 from meridian.workspace import checks
 
