@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from meridian.ops._doctor import agents, journals, machine
+from meridian.harness import base, journals, machine
 from meridian.records import history
 from meridian.store.journal import Journal
 from support import REPOSITORY, eventually
@@ -39,7 +39,7 @@ def test_versions_are_compared_with_the_tested_ones(meridian):
 
 def test_the_tested_versions_are_those_that_the_tests_install():
     script = (REPOSITORY / "scripts/tools/harnesses.sh").read_text()
-    assert all(version in script for version in agents.TESTED.values())
+    assert all(f"@{base.load(name).QUIRKS.tested}" in script for name in base.VENDORS)
 
 
 def test_a_stray_key_is_named_and_never_shown(meridian):

@@ -23,13 +23,7 @@ def command(launch: Launch) -> Command:
         "session": launch.session or "",
         "fork": launch.fork,
     }
-    warnings = ignored(
-        "an ACP agent",
-        tools=launch.tools,
-        disallowed_tools=launch.disallowed_tools,
-        mcp_tools=launch.mcp_tools,
-        autocompact=launch.autocompact,
-    )
+    warnings = ignored("an ACP agent", launch, but=("read_only", "effort"))
     if not launch.may_write:
         warnings.append("an ACP agent is held to read-only only where it asks for permission")
     if launch.max_cost is not None or launch.max_tokens is not None:

@@ -1,5 +1,6 @@
 """What a harness module provides, and what it is given."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import NamedTuple, Protocol, cast
 
 from meridian.config.choices import Level
 from meridian.harness.events import Event
-from meridian.shapes import Json
+from meridian.shapes import Json, as_objects, as_text
 
 
 class Quirks(NamedTuple):
@@ -16,6 +17,8 @@ class Quirks(NamedTuple):
     program: str = ""
     """A vendor's executable, which must be on PATH."""
     install: str = ""
+    tested: str = ""
+    """The version that the module is tested with."""
     structured: bool = True
     """Its stdout is JSON events; otherwise stdout is the report."""
     sessions: bool = True
@@ -108,7 +111,14 @@ class Vendor(Harness, Protocol):
         ...
 
 
-VENDORS = ("claude", "codex", "opencode")
+def _vendors() -> tuple[str, ...]:
+    """The modules in `vendors/`, in the order in which one is chosen when no model is named. None is imported."""
+    listed = sorted(os.listdir(os.path.join(os.path.dirname(__file__), "vendors")))
+    found = (name.removesuffix(".py") for name in listed if name.endswith(".py") and name[0].isalpha())
+    return tuple(dict.fromkeys(["claude", "codex", "opencode", *found]))
+
+
+VENDORS = _vendors()
 ADAPTERS = (*VENDORS, "worker", "text", "acp", "native", "remote")
 # What an agent may run of ours although it may change nothing.
 READING_COMMANDS = (
@@ -119,9 +129,17 @@ READING_COMMANDS = (
 
 
 def load(adapter: str) -> Harness:
-    return cast(Harness, import_module(f"meridian.harness.{adapter}"))
+    package = "meridian.harness.vendors" if adapter in VENDORS else "meridian.harness"
+    return cast(Harness, import_module(f"{package}.{adapter}"))
 
 
-def ignored(harness: str, **settings: object) -> list[str]:
-    """A warning for each of the given settings that is set, since a restriction must never be dropped in silence."""
-    return [f"{harness} cannot apply {name.replace('_', '-')}" for name, value in settings.items() if value]
+def ignored(harness: str, launch: Launch, but: Sequence[str] = ()) -> list[str]:
+    """A warning for each setting in use that `but` does not name: a restriction must never be dropped in silence."""
+    names = ("effort", "tools", "disallowed_tools", "mcp_tools", "autocompact")
+    used = ["read_only"] * (not launch.may_write) + [name for name in names if getattr(launch, name)]
+    return [f"{harness} cannot apply {name.replace('_', '-')}" for name in used if name not in but]
+
+
+def content_text(content: object) -> str:
+    """The text of a message, which model APIs give as a string or as a list of blocks."""
+    return as_text(content) or "\n".join(as_text(block.get("text")) for block in as_objects(content))

@@ -29,16 +29,9 @@ def command(launch: Launch) -> Command:
     # With no model named, the program's own default is better than an empty flag.
     words = [word for word in launch.command if launch.model or not word.endswith("={model}")]
     argv = [re.sub(r"\{model\}|\{prompt_file\}", lambda found: values[found[0]], word) for word in words]
-    warnings = ignored(
-        "a text harness",
-        read_only=not launch.may_write,
-        effort=launch.effort,
-        tools=launch.tools,
-        disallowed_tools=launch.disallowed_tools,
-        mcp_tools=launch.mcp_tools,
-        autocompact=launch.autocompact,
-        budgets=launch.max_cost is not None or launch.max_tokens is not None,
-    )
+    warnings = ignored("a text harness", launch)
+    if launch.max_cost is not None or launch.max_tokens is not None:
+        warnings.append("a text harness cannot apply budgets")
     return Command([*argv, *launch.extra_args], warnings=warnings)
 
 

@@ -39,7 +39,7 @@ def harness_names(project: Project) -> list[str]:
 def first_installed(project: Project) -> str:
     for name in base.VENDORS:
         entry = settings.entry(project, harnesses.Entry, name)
-        if which(entry.command[0] if entry and entry.command else name):
+        if which(entry.command[0] if entry and entry.command else base.load(name).QUIRKS.program):
             return name
     if not PathFinder.find_spec("xllamacpp"):
         raise MeridianError(
@@ -121,13 +121,12 @@ def _on_worker(project: Project, target: Target, model: str) -> Target:
 
 def _on_vendor(project: Project, target: Target) -> Target:
     name = target.harness
-    command = _found(project, target.command or [name], base.load(name).QUIRKS.install)
+    quirks = base.load(name).QUIRKS
+    command = _found(project, target.command or [quirks.program], quirks.install)
     model = models.expand(
-        project, target.harness_model or getattr(settings.read(project, default_models.Settings), name)
+        project, target.harness_model or getattr(settings.read(project, default_models.Settings), name, "")
     )
-    # OpenCode needs a provider before the name.
-    told = f"google/{model}" if name == "opencode" and model.startswith("gemini") and "/" not in model else model
-    return target._replace(model=model or name, harness_model=told, command=command)
+    return target._replace(model=model or name, harness_model=model, command=command)
 
 
 def _on_program(project: Project, target: Target, entry: harnesses.Entry) -> Target:
@@ -151,7 +150,7 @@ def _found(project: Project, command: Sequence[str], install: str = "") -> list[
         program = str(project.root / program)
     if which(program):
         return [program, *command[1:]]
-    others = [name for name in base.VENDORS if which(name)]
+    others = [name for name in base.VENDORS if which(base.load(name).QUIRKS.program)]
     advice = f"Install it{f' with `{install}`' if install else ''}, or choose another model"
     raise NotFound(
         f"the program '{command[0]}' is not installed, or is not on PATH",

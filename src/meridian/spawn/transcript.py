@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.harness import base, events
-from meridian.harness.transcripts import base as transcripts
+from meridian.harness.interactive import base as interactive
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_text
@@ -108,14 +108,14 @@ def keep(project: Project, spawn_id: str, found: Iterable[Message]) -> None:
 def from_file(path: Path) -> list[Message]:
     """A stream or a transcript of any harness that we know, or else plain text."""
     os.stat(path)
-    kept = (transcripts.load(name).read_file(path) for name in base.VENDORS)
+    kept = (interactive.load(name).read_file(path) for name in interactive.HARNESSES)
     streamed = (turns.Tail(path).events(base.load(name), final=True) for name in base.ADAPTERS)
     readings = (list(from_events(each)) for each in (*kept, *streamed))
     best = max(readings, key=lambda reading: sum(len(message.text) for message in reading))
     return best or [Message("assistant", files.read_text(path) or "")]
 
 
-def from_events(stream: Iterable[transcripts.Entry], sent: dict[str, str] | None = None) -> Iterator[Message]:
+def from_events(stream: Iterable[interactive.Entry], sent: dict[str, str] | None = None) -> Iterator[Message]:
     said = None
     for event in stream:
         match event:
@@ -127,10 +127,10 @@ def from_events(stream: Iterable[transcripts.Entry], sent: dict[str, str] | None
                 yield Message("tool", f"{tool}: {_describe(given)}")
             case events.Returned(text):
                 yield Message("result", text)
-            case transcripts.Asked(text):
+            case interactive.Asked(text):
                 said = None
                 yield Message("user", text)
-            case transcripts.Compacted(summary):
+            case interactive.Compacted(summary):
                 yield Message("compaction", summary)
             case events.Heard(message_id) if sent and message_id in sent:
                 said = None

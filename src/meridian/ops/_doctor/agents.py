@@ -17,7 +17,6 @@ from meridian.spawn.plan import Target
 from meridian.store.project import Project
 from meridian.text import one_line
 
-TESTED = {"claude": "2.1.358", "codex": "0.177.3", "opencode": "1.19.5"}
 _PATIENCE = 60
 
 
@@ -35,12 +34,12 @@ def _program(project: Project, configured: list[str], name: str) -> Finding:
         if isinstance(error, NotFound) and name not in configured:
             return Finding("ok", f"{name} is not installed (optional: `{base.load(name).QUIRKS.install}`)")
         return Finding("warning", f"{name}: {error.cause}", error.next_step)
-    return _version(target) if name in TESTED else Finding("ok", f"{name} runs {target.command[0]}")
+    return _version(target) if name in base.VENDORS else Finding("ok", f"{name} runs {target.command[0]}")
 
 
 def _version(target: Target) -> Finding:
-    name, tested = target.harness, TESTED[target.harness]
-    install = base.load(name).QUIRKS.install
+    name, quirks = target.harness, base.load(target.harness).QUIRKS
+    install, tested = quirks.install, quirks.tested
     try:
         done = subprocess.run([*target.command, "--version"], input=b"", capture_output=True, timeout=_PATIENCE)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -51,11 +50,11 @@ def _version(target: Target) -> Finding:
     if _numbers(found[0]) < _numbers(tested):
         detail = f"{name} {found[0]} is older than the tested {tested}, and may lack flags that Meridian passes"
         return Finding("warning", detail, f"Update it: `{install}`.")
-    return Finding("ok", f"{name} {found[0]}" + f" (tested: {tested})" * (found[0] != tested))
+    return Finding("ok", f"{name} {found[0]}" + f" (tested: {tested})" * (tested not in ("", found[0])))
 
 
 def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
+    return [int(part) for part in re.findall(r"\d+", version)]
 
 
 def accounts(project: Project) -> Iterator[Finding]:

@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 
 from meridian.errors import MeridianError
+from meridian.harness.interactive.base import Asked, Compacted
 from meridian.harness.progress import Progress, Usage
-from meridian.harness.transcripts.base import Asked, Compacted
 from meridian.process import tree
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn

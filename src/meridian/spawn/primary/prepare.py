@@ -3,16 +3,14 @@
 import os
 import shlex
 from pathlib import Path
-from typing import cast
 
 from meridian.catalog import models, profiles
 from meridian.config import settings
 from meridian.config.sections import defaults, harnesses, primary
 from meridian.errors import MeridianError, UsageError
-from meridian.harness import base
 from meridian.harness.base import Command
-from meridian.harness.transcripts import base as transcripts
-from meridian.harness.transcripts.base import Trail
+from meridian.harness.interactive import base as interactive
+from meridian.harness.interactive.base import Trail
 from meridian.process.programs import which
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
@@ -100,8 +98,10 @@ def _with_defaults(project: Project, request: SpawnRequest) -> SpawnRequest:
 
 def _first_vendor(project: Project) -> str:
     if stand_in := _stand_in():
-        return next((name for name in base.VENDORS if name in Path(stand_in[0]).name), base.VENDORS[0])
-    for name in base.VENDORS:
+        return next(
+            (name for name in interactive.HARNESSES if name in Path(stand_in[0]).name), interactive.HARNESSES[0]
+        )
+    for name in interactive.HARNESSES:
         entry = settings.entry(project, harnesses.Entry, name)
         if which(entry.command[0] if entry and entry.command else name):
             return name
@@ -118,7 +118,7 @@ def _stand_in() -> list[str]:
 def admitted(project: Project, request: SpawnRequest, before: Spawn | None) -> Admitted:
     found = admit.admit(project, request, Role(kind="primary", command=_stand_in()))
     planned, target = found.plan, found.plan.targets[0]
-    if target.adapter not in base.VENDORS:
+    if target.adapter not in interactive.HARNESSES:
         raise MeridianError(
             f"{target.harness} has no interactive mode that Meridian knows",
             f'Use claude, codex or opencode, or give it a task with `meridian spawn -m {target.model} -p "TASK"`.',
@@ -154,17 +154,17 @@ def trail(project: Project, planned: Plan) -> Trail:
     resumed = "" if launch.fork else launch.session
     return Trail(
         folder=str(project.folder(planned.spawn_id or "pN")),
-        home=str(transcripts.load(harness).home().absolute()),
+        home=str(interactive.load(harness).home().absolute()),
         cwd=launch.cwd,
         since=now().removesuffix("Z"),
-        session=resumed or _interactive(planned).new_session(),
+        session=resumed or interactive.load(harness).new_session(),
         forked_from=launch.session or "" if launch.fork else "",
     )
 
 
 def command(planned: Plan, system: str, marks: Trail) -> Command:
     target = planned.targets[0]
-    if planned.launch.session and not transcripts.is_session_id(planned.launch.session):
+    if planned.launch.session and not interactive.is_session_id(planned.launch.session):
         raise MeridianError("the recorded id of that session is damaged", "Start a new session.")
     launch = planned.launch._replace(
         model=target.harness_model,
@@ -172,8 +172,4 @@ def command(planned: Plan, system: str, marks: Trail) -> Command:
         system=system,
         system_file=str(Private.of(planned.mark).system),
     )
-    return _interactive(planned).interactive(launch, marks)
-
-
-def _interactive(planned: Plan) -> transcripts.Interactive:
-    return cast(transcripts.Interactive, base.load(planned.targets[0].adapter))
+    return interactive.load(target.adapter).command(launch, marks)

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.harness import base
-from meridian.harness.transcripts import base as transcripts
-from meridian.harness.transcripts.base import Entry, Reader, Trail
+from meridian.harness.interactive import base as interactive
+from meridian.harness.interactive.base import Entry, Interactive, Trail
 from meridian.records import sessions
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -14,7 +13,7 @@ from meridian.store.project import Project
 
 
 class Source(NamedTuple):
-    reader: Reader
+    reader: Interactive
     home: Path
     sessions: list[str]
     since: str = ""
@@ -33,14 +32,14 @@ class Source(NamedTuple):
 
 def is_interactive(project: Project, spawn: Spawn) -> bool:
     """A primary that one of our own surfaces drives has turns and output, like any other spawn."""
-    is_vendors = spawn.kind == "primary" and spawn.harness in base.VENDORS
+    is_vendors = spawn.kind == "primary" and spawn.harness in interactive.HARNESSES
     return is_vendors and not Folder.of(project, spawn.id).turns.path.exists()
 
 
 def of(project: Project, spawn: Spawn) -> Source:
-    reader = transcripts.load(spawn.harness)
+    reader = interactive.load(spawn.harness)
     if trail := Trail.load(project.folder(spawn.id)):
-        found = [each for each in reader.sessions(trail) if transcripts.is_session_id(each)]
+        found = [each for each in reader.sessions(trail) if interactive.is_session_id(each)]
         return Source(reader, Path(trail.home), found, trail.since)
     # meridian-channel recorded only the id, and for Codex and OpenCode often only with the session.
     session = None if spawn.harness_session_id else sessions.get(project, spawn.chat_id or "")

@@ -1,24 +1,22 @@
 """Claude Code."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from meridian.harness import events, failures
-from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks
+from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, content_text
 from meridian.shapes import Json, as_list, as_number, as_object, as_objects, as_text
 from meridian.text import one_line
 
-if TYPE_CHECKING:
-    from meridian.harness.transcripts.base import Trail
-
 QUIRKS = Quirks(
-    "claude", "npm install -g @anthropic-ai/claude-code", steerable=True, system_is_fixed=True, reports_cost=True
+    "claude",
+    "npm install -g @anthropic-ai/claude-code",
+    tested="2.1.358",
+    steerable=True,
+    system_is_fixed=True,
+    reports_cost=True,
 )
 
-SESSION_LOG = "sessions.jsonl"
-"""In a primary's folder: a line for each session that the person enters."""
 _EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
 _HARMLESS_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch")
 _REASONS = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
@@ -33,36 +31,6 @@ def command(launch: Launch) -> Command:
     if launch.max_cost is not None:
         argv += "--max-budget-usd", f"{launch.max_cost:.6f}"
     return Command([*argv, *permissions(launch), *settings(launch)], environment(launch))
-
-
-def new_session() -> str:
-    import uuid
-
-    return str(uuid.uuid4())
-
-
-def interactive(launch: Launch, trail: "Trail") -> Command:
-    import shlex
-
-    # /clear and /resume move to another session, and only a hook is told.
-    hook = {"type": "command", "command": f"{{ cat; echo; }} >> {shlex.quote(f'{trail.folder}/{SESSION_LOG}')}"}
-    argv = [
-        *(launch.command or ["claude"]),
-        "--settings=" + json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}}),
-    ]
-    argv += [f"--session-id={trail.session}"] * (trail.session != launch.session)
-    argv += ["--system-prompt-snapshot=off"] * bool(launch.session)
-    return Command([*argv, *_attended_permissions(launch), *settings(launch)], environment(launch))
-
-
-def _attended_permissions(launch: Launch) -> list[str]:
-    """Between the two extremes, the person is asked about all but our own commands."""
-    if launch.sandbox == "read-only" or (launch.sandbox == "full-access" and launch.may_write):
-        return permissions(launch)
-    mode = {"confirm": "default", "auto": "acceptEdits"}.get(launch.approval)
-    commands = ["meridian"] if launch.may_write else READING_COMMANDS
-    allowed = [*_shell_rules(commands), *launch.mcp_tools]
-    return [f"--permission-mode={mode}"] * bool(mode) + _tool_flags(launch, allowed, launch.disallowed_tools)
 
 
 def settings(launch: Launch) -> list[str]:
@@ -89,18 +57,18 @@ def permissions(launch: Launch) -> list[str]:
     else:
         mode, denied = "dontAsk", [*denied, *_EDIT_TOOLS]
         allowed = [*(tool for tool in launch.tools if tool in _HARMLESS_TOOLS), *launch.mcp_tools]
-        allowed += _shell_rules(READING_COMMANDS)
+        allowed += shell_rules(READING_COMMANDS)
     if launch.may_write and launch.sandbox == "full-access":
         # Claude Code refuses to bypass permissions as root, so root gets the same reach by rules.
         mode, folders = ("acceptEdits", ["/"]) if os.geteuid() == 0 else ("bypassPermissions", [])
-    return [f"--permission-mode={mode}", *_tool_flags(launch, allowed, denied), *(f"--add-dir={f}" for f in folders)]
+    return [f"--permission-mode={mode}", *tool_flags(launch, allowed, denied), *(f"--add-dir={f}" for f in folders)]
 
 
-def _shell_rules(commands: Sequence[str]) -> list[str]:
+def shell_rules(commands: Sequence[str]) -> list[str]:
     return [f"Bash({words}{rest})" for words in commands for rest in ("", " *")]
 
 
-def _tool_flags(launch: Launch, allowed: Sequence[str], denied: Sequence[str]) -> list[str]:
+def tool_flags(launch: Launch, allowed: Sequence[str], denied: Sequence[str]) -> list[str]:
     built_in = dict.fromkeys(tool.partition("(")[0] for tool in launch.tools if not tool.startswith("mcp__"))
     lists = {"--allowedTools": allowed, "--disallowedTools": denied}
     return [
@@ -146,10 +114,6 @@ def parse(event: Json) -> Iterator[events.Event]:
             yield from _result(event)
         case _:
             pass
-
-
-def content_text(content: object) -> str:
-    return as_text(content) or "\n".join(as_text(block.get("text")) for block in as_objects(content))
 
 
 def _retry(event: Json) -> events.Event:

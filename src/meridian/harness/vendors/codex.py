@@ -5,20 +5,17 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from meridian.harness import events, failures
-from meridian.harness.base import Command, Launch, Quirks, ignored
+from meridian.harness.base import Command, Launch, Quirks, content_text, ignored
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text
 from meridian.store import files
 from meridian.text import one_line
 
-if TYPE_CHECKING:
-    from meridian.harness.transcripts.base import Trail
-
 QUIRKS = Quirks(
     "codex",
     "npm install -g @openai/codex",
+    tested="0.177.3",
     system_is_fixed=True,
     side_log=True,
     os_sandbox=True,
@@ -37,30 +34,6 @@ def command(launch: Launch) -> Command:
     return Command([*argv, "-"], {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, warnings(launch))
 
 
-def new_session() -> str:
-    return ""
-
-
-def interactive(launch: Launch, trail: "Trail") -> Command:
-    level = launch.sandbox if launch.may_write else "read-only"
-    argv = [
-        *(launch.command or ["codex"]),
-        *(["fork" if launch.fork else "resume", launch.session] if launch.session else []),
-    ]
-    # The shared background server would run commands in its own environment, and so not as this spawn.
-    argv += ["--no-daemon"]
-    if launch.approval != "default" or level == "full-access":
-        argv += ["--ask-for-approval=" + ("never" if level == "full-access" else "on-request")]
-    system = f"{launch.system}\n\n{signature(trail)}"
-    argv += settings(launch._replace(sandbox=level, system=system, writable=[f"{trail.folder}/requests"]))
-    return Command(argv, {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, warnings(launch))
-
-
-def signature(trail: "Trail") -> str:
-    """A line of the instructions by which a run knows its own rollouts."""
-    return f"This session is recorded in {trail.folder}."
-
-
 def settings(launch: Launch) -> list[str]:
     """All of these must be passed again on resume, or Codex falls back to its config."""
     # A login shell would reset PATH, and lose `meridian` and the project's tools.
@@ -75,13 +48,7 @@ def settings(launch: Launch) -> list[str]:
 
 
 def warnings(launch: Launch) -> list[str]:
-    return ignored(
-        "codex",
-        tools=launch.tools,
-        disallowed_tools=launch.disallowed_tools,
-        mcp_tools=launch.mcp_tools,
-        autocompact=launch.autocompact,
-    )
+    return ignored("codex", launch, but=("read_only", "effort"))
 
 
 def home() -> Path:
@@ -132,9 +99,8 @@ def _item(item: Json, *, done: bool) -> Iterator[events.Event]:
         case "mcp_tool_call", False:
             yield events.Called(f"{item.get('server')}.{item.get('tool')}", as_object(item.get("arguments")))
         case "mcp_tool_call", True:
-            blocks = as_objects(as_object(item.get("result")).get("content"))
             error = as_text(as_object(item.get("error")).get("message"))
-            yield events.Returned(error or "\n".join(as_text(block.get("text")) for block in blocks))
+            yield events.Returned(error or content_text(as_object(item.get("result")).get("content")))
         case "web_search", True:
             yield events.Called("web_search", {"query": item.get("query")})
         case _:
@@ -166,7 +132,6 @@ def parse_log(entry: Json, since: str) -> Iterator[events.Event]:
     if payload.get("type") == "token_count" and (usage := as_object(payload.get("info")).get("total_token_usage")):
         yield _tokens(as_object(usage))
     elif as_text(payload.get("type")).endswith("_call_output"):
-        output = payload.get("output")
-        text = as_text(output) or "\n".join(as_text(block.get("text")) for block in as_objects(output))
+        text = content_text(payload.get("output"))
         if "exited with code 0" not in text[:200] and (blocked := re.search(_BLOCKED, text[-2000:])):
             yield events.Denied(one_line(blocked[0], 200))

@@ -3,17 +3,13 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from meridian.harness import events, failures
 from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, ignored
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
 from meridian.text import one_line
 
-if TYPE_CHECKING:
-    from meridian.harness.transcripts.base import Trail
-
-QUIRKS = Quirks("opencode", "npm install -g opencode-ai", reports_cost=True)
+QUIRKS = Quirks("opencode", "npm install -g opencode-ai", tested="1.19.5", reports_cost=True)
 
 # Profiles name tools as Claude Code does. OpenCode has one permission for all its edit tools.
 _PERMISSIONS = {
@@ -34,73 +30,55 @@ def command(launch: Launch) -> Command:
     return Command([*argv, *settings(launch)], environment(launch), warnings(launch))
 
 
-def new_session() -> str:
-    return ""
+def on_change(action: str) -> Json:
+    """Rules that apply `action` to all but reading."""
+    return {"edit": action, "bash": {"*": action, **allowing(_READING), "*>*": action, "*--output*": action}}
 
 
-def interactive(launch: Launch, trail: "Trail") -> Command:
-    """It stores the agent's name with each message, so a name of the run's own marks its sessions."""
-    argv = [*(launch.command or ["opencode"]), f"--agent={trail.name}"]
-    argv += ["--auto"] * (launch.may_write and launch.sandbox == "full-access")
-    agent: Json = {"mode": "primary", "description": "Meridian's primary session", "permission": {"question": "allow"}}
-    # The screen has no flag for a variant, and an agent's variant counts only with the agent's own model.
-    if launch.effort and launch.model:
-        agent |= {"model": launch.model.removeprefix("opencode-"), "variant": launch.effort}
-    config = _config(launch)
-    config["agent"] = as_object(config.get("agent")) | {trail.name: agent}
-    env = _variables(config, _attended_permission(launch))
-    unapplied = ["opencode applies an effort only if the model is named too"] * bool(launch.effort and not launch.model)
-    return Command([*argv, *settings(launch)], env, [*warnings(launch), *unapplied])
-
-
-def _attended_permission(launch: Launch) -> Json:
-    if launch.sandbox == "read-only":
-        return _permission(launch)
-    rules = _permission(launch._replace(approval="default"))
-    if launch.approval == "confirm":
-        return {"edit": "ask", "bash": {"*": "ask", **_allowing(_READING), "*>*": "ask", "*--output*": "ask"}} | rules
-    return {"bash": _allowing(["meridian"])} | rules
-
-
-def _allowing(commands: Sequence[str]) -> Json:
+def allowing(commands: Sequence[str]) -> Json:
     return {pattern: "allow" for words in commands for pattern in (words, f"{words} *")}
 
 
+def model(launch: Launch) -> str:
+    """OpenCode needs a provider before the name."""
+    name = launch.model.removeprefix("opencode-")
+    return f"google/{name}" if name.startswith("gemini") and "/" not in name else name
+
+
 def settings(launch: Launch) -> list[str]:
-    flags = {"--model": launch.model.removeprefix("opencode-"), "--session": launch.session}
+    flags = {"--model": model(launch), "--session": launch.session}
     argv = [f"{flag}={value}" for flag, value in flags.items() if value]
     return [*argv, *["--fork"] * launch.fork, *launch.extra_args]
 
 
 def environment(launch: Launch) -> dict[str, str]:
-    config = _config(launch)
+    given = config(launch)
     # Otherwise one refused request ends the run, with exit 0 and no report.
-    config["experimental"] = {"continue_loop_on_deny": True} | as_object(config.get("experimental"))
-    return _variables(config, _permission(launch))
+    given["experimental"] = {"continue_loop_on_deny": True} | as_object(given.get("experimental"))
+    return variables(given, permission(launch))
 
 
-def _config(launch: Launch) -> Json:
-    config = parse_object(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))
-    config["instructions"] = [*as_list(config.get("instructions")), *filter(None, [launch.system_file])]
-    return config
+def config(launch: Launch) -> Json:
+    given = parse_object(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))
+    return given | {"instructions": [*as_list(given.get("instructions")), *filter(None, [launch.system_file])]}
 
 
-def _variables(config: Json, rules: Json) -> dict[str, str]:
-    permission = parse_object(os.environ.get("OPENCODE_PERMISSION", "")) | rules
-    return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_PERMISSION": json.dumps(permission)}
+def variables(content: Json, rules: Json) -> dict[str, str]:
+    rules = parse_object(os.environ.get("OPENCODE_PERMISSION", "")) | rules
+    return {"OPENCODE_CONFIG_CONTENT": json.dumps(content), "OPENCODE_PERMISSION": json.dumps(rules)}
 
 
-def _permission(launch: Launch) -> Json:
+def permission(launch: Launch) -> Json:
     """In a table of patterns the last match wins."""
     rules: Json = {}
     if launch.writable:
         rules["external_directory"] = {f"{folder}/*": "allow" for folder in launch.writable}
     if not launch.may_write:
-        rules |= {"edit": "deny", "bash": {"*": "deny", **_allowing(_READING), "*>*": "deny", "*--output*": "deny"}}
+        rules |= on_change("deny")
     allowed = {_PERMISSIONS.get(tool.partition("(")[0]) for tool in launch.tools}
-    for name, permission in _PERMISSIONS.items():
-        if name in launch.disallowed_tools or (launch.tools and permission not in allowed):
-            rules[permission] = "deny"
+    for name, key in _PERMISSIONS.items():
+        if name in launch.disallowed_tools or (launch.tools and key not in allowed):
+            rules[key] = "deny"
     return rules
 
 
@@ -109,7 +87,7 @@ def warnings(launch: Launch) -> list[str]:
     unmapped = [tool for tool in launch.disallowed_tools if tool not in _PERMISSIONS]
     return [
         *(f"opencode cannot apply the tool rule {tool}" for tool in (*patterns, *unmapped)),
-        *ignored("opencode", mcp_tools=launch.mcp_tools, autocompact=launch.autocompact),
+        *ignored("opencode", launch, but=("read_only", "effort", "tools", "disallowed_tools")),
     ]
 
 

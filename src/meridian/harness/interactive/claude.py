@@ -1,16 +1,50 @@
-"""Claude Code's transcripts: projects/FOLDER/ID.jsonl."""
+"""Claude Code in a terminal. Its transcripts are projects/FOLDER/ID.jsonl."""
 
+import json
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from meridian.harness import claude, events
-from meridian.harness.transcripts.base import Asked, Compacted, Entry, Trail, is_session_id, records
+from meridian.harness import events
+from meridian.harness.base import READING_COMMANDS, Command, Launch, content_text
+from meridian.harness.interactive.base import Asked, Compacted, Entry, Trail, is_session_id, records
+from meridian.harness.vendors import claude
 from meridian.shapes import Json, as_object, as_text
 from meridian.store import files
 
+_SESSION_LOG = "sessions.jsonl"
+"""In a primary's folder: a line for each session that the person enters."""
 _NOT_TYPED = ("<local-command-", "<system-reminder>", "<task-notification>")
+
+
+def new_session() -> str:
+    import uuid
+
+    return str(uuid.uuid4())
+
+
+def command(launch: Launch, trail: Trail) -> Command:
+    # /clear and /resume move to another session, and only a hook is told.
+    hook = {"type": "command", "command": f"{{ cat; echo; }} >> {shlex.quote(f'{trail.folder}/{_SESSION_LOG}')}"}
+    argv = [
+        *(launch.command or ["claude"]),
+        "--settings=" + json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}}),
+    ]
+    argv += [f"--session-id={trail.session}"] * (trail.session != launch.session)
+    argv += ["--system-prompt-snapshot=off"] * bool(launch.session)
+    return Command([*argv, *_attended_permissions(launch), *claude.settings(launch)], claude.environment(launch))
+
+
+def _attended_permissions(launch: Launch) -> list[str]:
+    """Between the two extremes, the person is asked about all but our own commands."""
+    if launch.sandbox == "read-only" or (launch.sandbox == "full-access" and launch.may_write):
+        return claude.permissions(launch)
+    mode = {"confirm": "default", "auto": "acceptEdits"}.get(launch.approval)
+    commands = ["meridian"] if launch.may_write else READING_COMMANDS
+    allowed = [*claude.shell_rules(commands), *launch.mcp_tools]
+    return [f"--permission-mode={mode}"] * bool(mode) + claude.tool_flags(launch, allowed, launch.disallowed_tools)
 
 
 def home() -> Path:
@@ -18,7 +52,7 @@ def home() -> Path:
 
 
 def sessions(trail: Trail) -> list[str]:
-    started = [as_text(each.get("session_id")) for each in records(Path(trail.folder, claude.SESSION_LOG))]
+    started = [as_text(each.get("session_id")) for each in records(Path(trail.folder, _SESSION_LOG))]
     if not started:
         return [trail.session]  # The user has turned hooks off, or the program is still starting.
     latest_first = dict.fromkeys(reversed(started))
@@ -51,7 +85,7 @@ def _find(home: Path, session: str) -> Path | None:
 def _entries(record: Json) -> Iterator[Entry]:
     if record.get("isSidechain") or record.get("isMeta"):
         return
-    text = claude.content_text(as_object(record.get("message")).get("content")).strip()
+    text = content_text(as_object(record.get("message")).get("content")).strip()
     match record.get("type"):
         case "system" if record.get("subtype") == "compact_boundary":
             yield Compacted(as_text(record.get("content")) or "Conversation compacted")
@@ -66,7 +100,7 @@ def _entries(record: Json) -> Iterator[Entry]:
         case "assistant":
             yield from claude.parse(record)
         case "attachment" if (queued := as_object(record.get("attachment"))).get("type") == "queued_command":
-            if (text := claude.content_text(queued.get("prompt"))) and not text.startswith(_NOT_TYPED):
+            if (text := content_text(queued.get("prompt"))) and not text.startswith(_NOT_TYPED):
                 yield Asked(text)
         case _:
             pass

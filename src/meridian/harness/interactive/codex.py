@@ -1,4 +1,4 @@
-"""Codex's transcripts, which it calls rollouts: sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl."""
+"""Codex in a terminal. It calls its transcripts rollouts: sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl."""
 
 import os
 import time
@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from meridian.harness import claude, codex, events
-from meridian.harness.transcripts.base import Asked, Compacted, Entry, Trail, is_session_id, records
+from meridian.harness import events
+from meridian.harness.base import Command, Launch, content_text
+from meridian.harness.interactive.base import Asked, Compacted, Entry, Trail, is_session_id, records
+from meridian.harness.vendors import codex
 from meridian.shapes import Json, as_list, as_object, as_text, parse_object
 from meridian.store import files
 
@@ -16,6 +18,30 @@ home = codex.home
 # What Codex itself puts in the user's mouth.
 _NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>", "<skill>")
 _HEAD = 12
+
+
+def new_session() -> str:
+    return ""
+
+
+def command(launch: Launch, trail: Trail) -> Command:
+    level = launch.sandbox if launch.may_write else "read-only"
+    argv = [
+        *(launch.command or ["codex"]),
+        *(["fork" if launch.fork else "resume", launch.session] if launch.session else []),
+    ]
+    # The shared background server would run commands in its own environment, and so not as this spawn.
+    argv += ["--no-daemon"]
+    if launch.approval != "default" or level == "full-access":
+        argv += ["--ask-for-approval=" + ("never" if level == "full-access" else "on-request")]
+    system = f"{launch.system}\n\n{_signature(trail)}"
+    argv += codex.settings(launch._replace(sandbox=level, system=system, writable=[f"{trail.folder}/requests"]))
+    return Command(argv, {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, codex.warnings(launch))
+
+
+def _signature(trail: Trail) -> str:
+    """A line of the instructions by which a run knows its own rollouts."""
+    return f"This session is recorded in {trail.folder}."
 
 
 def sessions(trail: Trail) -> list[str]:
@@ -66,9 +92,7 @@ def _begun_by(trail: Trail, path: Path) -> str | None:
     else:
         told = (as_object(each.get("payload")) for each in head)
         is_ours = any(
-            codex.signature(trail) in claude.content_text(each.get("content"))
-            for each in told
-            if each.get("role") == "developer"
+            _signature(trail) in content_text(each.get("content")) for each in told if each.get("role") == "developer"
         )
     return as_text(meta.get("id")) if is_ours else None
 
@@ -88,7 +112,7 @@ def _entries(lines: Iterable[Json]) -> Iterator[Entry]:
 
 
 def _item(item: Json) -> Iterator[Entry]:
-    text = claude.content_text(item.get("content"))
+    text = content_text(item.get("content"))
     match item.get("type"):
         case "message" if item.get("role") == "assistant":
             yield events.Said(text)
@@ -100,6 +124,6 @@ def _item(item: Json) -> Iterator[Entry]:
         case "custom_tool_call":
             yield events.Called(as_text(item.get("name")), {"command": item.get("input")})
         case "function_call_output" | "custom_tool_call_output":
-            yield events.Returned(claude.content_text(item.get("output")))
+            yield events.Returned(content_text(item.get("output")))
         case _:
             pass

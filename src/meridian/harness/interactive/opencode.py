@@ -1,4 +1,4 @@
-"""OpenCode's transcripts: rows in its SQLite database, or the JSON that `opencode export` prints."""
+"""OpenCode in a terminal. Its transcripts are rows in SQLite, or the JSON that `opencode export` prints."""
 
 import os
 import sqlite3
@@ -7,8 +7,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from meridian.harness import events, opencode
-from meridian.harness.transcripts.base import Asked, Compacted, Entry, Trail
+from meridian.harness import events
+from meridian.harness.base import Command, Launch
+from meridian.harness.interactive.base import Asked, Compacted, Entry, Trail
+from meridian.harness.vendors import opencode
 from meridian.shapes import Json, as_object, as_objects, as_text, parse_object
 from meridian.store import files
 
@@ -27,6 +29,34 @@ WHERE message.session_id = :session AND json_extract(message.data, '$.time.creat
 ORDER BY message.time_created, message.id, part.id
 """
 _STAMP = "SELECT count(*), max(time_updated) FROM part WHERE session_id = :session"
+
+
+def new_session() -> str:
+    return ""
+
+
+def command(launch: Launch, trail: Trail) -> Command:
+    """It stores the agent's name with each message, so a name of the run's own marks its sessions."""
+    argv = [*(launch.command or ["opencode"]), f"--agent={trail.name}"]
+    argv += ["--auto"] * (launch.may_write and launch.sandbox == "full-access")
+    agent: Json = {"mode": "primary", "description": "Meridian's primary session", "permission": {"question": "allow"}}
+    # The screen has no flag for a variant, and an agent's variant counts only with the agent's own model.
+    if launch.effort and launch.model:
+        agent |= {"model": opencode.model(launch), "variant": launch.effort}
+    config = opencode.config(launch)
+    config["agent"] = as_object(config.get("agent")) | {trail.name: agent}
+    env = opencode.variables(config, _attended_permission(launch))
+    unapplied = ["opencode applies an effort only if the model is named too"] * bool(launch.effort and not launch.model)
+    return Command([*argv, *opencode.settings(launch)], env, [*opencode.warnings(launch), *unapplied])
+
+
+def _attended_permission(launch: Launch) -> Json:
+    if launch.sandbox == "read-only":
+        return opencode.permission(launch)
+    rules = opencode.permission(launch._replace(approval="default"))
+    if launch.approval == "confirm":
+        return opencode.on_change("ask") | rules
+    return {"bash": opencode.allowing(["meridian"])} | rules
 
 
 def home() -> Path:

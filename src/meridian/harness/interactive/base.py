@@ -1,4 +1,4 @@
-"""What a reader of transcripts provides, and what it is given."""
+"""What a module here provides, and what it is given."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
-from meridian.harness.base import Command, Launch
+from meridian.harness.base import VENDORS, Command, Launch
 from meridian.harness.events import Event
 from meridian.shapes import Json, as_text, parse_object
 from meridian.store import files
@@ -53,18 +53,14 @@ class Trail(NamedTuple):
 
 
 class Interactive(Protocol):
-    """What a vendor's module in `meridian.harness` adds, so that it can be the primary session."""
-
     def new_session(self) -> str:
         """An id for a session that is about to begin; empty if the program insists on choosing it."""
         ...
 
-    def interactive(self, launch: Launch, trail: Trail) -> Command:
-        """The command for a person's terminal, which leaves the marks that `Reader.sessions` looks for."""
+    def command(self, launch: Launch, trail: Trail) -> Command:
+        """The command for a person's terminal, which leaves the marks that `sessions` looks for."""
         ...
 
-
-class Reader(Protocol):
     def home(self) -> Path: ...
 
     def sessions(self, trail: Trail) -> list[str]:
@@ -84,8 +80,11 @@ class Reader(Protocol):
         ...
 
 
-def load(harness: str) -> Reader:
-    return cast(Reader, import_module(f"meridian.harness.transcripts.{harness}"))
+HARNESSES = tuple(name for name in VENDORS if Path(__file__).with_name(f"{name}.py").exists())
+
+
+def load(harness: str) -> Interactive:
+    return cast(Interactive, import_module(f"meridian.harness.interactive.{harness}"))
 
 
 def is_session_id(text: str) -> bool:
