@@ -64,9 +64,16 @@ def _trial(protocol: ToolProtocol, tools: Sequence[ToolSpec], ask: Ask, to_beat:
 
 
 def _arguments(tool: ToolSpec) -> Json:
-    kinds = {name: as_object(each).get("type") for name, each in as_object(tool.parameters.get("properties")).items()}
-    required = as_list(tool.parameters.get("required"))
-    return {name: _BY_TYPE.get(str(kinds.get(name))) or _BY_NAME.get(name, "parser") for name in required}
+    properties = as_object(tool.parameters.get("properties"))
+    return {name: _example(name, as_object(properties.get(name))) for name in as_list(tool.parameters.get("required"))}
+
+
+def _example(name: str, described: Json) -> object:
+    if choices := as_list(described.get("enum")):
+        return choices[0]
+    if items := as_object(described.get("items")):
+        return [_example(name, items)]
+    return _BY_TYPE.get(str(described.get("type"))) or _BY_NAME.get(name, "parser")
 
 
 def _is_right(call: ToolCall, tool: ToolSpec, wanted: Json, protocol: ToolProtocol) -> bool:

@@ -79,9 +79,9 @@ def _worker_model(project: Project, model: str) -> str:
 
 
 def _tools(wanted: Sequence[str]) -> list["ToolSpec"]:
-    from meridian.worker.tools.registry import BUILT_IN
+    from meridian.worker.tools.registry import built_in
 
-    specs = {each.name: each.spec for each in BUILT_IN}
+    specs = {each.name: each.spec for each in built_in()}
     for name in wanted:
         if name not in specs:
             raise unknown("tool", name, specs)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_origin
 
 from meridian import json_schema, schema
 from meridian.config.sections.worker import Settings
@@ -80,6 +80,8 @@ class Tool(NamedTuple):
     cues: str = ""
     """A regular expression: a task that matches it is likely to need this tool."""
     usable: Callable[[Bench], object] = lambda bench: True
+    common: bool = False
+    """Whether it comes before the others where there is room for only some."""
 
     @property
     def name(self) -> str:
@@ -87,11 +89,16 @@ class Tool(NamedTuple):
 
 
 def tool(
-    effect: Effect, cues: str = "", usable: Callable[[Bench], object] = lambda bench: True
+    effect: Effect, cues: str = "", usable: Callable[[Bench], object] = lambda bench: True, *, common: bool = False
 ) -> Callable[[Callable[..., Result | str]], Tool]:
     """Make a tool of a function. The model reads its docstring and annotations, and pays for them each time."""
 
     def declare(function: Callable[..., Result | str]) -> Tool:
+        function.__annotations__ = {
+            name: hint if get_origin(hint) is Annotated else Annotated[hint, schema.Arg("")]
+            for name, hint in function.__annotations__.items()
+            if name not in ("bench", "return")
+        }
         fields = schema.fields(function)
         parameters = {
             "type": "object",
@@ -103,7 +110,7 @@ def tool(
         def run(bench: Bench, arguments: Json) -> Result | str:
             return function(bench, **arguments)
 
-        return Tool(spec, effect, run, partial(_check, fields), cues, usable)
+        return Tool(spec, effect, run, partial(_check, fields), cues, usable, common)
 
     return declare
 
@@ -117,7 +124,7 @@ def signature(spec: ToolSpec) -> str:
 def _property(described: schema.Field) -> Json:
     """Without limits, defaults and empty descriptions, which would be paid for in every request."""
     full = json_schema.of_field(described)
-    return {key: full[key] for key in ("type", "enum", "description") if full.get(key)}
+    return {key: full[key] for key in ("type", "items", "enum", "description") if full.get(key)}
 
 
 def _check(fields: list[schema.Field], given: Json) -> Json:

@@ -8,9 +8,7 @@ import warnings
 from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Annotated
 
-from meridian.schema import Arg
 from meridian.search.code import syntax
 from meridian.text import cut_middle, one_line
 from meridian.worker.tools import paths, shell, source
@@ -22,7 +20,7 @@ _MODULE_NAMES = {"__file__", "__path__", "__builtins__", "__annotations__", "__c
 
 
 @tool("read", cues=r"\b(syntax|lint\w*|diagnostics?|compile\w*)\b")
-def get_diagnostics(bench: Bench, path: Annotated[str, Arg("")]) -> str:
+def get_diagnostics(bench: Bench, path: str) -> str:
     """Check a file for syntax errors, undefined names and lint."""
     target = paths.readable(bench, path)
     found = [*problems(target.name, source.load(target).text), *_lint(bench, target)]

@@ -13,7 +13,6 @@ from meridian.worker.context.zones import fitting
 from meridian.worker.tools import diagnostics, edits, paths, source
 from meridian.worker.tools.base import Bench, Change, Denied, Result, tool
 
-PathName = Annotated[str, Arg("")]
 UNCHANGED = "already has this content"
 _FOOTER = 45
 
@@ -21,7 +20,7 @@ _FOOTER = 45
 @tool("read")
 def read_file(
     bench: Bench,
-    path: PathName,
+    path: str,
     start_line: Annotated[int, Arg("", low=0)] = 1,
     end_line: Annotated[int, Arg("", low=-1)] = -1,
 ) -> str:
@@ -43,7 +42,7 @@ def read_file(
 
 
 @tool("write")
-def write_file(bench: Bench, path: PathName, content: Annotated[str, Arg("")]) -> Result:
+def write_file(bench: Bench, path: str, content: str) -> Result:
     """Create a file, or replace all of it."""
     if path.endswith("/"):
         raise MeridianError(f"{path} names a folder", "Give a file's path; its folders are made as needed.")
@@ -52,15 +51,15 @@ def write_file(bench: Bench, path: PathName, content: Annotated[str, Arg("")]) -
 
 
 @tool("write")
-def edit_file(bench: Bench, path: PathName, old: Annotated[str, Arg("")], new: Annotated[str, Arg("")]) -> Result:
+def edit_file(bench: Bench, path: str, old: str, new: str) -> Result:
     """Replace old text, which must occur once, with new."""
     target = paths.writable(bench, path)
     before = source.load(paths.readable(bench, path))
     return _store(bench, target, before, edits.replace(before.text, source.plain(old), source.plain(new), path))
 
 
-@tool("read", cues=r"\b(folders?|director(y|ies)|layout|structure|which files)\b")
-def list_directory(bench: Bench, path: PathName = ".") -> str:
+@tool("read", cues=r"\b(folders?|director(y|ies)|layout|structure|which files)\b", common=True)
+def list_directory(bench: Bench, path: str = ".") -> str:
     """List a folder."""
     with os.scandir(paths.readable(bench, path)) as entries:
         names = [entry.name + "/" * entry.is_dir() for entry in entries if entry.name != ".git"]

@@ -16,10 +16,8 @@ from meridian.worker.tools.base import Bench, Tool, tool
 _LISTING = 1200
 
 
-@tool("read")
-def load_skill(
-    bench: Bench, name: Annotated[str, Arg("")], file: Annotated[str, Arg("one that the skill names")] = ""
-) -> str:
+@tool("read", common=True)
+def load_skill(bench: Bench, name: str, file: Annotated[str, Arg("one that the skill names")] = "") -> str:
     """Load a skill's instructions."""
     skill = skills.load(bench.project, name)
     if not file:
@@ -46,7 +44,7 @@ def with_skill_names(bench: Bench) -> Tool:
 
 
 @tool("read", cues=r"\b(memory|recall|last time|earlier)\b")
-def search_memory(bench: Bench, query: Annotated[str, Arg("")]) -> str:
+def search_memory(bench: Bench, query: str) -> str:
     """Search the team's notes from earlier work."""
     found = recall.search(bench.project, query)
     return "\n\n".join(quote(each.note.text) for each in found) or "No notes match."
@@ -55,8 +53,8 @@ def search_memory(bench: Bench, query: Annotated[str, Arg("")]) -> str:
 @tool("write", cues=r"\b(remember|memory)\b")
 def add_memory(
     bench: Bench,
-    text: Annotated[str, Arg("")],
-    kind: Annotated[Literal["semantic", "procedural"], Arg("")] = "semantic",
+    text: str,
+    kind: Literal["semantic", "procedural"] = "semantic",
 ) -> str:
     """Note a lasting fact or how-to for later agents."""
     added = notes.add(bench.project, text, kind=kind, spawn_id=os.environ.get("MERIDIAN_SPAWN_ID"))

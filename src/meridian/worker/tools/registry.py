@@ -2,6 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib import import_module
+from pathlib import Path
 
 from meridian.config import settings
 from meridian.config.sections import timeouts
@@ -9,37 +12,29 @@ from meridian.errors import MeridianError, UsageError, from_os_error, unknown
 from meridian.llm.types import ToolCall
 from meridian.shapes import Json, parse_object
 from meridian.text import encode, one_line
-from meridian.worker.tools import diagnostics, files, git, knowledge, mcp, search, shell, team, web
+from meridian.worker.tools import files, knowledge, mcp, search, shell
 from meridian.worker.tools.base import Bench, Denied, Result, Tool, signature
 from meridian.worker.tools.rules import Rules
 
 FIRST_FIVE = (files.read_file, files.write_file, files.edit_file, shell.run_command, search.search_code)
-# In the order in which they are worth their place in a request.
-BUILT_IN = (
-    *FIRST_FIVE,
-    files.list_directory,
-    search.find_symbols,
-    search.find_code,
-    knowledge.load_skill,
-    git.git_diff,
-    git.git_status,
-    diagnostics.get_diagnostics,
-    git.git_log,
-    knowledge.search_memory,
-    knowledge.add_memory,
-    web.web_fetch,
-    web.web_search,
-    git.git_commit,
-    team.delegate,
-)
+
+
+@cache
+def built_in() -> tuple[Tool, ...]:
+    """The tools of every module in this folder, in the order in which they are worth their place in a request."""
+    names = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
+    modules = (import_module(f"{__package__}.{name}") for name in names)
+    found = {each.name: each for module in modules for each in vars(module).values() if isinstance(each, Tool)}
+    others = (each for each in found.values() if each not in FIRST_FIVE)
+    return (*FIRST_FIVE, *sorted(others, key=lambda each: not each.common))
 
 
 class Registry:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        self._rules = Rules(bench, [tool.name for tool in BUILT_IN])
+        self._rules = Rules(bench, [tool.name for tool in built_in()])
         bench.may_read = self._rules.may_read
-        tools = (*BUILT_IN, knowledge.with_skill_names(bench), *mcp.connect_all(bench))
+        tools = (*built_in(), knowledge.with_skill_names(bench), *mcp.connect_all(bench))
         self.tools = {tool.name: tool for tool in tools}
 
     def usable(self) -> list[Tool]:

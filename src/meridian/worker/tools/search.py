@@ -1,9 +1,6 @@
 """Find code: by its exact text, by what it is about, or by a symbol's name."""
 
-from typing import Annotated
-
 from meridian.errors import MeridianError
-from meridian.schema import Arg
 from meridian.search.code import cascade, lookup
 from meridian.search.code.cascade import Hit
 from meridian.text import cut_middle
@@ -17,7 +14,7 @@ _HITS = 5
 
 
 @tool("read")
-def search_code(bench: Bench, query: Annotated[str, Arg("")], path: Annotated[str, Arg("")] = ".") -> str:
+def search_code(bench: Bench, query: str, path: str = ".") -> str:
     """Find text or a regex in the project's files."""
     if not query.strip():
         raise MeridianError("the query is empty", "Give the text to look for.")
@@ -30,16 +27,16 @@ def search_code(bench: Bench, query: Annotated[str, Arg("")], path: Annotated[st
     return "\n".join(["No exact matches. The closest code:", *close]) if close else "No matches."
 
 
-@tool("read", cues=r"\b(where|find|locate|how does)\b")
-def find_code(bench: Bench, query: Annotated[str, Arg("")], path: Annotated[str, Arg("")] = ".") -> str:
+@tool("read", cues=r"\b(where|find|locate|how does)\b", common=True)
+def find_code(bench: Bench, query: str, path: str = ".") -> str:
     """Find code by describing it, best first."""
     hits = [hit for hit in ranked(bench, query, bench.name_of(paths.readable(bench, path))) if bench.may_read(hit.path)]
     each = min(characters(bench.room) // _HITS, 1500)
     return "\n\n".join(f"{place(hit)}\n{cut_middle(hit.text, each)}" for hit in hits) or "No matches."
 
 
-@tool("read", cues=r"\b(rename|callers?|usages?|symbols?)\b")
-def find_symbols(bench: Bench, name: Annotated[str, Arg("")] = "", path: Annotated[str, Arg("")] = ".") -> str:
+@tool("read", cues=r"\b(rename|callers?|usages?|symbols?)\b", common=True)
+def find_symbols(bench: Bench, name: str = "", path: str = ".") -> str:
     """Where a name is defined and used; without a name, what a file defines."""
     under = bench.name_of(paths.readable(bench, path)).removesuffix(".")
     defined = lookup.symbols(bench.project, name, under).items

@@ -30,9 +30,7 @@ _CANNOT_WRITE = r"(cat|echo|grep|head|ls|pwd|tail|wc)( [\w ./,:=+*'\"-]*)?"
 
 
 @tool("command")
-def run_command(
-    bench: Bench, command: Annotated[str, Arg("")], timeout: Annotated[float, Arg("seconds", low=0)] = 0
-) -> Result:
+def run_command(bench: Bench, command: str, timeout: Annotated[float, Arg("seconds", low=0)] = 0) -> Result:
     """Run a shell command in the project's root."""
     if bench.options.sandbox == "read-only" and not sandbox.available() and not re.fullmatch(_CANNOT_WRITE, command):
         raise Denied(

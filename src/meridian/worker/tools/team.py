@@ -16,7 +16,7 @@ _MERIDIAN = (sys.executable, "-P", "-m", "meridian")
 def delegate(
     bench: Bench,
     prompt: Annotated[str, Arg("the whole task")],
-    model: Annotated[str, Arg("")] = "",
+    model: str = "",
     agent: Annotated[str, Arg("a profile")] = "",
 ) -> Result:
     """Have another agent do a task, and get its report."""

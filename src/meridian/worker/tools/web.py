@@ -7,12 +7,10 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from html.parser import HTMLParser
-from typing import Annotated
 
 import httpx
 
 from meridian.errors import MeridianError
-from meridian.schema import Arg
 from meridian.shapes import as_objects, as_text, parse_object
 from meridian.text import decode, one_line, quote
 from meridian.worker.tools.base import Bench, Denied, tool
@@ -24,7 +22,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 @tool("read", cues=r"\b(web|online|internet|look up)\b", usable=lambda bench: bench.settings.search_url)
-def web_search(bench: Bench, query: Annotated[str, Arg("")]) -> str:
+def web_search(bench: Bench, query: str) -> str:
     """Search the web."""
     if not bench.settings.search_url:
         raise MeridianError("no search provider is configured", "The user can set search_url under [worker].")
@@ -45,7 +43,7 @@ def web_search(bench: Bench, query: Annotated[str, Arg("")]) -> str:
 
 
 @tool("read", cues=r"https?://|\b(web|online|internet)\b")
-def web_fetch(bench: Bench, url: Annotated[str, Arg("")]) -> str:
+def web_fetch(bench: Bench, url: str) -> str:
     """Fetch a web page as text."""
     try:
         address = httpx.URL(url)
