@@ -3,8 +3,7 @@
 import inspect
 
 from meridian import schema
-from meridian.cli.parse import GLOBALS, PACKAGES, PRIMARY, spellings
-from meridian.ops import _operation
+from meridian.cli.parse import GLOBALS, PRIMARY, listed, spellings
 from meridian.ops._operation import Operation
 from meridian.schema import Field
 from meridian.text import table
@@ -18,8 +17,7 @@ def page(name: str, operation: Operation | None) -> str:
     parts = [usage(operation), inspect.getdoc(operation.function) or ""] if operation else []
     if operation and operation.fields:
         parts.append(_rows([describe(field) for field in operation.fields if field.arg.flags != "-"]))
-    inner = [each for each in _operation.everything(PACKAGES) if each.name.startswith(name + " ")]
-    if inner:
+    if inner := listed(name):
         parts.append("Commands:\n" + _rows([(each.name, each.summary) for each in inner]))
     return "\n\n".join(parts)
 
@@ -47,7 +45,7 @@ def describe(field: Field) -> tuple[str, str]:
 
 def _overview() -> str:
     groups: dict[str, list[Operation]] = {}
-    for each in _operation.everything(PACKAGES):
+    for each in listed():
         groups.setdefault(each.name.split()[0], []).append(each)
     rows: list[tuple[str, str]] = []
     for name, members in groups.items():

@@ -1,7 +1,7 @@
 """Turn argv into an operation and its arguments. Importing click alone would cost more than a whole `show`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from meridian import schema
@@ -30,6 +30,9 @@ SPELLINGS = {
     **{(harness,): (PRIMARY, f"--harness={harness}") for harness in ("claude", "codex", "opencode")},
 }
 
+# What other tools call their commands. Taken for a prompt, each would start an agent.
+_GUESSED_COMMANDS = ("help", "status", "ls", "ps", "stop", "kill", "done", "run", "new", "start", "resume", "info")
+
 
 class Call(NamedTuple):
     name: str
@@ -46,8 +49,15 @@ def spellings(field: Field) -> list[str]:
     return [f"--{'no-' * (field.default is True)}{field.name.replace('_', '-')}"]
 
 
+def listed(group: str = "") -> list[Operation]:
+    """The commands that help shows."""
+    return [each for each in _operation.everything(PACKAGES, group) if each.listed]
+
+
 def parse(argv: Sequence[str]) -> Call:
     early, rest = _split_leading_globals(argv)
+    if rest[:1] == ["help"]:
+        early, rest = [*early, "--help"], rest[1:]
     for words, meant in SPELLINGS.items():
         if tuple(rest[: len(words)]) == words:
             rest = [*meant, *rest[len(words) :]]
@@ -87,7 +97,7 @@ def _split_leading_globals(argv: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def _group(words: list[str], tokens: list[str]) -> Call:
     """No operation has this name, so it is a group, whose commands are listed, or a mistake."""
-    names = [each.name.split() for each in _operation.everything(PACKAGES)]
+    names = [each.name.split() for each in listed()]
     words = words or tokens[:1]
     for depth, word in enumerate(words):
         valid = {name[depth] for name in names if name[:depth] == words[:depth] and len(name) > depth}
@@ -96,9 +106,13 @@ def _group(words: list[str], tokens: list[str]) -> Call:
     return Call(" ".join(words), None, {}, _read(GLOBALS, tokens, " ".join(words))[0])
 
 
-def _unknown_command(words: list[str], valid: set[str]) -> UsageError:
-    helper = " ".join(["meridian", *words[:-1], "--help"])
-    return UsageError(f"unknown command '{' '.join(words)}'", f"{suggest(words[-1], valid)} See `{helper}`.")
+def _unknown_command(words: list[str], valid: set[str], then: str = "") -> UsageError:
+    advice = [suggest(words[-1], valid), then, _see_help(" ".join(words[:-1]))]
+    return UsageError(f"unknown command '{one_line(' '.join(words), 60)}'", " ".join(filter(None, advice)))
+
+
+def _see_help(command: str) -> str:
+    return f"See `{' '.join(['meridian', *command.split(), '--help'])}`."
 
 
 def _call(operation: Operation, tokens: list[str]) -> Call:
@@ -116,11 +130,13 @@ def _refuse_misspelt_command(operation: Operation, loose: list[str]) -> None:
     """`meridian spawn wiat` must not start an agent on the task "wiat"."""
     if " " in operation.name or not loose or not loose[0].isalpha():
         return
-    prefix = operation.name + " "
-    valid = {each.name.split()[1] for each in _operation.everything(PACKAGES) if each.name.startswith(prefix)}
+    valid = {each.name.split()[1] for each in listed(operation.name)}
     takes_text = any(field.arg.positional for field in operation.fields)
-    if valid and (len(loose) > 1 or not takes_text or nearest(loose[0], valid, 0.7)):
-        raise _unknown_command([operation.name, loose[0]], valid)
+    is_no_text = len(loose) > 1 or loose[0] in _GUESSED_COMMANDS or nearest(loose[0], valid, 0.7)
+    if valid and (is_no_text or not takes_text):
+        raise _unknown_command(
+            [operation.name, loose[0]], valid, 'Give a task as -p "TEXT".' * (operation.name == "spawn")
+        )
 
 
 def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple[Json, list[str]]:
@@ -137,25 +153,32 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
             values[by_flag[token].name] = list(remaining)
         elif token == "--":
             loose += remaining
-        elif not token.startswith("-") or token == "-" or (flag not in by_flag and " " in flag):
+        elif not token.startswith("-") or token == "-" or (flag not in by_flag and len(flag.split()) > 1):
             loose.append(token)
         elif not (field := by_flag.get(flag)):
-            if not loose and any(each.name == "query" for each in fields) and not nearest(flag, by_flag, 0.85):
-                loose.append(token)  # Any text is a valid query, `-rf` too.
-                continue
-            advice = suggest(flag, (each for each in by_flag if each.startswith("--") and each != "--"))
-            helper = " ".join(["meridian", *command.split(), "--help"])
-            raise UsageError(f"unknown flag '{one_line(flag, 60)}'", f"{advice} See `{helper}`.")
-        elif field.kind == "bool" and not equals:
-            values[field.name] = field.default is not True
-        elif not equals and (value := next(remaining, None)) is None:
+            if loose or not any(each.name == "query" for each in fields) or nearest(flag, by_flag, 0.85):
+                raise _unknown_flag(flag, by_flag, command)
+            loose.append(token)  # Any text is a valid query, `-rf` too.
+        elif field.kind == "bool":
+            # The flag of a field that is true by default says the opposite, as `--no-report` does.
+            values[field.name] = (not equals or schema.from_text(field, value, flag)) != (field.default is True)
+        elif not equals and (value := next(remaining, flag)) in by_flag:
             raise UsageError(f"{flag} needs a value", f"It is for: {field.arg.help}.")
         else:
-            _store(values, field, value or "", flag)
+            _store(values, field, value, flag)
     return values, loose
 
 
+def _unknown_flag(flag: str, valid: Iterable[str], command: str) -> UsageError:
+    names = [each for each in valid if each.startswith("--") and each != "--"]
+    close = nearest(flag, names, 0.7) or [each for each in names if flag.strip("-") in each.split("-")][:3]
+    advice = f"Did you mean {' or '.join(close)}? " if close else ""
+    return UsageError(f"unknown flag '{one_line(flag, 60)}'", advice + _see_help(command))
+
+
 def _store(values: Json, field: Field, text: str, label: str) -> None:
+    if field.arg.positional and field.kind != "list" and field.name in values:
+        raise UsageError(f"{label} is given twice", "Give it once, with all of the text.")
     if field.arg.stdin and text == "-":
         text = decode(sys.stdin.buffer.read())
     if field.kind == "list":
@@ -170,7 +193,7 @@ def _store(values: Json, field: Field, text: str, label: str) -> None:
 
 
 def _place(operation: Operation, positions: list[Field], loose: list[str], values: Json) -> None:
-    usage = f"See `meridian {operation.name} --help`."
+    usage = _see_help(operation.name)
     if loose and [field.name for field in positions] == ["query"]:
         loose = [" ".join(loose)]  # A search needs no quotes.
     for field in positions:

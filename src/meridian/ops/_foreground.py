@@ -11,7 +11,7 @@ from meridian import notice, secrets
 from meridian.config import settings
 from meridian.config.sections import output
 from meridian.harness import events
-from meridian.ops import _spawns, spawn_cancel, spawn_wait
+from meridian.ops import _spawns, spawn_cancel, spawn_collect
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
@@ -51,7 +51,7 @@ def attend(project: Project, spawn_id: str, level: str) -> Json:
         signalled = 143 if isinstance(interruption, _Terminated) else 130
         spawn_cancel.cancel(project, spawn_id)
     spawn = reconcile.find(project, spawn_id)
-    spawn_wait.collect(project, [spawn.id])
+    spawn_collect.collect(project, [spawn.id])
     shown = _spawns.detail(project, spawn)
     extras = {
         "error": spawn.error,

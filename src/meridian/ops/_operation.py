@@ -25,6 +25,7 @@ class Operation(NamedTuple):
     exit_code: Callable[[Any], int] | None
     relayed: bool
     exact: bool
+    listed: bool
 
     @property
     def fields(self) -> list[schema.Field]:
@@ -54,17 +55,18 @@ def operation(
     exit_code: Callable[[Any], int] | None = None,
     relayed: bool = False,
     exact: bool = False,
+    listed: bool = True,
 ) -> Callable[[F], F]:
     """Make a function a command. Its first parameter is `project`; the others are annotated with `Arg`.
 
     It returns JSON, which `text` renders (without `text` it prints as one line of JSON, and None prints nothing).
     `tool` is its name as an MCP tool, if it is one. `relayed` lets an agent in a sandbox have its supervisor run it
     (see `spawn.relay`), so the function must be safe on untrusted arguments. `exact` text keeps its control
-    characters when it is piped, as a patch must.
+    characters when it is piped, as a patch must. One that serves only our own programs is not `listed` in help.
     """
 
     def declare(function: F) -> F:
-        _declared[name] = Operation(name, function, text, tool, exit_code, relayed, exact)
+        _declared[name] = Operation(name, function, text, tool, exit_code, relayed, exact, listed)
         return function
 
     return declare
@@ -80,12 +82,14 @@ def find(name: str, packages: Sequence[str] = ("meridian.ops",)) -> Operation | 
     return _declared.get(name)
 
 
-def everything(packages: Sequence[str] = ("meridian.ops",)) -> list[Operation]:
+def everything(packages: Sequence[str] = ("meridian.ops",), group: str = "") -> list[Operation]:
+    """All operations, or those whose names go on from the words of `group`."""
     for package in packages:
         for module in _modules(package):
-            import_module(f"{package}.{module}")
+            if not group or module.partition("_")[0] == group.split()[0]:
+                import_module(f"{package}.{module}")
     found = [each for each in _declared.values() if each.function.__module__.rpartition(".")[0] in packages]
-    return sorted(found, key=lambda each: each.name)
+    return sorted((each for each in found if each.name.startswith(group and f"{group} ")), key=lambda each: each.name)
 
 
 def _modules(package: str) -> list[str]:

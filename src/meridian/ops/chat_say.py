@@ -19,7 +19,7 @@ Errand = Literal["compact", "summary"]
 ERRANDS: dict[str, Errand] = {"/compact": "compact", "/summary": "summary"}
 
 
-@operation("chat say")
+@operation("chat say", listed=False)
 def say(
     project: Project,
     text: Annotated[str, Arg("What you say; - reads stdin", positional=True, stdin=True)],

@@ -19,7 +19,7 @@ def _text(result: Json) -> str:
     return "\n".join([*map(json.dumps, result["events"]), f"(next: --after {result['cursor']})"])
 
 
-@operation("events", text=_text)
+@operation("events", text=_text, listed=False)
 def events(
     project: Project,
     after: Annotated[int, Arg("The cursor that the last call gave; 0 is the start", low=0)] = 0,

@@ -61,7 +61,7 @@ def wait(
     from meridian.config import settings
     from meridian.config.sections import timeouts
     from meridian.mission import control, record, report
-    from meridian.ops import spawn_wait
+    from meridian.ops import spawn_collect
 
     mission = record.find(project, mission_id)
     if record.caller(project)[0] == mission.id:
@@ -69,7 +69,9 @@ def wait(
     limit = seconds(settings.read(project, timeouts.Settings).wait_minutes if timeout is None else timeout)
     with _live_graph(mission) as tick:
         control.wait(mission, limit, tick)
-    spawn_wait.collect(project, [each.id for each in mission.spawns() if each.kind == "mission" and not each.collected])
+    spawn_collect.collect(
+        project, [each.id for each in mission.spawns() if each.kind == "mission" and not each.collected]
+    )
     shown = _summary(mission)
     timed_out = shown["status"] == "running"
     again = f"Timed out. {report.headline(shown)}. Wait again with `meridian mission wait {mission.id}`."

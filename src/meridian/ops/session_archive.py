@@ -15,7 +15,7 @@ def _text(result: Json) -> str:
     return f"Archived {name}. --restore brings it back." if result["archived"] else f"Restored {name}."
 
 
-@operation("session archive", text=_text)
+@operation("session archive", text=_text, listed=False)
 def archive(
     project: Project,
     session_id: SessionId,

@@ -18,7 +18,7 @@ def _text(result: Json) -> str:
     return f"{heading}\n{_spawns.rows_text(turns)}"
 
 
-@operation("session show", text=_text)
+@operation("session show", text=_text, listed=False)
 def show(project: Project, session_id: SessionId) -> Json:
     """Show the spawns that make up a primary session or a chat."""
     found = conversations.find(project, session_id)

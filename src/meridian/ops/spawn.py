@@ -4,7 +4,6 @@ import sys
 from collections.abc import Sequence
 from typing import Annotated
 
-from meridian import notice
 from meridian.config.choices import Approval
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
@@ -30,7 +29,7 @@ def create(
     session: Annotated[Json | None, Arg("A session to go on with: harness_session_id, continue_fork", "-")] = None,
     verbose: Annotated[bool, Arg("With --foreground: print the transcript to stderr")] = False,
     stream: Annotated[bool, Arg("With --foreground: print the harness's raw output to stderr")] = False,
-    quiet: Annotated[bool, Arg("Print no progress and no warnings")] = False,
+    quiet: Annotated[bool, Arg("With --foreground: print no progress")] = False,
 ) -> Json:
     """Start an agent on a task, and return its id at once.
 
@@ -44,12 +43,14 @@ def create(
     if request.dry_run:
         return _dry_run(project, request)
     result = _relay(project, request) if relay.needed() else _start(project, request)
-    if result.get("warning") and not quiet:
-        notice.warn(result["warning"])
     if background or detached:
         return result
+    from meridian import notice
     from meridian.ops import _foreground
 
+    # The result has it too, but a person should not learn of it only after the run.
+    if result.get("warning") and not quiet and sys.stderr.isatty():
+        notice.warn(result["warning"])
     return result | _foreground.attend(
         project, result["spawn_id"], _foreground.verbosity(project, quiet, verbose, stream)
     )

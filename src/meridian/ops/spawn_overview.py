@@ -19,7 +19,7 @@ def _text(result: Json) -> str:
     return _spawns.rows_text([row | {"desc": row["title"]} for row in result["spawns"]]) or "No spawns match."
 
 
-@operation("spawn overview", text=_text)
+@operation("spawn overview", text=_text, listed=False)
 def overview(
     project: Project,
     limit: Annotated[int, Arg("How many of the latest spawns", low=1, high=1000)] = 50,

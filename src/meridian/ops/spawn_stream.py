@@ -10,7 +10,7 @@ from meridian.spawn import attending, reconcile
 from meridian.store.project import Project
 
 
-@operation("spawn stream")
+@operation("spawn stream", listed=False)
 def stream(
     project: Project,
     spawn_id: Annotated[str, Arg("The spawn", positional=True)],

@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Annotated
 
 from meridian.errors import MeridianError
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
-from meridian.process.programs import in_sandbox
+from meridian.ops.spawn_collect import collect
 from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg, Duration, seconds
@@ -79,21 +78,6 @@ def wait(
         "pending": [spawn.id for spawn in spawns if not spawn.done],
         **{key: only.get(key) for key in ("spawn_id", "status", "exit_code")},
     }
-
-
-@operation("spawn collect", text=lambda result: "", relayed=True)
-def collect(project: Project, spawn_ids: Annotated[Sequence[str], Arg("Spawns of yours", positional=True)]) -> Json:
-    """Mark finished spawns as seen, so that a bare `wait` leaves them out."""
-    try:
-        waiting.collect(project, list(history.get_many(project, spawn_ids).values()) if spawn_ids else [])
-    except OSError:
-        # Where the journal cannot be written, the worst outcome is that a later bare `wait` shows them again.
-        if in_sandbox():
-            from meridian.spawn import relay
-
-            with suppress(MeridianError):
-                relay.ask(project, "spawn collect", {"spawn_ids": spawn_ids})
-    return {"spawn_ids": spawn_ids}
 
 
 def _await(project: Project, spawns: list[Spawn], timeout: Duration | None, any_one: bool, level: str) -> list[Spawn]:

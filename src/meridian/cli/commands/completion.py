@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from meridian.cli.parse import GLOBALS, PACKAGES, PRIMARY, SPELLINGS, spellings
+from meridian.cli.parse import GLOBALS, PRIMARY, SPELLINGS, listed, spellings
 from meridian.errors import MeridianError, UsageError
-from meridian.ops import _operation
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Field
 from meridian.shapes import Json
@@ -89,7 +88,7 @@ def install(
     return {"shell": name, "path": str(path), "next_step": _NEXT[name].format(path=path)}
 
 
-@operation("completion words", text=lambda result: "\n".join(result["words"]))
+@operation("completion words", text=lambda result: "\n".join(result["words"]), listed=False)
 def words(
     project: Project, typed: Annotated[Sequence[str], Arg("The words so far; the last is completed", "--")] = ()
 ) -> Json:
@@ -117,7 +116,7 @@ def _candidates(project: Project, before: list[str], last: str) -> Iterable[str]
     for short, meant in SPELLINGS.items():
         if tuple(before[: len(short)]) == short:
             before = [*meant, *before[len(short) :]]
-    commands = {tuple(each.name.split()): each for each in _operation.everything(PACKAGES)}
+    commands = {tuple(each.name.split()): each for each in listed()}
     name = max((each for each in commands if tuple(before[: len(each)]) == each), key=len, default=())
     command = commands.get(name or (PRIMARY,)) if name or not before or before[0].startswith("-") else None
     fields = [*(command.fields if command else ()), *GLOBALS]

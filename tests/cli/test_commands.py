@@ -1,0 +1,75 @@
+"""Finding a command, and what a mistake on the command line is told."""
+
+import subprocess
+import sys
+
+import pytest
+
+from meridian.cli.parse import PACKAGES, parse
+from meridian.errors import UsageError
+from meridian.ops import _operation
+
+COLD = """
+import sys
+from meridian.cli.parse import PACKAGES
+from meridian.ops import _operation
+# Nothing is imported, so that one operation's module cannot declare another's.
+_operation.import_module = lambda name, real=_operation.import_module: real(name) if name in PACKAGES else print(name)
+for name in sys.argv[1:]:
+    _operation.find(name, PACKAGES)
+    print("--")
+"""
+
+
+def test_every_operation_is_in_the_module_where_a_new_process_looks_for_it():
+    operations = _operation.everything(PACKAGES)
+    output = subprocess.check_output([sys.executable, "-c", COLD, *(each.name for each in operations)], text=True)
+    searched = dict(zip(operations, output.split("--\n"), strict=False))
+    assert [each.name for each in operations if each.function.__module__ not in searched[each].split()] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "cause", "next_step"),
+    [
+        ("spawn --zzz", "unknown flag '--zzz'", "See `meridian spawn --help`."),
+        ("spawn --cost 1", "unknown flag '--cost'", "Did you mean --max-cost? See `meridian spawn --help`."),
+        ("spawn -p --json", "-p needs a value", "It is for: The task"),
+        ("spawn -p x --check --worktree", "--check needs a value", "It is for"),
+        ("spawn -p one -p two", "-p is given twice", "Give it once"),
+        ("spawn fix the bug", "unknown command 'spawn fix'", 'Give a task as -p "TEXT"'),
+        ("spawn help", "unknown command 'spawn help'", "See `meridian spawn --help`."),
+        ("spawn kill", "unknown command 'spawn kill'", "cancel"),
+    ],
+)
+def test_a_mistake_is_named(line, cause, next_step):
+    with pytest.raises(UsageError) as raised:
+        parse(line.split())
+    assert raised.value.cause == cause
+    assert next_step in raised.value.next_step
+    assert len(raised.value.next_step) < 250
+
+
+@pytest.mark.parametrize(
+    ("line", "arguments"),
+    [
+        ("spawn --foreground=true", {"background": False}),
+        ("spawn --foreground=no", {"background": True}),
+        ("spawn --worktree=false", {"worktree": False}),
+        ("spawn -p=--json", {"prompt": "--json"}),
+        ("spawn refactor", {"prompt": "refactor"}),
+    ],
+)
+def test_values(line, arguments):
+    assert parse(line.split()).arguments == arguments
+
+
+def test_help_leaves_out_what_only_our_programs_call(meridian):
+    page = meridian("help", "spawn").stdout
+    assert "spawn wait" in page
+    assert "spawn stream" not in page
+    assert meridian("spawn", "collect", "p1").exit_code == 0
+
+
+def test_a_warning_is_printed_once(meridian):
+    result = meridian("spawn", "-m", meridian.harness("echo", "cat"), "-p", "Go", "--prompt-var", "A=b")
+    assert (result.json()["warning"], result.stderr) == ("the prompt has no {{A}} to fill", "")
