@@ -1,16 +1,12 @@
-import json
 import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
 
 from meridian.store.project import Project
-from support import REPOSITORY
+from support.model_server import running
 from support.scripted_model import scripted_model
 from support.user import User
 
@@ -36,23 +32,10 @@ def project(meridian, monkeypatch):
     return Project(meridian.root, meridian.state, meridian.root)
 
 
-class ModelServer(NamedTuple):
-    port: int
-    log: Path
-
-    def requests(self):
-        """The body of each request so far."""
-        return [json.loads(line)["body"] for line in self.log.read_text().splitlines()] if self.log.exists() else []
-
-
 @pytest.fixture
 def model_server(tmp_path):
-    """The scripted model on loopback. support/mock_model.py lists its directives."""
-    log = tmp_path / "requests.jsonl"
-    command = [sys.executable, REPOSITORY / "tests/support/mock_model.py", "--log", log]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        yield ModelServer(int(server.stdout.readline()), log)
-        server.kill()
+    with running(tmp_path) as server:
+        yield server
 
 
 @pytest.fixture

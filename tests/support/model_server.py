@@ -1,0 +1,30 @@
+"""The scripted model, as a process on loopback. mock_model.py lists its directives."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+
+class ModelServer(NamedTuple):
+    port: int
+    log: Path
+
+    def requests(self):
+        """The body of each request so far."""
+        return [json.loads(line)["body"] for line in self.log.read_text().splitlines()] if self.log.exists() else []
+
+
+@contextmanager
+def running(folder, answers=None):
+    """`answers` gives the directives for prompts that hold none: those of the first key that is in the prompt."""
+    log = folder / "requests.jsonl"
+    script = Path(__file__).with_name("mock_model.py")
+    command = [sys.executable, script, "--log", log, "--answers", json.dumps(answers or {})]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield ModelServer(int(server.stdout.readline()), log)
+        finally:
+            server.kill()
