@@ -73,7 +73,7 @@ def measure(lines, peer):
         report("first answer, CPU", first.cpu, unit="s")
         report("first answer, wall", first.wall, unit="s")
         report("first answer, peak memory", first.peak_mb, at_most=1000, unit="MB")
-        report("index on disk", (user.state / "cache/code.db").stat().st_size / 2**20, unit="MB")
+        report("index on disk", (user.state / "cache/code.sqlite").stat().st_size / 2**20, unit="MB")
         if peer:
             cpu, wall = map(float, output.split())
             report(f"first answer over semble's BM25 half, CPU ({cpu:.1f} s)", first.cpu / cpu, at_most=1)

@@ -21,7 +21,7 @@ def found(project, query):
 
 
 def contents(meridian):
-    with closing(sqlite3.connect(meridian.state / "cache/code.db")) as db:
+    with closing(sqlite3.connect(meridian.state / "cache/code.sqlite")) as db:
         return db.execute("SELECT count(*) FROM contents").fetchone()[0]
 
 
@@ -52,7 +52,7 @@ def test_what_is_left_out(meridian, project, in_git):
 def test_a_key_in_source_is_neither_stored_nor_shown(meridian, project):
     meridian.write("a.py", f'TOKEN = "{KEY}"\n')
     assert "a1B2" not in cascade.search(project, "TOKEN")[0].text
-    assert b"a1b2" not in (meridian.state / "cache/code.db").read_bytes().lower()
+    assert b"a1b2" not in (meridian.state / "cache/code.sqlite").read_bytes().lower()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -116,13 +116,13 @@ def test_old_versions_do_not_pile_up(meridian, project, monkeypatch):
     ids=["empty", "cut", "altered"],
 )
 def test_damage_changes_no_answer(meridian, shop, find, damage):
-    before, path = find("Invoice"), meridian.state / "cache/code.db"
+    before, path = find("Invoice"), meridian.state / "cache/code.sqlite"
     path.write_bytes(damage(path.read_bytes()))
     assert find("Invoice") == before
 
 
 def test_damage_that_keeps_the_time_is_mended_too(meridian, shop, find):
-    before, path = find("Invoice"), meridian.state / "cache/code.db"
+    before, path = find("Invoice"), meridian.state / "cache/code.sqlite"
     status = path.stat()
     path.write_bytes(b"x" * status.st_size)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -134,11 +134,11 @@ def test_parallel_searches_agree_after_a_kill(meridian, find):
     for number in range(150):
         meridian.write(f"m{number}.py", "".join(f"def f{number}_{line}(a):\n    return a\n" for line in range(60)))
     with meridian.start("code", "search", "f7_7") as doomed:
-        eventually((meridian.state / "cache/code.db").exists)
+        eventually((meridian.state / "cache/code.sqlite").exists)
         doomed.kill()
     searches = [meridian.start("code", "search", "f7_7", "--json") for _ in range(4)]
     answers = [json.loads(search.communicate()[0])["results"] for search in searches]
-    assert sorted(os.listdir(meridian.state / "cache")) == ["code.db", "code.lock", "code.seal"]
+    assert sorted(os.listdir(meridian.state / "cache")) == ["code.lock", "code.sqlite", "code.stamp"]
     shutil.rmtree(meridian.state / "cache")
     assert answers == [find("f7_7")] * 4
     assert answers[0][0]["symbol"] == "f7_7"

@@ -4,21 +4,21 @@ These functions report what is stored. `meridian.spawn.reconcile` also notices a
 """
 
 import sqlite3
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 
 from meridian.errors import NotFound
 from meridian.records import index
 from meridian.records.spawn import FORMAT_VERSION, Spawn, apply, is_spawn_id
 from meridian.shapes import Json
-from meridian.store import files, locks
+from meridian.store import cache, covered, files
 from meridian.store.journal import Journal
 from meridian.store.project import Project
 from meridian.text import encode, one_line
 
+T = TypeVar("T")
 _LONGEST_TAIL = 8192
-_LOCK = "spawns.lock"
 _PAGE = 2000
 END = 1 << 62
 _SHORTHANDS: dict[str, index.Where] = {
@@ -54,14 +54,15 @@ def get(project: Project, spawn_id: str) -> Spawn | None:
 
 
 def get_many(project: Project, spawn_ids: Iterable[str]) -> dict[str, Spawn]:
-    with _view(project) as view:
-        return {each: spawn for each in spawn_ids if is_spawn_id(each) and (spawn := view.get(each))}
+    wanted = list(filter(is_spawn_id, spawn_ids))
+    return _read(project, lambda view: {each: spawn for each in wanted if (spawn := view.get(each))})
 
 
 def select(project: Project, limit: int = END, before: int = END, **where: Sequence[object]) -> list[Spawn]:
     """Spawns numbered below `before`, newest first, whose fields each have one of the given values."""
     wanted = {name: [encode(v).decode() if isinstance(v, str) else v for v in values] for name, values in where.items()}
-    with _view(project) as view:
+
+    def matching(view: _View) -> list[Spawn]:
         found = [
             spawn
             for spawn in view.recent.values()
@@ -70,7 +71,9 @@ def select(project: Project, limit: int = END, before: int = END, **where: Seque
         if view.snapshot:
             stored = index.select(view.snapshot, wanted, before, limit + len(view.recent))
             found += (spawn for spawn in stored if spawn.id not in view.recent)
-    return sorted(found, key=lambda spawn: -spawn.number)[:limit]
+        return found
+
+    return sorted(_read(project, matching), key=lambda spawn: -spawn.number)[:limit]
 
 
 def each(project: Project, **where: Sequence[object]) -> Iterator[Spawn]:
@@ -100,30 +103,32 @@ def find(project: Project, reference: str) -> Spawn:
 
 def catch_up(project: Project, longest_tail: int = _LONGEST_TAIL // 4) -> None:
     """Bring the index up to date if it lags by more than this. A supervisor does so, to spare the readers."""
-    log = journal(project)
-    stored, size = index.Index(project.cache, log), files.size(log.path)
-    with suppress(OSError, sqlite3.Error):
-        if size > _LONGEST_TAIL and size - stored.covered() > longest_tail:
-            project.cache.mkdir(exist_ok=True)
-            with locks.locked(project.cache / _LOCK):
-                if size - stored.covered() > longest_tail:
-                    stored.catch_up()
+    log, stored = journal(project), index.cache(project)
+    if (size := files.size(log.path)) <= _LONGEST_TAIL:
+        return
+    with suppress(*cache.FAILURES), stored.unchanged() as database:
+        if size - covered.offset(database.connection, log) <= longest_tail:
+            return
+    with suppress(*cache.FAILURES):
+        stored.change(lambda database: index.catch_up(database, log))
 
 
-@contextmanager
-def _view(project: Project) -> Generator[_View, None, None]:
-    log = journal(project)
-    stored = index.Index(project.cache, log)
-    with ExitStack() as stack:
-        view, offset = _View(None, {}), 0
-        if files.size(log.path) > _LONGEST_TAIL:
-            # Where the cache cannot be written or even read, a longer tail gives the same answer.
-            catch_up(project, _LONGEST_TAIL)
-            with suppress(OSError, sqlite3.Error):
-                stack.enter_context(locks.locked(project.cache / _LOCK, shared=True))
-                if covered := stored.covered():
-                    view, offset = _View(stack.enter_context(closing(stored.open())), {}), covered
-        for entry in log.events(offset):
-            if is_spawn_id(spawn_id := entry.get("id", "")) and (spawn := apply(view.get(spawn_id), entry)):
-                view.recent[spawn_id] = spawn
-        yield view
+def _read(project: Project, question: Callable[[_View], T]) -> T:
+    log, stored = journal(project), index.cache(project)
+    if files.size(log.path) > _LONGEST_TAIL:
+        catch_up(project, _LONGEST_TAIL)
+        # Where the cache cannot be written or even read, a longer tail gives the same answer.
+        with suppress(*cache.FAILURES), stored.unchanged() as database:
+            try:
+                return question(_view(log, database.connection))
+            except (sqlite3.DatabaseError, ValueError):
+                stored.discard()
+    return question(_view(log, None))
+
+
+def _view(log: Journal, snapshot: sqlite3.Connection | None) -> _View:
+    view = _View(snapshot, {})
+    for entry in log.events(covered.offset(snapshot, log) if snapshot else 0):
+        if is_spawn_id(spawn_id := entry.get("id", "")) and (spawn := apply(view.get(spawn_id), entry)):
+            view.recent[spawn_id] = spawn
+    return view

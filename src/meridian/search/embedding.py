@@ -15,6 +15,7 @@ from meridian.config import settings
 from meridian.config.sections.embedding import Settings
 from meridian.errors import MeridianError, missing_extra
 from meridian.search import memo
+from meridian.store.cache import Cache
 from meridian.store.project import Project
 from meridian.text import encode, one_line
 
@@ -61,7 +62,7 @@ class Model:
 
 
 class Embedder:
-    def __init__(self, model: Model, store: Path) -> None:
+    def __init__(self, model: Model, store: Cache) -> None:
         self._model = model
         self._store = store
 
@@ -98,7 +99,7 @@ def load(project: Project, *, download: bool = True) -> Embedder | None:
         return None
     with suppress(OSError):
         said.unlink()
-    return Embedder(model, project.cache / "vectors.db")
+    return Embedder(model, memo.store(project, "vectors"))
 
 
 @cache

@@ -5,13 +5,14 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
-from meridian.search.code import refresh, sources
-from meridian.search.code.database import CHUNK_BITS, Database
-from meridian.store import locks
+from meridian.search import memo
+from meridian.search.code import database, refresh, sources
+from meridian.search.code.database import CHUNK_BITS
+from meridian.store.cache import Cache, Database, Outdated
 from meridian.store.project import Project
 from meridian.text import encode
 
@@ -50,8 +51,8 @@ class Definition(NamedTuple):
 class Index:
     """Everything here counts only this checkout's files, so no other worktree or old version can change an answer."""
 
-    def __init__(self, db: sqlite3.Connection, checkout: Path, database: Database) -> None:
-        self.database = database
+    def __init__(self, db: sqlite3.Connection, checkout: Path, uses: Cache) -> None:
+        self.uses = uses
         self._db = db
         self._checkout = checkout
         self._texts: dict[str, str] = {}
@@ -105,36 +106,16 @@ class Index:
 
 def consult(project: Project, question: Callable[[Index], T]) -> T:
     """Answer from an index that is up to date, even if the stored one is damaged or cannot be written."""
-    database = Database(project.cache)
-    for _ in range(2):
-        try:
-            with closing(_refreshed(project, database)) as db:
-                return question(Index(db, project.checkout, database))
-        except (OSError, sqlite3.DatabaseError) as error:
-            if not (_is_damage(error) and os.access(project.cache, os.W_OK)):
-                break
-            database.discard()
-    with closing(database.copy()) as db:
-        refresh.refresh(db, project.checkout, db.commit)
-        return question(Index(db, project.checkout, database))
+    uses = memo.store(project, "uses")
 
+    def answer(stored: Database) -> T:
+        db = stored.connection
+        db.execute("PRAGMA cache_size = -64000")
+        if refresh.refresh(db, project.checkout, stored.save) and stored.kept and refresh.is_mostly_waste(db):
+            uses.discard()
+            raise Outdated("most of it is old versions")
+        return question(Index(db, project.checkout, uses))
 
-def _refreshed(project: Project, database: Database) -> sqlite3.Connection:
-    project.prepare()
-    project.cache.mkdir(exist_ok=True)
-    with locks.locked(database.lock):
-        db = database.open()
-        try:
-            if refresh.refresh(db, project.checkout, lambda: database.commit(db)) and refresh.is_mostly_waste(db):
-                db.close()
-                database.discard()
-                db = database.open()
-                refresh.refresh(db, project.checkout, lambda: database.commit(db))
-        except BaseException:
-            db.close()
-            raise
-        return db
-
-
-def _is_damage(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    with suppress(OSError):
+        project.prepare()
+    return database.cache(project).use(answer)

@@ -18,7 +18,7 @@ def in_files(index: Index, files: Iterable[File]) -> dict[str, list[syntax.Use]]
     found: dict[str, list[syntax.Use]] = {}
     for suffix, group in by_suffix.items():
         texts = [index.text(path) for path in group]
-        packed = memo.each(index.database.uses, f"{VERSION} {suffix}", texts, partial(_pack, group[0]))
+        packed = memo.each(index.uses, f"{VERSION} {suffix}", texts, partial(_pack, group[0]))
         found |= {path: json.loads(each) for path, each in zip(group, packed, strict=True)}
     return found
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from meridian.search.fulltext import cache, tokens
+from meridian.search.fulltext import tokens
+from meridian.store import cache
 
 # FTS5 can remove a document only when given its words again, so `sources` keeps them, compressed.
 SCHEMA = """

@@ -1,9 +1,9 @@
 """The sweep: find edited reports and index them again. It holds the lock only in short spells, so searches go on."""
 
-from meridian.search.fulltext.cache import Database
 from meridian.search.fulltext.index import TextIndex, outdated
 from meridian.search.history import reports
 from meridian.search.history.spawn_index import BATCH
+from meridian.store.cache import Database
 from meridian.store.project import Project, find_project
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from meridian import secrets
 from meridian.records.folder import Folder
 from meridian.search.fulltext import index, snippets
-from meridian.search.fulltext.cache import Cache, Database
 from meridian.search.fulltext.query import Term
 from meridian.search.history import finder, spawn_index, sweep
 from meridian.search.history.spawn_index import SpawnIndex
+from meridian.store.cache import Cache, Database
 from meridian.store.project import Project
 
 _ALWAYS_CHECKED = 5000

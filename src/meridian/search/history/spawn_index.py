@@ -1,23 +1,21 @@
 """A text index with one document for each spawn, kept up with the journal."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 
 from meridian import notice
 from meridian.records import history
 from meridian.records.spawn import ACTIVE, Spawn, is_spawn_id
 from meridian.search.fulltext import index
-from meridian.search.fulltext.cache import Cache, Database
 from meridian.search.history.filters import Conditions
-from meridian.store import files
+from meridian.store import covered, files
+from meridian.store.cache import Cache, Database
 from meridian.store.project import Project
 
 _SCHEMA = f"""{index.SCHEMA}
 CREATE TABLE spawns (number INTEGER PRIMARY KEY, agent, model, status, work, started);
 CREATE INDEX by_model ON spawns (model);
 CREATE INDEX active ON spawns (number) WHERE status IN {ACTIVE};
-CREATE TABLE covered (offset, fingerprint);
-INSERT INTO covered VALUES (0, 0);
+{covered.SCHEMA}
 """
 BATCH = 4000
 _LONG_CATCH_UP = 200_000
@@ -61,7 +59,7 @@ class SpawnIndex(index.TextIndex):
 
     def catch_up(self, label: str) -> None:
         """Take in each spawn that has an event beyond the offset covered so far."""
-        start = self._covered()
+        start = covered.offset(self.database.connection, self._journal)
         remaining = files.size(self._journal.path) - start
         if long := remaining > _LONG_CATCH_UP:
             # The records' own index may have to be built too, and it has a bar of its own.
@@ -69,27 +67,9 @@ class SpawnIndex(index.TextIndex):
         with notice.progress(label, remaining, wanted=long) as report:
             for numbers, offset in self._batches(start):
                 self._take_in(numbers)
-                self._run("UPDATE covered SET offset = ?, fingerprint = ?", [offset, self._fingerprint(offset)])
+                covered.advance(self.database.connection, self._journal, offset)
                 self.database.save()
                 report(offset - start)
-
-    def _covered(self) -> int:
-        offset, fingerprint = self._run("SELECT * FROM covered").fetchone()
-        if not offset or fingerprint == self._fingerprint(offset):
-            return offset
-        # The journal has been replaced, so the same numbers may now mean other spawns.
-        self._run("INSERT INTO words (words) VALUES ('delete-all')")
-        for table in ("stamps", "sources", "spawns"):
-            self._run(f"DELETE FROM {table}")
-        self._run("UPDATE covered SET offset = 0")
-        return 0
-
-    def _fingerprint(self, offset: int) -> int | None:
-        if files.size(self._journal.path) < offset:
-            return None
-        with open(self._journal.path, "rb") as file:
-            file.seek(max(0, offset - 1024))
-            return zlib.crc32(file.read(min(offset, 1024)))
 
     def _batches(self, offset: int) -> Iterator[tuple[list[int], int]]:
         numbers: set[int] = set()

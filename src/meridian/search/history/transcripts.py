@@ -9,9 +9,9 @@ from meridian.errors import NotFound
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn, is_spawn_id
 from meridian.search.fulltext import index, snippets, spelling
-from meridian.search.fulltext.cache import Database
 from meridian.search.fulltext.ranking import rank
 from meridian.search.history import finder, spawn_index
+from meridian.store.cache import Database
 from meridian.store.project import Project
 from meridian.text import encode, one_line
 

@@ -9,9 +9,9 @@ from meridian.config import settings
 from meridian.config.sections.memory import Settings
 from meridian.search import embedding
 from meridian.search.fulltext import index, ranking, spelling
-from meridian.search.fulltext.cache import Cache, Database
 from meridian.search.memory import notes, relevance
 from meridian.search.memory.note import Kind, Note
+from meridian.store.cache import Cache, Database
 from meridian.store.project import Project
 from meridian.text import cut_middle, quote
 

@@ -1,15 +1,16 @@
 """A disposable SQLite database in the cache.
 
 A stamp beside it records its layout, size and time. The stamp is written after each commit, so a database that was
-torn or changed by anyone else is built again, and SQLite needs no rollback or write-ahead file. Changes stay in
-memory until a commit, so a process that is killed between two loses only what it did since the last.
+torn or changed by anyone else is built again, and SQLite needs no rollback or write-ahead file, which weak file
+systems cannot keep safe. Changes stay in memory until a commit, so a process that is killed between two loses only
+what it did since the last.
 """
 
 import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -18,6 +19,11 @@ from meridian.store import files, locks
 
 T = TypeVar("T")
 _DAMAGE = (sqlite3.DatabaseError, zlib.error)
+FAILURES = (OSError, *_DAMAGE)
+
+
+class Outdated(sqlite3.DatabaseError):
+    """The database is of no more use. Work that raises this is done again on an empty one."""
 
 
 class Database(NamedTuple):
@@ -39,10 +45,10 @@ class Cache(NamedTuple):
 
     def use(self, work: Callable[[Database], T]) -> T:
         """Do `work` on the database; where that cannot be written, on a copy in memory. It may be tried again."""
-        with suppress(OSError, *_DAMAGE):
+        with suppress(*FAILURES):
             return self.change(work)
-        for opened in (self._unchanged, self._copied):
-            with suppress(OSError, *_DAMAGE), opened() as database:
+        for opened in (self.unchanged, self._copied):
+            with suppress(*FAILURES), opened() as database:
                 return work(database)
         blank = in_memory(self.schema)
         with closing(blank.connection):
@@ -57,6 +63,10 @@ class Cache(NamedTuple):
                     return work(database)
             with self._writable(anew=True) as database:
                 return work(database)
+
+    def discard(self) -> None:
+        """Have the next change start afresh."""
+        self._stamp.unlink(missing_ok=True)
 
     @property
     def _lock(self) -> Path:
@@ -76,7 +86,7 @@ class Cache(NamedTuple):
     @contextmanager
     def _writable(self, *, anew: bool = False) -> Generator[Database, None, None]:
         if anew:
-            self._stamp.unlink(missing_ok=True)
+            self.discard()
             self.path.unlink(missing_ok=True)
             # It holds the words of files that only their owner may read.
             self.path.touch(0o600)
@@ -95,18 +105,18 @@ class Cache(NamedTuple):
             save()
 
     @contextmanager
-    def _unchanged(self) -> Generator[Database, None, None]:
-        with ExitStack() as stack:
-            stack.enter_context(locks.locked(self._lock, shared=True))
+    def unchanged(self) -> Generator[Database, None, None]:
+        """The stored database as it is, to read beside other readers; or one of FAILURES."""
+        with locks.locked(self._lock, shared=True):
             if not self._is_sound():
-                raise sqlite3.DatabaseError("the stamp does not match")
-            connection = stack.enter_context(closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True)))
-            yield Database(connection, connection.commit, kept=False)
+                raise Outdated("the stamp does not match")
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True)) as connection:
+                yield Database(connection, connection.commit, kept=False)
 
     @contextmanager
     def _copied(self) -> Generator[Database, None, None]:
         copy = in_memory("")
         with closing(copy.connection):
-            with self._unchanged() as stored:
+            with self.unchanged() as stored:
                 stored.connection.backup(copy.connection)
             yield copy

@@ -1,0 +1,29 @@
+"""How far a cache has read its journal."""
+
+import sqlite3
+import zlib
+
+from meridian.store import files
+from meridian.store.cache import Outdated
+from meridian.store.journal import Journal
+
+SCHEMA = "CREATE TABLE covered (offset, fingerprint); INSERT INTO covered VALUES (0, 0);"
+
+
+def offset(connection: sqlite3.Connection, journal: Journal) -> int:
+    end, fingerprint = connection.execute("SELECT * FROM covered").fetchone()
+    if end and fingerprint != _fingerprint(journal, end):
+        raise Outdated("the journal has been replaced, so the same ids may now mean other spawns")
+    return end
+
+
+def advance(connection: sqlite3.Connection, journal: Journal, end: int) -> None:
+    connection.execute("UPDATE covered SET offset = ?, fingerprint = ?", [end, _fingerprint(journal, end)])
+
+
+def _fingerprint(journal: Journal, end: int) -> int | None:
+    if files.size(journal.path) < end:
+        return None
+    with open(journal.path, "rb") as file:
+        file.seek(max(0, end - 1024))
+        return zlib.crc32(file.read(min(end, 1024)))
