@@ -1,0 +1,206 @@
+"""Hold each verdict against the ledger, and look for what was left behind. Each check yields its faults."""
+
+import fcntl
+import json
+import os
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+
+import psutil
+
+from support import eventually
+
+
+class Past:
+    """What Meridian says of each spawn, beside what the ledger says."""
+
+    def __init__(self, world):
+        self.world, self.notes = world, defaultdict(list)
+        self.events = [json.loads(line) for line in (world.user.state / "spawns.jsonl").read_text().splitlines()]
+        self.starts = {each["id"]: each for each in self.events if each["event"] == "start"}
+        self.shown, ids = {}, list(self.starts)
+        for first in range(0, len(ids), 100):
+            answer = world.ask("spawn", "wait", *ids[first : first + 100], "--timeout", "60s")
+            self.shown |= {each["spawn_id"]: each for each in answer["spawns"]}
+        for note in world.ledger():
+            self.notes[note.get("spawn")].append(note)
+
+    def of(self, spawn, what):
+        return [note for note in self.notes.get(spawn, ()) if note["what"] == what]
+
+    def killed(self, spawn):
+        return {note["part"] for note in self.of(spawn, "killed")}
+
+    def outcome(self, spawn):
+        shown = self.shown[spawn]
+        return shown["failure_reason"] if shown["status"] == "failed" else shown["status"]
+
+    def children(self, spawn):
+        return [each for each, start in self.starts.items() if start.get("parent_id") == spawn]
+
+    def script(self, spawn):
+        job = next((note["job"] for note in self.of(spawn, "began")), self.starts[spawn].get("key"))
+        return job, self.world.scripts.get(job, {})
+
+    def earned(self, spawn):
+        """The outcome that the agent's last run and the check after it deserve, if they got that far."""
+        outcome, needs_check = None, bool(self.script(spawn)[1].get("writes"))
+        for note in self.notes.get(spawn, ()):
+            if note["what"] == "began":
+                outcome = None
+            elif note["what"] == "ended":
+                outcome = "unchecked" if needs_check and note["outcome"] == "succeeded" else note["outcome"]
+            elif note["what"] == "checked" and outcome in ("unchecked", "succeeded", "checks"):
+                outcome = note["outcome"]
+        return outcome
+
+    def was_stopped(self, spawn):
+        start = self.starts[spawn]
+        parent = start.get("parent_id")
+        lost_race = parent and self.starts[parent]["kind"] == "race" and self.won(parent)
+        in_vain = any(self.outcome(note["first"]) != "succeeded" for note in self.of(spawn, "follows"))
+        asked = self.of(spawn, "cancelled") or ("mission_id" in start and self.of(start["mission_id"], "cancelled"))
+        return asked or lost_race or in_vain or (parent and self.was_stopped(parent))
+
+    def won(self, race):
+        return any(self.outcome(each) == "succeeded" for each in self.children(race))
+
+    def allowed(self, spawn):
+        start, killed = self.starts[spawn], self.killed(spawn)
+        children = {self.outcome(each) for each in self.children(spawn)}
+        if start["kind"] == "race":
+            found = {"succeeded"} if self.won(spawn) else children
+        elif start["kind"] == "mission":
+            # The story holds a mission's result against its branch. Only a task's own failure may fail it.
+            tasks = {
+                self.outcome(each)
+                for each, its in self.starts.items()
+                if its.get("task_id") and its["mission_id"] == start["mission_id"]
+            }
+            found = {"succeeded", *tasks}
+            killed |= self.killed(start["mission_id"])
+        else:
+            found = {self.earned(spawn), self.script(spawn)[1].get("limit")}
+        has_begun = children or self.of(spawn, "began")
+        another_turn_was_due = self.of(spawn, "sent") or self.earned(spawn) in ("checks", "quota")
+        parent = start.get("parent_id")
+        lost_its_launcher = "launcher" in killed or (parent and (self.killed(parent) or self.was_stopped(parent)))
+        if "wrapper" in killed or (lost_its_launcher and not has_begun):
+            found.add("orphaned")
+        if "supervisor" in killed and (another_turn_was_due or not has_begun):
+            found.add("orphaned")
+        if killed & {"harness", "conductor"}:
+            found.add("harness_error")
+        return found | ({"cancelled"} if self.was_stopped(spawn) else set())
+
+
+def verdicts(past):
+    counts = Counter((each["id"], each["event"]) for each in past.events if each["event"] in ("start", "finalize"))
+    yield from (f"{spawn} has {count} {event} events" for (spawn, event), count in counts.items() if count > 1)
+    yield from (f"{spawn} ran unrecorded" for spawn in past.notes.keys() - past.starts if past.of(spawn, "began"))
+    keys = Counter(start["key"] for start in past.starts.values() if "key" in start)
+    yield from (f"the key {key} started {count} spawns" for key, count in keys.items() if count > 1)
+    for spawn, shown in past.shown.items():
+        job, script = past.script(spawn)
+        if past.outcome(spawn) not in (allowed := past.allowed(spawn)):
+            yield f"{spawn} is {past.outcome(spawn)}, not one of {allowed - {None}}: {shown.get('failure_detail')}"
+        if shown["status"] == "succeeded" and job and f"did {job}" not in (shown["report"] or ""):
+            yield f"{spawn} ({job}) has the report {shown['report']!r}"
+        if (runs := len(past.of(spawn, "began"))) > script.get("turns", 1):
+            yield f"{spawn} ran {runs} times"
+        for note in past.of(spawn, "told"):
+            if note["status"] != shown["status"]:
+                yield f"{spawn} was first said to be {note['status']}, and then {shown['status']}"
+        yield from _messages(past, spawn)
+
+
+def _messages(past, spawn):
+    heard, lost = {note["message"] for note in past.of(spawn, "heard")}, past.shown[spawn].get("undelivered") or ()
+    # An agent can be killed with its prompt unread.
+    may_be_unread = past.killed(spawn) and past.outcome(spawn) != "succeeded"
+    for note in past.of(spawn, "sent"):
+        is_heard = note["message"] in heard
+        if is_heard if note["status"] == "refused" else not (is_heard or note["message"] in lost or may_be_unread):
+            yield f"{note['message']} to {spawn} was {note['status']}, and {'heard' if is_heard else 'never heard'}"
+
+
+def main_branch(world):
+    merged = {note["job"] for note in world.ledger() if note["what"] == "merged"}
+    jobs = world.files("main") & world.scripts.keys()
+    yield from (f"{job} was merged, and is not on main" for job in merged - jobs)
+    yield from (f"{job} is on main, and was not merged" for job in jobs - merged)
+    yield from (
+        f"main has {job} wrong" for job in jobs & merged if (world.user.root / "work" / job).read_text() != f"{job}\n"
+    )
+    if changes := world.user.git("status", "--porcelain"):
+        yield f"the checkout has changes: {changes}"
+
+
+def logs(world):
+    """A supervisor writes to its log only when something has gone wrong in it."""
+    for log in world.user.state.glob("spawns/*/*.log"):
+        with suppress(FileNotFoundError):
+            if (text := log.read_text()) and (log.name == "supervisor.log" or "Traceback" in text):
+                yield f"{log.parent.name}/{log.name}: {text[-1500:]}"
+
+
+def processes(world):
+    with suppress(AssertionError):
+        eventually(lambda: not world.user.processes(), 30)
+    for process in world.user.processes():
+        with suppress(psutil.Error):
+            yield f"{process.cmdline()} of {process.environ().get('MERIDIAN_SPAWN_ID')} lives on"
+
+
+def inherited_descriptors(world):
+    for note in world.ledger():
+        if note.get("inherited"):
+            yield f"the agent of {note['spawn']} inherited {note['inherited']} descriptors"
+
+
+def collect(world):
+    """Run `gc` as if an hour later, since it spares what a launcher may still be writing. Gives what it kept."""
+    for path in (world.user.home / ".meridian").glob("*/*"):
+        os.utime(path, (time.time() - 3600,) * 2)
+    return world.ask("gc", "--yes", "--older-than", "0s")["kept"]
+
+
+def _holds_work(world, name):
+    """Whether it has a job's file that is not on main, or is a try of a job whose work came from another try."""
+    folder = world.user.state / "worktrees" / name
+    if folder.exists() and world.user.git("status", "--porcelain", cwd=folder):
+        return True
+    return bool(world.user.git("diff", "--name-only", f"main...meridian/{name}"))
+
+
+def worktrees(world, kept):
+    folders = {path.name for path in world.user.state.glob("worktrees/*")}
+    known = {path.name for path in world.user.root.glob(".git/worktrees/*")}
+    yield from (f"git has a record of {name}, which has no folder" for name in known - folders)
+    yield from (f"{name} is left, and gc does not name it" for name in folders - kept.keys())
+    yield from (f"{name} is kept and holds no work: {kept[name]}" for name in kept if not _holds_work(world, name))
+
+
+def branches(world, kept):
+    for ref in world.user.git("for-each-ref", "--format=%(refname)").split():
+        if ref != "refs/heads/main" and ref.removeprefix("refs/heads/meridian/") not in kept:
+            yield f"{ref} is left, and gc does not name it"
+
+
+def locks(world):
+    user = world.user
+    yield from (f"git's {path.relative_to(user.root)} is left" for path in user.root.glob(".git/**/*.lock"))
+    for path in user.home.parent.rglob("*lock"):
+        with open(path) as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield f"{path} is held"
+
+
+def litter(world):
+    patterns = ("home/tmp/*", "home/.meridian/run/*", "home/.meridian/slots/*/*", "project/.git/*scratch*", "**/*.tmp")
+    folder = world.user.home.parent
+    for path in (path for pattern in patterns for path in folder.glob(pattern)):
+        yield f"{path.relative_to(folder)} is left"

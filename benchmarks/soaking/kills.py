@@ -1,0 +1,39 @@
+"""Random `kill -9`. A process is the soak's own if it has the scratch HOME, whose name is random."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+import psutil
+
+
+def role(process, user):
+    """Its part and the spawn that it serves, if it is one that the soak kills."""
+    words, spawn = process.cmdline(), process.environ().get("MERIDIAN_SPAWN_ID")
+    # Until it has started its own program, a child looks like its parent.
+    if (parent := process.parent()) and parent.cmdline() == words:
+        return None
+    if "meridian-harness" in words:
+        return "wrapper", spawn
+    if "meridian.spawn.supervisor" in words:
+        return "supervisor", next(word for word in words if word[:1] == "p" and word[1:].isdecimal())
+    if {"meridian.mission.conductor", "meridian.mission.race"} & set(words):
+        return "conductor", spawn
+    if {str(user.bin / "claude"), str(user.bin / "harness-text")} & set(words):
+        return "harness", spawn
+    return ("waiter", None) if "wait" in words else None
+
+
+def kill_some(world, rng):
+    """One process of a random part, or now and then all of them."""
+    by_part = defaultdict(list)
+    for process in world.user.processes():
+        with suppress(psutil.Error):
+            if found := role(process, world.user):
+                by_part[found[0]].append((process, *found))
+    everyone = [each for part in by_part.values() for each in part]
+    victims = everyone if rng.random() < 0.03 or not everyone else [rng.choice(by_part[rng.choice(sorted(by_part))])]
+    for process, part, spawn in victims:
+        world.note("killed", part=part, spawn=spawn)
+        with suppress(psutil.Error):
+            process.kill()
+            world.counts[f"kills of a {part}"] += 1
