@@ -67,9 +67,9 @@ def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, mode
         assert (response.stop_reason, response.usage.input_tokens) == ("end_turn", 400)
         assert editor.text().startswith("It adds now.")
         assert [[e.status for e in plan.entries] for plan in editor.of("plan")][-1] == ["completed", "completed"]
-        assert [(call.kind, call.title) for call in editor.of("tool_call")] == [
-            ("edit", "edit_file src/calc.py"),
-            ("execute", "touch log"),
+        assert [(call.kind, call.name, call.title) for call in editor.of("tool_call")] == [
+            ("edit", "edit_file", "edit_file src/calc.py"),
+            ("execute", "run_command", "touch log"),
         ]
         assert editor.asked.get_nowait().content[0].new_text == "a + b"
         done, refused = (each for each in editor.of("tool_call_update") if each.content)
@@ -80,11 +80,14 @@ def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, mode
 
         later = Editor()
         async with connected(meridian, later) as agent:
-            assert [each.session_id for each in (await agent.list_sessions(str(meridian.root))).sessions] == [session]
+            [listed] = (await agent.list_sessions(str(path.parent))).sessions
+            assert (listed.session_id, listed.cwd) == (session, str(path.parent))
             await agent.load_session(str(meridian.root), unused, mcp_servers=[])
             await agent.load_session(str(meridian.root), session, mcp_servers=[])
             assert later.text("user_message_chunk") == "Fix src/calc.py, then write a log"
             assert (later.text(), len(later.of("tool_call"))) == (editor.text(), 2)
+            [offered] = later.of("available_commands_update")
+            assert [each.name for each in offered.available_commands] == ["compact", "summary"]
             await agent.set_config_option("model", session, "api:other")
             note = schema.TextResourceContents(uri="file:///my%20notes.md", text="be careful")
             await agent.prompt(
@@ -151,6 +154,7 @@ def test_an_editors_mcp_server_gets_its_secret_and_no_file_does(meridian, model)
                 (lambda: agent.prompt(session, said(" ")), "the prompt is empty"),
                 (lambda: agent.prompt("c7", said("Hello")), "unknown session 'c7'"),
                 (lambda: agent.load_session(str(meridian.root), "../x", mcp_servers=[]), "there is no session"),
+                (lambda: agent.list_sessions(cursor="x"), "not a cursor"),
                 (lambda: agent.new_session("relative", mcp_servers=[]), "not the absolute path"),
                 (lambda: agent.set_config_option("model", session, "sonnet"), "a chat talks to the worker"),
             ):

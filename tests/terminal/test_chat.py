@@ -80,7 +80,7 @@ def test_words_in_place_of_an_answer_refuse_and_steer_and_always_asks_no_more(me
     chat.enter("use another name")
     chat.sees("? write_file b.txt")
     chat.enter("a")
-    chat.sees("Written.")
+    assert chat.sees("Written.").count("> use another name") == 1
     assert sorted(path.name for path in meridian.root.glob("*.txt")) == ["b.txt", "c.txt"]
     assert "use another name" in json.dumps(model.requests[-1])
 

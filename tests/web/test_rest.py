@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from meridian.records import history
+from meridian.records.folder import Folder
 from support import eventually
 from support.records import finished
 from support.web import serving
@@ -111,11 +112,41 @@ def test_a_chat_from_the_command_line_is_approved_and_continued_here(meridian, m
         assert web.post("/spawns/p1/approvals", approval_id=asked["approval_id"], allow=False)["allowed"] is False
         web.post("/spawns/p1/wait")
         assert not (meridian.root / "a").exists()
-        web.post("/chat", text="SAY: Again", continue_from="p1")
+        again = web.post("/chat", text="SAY: Again", continue_from="p1")
+        assert (again["spawn_id"], again["session_id"]) == ("p2", "p1")
         web.post("/spawns/p2/wait")
         session = web.get("/sessions/p2")
         assert (session["session_id"], session["title"]) == ("p1", "Greet")
         assert [each["report"].strip() for each in session["turns"]] == ["OK", "Again"]
+        assert web.post("/chat", text="/compact", continue_from="p1")["session_id"] == "p1"
+        compacted = web.post("/spawns/p3/wait")["spawns"][0]
+        assert compacted["continues"] == "p2" and "ompact" in compacted["report"]
+
+
+def test_a_turns_events_come_once_each_and_a_secret_in_pieces_is_masked(project, web):
+    def write(*lines):
+        with open(folder.output, "a") as file:
+            file.writelines(json.dumps(line) + "\n" for line in lines)
+
+    folder, key = Folder.of(project, "p1"), "ghp_" + "a1" * 18
+    finished(project, prompt="Go", kind="chat")
+    finished(project)
+    folder.output.write_text("")
+    folder.turns.append({"event": "sent", "id": "m", "text": "Faster"})
+    write(*({"type": "delta", "text": piece} for piece in ("Use ", key[:9], key[9:], " now")))
+    first = web.get("/chat/p1/events")
+    assert first["events"] == [
+        {"type": "user", "text": "Go"},
+        {"type": "assistant", "text": "Use *** now", "ends": True},
+    ]
+    write({"type": "tool_call", "id": "c", "name": "read_file", "input": {"path": "a"}}, {"type": "heard", "id": "m"})
+    later = web.get("/chat/p1/events", after=first["cursor"])["events"]
+    assert [(each["type"], each.get("subject") or each["text"]) for each in later] == [
+        ("tool_call", "a"),
+        ("user", "Faster"),
+        ("tool_result", "Interrupted."),
+    ]
+    assert web.client.get("/api/chat/p2/events").status_code == 409
 
 
 def test_archiving_hides_a_session_and_deletes_nothing(meridian, project, web):

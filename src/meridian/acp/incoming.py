@@ -12,7 +12,7 @@ from meridian.spawn import prompt
 
 
 def text(blocks: Sequence[object]) -> str:
-    """The person's words, with a mention as the file's path. What they attached follows, quoted."""
+    """The person's words, with a mention as the file's path. The text that they attached follows, quoted."""
     words: list[str] = []
     attached: list[str] = []
     for block in blocks:
@@ -24,6 +24,8 @@ def text(blocks: Sequence[object]) -> str:
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
                 words.append(_name(resource.uri))
                 attached.append(prompt.material(f"Attached: {_name(resource.uri)}", resource.text))
+            case schema.EmbeddedResourceContentBlock():
+                words.append(_name(block.resource.uri))
             case _:
                 raise UsageError("the worker takes only text and text files", "Send it again without images or audio.")
     joined = ""

@@ -22,8 +22,10 @@ class Listener:
         self.has_heard = False
         self._channel, self._permissions = channel, permissions
         self._reply: list[str] = []
+        self._message_id: str | None = None
         self._calls: dict[str, schema.ToolCallUpdate] = {}
         self._shown: set[str] = set()
+        self._ended: set[str] = set()
         self._has_cost = False
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
@@ -31,6 +33,9 @@ class Listener:
             return
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                if update.message_id not in (None, self._message_id):
+                    self.end_reply()
+                    self._message_id = update.message_id
                 self._reply.append(text)
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._follow(self._merged(update))
@@ -92,7 +97,8 @@ class Listener:
         self.end_reply()
         if call.status != "pending":
             self._show(call)
-        if call.status in _ENDED:
+        if call.status in _ENDED and call.tool_call_id not in self._ended:
+            self._ended.add(call.tool_call_id)
             diffs = [each for each in call.content or () if isinstance(each, schema.FileEditToolCallContent)]
             edit = diffs[0] if diffs else None
             diff = {"diff": {"path": edit.path, "old": edit.old_text or "", "new": edit.new_text}} if edit else {}

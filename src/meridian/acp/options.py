@@ -33,13 +33,10 @@ def choose(conversation: Conversation, setting: str, value: str) -> None:
     """It holds from the next prompt on. Any model of the worker is taken, not only those offered."""
     if setting == "model":
         conversation.use_model(value)
-    elif setting != "mode":
-        raise unknown("option", setting, ("mode", "model"))
-    elif value == "confirm" or value == "auto":
-        conversation.settings = conversation.settings._replace(approval=value)
-        conversation.allowed.clear()
+    elif setting == "mode":
+        conversation.use_approval(value)
     else:
-        raise unknown("mode", value, _MODES)
+        raise unknown("option", setting, ("mode", "model"))
 
 
 def _mode(conversation: Conversation) -> str:

@@ -16,14 +16,13 @@ from meridian import __version__, notice, secrets
 from meridian.acp import incoming, options
 from meridian.acp.session import Session
 from meridian.errors import MeridianError, NotFound, UsageError, from_os_error, unknown
-from meridian.ops import _titles
+from meridian.ops import _conversation, _titles
 from meridian.ops._conversation import Conversation
 from meridian.records import conversations, history, sessions
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project, find_project
 from meridian.text import one_line
 
-_LONGEST_MESSAGE = 50 << 20
 _PAGE = 50
 _INVALID_PARAMS, _NOT_FOUND, _INTERNAL = -32602, -32002, -32603
 
@@ -39,7 +38,7 @@ def serve(request: SpawnRequest) -> None:
 
 async def _listen(server: "Server") -> None:
     try:
-        reader, writer = await acp.stdio_streams(_LONGEST_MESSAGE)
+        reader, writer = await acp.stdio_streams()
     except ValueError:
         raise UsageError("stdin and stdout must be pipes", "Have an editor start `meridian acp`.") from None
     sys.stdout = sys.stderr  # From here on, only the protocol can reach the editor.
@@ -93,17 +92,14 @@ class Server:
         self, cwd: str | None = None, cursor: str | None = None, **_: object
     ) -> schema.ListSessionsResponse:
         with _refusing():
-            project, start = (
-                _project(cwd) if cwd else find_project(),
-                int(cursor) if cursor and cursor.isdecimal() else 0,
-            )
-            found = [
-                each for each in conversations.every(project) if each.turns[0].kind == "chat" and not each.archived
-            ]
-            page = [_described(project, each) for each in found[start : start + _PAGE]]
-        return schema.ListSessionsResponse(
-            sessions=page, next_cursor=str(start + _PAGE) if found[start + _PAGE :] else None
-        )
+            if cursor and not (cursor.isdecimal() and len(cursor) < 20):
+                raise UsageError(f"'{one_line(cursor, 40)}' is not a cursor", "Use the nextCursor of the last page.")
+            project, start = _project(cwd) if cwd else find_project(), int(cursor or 0)
+            found = _conversation.listed(project)
+            # An editor keeps only the sessions whose folder is the one that it asked for.
+            page = [_described(project, each, cwd or str(project.root)) for each in found[start : start + _PAGE]]
+        following = str(start + _PAGE) if found[start + _PAGE :] else None
+        return schema.ListSessionsResponse(sessions=page, next_cursor=following)
 
     async def prompt(self, session_id: str, prompt: Sequence[object], **_: object) -> schema.PromptResponse:
         with _refusing():
@@ -158,12 +154,12 @@ def _session_id(project: Project, chat_id: str) -> str:
     return f"{chat_id}-{zlib.crc32(bytes(project.root)):08x}"
 
 
-def _described(project: Project, found: conversations.Conversation) -> schema.SessionInfo:
+def _described(project: Project, found: conversations.Conversation, cwd: str) -> schema.SessionInfo:
     first, last = found.turns[0], found.turns[-1]
     session = sessions.get(project, first.chat_id or "")
     name = _session_id(project, session.chat_id) if session and session.harness == "worker" else first.id
     title, updated = _titles.of(project, first), last.finished_at or last.started_at
-    return schema.SessionInfo(session_id=name, cwd=str(project.root), title=title, updated_at=updated)
+    return schema.SessionInfo(session_id=name, cwd=cwd, title=title, updated_at=updated)
 
 
 def _reopened(project: Project, name: str, request: SpawnRequest) -> Conversation:

@@ -12,7 +12,6 @@ from meridian.acp.updates import Translator, Update
 from meridian.errors import MeridianError
 from meridian.ops._conversation import Conversation
 from meridian.ops._turn import Call, Event, Turn
-from meridian.ops.chat_say import ERRANDS
 from meridian.records.spawn import Spawn
 from meridian.spawn import waiting
 
@@ -30,12 +29,12 @@ class Session:
     async def replay(self) -> None:
         for turn in self.conversation.past():
             await self._relay(Translator(turn), turn.replay())
+            await self._greet(())
 
     async def prompt(self, text: str) -> schema.PromptResponse:
         # An editor may send its next prompt as soon as it has sent a cancel.
         async with self._one_at_a_time:
-            errand = ERRANDS.get(text.strip())
-            self._turn, warnings = self.conversation.say(text, errand)
+            self._turn, warnings = self.conversation.say(text)
             turn = self._turn
             try:
                 await self._greet(warnings)
@@ -50,7 +49,7 @@ class Session:
             self._turn.stop()
 
     async def _greet(self, warnings: Iterable[str]) -> None:
-        """The commands need an earlier turn, so they are offered along with the first."""
+        """The commands need an earlier turn, so they are offered along with the first, live or replayed."""
         if not self._has_commands:
             self._has_commands = True
             await self._send(updates.commands())

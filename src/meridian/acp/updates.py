@@ -5,6 +5,7 @@ from typing import assert_never
 from acp import schema
 
 from meridian.ops._turn import Asked, Call, Change, Event, Notice, Outcome, Plan, Turn, Words
+from meridian.ops.chat_say import ERRANDS
 from meridian.shapes import Json, as_text
 from meridian.text import encode, one_line
 
@@ -24,10 +25,6 @@ _KINDS: dict[schema.ToolKind, tuple[str, ...]] = {
     "search": ("search_code", "find_symbols", "find_code", "search_memory"),
     "execute": ("run_command", "git_commit", "delegate"),
     "fetch": ("web_fetch", "web_search"),
-}
-_COMMANDS = {
-    "compact": "Shrink the model's context",
-    "summary": "Summarize the conversation",
 }
 
 
@@ -85,6 +82,7 @@ class Translator:
         title = call.subject if call.name == "run_command" else f"{call.name} {one_line(call.subject)}".strip()
         return {
             "tool_call_id": self._id(call),
+            "name": call.name,
             "title": title,
             "kind": next((kind for kind, names in _KINDS.items() if call.name in names), "other"),
             "raw_input": call.input,
@@ -106,7 +104,7 @@ def aside(text: str) -> Update:
 
 
 def commands() -> Update:
-    offered = [schema.AvailableCommand(name=name, description=what) for name, what in _COMMANDS.items()]
+    offered = [schema.AvailableCommand(name=name[1:], description=what) for name, what in ERRANDS.items()]
     return schema.AvailableCommandsUpdate(session_update="available_commands_update", available_commands=offered)
 
 

@@ -10,15 +10,15 @@ from meridian import secrets
 from meridian.catalog import profiles, work
 from meridian.config import choices, settings
 from meridian.config.sections import defaults
-from meridian.errors import NotFound
+from meridian.errors import unknown
 from meridian.ops import chat_say, context, spawn_cancel
 from meridian.ops._turn import Turn
-from meridian.records import conversations, history, sessions
+from meridian.records import conversations, sessions
 from meridian.records.folder import Folder
 from meridian.records.sessions import Session
 from meridian.records.spawn import Spawn
 from meridian.search.memory import handoff
-from meridian.spawn import choose, continuation, lineage, reconcile, route
+from meridian.spawn import choose, continuation, lineage, route
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
@@ -37,7 +37,7 @@ class Conversation:
         """`request` has the settings of every turn. A primary is told the state of the work, and leaves a hand-off."""
         self.project, self._as_primary = project, as_primary
         reference = request.continue_from or request.fork_from
-        self.latest = find(project, reference) if reference else None
+        self.latest = chat_say.latest(project, reference) if reference else None
         self._forks = bool(request.fork_from and self.latest)
         self.session = None if self._forks else _session_of(project, self.latest)
         self.settings: SpawnRequest = _settled(project, request, self.latest)
@@ -59,7 +59,14 @@ class Conversation:
         route.resolve(self.project, chat_say.worker_model(self.project, name))
         self.settings = self.settings._replace(model=name)
 
-    def say(self, text: str, errand: chat_say.Errand | None = None) -> tuple[Turn, Sequence[str]]:
+    def use_approval(self, name: str) -> None:
+        """It also forgets the tools that were allowed for good."""
+        if name != "confirm" and name != "auto":
+            raise unknown("approval", name, ("confirm", "auto"))
+        self.settings = self.settings._replace(approval=name)
+        self.allowed.clear()
+
+    def say(self, text: str) -> tuple[Turn, Sequence[str]]:
         """Start a turn. Returns it with the warnings that no earlier turn gave."""
         self._catch_up()
         session, earlier = self.open(), self.latest and self.latest.id
@@ -71,7 +78,7 @@ class Conversation:
         )
         with _environment({"MERIDIAN_CHAT_ID": session.chat_id, **_variables(self.servers)}):
             briefing = _briefing(self.project, request.work) if self._as_primary else ""
-            self.latest, warnings = chat_say.start(self.project, request, errand=errand, briefing=briefing)
+            self.latest, warnings = chat_say.start(self.project, request, briefing=briefing)
         self.turn, self._forks = Turn(self.project, self.latest, self.allowed), False
         fresh = [warning for warning in warnings if warning not in self._warned]
         self._warned.update(fresh)
@@ -97,26 +104,16 @@ class Conversation:
 
     def _catch_up(self) -> None:
         """Another surface may have taken a turn, and the agent may have chosen another work item."""
-        self.latest = self.latest and latest_turn(self.project, self.latest)
+        self.latest = self.latest and chat_say.latest(self.project, self.latest.id)
         self.session = self.session and sessions.get(self.project, self.session.chat_id)
         known = self.latest and self.latest.harness_session_id
         if self.session and known and self.turn and known != self.session.harness_session_id:
             self.session = sessions.update(self.project, self.session, harness_session_id=known)
 
 
-def find(project: Project, reference: str) -> Spawn:
-    """The latest turn of the conversation that `c3`, `p7` or `@latest` names."""
-    where = {"chat_id": [reference]} if sessions.is_chat_id(reference) else {}
-    found = history.select(project, 1, history.END, kind=["chat"], **where) if where or reference == "@latest" else []
-    if not found and (where or reference == "@latest"):
-        raise NotFound(f"there is no conversation {reference} here", "In `meridian chat`, /history lists them.")
-    return latest_turn(project, found[0] if found else continuation.find(project, reference))
-
-
-def latest_turn(project: Project, spawn: Spawn) -> Spawn:
-    session = history.find(project, spawn.id).harness_session_id
-    newest = history.select(project, 1, harness_session_id=[session]) if session else []
-    return reconcile.find(project, (newest[0] if newest else spawn).id)
+def listed(project: Project) -> list[conversations.Conversation]:
+    """The chats that a person may want to go on with, the latest first."""
+    return [each for each in conversations.every(project) if each.turns[0].kind == "chat" and not each.archived]
 
 
 def turns(project: Project, spawn: Spawn | None) -> list[Spawn]:

@@ -29,7 +29,7 @@ class Words(NamedTuple):
 
 
 class Asked(NamedTuple):
-    """What the person said. Only a replay has it."""
+    """What the person said: a message that steered the turn, or in a replay the one that began it."""
 
     text: str
 
@@ -155,6 +155,9 @@ class Turn:
                 yield Words(text, ends=True)
             case "heard":
                 self._last, self._has_plan = "", False
+                yield from (
+                    Asked(as_text(e.get("text"))) for e in self._folder.turns.events() if e.get("id") == call_id
+                )
             case "notice":
                 self._notice = text
                 yield Notice(text, as_number(line["fraction"]) if "fraction" in line else None)

@@ -2,11 +2,13 @@
 
 import os
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from meridian.config.choices import Approval, Sandbox
-from meridian.errors import MeridianError, UsageError
+from meridian.errors import MeridianError, NotFound, UsageError
 from meridian.ops._operation import operation
+from meridian.records import conversations, history, sessions
+from meridian.records.spawn import Spawn
 from meridian.schema import Arg, Duration
 from meridian.shapes import Json
 from meridian.spawn.request import Role, SpawnRequest
@@ -15,22 +17,21 @@ from meridian.store.project import Project
 if TYPE_CHECKING:
     from meridian.spawn.launch import Started
 
-Errand = Literal["compact", "summary"]
-ERRANDS: dict[str, Errand] = {"/compact": "compact", "/summary": "summary"}
+ERRANDS = {"/compact": "Shrink the model's context", "/summary": "Summarize the conversation"}
+"""What a person can say on any surface that is a command to the worker, and not a message to its model."""
 
 
 @operation("chat say", listed=False)
 def say(
     project: Project,
-    text: Annotated[str, Arg("What you say; - reads stdin", positional=True, stdin=True)],
-    continue_from: Annotated[str | None, Arg("The conversation's latest spawn; else a new one", "--continue")] = None,
+    text: Annotated[str, Arg("What you say, or /compact or /summary; - reads stdin", positional=True, stdin=True)],
+    continue_from: Annotated[str | None, Arg("A conversation to go on with: c3, p7 or @latest", "--continue")] = None,
     model: Annotated[str | None, Arg("A model that runs on the worker", "-m --model")] = None,
     agent: Annotated[str | None, Arg("A profile", "-a --agent")] = None,
     sandbox: Annotated[Sandbox | None, Arg("The permission level")] = None,
     approval: Annotated[Approval | None, Arg("`confirm` asks before every edit and command")] = None,
     budget: Annotated[int | None, Arg("The most tokens in any one request", low=512)] = None,
     work: Annotated[str | None, Arg("The work item")] = None,
-    errand: Annotated[Errand | None, Arg("Compact or summarize the conversation; the text is only a label")] = None,
     timeout: Annotated[Duration | None, Arg("The limit on this turn")] = None,
     attended: Annotated[bool, Arg("Wait for approvals; --unattended denies them at once", "--unattended")] = True,
 ) -> Json:
@@ -46,29 +47,48 @@ def say(
         work=work,
         timeout=timeout,
     )
-    spawn, warnings = start(project, request, errand=errand, attended=attended)
-    return {"spawn_id": spawn.id, "status": spawn.status, "model": spawn.model, "warnings": warnings}
+    spawn, warnings = start(project, request, attended=attended)
+    session_id = conversations.find(project, spawn.id).id if continue_from else spawn.id
+    started = {"spawn_id": spawn.id, "status": spawn.status, "model": spawn.model, "session_id": session_id}
+    return started | ({"warning": "; ".join(warnings)} if warnings else {})
 
 
-def start(
-    project: Project, request: SpawnRequest, *, errand: Errand | None = None, attended: bool = True, briefing: str = ""
-) -> "Started":
+def start(project: Project, request: SpawnRequest, *, attended: bool = True, briefing: str = "") -> "Started":
     """`briefing` goes at the end of the worker's instructions."""
     from meridian.spawn import admit, continuation, environment, launch, prompt
 
+    request = request._replace(
+        continue_from=request.continue_from and latest(project, request.continue_from).id,
+        fork_from=request.fork_from and latest(project, request.fork_from).id,
+    )
     earlier = continuation.source(project, request)
+    errand = said if (said := request.prompt.rstrip()) in ERRANDS else ""
     has_session = earlier and earlier.harness == "worker" and earlier.harness_session_id
     if errand and not has_session:
         raise UsageError("nothing has been said in this conversation yet", "Say something first.")
     if request.model or not (earlier and earlier.harness == "worker"):
         request = request._replace(model=worker_model(project, request.model, request.agent))
-    request = request._replace(passthrough_args=[f"--errand={errand}"] if errand else ())
+    request = request._replace(passthrough_args=[f"--errand={errand[1:]}"] if errand else ())
     admitted = admit.admit(project, request, Role(kind="chat", attended=attended))
     with ExitStack() as held:
         recorded = launch.record(project, admitted._replace(system=prompt.join(admitted.system, briefing)), held)
         assert isinstance(recorded, launch.Recorded)
         environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors)
     return launch.Started(recorded.spawn, admitted.warnings)
+
+
+def latest(project: Project, reference: str) -> Spawn:
+    """The latest turn of the conversation that `c3`, `p7` or `@latest` names."""
+    from meridian.spawn import continuation, reconcile
+
+    where = {"chat_id": [reference]} if sessions.is_chat_id(reference) else {}
+    if where or reference == "@latest":
+        if not (found := history.select(project, 1, history.END, kind=["chat"], **where)):
+            raise NotFound(f"there is no conversation {reference} here", "See `meridian session list`.")
+        reference = found[0].id
+    spawn = continuation.find(project, reference)
+    session = spawn.harness_session_id
+    return reconcile.find(project, history.select(project, 1, harness_session_id=[session])[0].id) if session else spawn
 
 
 def worker_model(project: Project, named: str | None, agent: str | None = None) -> str:

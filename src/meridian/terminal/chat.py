@@ -16,8 +16,7 @@ from meridian import __version__
 from meridian.errors import MeridianError, UsageError, from_os_error, unknown
 from meridian.ops import spawn_send
 from meridian.ops._conversation import Conversation
-from meridian.ops._turn import Turn
-from meridian.ops.chat_say import ERRANDS, Errand
+from meridian.ops.chat_say import ERRANDS
 from meridian.records.folder import Folder
 from meridian.shapes import as_list
 from meridian.spawn.request import SpawnRequest
@@ -96,9 +95,9 @@ class Chat:
         name, rest = (command[1], command[2] or "") if command else ("", "")
         match name:
             case "":
-                self._say(line.strip())
+                self._say(line.rstrip())
             case _ if name in ERRANDS:
-                self._say(name, ERRANDS[name])
+                self._say(name)
             case "/new":
                 self._switch(self.conversation.settings)
                 self._print(cards.note("This is a new conversation."))
@@ -113,9 +112,9 @@ class Chat:
             case _:
                 raise unknown("command", name, commands.NAMES, "To send it as text, put a space first.")
 
-    def _say(self, text: str, errand: Errand | None = None) -> None:
-        turn, warnings = self.conversation.say(text, errand)
-        self._view, self._takes_messages = TurnView(turn), not errand
+    def _say(self, text: str) -> None:
+        turn, warnings = self.conversation.say(text)
+        self._view, self._takes_messages = TurnView(turn), text not in ERRANDS
         for warning in warnings:
             self._print(cards.note(f"warning: {warning}", "yellow"))
 
@@ -145,18 +144,19 @@ class Chat:
                 turn.answer(word[0] != "n", always=word[0] == "a")
             return False
         with self._reporting():
-            if not (turn and self._steer(turn, line)):
+            if not (self._view and self._steer(self._view, line)):
                 self._waiting.append(line)
                 self._typed.set()
         return True
 
-    def _steer(self, turn: Turn, line: str) -> bool:
+    def _steer(self, view: TurnView, line: str) -> bool:
         """Whether the running turn took the line. If it was waiting for approval, the line is a refusal too."""
+        turn = view.turn
         if turn.is_stopping or not self._takes_messages or re.fullmatch(_COMMAND, line.rstrip(), re.S):
             return False
         if spawn_send.send(self.conversation.project, turn.spawn.id, line.strip())["status"] == "refused":
             return False
-        self._print(cards.asked(line))
+        view.unheard.append(line)
         turn.answer(False)
         return True
 
@@ -182,7 +182,8 @@ class Chat:
         chosen = self.conversation.settings
         state = f"{chosen.model} · {chosen.sandbox} · {chosen.approval}"
         lines = self._view.live() if self._view else [cards.BLANK, *cards.note(state)]
-        lines += (Line("next: ", cards.plain(line.partition("\n")[0], "dim"), wraps=False) for line in self._waiting)
+        waiting = [*(self._view.unheard if self._view else ()), *self._waiting]
+        lines += (Line("next: ", cards.plain(line.partition("\n")[0], "dim"), wraps=False) for line in waiting)
         return ANSI(draw(self._console, lines, max(2, self._console.height - 4)) + "> ")
 
     def _print(self, lines: list[Line]) -> None:

@@ -8,9 +8,9 @@ from meridian import schema
 from meridian.config import settings
 from meridian.config.sections import mcp_servers
 from meridian.errors import UsageError, unknown
-from meridian.ops import _spawns, _titles
+from meridian.ops import _conversation, _spawns, _titles
 from meridian.ops._conversation import Conversation, Server
-from meridian.records import conversations
+from meridian.ops.chat_say import ERRANDS
 from meridian.spawn import route
 from meridian.spawn.request import SpawnRequest
 from meridian.text import table
@@ -23,8 +23,7 @@ HELP = {
     "/mcp on|off NAME": "Turn one on or off",
     "/budget [TOKENS]": "Show use, or cap each request",
     "/approval [confirm|auto]": "Ask before each change, or do not",
-    "/summary": "Summarize the conversation",
-    "/compact": "Shrink the model's context",
+    **ERRANDS,
     "/history": "List earlier conversations",
     "/resume ID": "Go on with one",
     "/new": "Start a new one",
@@ -56,11 +55,8 @@ def budget(conversation: Conversation, tokens: str) -> str:
 
 
 def approval(conversation: Conversation, name: str) -> str:
-    if name not in ("", "confirm", "auto"):
-        raise unknown("approval", name, ("confirm", "auto"))
     if name:
-        conversation.settings = conversation.settings._replace(approval=name)
-        conversation.allowed.clear()
+        conversation.use_approval(name)
     always = f"\nAlways allowed: {', '.join(sorted(conversation.allowed))}" * bool(conversation.allowed)
     return f"Approval: {conversation.settings.approval}{always}"
 
@@ -97,7 +93,7 @@ def mcp(conversation: Conversation, line: str) -> str:
 
 def history(conversation: Conversation, _: str) -> str:
     project = conversation.project
-    found = [each for each in conversations.every(project) if each.turns[0].kind == "chat" and not each.archived]
+    found = _conversation.listed(project)
     rows = table(
         (each.id, (each.turns[-1].started_at or "")[:10], _titles.of(project, each.turns[0]))
         for each in reversed(found[:_MOST_LISTED])

@@ -20,6 +20,8 @@ _LONGEST_LIVE_LINE = 4000
 class TurnView:
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
+        self.unheard: list[str] = []
+        """What was typed to steer the turn, until the agent has taken it in."""
         self._began = time.monotonic()
         self._line = ""
         self._plan: list[Json] = []
@@ -70,6 +72,7 @@ class TurnView:
                     whole, self._line = [*whole, self._line], ""
                 return gap + [Line("", cards.plain(line)) for line in whole]
             case Asked(text):
+                del self.unheard[:1]
                 return cards.asked(text)
             case Notice(text, None):
                 return cards.note(text)

@@ -51,17 +51,12 @@ def chat(project: Project, flags: Flags) -> Json | None:
 
 
 def _one_task(project: Project, request: SpawnRequest) -> Json:
-    from meridian.ops import _conversation, _foreground, chat_say
+    from meridian.ops import _foreground, chat_say
     from meridian.records.folder import Folder
     from meridian.shapes import as_list
 
     if not request.prompt.strip():
         raise UsageError("there is no terminal, and no task on stdin", 'Pipe one in: echo "TASK" | meridian chat')
-    if reference := request.continue_from or request.fork_from:
-        earlier = _conversation.find(project, reference).id
-        request = request._replace(
-            continue_from=request.continue_from and earlier, fork_from=request.fork_from and earlier
-        )
     spawn, warnings = chat_say.start(project, request, attended=False)
     for warning in warnings:
         notice.warn(warning)

@@ -19,15 +19,23 @@ export function toolCard({ key, name, brief, failed, open }, ...body) {
 }
 
 export function transcript(messages) {
-  return messages.map(({ role, content }, index) => {
-    const isOnlyCall = (at) => messages[at]?.role === "tool" && messages[at - 1]?.role !== "tool";
+  // A notice may come between a call and its result.
+  const steps = messages.filter(({ role }) => role !== "notice");
+  const results = new Map();
+  steps.forEach((step, at) => {
     // Results of calls made together cannot be paired with them, so each gets a card of its own.
+    const isOnlyCall = step.role === "tool" && steps[at - 1]?.role !== "tool";
+    if (isOnlyCall && steps[at + 1]?.role === "result") results.set(step, steps[at + 1]);
+  });
+  const paired = new Set(results.values());
+  return messages.map((message) => {
+    const { role, content } = message;
     if (role === "result") {
-      return !isOnlyCall(index - 1) && toolCard({ name: "result", brief: content }, h("pre", output(content)));
+      return !paired.has(message) && toolCard({ name: "result", brief: content }, h("pre", output(content)));
     }
     if (role !== "tool") return said(role, content);
     const [name, brief] = content.split(/: (.*)/s);
-    const result = isOnlyCall(index) && messages[index + 1]?.role === "result" && messages[index + 1].content;
+    const result = results.get(message)?.content;
     const body = [brief && h("pre.quiet", output(brief)), result && h("pre", output(result))];
     return toolCard({ name, brief: brief ?? "" }, body);
   });

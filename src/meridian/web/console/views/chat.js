@@ -67,8 +67,9 @@ function start(route) {
     h("input", { name: "model", "aria-label": "Model", placeholder: "Model: local, ollama:NAME, api:NAME" }),
   );
   const send = async ({ text, mode, model }) => {
-    const { spawn_id } = await api.post("chat", { text, model: model.trim() || null, ...MODES[mode] });
-    go({ view: "chat", id: spawn_id });
+    const { session_id, warning } = await api.post("chat", { text, model: model.trim() || null, ...MODES[mode] });
+    go({ view: "chat", id: session_id });
+    return warning;
   };
   return [
     h("div.scroll", empty("Talk to the worker", "It reads and edits this project, and can start other agents.")),

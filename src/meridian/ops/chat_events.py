@@ -1,0 +1,56 @@
+"""A turn of a chat as JSON, for a screen that runs in another program."""
+
+from typing import Annotated, assert_never
+
+from meridian.errors import MeridianError
+from meridian.ops._operation import operation
+from meridian.ops._turn import Asked, Call, Event, Notice, Outcome, Plan, Turn, Words
+from meridian.schema import Arg
+from meridian.shapes import Json
+from meridian.spawn import reconcile
+from meridian.store.project import Project
+
+
+@operation("chat events", listed=False)
+def events(
+    project: Project,
+    spawn_id: Annotated[str, Arg("A turn of a chat", positional=True)],
+    after: Annotated[int, Arg("The cursor that the last call gave; 0 is the start", low=0)] = 0,
+) -> Json:
+    """Give what has been said and done in one turn of a chat since a cursor."""
+    turn = Turn(project, reconcile.find(project, spawn_id))
+    if turn.spawn.kind != "chat":
+        raise MeridianError(f"{turn.spawn.id} is not a turn of a chat", f"See `meridian spawn log {turn.spawn.id}`.")
+    found = turn.replay()
+    shown = [_shown(event) for event in _joined(found[after:])]
+    return {"spawn_id": turn.spawn.id, "status": turn.spawn.status, "events": shown, "cursor": len(found)}
+
+
+def _joined(found: list[Event]) -> list[Event]:
+    """With the pieces of each reply as one."""
+    joined: list[Event] = []
+    for event in found:
+        if isinstance(event, Words) and joined and isinstance(last := joined[-1], Words) and not last.ends:
+            joined[-1] = Words(last.text + event.text, event.ends)
+        else:
+            joined.append(event)
+    return joined
+
+
+def _shown(event: Event) -> Json:
+    match event:
+        case Asked(text):
+            return {"type": "user", "text": text}
+        case Words(text, ends):
+            return {"type": "assistant", "text": text, "ends": ends}
+        case Notice(text, fraction):
+            return {"type": "notice", "text": text, "fraction": fraction}
+        case Plan(steps):
+            return {"type": "plan", "steps": steps}
+        case Call(number, _, tool, given):
+            return {"type": "tool_call", "number": number, "tool": tool, "subject": event.subject, "input": given}
+        case Outcome(call, text, failed, change):
+            diff = change and change._asdict()
+            return {"type": "tool_result", "number": call.number, "text": text, "failed": failed, "diff": diff}
+        case _:
+            assert_never(event)
