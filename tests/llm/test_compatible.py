@@ -54,8 +54,10 @@ def test_the_listener_can_end_a_reply_and_its_tokens_still_count(use, scripted):
         [call('{"n":1}', "a", index=0, id="x"), call('{"n":2}', "b", index=0, id="y")],
         [call({"n": 1}, "a"), call({"n": 2}, "b")],
         [call('{"n"', "a", index=0, id="x"), call(":1}", "a", index=0, id="x"), call('{"n":2}', "b", index=1, id="x")],
+        [call('{"n":1}', "a", index=0, id="x"), call("", "b", index=0, id="x"), call('{"n":2}', index=0, id="x")],
+        [call("{}", "a", index=0), call('{"n":1}', index=0), call('{"n":2}', "b", index=1), call({"n": 2}, index=1)],
     ],
-    ids=["interleaved", "one index", "no index or id", "repeated name and id"],
+    ids=["interleaved", "one index", "no index or id", "repeated name and id", "one index and id", "padded"],
 )
 def test_parallel_calls_are_told_apart(use, scripted, deltas):
     scripted.stream(*deltas)
@@ -102,6 +104,14 @@ def test_a_server_that_does_not_stream_is_understood(use, scripted):
         (400, "prompt is too long: 210000 tokens > 200000 maximum", "context_overflow"),
         (400, "library/m does not support tools", "unsupported"),
         (500, "tools param requires --jinja flag", "unsupported"),
+        (400, "Invalid schema for response_format 'reply': schema must be of type object", "unsupported"),
+        (400, "ExceededBudget: User=a over budget.", "quota"),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 8193.", "context_overflow"),
+        (500, "error parsing tool call: raw='the context window'", "garbled"),
+        (500, "XML syntax error on line 8: unexpected EOF", "garbled"),
+        (500, "Failed to parse input at pos 184", "garbled"),
+        (400, "Unexpected role 'user' after role 'tool'", "turn_order"),
+        (400, "ResponsibleAIPolicyViolation", "filtered"),
         (404, "no such model", "other"),
         (307, "moved", "other"),
     ],
@@ -180,8 +190,16 @@ def test_the_context_comes_from_the_server_and_is_capped_by_the_budget(use, scri
     assert [use(budget=budget).context for budget in (None, 4096, 50_000)] == [9000, 4096, 9000]
 
 
-def test_a_refusal_teaches_the_context_size(use, scripted):
-    scripted.refuse(400, "This model's maximum context length is 8192 tokens. However, you requested 9000 tokens.")
+@pytest.mark.parametrize(
+    "message",
+    [
+        "This model's maximum context length is 8192 tokens. However, you requested 9000 tokens.",
+        "Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192",
+        "The input token count (9000) exceeds the maximum number of tokens allowed (8192).",
+    ],
+)
+def test_a_refusal_teaches_the_context_size(use, scripted, message):
+    scripted.refuse(400, message)
     model = use()
     assert (failure(model).reason, model.context) == ("context_overflow", 8192)
 
@@ -213,3 +231,53 @@ def test_a_configured_provider_gets_its_own_key_and_headers(use, scripted, merid
     (heard,) = scripted.heard
     assert (heard.path, heard.body["model"]) == ("/x/chat/completions", "org/model:free")
     assert (heard.headers["Authorization"], heard.headers["Team"]) == ("Bearer made-up", "a")
+
+
+@pytest.mark.parametrize("finish", ["error", "insufficient_system_resource"])
+def test_a_reply_that_the_server_broke_off_or_damaged_is_asked_for_again(use, scripted, pauses, finish):
+    scripted.stream({"content": "hal"}, finish=finish)
+    scripted.answer('data: {"choices": [{"del\n\ndata: [DONE]\n\n')
+    scripted.stream({"content": "whole"})
+    assert use().reply(HELLO).text == "whole"
+
+
+def test_a_filtered_reply_is_no_report(use, scripted):
+    scripted.stream({"content": "hal"}, finish="content_filter")
+    assert failure(use()).reason == "filtered"
+
+
+@pytest.mark.parametrize("status", [{"code": "401"}, {"code": "denied", "status_code": 401}])
+def test_an_error_within_a_stream_keeps_its_status(use, scripted, status):
+    scripted.answer(f"event: error\ndata: {json.dumps({'error': {'message': 'no', **status}})}\n\n")
+    assert failure(use()).reason == "auth"
+
+
+def test_a_wait_that_is_named_only_in_the_message_is_honoured(use, scripted, pauses):
+    scripted.answer([{"error": {"code": 429, "message": "Quota exceeded.\nPlease retry in 17.5s."}}], 429)
+    scripted.stream({"content": "ok"})
+    assert (use().reply(HELLO).text, pauses) == ("ok", [17.5])
+
+
+def test_a_model_that_takes_tools_only_without_reasoning_gets_that_or_another_protocol(use, scripted):
+    demand = "Function tools with reasoning_effort are not supported for m. Set reasoning_effort to 'none'."
+    model, request = use(), HELLO._replace(tools=[READ])
+    scripted.refuse(400, demand)
+    scripted.stream({"content": "ok"})
+    assert model.reply(request).text == "ok" and scripted.heard[-1].body["reasoning_effort"] == "none"
+    scripted.refuse(400, "Unsupported value: 'reasoning_effort' does not support 'none'")
+    scripted.refuse(400, demand)
+    assert failure(model, request).reason == "unsupported"
+
+
+def test_thinking_that_a_server_demands_is_supplied_and_not_dropped(use, scripted):
+    scripted.refuse(400, "The `reasoning_content` in the thinking mode must be passed back to the API.")
+    scripted.stream({"content": "ok"})
+    past = [Message("assistant", "a", echo={"reasoning_content": "hm"}), Message("assistant", "b")]
+    use().reply(Request([*past, *HELLO.messages]))
+    assert [each.get("reasoning_content") for each in scripted.heard[-1].body["messages"]] == ["hm", " ", None]
+
+
+def test_an_account_that_may_not_stream_gets_whole_replies(use, scripted):
+    scripted.refuse(400, "Your organization must be verified to stream this model.")
+    scripted.answer({"choices": [{"message": {"content": "whole"}}]})
+    assert use().reply(HELLO).text == "whole" and set(scripted.heard[-1].body) == {"model", "messages"}

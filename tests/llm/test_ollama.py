@@ -108,13 +108,16 @@ def test_the_openai_back_end_on_a_real_server(use, host, meridian):
     assert caught.value.reason == "unsupported"
 
 
-@pytest.mark.parametrize(("family", "think"), [("qwen3", True), ("gptoss", "high")])
-def test_thinking_and_calls_are_read(use, scripted, monkeypatch, family, think):
+@pytest.mark.parametrize(
+    ("family", "levels", "think"), [("qwen3", [], True), ("gptoss", [], "high"), ("new", [False, "max"], "max")]
+)
+def test_thinking_and_calls_are_read(use, scripted, monkeypatch, family, levels, think):
     monkeypatch.setenv("OLLAMA_HOST", scripted.url)
     facts = {"general.architecture": family, f"{family}.context_length": 40960}
     scripted.pages["/api/show"] = {
         "capabilities": ["tools", "thinking"],
         "model_info": facts,
+        "thinking": {"values": levels},
         "parameters": "num_ctx  32768",
     }
     made = {"function": {"name": "read_file", "arguments": {"path": "b.py"}}}
@@ -124,3 +127,6 @@ def test_thinking_and_calls_are_read(use, scripted, monkeypatch, family, think):
     assert (reply.thinking, reply.tool_calls[0][1:]) == ("hm", ("read_file", '{"path": "b.py"}'))
     body = scripted.heard[0].body
     assert (body["think"], body["options"]["num_ctx"], body["messages"][1]["tool_name"]) == (think, 32768, "read_file")
+    scripted.answer('{"done": true}')
+    use("ollama:m").reply(Request([reply.message()], [READ]))
+    assert scripted.heard[1].body["messages"][0]["thinking"] == "hm"

@@ -1,10 +1,13 @@
+import json
 import struct
+from contextlib import nullcontext, suppress
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.llm import chat, gguf_header, shape, weights
+from meridian.llm import chat, framing, gguf_header, shape, weights
 from meridian.llm.draft import Draft
 from meridian.llm.types import ModelError, Usage
 
@@ -96,3 +99,66 @@ def test_the_calls_of_a_whole_reply_stay_apart_under_one_id():
     calls = [{"id": "0", "function": {"name": "read", "arguments": text}} for text in ('{"a": 1}', '{"a": 2}')]
     first, second = chat.read([{"choices": [{"message": {"tool_calls": calls}}]}], None).tool_calls
     assert (first.arguments, second.arguments) == ('{"a": 1}', '{"a": 2}') and first.id != second.id
+
+
+def cut(whole, places):
+    return [whole[start:end] for start, end in pairwise([0, *sorted(places), len(whole)])]
+
+
+@given(
+    st.lists(st.dictionaries(st.just("a"), st.text() | st.lists(st.integers()), min_size=1), max_size=4),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["", "\ufeff", ": ping\n\n", "data: ping\n\n", "data: {}\n\n", "event: chunk\nid: 1\n"]),
+    st.sampled_from([None, 1]),
+    st.lists(st.integers(0, 200)),
+)
+def test_events_arrive_whole_however_they_are_framed_and_cut(sent, ending, lead, indent, places):
+    texts = (json.dumps(each, ensure_ascii=False, indent=indent).replace("\n", "\ndata:") for each in sent)
+    stream = (lead + "".join(f"data: {text}\n\n" for text in texts)).replace("\n", ending)
+    assert list(framing.objects(cut(stream.encode(), places))) == sent
+
+
+@given(st.lists(st.binary() | st.sampled_from([b"data:", b"{", b'"a":1}', b"\n", b"\r", b"[DONE]"])))
+def test_how_any_bytes_are_cut_changes_nothing(blocks):
+    assert list(framing.objects(blocks)) == list(framing.objects([b"".join(blocks)]))
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("ab"), st.text('{}"\\ x')), min_size=1, max_size=4, unique=True),
+    st.lists(st.integers(0, 20)),
+    st.booleans(),
+    st.booleans(),
+)
+def test_calls_that_share_an_id_and_an_index_stay_apart(made, places, repeats_name, has_id):
+    parts = [
+        {"index": 0, "id": "x" * has_id, "function": {"name": name * (repeats_name or not n), "arguments": piece}}
+        for name, text in made
+        for n, piece in enumerate(cut(json.dumps({"text": text}), places))
+    ]
+    heard = []
+    chunks = [*({"choices": [{"delta": {"tool_calls": [part]}}]} for part in parts), {"done": True}]
+    calls = chat.read(chunks, lambda piece, is_aside: heard.append(piece)).tool_calls
+    assert [(each.name, json.loads(each.arguments)["text"]) for each in calls] == made
+    assert len({each.id for each in calls}) == len(made) and "".join(heard) == "".join(c.arguments for c in calls)
+
+
+def test_a_model_may_have_thinking_tags_of_its_own():
+    draft = Draft(None, ("<|channel>thought", "<channel|>"))
+    draft.write("<|channel>thought\nhm<channel|>yes")
+    assert draft.reply("stop", Usage())[:2] == ("yes", "hm")
+
+
+@given(st.dictionaries(st.integers(4, 230), st.integers(0, 255), max_size=3))
+def test_a_gguf_header_with_wrong_bytes_gives_a_usable_context_or_an_error(tmp_path_factory, damage):
+    def text(value):
+        return struct.pack("<Q", len(value)) + value.encode()
+
+    numbers = {"block_count": 2, "embedding_length": 64, "context_length": 4096, "attention.head_count": 4}
+    data = bytearray(b"GGUF" + struct.pack("<IQQ", 3, 0, 5) + text("general.architecture") + b"\x08\0\0\0" + text("m"))
+    data += b"".join(text(f"m.{name}") + struct.pack("<Ii", 5, value) for name, value in numbers.items())
+    for at, byte in damage.items():
+        data[at % len(data)] = byte
+    (path := tmp_path_factory.getbasetemp() / "flipped.gguf").write_bytes(data)
+    with suppress(ModelError) if damage else nullcontext():
+        context = shape.Limits().context(shape.from_gguf(gguf_header.read(path), 0), None, shape.GB)
+        assert context > 0 if damage else context == 4096

@@ -1,13 +1,18 @@
 """Turns, sessions, recovery and plans."""
 
+import io
 import json
 
 import pytest
 
+from meridian.llm.connect import connect
 from meridian.llm.types import ToolCall
-from meridian.worker import task
+from meridian.worker import caller, task
+from meridian.worker.channel import Channel
 from meridian.worker.monitor import Monitor
+from meridian.worker.options import Options
 from meridian.worker.tools.base import Change, Result
+from support import eventually
 
 THREE = "1. Add a parser\n2. Write its tests\n3. Update the manual"
 
@@ -125,3 +130,23 @@ def test_a_failed_phase_is_retried_then_replanned_or_aborted(worker, model, endi
     assert "Get bricks" not in said(model.requests[2]) and "> the model gave up: no bricks" in said(model.requests[5])
     last = ("Rent", "completed") if kind == "result" else ("Build", "failed")
     assert (events[-1]["type"], statuses(events)) == (kind, [("Dig", "completed"), last])
+
+
+def test_a_call_that_the_server_cannot_parse_is_corrected_and_does_not_end_the_run(worker, model):
+    events = worker({"status": 500, "message": "error parsing tool call: raw='ls'"}, "Done.")
+    assert events.report == "Done." and "could not be read" in model.requests[1]["messages"][-1]["content"]
+
+
+def test_a_server_that_wants_strict_turns_gets_them(worker, model):
+    refusal = {"status": 400, "message": "Unexpected role 'user' after role 'tool'"}
+    assert worker(("list_directory", {}), "", refusal, "Done.").report == "Done."
+    assert [each["role"] for each in model.requests[-1]["messages"]][-3:] == ["tool", "assistant", "user"]
+
+
+def test_a_slow_reply_shows_a_sign_of_life(project, model, monkeypatch):
+    monkeypatch.setenv("LLM_BASE_URL", f"http://127.0.0.1:{model.port}/v1")
+    monkeypatch.setattr(caller, "SLOW_SECONDS", 0)
+    channel = Channel([], shown := io.StringIO())
+    model.replies[:] = [lambda request: eventually(shown.getvalue) and "Done."]
+    slow = caller.Caller(connect(project, "api:m", notify=channel.notice), Options("api:m"), "auto", channel)
+    assert slow.ask("Do it.", "") == "Done." and "is reading its prompt" in shown.getvalue()

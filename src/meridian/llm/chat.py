@@ -1,14 +1,19 @@
 """OpenAI's Chat Completions format, with the additions that other servers have made for thinking."""
 
 import json
+import re
 from collections.abc import Iterable
 
 from meridian.config.choices import Effort
 from meridian.llm.draft import Draft, new_call_id
+from meridian.llm.failures import REWORD
 from meridian.llm.types import Message, ModelError, OnText, Reply, Request, ToolCall, Usage
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 
 _CALL_EXTRAS = "tool_call_extras"
+_OBJECT = re.compile(r"\s*(?=\{)")
+# How Mistral, OpenRouter, DeepSeek and vLLM say that they broke off.
+_UNFINISHED = ("", "error", "insufficient_system_resource", "aborted", "abort")
 
 
 def body(model: str, request: Request) -> Json:
@@ -85,8 +90,11 @@ def read(chunks: Iterable[Json], on_text: OnText | None) -> Reply | None:
     for chunk in chunks:
         turn.add(chunk)
         if turn.draft.aborted or chunk.get("done"):
-            return turn.reply()
-    return turn.reply() if turn.finish else None
+            turn.finish = turn.finish or "stop"
+            break
+    if turn.finish == "content_filter":
+        raise ModelError("filtered", "the provider's content filter stopped the reply", REWORD)
+    return None if turn.finish in _UNFINISHED else turn.reply()
 
 
 class _Turn:
@@ -112,11 +120,14 @@ class _Turn:
     def reply(self) -> Reply:
         calls: dict[str, ToolCall] = {}
         for call in self.calls:
-            name = call["id"] if call["id"] and call["id"] not in calls else new_call_id()
-            calls[name] = ToolCall(name, call["name"], call["arguments"] or "{}")
-            if extra := call.get("extra_content"):
-                self.echo.setdefault(_CALL_EXTRAS, {})[name] = {"extra_content": extra}
-        finish = "length" if self.finish == "length" else "stop"
+            for arguments in _each_object("".join(call["arguments"])):
+                name = call["id"] if call["id"] and call["id"] not in calls else new_call_id()
+                calls[name] = ToolCall(name, call["name"], arguments)
+                if extra := call.pop("extra_content", None):
+                    self.echo.setdefault(_CALL_EXTRAS, {})[name] = {"extra_content": extra}
+        if "reasoning_content" in self.echo:
+            self.echo["reasoning_content"] = self.draft.thinking
+        finish = "length" if self.finish in ("length", "model_length") else "stop"
         # Thinking is wanted back only in turns that call tools.
         return self.draft.reply(finish, self.usage, tuple(calls.values()), self.echo if calls and self.echo else None)
 
@@ -128,7 +139,7 @@ class _Turn:
 
     def _add_thinking(self, delta: Json) -> None:
         if thought := as_text(delta.get("reasoning_content")):
-            self.echo["reasoning_content"] = self.echo.get("reasoning_content", "") + thought
+            self.echo["reasoning_content"] = ""
         self.draft.think(thought or as_text(delta.get("reasoning")))
         for field in ("thinking_blocks", "reasoning_details"):  # LiteLLM's and OpenRouter's signed blocks.
             for part in as_objects(delta.get(field)):
@@ -138,14 +149,32 @@ class _Turn:
         function, index, given = as_object(part.get("function")), part.get("index"), as_text(part.get("id"))
         name, arguments = as_text(function.get("name")), function.get("arguments")
         call = next((call for call in reversed(self.calls) if call["index"] == index), None)
-        # Some servers give every call the same index, or none: then a name under a new id begins the next call.
-        is_next = call and name and call["name"] and (given != call["id"] if given else index is None)
+        # Some servers give every call the same index, or none: then a new name or id begins the next call.
+        is_next = call and name and call["name"] and (name != call["name"] or given not in ("", call["id"]))
         if call is None or is_whole or is_next:
-            self.calls.append(call := {"index": index, "id": given, "name": "", "arguments": ""})
+            self.calls.append(call := {"index": index, "id": given, "name": "", "arguments": []})
         call["name"] = call["name"] or name
-        call["arguments"] += json.dumps(arguments) if isinstance(arguments, dict) else as_text(arguments)
+        call["arguments"].append(json.dumps(arguments) if isinstance(arguments, dict) else as_text(arguments))
+        self.draft.pass_on(call["arguments"][-1])
         if extra := part.get("extra_content"):  # Gemini's thought signature.
             call["extra_content"] = extra
+
+
+def _each_object(arguments: str) -> list[str]:
+    """Calls of one tool that share their id and index arrive as objects back to back.
+
+    Some servers instead begin with an empty object, or end by repeating the whole: neither is a call of its own.
+    """
+    decoder, found, end = json.JSONDecoder(strict=False), list[str](), 0
+    while opening := _OBJECT.match(arguments, end):
+        try:
+            _, end = decoder.raw_decode(arguments, opening.end())
+        except (ValueError, RecursionError):
+            break
+        found.append(arguments[opening.end() : end])
+    if arguments[end:].strip():
+        return [arguments]
+    return list({repr(parsed): each for each in found if (parsed := parse_object(each))}.values()) or ["{}"]
 
 
 def _add_block(blocks: list[Json], part: Json) -> None:

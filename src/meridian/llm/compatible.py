@@ -17,6 +17,9 @@ from meridian.shapes import Json, as_number, as_object, as_objects
 ASSUMED_CONTEXT = 128_000
 _CONTEXT_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens", "n_ctx")
 _LOWER_EFFORT = {"max": "xhigh", "xhigh": "high"}
+# What a model can refuse is also a field's absence: OpenAI's newest want tools to come with an effort of `none`, and
+# DeepSeek wants thinking in each past turn.
+_NO_EFFORT, _NO_THINKING = "no reasoning_effort", "no reasoning_content"
 _OPTIONAL_FIELDS = (
     "max_tokens",
     "max_completion_tokens",
@@ -93,27 +96,37 @@ class CompatibleModel:
         effort: str | None = request.effort
         while effort and effort in self._refused:
             effort = _LOWER_EFFORT.get(effort)
+        if not effort and request.tools and _NO_EFFORT in self._refused and "none" not in self._refused:
+            effort = "none"
         body = chat.body(self._name, request._replace(effort=None))
         if effort:
             body["reasoning_effort"] = effort
         if "max_tokens" in self._refused and "max_tokens" in body:
             body["max_completion_tokens"] = body["max_tokens"]
         for holder in (body, *body["messages"]):
+            if _NO_THINKING in self._refused and holder.get("role") == "assistant":
+                holder.setdefault("reasoning_content", " ")
             for field in self._refused.intersection(holder):
                 del holder[field]
         return body
 
     def _adapt(self, refusal: Refusal, body: Json) -> bool:
-        """Models differ in the fields that they take, and name the one that they refuse. True if it can be left out."""
-        said = refusal.body.lower()
+        """Models differ in the fields that they take, and name the one at fault. True if that taught us something."""
+        said, known = refusal.body.lower(), len(self._refused)
         if refusal.status not in (400, 422) or refusal.reason not in ("other", "unsupported"):
             return False
         sent = {field for holder in (body, *body["messages"]) for field in holder}
-        if named := [field for field in _OPTIONAL_FIELDS if field in sent and field in said]:
+        if "reasoning_content" in said and re.search("passed back|missing", said):
+            self._refused.add(_NO_THINKING)
+        elif "verified to stream" in said:
+            self._refused.update(("stream", "stream_options"))
+        elif named := [field for field in _OPTIONAL_FIELDS if field in sent and field in said]:
             self._refused.update(named)
         elif (effort := body.get("reasoning_effort")) and re.search("reasoning|thinking|effort", said):
             self._refused.add(effort)
-            self._server.notify(f"{self._name} refuses the effort {effort}; using {_LOWER_EFFORT.get(effort, 'none')}")
-        else:
-            return False
-        return True
+            lower = _LOWER_EFFORT.get(effort, "its default")
+            self._server.notify(f"{self._name} refuses the effort {effort}; using {lower}")
+        elif "reasoning_effort to 'none'" in said and _NO_EFFORT not in self._refused:
+            self._refused.add(_NO_EFFORT)
+            self._server.notify(f"{self._name} takes tools here only with reasoning off; see `-- --protocol text`")
+        return len(self._refused) > known

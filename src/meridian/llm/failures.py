@@ -14,20 +14,33 @@ from meridian.text import one_line
 
 # Some answer a wrong key with 400. The last is how LiteLLM puts it when it has only a master key.
 _AUTH = r"api[ _]key not valid|(invalid|incorrect)[ _](x-)?api[ _-]key|pass a valid api key|no connected db"
-_QUOTA = r"insufficient[ _](quota|balance|credits|funds)|credit balance|budget[ _](has been )?exceeded|spending limit"
+_QUOTA = (
+    r"insufficient[ _](quota|balance|credits|funds)|credit balance|budget[ _](has been )?exceeded|exceededbudget"
+    r"|spending limit"
+)
+# As Ollama's parsers, llama.cpp and Groq put it.
+_GARBLED = (
+    r"error parsing tool call|xml syntax error|expected element type|failed to parse (input at pos|tool call)"
+    r"|tool_use_failed|failed_generation"
+)
+TURN_ORDER = r"(?i)unexpected role '\w+' after role|roles must alternate"
+_FILTERED = r"content_filter|content_?policy|responsibleaipolicy"
 _OVERFLOW = (
     r"context[ _](length|size|window)|prompt is too long|maximum (prompt length|model length|number of tokens)"
-    r"|reduce the length|too many tokens|input is too long|exceed_context"
+    r"|reduce the length|too many tokens|input is too long|exceed_context|context limit|exceed the configured limit"
+    r"|`max_new_tokens` must be|while limit is|maximum input length"
 )
 _FEATURE = r"\b(tools?|function|response_format|json_schema)"
 _UNSUPPORTED = (
     rf"(not support|unsupported|unknown (field|param)|unrecognized).{{0,60}}{_FEATURE}"
     rf"|{_FEATURE}.{{0,60}}(not supported|unsupported|unavailable|requires --)"
-    r"|no endpoints found that support"
+    r"|no endpoints found that support|invalid schema for response_format"
 )
 _STATED_LIMIT = (
-    r'"n_ctx": ?(\d+)|> (\d+) maximum|context (?:length|size|window) (?:is|of)(?: only)? (\d+)|length is (\d+)'
+    r'"n_ctx": ?(\d+)|> (\d+) maximum|context (?:length|size|window) (?:is|of)(?: only)? (\d+)'
+    r"|(?:prompt length is|limit is|must be <=|configured limit of) (\d+)|tokens allowed \((\d+)\)"
 )
+REWORD = "Reword the task, or name another model with --fallback."
 
 
 class Refusal(ModelError):
@@ -36,7 +49,7 @@ class Refusal(ModelError):
     def __init__(self, provider: Provider, status: int, body: str, headers: Mapping[str, str]) -> None:
         self.status = status
         self.body = body[:4000]
-        self.retry_after = _retry_after(headers)
+        self.retry_after = _retry_after(headers, self.body)
         reason = _reason(status, self.body.lower())
         self.passing = reason == "outage" or (status == 429 and not re.search(_QUOTA, self.body.lower()))
         # Servers like to repeat a wrong key. One of a few letters is a placeholder, and masking it would garble words.
@@ -52,14 +65,19 @@ class Refusal(ModelError):
 
 
 def _reason(status: int, body: str) -> Reason:
+    # First, because such an error quotes what the model wrote, in which any of the other phrases may occur.
+    if re.search(_GARBLED, body):
+        return "garbled"
     if status in (402, 429) or re.search(_QUOTA, body):
         return "quota"
     if status in (401, 403) or re.search(_AUTH, body):
         return "auth"
     if status == 413 or (re.search(_OVERFLOW, body) and "deadline" not in body):
         return "context_overflow"
-    if re.search(_UNSUPPORTED, body):
-        return "unsupported"
+    named: dict[Reason, str] = {"turn_order": TURN_ORDER, "filtered": _FILTERED, "unsupported": _UNSUPPORTED}
+    for reason, pattern in named.items():
+        if re.search(pattern, body):
+            return reason
     return "outage" if status == 408 or (status >= 500 and status != 501) else "other"
 
 
@@ -68,7 +86,9 @@ def _message(body: str) -> str:
     document = parse_object(body.strip().removeprefix("[").removesuffix("]"))
     error = document.get("error")
     found = (as_object(error).get("message"), error, document.get("message"), document.get("detail"))
-    return next((text for each in found if (text := as_text(each))), body.strip() or "no reason given")
+    said = next((text for each in found if (text := as_text(each))), body.strip() or "no reason given")
+    # OpenRouter's own message is only "Provider returned error".
+    return f"{said} {as_text(as_object(as_object(error).get('metadata')).get('raw'))}"
 
 
 def _advice(provider: Provider, reason: Reason, status: int) -> str:
@@ -81,7 +101,9 @@ def _advice(provider: Provider, reason: Reason, status: int) -> str:
             return "Wait, add credit to that account, or name another model with --fallback."
         case "context_overflow":
             return f"Pass a smaller --budget, or set context under [providers.{provider.name}]."
-        case "unsupported":
+        case "filtered":
+            return REWORD
+        case "unsupported" | "garbled" | "turn_order":
             return "Run `meridian models probe` on this model, to find a tool protocol that it accepts."
         case "outage":
             return "Try again later, or name another model with --fallback."
@@ -91,10 +113,12 @@ def _advice(provider: Provider, reason: Reason, status: int) -> str:
             return "Check the model's name and the server's address, which mostly ends in /v1."
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value := headers.get(name, "").strip()):
             return float(value) * unit
     with suppress(ValueError, OverflowError):
         return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
-    return None
+    # Gemini names the wait only in its message.
+    found = re.search(r"retry in ([0-9]{1,9}(\.[0-9]+)?)s", body)
+    return float(found[1]) if found else None

@@ -10,6 +10,7 @@ from meridian.shapes import Json
 
 _NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
+_MOST_ITEMS, _LONGEST_TEXT = 1 << 22, 1 << 26
 
 
 def read(path: Path) -> Json:
@@ -25,23 +26,37 @@ def read(path: Path) -> Json:
 
 
 def _settings(data: mmap.mmap) -> Json:
-    _version, _tensors, keys = struct.unpack("<IQQ", data.read(20))
+    version, _tensors, keys = struct.unpack("<IQQ", data.read(20))
+    if version not in (2, 3):
+        raise ValueError(f"its version, {version}, is unknown")
     found: Json = {}
-    for _ in range(keys):
+    has_dimensions = False
+    for _ in range(_plausible(keys)):
         key = _value(data, _STRING)
-        if key.startswith("tokenizer.") and any(name.endswith(".attention.head_count") for name in found):
+        if key.startswith("tokenizer.") and has_dimensions:
             break
+        has_dimensions |= key.endswith(".attention.head_count")
         found[key] = _value(data, _number(data, "I"))
     return found
 
 
 def _value(data: mmap.mmap, kind: int) -> Any:
     if kind == _STRING:
-        return data.read(_number(data, "Q")).decode("utf-8", "replace")
+        size = _number(data, "Q")
+        if size > min(_LONGEST_TEXT, len(data) - data.tell()):
+            raise ValueError("it is cut short or damaged")
+        return data.read(size).decode("utf-8", "replace")
     if kind == _ARRAY:
         inner = _number(data, "I")
-        return [_value(data, inner) for _ in range(_number(data, "Q"))]
+        return [_value(data, inner) for _ in range(_plausible(_number(data, "Q")))]
     return _number(data, _NUMBERS[kind])
+
+
+def _plausible(count: int) -> int:
+    """A damaged count would have us read gigabytes of weights as settings."""
+    if count > _MOST_ITEMS:
+        raise ValueError("it is damaged")
+    return count
 
 
 def _number(data: mmap.mmap, code: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from meridian.config import settings
 from meridian.config.sections.mlx import Settings
 from meridian.llm import chat, machine, mlx_weights, names, shape
-from meridian.llm.draft import Draft, new_call_id
+from meridian.llm.draft import THINKING_TAGS, Draft, new_call_id
 from meridian.llm.mlx_engine import Engine
 from meridian.llm.mlx_weights import explained
 from meridian.llm.turn import Turn
@@ -36,11 +36,11 @@ class MlxModel:
 
     def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
         with self.turn.use() as engine:
-            prompt, is_thinking = _prompt(engine.tokenizer, request)
+            prompt, opened = _prompt(engine.tokenizer, request)
             if (room := self.context - len(prompt)) <= 0:
                 raise no_room(len(prompt), self.context)
-            draft = Draft(on_text)
-            draft.write("<think>" * is_thinking)
+            draft = Draft(on_text, _thinking_tags(engine.tokenizer))
+            draft.write(opened)
             with explained("generate a reply"):
                 reply = engine.generate(
                     prompt, request._replace(max_tokens=min(request.max_tokens or room, room)), draft
@@ -69,7 +69,7 @@ def with_calls(reply: Reply, tokenizer: Any, request: Request) -> Reply:
     def take(match: re.Match[str]) -> str:
         try:
             parsed = tokenizer.tool_parser(match[1], chat.tools(request))
-        except (ValueError, LookupError, SyntaxError):
+        except (ValueError, LookupError, SyntaxError, TypeError, AttributeError):
             return match[0]
         for call in map(as_object, as_list(parsed) or [parsed]):
             calls.append(ToolCall(new_call_id(), as_text(call.get("name")), json.dumps(call.get("arguments", {}))))
@@ -80,8 +80,8 @@ def with_calls(reply: Reply, tokenizer: Any, request: Request) -> Reply:
     return reply._replace(text=text.strip(), tool_calls=tuple(calls), finish="tool_calls") if calls else reply
 
 
-def _prompt(tokenizer: Any, request: Request) -> tuple[list[int], bool]:
-    """The tokens, and whether the template has already opened a thinking block for the reply."""
+def _prompt(tokenizer: Any, request: Request) -> tuple[list[int], str]:
+    """The tokens, and the tag if the template has already opened a thinking block for the reply."""
     request = request if tokenizer.has_tool_calling else chat.without_tools(request)
     # A schema holds from the first token on, which leaves no place for thinking.
     switches = chat.template_switches(request.effort) | ({"enable_thinking": False} if request.schema else {})
@@ -94,4 +94,9 @@ def _prompt(tokenizer: Any, request: Request) -> tuple[list[int], bool]:
             **switches,
         )
         tokens = tokenizer.encode(encode(text).decode(), add_special_tokens=False)
-    return tokens, text.rstrip().endswith("<think>") and not request.schema
+    opening = _thinking_tags(tokenizer)[0]
+    return tokens, opening if text.rstrip().endswith(opening) and not request.schema else ""
+
+
+def _thinking_tags(tokenizer: Any) -> tuple[str, str]:
+    return (tokenizer.think_start, tokenizer.think_end) if tokenizer.has_thinking else THINKING_TAGS

@@ -1,5 +1,6 @@
 """Find the folder for an `mlx:` model: fetch and quantize as needed."""
 
+import re
 import shutil
 import sys
 from collections.abc import Generator
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from meridian.errors import MeridianError
 from meridian.llm import cache, hub
+from meridian.llm.failures import TURN_ORDER
 from meridian.llm.types import ModelError, Notify
 from meridian.store import files
 from meridian.text import one_line
@@ -45,7 +47,8 @@ def explained(what: str) -> Generator[None, None, None]:
         raise
     except Exception as error:
         advice = "Check that mlx-lm supports this model with the settings under [mlx], and that memory suffices."
-        raise ModelError("other", f"MLX could not {what}: {one_line(str(error) or repr(error), 300)}", advice) from None
+        reason = "turn_order" if re.search(TURN_ORDER, str(error)) else "other"
+        raise ModelError(reason, f"MLX could not {what}: {one_line(str(error) or repr(error), 300)}", advice) from None
 
 
 def _quantize(stored: Path, into: Path, weights: str, notify: Notify) -> None:

@@ -38,7 +38,9 @@ class OllamaModel:
         facts = self._show()
         metadata = as_object(facts.get("model_info"))
         self._abilities = as_list(facts.get("capabilities"))
-        self._family = as_text(metadata.get("general.architecture"))
+        # Older versions do not list the levels, and have them only for gpt-oss.
+        is_gpt_oss = as_text(metadata.get("general.architecture")).replace("-", "") == "gptoss"
+        self._levels = as_list(as_object(facts.get("thinking")).get("values")) or ["low", "medium", "high"] * is_gpt_oss
         size = installed(server).get(name.removesuffix(":latest"), 0) if limits.vram else 0
         in_modelfile = re.search(r"^num_ctx +(\d+)", as_text(facts.get("parameters")), re.M)
         configured = server.provider.entry.context or (int(in_modelfile[1]) if in_modelfile else None)
@@ -89,8 +91,9 @@ class OllamaModel:
     def _think(self, request: Request) -> bool | str | None:
         if not request.effort or "thinking" not in self._abilities:
             return None
-        has_levels = self._family.replace("-", "") == "gptoss"
-        return chat.template_switches(request.effort)["reasoning_effort" if has_levels else "enable_thinking"]
+        switches = chat.template_switches(request.effort)
+        named = (level for level in (request.effort, switches["reasoning_effort"]) if level in self._levels)
+        return next(named, switches["enable_thinking"])
 
     def _read(self, response: httpx.Response, on_text: OnText | None) -> Reply:
         draft = Draft(on_text)
@@ -102,12 +105,16 @@ class OllamaModel:
             calls += map(_call, as_objects(message.get("tool_calls")))
             if draft.aborted or chunk.get("done"):
                 usage = Usage(int(as_number(chunk.get("prompt_eval_count"))), int(as_number(chunk.get("eval_count"))))
-                return draft.reply("length" if chunk.get("done_reason") == "length" else "stop", usage, tuple(calls))
+                finish = "length" if chunk.get("done_reason") == "length" else "stop"
+                echo = {"reasoning_content": draft.thinking} if calls and draft.thinking else None
+                return draft.reply(finish, usage, tuple(calls), echo)
         raise self._server.cut_short()
 
 
 def _message(message: Message, names: dict[str, str]) -> Json:
     wire = chat.for_template(message)
+    if thinking := as_text(as_object(message.echo).get("reasoning_content")):
+        wire["thinking"] = thinking
     return wire | {"tool_name": names.get(message.tool_call_id, "")} if message.role == "tool" else wire
 
 

@@ -56,9 +56,11 @@ def _trial(protocol: ToolProtocol, tools: Sequence[ToolSpec], ask: Ask, to_beat:
         try:
             calls = ask(protocol, tool, f"Use the tool {tool.name}{' with ' * bool(listed)}{listed}.")
         except ModelError as error:
-            if error.reason != "unsupported":
+            if error.reason == "unsupported":
+                return trial._replace(note=error.cause)
+            if error.reason != "garbled":
                 raise
-            return trial._replace(note=error.cause)
+            calls = ()
         (trial.passed if calls and _is_right(calls[0], tool, wanted, protocol) else trial.failed).append(tool.name)
     return trial
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Callable, Iterator
 from itertools import count
 from time import sleep
@@ -9,10 +10,11 @@ from typing import TypeVar
 
 import httpx
 
+from meridian.llm import framing
 from meridian.llm.failures import Refusal
 from meridian.llm.providers import Provider
 from meridian.llm.types import ModelError, Notify
-from meridian.shapes import Json, as_number, as_object, parse_object
+from meridian.shapes import Json, as_object, parse_object
 from meridian.text import duration, encode, one_line
 
 T = TypeVar("T")
@@ -71,19 +73,13 @@ class Server:
                 self._pause(error, next(tries))
 
     def objects(self, response: httpx.Response) -> Iterator[Json]:
-        """Each object of a stream, be it server-sent events, JSON lines or one whole document."""
-        unread: list[bytes] = []
-        for line in _lines(response):
-            data = line.removeprefix(b"data:").strip()
-            if data == b"[DONE]":
-                yield {"done": True}
-            elif data.startswith(b"{") and not line.startswith((b" ", b"\t")) and (found := parse_object(data)):
-                yield self._checked(found)
-            elif not line.startswith((b":", b"event:", b"id:", b"retry:")):
-                unread.append(line)
-        if found := parse_object(b"".join(unread)):
+        is_empty = True
+        for found in framing.objects(response.iter_bytes()):
+            if found is None:
+                raise self.cut_short()  # To skip it would leave a hole in the reply, and perhaps in a file.
+            is_empty = False
             yield self._checked(found)
-        elif "html" in response.headers.get("content-type", ""):
+        if is_empty and "html" in response.headers.get("content-type", ""):
             raise Refusal(self.provider, response.status_code, "a web page, not a model's reply", {})
 
     def cut_short(self) -> Interrupted:
@@ -92,7 +88,8 @@ class Server:
     def _checked(self, found: Json) -> Json:
         """Once a stream has begun, an error comes as one of its objects."""
         if error := found.get("error"):
-            status = int(as_number(as_object(error).get("code"))) or 500
+            codes = (str(as_object(error).get(key)) for key in ("code", "status_code"))
+            status = next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), 500)
             raise Refusal(self.provider, status, json.dumps(found), {})
         return found
 
@@ -144,12 +141,3 @@ def _headers(provider: Provider) -> dict[str, str]:
 
 def _whole(response: httpx.Response) -> Json:
     return parse_object(response.read())
-
-
-def _lines(response: httpx.Response) -> Iterator[bytes]:
-    # httpx's own iter_lines also splits at U+2028 and its kin, which JSON allows inside a string.
-    rest = b""
-    for block in response.iter_bytes():
-        *whole, rest = (rest + block).split(b"\n")
-        yield from whole
-    yield rest

@@ -39,7 +39,7 @@ class Limits(NamedTuple):
             fits = min(self.budget or _USUAL_CONTEXT, max(shape.context_in(memory, kv_bits), 2 * _SMALLEST_CONTEXT))
         else:
             fits = self.budget or _USUAL_CONTEXT
-        return min(fits, self.budget or fits, configured or fits, shape.trained_context or fits)
+        return min(fits, self.budget or fits, configured or fits, max(shape.trained_context, 0) or fits)
 
 
 def _fitting(shape: Shape, vram: float, kv_bits: float) -> int:

@@ -7,11 +7,13 @@ from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Generic, TypeVar
 
+from meridian.llm.reminders import reminders
 from meridian.llm.types import Notify
 from meridian.store import locks
 from meridian.store.project import user_folder
 
 T = TypeVar("T")
+_WAITING = "Waiting for another run to finish with its local model"
 PATIENCE = 15.0
 """Seconds for which an unused model stays loaded while another process waits."""
 
@@ -48,7 +50,7 @@ class Turn(Generic[T]):
     def _take(self) -> tuple[T, ExitStack]:
         os.makedirs(self._held.parent, exist_ok=True)
         with ExitStack() as stack:
-            with _reminders(self._notify), locks.locked(self._wanted):
+            with reminders(lambda: self._notify(_WAITING), first=0.5), locks.locked(self._wanted):
                 stack.enter_context(locks.locked(self._held))
             model = stack.enter_context(self._load())
             released = threading.Event()
@@ -62,21 +64,3 @@ class Turn(Generic[T]):
                 idle = time.monotonic() - self._last_use > PATIENCE
                 if idle and not released.is_set() and locks.is_held(self._wanted):
                     self.release()
-
-
-@contextmanager
-def _reminders(notify: Notify) -> Generator[None, None, None]:
-    """Say that we wait, and go on saying it, lest the silence be taken for a stall."""
-    over = threading.Event()
-
-    def remind() -> None:
-        pause = 0.5
-        while not over.wait(pause):
-            notify("Waiting for another run to finish with its local model")
-            pause = 60
-
-    threading.Thread(target=remind, daemon=True).start()
-    try:
-        yield
-    finally:
-        over.set()

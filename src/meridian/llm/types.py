@@ -10,11 +10,17 @@ from meridian.shapes import Json
 Role = Literal["system", "user", "assistant", "tool"]
 ToolProtocol = Literal["native", "constrained", "text"]
 Finish = Literal["stop", "tool_calls", "length", "aborted"]
-Reason = Literal["auth", "quota", "context_overflow", "outage", "unsupported", "other"]
+Reason = Literal[
+    "auth", "quota", "context_overflow", "outage", "unsupported", "garbled", "turn_order", "filtered", "other"
+]
 
 
 class ModelError(MeridianError):
-    """A call failed, and repeating it will not help. `unsupported` means that tools or a schema were refused."""
+    """A call failed, and repeating it will not help.
+
+    `unsupported`: tools or a schema were refused. `garbled`: the server could not parse its own model's tool call.
+    `turn_order`: the model's template wants the user and the assistant to speak strictly in turn.
+    """
 
     def __init__(self, reason: Reason, cause: str, next_step: str) -> None:
         super().__init__(cause, next_step)
@@ -86,7 +92,10 @@ class Reply(NamedTuple):
 
 
 OnText = Callable[[str, bool], bool | None]
-"""Gets each new piece of a reply, and whether it is thinking. Returning True ends the reply as `aborted`."""
+"""Gets each new piece of a reply, and whether it is an aside: thinking, or part of a call.
+
+Returning True ends the reply as `aborted`.
+"""
 
 
 class Notify(Protocol):

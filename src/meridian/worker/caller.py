@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from meridian.config.sections.worker import TierName
+from meridian.llm.reminders import reminders
 from meridian.llm.types import Message, Model, Reply, Request
 from meridian.text import cut_middle
 from meridian.worker import tiers
@@ -11,6 +13,7 @@ from meridian.worker.channel import Channel
 from meridian.worker.options import Options
 from meridian.worker.stop import Stop
 
+SLOW_SECONDS = 15.0
 _LONGEST_REPLY = 16_000
 _BABBLE = re.compile(r"(.{1,200}?)\1{9,}", re.S)
 _BABBLE_SIZE = 2000
@@ -21,7 +24,7 @@ class Caller:
         self.model = model
         self.spent = 0
         self.last_prompt = 0
-        self._options, self._channel = options, channel
+        self._options, self.channel = options, channel
         self._tier_name: TierName = tier
 
     @property
@@ -46,10 +49,12 @@ class Caller:
         if allowance is not None and self.spent >= allowance:
             cause = f"the allowance of {allowance} tokens is spent"
             raise Stop("budget", cause, "Go on with --continue and a larger --max-tokens.")
-        reply = self.model.reply(self._bounded(request), self._listener(show and self._channel.attended, enough))
+        listener = _Listener(self.channel, show and self.channel.attended, enough, self.tier is tiers.SMALL)
+        with reminders(listener.report, first=SLOW_SECONDS):
+            reply = self.model.reply(self._bounded(request), listener.hear)
         self.last_prompt = reply.usage.input_tokens
         self.spent += reply.usage.input_tokens + reply.usage.output_tokens
-        self._channel.send("usage", **reply.usage._asdict())
+        self.channel.send("usage", **reply.usage._asdict())
         return reply
 
     def ask(self, instruction: str, material: str, max_tokens: int | None = None) -> str:
@@ -68,22 +73,40 @@ class Caller:
         limit = min(room, request.max_tokens or room) if room < _LONGEST_REPLY else request.max_tokens
         return request._replace(max_tokens=limit, effort=self._options.effort)
 
-    def _listener(self, show: bool, enough: Callable[[str], object] | None) -> Callable[[str, bool], bool]:
-        text, checked = "", 0
 
-        def hear(piece: str, is_thinking: bool) -> bool:
-            nonlocal text, checked
-            if show and not is_thinking:
-                self._channel.send("delta", text=piece)
-            self._channel.pulse()
-            text += "" if is_thinking else piece
-            if len(text) - checked >= _BABBLE_SIZE:
-                checked = len(text)
-                if self.tier is tiers.SMALL and _is_babble(text[-_BABBLE_SIZE:]):
-                    return True
-            return bool(enough and enough(text))
+@dataclass
+class _Listener:
+    """Follows one reply as it streams in."""
 
-        return hear
+    channel: Channel
+    show: bool
+    enough: Callable[[str], object] | None
+    may_babble: bool
+    text: str = ""
+    written: int = 0
+    checked: int = 0
+    reported: int = -1
+
+    def hear(self, piece: str, is_aside: bool) -> bool:
+        self.written += len(piece)
+        if self.show and not is_aside:
+            self.channel.send("delta", text=piece)
+        self.channel.pulse()
+        if is_aside or not (self.may_babble or self.enough):
+            return False
+        self.text += piece
+        if self.may_babble and len(self.text) - self.checked >= _BABBLE_SIZE:
+            self.checked = len(self.text)
+            if _is_babble(self.text[-_BABBLE_SIZE:]):
+                return True
+        return bool(self.enough and self.enough(self.text))
+
+    def report(self) -> None:
+        """Only news is reported, so that a model that hangs still counts as stalled."""
+        if self.written > self.reported and not (self.show and self.written):
+            self.reported = self.written
+            doing = f"has written {self.written} characters so far" if self.written else "is reading its prompt"
+            self.channel.notice(f"The model {doing}.")
 
 
 def _is_babble(tail: str) -> bool:

@@ -22,6 +22,7 @@ from meridian.worker.transcript import Action, Transcript
 _TRIES = 3
 _TINY = 3e9
 _SIMPLER: dict[ToolProtocol, ToolProtocol] = {"native": "constrained", "constrained": "text"}
+_GARBLED = "Your tool call could not be read, so nothing was run. Send it again, and keep it short."
 _BLOCK_EXAMPLE = "src/app.py\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n>>>>>>> REPLACE"
 
 
@@ -42,9 +43,20 @@ class Mind:
                 failures += 1
                 self._correct(str(error), is_hopeless=failures % _TRIES == 0)
             except ModelError as error:
-                has_shrunk = error.reason == "context_overflow" and self._shrink(context)
-                if not has_shrunk and not (error.reason == "unsupported" and self._step_down(error.cause)):
+                if error.reason == "garbled":
+                    failures += 1
+                    self._correct(_GARBLED, is_hopeless=failures % _TRIES == 0)
+                elif not self._adapt(error, context):
                     raise
+
+    def _adapt(self, error: ModelError, context: int) -> bool:
+        """Whether the request can be changed so that the server may take it."""
+        if error.reason == "turn_order" and not self._window.in_strict_turns:
+            self._window.in_strict_turns = True
+            return True
+        if error.reason == "context_overflow":
+            return self._shrink(context)
+        return error.reason == "unsupported" and self._step_down(error.cause)
 
     def _try(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
         request = self._window.request(self.dialect, tools)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from meridian.llm.tokens import estimate, estimate_echo
 from meridian.llm.types import Message, Request, ToolSpec
@@ -23,6 +23,7 @@ class Window:
     ) -> None:
         """`folder` is the session's, as the model would write it; `autocompact` is a percentage of the limit."""
         self.plan = ""
+        self.in_strict_turns = False
         self._transcript, self._caller, self._channel, self._folder = transcript, caller, channel, folder
         self._instructions, self._autocompact = instructions, autocompact
         self._view = View(**as_object(transcript.kept.get("view")))
@@ -99,7 +100,8 @@ class Window:
         messages = [Message("system", f"{dialect.instructions(tools)}\n\n{extra}".strip())]
         for entry in visible(self._transcript, view, self._folder):
             messages += dialect.messages(entry) if isinstance(entry, Step) else [Message("user", entry.text)]
-        return dialect.request(list(_joined(messages)), tools)
+        messages = list(_joined(messages))
+        return dialect.request(list(_in_turns(messages)) if self.in_strict_turns else messages, tools)
 
     def _start_of_latest(self, tokens: int) -> int:
         """The last step, and as many before it as fit."""
@@ -117,6 +119,17 @@ def _joined(messages: list[Message]) -> Iterator[Message]:
     for is_user, run in groupby(messages, lambda message: message.role == "user"):
         together = list(run)
         yield from [Message("user", "\n\n".join(message.content for message in together))] if is_user else together
+
+
+def _in_turns(messages: list[Message]) -> Iterator[Message]:
+    """Mistral's models refuse the user's words straight after a tool's result, and two replies in a row."""
+    yield messages[0]
+    for before, message in pairwise(messages):
+        if (before.role, message.role) == ("tool", "user"):
+            yield Message("assistant", "I have the result.")
+        elif before.role == message.role == "assistant":
+            yield Message("user", "Go on.")
+        yield message
 
 
 def _too_long(size: int, limit: int, context: int) -> tuple[str, View]:

@@ -17,7 +17,7 @@ from meridian.worker.tools import diagnostics, source
 _ROLE = "You edit files. You reply with only the complete new file in one code block."
 _TEMPERATURES = (0, 0.4, 0.8)
 _LONGEST_PART = 6000
-_DEFINITION = re.compile(r"^\s*(?:export |pub |async )*(?:def|class|function|func|fn) +(\w+)", re.M)
+_DEFINITION = re.compile(r"^[ \t]*(?:export |pub |async )*(?:def|class|function|func|fn) +(\w+)", re.M)
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rb": "ruby", "rs": "rust", "md": "markdown"}
 
 
@@ -39,6 +39,7 @@ def write(caller: Caller, job: Job) -> ToolCall:
     part = _part(job.text, job.task, min(room // 4, _LONGEST_PART))
     problem = ""
     for temperature in _TEMPERATURES:
+        caller.channel.notice(f"Writing {job.path} again: {problem}" if problem else f"Writing {job.path}.")
         prompt = _prompt(job, part, problem, room // 6)
         request = Request(
             [Message("system", _ROLE), Message("user", prompt)],
