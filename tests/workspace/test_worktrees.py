@@ -92,7 +92,7 @@ def test_reopening_keeps_the_folder_or_makes_it_again(meridian, project):
     worktree = create(project)
     (worktree.path / "a").write_text("1")
     tip = worktrees.commit(worktree, "p1", "Work")
-    assert worktrees.reopen(project, "p1") == worktree._replace(base=tip, fresh=False)
+    assert worktrees.reopen(project, "p1") == worktree._replace(base=tip)
     shutil.rmtree(worktree.path)
     assert worktrees.reopen(project, "meridian/p1") == worktree._replace(base=tip)
     assert (worktree.path / "a").read_text() == "1"

@@ -14,7 +14,7 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import as_text
 from meridian.text import encode, one_line
-from meridian.workspace import changes, commits, copies, git, snapshot, worktrees
+from meridian.workspace import changes, commits, copies, git, snapshot, submodules, worktrees
 
 TASK = "Meridian-Task"
 """Names the mission and the task that a commit holds. It is written with the merge, so no crash can part them."""
@@ -99,6 +99,9 @@ class Branch:
         # No agent is at work there, so a lock on the index is one that a killed process left.
         (repository.git_dir / "index.lock").unlink(missing_ok=True)
         repository.run("read-tree", "--reset", "-u", tree)
+        # One that stayed at its old commit would undo another task's move of it.
+        if not submodules.stranded(repository):
+            submodules.fill(repository, self.repository.top)
         repository.run("update-ref", "-m", f"meridian: {self.mission.id}", f"refs/heads/{reopened.branch}", tip)
 
     def _reopen(self, task_branch: str) -> worktrees.Worktree:

@@ -155,10 +155,11 @@ class Schedule:
     def _clear_away(self, name: str) -> None:
         """The merged work is on the branch as another commit, which git cannot tell. Other tries keep any work."""
         spawns = self.past.spawns[name]
+        is_whole = not Folder.of(self.project, spawns[-1].id).facts().get("not_on_branch")
         for branch in {each.branch or each.id for each in spawns}:
             with suppress(MeridianError):
                 if worktrees.path_of(self.project, branch.removeprefix(worktrees.PREFIX)).exists():
-                    worktrees.remove(self.project, branch, force=branch == spawns[-1].branch)
+                    worktrees.remove(self.project, branch, force=is_whole and branch == spawns[-1].branch)
 
     def _latest(self, name: str) -> Spawn:
         return self.past.spawns[name][-1]

@@ -1,5 +1,7 @@
 """How a spawn is shown, as JSON and as text."""
 
+import os
+
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_number, as_object, as_objects
@@ -36,14 +38,14 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Json:
         "last_message": _last_message(project, spawn),
         "log_path": str(folder.stderr) if folder.stderr.exists() else None,
         "branch": spawn.branch,
-        "worktree": spawn.worktree,
+        "worktree": spawn.worktree if spawn.worktree and os.path.isdir(spawn.worktree) else None,
         "changes_known": "changed_files" in facts,
         "shared_checkout": bool(facts.get("shared")),
         "review": facts.get("review") or None,
         "warnings": as_list(params.get("warnings")) + as_list(facts.get("warnings")),
         **{
             key: as_list(facts.get(key))
-            for key in ("changed_files", "tests_touched", "checks", "denials", "undelivered")
+            for key in ("changed_files", "not_on_branch", "tests_touched", "checks", "denials", "undelivered")
         },
         "attempts": [
             {key: each.get(key) for key in ("model", "status", "failure_reason")}
@@ -129,6 +131,7 @@ def findings(shown: Json) -> dict[str, object]:
         "Changed": _changed(shown),
         "Tests changed or deleted": _some(shown["tests_touched"]),
         "Branch": shown["branch"],
+        "Not on the branch, since it is in a submodule": _some(shown["not_on_branch"]),
         "Denied": "; ".join(map(str, shown["denials"])),
         "Messages not delivered": "; ".join(map(str, shown["undelivered"])),
         "Next": shown["failure_reason"] in ("orphaned", "timeout", "stalled")

@@ -40,10 +40,10 @@ def merge(
     from meridian.workspace import git, merging
 
     mission = record.find(project, mission_id)
-    stands, target = state.read(mission), git.require(project.checkout, "a merge").branch()
+    stands, target = state.read(mission), git.require(project.checkout, "a merge").branch() or merging.DETACHED
     if stands.live:
         raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
-    if not target or target == mission.branch:
+    if target == mission.branch:
         raise MeridianError(f"{mission.id} has no other branch to go to here", "Check out the one that should get it.")
     message = one_line(f"Merge {mission.branch}: {stands.goal}".removesuffix(": "), 200)
     result = merging.merge(project, mission.branch, target, message, _gate(mission, checks))

@@ -16,6 +16,7 @@ from meridian.schema import Arg
 from meridian.shapes import Json, as_list, as_text
 from meridian.spawn import plan, reconcile, relay
 from meridian.store.project import Project
+from meridian.text import one_line
 
 if TYPE_CHECKING:
     from meridian.workspace.git import Repository
@@ -48,16 +49,20 @@ def merge(
 
     spawn = reconcile.find(project, spawn_id)
     repository = git.require(project.checkout, "a merge")
-    source, target = _work_of(project, repository, spawn), repository.branch()
-    if not target or target == spawn.branch:
+    source, target = _work_of(project, repository, spawn), repository.branch() or merging.DETACHED
+    if target == spawn.branch:
         raise MeridianError(
-            f"{repository.top} is on {'its own branch' if target else 'no branch'}, so {spawn.id} has nowhere to go",
+            f"{repository.top} is on {target}, so {spawn.id} has nowhere to go",
             "Run this in a checkout of the branch that should get the work.",
         )
     message = f"Merge {spawn.branch}" + (f": {spawn.desc}" if spawn.desc else "")
     result = merging.merge(project, source, target, message, _gate(project, spawn, checks))
     if result.status == "merged" and spawn.status != "succeeded":
         notice.warn(f"{spawn.id} was merged although it did not succeed ({spawn.error or spawn.status})")
+    if left := as_list(Folder.of(project, spawn.id).facts().get("not_on_branch")):
+        notice.warn(
+            f"work in a submodule is not merged, and stays in {spawn.worktree}: {one_line(', '.join(left), 400)}"
+        )
     cause = result.cause(spawn.id, target)
     return {
         "spawn_id": spawn.id,
@@ -82,7 +87,10 @@ def _work_of(project: Project, repository: "Repository", spawn: Spawn) -> str:
             f"Whatever it changed is in the checkout already; see `meridian spawn diff {spawn.id}`.",
         )
     if not (tip := repository.resolve(f"refs/heads/{spawn.branch}")):
-        raise MeridianError(f"the branch {spawn.branch} no longer exists", f"See `meridian spawn diff {spawn.id}`.")
+        step = f"`meridian mission merge {spawn.mission_id}` brings its work." if spawn.mission_id else ""
+        raise MeridianError(
+            f"the branch {spawn.branch} no longer exists", step or f"See `meridian spawn diff {spawn.id}`."
+        )
     continued = history.select(project, branch=[spawn.branch])
     head = as_text(Folder.of(project, spawn.id).facts().get("head"))
     return head if head and any(spawn.id == later.continues for later in continued) else tip

@@ -10,7 +10,13 @@ from meridian.errors import MeridianError
 from meridian.workspace import changes, combine, snapshot
 from meridian.workspace.git import Repository
 
-_UNDER_WAY = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+_UNDER_WAY = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
 
 
 class Move(NamedTuple):
@@ -53,6 +59,8 @@ def require_settled(repository: Repository) -> None:
                 f"a git {command} is under way in {repository.top}",
                 f"Finish it, or run `git {command} --abort`; then merge again.",
             )
+    if (repository.git_dir / "BISECT_LOG").exists():
+        raise MeridianError(f"a git bisect is under way in {repository.top}", "Run `git bisect reset` and merge again.")
     if repository.run("ls-files", "--unmerged"):
         raise MeridianError(
             f"{repository.top} has unresolved conflicts", "Resolve them (`git status`) and merge again."

@@ -13,12 +13,15 @@ from meridian.errors import MeridianError
 from meridian.process import tree
 from meridian.store import files
 from meridian.text import duration, encode
-from meridian.workspace import git, snapshot
+from meridian.workspace import git, redirect, snapshot
 from meridian.workspace.excerpt import Excerpt
 
+SANDBOXED = "  # sandboxed"
+"""Ends a command that must run in a sandbox, wherever the command goes and whoever runs it."""
 _POLL = 0.1
 _GRACE = 2
 _LONGEST_LOG = 16 << 20
+_LACKS = "a worktree has ignored files, such as .venv, only from `copy` or `setup` under [worktree] in config"
 # The exit code comes back on stdout, so it is right even if a supervisor reaps this shell as a stray child.
 # When our end of stdin closes, by our choice or our death, the shell's process group ends itself.
 _WRAPPER = f"""
@@ -57,6 +60,7 @@ def run(
     if not commands:
         return []
     results: list[CheckResult] = []
+    env = {**env, **redirect.for_checks(cwd, env), "PWD": str(cwd)}
     with snapshot.noting_litter(cwd, litter):
         for command in commands:
             if keep_going():
@@ -74,14 +78,14 @@ def own_environment() -> dict[str, str]:
 
 
 def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
-    argv = ["/bin/sh", "-c", command]
-    if not sandboxed:
+    argv = ["/bin/sh", "-c", command.removesuffix(SANDBOXED)]
+    if not (sandboxed or command.endswith(SANDBOXED)):
         return argv
     from meridian.process import sandbox
 
     if not sandbox.available():
         raise MeridianError(
-            "a check that a sandboxed agent asked for must run in a sandbox, and this machine has none",
+            "a check that a planner or a sandboxed agent asked for must run in a sandbox, and this machine has none",
             "Install bubblewrap, or start the spawn from outside the sandbox.",
         )
     repository = git.locate(cwd)
@@ -115,6 +119,8 @@ def _run_one(
         finally:
             tree.end(mark, _GRACE)
     ending = f"exit code {code}" if code else f"timed out after {duration(limit)}" if is_late else "stopped"
+    if code == 127 and "MERIDIAN_CHECKOUTS" in env:
+        ending += f"; {_LACKS}"
     text = output.excerpt.text() if code == 0 else f"{output.excerpt.text()}\n[{ending}]".lstrip("\n")
     return CheckResult(command, code == 0, secrets.mask(text, secrets.known(env)), code)
 

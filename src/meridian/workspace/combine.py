@@ -46,6 +46,8 @@ def empty_tree(repository: Repository) -> str:
 def is_merged_anywhere(repository: Repository, branch: str) -> bool:
     """Whether each piece of work on a branch is also on another, as itself or as a copy."""
     others = (f"--exclude={branch}", "--branches", "--remotes")
+    if not repository.branch():
+        others = (*others, "HEAD")
     only_here = commits.read(repository, f"refs/heads/{branch}", "--not", *others)
     work = {each.id for each in only_here if not each.trailer(commits.SNAPSHOT)}
     return not work or work <= _copied(repository, *others, f"^refs/heads/{branch}")

@@ -90,12 +90,16 @@ def locate(folder: Path) -> Repository | None:
     """The repository that holds a folder. Starts no process."""
     folder = folder.resolve()
     for top in (folder, *folder.parents):
-        if top.parent.name == "worktrees" and (root := _owner(top.parent.parent)):
-            main = locate(root)
-            return main and registered(main, top)
+        if main := main_of(top):
+            return registered(main, top)
         if git_dir := _git_dir(top):
             return Repository(top, git_dir, _follow(git_dir / "commondir") or git_dir)
     return None
+
+
+def main_of(top: Path) -> Repository | None:
+    """The project's own checkout, if `top` is where one of our worktrees would be."""
+    return locate(root) if top.parent.name == "worktrees" and (root := _owner(top.parent.parent)) else None
 
 
 def require(folder: Path, purpose: str) -> Repository:

@@ -19,6 +19,8 @@ from meridian.workspace.checks import CheckResult
 from meridian.workspace.git import Repository
 
 Status = Literal["merged", "already_merged", "conflict", "checks_failed"]
+DETACHED = "HEAD"
+"""As a target: the commit that the caller's checkout is at, on no branch."""
 _TRIES = 5
 
 
@@ -101,6 +103,9 @@ def _attempt(project: Project, main: Repository, work: str, target: _Target, mes
 
 
 def _find(project: Project, main: Repository, branch: str) -> _Target:
+    if branch == DETACHED:
+        here = git.require(project.checkout, "a merge")
+        return _Target(DETACHED, here.resolve(DETACHED), here, project.checkout)
     ref = f"refs/heads/{branch}"
     with main.lock("worktrees"):
         listed = main.run("for-each-ref", "--count=1", "--format=%(refname) %(objectname) %(worktreepath)", ref)
@@ -131,12 +136,11 @@ def _check(project: Project, commit: str, gate: Gate) -> list[CheckResult]:
     with scratch.checkout(project, commit, gate.copy) as folder:
 
         def run(commands: Sequence[str]) -> list[CheckResult]:
-            env = checks.own_environment() | {"PWD": str(folder)}
             return checks.run(
                 commands,
                 folder,
                 limit=gate.limit,
-                env=env,
+                env=checks.own_environment(),
                 sandboxed=gate.sandboxed,
                 log=gate.log,
                 keep_going=gate.keep_going,

@@ -21,7 +21,7 @@ _CACHES = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".tox/", ".coverage"),
     *(".venv/", "node_modules/", ".eslintcache", ".DS_Store"),
 )
-_UNTRACKED = ("--others", "--exclude-standard", *(f"--exclude={name}" for name in (".meridian/", *_CACHES)))
+UNTRACKED = ("--others", "--exclude-standard", *(f"--exclude={name}" for name in (".meridian/", *_CACHES)))
 # Each snapshot would read a stray data set again, and store it in the user's repository.
 _LARGEST_STRAY = 50 << 20
 
@@ -93,7 +93,7 @@ def noting_litter(checkout: Path, litter: Path | None = None) -> Generator[None,
     if repository and note and before is not None:
         with suppress(GitError):
             if left := _pending(repository, checkout, note) - before:
-                files.replace_json(note, files.read_json(note) | {path: _stamp(repository.top / path) for path in left})
+                files.replace_json(note, files.read_json(note) | {path: stamp(repository.top / path) for path in left})
 
 
 def copied_into(repository: Repository) -> set[str]:
@@ -111,7 +111,7 @@ def _litter_file(repository: Repository, named: Path | None) -> Path | None:
 def _pending(repository: Repository, folder: Path, litter: Path | None) -> set[str]:
     """The paths that differ from the index."""
     inner = "." if repository.ours else os.path.relpath(folder.resolve(), repository.top)
-    listed = git.split(repository.run("ls-files", "-z", "-t", "--modified", *_UNTRACKED, "--", inner))
+    listed = git.split(repository.run("ls-files", "-z", "-t", "--modified", *UNTRACKED, "--", inner))
     if inner != ".":
         if repository.attempt("check-ignore", "--quiet", f"./{inner}/", env={"GIT_LITERAL_PATHSPECS": "0"})[0] == 0:
             raise GitError(f"the repository at {repository.top} ignores {folder}", "Run `git init` in the project.")
@@ -119,12 +119,12 @@ def _pending(repository: Repository, folder: Path, litter: Path | None) -> set[s
         listed += git.split(repository.run("ls-files", "-z", "-t", "--modified"))
     untracked = [path for entry in listed if entry[0] == "?" for path in _unfold(repository, entry[2:])]
     paths = {entry[2:] for entry in listed if entry[0] != "?"}
-    paths.update(path for path in untracked if repository.ours or _stamp(repository.top / path)[1] < _LARGEST_STRAY)
+    paths.update(path for path in untracked if repository.ours or stamp(repository.top / path)[1] < _LARGEST_STRAY)
     noted = files.read_json(litter) if litter else {}
     return {
         path
         for path in paths
-        if not is_state(path) and not (path in noted and noted[path] == _stamp(repository.top / path))
+        if not is_state(path) and not (path in noted and noted[path] == stamp(repository.top / path))
     }
 
 
@@ -135,7 +135,7 @@ def _unfold(repository: Repository, path: str) -> list[str]:
     if not (repository.top / path / ".git").is_dir():
         return []
     with scratch_index(repository, empty=True) as index:
-        inside = repository._replace(top=repository.top / path, ours=True).run("ls-files", "-z", *_UNTRACKED, env=index)
+        inside = repository._replace(top=repository.top / path, ours=True).run("ls-files", "-z", *UNTRACKED, env=index)
     return [each for name in git.split(inside) for each in _unfold(repository, path + name)]
 
 
@@ -150,7 +150,7 @@ def _is_storable(top: Path, path: str) -> bool:
     return readable and ("/" not in path or os.path.realpath(file.parent) == str(file.parent))
 
 
-def _stamp(file: Path) -> list[int]:
+def stamp(file: Path) -> list[int]:
     try:
         status = file.lstat()
     except OSError:

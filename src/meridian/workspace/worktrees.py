@@ -10,7 +10,7 @@ from meridian.errors import MeridianError
 from meridian.store import files, locks
 from meridian.store.project import Project
 from meridian.text import encode
-from meridian.workspace import combine, commits, copies, git, snapshot
+from meridian.workspace import combine, commits, copies, git, redirect, snapshot, submodules
 from meridian.workspace.git import Repository
 
 PREFIX = "meridian/"
@@ -25,8 +25,6 @@ class Worktree(NamedTuple):
     """The commit at which the branch stood when the worktree was made or reopened."""
     cwd: Path
     """The project's folder in it: `path`, unless the project is a subfolder of its repository."""
-    fresh: bool = True
-    """Whether the files were just checked out, so that the set-up command has yet to run."""
 
 
 def create(project: Project, name: str, *, source: Path, base: str | None = None, copy: Sequence[str] = ()) -> Worktree:
@@ -56,10 +54,9 @@ def reopen(project: Project, name: str, *, copy: Sequence[str] = ()) -> Worktree
             main.attempt("worktree", "remove", "--force", str(path))
             repository = register(project, main, name, branch)
         fill(repository, main, copies.find(main, project.root, copy))
-        return Worktree(repository.top, branch, tip, folder_in(project, repository))
-    repository = _open(path)
-    _mend_links(repository)
-    return Worktree(repository.top, branch, tip, folder_in(project, repository), fresh=False)
+    else:
+        _mend_links(repository := _open(path))
+    return Worktree(repository.top, branch, tip, folder_in(project, repository))
 
 
 def commit(worktree: Worktree, spawn_id: str, message: str) -> str:
@@ -80,6 +77,11 @@ def commit(worktree: Worktree, spawn_id: str, message: str) -> str:
     if files.read_text(repository.git_dir / "HEAD") != f"ref: {ref}\n":
         repository.run("symbolic-ref", "HEAD", ref)
     return tip
+
+
+def set_up_note(worktree: Worktree) -> Path:
+    """A file that holds the set-up commands that have succeeded in it. It goes when the folder does."""
+    return _open(worktree.path).git_dir / "meridian-setup.json"
 
 
 def reason_to_keep(project: Project, name: str) -> str | None:
@@ -131,8 +133,10 @@ def register(project: Project, main: Repository, name: str, *start: str) -> Repo
 
 def fill(repository: Repository, origin: Repository, extras: Sequence[str]) -> None:
     repository.run("read-tree", "--reset", "-u", "HEAD")
+    submodules.fill(repository, origin.top)
     if extras:
         files.replace_json(repository.git_dir / snapshot.COPIED, {"paths": copies.make(origin, repository, extras)})
+    redirect.link_packages(repository)
 
 
 def discard(main: Repository, path: Path) -> None:
@@ -217,4 +221,4 @@ def _unsaved(main: Repository, path: Path, tip: str | None) -> str | None:
         return "is not a worktree on a branch of its own"
     if snapshot.tree_of(repository, path) != main.resolve(f"{tip}^{{tree}}"):
         return "has uncommitted changes"
-    return None
+    return "has work in a submodule" if submodules.stranded(repository) else None

@@ -93,7 +93,7 @@ def _beyond(after: list[str], before: list[str]) -> list[str]:
 
 
 def _execute(case: Case, command: str, folder: Path, sandboxed: bool) -> _Run:
-    env = checks.own_environment() | {"PWD": str(folder)}
+    env = checks.own_environment()
     with tempfile.TemporaryDirectory() as temporary:
         log = Path(temporary, "log")
         [result] = checks.run(

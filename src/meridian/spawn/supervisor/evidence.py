@@ -1,14 +1,15 @@
 """Where a spawn works, and what it changed there, according to git and not to its own words."""
 
+import os
 from pathlib import Path
 
 from meridian import secrets
 from meridian.records import history
-from meridian.shapes import Json
+from meridian.shapes import Json, as_list
 from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.store import files
 from meridian.text import one_line
-from meridian.workspace import snapshot
+from meridian.workspace import git, snapshot, submodules
 
 
 def prepare(job: Job) -> Verdict | None:
@@ -16,7 +17,7 @@ def prepare(job: Job) -> Verdict | None:
     if job.target.adapter == "native" or job.memo.get("worktree"):
         return None
     if not job.plan.isolation.wanted:
-        job.remember(base=snapshot.take(job.cwd))
+        job.remember(base=snapshot.take(job.cwd), in_submodules=_in_submodules(job))
         return None
     from meridian.spawn.supervisor import verify
     from meridian.workspace import worktrees
@@ -28,10 +29,14 @@ def prepare(job: Job) -> Verdict | None:
         tree = worktrees.create(job.project, job.spawn.id, source=job.cwd, base=wanted.base, copy=wanted.copy)
     job.remember(cwd=str(tree.cwd), base=tree.base, worktree=[str(tree.path), tree.branch])
     history.update(job.project, job.spawn.id, branch=tree.branch, worktree=str(tree.path), execution_cwd=str(tree.cwd))
-    for result in verify.run_commands(job, wanted.setup if tree.fresh else ()):
+    note = worktrees.set_up_note(tree)
+    done = as_list(files.read_json(note).get("done"))
+    for command in [each for each in wanted.setup if each not in done]:
+        [result] = verify.run_commands(job, [command])
         if not result.passed:
-            detail = f"the worktree's set-up command `{result.command}` failed:\n{result.excerpt}"
+            detail = f"the worktree's set-up command `{command}` failed:\n{result.excerpt}"
             return job.interruption() or Verdict("harness_error", detail, could_not_start=True)
+        files.replace_json(note, {"done": (done := [*done, command])})
     return None
 
 
@@ -65,16 +70,29 @@ def conclude(job: Job) -> Json:
     return {
         "base": base,
         "head": head,
-        "changed_files": found.files,
+        "changed_files": sorted({*found.files, *_changed_in_submodules(job)}),
+        "not_on_branch": submodules.stranded(git.require(job.cwd, "a diff")) if job.memo.get("worktree") else [],
         "tests_touched": _tests_touched(job, base, head) if job.spawn.continues else found.tests_touched,
         "shared": not job.memo.get("worktree"),
     }
 
 
+def _changed_in_submodules(job: Job) -> set[str]:
+    before, after = job.memo.get("in_submodules", {}), _in_submodules(job)
+    return {path for path in {*before, *after} if before.get(path) != after.get(path)}
+
+
+def _in_submodules(job: Job) -> dict[str, list[int]]:
+    if not (repository := git.locate(job.cwd)):
+        return {}
+    edits = submodules.edits(repository)
+    return {os.path.relpath(repository.top / path, job.cwd.resolve()): stamp for path, stamp in edits.items()}
+
+
 def _tests_touched(job: Job, base: str, head: str) -> list[str]:
     """Checks may pass now only because an earlier try deleted a test."""
     from meridian.spawn import continuation
-    from meridian.workspace import changes, git
+    from meridian.workspace import changes
 
     began = continuation.unfinished_since(job.project, git.require(job.cwd, "a diff"), job.spawn.id, base)
     return changes.between(job.cwd, began, head, job.plan.checks.commands).tests_touched

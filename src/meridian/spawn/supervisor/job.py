@@ -82,6 +82,10 @@ class Job:
 
     def environment(self, harness: dict[str, str] | None = None) -> dict[str, str]:
         added = environment.for_spawn(self.project, self.plan, str(self.cwd), harness or {})
+        if self.memo.get("worktree"):
+            from meridian.workspace import redirect
+
+            added |= redirect.for_python(self.cwd, os.environ | added)
         return os.environ | added
 
     def interruption(self) -> Verdict | None:

@@ -1,0 +1,68 @@
+"""Submodules: fill them in a worktree, and notice work in them, which no snapshot or branch of the project holds."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from meridian.workspace import git, snapshot
+from meridian.workspace.git import Repository
+
+
+def fill(worktree: Repository, main: Path) -> None:
+    """Clone anew those that the checkout at `main` has, from there. One that lacks the wanted commit stays empty."""
+    import shutil
+
+    for path, commit in _recorded(worktree).items():
+        place, source = worktree.top / path, _at(main / path)
+        if not (source and place.is_dir() and place.resolve() == place and source.resolve(f"{commit}^{{commit}}")):
+            continue
+        shutil.rmtree(place)
+        source.run("clone", "--quiet", "--no-checkout", "--template=", "--", str(source.common), str(place))
+        inner = git.require(place, "a submodule")
+        if address := source.attempt("config", "remote.origin.url")[1].strip():
+            inner.run("config", "remote.origin.url", address)
+        if not inner.attempt("checkout", "--quiet", "--detach", commit)[0]:
+            fill(inner, main / path)
+
+
+def edits(repository: Repository, settings: Repository | None = None) -> dict[str, list[int]]:
+    """The uncommitted files in them, each with a stamp that changes when the file does."""
+    outer, found = settings or repository, dict[str, list[int]]()
+    for path, inner in _present(repository):
+        # Read with the outer repository's settings, since a submodule's own can name commands to run.
+        index = {"GIT_INDEX_FILE": str(inner.git_dir / "index")}
+        listing = ("ls-files", "-z", "--modified", *snapshot.UNTRACKED)
+        names = git.split(outer._replace(top=inner.top, ours=True).attempt(*listing, env=index)[1])
+        own = {name: snapshot.stamp(inner.top / name) for name in names} | edits(inner, outer)
+        found |= {f"{path}/{name}": stamp for name, stamp in own.items()}
+    return found
+
+
+def stranded(worktree: Repository) -> list[str]:
+    """The work in them that only this worktree has: uncommitted files, and commits that were never pushed."""
+    found, main = list(edits(worktree)), git.main_of(worktree.top)
+    for path, inner in _present(worktree):
+        # A partial clone would fetch, with whatever command its settings name.
+        offline = {"GIT_ALLOW_PROTOCOL": "none"}
+        unpushed = inner.attempt("rev-list", "-1", "HEAD", "--not", "--remotes", env=offline)[1].strip()
+        theirs = main and _at(main.top / path)
+        if unpushed and not (theirs and theirs.resolve(f"{unpushed}^{{commit}}")):
+            found.append(path)
+    return sorted(found)
+
+
+def _present(repository: Repository) -> Iterator[tuple[str, Repository]]:
+    return ((path, inner) for path in _recorded(repository) if (inner := _at(repository.top / path)))
+
+
+def _recorded(repository: Repository) -> dict[str, str]:
+    """The commit of each, by its path."""
+    if not os.path.exists(repository.top / ".gitmodules"):
+        return {}
+    entries = (entry.split("\t", 1) for entry in git.split(repository.attempt("ls-files", "-z", "--stage")[1]))
+    return {path: about.split()[1] for about, path in entries if about.startswith("160000 ")}
+
+
+def _at(folder: Path) -> Repository | None:
+    found = git.locate(folder)
+    return found if found and found.top == folder else None
