@@ -1,6 +1,7 @@
 """The journal, its fold, and the index that must never change an answer."""
 
 import json
+import os
 import random
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.records import history
+from meridian.records import history, sessions
 from meridian.records.spawn import Spawn, apply
 from meridian.store.journal import Journal
 from meridian.store.project import Project
@@ -110,3 +111,35 @@ def test_answers_equal_the_plain_fold_whatever_happens_to_the_cache(tmp_path, se
             each for each in truth if not each.collected and not each.parent_id
         ]
     assert (project.cache / "spawns.sqlite").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [b'{"a":' * 100_000, b"[" * 10**6, b'{"a":"' + b"x" * 10**7, b'{"' * 10**6, b'{"a":' + b"9" * 10**5 + b"}"],
+    ids=["deep objects", "deep lists", "torn and huge", "many starts", "huge number"],
+)
+def test_a_hostile_line_costs_no_other(tmp_path, line):
+    (tmp_path / "j").write_bytes(b'{"event":"a"}\n' + line + b'\n{"event":"b"}')
+    assert [each["event"] for each in Journal(tmp_path / "j").events()] == ["a", "b"]
+
+
+def test_a_journal_that_was_saved_with_other_line_ends(tmp_path):
+    (tmp_path / "j").write_bytes(b'{"event":"a"}\r' * 1000)
+    assert len(list(Journal(tmp_path / "j").events())) == 1000
+
+
+def test_a_session_that_started_on_a_torn_line(tmp_path):
+    project = Project(tmp_path, tmp_path, tmp_path)
+    sessions.journal(project).path.write_text('{"chat_id":"c1","ev{"chat_id":"c2","event":"start","model":"m"}\n')
+    assert [sessions.get(project, "c2")] == sessions.every(project) == [sessions.Session("c2", model="m")]
+
+
+def test_damage_that_the_stamp_cannot_see_changes_no_answer(tmp_path):
+    project = Project(tmp_path, tmp_path, tmp_path)
+    random_history(project, random.Random(0), 900)
+    truth, database = history.select(project), project.cache / "spawns.sqlite"
+    before = database.stat()
+    database.write_bytes(database.read_bytes().replace(b'["p1', b'\0"p1'))
+    os.utime(database, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert history.select(project) == history.select(project) == truth
+    assert b'\0"p1' not in database.read_bytes()

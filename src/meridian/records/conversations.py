@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from meridian.errors import NotFound
 from meridian.records import history, sessions
-from meridian.records.spawn import FORMAT_VERSION, Spawn
+from meridian.records.spawn import Spawn
+from meridian.records.version import FORMAT_VERSION
 from meridian.shapes import as_text
 from meridian.store.journal import Journal, now
 from meridian.store.project import Project

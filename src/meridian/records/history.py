@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from meridian.errors import NotFound
 from meridian.records import index
-from meridian.records.spawn import FORMAT_VERSION, Spawn, apply, is_spawn_id
+from meridian.records.spawn import Spawn, apply, is_spawn_id
+from meridian.records.version import FORMAT_VERSION
 from meridian.shapes import Json
 from meridian.store import cache, covered, files
 from meridian.store.journal import Journal
@@ -41,8 +42,12 @@ def journal(project: Project) -> Journal:
 
 
 def event(name: str, spawn_id: str, /, **values: object) -> Json:
-    clean = {key: encode(value).decode() if isinstance(value, str) else value for key, value in values.items()}
+    clean = {key: _storable(value) for key, value in values.items()}
     return {"v": FORMAT_VERSION, "event": name, "id": spawn_id, **clean}
+
+
+def _storable(value: object) -> object:
+    return encode(value).decode().replace("\0", "") if isinstance(value, str) else value
 
 
 def update(project: Project, spawn_id: str, **values: object) -> None:
@@ -60,7 +65,7 @@ def get_many(project: Project, spawn_ids: Iterable[str]) -> dict[str, Spawn]:
 
 def select(project: Project, limit: int = END, before: int = END, **where: Sequence[object]) -> list[Spawn]:
     """Spawns numbered below `before`, newest first, whose fields each have one of the given values."""
-    wanted = {name: [encode(v).decode() if isinstance(v, str) else v for v in values] for name, values in where.items()}
+    wanted = {name: list(map(_storable, values)) for name, values in where.items()}
 
     def matching(view: _View) -> list[Spawn]:
         found = [

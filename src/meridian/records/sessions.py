@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.records.spawn import FORMAT_VERSION
-from meridian.shapes import Json, as_text, parse_object
+from meridian.records.version import FORMAT_VERSION, require_readable
+from meridian.shapes import Json, as_text
 from meridian.store import files, locks
-from meridian.store.journal import Journal, now
+from meridian.store.journal import Journal, events_on, now
 from meridian.store.project import Project
 
 _ID = re.compile(r"c[1-9][0-9]{0,14}")
@@ -52,6 +52,8 @@ def apply(session: Session | None, event: Json) -> Session | None:
         key: value for key, value in event.items() if key in Session._fields[:-1] and isinstance(value, str)
     }
     kind, instance = event.get("event"), as_text(event.get("session_instance_id"))
+    if kind in ("start", "update", "stop"):
+        require_readable(event)
     if kind == "start":
         session = Session(event["chat_id"])
     elif not session or kind not in ("update", "stop") or instance not in ("", session.session_instance_id):
@@ -68,8 +70,9 @@ def get(project: Project, chat_id: str) -> Session | None:
     if not is_chat_id(chat_id) or int(chat_id[1:]) > (_counted(project) or float("inf")):
         return None
     events: list[Json] = []
-    for line in _lines_backwards(journal(project).path, f'"{chat_id}"'.encode()):
-        if (event := parse_object(line)).get("chat_id") == chat_id:
+    lines = _lines_backwards(journal(project).path, f'"{chat_id}"'.encode())
+    for event in (event for line in lines for event in reversed(events_on(line))):
+        if event.get("chat_id") == chat_id:
             events.append(event)
             if event.get("event") == "start":
                 break
@@ -142,6 +145,5 @@ def _lines_backwards(path: Path, holding: bytes) -> Iterator[bytes]:
             block = file.read(end - offset) + partial
             partial, _, whole = block.partition(b"\n") if offset else (b"", b"", block)
             if holding in whole:
-                # A crash can leave a run of NULs, and an editor a BOM, before a whole event.
-                yield from (line.lstrip(b"\0\xef\xbb\xbf") for line in whole.split(b"\n")[::-1] if holding in line)
+                yield from (line for line in whole.split(b"\n")[::-1] if holding in line)
             end = offset

@@ -3,10 +3,10 @@
 import re
 from typing import Any, Literal, NamedTuple, get_args
 
+from meridian.records.version import require_readable
 from meridian.shapes import Json
 from meridian.text import encode
 
-FORMAT_VERSION = 1
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Reason = Literal[
     "harness_error", "auth", "quota", "timeout", "stalled", "budget", "checks", "review", "conflict", "orphaned"
@@ -84,6 +84,9 @@ def is_spawn_id(text: object) -> bool:
 
 def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
     """The state after one event. Unknown kinds, unknown keys and values of a wrong type change nothing."""
+    if event.get("event") not in ("start", "update", "finalize"):
+        return spawn
+    require_readable(event)
     values = {key: value for key, value in event.items() if type(value) in _TYPES.get(key, ()) and _storable(value)}
     status = event.get("status")
     match event.get("event"), spawn:
@@ -103,5 +106,7 @@ def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
 
 
 def _storable(value: str | float) -> bool:
-    """JSON can hold lone surrogates, NaN and huge numbers, which SQLite and strict JSON cannot."""
-    return value.isascii() or encode(value).decode() == value if isinstance(value, str) else abs(value) < 1e18
+    """JSON can hold NULs, lone surrogates, NaN and huge numbers, which paths, SQLite and strict JSON cannot."""
+    if isinstance(value, str):
+        return "\0" not in value and (value.isascii() or encode(value).decode() == value)
+    return abs(value) < 1e18

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from meridian.shapes import Json, parse_object
 from meridian.store import locks
 
-_MOST_TRIES = 200
+# Each can cost a pass over the whole line.
+_MOST_FAILURES = 200
 
 
 class Line(NamedTuple):
@@ -74,16 +75,18 @@ class Journal(NamedTuple):
         return (line.event for line in self.lines(offset) if line.event)
 
 
+def events_on(line: bytes) -> list[Json]:
+    return [event] if (event := parse_object(line)) else list(_salvage(line))
+
+
 def _salvage(raw: bytes) -> Iterator[Json]:
     """The whole events on a line that also holds a torn one, a BOM, a run of NULs or each other."""
-    text, decoder, end = raw.decode("utf-8", "replace"), json.JSONDecoder(), 0
-    for _ in range(_MOST_TRIES):
-        if (start := text.find('{"', end)) < 0:
-            return
+    text, decoder, end, failures = raw.decode("utf-8", "replace"), json.JSONDecoder(), 0, 0
+    while failures < _MOST_FAILURES and (start := text.find('{"', end)) >= 0:
         try:
             event, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
-            end = start + 1
+            end, failures = start + 1, failures + 1
             continue
         if "event" in event:
             yield event

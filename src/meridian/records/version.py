@@ -1,0 +1,15 @@
+"""The version of the stored format. docs/format.md says when it rises."""
+
+from meridian.errors import MeridianError
+from meridian.shapes import Json, as_number
+
+FORMAT_VERSION = 1
+
+
+def require_readable(event: Json) -> None:
+    """For an event of a known kind, whose meaning a later format may have changed."""
+    if (version := event.get("v")) != FORMAT_VERSION and as_number(version) >= FORMAT_VERSION + 1:
+        raise MeridianError(
+            f"this project's records are in format {version}, and this Meridian reads format {FORMAT_VERSION}",
+            "A newer Meridian wrote them: upgrade this one. Nothing was changed.",
+        )
