@@ -133,3 +133,7 @@ def test_models_config_edits_the_file_and_list_follows(meridian):
     assert meridian("models", "config", "reset", "models.fast").exit_code == 0
     assert "models.fast" not in meridian("models", "config", "show").stdout
     assert (meridian.state / "models.toml").read_text().startswith(template)
+
+
+def test_an_alias_in_any_case(project):
+    assert models.expand(project, "Sonnet") == models.ALIASES["sonnet"]

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from contextlib import suppress
@@ -5,11 +6,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from meridian.catalog import frontmatter, profiles
 from meridian.errors import MeridianError
+from meridian.search.memory import note
 
 AUDITOR = """\
 ---
@@ -49,8 +51,10 @@ def profile(meridian, project):
         AUDITOR.replace("sandbox: read-only", "Sandbox:\xa0\u201cRead-Only\u201d  # safe").encode(),
         AUDITOR.replace("sandbox: read-only", "\x1b[31msandbox:read-only\x1b[0m").encode(),
         AUDITOR.replace("disallowed-tools: [Write, Edit]", "disallowedTools: write edit").encode(),
+        AUDITOR.replace("disallowed-tools", "Disallowed tools").encode(),
+        AUDITOR.replace("model:", "date created: 2026-03-01\nx.origin: web\ncat\xe9gorie: a\nmodel:").encode(),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_profile_loads_however_it_was_typed_and_saved(meridian, project, saved):
     meridian.write(".agents/agents/other-name.md", "").write_bytes(saved)
@@ -110,6 +114,8 @@ def test_no_restriction_is_dropped_in_silence(profile, front_matter, warning):
         ("---\nsandbox: read-only\n", "never ends"),
         ("# Title\n---\nsandbox: read-only\n---\n", "text above the front matter"),
         ("\0", "not text"),
+        ("---\nx: &risky [Bash]\ndisallowed-tools: *risky\n---\n", "bad.md:3: disallowed-tools cannot be read"),
+        pytest.param("---\nx: " + "[" * 10**6 + "\n---\n", "over 100,000 characters", id="huge"),
     ],
 )
 def test_a_bad_file_is_named_and_the_others_still_load(meridian, project, text, said):
@@ -181,3 +187,27 @@ def test_valid_yaml_means_what_yaml_says(values, flow):
 def test_any_front_matter_loads_or_is_refused_with_a_reason(block):
     with suppress(MeridianError):
         assert frontmatter.parse(f"---\ntools: {block}\n---\nBody", Path("x.md")).body.endswith("Body")
+
+
+BOMB = "[&a0 [p1], " + ", ".join(f"&a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(12)) + "]"
+HOSTILE = st.one_of(
+    st.sampled_from([BOMB, "&a [*a]", "!!python/name:os.system", "? [a]", "{[a]: b}", "a\n---x", "[~, {a: [b]}]"]),
+    st.sampled_from(['"\\0\\e[2J"', '"\\ud800"', '"\\U99999999"', "9" * 5000, "\xb2", "a(" * 5000, "x\n" * 5000]),
+    st.builds(lambda pair, n: pair[0] * n + pair[1] * n, st.sampled_from(["[]", ("{a: ", "}")]), st.integers(1, 600)),
+    st.text(max_size=20),
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.dictionaries(st.sampled_from([*profiles._KEYS, "kind", "spawns", "updated", "x"]), HOSTILE, max_size=2))
+def test_hostile_values_give_plain_text_or_a_reason(meridian, project, values):
+    text = "".join(f"{key}: {value}\n" for key, value in values.items())
+    path = meridian.write(".agents/agents/mine.md", f"---\n{text}---\nBody")
+    for read in (lambda: profiles.read(project, "mine"), lambda: note.read(path)):
+        with suppress(MeridianError):
+            shown = json.dumps(read(), default=str, ensure_ascii=False).encode()
+            assert len(shown) < 1000 + 20 * len(text) and b"\\u0000" not in shown
+
+
+def test_an_alias_bomb_stays_text():
+    assert frontmatter.parse(f"---\nx: {BOMB}\n---\n", Path("x.md")).text("x") == BOMB

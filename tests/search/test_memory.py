@@ -184,3 +184,9 @@ def test_meaning_finds_what_keywords_cannot(stocked, monkeypatch):
     assert memory.search(stocked, question) == found
     assert NOTES[2] in recall.for_prompt(stocked, "Restyle the login screen")
     assert recall.for_prompt(stocked, "Translate the user guide into German") == ""
+
+
+@pytest.mark.parametrize("typed", ["2026-03-01 07:00", "2026-03-01T12:30:00+05:30", "2026-03-01 07:00:00.5 UTC"])
+def test_a_typed_time_is_read_as_utc(meridian, project, typed):
+    meridian.write(".meridian/memory/a.md", f"---\nupdated: {typed}\n---\nDrain first.")
+    assert [each.updated for each in notes.every(project)] == ["2026-03-01T07:00:00Z"]

@@ -156,3 +156,16 @@ def test_a_link_opens_no_folder_to_a_sandbox(meridian):
     meridian.run("-m", "codex", "--worktree", "-p", "x")
     opened = [each for each in (meridian.home / "arguments").read_text().split() if each.startswith("--add-dir=")]
     assert [each.rpartition("/")[2] for each in opened] == ["requests", "notes"]
+
+
+def test_a_record_that_a_person_has_edited(meridian):
+    mistyped = '{"description": "Tokens", "status": "Done", "owner": "ops",}'
+    record = meridian.write(".meridian/work-items/auth.json", mistyped)
+    listed, refused = meridian("work", "list"), meridian("work", "done", "auth")
+    assert listed.stdout.startswith("auth") and "auth.json is not valid JSON" in listed.stderr
+    assert (refused.exit_code, record.read_text()) == (1, mistyped)
+
+    record.write_text(mistyped.replace(",}", "}"), "utf-16")
+    assert meridian("work", "list", "--done").stdout.split() == ["auth", "done", "Tokens"]
+    meridian("work", "rename", "auth", "jwt")
+    assert json.loads(record.with_name("jwt.json").read_text())["owner"] == "ops"

@@ -2,16 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from meridian.errors import MeridianError
-from meridian.shapes import as_object
 from meridian.text import printable
 
 _OPENING = r"[\s\ufeff\u200b]*---+[ \t\xa0]*\n"
 _CLOSING = r"(?m)^(?:---+|\.\.\.)[ \t\xa0]*$"
 _MISPLACED = r"(?:.*\n){1,4}?---+[ \t]*\n(?:name|description|model|tools|sandbox):"
-_KEY = r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(.*)"""
+_KEY = r"""["']?([^\W\d][\w.-]*(?: \w+)?)["']?[ \t]*:(.*)"""
+_LONGEST, _DEEPEST = 100_000, 20
 _INDICATORS = "\"'[]{}|>&*!%@`#,?:-"
 # What word processors and web pages put in place of plain quotes and spaces.
 _TYPOGRAPHY = {0x201C: '"', 0x201D: '"', 0x2018: "'", 0x2019: "'", 0xA0: " ", 0x200B: "", 0xFEFF: ""}
@@ -43,7 +43,7 @@ class Document(NamedTuple):
 
 
 def plain_key(key: str) -> str:
-    return key.lower().replace("-", "").replace("_", "")
+    return key.lower().replace("-", "").replace("_", "").replace(" ", "")
 
 
 def has_front_matter(text: str) -> bool:
@@ -62,6 +62,10 @@ def parse(text: str, path: Path) -> Document:
     rest = text[opening.end() :]
     if not (closing := re.search(_CLOSING, rest)):
         raise MeridianError(f"{path}:1: the front matter never ends", "Put a line of --- after its last key.")
+    if closing.start() > _LONGEST:
+        raise MeridianError(
+            f"{path}:1: the front matter has over {_LONGEST:,} characters", "Move long text below its closing ---."
+        )
     sources = _split(rest[: closing.start()].translate(_TYPOGRAPHY), opening[0].count("\n") + 1, path)
     every = [Entry(key, line, _value(source)) for key, line, source in sources]
     entries = {plain_key(entry.key): entry for entry in every}
@@ -107,6 +111,19 @@ def _yaml(source: str) -> object:
     import yaml
 
     try:
-        return as_object(yaml.load(f"key: {source}\n", yaml.BaseLoader))["key"]
-    except (yaml.YAMLError, RecursionError, KeyError, ValueError, OverflowError):
+        return _tree(yaml.BaseLoader(f"key: {source}\n").get_single_node(), set())["key"]
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return source.strip()
+
+
+def _tree(node: Any, seen: set[int], depth: int = 0) -> Any:
+    """Plain values. An alias is not followed, since a few lines of them can stand for gigabytes."""
+    if id(node) in seen or depth > _DEEPEST:
+        raise ValueError("not a shallow tree")
+    seen.add(id(node))
+    if node.id == "scalar":
+        # An escape in double quotes can spell a control character or half a surrogate pair.
+        return printable(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    if node.id == "sequence":
+        return [_tree(item, seen, depth + 1) for item in node.value]
+    return {str(_tree(key, seen, depth + 1)): _tree(value, seen, depth + 1) for key, value in node.value}

@@ -39,7 +39,8 @@ def aliases(project: Project) -> dict[str, str]:
 
 def expand(project: Project, name: str) -> str:
     """The model that `name` stands for, which is itself if it is no alias."""
-    if model := aliases(project).get(name):
+    known = aliases(project)
+    if model := known.get(name) or known.get(name.lower()):
         return model
     if (alias := models_file.aliases(project).get(name)) and (alias.provider or alias.include):
         raise MeridianError(

@@ -22,7 +22,10 @@ def names(document: Document, key: str) -> tuple[str, ...]:
         raise document.error(key, f"{key} must be a list of names", f"Write it as {key}: [first, second]")
     # A flow list splits at the comma in `Bash(a, b)`, so its items are joined and split again.
     words = re.findall(r"[^\s,;()]+(?:\((?:[^()]|\([^()]*\))*\))?|[()]", ", ".join(items))
-    if any(word in "()" or word[0] in "[{-" or word.endswith(":") for word in words):
+    if any(
+        word in "()" or word[0] in "[{-&" or word.endswith(":") or re.fullmatch(r"\*[A-Za-z]\w*", word)
+        for word in words
+    ):
         cause = f"{key} cannot be read as a list of names: {one_line(', '.join(items), 60)}"
         raise document.error(key, cause, f"Write it as {key}: [first, second]")
     return tuple(dict.fromkeys(word.strip("\"'") for word in words))

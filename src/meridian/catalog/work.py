@@ -3,17 +3,18 @@
 Git carries the folders but not the records, so a folder without a record is an item too.
 """
 
+import json
 import os
 import re
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian import secrets
+from meridian import notice, secrets
 from meridian.errors import MeridianError, UsageError, unknown
 from meridian.records import history, sessions
 from meridian.records.spawn import is_spawn_id
-from meridian.shapes import as_list, as_text
+from meridian.shapes import Json, as_list, as_object, as_text
 from meridian.store import files, locks
 from meridian.store.journal import now
 from meridian.store.project import Project
@@ -64,14 +65,29 @@ def get(project: Project, name: str) -> Item | None:
     place = folder(project, name)
     if not (_record(project, name).exists() or place.is_dir()):
         return None
-    stored = files.read_json(_record(project, name))
+    try:
+        stored = _stored(project, name)
+    except MeridianError as error:
+        notice.warn(f"{error.cause}. {error.next_step}")
+        stored = {}
+    status = as_text(stored.get("status")).strip()
     return Item(
         name,
-        as_text(stored.get("status")) or (OPEN if place.parent.name == "work" else DONE),
+        (status.lower() if status.lower() in (OPEN, DONE) else status)
+        or (OPEN if place.parent.name == "work" else DONE),
         as_text(stored.get("description")),
         as_text(stored.get("created_at")),
         tuple(map(as_text, as_list(stored.get("former_names")))),
     )
+
+
+def _stored(project: Project, name: str) -> Json:
+    """What a person has mistyped is not written over."""
+    path = _record(project, name)
+    try:
+        return as_object(json.loads((files.read_text(path) or "").strip() or "{}", strict=False))
+    except (ValueError, RecursionError) as error:
+        raise MeridianError(f"{path} is not valid JSON: {error}", "Correct it, or delete it.") from None
 
 
 def every(project: Project) -> list[Item]:
@@ -120,7 +136,7 @@ def rename(project: Project, label: str, new_label: str) -> Item:
         if taken and not (old.name in taken.former_names and taken.created_at == old.created_at):
             raise MeridianError(f"work item '{name}' already exists", "Choose another name, or rename that one first.")
         new = old._replace(name=name, former_names=(*old.former_names, old.name))
-        _write(project, new)
+        _write(project, new, _stored(project, old.name))
         for source, target in zip(_folders(project, old.name), _folders(project, name), strict=True):
             _move(project, source, target)
         for spawn in history.each(project, work_id=[old.name]):
@@ -197,12 +213,13 @@ def _redirect_choices(project: Project, old: str, new: str) -> None:
 
 def _save(project: Project, item: Item) -> None:
     """Put the folder where the status says, and then write the record."""
+    stored = _stored(project, item.name)
     current, archived = _folders(project, item.name)
     source, target = (current, archived) if item.status == DONE else (archived, current)
     _move(project, source, target)
     for place in (target, project.state / "fs"):
         place.mkdir(parents=True, exist_ok=True)
-    _write(project, item)
+    _write(project, item, stored)
 
 
 def _move(project: Project, source: Path, target: Path) -> None:
@@ -230,11 +247,12 @@ def _require_own(project: Project, *folders: Path) -> None:
         raise MeridianError(f"{place} is a link, so nothing in it is moved or deleted", "Replace it with a folder.")
 
 
-def _write(project: Project, item: Item) -> None:
+def _write(project: Project, item: Item, stored: Json) -> None:
+    """Keys that this version does not know are kept."""
     path = _record(project, item.name)
     path.parent.mkdir(exist_ok=True)
     values = {key: value for key, value in item._asdict().items() if value != ()}
-    files.replace_json(path, files.read_json(path) | values | {"description": secrets.mask(item.description)})
+    files.replace_json(path, stored | values | {"description": secrets.mask(item.description)})
 
 
 def _lock(project: Project) -> AbstractContextManager[None]:

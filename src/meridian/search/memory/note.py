@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple, cast, get_args
 
@@ -11,6 +11,7 @@ from meridian.errors import suggest
 from meridian.search.memory import privacy
 from meridian.shapes import Json
 from meridian.store import files
+from meridian.text import one_line
 
 Kind = Literal["semantic", "procedural", "episodic"]
 _OWN_KEYS = ("kind", "spawns", "spawn", "updated")
@@ -48,9 +49,13 @@ def _updated(document: frontmatter.Document) -> str | None:
     if not (typed := document.text("updated")):
         return None
     try:
-        return date.fromisoformat(typed[:10]).isoformat() + typed[10:]
-    except ValueError:
-        raise document.error("updated", f"'{typed}' is not a date", "Write it as 2026-03-01, or remove it.") from None
+        if len(typed) <= 10:
+            return date.fromisoformat(typed).isoformat()
+        moment = datetime.fromisoformat(typed.upper().removesuffix("UTC").strip())
+        return (moment.astimezone(UTC) if moment.tzinfo else moment).isoformat(timespec="seconds")[:19] + "Z"
+    except (ValueError, OverflowError):
+        cause = f"'{one_line(typed, 40)}' is not a date"
+        raise document.error("updated", cause, "Write it as 2026-03-01, or remove it.") from None
 
 
 def write(note: Note) -> None:
