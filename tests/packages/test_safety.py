@@ -78,35 +78,52 @@ def test_one_bad_source_stops_them_all(hub):
     assert "cannot read" in hub.refused("add", "acme/p", "acme/absent")
 
 
-KILLED_AT_A_RENAME = """
+KILLED = """
 import os, sys
+from meridian.catalog.packages import manager
 from meridian.cli.main import run
-left = int(sys.argv[1])
-def audit(event, arguments):
-    global left
-    if event == "os.rename" and ".mars-install" in str(arguments) and (left := left - 1) < 0:
-        os.kill(os.getpid(), 9)
-sys.addaudithook(audit)
-sys.exit(run(["mars", "add", "acme/p@v2.0.0"]))
+
+def killed_at(left, *arguments):
+    def audit(event, given):
+        nonlocal left
+        opened = event == "open" and given[2] & os.O_CREAT
+        if (opened or event in WRITES) and "/.meridian" not in str(given) and (left := left - 1) < 0:
+            os.kill(os.getpid(), 9)
+
+    if not (child := os.fork()):
+        sys.addaudithook(audit)
+        sys.stdout = sys.stderr = open(os.devnull, "w")
+        os._exit(run(["mars", *arguments]))
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+WRITES = ("os.rename", "os.mkdir", "os.rmdir", "os.remove", "os.symlink", "os.chmod")
+sys.dont_write_bytecode = True
+for step in map(int, sys.stdin):
+    code = killed_at(step, "add", "../two", "--name", "two")
+    # The run that mends it is killed too, a little later each time.
+    next(left for left in range(0, 999, 5) if killed_at(left, "list") == 0)
+    print(code, flush=True)
 """
 
 
-def test_an_install_that_is_killed_at_any_step_is_undone(meridian, hub):
-    hub.publish("p", "v1.0.0", {"agents/old.md": "1", "skills/s/SKILL.md": "1"})
-    hub.publish("p", "v2.0.0", {"agents/new.md": "2", "skills/s/SKILL.md": "2"})
-    hub.mars("add", "acme/p@v1.0.0")
+def test_an_install_that_is_killed_at_any_write_is_undone_or_whole(meridian, hub):
+    for name in ("../one/agents/old.md", "../one/skills/s/SKILL.md"):
+        meridian.write(name, "1")
+    hub.mars("add", "../one")
+    (meridian.root.parent / "one/agents/old.md").unlink()
+    for name in ("../two/agents/new.md", "../one/skills/s/SKILL.md"):
+        meridian.write(name, "2")
     before = hub.snapshot()
-    for step in range(20):
-        command = [sys.executable, "-c", KILLED_AT_A_RENAME, str(step)]
-        if (
-            subprocess.run(command, env=meridian.env | {"TMPDIR": str(meridian.home)}, cwd=meridian.root).returncode
-            == 0
-        ):
-            break
-        hub.mars("list")
-        assert hub.snapshot() == before, step
-    assert step == 9
+    options = {"env": meridian.env, "cwd": meridian.root, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", KILLED], text=True, **options) as killer:
+        for step in range(200):
+            print(step, file=killer.stdin, flush=True)
+            assert killer.stdout.readline() == "-9\n"
+            if hub.snapshot() != before:
+                break
+    assert step > 25
     assert hub.installed() == {"agents/new.md": "2", "skills/s/SKILL.md": "2"}
+    assert hub.mars("sync").stdout == "Nothing to change.\n"
 
 
 def test_a_write_that_fails_half_way_is_undone(tmp_path):

@@ -1,7 +1,7 @@
 """What the `mars` commands do. Each change is the same three steps: resolve, plan, apply."""
 
 import os
-import tempfile
+import shutil
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -182,10 +182,17 @@ class Manager:
 def opened(root: Path) -> Generator[Manager, None, None]:
     """One command at a time, since all projects share the cache."""
     mirror.cache().mkdir(parents=True, exist_ok=True)
-    with locks.locked(mirror.cache() / "flock"), tempfile.TemporaryDirectory(prefix="meridian-mars-") as scratch:
+    scratch = mirror.cache() / "scratch"
+    with locks.locked(mirror.cache() / "flock"):
+        # A command that was killed has left its own.
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(exist_ok=True)
         if transaction.recover(root):
             notice.warn("an earlier install was interrupted; its changes have been undone")
-        yield Manager(root, Path(scratch))
+        try:
+            yield Manager(root, scratch)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def installed(root: Path) -> Json:
