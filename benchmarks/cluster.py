@@ -1,17 +1,14 @@
 """A mission of tasks that sleep 5 s, on one node and on four; and what a remote spawn costs beside a local one.
 
-    python benchmarks/cluster.py [TASKS] [SLOTS]
-
 The server, the git remote, the nodes and the caller all share this machine. The two missions run at the same time,
 on separate nodes, so that other load falls on both.
 """
 
 import statistics
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from measure import report
+from measure import report, size
 
 from support.cluster import SHELL, cluster
 
@@ -37,22 +34,21 @@ def spawn(made, *where):
     return returned - started, time.perf_counter() - started
 
 
-def main(tasks=64, slots=1):
+def main():
+    tasks = size(64, 1)
     with cluster() as made:
         made.caller.harness("sh", SHELL)
-        for node in [made.add_node("--slots", slots, label=label) for label in ["one"] + ["four"] * 4]:
+        for node in [made.add_node("--slots", 1, label=label) for label in ["one"] + ["four"] * 4]:
             node.await_offer()
         # The same plan for both, with enough tasks under way that no slot waits for the caller.
         with ThreadPoolExecutor() as pool:
-            four, one = pool.map(lambda label: mission(made, label, tasks, 8 * slots), ["four", "one"])
+            four, one = pool.map(lambda label: mission(made, label, tasks, 8), ["four", "one"])
         report(f"{tasks} tasks on four nodes", four, unit="s")
         report(f"{tasks} tasks on one node", one, unit="s")
-        report("four nodes against one", one / four, at_least=3.4, unit="x")
-        pairs = [(*spawn(made, "--worktree"), *spawn(made, "--on", "one")) for _ in range(5)]
-        names = [f"{where}: until `{word}` returns" for where in ("local", "remote") for word in ("spawn", "wait")]
+        report("Speed-up", one / four, at_least=3.4, unit="x")
+        pairs = [(*spawn(made, "--worktree"), *spawn(made, "--on", "one")) for _ in range(size(5, 1))]
+        names = [
+            f"A {where} spawn, until `{word}` returns" for where in ("local", "remote") for word in ("spawn", "wait")
+        ]
         for name, seconds in zip(names, zip(*pairs, strict=True), strict=True):
             report(name, statistics.median(seconds), unit="s")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))

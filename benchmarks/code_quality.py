@@ -1,8 +1,7 @@
 """File-level NDCG@10 of `meridian code search`, and what each tier adds.
 
-    python benchmarks/code_quality.py QUERIES.json
-
-QUERIES.json is {"corpora": [{"requirement", "root", "queries": [{"query", "relevant": [PATH]}]}]}. pip fetches each
+`--queries` names a file of the form
+{"corpora": [{"requirement", "root", "queries": [{"query", "relevant": [PATH]}]}]}. pip fetches each
 requirement, and its `root` folder becomes a project. A corpus may name a `folder` to use as `root` instead.
 """
 
@@ -21,17 +20,17 @@ from measure import report, scratch_user
 from meridian.ops import code
 from meridian.search import embedding
 from meridian.store.project import find_project
+from support import minilm, need
 
-DEFAULT = "keywords (the default), --limit 10"
+DEFAULT = "Keywords, the default"
 # For each: the tiers that the config has on, and the arguments.
 RUNS = {
     DEFAULT: ((), {"limit": 10}),
-    "keywords, no --limit": ((), {}),
-    "cascade: keywords, meaning": (("MEANING",), {"limit": 10}),
-    "cascade: keywords, graph": (("GRAPH",), {"limit": 10}),
-    "cascade: all three": (("MEANING", "GRAPH"), {"limit": 10}),
-    "--meaning on every query": ((), {"limit": 10, "meaning": True}),
-    "--graph on every query": ((), {"limit": 10, "graph": True}),
+    "Cascade with meaning": (("MEANING",), {"limit": 10}),
+    "Cascade with the graph": (("GRAPH",), {"limit": 10}),
+    "Cascade with both": (("MEANING", "GRAPH"), {"limit": 10}),
+    "`--meaning` on every query": ((), {"limit": 10, "meaning": True}),
+    "`--graph` on every query": ((), {"limit": 10, "graph": True}),
 }
 
 
@@ -63,23 +62,21 @@ def standard_error(values):
 
 
 def main(path):
+    need(path, "--queries FILE")
+    os.environ |= minilm.variables()
     scores = defaultdict(list)
     for corpus in json.loads(Path(path).read_text())["corpora"]:
         with scratch_user() as user:
             unpack(corpus, user)
             os.environ["MERIDIAN_HOME"] = str(user.home / ".meridian")
             project = find_project(user.root)
-            if not embedding.load(project):
-                sys.exit("The tiers cannot be compared without the embedding model.")
+            need(embedding.load(project), "the `dense` extra")
             for name, (tiers, arguments) in RUNS.items():
                 scores[name] += score(project, corpus["queries"], tiers, arguments)
-            report(f"{corpus['root']}, by default", statistics.mean(scores[DEFAULT][-len(corpus["queries"]) :]))
     default = scores.pop(DEFAULT)
-    report(f"{DEFAULT} (± {standard_error(default):.3f})", statistics.mean(default), at_least=0.89)
+    report(
+        f"{DEFAULT}, {len(default)} queries (± {standard_error(default):.3f})", statistics.mean(default), at_least=0.89
+    )
     for name, values in scores.items():
         gains = [value - base for value, base in zip(values, default, strict=True)]
         report(f"{name} ({statistics.mean(gains):+.3f} ± {standard_error(gains):.3f})", statistics.mean(values))
-
-
-if __name__ == "__main__":
-    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)

@@ -4,13 +4,13 @@ import fcntl
 import json
 import random
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from itertools import count
 
+import peers
 import psutil
-from measure import report, scratch_user
+from measure import OURS, cost, report, scratch_user, size
 
 from support import eventually
 from support.crashes import AGENT, faults
@@ -29,6 +29,7 @@ def ours(user):
 def random_kills(user, wanted, rng):
     model, tasks = user.harness("agent", AGENT), count(1)
     launchers, waiters, printed, kills = {}, [], {}, 0
+    user.run("-m", model, "-p", "task-0")
     while kills < wanted or launchers:
         for task, launcher in list(launchers.items()):
             if launcher.poll() is not None:
@@ -52,9 +53,10 @@ def random_kills(user, wanted, rng):
     for waiter in waiters:
         waiter.wait()
     found = faults(user, printed)
-    print(*found, sep="\n", end="\n" * bool(found))
+    for fault in found:
+        print(fault)
     finished = len((user.home / "ended").read_text().split())
-    report(f"faults in {kills} kills ({len(printed)} ids given, {finished} agents ran)", len(found), at_most=0)
+    report(f"Faults in {kills:,} kills ({len(printed)} ids given out, {finished} agents run)", len(found), at_most=0)
 
 
 def at_once(user, number):
@@ -68,15 +70,29 @@ def at_once(user, number):
     shown = user("spawn", "wait", *ids, "--json").json()["spawns"]
     wanted = [("succeeded" if task % 3 else "failed", f"did {task}") for task in range(number)]
     right = sum((each["status"], each["report"]) == outcome for each, outcome in zip(shown, wanted, strict=True))
-    report(f"right verdicts of {number} spawns running at once", right, at_least=number)
+    report(f"Right verdicts of {number} spawns running at once", right, at_least=number)
 
 
-def main(kills="1000"):
+def survivors(tool):
+    """How many of three agents deliver their work when all of the tool's own processes are killed in mid-turn."""
+    delivered = 0
+    for _ in range(size(3, 1)):
+        with peers.user_of(tool) as user:
+            peers.script_claude(user, 'touch "$HOME/up"; until [ -e "$HOME/go" ]; do sleep 0.1; done')
+            cost(user, [*tool.command, *peers.spawn_arguments(tool)])
+            eventually((user.home / "up").exists)
+            for process in ours(user):
+                process.kill()
+            (user.home / "go").touch()
+            wait = [*tool.command, "spawn", "wait", "p1"]
+            delivered += not subprocess.run(wait, cwd=user.root, env=user.env, capture_output=True).returncode
+    return delivered
+
+
+def main():
+    name, trials = "Spawns that succeed after their supervisor is killed", size(3, 1)
+    report(f"{name}, of {trials}", survivors(OURS), at_least=trials, peer=peers.on_meridian_cli(survivors))
     with scratch_user() as user:
-        random_kills(user, int(kills), random.Random(1))
+        random_kills(user, size(1000, 3), random.Random(1))
     with scratch_user() as user:
-        at_once(user, 200)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        at_once(user, size(200, 3))

@@ -1,72 +1,106 @@
-"""The commands that an agent calls most, at ten past spawns and at 100,000; and what a running spawn costs."""
+"""The commands that an agent calls most, and what a running spawn costs, beside meridian-cli."""
 
 import statistics
 import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import past
-from measure import bare, ratio, report, scratch_user
+import peers
+import psutil
+from measure import OURS, bare, cost, cpu_seconds, ratio, report, resident_mb, scratch_user, size
 
-from support import DATA, eventually
+from support import eventually
 
-COMMANDS = {
-    "spawn": ("spawn", "-m", "sonnet", "-p", "a task"),
-    "wait": ("spawn", "wait", "p5"),
-    "show": ("spawn", "show", "p5"),
-    "list": ("spawn", "list", "--all"),
+LONG = size(100_000, 20)
+READERS = {
+    "spawn wait": ("spawn", "wait", "p1"),
+    "spawn show": ("spawn", "show", "p1"),
+    "spawn list --all": ("spawn", "list", "--all"),
 }
-STREAM = DATA / "streams/claude/success.jsonl"
 
 
-def commands(count):
+def commands(user, tool=OURS):
+    found = {name: ratio(user, *arguments, tool=tool) for name, arguments in READERS.items()}
+    # Last, since it adds to the history.
+    return {"spawn": ratio(user, *peers.spawn_arguments(tool), tool=tool), **found}
+
+
+def after_a_history(count):
     with scratch_user() as user:
         past.fill(user.root, count, reports=False)
-        user.write(".meridian/spawns/p5/report.md", "A line of a report.\n" * 80)
-        user.script("claude", f"cat {STREAM}")
-        user("spawn", "list")
-        # `spawn` goes last, since it adds to the history.
-        return {name: ratio(user, *COMMANDS[name], runs=31) for name in reversed(COMMANDS)}
+        user.write(".meridian/spawns/p1/report.md", "A line of a report.\n" * 80)
+        peers.script_claude(user)
+        return commands(user)
 
 
-def running_spawn(user):
-    user.script("claude", f"head -n 1 {STREAM}; exec sleep 600")
-    spawn_id = user.spawn("-m", "sonnet", "-p", "a task")
-    eventually(lambda: user.show(spawn_id)["harness_session_id"])
-    time.sleep(3)
-    ours = [each for each in user.processes() if each.name() != "sleep"]
-    before = sum(sum(each.cpu_times()[:2]) for each in ours)
-    time.sleep(20)
-    used = sum(sum(each.cpu_times()[:2]) for each in ours) - before
-    report(
-        "a running spawn: resident memory", sum(each.memory_info().rss for each in ours) / 2**20, at_most=20, unit="MB"
-    )
-    report("a running spawn: CPU while its harness is silent", 100 * used / 20, at_most=1, unit="%")
-    user("spawn", "cancel", spawn_id)
-
-
-def wake_up(user):
-    model = user.harness("timed", 'sleep 1; echo done; touch "$HOME/exited"')
-    delays = []
-    for _ in range(11):
-        waiter = user.start("spawn", "wait", user.spawn("-m", model, "-p", "a task"))
-        waiter.communicate()
+def wake_up(user, tool, count):
+    """Run `count` spawns. Each harness ends once its waiter has gone idle."""
+    peers.script_claude(user, 'until [ -e "$HOME/go" ]; do sleep 0.02; done; rm "$HOME/go"')
+    delays, units = [], []
+    for number in range(1, count + 1):
+        cost(user, [*tool.command, *peers.spawn_arguments(tool)])
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.submit(cost, user, [*tool.command, "spawn", "wait", f"p{number}"])
+            await_quiet(user)
+            (user.home / "go").touch()
+            waiting.result()
         delays.append(time.time() - (user.home / "exited").stat().st_mtime)
-    report(
-        "from the harness's exit to the end of `wait` (wall)",
-        statistics.median(delays) / bare(user).wall,
-        at_most=6,
-        unit="x",
-    )
+        eventually(lambda: not user.processes())
+        units.append(bare(user, tool).wall)
+    return statistics.median(delays) / statistics.median(units)
+
+
+def own_processes(user):
+    """All but the scripted harness."""
+    return [each for each in user.processes() if each.name() not in ("claude", "sleep")]
+
+
+def await_quiet(user):
+    def is_quiet():
+        with suppress(psutil.NoSuchProcess):
+            before = cpu_seconds(*own_processes(user))
+            time.sleep(0.5)
+            return abs(cpu_seconds(*own_processes(user)) - before) < 0.025
+
+    eventually(is_quiet, 120)
+
+
+def running_spawn(user, tool):
+    peers.script_claude(user, 'touch "$HOME/silent"; exec sleep 600')
+    cost(user, [*tool.command, *peers.spawn_arguments(tool)])
+    eventually((user.home / "silent").exists)
+    time.sleep(size(3, 0.2))
+    processes, seconds = own_processes(user), size(20, 0.2)
+    before = cpu_seconds(*processes)
+    time.sleep(seconds)
+    return {"memory": resident_mb(*processes), "idle": 100 * (cpu_seconds(*processes) - before) / seconds}
+
+
+def everything(tool):
+    with peers.user_of(tool) as user:
+        found = {"wake": wake_up(user, tool, size(10, 1))}
+        found["search"] = ratio(user, "spawn", "report", "search", "hello", tool=tool)
+        found |= commands(user, tool)
+    with peers.user_of(tool) as user:
+        return found | running_spawn(user, tool)
 
 
 def main():
-    few, many = commands(10), commands(100_000)
-    for name in COMMANDS:
-        report(f"{name}: CPU at ten past spawns", few[name], at_most=7, unit="x")
-        report(f"{name}: at 100,000, over its cost at ten", many[name] / few[name], at_most=1.25, unit="x")
-    with scratch_user() as user:
-        wake_up(user)
-        running_spawn(user)
+    ours, theirs = everything(OURS), peers.on_meridian_cli(everything) or defaultdict(lambda: None)
 
+    def compare(name, key, **target):
+        report(name, ours[key], peer=theirs[key], **target)
 
-if __name__ == "__main__":
-    main()
+    names = ["spawn", *READERS]
+    for name in names:
+        compare(f"`{name}`, CPU in bare starts", name, at_most=7)
+    report("The dearest of those, against the aim", max(ours[name] for name in names), at_most=4)
+    compare("`spawn report search`, CPU in bare starts", "search")
+    compare("From the harness's exit to the end of `wait`, in bare starts", "wake", at_most=6)
+    compare("A running spawn: resident memory", "memory", at_most=20, unit="MB")
+    compare("A running spawn: CPU while its harness is silent", "idle", at_most=1, unit="%")
+    few, many = after_a_history(10), after_a_history(LONG)
+    for name in names:
+        report(f"`{name}` at {LONG:,} past spawns, over ten", many[name] / few[name], at_most=1.25, unit="x")

@@ -14,13 +14,38 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.user import MERIDIAN, User
 
-BARE = [sys.executable, "-c", "pass"]
+QUICK = False
+"""Set by `run.py --quick`, before it imports a benchmark."""
+FIGURES = []
+
+
+class Tool(NamedTuple):
+    command: list
+    python: str
+    runs: int
+    background: tuple = ()
+    """The flags with which `spawn` returns at once."""
+
+
+OURS = Tool([MERIDIAN], sys.executable, runs=31)
 
 
 class Cost(NamedTuple):
     cpu: float
     wall: float
     peak_mb: float
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    target: str
+    result: str
+    peer: str
+
+
+def size(full, quick):
+    return quick if QUICK else full
 
 
 @contextmanager
@@ -34,27 +59,49 @@ def scratch_user():
 
 
 def cost(user, command):
-    started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=user.root, env=user.env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
+    with tempfile.TemporaryFile("w+") as output:
+        started, streams = time.perf_counter(), {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        process = subprocess.Popen(command, cwd=user.root, env=user.env, **streams)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        assert not process.returncode, f"{command} exited with {process.returncode}: {output.read()}"
     peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, peak)
+    return Cost(usage.ru_utime + usage.ru_stime, wall, peak)
 
 
-def ratio(user, *arguments, runs=15):
-    """The median CPU of a `meridian` command over that of a bare start. They alternate, so load affects both."""
-    pairs = [(cost(user, [MERIDIAN, *arguments]).cpu, cost(user, BARE).cpu) for _ in range(runs + 1)][1:]
-    return statistics.median(ours for ours, _ in pairs) / statistics.median(bare for _, bare in pairs)
+def bare(user, tool=OURS):
+    return cost(user, [tool.python, "-c", "pass"])
 
 
-def bare(user, runs=15):
-    return Cost(*map(statistics.median, zip(*(cost(user, BARE) for _ in range(runs)), strict=True)))
+def ratio(user, *arguments, tool=OURS, runs=None):
+    """The median CPU of a command over that of a bare start. They alternate, so load affects both."""
+    rounds = range(size(runs or tool.runs, 1) + 1)
+    pairs = [(cost(user, [*tool.command, *arguments]).cpu, bare(user, tool).cpu) for _ in rounds][1:]
+    used, unit = map(statistics.median, zip(*pairs, strict=True))
+    return used / unit
 
 
-def report(name, value, *, at_most=None, at_least=None, unit=""):
-    missed = (at_most is not None and value > at_most) or (at_least is not None and value < at_least)
-    target = f"at most {at_most}" if at_most is not None else f"at least {at_least}" if at_least is not None else ""
-    print(f"{name:<58}{value:>10.3g} {unit:<4}{target:<16}{'MISSED' * missed}".rstrip(), flush=True)
+def cpu_seconds(*processes):
+    return sum(sum(each.cpu_times()[:2]) for each in processes)
+
+
+def resident_mb(*processes):
+    return sum(each.memory_info().rss for each in processes) / 2**20
+
+
+def report(name, value, *, at_most=None, at_least=None, unit="", peer=None):
+    """Print a figure and keep it for the page. `peer` is meridian-cli's figure for the same work."""
+
+    def shown(number):
+        digits = f"{number:,.0f}" if abs(number) >= 100 else f"{round(number, 3):.3g}"
+        return digits + (unit if unit in ("", "%", "x") else f" {unit}")
+
+    target, result = "", ""
+    if at_most is not None:
+        target, result = f"at most {shown(at_most)}", "met" if value <= at_most else "MISSED"
+    elif at_least is not None:
+        target, result = f"at least {shown(at_least)}", "met" if value >= at_least else "MISSED"
+    FIGURES.append(figure := Figure(name, shown(value), target, result, "" if peer is None else shown(peer)))
+    theirs = figure.peer and f"meridian-cli: {figure.peer}"
+    print(f"{name:<68}{figure.value:>13}  {target:<22}{result:<8}{theirs}".rstrip(), flush=True)

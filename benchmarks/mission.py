@@ -1,22 +1,19 @@
-"""What a mission costs for each task, and how close it comes to the best schedule.
+"""What a mission costs for each task, and how close it comes to the best schedule."""
 
-python benchmarks/mission.py [overhead] [checked] [schedule]
-"""
-
-import ctypes
 import os
 import select
 import statistics
-import sys
 import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from measure import BARE, cost, report, scratch_user
+from measure import bare, report, scratch_user, size
+
+from meridian.process.tree import become_subreaper
 
 PARALLEL = 4
-SLEEP = 5
-PR_SET_CHILD_SUBREAPER = 36
+SLEEP = size(5, 0.1)
+FEW, MANY, SLEEPERS = size((20, 200, 40), (1, 2, 1))
 
 
 class Took(NamedTuple):
@@ -36,13 +33,13 @@ def run(count, agent="", checks=()):
         user("mission", "run", "plan.toml")
         waiter = user.start("mission", "wait", "m1", "--timeout", "1h")
         # A machine's speed drifts, so the unit is sampled all through the run.
-        bare = [cost(user, BARE).cpu]
+        units = [bare(user).cpu]
         while not select.select([waiter.stdout], [], [], 0.5)[0]:
-            bare.append(cost(user, BARE).cpu)
+            units.append(bare(user).cpu)
         wall = time.perf_counter() - started
         said = waiter.communicate()[0]
         assert waiter.returncode == 0, said
-        return Took(wall, cpu_of_descendants() - cpu - sum(bare), statistics.mean(bare))
+        return Took(wall, cpu_of_descendants() - cpu - sum(units), statistics.mean(units))
 
 
 def cpu_of_descendants():
@@ -53,27 +50,17 @@ def cpu_of_descendants():
     return os.times().children_user + os.times().children_system
 
 
-def overhead(label="", checks=()):
-    few, many = run(20, checks=checks), run(200, checks=checks)
-    for measure in ("wall", "cpu") if sys.platform == "linux" else ("wall",):
-        small, large = getattr(few, measure) / few.bare / 20, getattr(many, measure) / many.bare / 200
-        report(f"{measure} for each of 20 tasks{label}, in bare starts", small)
-        report(f"{measure} for each of 200 tasks{label}, in bare starts", large, at_most=40)
-        report(f"{measure} for each task{label}, 200 against 20", large / small, at_most=1.3)
+def overhead(measures, label="", checks=()):
+    few, many = run(FEW, checks=checks), run(MANY, checks=checks)
+    for name, measure in measures.items():
+        small, large = getattr(few, measure) / few.bare / FEW, getattr(many, measure) / many.bare / MANY
+        report(f"{name} for each of {MANY} tasks{label}, in bare starts", large, at_most=40)
+        report(f"The same, over that at {FEW} tasks", large / small, at_most=1.3, unit="x")
 
 
-def checked():
-    overhead(" with a check", ["true"])
-
-
-def schedule():
-    best = 40 / PARALLEL * SLEEP
-    report(f"40 tasks of {SLEEP} s, against the best schedule", run(40, f"sleep {SLEEP}").wall / best, at_most=1.15)
-
-
-if __name__ == "__main__":
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    parts = {part.__name__: part for part in (overhead, checked, schedule)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+def main():
+    measures = {"CPU": "cpu", "Wall time": "wall"} if become_subreaper() else {"Wall time": "wall"}
+    overhead(measures)
+    overhead(measures, " with a check", ["true"])
+    best, took = SLEEPERS / PARALLEL * SLEEP, run(SLEEPERS, f"sleep {SLEEP}").wall
+    report(f"{SLEEPERS} tasks of {SLEEP} s, over the best schedule", took / best, at_most=1.15, unit="x")

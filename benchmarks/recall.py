@@ -1,4 +1,4 @@
-"""Which notes go into a prompt, with and without the embedding model: `python benchmarks/recall.py`.
+"""Which notes go into a prompt, with and without the embedding model.
 
 The notes, the tasks and the pairing are model-written and model-labelled, and few: take the figures as a sanity check.
 """
@@ -68,12 +68,12 @@ def score(name, embedder):
 
     pairs = [(note, recalled(task)) for note, tasks in TASKS_BY_NOTE.items() for task in tasks]
     measure.report(f"{name}: tasks told their note, of {len(pairs)}", sum(note in told for note, told in pairs))
-    measure.report(f"{name}: other notes told to them", sum(len(set(told) - {note}) for note, told in pairs))
-    measure.report(f"{name}: unrelated tasks told any, of {len(UNRELATED)}", sum(map(bool, map(recalled, UNRELATED))))
+    wrong = sum(len(set(told) - {note}) for note, told in pairs) + sum(len(recalled(task)) for task in UNRELATED)
+    measure.report(f"{name}: wrong notes told, in {len(pairs) + len(UNRELATED)} tasks", wrong)
 
 
-if __name__ == "__main__":
+def main():
     with measure.scratch_user() as user:
+        score("Keywords", None)
         os.environ |= minilm.variables() | {"HOME": str(user.home)}
-        score("keywords", None)
-        score("with MiniLM", embedding.load(Project(user.root, user.state, user.root), download=False))
+        score("With MiniLM", embedding.load(Project(user.root, user.state, user.root), download=False))

@@ -18,14 +18,15 @@ from itertools import count
 from pathlib import Path
 
 import psutil
-from measure import report
+from measure import report, size
 from soaking import audit, kills, stories
 from soaking.world import Fault, World
 
 from support.user import User
 from support.web import serving
 
-SECONDS_BETWEEN_KILLS = 3
+MINUTES = size(60, 0.05)
+SECONDS_BETWEEN_KILLS = size(3, 1)
 SECONDS_BETWEEN_GCS = 45
 KINDS = {
     "verdict": "Wrong verdicts",
@@ -105,7 +106,7 @@ def examine(world):
     return len(past.starts)
 
 
-def main(minutes=60, seed=1, users=3):
+def main(minutes=MINUTES, seed=1, users=3):
     folder = Path(tempfile.mkdtemp(prefix="meridian-soak-", dir="/var/tmp")).resolve()
     world = World(User(folder))
     try:
@@ -128,7 +129,7 @@ def main(minutes=60, seed=1, users=3):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--minutes", type=float, default=MINUTES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--users", type=int, default=3, help="how many stories run at once; three need under one core")
     sys.exit(main(**vars(parser.parse_args())))

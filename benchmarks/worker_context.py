@@ -8,14 +8,13 @@ import json
 import re
 from itertools import pairwise
 
-from huggingface_hub import hf_hub_download
-from measure import report, scratch_user
+from measure import report, scratch_user, size
 from tokenizers import Tokenizer
 
 from support import models
 from support.scripted_model import scripted_model
 
-BUDGET, STEPS = 4096, 200
+BUDGET, STEPS = 4096, size(200, 15)
 TASK = "Fix the rounding bug in the price of a cart."
 
 
@@ -48,7 +47,7 @@ def read_back(request):
 
 
 def long_run():
-    tokenizer = Tokenizer.from_file(hf_hub_download(models.TINY, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(models.checkpoint() / "tokenizer.json"))
     with scratch_user() as user, scripted_model() as model:
         lay_out(user)
         model.replies += [*map(step, range(STEPS - 1)), read_back, "Done."]
@@ -58,19 +57,19 @@ def long_run():
         third = (user.root / "drawn.txt").read_text().splitlines(keepends=True)[0]
     sizes = [len(tokenizer.encode(json.dumps([each["messages"], each["tools"]]))) for each in model.requests]
     extending = sum(b["messages"][: len(a["messages"])] == a["messages"] for a, b in pairwise(model.requests))
-    report("largest request", max(sizes), at_most=BUDGET, unit="tok")
-    report("requests that lack the task", sum(TASK not in json.dumps(each) for each in model.requests), at_most=0)
+    report(f"Largest request in {STEPS} steps", max(sizes), at_most=BUDGET, unit="tokens")
+    report("Requests that lack the task", sum(TASK not in json.dumps(each) for each in model.requests), at_most=0)
     report(
-        f"of {len(stages)} compactions, without a model",
+        f"Compactions without a model, of {len(stages)}",
         100 - 100 * stages.count("summary") / len(stages),
         at_least=95,
         unit="%",
     )
-    report("requests that only extend the one before", 100 * extending / STEPS, unit="%")
-    report("the third result is read back exactly", model.results()[-1] == third, at_least=1)
+    report("Requests that only extend the one before", 100 * extending / STEPS, unit="%")
+    report("The third result read back exactly at the last step, of 1", model.results()[-1] == third, at_least=1)
 
 
-if __name__ == "__main__":
-    report("first request, large tier", first_request() / 1000, at_most=8, unit="kB")
-    report("first request, small tier", first_request("--budget", 8192) / 1000, at_most=3, unit="kB")
+def main():
+    report("First request, large tier", first_request() / 1000, at_most=8, unit="kB")
+    report("First request, small tier", first_request("--budget", 8192) / 1000, at_most=3, unit="kB")
     long_run()

@@ -200,7 +200,7 @@ def locks(world):
 
 
 def litter(world):
-    patterns = ("home/tmp/*", "home/.meridian/run/*", "home/.meridian/slots/*/*", "project/.git/*scratch*", "**/*.tmp")
+    patterns = ("home/tmp/*", "home/.meridian/run/*", "project/.git/*scratch*", "**/*.tmp")
     folder = world.user.home.parent
     for path in (path for pattern in patterns for path in folder.glob(pattern)):
         yield f"{path.relative_to(folder)} is left"

@@ -159,6 +159,15 @@ def mission(world, rng):
 
 
 WEIGHTS = {
-    plain: 4, through_the_server: 2, hanging: 1, cancelled: 2, steered: 2, delegating: 1, chained: 1,
-    falling_back: 1, checked: 4, race: 1, mission: 2,
+    plain: 4,
+    through_the_server: 2,
+    hanging: 1,
+    cancelled: 2,
+    steered: 2,
+    delegating: 1,
+    chained: 1,
+    falling_back: 1,
+    checked: 4,
+    race: 1,
+    mission: 2,
 }

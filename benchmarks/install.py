@@ -1,0 +1,26 @@
+"""The size of a base install, with its bytecode, beside meridian-cli's."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import peers
+from measure import report
+
+from support import REPOSITORY
+
+
+def weigh(environment):
+    files = [path for path in environment.glob("lib/*/site-packages/**/*") if path.is_file()]
+    packages = sum(path.name == "METADATA" and path.parent.parent.name == "site-packages" for path in files)
+    return sum(path.stat().st_blocks for path in files) * 512 / 2**20, packages
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        peers.install(folder, sys.executable, "--constraint", REPOSITORY / "constraints.txt", REPOSITORY)
+        ours, theirs = weigh(Path(folder)), (None, None)
+    with peers.optional("meridian-cli"):
+        theirs = weigh(peers.meridian_cli())
+    report("Size on disk", ours[0], at_most=170, unit="MB", peer=theirs[0])
+    report("Packages", ours[1], peer=theirs[1])

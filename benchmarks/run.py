@@ -1,0 +1,100 @@
+"""Run the benchmarks, each in a process of its own, and print each figure beside its target.
+
+With no name, all run but the long ones; `all` adds those. The exit code is 1 if one broke or the soak found a fault.
+"""
+
+import argparse
+import importlib
+import multiprocessing
+import os
+import re
+import sys
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+
+import measure
+import peers
+
+from support import REPOSITORY
+
+PAGE = REPOSITORY / "docs/benchmarks.md"
+# About how many minutes each takes on two idle cores.
+MINUTES = {
+    "hot": 4,
+    "install": 1,
+    "crashes": 4,
+    "mission": 3,
+    "report_search": 4,
+    "code_quality": 3,
+    "code_speed": 1,
+    "recall": 1,
+    "worker_context": 1,
+    "console": 1,
+    "cluster": 6,
+    "soak": 60,
+    "worker_against_aider": 90,
+}
+LONG = ("soak", "worker_against_aider")
+
+
+def run_one(name, options):
+    """Its figures, none if it was skipped; and whether it failed."""
+    measure.QUICK = options.quick
+    with peers.optional(name):
+        try:
+            main = importlib.import_module(name).main
+        except ModuleNotFoundError as error:
+            print(f"Skipped {name}: it needs the package {error.name}, which scripts/test installs", flush=True)
+            return [], error.name.startswith(("meridian", "support"))
+        return measure.FIGURES, bool(main(options.queries) if name == "code_quality" else main())
+    return [], False
+
+
+def table(figures, load):
+    width = 5 if any(figure.peer for figure in figures) else 4 if any(figure.target for figure in figures) else 2
+    rows = [("Measure", "Figure", "Target", "Result", "meridian-cli"), ("---",) * 5, *figures]
+    lines = ("| " + " | ".join(row[:width]).replace("MISSED", "**missed**") + " |" for row in rows)
+    return "\n".join([*lines, "", f"Measured on {time.strftime('%Y-%m-%d')}, starting at a load of {load:.1f}."])
+
+
+def with_table(page, name, text):
+    page, count = re.subn(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", lambda _: f"{text}\n", page)
+    assert count == 1, f"{PAGE} has no place for {name}"
+    return page
+
+
+def parse():
+    times = ", ".join(f"{name} {minutes}{' (long)' * (name in LONG)}" for name, minutes in MINUTES.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Names, with their minutes: {times}.")
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--queries", metavar="FILE", help="labelled queries, for code_quality")
+    use = parser.add_mutually_exclusive_group()
+    use.add_argument("--write", action="store_true", help="put the figures into docs/benchmarks.md")
+    use.add_argument("--quick", action="store_true", help="only show that they run: tiny sizes, meaningless figures")
+    options = parser.parse_args()
+    if unknown := set(options.names) - {*MINUTES, "all"}:
+        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}. Choose from: all, {', '.join(MINUTES)}")
+    options.names = list(MINUTES) if "all" in options.names else options.names or [n for n in MINUTES if n not in LONG]
+    return options
+
+
+def main():
+    options, failed = parse(), []
+    for name in options.names:
+        print(f"\n{name}" + f" (about {MINUTES[name]} min)" * (not options.quick), flush=True)
+        load = os.getloadavg()[0]
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            try:
+                figures, has_failed = pool.submit(run_one, name, options).result()
+            except Exception:
+                traceback.print_exc()
+                figures, has_failed = [], True
+        failed += [name] * has_failed
+        if options.write and figures:
+            PAGE.write_text(with_table(PAGE.read_text(), name, table(figures, load)))
+    return f"\nFailed: {', '.join(failed)}" if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
