@@ -6,6 +6,7 @@ Annotations are read as they stand, so a module that declares fields must not de
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
@@ -78,7 +79,8 @@ def is_record(annotation: Any) -> bool:
     return isinstance(annotation, type) and hasattr(annotation, "_field_defaults")
 
 
-def fields(source: Any) -> list[Field]:
+@cache
+def fields(source: Any) -> Sequence[Field]:
     """The fields of a record, or the parameters of a function. A parameter that is a record stands for its fields."""
     defaults: Json = source._field_defaults if is_record(source) else _defaults(source)
     found: list[Field] = []
@@ -89,7 +91,7 @@ def fields(source: Any) -> list[Field]:
             found.append(Field(name, kind, defaults.get(name, REQUIRED), arg, choices))
         elif name not in ("project", "return") and is_record(annotation):
             found += fields(annotation)
-    return found
+    return tuple(found)
 
 
 def _defaults(function: Callable[..., Any]) -> Json:

@@ -1,10 +1,10 @@
 """The `meridian` command."""
 
-import gc
 import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from meridian import __version__, secrets
@@ -15,11 +15,14 @@ from meridian.text import encode, printable
 
 
 def main() -> NoReturn:
-    # Most commands are over in milliseconds, and collecting garbage would be a tenth of that.
-    gc.set_threshold(50_000)
     code = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(code)
+    if "threading" in sys.modules or "atexit" in sys.modules:
+        sys.exit(code)
+    # Nothing is left to join or to run, and taking the interpreter apart would cost a tenth of a short command.
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code)
 
 
 def run(argv: Sequence[str]) -> int:
@@ -62,7 +65,8 @@ def _render(call: Call, result: Any) -> str:
     form = "json" if call.options.get("json") else call.options.get("format") or os.environ.get("MERIDIAN_FORMAT")
     if form == "json" or not (call.operation and call.operation.text):
         # JSON escapes the other control characters itself.
-        return json.dumps(result, ensure_ascii=False).translate({code: f"\\u{code:04x}" for code in _UNESCAPED})
+        line = json.dumps(result, ensure_ascii=False)
+        return line if line.isprintable() else line.translate({code: f"\\u{code:04x}" for code in _UNESCAPED})
     text = call.operation.text(result)
     if not sys.stdout.isatty():
         return text if call.operation.exact else printable(text)

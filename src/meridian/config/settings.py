@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -65,8 +66,15 @@ def config_files(project: Project) -> dict[str, Path]:
 def stored(project: Project) -> list[Value]:
     """Every value in the files, checked, weakest first."""
     return [
-        value for source, path in config_files(project).items() for value in values_in(toml.load(path), path, source)
+        value
+        for source, path in config_files(project).items()
+        for value in _checked(files.read_text(path) or "", path, source)
     ]
+
+
+@lru_cache(maxsize=8)
+def _checked(text: str, path: Path, source: str) -> tuple[Value, ...]:
+    return tuple(values_in(toml.parse(text, path), path, source))
 
 
 def from_environment(record: type) -> list[Value]:
@@ -77,9 +85,10 @@ def from_environment(record: type) -> list[Value]:
     ]
 
 
-def section_names() -> list[str]:
+@cache
+def section_names() -> Sequence[str]:
     modules = files.names(Path(__file__).with_name("sections"))
-    return [name.removesuffix(".py") for name in modules if not name.startswith("_")]
+    return tuple(name.removesuffix(".py") for name in modules if not name.startswith("_"))
 
 
 def section_record(section: str) -> Any:

@@ -12,12 +12,13 @@ from meridian.store import files
 
 def load(path: Path) -> Json:
     """The file's tables, which the caller must not change; empty if there is no such file."""
-    return _parse(files.read_text(path) or "", path)
+    return parse(files.read_text(path) or "", path)
 
 
 @lru_cache(maxsize=16)
-def _parse(text: str, path: Path) -> Json:
-    if not text:
+def parse(text: str, path: Path) -> Json:
+    # The file that `init` writes holds only comments, and the parser is slow to import.
+    if all(line.lstrip(" \t")[:1] in ("", "#") for line in text.split("\n")):
         return {}
     import tomllib
 

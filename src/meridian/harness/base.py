@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 from meridian.config.choices import Level
-from meridian.harness.events import Event
 from meridian.shapes import Json, as_objects, as_text
+
+if TYPE_CHECKING:
+    from meridian.harness.events import Event
 
 
 class Quirks(NamedTuple):
@@ -90,7 +92,7 @@ class Harness(Protocol):
         """Has no side effects: `--dry-run` calls it too."""
         ...
 
-    def parse(self, event: Json) -> Iterable[Event]:
+    def parse(self, event: Json) -> "Iterable[Event]":
         """Translate one line of stdout. A line of an unknown kind yields nothing."""
         ...
 
@@ -102,7 +104,7 @@ class Steerable(Harness, Protocol):
 class Logging(Harness, Protocol):
     def find_log(self, session: str) -> Path | None: ...
 
-    def parse_log(self, entry: Json, since: str) -> Iterable[Event]: ...
+    def parse_log(self, entry: Json, since: str) -> "Iterable[Event]": ...
 
 
 class Vendor(Harness, Protocol):

@@ -1,11 +1,9 @@
 """Any program that takes a prompt, prints its report and says by its exit code how it went."""
 
 import re
-from collections.abc import Iterable
 
 from meridian.config.sections.harnesses import Entry
 from meridian.harness.base import Command, Launch, Quirks, ignored
-from meridian.harness.events import Event
 from meridian.shapes import Json
 
 QUIRKS = Quirks(structured=False, sessions=False, system_prompt=False)
@@ -18,8 +16,11 @@ PRESETS = {
             *("--no-analytics", "--no-check-update", "--no-show-release-notes", "--no-show-model-warnings"),
             *("--no-detect-urls", "--chat-history-file=/dev/null", "--input-history-file=/dev/null"),
         ),
-        # Aider exits 0 after an API error. Only a last one counts: it prints its token use after each reply.
-        fails_on=r"(?ms)^litellm\.\w+Error:(?!.*^Tokens: )",
+        # Aider exits 0 after all of these. Only a last one counts: it prints its token use after each reply.
+        fails_on=(
+            r"(?ms)^(litellm\.\w+|(Invalid|Ambiguous) command):(?!.*^Tokens: )|^Only \d+ reflections allowed"
+            r"|^(Empty response received from LLM|Model \S+ has hit a token limit)"
+        ),
     )
 }
 
@@ -32,8 +33,9 @@ def command(launch: Launch) -> Command:
     warnings = ignored("a text harness", launch)
     if launch.max_cost is not None or launch.max_tokens is not None:
         warnings.append("a text harness cannot apply budgets")
-    return Command([*argv, *launch.extra_args], warnings=warnings)
+    # Nobody is there, and Aider opens every address that an error names.
+    return Command([*argv, *launch.extra_args], {"BROWSER": "true"}, warnings)
 
 
-def parse(event: Json) -> Iterable[Event]:
+def parse(event: Json) -> tuple[()]:
     return ()

@@ -28,7 +28,7 @@ class Operation(NamedTuple):
     listed: bool
 
     @property
-    def fields(self) -> list[schema.Field]:
+    def fields(self) -> Sequence[schema.Field]:
         return schema.fields(self.function)
 
     @property

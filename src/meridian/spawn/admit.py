@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from meridian.catalog import briefing, work
 from meridian.catalog.profiles import Profile
@@ -16,11 +16,14 @@ from meridian.process.tree import new_mark
 from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn import choose, continuation, delegation, lineage, plan, prompt
+from meridian.spawn import choose, lineage, plan, prompt
 from meridian.spawn.plan import Checks, Isolation, Limits, Plan, Target
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.project import Project
 from meridian.text import encode, one_line
+
+if TYPE_CHECKING:
+    from meridian.spawn.delegation import Handed
 
 _GO_ON = "You were interrupted. Go on with the task from where you stopped."
 # Codex takes instructions as one argument, and an argument holds 128 KiB.
@@ -35,7 +38,7 @@ class Admitted(NamedTuple):
     """The fields of its `start` event."""
     params: Json
     warnings: list[str]
-    handed: delegation.Handed | None = None
+    handed: "Handed | None" = None
 
 
 class _Asked(NamedTuple):
@@ -48,13 +51,12 @@ class _Asked(NamedTuple):
 
 
 def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admitted:
-    if delegate := delegation.choose(request):
-        return _delegated(project, request, role, delegate)
+    if request.race:
+        return _race(project, request, role)
     configured = settings.read(project, defaults.Settings)
     above = lineage.parent(project)
     place = lineage.place(above, role, configured)
-    if earlier := continuation.source(project, request):
-        request = continuation.inherit(project, request, earlier)
+    request, earlier = _with_earlier(project, request)
     request = choose.with_environment(request)
     profile, targets = choose.agent(project, request, role, configured)
     _refuse_beyond_parent(request, place, targets)
@@ -71,9 +73,20 @@ def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admit
     return admitted._replace(plan=remote.place(project, request, role, admitted.plan, has_profile=bool(profile)))
 
 
+def _with_earlier(project: Project, request: SpawnRequest) -> tuple[SpawnRequest, Spawn | None]:
+    if request.continue_from is None and request.fork_from is None:
+        return request, None
+    from meridian.spawn import continuation
+
+    earlier = continuation.source(project, request)
+    return continuation.inherit(project, request, earlier) if earlier else request, earlier
+
+
 def _completed(project: Project, asked: _Asked, planned: Plan) -> Plan:
     request, role, earlier, profile = asked
     if earlier:
+        from meridian.spawn import continuation
+
         session, usage, cwd = continuation.resume(project, earlier, planned.targets[0], request)
         launch = planned.launch._replace(session=session, fork=bool(session and request.fork_from), cwd=str(cwd))
         planned = planned._replace(launch=launch, earlier_usage=usage)
@@ -110,16 +123,20 @@ def _briefed(project: Project, asked: _Asked, planned: Plan) -> Admitted:
     return Admitted(planned, text, system, _record(asked, planned), params, list(dict.fromkeys(warnings)))
 
 
-def _delegated(project: Project, request: SpawnRequest, role: Role, delegate: delegation.Delegate) -> Admitted:
-    """The place, level and limits of its first part, with the delegate's program instead of an agent."""
-    parts = [admit(project, part, role) for part in delegate.parts]
-    first, target = parts[0], Target("meridian", "native", delegate.label, command=python(delegate.program))
+def _race(project: Project, request: SpawnRequest, role: Role) -> Admitted:
+    """The place, level and limits of its first entrant, with our program instead of an agent."""
+    from meridian.spawn import delegation
+
+    entrants = delegation.entrants(request)
+    parts = [admit(project, each, role) for each in entrants]
+    label = " vs ".join(str(each.model) for each in entrants)
+    first, target = parts[0], Target("meridian", "native", label, command=python("meridian.mission.race"))
     # The idle limit is for the agents. The program is silent while they work.
     limits = first.plan.limits._replace(idle=max(first.plan.limits.idle, Limits().idle))
     return first._replace(
         plan=first.plan._replace(targets=[target], checks=Checks(), isolation=Isolation(), limits=limits),
         system="",
-        record=first.record | {"kind": delegate.kind, "model": target.model, "harness": target.harness},
+        record=first.record | {"kind": "race", "model": target.model, "harness": target.harness},
         warnings=list(dict.fromkeys(warning for part in parts for warning in part.warnings)),
         handed=delegation.hand(request, role, first.params, first.plan.checks),
     )
@@ -138,10 +155,13 @@ def _task(project: Project, asked: _Asked, launch: Launch) -> str:
     is_blank = not task.strip()
     if is_blank and role.kind != "primary" and not (earlier and earlier.status != "succeeded"):
         raise UsageError("the prompt is empty", 'Give the task with -p "TEXT", -p - (stdin) or --prompt-file FILE.')
-    if earlier and (untold := continuation.untold(project, earlier)):
-        return prompt.join(untold, task)
-    if earlier and not launch.session and role.kind != "primary":
-        return continuation.retell(project, earlier, task.strip() and task)
+    if earlier:
+        from meridian.spawn import continuation
+
+        if untold := continuation.untold(project, earlier):
+            return prompt.join(untold, task)
+        if not launch.session and role.kind != "primary":
+            return continuation.retell(project, earlier, task.strip() and task)
     return _GO_ON if is_blank and role.kind != "primary" else task
 
 

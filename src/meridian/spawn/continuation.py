@@ -96,17 +96,6 @@ def resume(project: Project, earlier: Spawn, target: Target, request: SpawnReque
     )
 
 
-def require_free(project: Project, session: str | None, branch: str | None) -> None:
-    """Two agents in one session or one worktree would overwrite each other. Call with the journal locked."""
-    for name, value in (("harness_session_id", session), ("branch", branch)):
-        for spawn in history.select(project, 3, history.END, **{name: [value]}) if value else ():
-            if not spawn.done:
-                raise MeridianError(
-                    f"{spawn.id} is already going on with that {'worktree' if name == 'branch' else 'session'}",
-                    f'Steer it with `meridian spawn send {spawn.id} "..."`, or wait for it.',
-                )
-
-
 def untold(project: Project, earlier: Spawn) -> str | None:
     """The task of a spawn that ended before any agent had it."""
     folder = Folder.of(project, earlier.id)

@@ -25,30 +25,12 @@ _STAYS_BEHIND = ("key", "after", "timeout", "max_cost", "max_tokens")
 _RECORD = ("model", "harness", "branch", "worktree", "verified", "harness_session_id", "execution_cwd")
 
 
-class Delegate(NamedTuple):
-    program: str
-    """A module that speaks the native stream."""
-    kind: str
-    """For the record. Statistics count only `child`, so work that other spawns here will do must have another."""
-    label: str
-    """What stands for the model until the program reports one."""
-    parts: list[SpawnRequest]
-    """What it will start. Each must be admissible, and the first gives the spawn its permission level and checks."""
-
-
 class Handed(NamedTuple):
     request: SpawnRequest
     base: str | None
     """The commit to start from, if not what the caller sees."""
     checks: Checks
     """Whoever does the work runs these. They are kept here too, for `merge` and `--continue`."""
-
-
-def choose(request: SpawnRequest) -> Delegate | None:
-    if request.race:
-        parts = entrants(request)
-        return Delegate("meridian.mission.race", "race", " vs ".join(str(each.model) for each in parts), parts)
-    return None
 
 
 def entrants(request: SpawnRequest) -> list[SpawnRequest]:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from meridian import secrets
 from meridian.catalog import work
+from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, apply
-from meridian.spawn import continuation, delegation, environment, lineage, plan, reconcile
+from meridian.spawn import environment, lineage, plan, reconcile
 from meridian.spawn.admit import Admitted, admit
 from meridian.spawn.plan import Plan, Private
 from meridian.spawn.request import Role, SpawnRequest
@@ -51,7 +52,7 @@ def record(project: Project, admitted: Admitted, held: ExitStack) -> Recorded | 
         if same := _with_key(project, admitted.record["key"]):
             return same
         lineage.require_room(project, planned.lineage)
-        continuation.require_free(project, admitted.record["harness_session_id"], planned.isolation.branch)
+        _require_free(project, admitted.record["harness_session_id"], planned.isolation.branch)
         spawn_id, folder = _new_folder(project)
         planned, private = planned._replace(spawn_id=spawn_id), Private.of(planned.mark)
         undo.callback(files.remove_folder, folder.path)
@@ -72,6 +73,17 @@ def record(project: Project, admitted: Admitted, held: ExitStack) -> Recorded | 
 
 def _with_key(project: Project, key: str | None) -> Spawn | None:
     return next(iter(history.select(project, 1, key=[key])), None) if key else None
+
+
+def _require_free(project: Project, session: str | None, branch: str | None) -> None:
+    """Two agents in one session or one worktree would overwrite each other. Call with the journal locked."""
+    for name, value in (("harness_session_id", session), ("branch", branch)):
+        for spawn in history.select(project, 3, history.END, **{name: [value]}) if value else ():
+            if not spawn.done:
+                raise MeridianError(
+                    f"{spawn.id} is already going on with that {'worktree' if name == 'branch' else 'session'}",
+                    f'Steer it with `meridian spawn send {spawn.id} "..."`, or wait for it.',
+                )
 
 
 def _new_folder(project: Project) -> tuple[str, Folder]:
@@ -121,5 +133,7 @@ def _write(project: Project, admitted: Admitted, folder: Folder, private: Privat
         files.replace(private.system, admitted.system)
     private.save(admitted.plan)
     if handed := admitted.handed:
+        from meridian.spawn import delegation
+
         delegation.save(private, handed)
     plan.keep(admitted.plan._replace(checks=handed.checks) if handed else admitted.plan)
