@@ -5,9 +5,9 @@ import pytest
 from meridian.cli.parse import PACKAGES
 from meridian.ops import _operation
 from support import REPOSITORY, reference
+from support.manual import PAGES
 
 pytestmark = pytest.mark.quick
-PAGES = [*REPOSITORY.glob("*.md"), *(REPOSITORY / "docs").glob("*.md")]
 
 
 @pytest.mark.parametrize("page", reference.PAGES)

@@ -27,7 +27,7 @@ def arguments(fields):
 
 def commands():
     parts = ["# Commands", MADE, "These flags work with every command.", arguments(GLOBALS)]
-    for each in _operation.everything(PACKAGES):
+    for each in (each for each in _operation.everything(PACKAGES) if each.listed):
         tool = f" (MCP tool `{each.tool}`)" if each.tool else ""
         parts += f"## {each.name}", f"`{help.usage(each)}`{tool}", inspect.getdoc(each.function), arguments(each.fields)
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,0 +1,133 @@
+"""The manual's examples are run as they stand, on real Claude Code and Codex with a scripted model."""
+
+import json
+import re
+import shlex
+import subprocess
+import tomllib
+from contextlib import ExitStack
+
+import pytest
+
+from meridian.cli.parse import parse
+from meridian.errors import UsageError
+from support import manual, program
+from support.model_server import running
+from support.web import TOKEN, serving
+
+EXAMPLES = manual.examples()
+# These are only parsed, if they are ours.
+NOT_RUN = {
+    r"^(scripts/|\.ci/|\.venv/|pip |uv |git clone|cd |.*benchmarks)": "it installs, tests or measures",
+    r"^(temporal|ssh|meridian node)|--on ": "it needs a second machine; tests/cluster has some",
+    r"^meridian (web|watch|chat -m)": "it stays open; tests/web and tests/terminal drive it",
+    r"^meridian( +(#|claude|codex|--continue|--fork)|$)": "it needs a terminal; tests/primary gives it one",
+    r"-m local|local:": "it downloads a model; tests/llm runs a small one",
+}
+PLAN = next(each.text for each in EXAMPLES if each.page == "missions" and "[[task]]" in each.text)
+PASSED = {"evidence": "calc.py:2 adds", "passed": True}
+VERDICT = dict.fromkeys(("goal_met", "no_placeholders", "real_tests", "no_unrelated_changes"), PASSED)
+FIX = "RUN: sed -i s/-/+/ calc.py\nSAY: Tokens are issued as JWT, with RS256 and an expiry. Clock skew is handled."
+ANSWERS = {
+    "Write a mission plan.": "SAY: " + json.dumps(tomllib.loads(PLAN)),
+    "goal_met": f"SAY: {json.dumps(VERDICT)}",
+    "JWT": "RUN: echo 'tokens = 1' > $MERIDIAN_SPAWN_ID.py",
+    "Fix ": FIX,
+    "failure": "RUN: echo 'Run pytest first.' >> AGENTS.md",
+}
+# What must have happened before an example that holds these words.
+BEFORE = {
+    "meridian evolve": "meridian spawn -p Hello --check false --retries 0 --foreground || true",
+    "meridian trust --show": "mkdir -p .meridian; echo 'checks.commands = [\"pytest -q\"]' > .meridian/config.toml",
+    "meridian session search": "meridian spawn -p 'Fix it' --foreground",
+    "meridian code symbols": "printf 'class Flask:\\n    def make_response(self): pass\\n' > app.py",
+    "meridian mars add": """
+        git config --global url."file://$HOME/hub/".insteadOf https://github.com/
+        git init -q ~/hub/acme/team && (cd ~/hub/acme/team && mkdir agents && echo Help. > agents/helper.md &&
+        git add . && git commit -qm Release && git tag v1.2.0)""",
+}
+
+
+def runs(command):
+    return not any(re.search(pattern, command) for pattern in NOT_RUN)
+
+
+def words_of(command):
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    words = list(lexer)[1:]
+    return words[: next((place for place, word in enumerate(words) if word in ("|", ">", "&&", "&")), None)]
+
+
+@pytest.mark.quick
+def test_every_command_in_an_example_is_understood():
+    commands = [command for each in EXAMPLES for command in each.commands if command.startswith("meridian")]
+    assert len(commands) > 50
+    assert [each for each in commands if not parse(words_of(each)).operation and "--version" not in each] == []
+
+
+@pytest.mark.quick
+def test_every_command_and_flag_in_running_text_exists():
+    wrong = []
+    for page, span in manual.quoted():
+        try:
+            parse([word.split("\\|")[0] for word in words_of(span)])
+        except UsageError as error:
+            # A sentence may leave out a value, or put a name in its place.
+            wrong += [(page, span)] if error.cause.startswith("unknown") else []
+    assert wrong == []
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("example", [each for each in EXAMPLES if any(map(runs, each.commands))], ids=str)
+def test_a_shell_example_succeeds(meridian, tmp_path, example):
+    meridian.write("calc.py", "def add(a, b):\n    return a - b\n")
+    meridian.write("plan.toml", PLAN)
+    meridian.script("pytest", "python -B -c 'import calc'")
+    meridian.script("make", "pytest")
+    meridian.git("add", "-A")
+    meridian.git("commit", "-qm", "Add a calculator")
+    before = [script for words, script in BEFORE.items() if words in example.text]
+    commands = list(filter(runs, example.commands))
+    if len(commands) < len(example.commands):
+        commands = [each for each in commands if not re.search(r" p\d+", each) or example.page == "README"]
+    # What an example leaves running must succeed too.
+    script = "\n".join([*before, *commands, "meridian spawn wait"])
+    with running(tmp_path, ANSWERS) as server, ExitStack() as stack:
+        models = {harness: meridian.use(harness, server) for harness in ("claude", "codex", "worker")}
+        default = models["worker" if "meridian chat" in script else "claude"]
+        meridian.env |= {"SHELL": "/bin/bash", "MERIDIAN_DEFAULT_MODEL": default, "HF_HUB_OFFLINE": "1"}
+        env = meridian.env.copy()
+        if "/api/" in script:
+            script = script.replace("http://127.0.0.1:7676", stack.enter_context(serving(meridian)).url)
+            env["MERIDIAN_WEB_TOKEN"] = TOKEN
+        shell = ["bash", "-exc", script]
+        done = subprocess.run(shell, cwd=meridian.root, env=env, input="", capture_output=True, text=True)
+    assert done.returncode == 0 and '"error": {' not in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("example", [each for each in EXAMPLES if each.language == "toml"], ids=str)
+def test_a_toml_example_is_accepted(meridian, model_server, example):
+    keys = tomllib.loads(example.text).keys()
+    if example.page == "mcp":
+        meridian.use("codex", model_server)
+        meridian.write("../home/.codex/config.toml", example.text)
+        assert "serve" in subprocess.check_output([program("codex"), "mcp", "list"], env=meridian.env, text=True)
+        return
+    if "task" in keys:
+        meridian.use("codex", model_server)
+        name, command = "plan.toml", "mission run plan.toml --plan-only"
+    elif "dependencies" in keys:
+        name, command = "mars.toml", "mars list"
+    elif keys & {"models", "prices", "harness_patterns"}:
+        name, command = ".meridian/models.toml", "models config show"
+    else:
+        name, command = "../home/.meridian/config.toml", "config show"
+    meridian.write(name, example.text)
+    result = meridian(*command.split())
+    assert (result.exit_code, result.stderr) == (0, "")
+
+
+@pytest.mark.quick
+def test_the_json_examples_are_json():
+    assert all(json.loads(each.text) for each in EXAMPLES if each.language == "json")
