@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -15,7 +14,7 @@ from meridian.ops.report_search import search
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.search.fulltext import index, query, ranking
-from meridian.search.history import reports, spawn_index, watcher
+from meridian.search.history import reports, spawn_index, sweep
 from meridian.search.history.filters import Filters
 from meridian.store import locks
 from support import DATA, eventually, program
@@ -152,84 +151,30 @@ def test_an_edit_is_found_though_size_and_time_are_kept(past):
     assert ids(past, "spire") == []
 
 
-def rename_over(report, text):
-    report.with_name("new").write_text(text)
-    report.with_name("new").rename(report)
-
-
-def move_aside(report, text):
-    report.rename(report.with_name("report.md~"))
-    report.write_text(text)
-
-
-def replace_folder(report, text):
-    report.parent.rename(report.parent.with_name("aside"))
-    report.parent.mkdir()
-    report.write_text(text)
-
-
-def through_a_hard_link(report, text):
-    os.link(report, other := report.parents[2] / "other.md")
-    other.write_text(text)
-
-
-@pytest.fixture
-def watched(past, settled):
-    """A history with a watcher. p5 has no report, and that of p6 is a link."""
-    if sys.platform != "linux":
-        pytest.skip("only Linux has a watcher")
-    for _ in range(2):
-        finished(past, "Soon gone.")
-    for name in ("p5", "p6"):
-        Folder.of(past, name).report.unlink()
-    (past.root / "kept.md").write_text("Kept elsewhere.")
-    Folder.of(past, "p6").report.symlink_to(past.root / "kept.md")
-    assert ids(past, "migrations") == ["p4"]
-    script = """
-import runpy
-from meridian.search.fulltext import index
-index._COARSEST_CLOCK_NS = 0
-runpy.run_module("meridian.search.history", run_name="__main__")
-"""
-    with subprocess.Popen([sys.executable, "-c", script]) as process:
-        try:
-            eventually(lambda: watcher.ask(past))
-            assert watcher.ask(past) == (6, [6])
-            yield past
-        finally:
-            process.kill()
-
-
-@pytest.mark.parametrize("save", [Path.write_text, rename_over, move_aside, replace_folder, through_a_hard_link])
-def test_an_edit_of_a_watched_report_is_found_at_once(watched, save):
-    report = Folder.of(watched, "p1").report
-    save(report, "Migrations.")
-    assert ids(watched, "migrations") == ["p1", "p4"]
-    report.write_text("Migrations, and a tower.")
-    assert ids(watched, "tower") == ["p1", "p3"]
-
-
-def test_reports_that_were_absent_linked_or_new_are_found_at_once(watched):
-    finished(watched, "Nothing yet.")
-    assert ids(watched, "migrations") == ["p4"]
-    for name in ("p5", "p6", "p7"):
-        Folder.of(watched, name).report.write_text("Migrations.")
-    assert ids(watched, "migrations") == ["p7", "p6", "p5", "p4"]
-    assert sorted(watcher.ask(watched).suspects) == [5, 6]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a watcher")
-def test_a_large_history_gets_a_watcher_that_ends_with_it(past, monkeypatch):
-    assert ids(past, "migrations") == ["p4"]
-    assert not (past.cache / "reports.watched").exists()
+def test_edits_beyond_the_reports_that_are_always_checked(past, settled, monkeypatch):
     monkeypatch.setattr(reports, "_QUICKLY_CHECKED", 3)
-    Folder.of(past, "p1").report.write_text("Migrations.")
-    assert ids(past, "migrations") == ["p1", "p4"]
-    eventually(lambda: watcher.ask(past))
-    name = watcher.address(past).replace("\0", "@")
-    assert name in Path("/proc/net/unix").read_text()
-    shutil.rmtree(past.state)
-    eventually(lambda: name not in Path("/proc/net/unix").read_text())
+    monkeypatch.setattr(reports, "_NEWEST_CHECKED", 1)
+    monkeypatch.setattr(sweep, "_INTERVAL", 10**6)
+    past.cache.mkdir()
+    (past.cache / "reports.swept").touch()
+    report = Folder.of(past, "p1").report
+    assert ids(past, "signing") == ["p1"]
+    report.write_text("A xylophone.")
+    assert ids(past, "xylophone migrations") == ["p1", "p4"], "an unknown word has every file checked"
+    report.write_text("Migrations.")
+    assert ids(past, "migrations") == ["p4"]
+    assert ids(past, "migrations", fresh=True) == ["p1", "p4"]
+    report.write_text("Something else.")
+    assert ids(past, "migrations") == ["p4"], "each hit is checked"
+    report.write_text("Migrations, once more.")
+    with monkeypatch.context() as smaller:
+        smaller.setattr(reports, "_QUICKLY_CHECKED", 4)
+        assert "p1" in ids(past, "migrations"), "a history of a usual size is checked whole"
+        report.write_text("Something else.")
+        assert ids(past, "migrations") == ["p4"]
+    report.write_text("Migrations again.")
+    (past.cache / "reports.swept").unlink()
+    eventually(lambda: "p1" in ids(past, "migrations"))
 
 
 @pytest.mark.parametrize("damage", ["delete", "garble", "garble unseen", "file for folder"])

@@ -26,6 +26,7 @@ def search(
     spawn_id: Annotated[str | None, Arg("Only this spawn's report", "--spawn")] = None,
     limit: Annotated[int, Arg("How many reports to show", low=1)] = 20,
     semantic: Annotated[bool, Arg("Rank by meaning too, with the embedding model")] = False,
+    fresh: Annotated[bool, Arg("First check every report for edits, however large the history")] = False,
 ) -> Json:
     """Find past reports, best first. Any word may match, and more matches rank higher."""
     from meridian.search.history import finder, reports
@@ -33,7 +34,7 @@ def search(
     conditions = filters.conditions(project, only)
     if spawn_id:
         conditions["number = ?"] = (str(history.find(project, spawn_id).number),)
-    request = finder.Request(query, limit, conditions)
+    request = finder.Request(query, limit, conditions, fresh)
     found, corrections = (reports.search_by_meaning if semantic else reports.search)(project, request)
     results = [each._asdict() | {"report_path": str(Folder.of(project, each.spawn_id).report)} for each in found]
     return answer(results, corrections)

@@ -85,9 +85,9 @@ def search(
     from meridian.spawn import transcript
 
     if not (ref or file):
-        request = finder.Request(query, limit, filters.conditions(project, only))
+        request = finder.Request(query, limit, filters.conditions(project, only), fresh)
         reader = transcripts.Reader(transcript.messages, transcript.stamp)
-        found, corrections = transcripts.search_all(project, reader, request, fresh=fresh)
+        found, corrections = transcripts.search_all(project, reader, request)
     elif any(only):
         raise UsageError("filters choose among sessions, but one is named", "Leave out the filters, or REF and --file.")
     else:

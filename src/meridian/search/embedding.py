@@ -80,7 +80,10 @@ class Embedder:
 
 
 def load(project: Project, *, download: bool = True) -> Embedder | None:
-    """The embedder, or None if the extra or the model is missing, which is said once for the project."""
+    """The embedder, or None if the extra or the model is missing.
+
+    That is said once for the project, to a caller who would have had it downloaded: the others have no reader.
+    """
     chosen = settings.read(project, Settings)
     with suppress(OSError):
         project.prepare()
@@ -91,6 +94,8 @@ def load(project: Project, *, download: bool = True) -> Embedder | None:
             raise missing_extra("dense", "ranking by meaning")
         model = _open(*_locate(project, chosen.model, download and chosen.download))
     except MeridianError as error:
+        if not download:
+            return None
         if said not in _said and not said.exists():
             notice.warn(f"{error.cause}; going on with keywords. {error.next_step}")
         _said.add(said)

@@ -17,6 +17,8 @@ class Reading(NamedTuple):
 
     terms: list[query.Term]
     corrections: dict[str, list[str]]
+    complete: bool
+    """False if a quoted phrase, or a word that could not be corrected, is in no document."""
 
 
 def read(index: TextIndex, text: str) -> Reading:
@@ -24,7 +26,9 @@ def read(index: TextIndex, text: str) -> Reading:
     # A word with a digit is a name or a number, and its neighbour is another thing altogether.
     suspects = [word for word in unknown if len(word) in _LENGTHS and word.isalpha()][:_MOST_TRIED]
     corrections = {word: found for word in suspects if (found := _near(index, word))}
-    return Reading(query.parse(text, corrections), corrections)
+    terms = query.parse(text, corrections)
+    has_phrases = all(index.has(term.expression) for term in terms if term.emphasis > 1)
+    return Reading(terms, corrections, has_phrases and len(corrections) == len(unknown))
 
 
 def _unknown(index: TextIndex, text: str) -> list[str]:

@@ -1,51 +1,29 @@
-"""The watcher of reports. It ends when no search has asked it for five minutes, or when it cannot vouch for them."""
+"""The sweep: find edited reports and index them again. It holds the lock only in short spells, so searches go on."""
 
-import select
-import socket
-import time
-from contextlib import suppress
-
-from meridian.search.fulltext.index import outdated
-from meridian.search.history import inotify, reports, watcher
-from meridian.search.history.spawn_index import SpawnIndex
-from meridian.store.cache import FAILURES
+from meridian.search.fulltext.index import TextIndex, outdated
+from meridian.search.history import reports
+from meridian.search.history.spawn_index import BATCH
+from meridian.store import locks
+from meridian.store.cache import Database
 from meridian.store.project import Project, find_project
 
-_IDLE = 300
 
+def sweep(project: Project) -> None:
+    cache, source = reports.cache(project), reports.source(project)
 
-def serve(project: Project) -> None:
-    with socket.socket(socket.AF_UNIX) as server:
-        # Only one process can have the address. Until it listens, searches are refused at once.
-        server.bind(watcher.address(project))
-        watch = _begin(project)
-        server.listen()
-        deadline = time.monotonic() + _IDLE
-        while ready := select.select([server, watch.descriptor], [], [], max(0, deadline - time.monotonic()))[0]:
-            if server not in ready:
-                watch.drain()
-                continue
-            with server.accept()[0] as peer:
-                watch.drain()
-                if watcher.is_own(peer):
-                    deadline = time.monotonic() + _IDLE
-                    peer.settimeout(1)
-                    with suppress(OSError):
-                        peer.sendall(" ".join(map(str, [watch.last, *watch.suspects, "end"])).encode())
-
-
-def _begin(project: Project) -> inotify.Watch:
-    """Files are compared with the index after their watches are set, so that no edit falls between the two."""
-    source = reports.source(project)
-    with reports.cache(project).unchanged() as database:
-        index = SpawnIndex(database, project, source)
+    def stored_stamps(database: Database) -> tuple[list[int], list[int]]:
+        index = reports.open_index(project, database)
         numbers = sorted(index.select({}))
-        stored = index.stamps(numbers)
-    watch = inotify.Watch(project.state / "spawns", numbers)
-    watch.suspects.update(outdated(numbers, stored, source.stamps(numbers)))
-    return watch
+        return numbers, index.stamps(numbers)
+
+    numbers, stored = cache.change(stored_stamps)
+    changed = list(outdated(numbers, stored, source.stamps(numbers)))
+    for batch in (changed[start : start + BATCH] for start in range(0, len(changed), BATCH)):
+        cache.change(lambda database, batch=batch: TextIndex(database).refresh(source, batch))
 
 
 if __name__ == "__main__":
-    with suppress(*FAILURES):
-        serve(find_project())
+    found = find_project()
+    # On a slow disk, the last sweep may still be going.
+    if locks.try_lock(found.cache / "reports.swept") is not None:
+        sweep(found)

@@ -1,6 +1,5 @@
-"""Answer a query from an index, and never from a document that has changed since."""
+"""Answer a query from an index that is as fresh as a search has time to make it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from meridian.search.fulltext import spelling
@@ -14,16 +13,20 @@ class Request(NamedTuple):
     """An empty one asks for the newest."""
     limit: int
     conditions: Conditions
+    fresh: bool = False
+    """Check every document first, however many there are."""
 
 
 class Answer(NamedTuple):
     hits: list[int]
     reading: spelling.Reading
+    checked_all: bool
 
 
-def find(index: SpawnIndex, request: Request, suspects: Sequence[int]) -> Answer:
-    """Checks the documents of the suspects, of running spawns and of each hit."""
-    index.check([*suspects, *index.active()])
+def find(index: SpawnIndex, request: Request, recent: int) -> Answer:
+    """Checks the documents of running spawns, of the `recent` newest that pass the filters, and of each hit."""
+    newest = index.select(request.conditions, -1 if request.fresh else recent + 1)
+    index.check([*newest, *index.active()])
     allowed = set(index.select(request.conditions)) if request.conditions else None
     while True:
         reading = spelling.read(index, request.query)
@@ -32,4 +35,4 @@ def find(index: SpawnIndex, request: Request, suspects: Sequence[int]) -> Answer
         else:
             hits = index.newest(request.conditions, request.limit)
         if not index.check(hits):
-            return Answer(hits, reading)
+            return Answer(hits, reading, request.fresh or len(newest) <= recent)

@@ -1,4 +1,4 @@
-"""Search the reports of all spawns."""
+"""Search the reports of all spawns. docs/search.md says when an edited one is found."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,12 +7,14 @@ from meridian import secrets
 from meridian.records.folder import Folder
 from meridian.search.fulltext import index, snippets
 from meridian.search.fulltext.query import Term
-from meridian.search.history import finder, spawn_index, watcher
+from meridian.search.history import finder, spawn_index, sweep
 from meridian.search.history.spawn_index import SpawnIndex
 from meridian.store.cache import Cache, Database
 from meridian.store.project import Project
 
-_QUICKLY_CHECKED = 10_000
+# To look at this many files takes about as long as the rest of a search.
+_QUICKLY_CHECKED = 25_000
+_NEWEST_CHECKED = 5000
 
 
 class Found(NamedTuple):
@@ -57,14 +59,16 @@ def open_index(project: Project, database: Database) -> SpawnIndex:
 
 
 def find(reports: SpawnIndex, project: Project, request: finder.Request) -> finder.Answer:
-    """A person's edit leaves no trace in the journal, so each file is checked that no watcher vouches for."""
-    if word := watcher.ask(project):
-        suspects = [*word.suspects, *reports.select(request.conditions | {"number > ?": (str(word.last),)})]
-    else:
-        suspects = reports.select(request.conditions)
-        if len(suspects) > _QUICKLY_CHECKED and reports.database.kept:
-            watcher.start(project)
-    return finder.find(reports, request, suspects)
+    is_small = len(reports.select(request.conditions, _QUICKLY_CHECKED + 1)) <= _QUICKLY_CHECKED
+    answer = finder.find(reports, request._replace(fresh=request.fresh or is_small), _NEWEST_CHECKED)
+    if answer.checked_all or not answer.reading.terms:
+        return answer
+    if answer.hits and answer.reading.complete and reports.database.kept:
+        sweep.start_if_due(project)
+        return answer
+    # What is missing may be in an old report that was edited; and where nothing can be kept, no sweep can help.
+    changed = reports.check(reports.select(request.conditions))
+    return finder.find(reports, request, _NEWEST_CHECKED) if changed else answer
 
 
 def describe(project: Project, numbers: Sequence[int], terms: Sequence[Term]) -> list[Found]:

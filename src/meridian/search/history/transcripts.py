@@ -74,17 +74,13 @@ def search_session(session: Sequence[Said], query: str, limit: int) -> tuple[lis
     return [said._replace(text=snippets.best([said.text], reading.terms).text) for said in best], reading.corrections
 
 
-def search_all(
-    project: Project, reader: Reader, request: finder.Request, *, fresh: bool
-) -> tuple[list[Said], dict[str, list[str]]]:
+def search_all(project: Project, reader: Reader, request: finder.Request) -> tuple[list[Said], dict[str, list[str]]]:
     """The best spawns, each with a snippet of its best message, and the typos that were corrected."""
 
     def find(database: Database) -> finder.Answer:
         transcripts = spawn_index.SpawnIndex(database, project, _source(project, reader))
         transcripts.catch_up("Indexing transcripts")
-        return finder.find(
-            transcripts, request, transcripts.select(request.conditions, -1 if fresh else _ALWAYS_CHECKED)
-        )
+        return finder.find(transcripts, request, _ALWAYS_CHECKED)
 
     answer = spawn_index.cache(project, "transcripts").use(find)
     found: list[Said] = []
