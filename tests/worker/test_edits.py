@@ -81,3 +81,20 @@ def test_an_edit_leaves_every_other_line_as_it_was(lines, at):
 def test_a_last_line_without_a_newline_is_a_second_place():
     with pytest.raises(MeridianError, match="2 times in f, at lines 1, 3"):
         edited(b"x\ny\nx", "x\n", "z\n")
+
+
+def test_bytes_that_the_model_cannot_see_survive_its_rewriting_the_file():
+    file = source.decode("é".encode() + b"\xff\r\nb\r\n", "f")
+    assert file.with_text("é?\nc\n") == "é".encode() + b"\xff\r\nc\r\n"
+
+
+@given(*[st.text("ab \t\n", max_size=size) for size in (20, 5, 5)])
+def test_an_edit_is_refused_or_changes_one_place_that_reads_as_the_old_text(text, old, new):
+    try:
+        result = edits.replace(text, old, new, "f")
+    except MeridianError as error:
+        assert "nothing was changed" in error.cause
+        return
+    have, gone, come, left = ("".join(each.split()) for each in (text, old, new, result))
+    assert text.count(old) < 2 or not old
+    assert any(left == have[:at] + come + have[at + len(gone) :] for at in range(21) if have.startswith(gone, at))

@@ -2,17 +2,9 @@ import shutil
 from pathlib import Path
 
 import meridian as package
+from support import manual
 
-TOOL = '''\
-from meridian.worker.tools import paths, source
-from meridian.worker.tools.base import Bench, tool
-
-
-@tool("read", cues=r"\\bhow (long|many lines)\\b")
-def count_lines(bench: Bench, path: str) -> str:
-    """Count a file's lines."""
-    return str(len(source.lines(source.load(paths.readable(bench, path)).text)))
-'''
+(TOOL,) = (each.text for each in manual.examples() if each.page == "DEVELOPMENT" and "@tool" in each.text)
 
 
 def test_a_tool_in_a_file_of_its_own_is_offered_ruled_on_and_run(worker, meridian, model, tmp_path):

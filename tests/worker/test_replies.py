@@ -46,7 +46,7 @@ def test_a_call_inside_a_files_content_is_only_content():
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_any_text_parses_to_well_formed_calls_and_patches(text):
     assert all(isinstance(call.arguments, dict) for call in written.calls(text, TOOLS))
-    assert all(isinstance(patch.new, str) for patch in patches.find(text))
+    assert all(isinstance(patch.new, str) for patch in patches.find(text, bool))
 
 
 def test_blocks_diffs_and_written_calls_are_carried_out(worker, meridian):
@@ -98,7 +98,7 @@ def test_patches_change_whole_lines_and_only_those_meant(worker, meridian):
 
 def test_a_block_with_two_dividers_is_not_guessed_at():
     text = block("a.rst", "Options\n=======\n", "Choices\n")
-    assert patches.has_broken_block(text) and not patches.find(text)
+    assert patches.find(text, bool) == [patches.Patch("")]
 
 
 def test_a_removal_that_misses_is_no_report_and_a_patch_inside_a_call_is_only_content(worker, meridian):
@@ -108,3 +108,34 @@ def test_a_removal_that_misses_is_no_report_and_a_patch_inside_a_call_is_only_co
     events = worker(block("a.txt", "debug(l)\n", ""), call, "Done.")
     assert "The nearest lines are" in events.results[0]
     assert [(meridian.root / name).read_text() for name in ("a.txt", "fix.patch")] == ["debug(1)\n", diff]
+
+
+def test_a_diff_deletes_only_a_file_that_it_shows_whole_and_that_may_be_written(worker, meridian):
+    meridian.configure('[worker]\ndeny = ["write_file(kept.txt)"]')
+    for name in ("kept.txt", "longer.txt", "old one.txt"):
+        meridian.write(name, "a\nb\n" if name == "longer.txt" else "a\n")
+    kept, longer, old = (
+        f"--- a/{name}.txt\n+++ /dev/null\n@@ -1 +0,0 @@\n-a\n" for name in ("kept", "longer", "old one")
+    )
+    events = worker(kept, longer, old, f"I did this:\n{old}")
+    assert {path.name: path.read_text() for path in meridian.root.glob("*.txt")} == {
+        "kept.txt": "a\n",
+        "longer.txt": "a\nb\n",
+    }
+    assert "cannot delete kept.txt" in events.notices and events.report.startswith("I did this")
+
+
+@given(
+    st.lists(st.sampled_from([*PIECES, "<function=read_file>", "</function>", "<b>1</b>", "</content>"])).map("".join),
+    st.sampled_from(
+        [
+            "<write_file><path>a</path><content>\n<x>{}</x></content></write_file>",
+            "<invoke name=write_file><parameter=path>a</parameter><parameter=content><x>{}</x></parameter></invoke>",
+        ]
+    ),
+)
+def test_markup_in_a_files_content_is_never_run_and_never_cuts_it_short_unnoticed(content, form):
+    (call,) = written.calls(form.format(content), TOOLS)
+    assert call.name == "write_file"
+    is_refused = "</content>" in content and not call.arguments
+    assert is_refused or call.arguments == {"path": "a", "content": f"<x>{content}</x>"}

@@ -112,7 +112,36 @@ def test_a_server_that_refuses_tools_and_schemas_gets_text(worker, meridian, mod
 def test_a_real_small_model_acts_on_the_projects_files(meridian):
     meridian.write("a.py", "x = 1\n")
     model = models.embedded(meridian)
-    meridian.run("-m", model, "-p", "What is x in a.py?", "--max-steps=1")
+    meridian.run("-m", model, "-p", "Look at a.py.", "--max-steps=1")
     calls = [json.loads(line) for line in (meridian.state / "worker/tool-calls.jsonl").read_text().splitlines()]
     assert [(call["model"], call["task_class"]) for call in calls] == [(model, "other")]
     assert calls[0]["tool"] != "unknown" and calls[0]["context_tokens"] > 50
+
+
+def test_a_question_is_answered_and_never_becomes_an_edit_also_after_an_order(worker, meridian, model):
+    model.parameters = 10**9
+    meridian.write("maths.py", BUGGY)
+    running = worker.start(fenced(FIXED), "It doubles.", task="Fix maths.py.", **CONSTRAINED)
+    running.until("result")
+    running.send(type="user", id="2", text="What does maths.py do?")
+    events = running.finish()
+    assert [each["name"] for each in events.of("tool_call")] == ["write_file", "read_file"]
+    assert events.report == "It doubles." and "return x * 2" in model.requests[-1]["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "may_write"),
+    [("Say hello", False), ("Explain a.py", False), ("What is wrong with a.py? Please fix it.", True)],
+)
+def test_writing_is_on_the_menu_only_if_the_task_could_mean_it(worker, meridian, model, prompt, may_write):
+    meridian.write("a.py", "x = 1\n")
+    worker(action("finish", report="So."), task=prompt, **CONSTRAINED)
+    assert ("write_file" in menu(model.requests[0])) == may_write
+
+
+def test_a_later_turn_leans_on_the_first_only_where_it_must():
+    def read(first, latest):
+        return task.read(task.goal(latest, f"{first}\n\n{latest}"))[1:3]
+
+    assert read("Fix a.py", "Go on") == read("What is in a.py?", "Fix it") == ("bug_fix", ["a.py"])
+    assert read("Fix a.py", "Add docstrings to b.py") == ("docstring_pass", ["b.py"])

@@ -38,7 +38,8 @@ class Agent:
             for message in self._channel.waiting():
                 self.hear(message)
                 first = len(transcript.actions)  # New orders make new work.
-            move = self._mind.next_move(self._tools(), part or transcript.task_text(), transcript.actions[first:])
+            goal = part or tasks.goal(transcript.latest_words(), transcript.task_text())
+            move = self._mind.next_move(self._tools(), goal, transcript.actions[first:])
             transcript.record("step", text=move.text, calls=move.calls, echo=move.echo)
             if move.text.strip():
                 self._channel.send("text", text=move.text)

@@ -8,11 +8,12 @@ from meridian.errors import MeridianError
 from meridian.llm.types import ModelError, Reply, ToolCall, ToolProtocol, ToolSpec
 from meridian.search.code import sources
 from meridian.shapes import as_text, parse_object
+from meridian.text import quote
 from meridian.worker import task as tasks
 from meridian.worker.caller import Caller
 from meridian.worker.context.window import Window
-from meridian.worker.protocols import dialects, menu, patches, rails, writer, written
-from meridian.worker.protocols.dialects import DIALECTS, Malformed, Move, new_call
+from meridian.worker.protocols import dialects, menu, patch_calls, patches, rails, writer, written
+from meridian.worker.protocols.dialects import DIALECTS, Malformed, Move
 from meridian.worker.stop import Stuck
 from meridian.worker.tools import paths, source
 from meridian.worker.tools.base import Bench
@@ -21,9 +22,9 @@ from meridian.worker.transcript import Action, Transcript
 
 _TRIES = 3
 _TINY = 3e9
+_LONGEST_ANSWER = 300
 _SIMPLER: dict[ToolProtocol, ToolProtocol] = {"native": "constrained", "constrained": "text"}
 _GARBLED = "Your tool call could not be read, so nothing was run. Send it again, and keep it short."
-_BLOCK_EXAMPLE = "src/app.py\n<<<<<<< SEARCH\nthe old lines\n=======\nthe new lines\n>>>>>>> REPLACE"
 
 
 class Mind:
@@ -64,10 +65,23 @@ class Mind:
             return self._read(self._caller.reply(request, show=self.dialect.name == "native"))
         task, files = tasks.read(goal), [name for name, _ in islice(sources.survey(self._bench.root), menu.MOST_PATHS)]
         choices = menu.narrow(dialects.as_actions(tools), task, done, files)
-        by_rule = 0 < self._caller.model.parameters < _TINY and any(tool.name == "write_file" for tool in tools)
-        move = rails.obvious_move(task, done, files, self._text_of) if by_rule else None
+        move = self._by_rule(task, tools, done, files) if 0 < self._caller.model.parameters < _TINY else None
         move = move or self._read(self._caller.reply(request._replace(schema=dialects.schema_for(choices))))
         return move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])
+
+    def _by_rule(
+        self, task: tasks.Task, tools: Sequence[ToolSpec], done: Sequence[Action], files: Sequence[str]
+    ) -> Move | None:
+        offered = {tool.name for tool in tools}
+        if not task.only_asks:
+            return rails.obvious_move(task, done, files, self._text_of) if "write_file" in offered else None
+        if "read_file" in offered and (move := rails.reading_for(task, done, files)):
+            return move
+        read = [each for each in done if each.call.name == "read_file" and not each.failed]
+        # As with writing, a fresh prompt does far better than the conversation.
+        material = "\n\n".join(f"{each.arguments.get('path')}:\n{quote(each.result or '')}" for each in read)
+        answer = self._caller.ask(f"{task.text}\nAnswer briefly.", material, _LONGEST_ANSWER).strip() if read else ""
+        return Move(answer) if answer else None
 
     def _read(self, reply: Reply) -> Move:
         if not reply.tool_calls and reply.finish == "stop" and (edits := self._edits_in(reply.text)):
@@ -82,20 +96,9 @@ class Mind:
         first = written.calls(text, self._registry.tools)[:1]
         if first and not patches.begins_in(text[: first[0].start]):
             return []
-        found = patches.find(text)
-        if patches.has_broken_block(text) or not all(patch.path for patch in found):
-            raise Malformed(
-                f"That edit could not be read, so nothing was changed. Use edit_file, or write:\n{_BLOCK_EXAMPLE}"
-            )
-        calls: list[ToolCall] = []
         after_work = any(each.changed or each.call.name == "run_command" for each in self._transcript.actions)
-        for patch in (each for each in found if not each.is_applied(self._text_of(each.path), after_work=after_work)):
-            path, old, new = patch.anchored(self._text_of(patch.path))
-            if old or self._text_of(path):
-                calls.append(new_call("edit_file", {"path": path, "old": old, "new": new}))
-            else:
-                calls.append(new_call("write_file", {"path": path, "content": new}))
-        return calls
+        found = patches.find(text, self._text_of)
+        return list(patch_calls.for_patches(found, self._text_of, self._registry.may_write, after_work=after_work))
 
     def _with_content(self, call: ToolCall, goal: str, done: Sequence[Action]) -> ToolCall:
         arguments = parse_object(call.arguments)
@@ -113,7 +116,7 @@ class Mind:
 
     def _text_of(self, name: str) -> str:
         """Empty if there is no such file, or the model may not read it."""
-        with suppress(MeridianError, OSError):
+        with suppress(MeridianError, OSError, UnicodeError):
             if self._bench.may_read(name):
                 return source.load(paths.readable(self._bench, name)).text
         return ""

@@ -16,7 +16,8 @@ _VERB = (
     r"(?:add|build|change|convert|create|delete|document|extract|fix|implement|make|migrate|move|refactor|remove"
     r"|rename|replace|rewrite|run|split|update|write)\b"
 )
-_QUESTION = r"\s*(what|why|how|where|which|who|when|is|are|does|explain|describe|summari[sz]e|review|list)\b"
+_TELL = r"(explain|describe|summari[sz]e|review|list|tell me)\b"
+_QUESTION = rf"\s*((what|why|how|where|which|who|when|is|are|does|did)\b|{_TELL})"
 _FILE = r"(?<![\w/.@-])(?:\.?/)?(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z][A-Za-z0-9]{0,4}(?![\w(/]|\.\w)"
 _TEST_FILE = r"(^|/)(tests?/|test_[^/]*$|test\.\w+$)|[._](test|spec)\.\w+$"
 _ITEM = r"^(?:\d+[.)]|[-*]) +(.+(?:\n[ \t]+\S.*)*)"
@@ -39,6 +40,14 @@ class Task(NamedTuple):
             rf"(\band|\balso|[.,;]) +{_VERB}(?!.{{0,30}}docstring)", self.text, re.I
         )
 
+    @property
+    def only_asks(self) -> bool:
+        """Whether it wants an answer, and joins no order to that."""
+        is_question = re.match(_QUESTION, self.text, re.I) and ("?" in self.text or re.match(_TELL, self.text, re.I))
+        return bool(is_question) and not re.search(
+            rf"(\b(and|then|also|please|you)|[.,;:?\n]) *{_VERB}", self.text, re.I
+        )
+
     def narrowed_to(self, part: str) -> str:
         """One part, with what the task says around its list, which holds for every part."""
         around = re.sub(_ITEM, "", self.text, flags=re.M)
@@ -49,6 +58,13 @@ def read(prompt: str) -> Task:
     text = "\n".join(line for line in prompt[:_LONGEST_READ].splitlines() if not line.startswith(">")).strip()
     files = [name.removeprefix("./") for name in re.findall(_FILE, text) if name.lower() not in ("e.g", "i.e")]
     return Task(text, _kind(text), list(dict.fromkeys(files)), _parts(text))
+
+
+def goal(latest: str, whole: str) -> str:
+    """What to work on in a later turn. "Go on" and "Fix it" lean on what was said first; other words replace it."""
+    task = read(latest)
+    stands_alone = task.only_asks or (task.kind != "other" and task.files)
+    return latest if stands_alone else f"{latest}\n\n{whole.removesuffix(latest)}".strip()
 
 
 def is_test_file(path: str) -> bool:

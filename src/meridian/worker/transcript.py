@@ -86,6 +86,10 @@ class Transcript:
     def task_text(self) -> str:
         return "\n\n".join(entry.text for index, entry in enumerate(self.entries) if self.is_task(index))
 
+    def latest_words(self) -> str:
+        """What the user has said in this turn."""
+        return "\n\n".join(entry.text for entry in self.entries[self.turn_start :] if isinstance(entry, Said))
+
     def record(self, event: str, **fields: object) -> None:
         """The file gets secrets masked. Memory keeps them, or a file read and written back would lose its keys."""
         line = {"event": event, **fields}

@@ -33,6 +33,8 @@ def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], file
         if len(tried) >= _TRIES_WITHOUT_A_CHANGE:
             return None
         if action.name == "write_file":
+            if task.only_asks or (task.kind == "other" and not task.files and not done):
+                return None
             settled = "" if last_change < 0 or is_broken or _met_failure(since) else done[last_change].changed
             meant = targets(task, done, files)
             return action if meant is None else _with_paths(action, [name for name in meant if name != settled])

@@ -40,6 +40,13 @@ def obvious_move(
     return Move(f"Changed {', '.join(changed)}. The worker ran no test on the change.")
 
 
+def reading_for(task: Task, done: Sequence[Action], files: Sequence[str]) -> Move | None:
+    """The next file that a question names."""
+    read = {action.arguments.get("path") for action in done}
+    unread = (name for name in menu.named_paths(task, files) if name in files and name not in read)
+    return next((_call("read_file", path=name) for name in unread), None)
+
+
 def _vet_tests(path: str, text: str, done: Sequence[Action]) -> Move | None:
     """Run new tests and drop those that fail, which is far more often their fault than the code's."""
     last, runner = done[-1], "unittest" if "TestCase" in text else "pytest -q --tb=no"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -10,15 +11,22 @@ from meridian.shapes import Json, as_object, as_text, parse_object
 _NAME_KEYS = ("name", "tool", "tool_name", "action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 _MOST_OPENINGS = 200
-_TAGGED = r"<(?:function|invoke)(?:=|\s+name=)[\"']?([\w-]+)[\"']?\s*>(.*?)</(?:function|invoke)>"
-_PARAMETER = r"<parameter(?:=|\s+name=)[\"']?(\w+)[\"']?[^>]*>(.*?)</parameter>"
-_ELEMENT = r"<(\w+)>(.*?)</\1>"
+_TAGGED = r"<(?P<tag>function|invoke)(?:=|\s+name=)[\"']?(?P<name>[\w-]+)[\"']?\s*>"
+_ARGUMENT = r"<(?P<tag>parameter)(?:=|\s+name=)[\"']?(?P<name>\w++)[^<>]*+>|<(?P<plain>\w+)>"
+_ANY_TAG = re.compile(r"</?\w")
 
 
 class Written(NamedTuple):
     start: int
     name: str
     arguments: Json
+
+
+class _Element(NamedTuple):
+    start: int
+    end: int
+    name: str
+    body: str
 
 
 def calls(text: str, tools: Collection[str]) -> list[Written]:
@@ -35,7 +43,7 @@ def calls(text: str, tools: Collection[str]) -> list[Written]:
 def looks_like_a_call(text: str, tools: Collection[str]) -> bool:
     names = "|".join(map(re.escape, tools))
     keys = "|".join(_NAME_KEYS)
-    pattern = rf"<tool_call>|<function=|<invoke name=|^\s*<({names})>|[\"']({keys})[\"']\s*:\s*[\"']({names})[\"']"
+    pattern = rf"<tool_call>|<function=|<invoke name=|^[ \t]*<({names})>|[\"']({keys})[\"']\s*:\s*[\"']({names})[\"']"
     return bool(re.search(pattern, text, re.M) or re.fullmatch(rf"[\s`]*({names})\(.*\)[\s`]*", text, re.S))
 
 
@@ -64,13 +72,12 @@ def _as_call(start: int, value: Json) -> Written | None:
 
 
 def _xml_calls(text: str, tools: Collection[str]) -> Iterator[Written]:
-    for match in re.finditer(_TAGGED, text, re.S):
-        yield Written(match.start(), match[1], _xml_arguments(match[2]))
-    for match in re.finditer(rf"<({'|'.join(map(re.escape, tools))}|tool_call)>(.*?)</\1>", text, re.S):
-        arguments = _xml_arguments(match[2])
-        if match[1] != "tool_call":
-            yield Written(match.start(), match[1], arguments)
-        elif match[2].lstrip().startswith("<name>") and (call := _as_call(match.start(), arguments)):
+    plain = "|".join([*map(re.escape, tools), r"tool_call(?=>\s*<name>)"])
+    for start, _, name, body in _elements(text, rf"{_TAGGED}|<(?P<plain>{plain})>"):
+        arguments = _xml_arguments(body)
+        if name != "tool_call":
+            yield Written(start, name, arguments)
+        elif call := _as_call(start, arguments):
             inner = as_text(arguments.get("arguments"))
             yield call._replace(arguments=_xml_arguments(inner)) if inner else call
 
@@ -78,6 +85,26 @@ def _xml_calls(text: str, tools: Collection[str]) -> Iterator[Written]:
 def _xml_arguments(body: str) -> Json:
     if body.lstrip().startswith("{"):
         return parse_object(body)
-    pairs = re.findall(_PARAMETER, body, re.S) or re.findall(_ELEMENT, body, re.S)
+    elements = list(_elements(body, _ARGUMENT))
+    edges = [0, *(edge for each in elements for edge in (each.start, each.end)), len(body)]
+    # A stray tag between the arguments means that it is unclear where one of them ends.
+    if any(_ANY_TAG.search(body, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True)):
+        return {}
     # The line breaks next to the tags are layout, except that a file's content keeps its last one.
-    return {name: value.removeprefix("\n").removesuffix("" if name == "content" else "\n") for name, value in pairs}
+    return {name: value.removeprefix("\n").removesuffix("\n" * (name != "content")) for _, _, name, value in elements}
+
+
+def _elements(text: str, opening: str) -> Iterator[_Element]:
+    """Only the outermost: what lies inside one is its value, and never a call or an argument."""
+    unclosed: dict[str, list[re.Match[str]]] = defaultdict(list)
+    pairs: list[tuple[re.Match[str], re.Match[str]]] = []
+    for tag in re.finditer(rf"{opening}|</(?P<closed>[\w-]+)>", text):
+        if not tag["closed"]:
+            unclosed[tag["tag"] or tag["plain"]].append(tag)
+        elif unclosed[tag["closed"]]:
+            pairs.append((unclosed[tag["closed"]].pop(), tag))
+    done = 0
+    for first, last in sorted(pairs, key=lambda pair: pair[0].start()):
+        if first.start() >= done:
+            done = last.end()
+            yield _Element(first.start(), done, first["name"] or first["plain"], text[first.end() : last.start()])

@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from meridian.search.code import syntax
-from meridian.text import cut_middle, one_line
+from meridian.text import cut_middle, encode, one_line
 from meridian.worker.tools import paths, shell, source
 from meridian.worker.tools.base import Bench, tool
 
@@ -39,7 +39,7 @@ def problems(name: str, text: str) -> list[str]:
     try:
         match Path(name).suffix:
             case ".py":
-                return _python(name, text)
+                return _python(name, encode(text).decode())
             case ".json":
                 json.loads(text)
             case ".toml":
@@ -50,7 +50,7 @@ def problems(name: str, text: str) -> list[str]:
                 return [f"{name}: {error}"] if (error := syntax.first_error(name, text)) else []
     except SyntaxError as error:
         return [f"{name}:{error.lineno}: {type(error).__name__}: {error.msg}"]
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, MemoryError) as error:
         return [f"{name}: {one_line(str(error))}"]
     return []
 

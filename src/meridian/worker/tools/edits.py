@@ -1,12 +1,14 @@
 """Replace one piece of a text: exactly, then regardless of white space, and never where there is doubt."""
 
-import difflib
-import re
 from itertools import pairwise
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
 
 from meridian.errors import MeridianError
 
 _PLACES_SHOWN = 5
+_MOST_PLACES = 20
 
 
 def replace(text: str, old: str, new: str, name: str) -> str:
@@ -14,9 +16,9 @@ def replace(text: str, old: str, new: str, name: str) -> str:
     if not old.strip() and old != text:
         raise MeridianError("'old' is empty; nothing was changed", "Give the lines to replace, or use write_file.")
     # A last line without its newline is as much a match as any other.
-    starts = [match.start() for match in re.finditer(f"(?={re.escape(old)})", text.removesuffix("\n") + "\n")]
+    starts = _places(text.removesuffix("\n") + "\n", old)
     if old and len(starts) > 1:
-        raise _ambiguous(text, [text.count("\n", 0, start) for start in starts[:_PLACES_SHOWN]], len(starts), name)
+        raise _ambiguous(text, [text.count("\n", 0, start) for start in starts], name)
     if old in text and not _splits_indentation(text, starts[0], old):
         return text[: starts[0]] + new + text[starts[0] + len(old) :]
     tolerant = _replace_lines(text, old, new, name)
@@ -27,6 +29,14 @@ def replace(text: str, old: str, new: str, name: str) -> str:
     raise _not_found(text, old, name)
 
 
+def _places(text: str, piece: str) -> list[int]:
+    """Overlapping ones too."""
+    found: list[int] = []
+    while len(found) < _MOST_PLACES and (at := text.find(piece, found[-1] + 1 if found else 0)) >= 0:
+        found.append(at)
+    return found
+
+
 def _splits_indentation(text: str, start: int, old: str) -> bool:
     """Whether the match starts within a line's indentation, so that further new lines would be indented too little."""
     return old[:1] in (" ", "\t") and text[text.rfind("\n", 0, start) + 1 : start].isspace()
@@ -34,21 +44,22 @@ def _splits_indentation(text: str, start: int, old: str) -> bool:
 
 def _replace_lines(text: str, old: str, new: str, name: str) -> str | None:
     have, wanted = text.split("\n"), old.strip("\n").split("\n")
-    keys, wanted_keys = [_key(line) for line in have], [_key(line) for line in wanted]
-    places = [at for at, key in enumerate(keys) if key == wanted_keys[0] and keys[at : at + len(wanted)] == wanted_keys]
+    keys, wanted_keys = ("\n".join(["", *map(_key, lines), ""]) for lines in (have, wanted))
+    places = [keys.count("\n", 0, at) for at in _places(keys, wanted_keys)]
     if len(places) > 1:
-        raise _ambiguous(text, places[:_PLACES_SHOWN], len(places), name)
+        raise _ambiguous(text, places, name)
     if not places:
         return None
     start, end = places[0], places[0] + len(wanted)
     pairs = {
         (_indent(ours), _indent(theirs)) for ours, theirs in zip(wanted, have[start:end], strict=True) if ours.strip()
     }
-    if len(dict(pairs)) < len(pairs):
+    if len(known := dict(pairs)) < len(pairs):
         return None  # The old text flattens lines of different depth, so the depth of the new ones is unknown.
     fresh = new.strip("\n").split("\n") if new.strip("\n") else []
-    result = [_reindent(line, dict(pairs), _width(wanted + fresh)) for line in fresh]
-    for at, new_at, size in difflib.SequenceMatcher(None, wanted, fresh, autojunk=False).get_matching_blocks():
+    width = _width(wanted + fresh)
+    result = [_reindent(line, known, width) for line in fresh]
+    for at, new_at, size in Levenshtein.opcodes(wanted, fresh, score_hint=32).as_matching_blocks():
         result[new_at : new_at + size] = have[start + at : start + at + size]
     return "\n".join(have[:start] + result + have[end:])
 
@@ -72,7 +83,7 @@ def _reindent(line: str, known: dict[str, str], width: int) -> str:
     if not line.strip():
         return ""
     given = _indent(line)
-    nearest = min(known, key=lambda each: abs(len(each) - len(given)))
+    nearest = given if given in known else min(sorted(known), key=lambda each: abs(len(each) - len(given)))
     theirs, deeper = known[nearest], len(given) - len(nearest)
     if "\t" in given + nearest:
         unit = "\t" if "\t" in theirs else " " * (len(theirs) // len(nearest) if nearest and theirs else 4)
@@ -84,7 +95,8 @@ def _reindent(line: str, known: dict[str, str], width: int) -> str:
     return indent + line.lstrip()
 
 
-def _ambiguous(text: str, places: list[int], count: int, name: str) -> MeridianError:
+def _ambiguous(text: str, places: list[int], name: str) -> MeridianError:
+    count, places = f"{'at least ' * (len(places) == _MOST_PLACES)}{len(places)}", places[:_PLACES_SHOWN]
     numbers = ", ".join(str(at + 1) for at in places)
     shown = "\n--\n".join(_numbered(text.split("\n"), at - 1, at + 2) for at in places)
     return MeridianError(
@@ -94,8 +106,6 @@ def _ambiguous(text: str, places: list[int], count: int, name: str) -> MeridianE
 
 
 def _not_found(text: str, old: str, name: str) -> MeridianError:
-    from rapidfuzz import fuzz
-
     have, size = text.split("\n"), old.strip("\n").count("\n") + 1
     keys, wanted = [_key(line) for line in have], _key(old)[:1000]
     windows = (" ".join(keys[at : at + min(size, 40)])[:1000] for at in range(len(have)))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from meridian.errors import MeridianError, UsageError, from_os_error, unknown
 from meridian.llm.types import ToolCall
 from meridian.shapes import Json, parse_object
 from meridian.text import encode, one_line
-from meridian.worker.tools import files, knowledge, mcp, search, shell
+from meridian.worker.tools import files, knowledge, mcp, paths, search, shell
 from meridian.worker.tools.base import Bench, Denied, Result, Tool, signature
 from meridian.worker.tools.rules import Rules
 
@@ -33,12 +33,19 @@ class Registry:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self._rules = Rules(bench, [tool.name for tool in built_in()])
-        bench.may_read = self._rules.may_read
+        bench.may_read = partial(self._rules.is_free, "read_file")
         tools = (*built_in(), knowledge.with_skill_names(bench), *mcp.connect_all(bench))
         self.tools = {tool.name: tool for tool in tools}
 
     def usable(self) -> list[Tool]:
         return [tool for tool in self.tools.values() if self._rules.could_permit(tool) and tool.usable(self.bench)]
+
+    def may_write(self, path: str) -> bool:
+        try:
+            paths.writable(self.bench, path)
+        except MeridianError:
+            return False
+        return all(self._rules.is_free(tool, path) for tool in ("write_file", "edit_file"))
 
     def run(self, call: ToolCall) -> Result:
         """Whatever goes wrong becomes a result, from which the model can go on."""

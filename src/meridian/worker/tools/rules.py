@@ -90,8 +90,9 @@ class Rules:
         if asks and options.approval != "yolo":
             self._get_approval(tool, call_id, arguments)
 
-    def may_read(self, path: str) -> bool:
-        rules = [rule for rule in self._deny + self._ask if rule.names("read_file")]
+    def is_free(self, tool: str, path: str) -> bool:
+        """Whether no rule would deny or question a call of that tool on that path."""
+        rules = [rule for rule in self._deny + self._ask if rule.names(tool)]
         return not any(rule.matches(self._bench.name_of(paths.resolve(self._bench, path))) for rule in rules)
 
     def _get_approval(self, tool: Tool, call_id: str, arguments: Json) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ from typing import IO, Annotated
 
 from meridian import schema, secrets
 from meridian.config import settings
-from meridian.process import sandbox
+from meridian.process import sandbox, tree
 from meridian.process.programs import which
 from meridian.schema import Arg
 from meridian.text import decode, duration, encode, one_line, printable
@@ -125,7 +124,7 @@ def _await(process: "subprocess.Popen[bytes]", output: IO[bytes], seconds: float
         else:
             return f"exit code {code}" if code else ""
         if size > _MOST_OUTPUT or time.monotonic() >= deadline:
-            os.killpg(process.pid, signal.SIGKILL)  # It is not yet reaped, so the id is still that of our child.
+            tree.kill_group(process.pid)
             process.wait()
             return "stopped: too much output" if size > _MOST_OUTPUT else f"timed out after {duration(seconds)}"
         if size > seen:

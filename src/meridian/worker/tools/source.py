@@ -1,16 +1,19 @@
 """A text file as a model sees it (plain newlines, no BOM), and the way back to its own bytes."""
 
 import codecs
-import difflib
 import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from rapidfuzz.distance import Levenshtein
+
 from meridian.errors import MeridianError
+from meridian.text import encode
 
 _LARGEST = 64 << 20
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_INVALID = re.compile("[\\ud800-\\udfff]")
 _LINE = r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+"
 
 
@@ -25,6 +28,8 @@ class Source(NamedTuple):
 
     def with_text(self, text: str) -> bytes:
         """The file's bytes with this text in them. A line that did not change keeps its own ending."""
+        if _INVALID.search(self.raw):
+            text = _with_invalid_bytes(self.text, text)
         raw = "".join(_with_endings(lines(self.raw), lines(text))) if "\r" in self.raw and "\r" not in text else text
         try:
             return self.bom + raw.encode(self.encoding, _errors(self.encoding))
@@ -70,13 +75,21 @@ def _errors(encoding: str) -> str:
     return "surrogatepass" if encoding.startswith("utf-16") else "surrogateescape"
 
 
+def _with_invalid_bytes(old: str, new: str) -> str:
+    """A model sees such a byte as `?`, and writes that back. In a line that is otherwise the same, it is the byte."""
+    was, result = old.split("\n"), new.split("\n")
+    seen, written = (encode(each).decode().split("\n") for each in (old, new))
+    for at, new_at, size in Levenshtein.opcodes(seen, written, score_hint=32).as_matching_blocks():
+        result[new_at : new_at + size] = was[at : at + size]
+    return "\n".join(result)
+
+
 def _with_endings(old: list[str], new: list[str]) -> list[str]:
     endings = Counter(line[len(line.rstrip("\r\n")) :] for line in old if line.endswith(("\r", "\n")))
     usual = endings.most_common(1)[0][0]
     result = [line.replace("\n", usual) for line in new]
     if len(endings) > 1:
-        matcher = difflib.SequenceMatcher(None, [plain(line) for line in old], new)
-        for kind, start, end, new_start, new_end in matcher.get_opcodes():
+        for kind, start, end, new_start, new_end in Levenshtein.opcodes(list(map(plain, old)), new, score_hint=32):
             if kind in ("equal", "replace") and end - start == new_end - new_start:
                 for was, index in zip(old[start:end], range(new_start, new_end), strict=True):
                     result[index] = new[index].replace("\n", was[len(was.rstrip("\r\n")) :] or usual)
