@@ -7,6 +7,7 @@ Annotations are read as they stand, so a module that declares fields must not de
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import groupby
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
@@ -22,6 +23,11 @@ Duration = str | float
 
 REQUIRED: Any = object()
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_UNIT_WORDS = {
+    stem + plural: stem[0]
+    for stem in ("sec", "second", "min", "minute", "hr", "hour", "day", "week")
+    for plural in ("", "s")
+}
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _WANTED: dict[Kind, str] = {
     "bool": "true or false",
@@ -49,6 +55,8 @@ class Arg(NamedTuple):
     """Makes sense only at a command line (stdin, a terminal), so MCP and REST leave it out."""
     stdin: bool = False
     """At a command line, `-` stands for what is on stdin."""
+    shown: str = ""
+    """What stands for the value in help, such as FILE."""
     env: str = ""
     """The variable that overrides a config key, or stands in for a flag."""
     guarded: bool | tuple[object, ...] = False
@@ -64,13 +72,15 @@ class Field(NamedTuple):
 
 
 def seconds(value: Duration) -> float:
-    text = str(value).strip().lower()
-    number = text.rstrip("smhdw")
+    text = value.strip().lower() if isinstance(value, str) else f"{value:.12f}"
+    # Digits and letters take turns, as in `1h30m`. Alone, a number is minutes.
+    runs = ["".join(run) for _, run in groupby(text, str.isalpha)]
     try:
-        result = float(number) * _UNITS[text[len(number) :] or "m"]
+        pairs = zip(runs[::2], runs[1::2] or "m", strict=True)
+        result = sum(float(number) * _UNITS[_UNIT_WORDS.get(unit, unit)] for number, unit in pairs)
     except (ValueError, KeyError):
         result = math.nan
-    if not 0 <= result < 1e9:
+    if "-" in text or not result < 1e9:
         raise UsageError(f"'{one_line(text, 40)}' is not a duration", "Write it as 90s, 5m or 2h.")
     return result
 
@@ -117,9 +127,13 @@ def check(field: Field, value: Any, label: str) -> Any:
     """A value from JSON or TOML, if it suits the field. `label` is what the user calls the field."""
     if field.kind == "list" and isinstance(value, str):
         value = [value]
+    if field.kind == "int" and isinstance(value, float) and value.is_integer():
+        value = int(value)
     if not _suits(field.kind, value):
+        is_quoted = isinstance(value, str) and _suits(field.kind, typed(field.kind, value))
         raise UsageError(
-            f"{label} must be {_WANTED[field.kind]}, not {one_line(repr(value), 60)}", f"It is for: {field.arg.help}."
+            f"{label} must be {_WANTED[field.kind]}, not {one_line(repr(value), 60)}",
+            "Write it without quotes." if is_quoted else f"It is for: {field.arg.help}.",
         )
     if field.kind == "duration":
         try:
@@ -157,22 +171,19 @@ def _suits(kind: Kind, value: Any) -> bool:
             return isinstance(value, dict) and (kind == "object" or all(isinstance(item, str) for item in items))
 
 
+def typed(kind: Kind, text: str) -> Any:
+    """The number or truth value that a text spells, if the kind is one of those. Else the text."""
+    if kind == "bool":
+        return _TRUTHS.get(text.strip().lower(), text)
+    try:
+        return int(text) if kind == "int" else float(text) if kind == "float" else text
+    except ValueError:
+        return text
+
+
 def from_text(field: Field, text: str, label: str) -> Any:
     """A value typed as a flag or a variable."""
-    value: Any = text
-    try:
-        match field.kind:
-            case "bool":
-                value = _TRUTHS.get(text.lower(), text)
-            case "int":
-                value = int(text)
-            case "float":
-                value = float(text)
-            case _:
-                pass
-    except ValueError:
-        pass
-    return check(field, value, label)
+    return check(field, typed(field.kind, text), label)
 
 
 def check_all(known: Sequence[Field], given: Json) -> Json:

@@ -1,9 +1,10 @@
 """Help pages, made from the operations themselves."""
 
 import inspect
+import sys
 
 from meridian import schema
-from meridian.cli.parse import GLOBALS, PRIMARY, listed, spellings
+from meridian.cli.parse import GLOBALS, PACKAGES, PRIMARY, listed, spellings
 from meridian.ops._operation import Operation
 from meridian.schema import Field
 from meridian.text import table
@@ -34,7 +35,8 @@ def usage(operation: Operation) -> str:
 def describe(field: Field) -> tuple[str, str]:
     """How a parameter is typed, and what it means."""
     flags = ", ".join(spellings(field))
-    typed = f"{flags} {_PLACEHOLDERS.get(field.kind, 'TEXT')}".strip() if flags else field.name.upper()
+    value = field.arg.shown or ("WORD" if field.choices else _PLACEHOLDERS.get(field.kind, "TEXT"))
+    typed = f"{flags} {value}".strip() if flags else field.name.upper()
     notes = [" | ".join(field.choices)] if field.choices else []
     if flags not in ("", "--") and field.kind in ("list", "map"):
         notes.append("repeatable")
@@ -50,13 +52,19 @@ def _overview() -> str:
     rows: list[tuple[str, str]] = []
     for name, members in groups.items():
         inner = ", ".join(dict.fromkeys(each.name.split()[1] for each in members if each.name != name))
-        lines = filter(None, [members[0].summary if members[0].name == name else "", inner])
+        lines = filter(None, [members[0].summary if members[0].name == name else _about(name), inner])
         rows += ((name if index == 0 else "", line) for index, line in enumerate(lines))
     return (
         f"meridian [COMMAND] [FLAGS]\n\nRun a team of coding agents. With no command, `{PRIMARY}` runs.\n"
         f'  meridian spawn -m sonnet -p "Fix the failing test"\n  meridian spawn wait p1\n\n'
         f"Commands (each has --help):\n{_rows(rows)}\n\nFlags for all:\n{_rows([describe(each) for each in GLOBALS])}"
     )
+
+
+def _about(group: str) -> str:
+    """A group that is no command itself is described by the first line of its module, if it has one."""
+    modules = filter(None, (sys.modules.get(f"{package}.{group}") for package in PACKAGES))
+    return next(((module.__doc__ or "").partition("\n")[0] for module in modules), "")
 
 
 def _rows(rows: list[tuple[str, str]]) -> str:

@@ -1,22 +1,21 @@
 """Turn argv into an operation and its arguments. Importing click alone would cost more than a whole `show`."""
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from meridian import schema
+from meridian import inputs, schema
 from meridian.errors import UsageError, suggest
 from meridian.ops import _operation
 from meridian.ops._operation import Operation
 from meridian.schema import Arg, Field
 from meridian.shapes import Json
-from meridian.text import decode, nearest, one_line
+from meridian.text import nearest, one_line
 
 PACKAGES = ("meridian.ops", "meridian.cli.commands")
 GLOBALS = (
     Field("json", "bool", False, Arg("Print one JSON value")),
     Field("format", "str", None, Arg("The form of the output"), ("text", "json")),
-    Field("config", "str", None, Arg("A config file that wins over the project's and the user's")),
+    Field("config", "str", None, Arg("A config file that wins over the project's and the user's", shown="FILE")),
     Field("help", "bool", False, Arg("Show help", "-h --help")),
     Field("version", "bool", False, Arg("Show the version")),
     Field("unattended", "bool", False, Arg("Accepted for old scripts: no command asks", "--yes --no-input --human")),
@@ -180,7 +179,7 @@ def _store(values: Json, field: Field, text: str, label: str) -> None:
     if field.arg.positional and field.kind != "list" and field.name in values:
         raise UsageError(f"{label} is given twice", "Give it once, with all of the text.")
     if field.arg.stdin and text == "-":
-        text = decode(sys.stdin.buffer.read())
+        text = inputs.stdin()
     if field.kind == "list":
         values[field.name] = (*values.get(field.name, ()), *schema.from_text(field, text, label))
     elif field.kind == "map":

@@ -25,11 +25,22 @@ def parse(text: str, path: Path) -> Json:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        line = re.search(r"line (\d+)", str(error))
+        found = re.search(r"line (\d+)", str(error))
+        # The parser says only "at end of document" of a flaw in a last line that has no line ending.
+        number = int(found[1]) if found else text.rstrip().count("\n") + 1
         raise MeridianError(
-            f"{path}{':' + line[1] if line else ''}: not valid TOML: {error}",
-            "Correct that line. Text needs straight quotes, and a path with backslashes single ones.",
+            f"{path}:{number}: not valid TOML: {error}", _advice(text.split("\n")[number - 1])
         ) from None
+
+
+def _advice(line: str) -> str:
+    if line.lstrip().startswith("```"):
+        return "Take out the lines of backticks, which are Markdown."
+    if hidden := next((each for each in line if not each.isprintable() and each != "\t"), None):
+        return f"That line holds the invisible character U+{ord(hidden):04X}. Type it again."
+    if "\\" in line:
+        return "Put a path with backslashes in single quotes."
+    return 'Correct that line. It must be a [table] or key = value, and text needs "straight quotes".'
 
 
 def locate(path: Path, keys: Sequence[str]) -> str:

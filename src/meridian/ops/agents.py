@@ -1,4 +1,4 @@
-"""The `agents` commands."""
+"""Profiles: what an agent is told, and the settings that it runs with."""
 
 from typing import Annotated
 

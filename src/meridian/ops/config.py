@@ -1,4 +1,4 @@
-"""The `config` commands."""
+"""Read and change settings."""
 
 from typing import Annotated
 

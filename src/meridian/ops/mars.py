@@ -1,4 +1,4 @@
-"""The `mars` commands: packages of agents and skills."""
+"""Install packages of profiles and skills."""
 
 from collections.abc import Sequence
 from contextlib import suppress

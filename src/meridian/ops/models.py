@@ -1,4 +1,4 @@
-"""`models list` and `models refresh`."""
+"""Models, with their aliases and prices."""
 
 import os
 from typing import Annotated

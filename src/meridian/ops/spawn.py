@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Annotated
 
+from meridian import inputs
 from meridian.config.choices import Approval
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
@@ -13,7 +14,6 @@ from meridian.shapes import Json, as_text
 from meridian.spawn import admit, launch, prompt, relay, route
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
-from meridian.text import decode
 
 
 def _exit_code(result: Json) -> int:
@@ -24,7 +24,7 @@ def _exit_code(result: Json) -> int:
 def create(
     project: Project,
     request: SpawnRequest,
-    background: Annotated[bool, Arg("Return at once. With --foreground, wait for the report", "--foreground")] = True,
+    background: Annotated[bool, Arg("Return at once; --foreground waits for the report", "--foreground")] = True,
     detached: Annotated[bool, Arg("Return at once, which is the default", "--background --bg", local=True)] = False,
     session: Annotated[Json | None, Arg("A session to go on with: harness_session_id, continue_fork", "-")] = None,
     verbose: Annotated[bool, Arg("With --foreground: print the transcript to stderr")] = False,
@@ -60,14 +60,14 @@ def create(
 def continue_(
     project: Project,
     spawn_id: Annotated[str, Arg("The spawn to go on with", positional=True)],
-    prompt: Annotated[str, Arg("What to do next", "-p --prompt", positional=True)],
+    prompt: Annotated[str, Arg("What to do next; - reads stdin", "-p --prompt", positional=True, stdin=True)],
     model: Annotated[str | None, Arg("Another model", "-m --model")] = None,
     agent: Annotated[str | None, Arg("Another profile", "-a --agent")] = None,
     skills: Annotated[Sequence[str], Arg("Skills to add", "-s --skills")] = (),
     fork: Annotated[bool, Arg("Work in a copy of the session")] = False,
     dry_run: Annotated[bool, Arg("Show what would run")] = False,
     timeout: Annotated[Duration | None, Arg("The limit on the whole run")] = None,
-    background: Annotated[bool, Arg("Return at once. With --foreground, wait for the report", "--foreground")] = True,
+    background: Annotated[bool, Arg("Return at once; --foreground waits for the report", "--foreground")] = True,
     passthrough_args: Annotated[Sequence[str], Arg("Raw arguments for the harness", "--")] = (),
     approval: Annotated[Approval | None, Arg("How permission is granted")] = None,
 ) -> Json:
@@ -90,16 +90,12 @@ def continue_(
 def _with_prompt(project: Project, request: SpawnRequest) -> SpawnRequest:
     if request.prompt and request.prompt_file:
         raise UsageError("there are two prompts", "Give either -p or --prompt-file. -f adds a file to a prompt.")
-    if request.prompt_file is None:
+    if (name := request.prompt_file) is None:
         return request
-    data = (
-        sys.stdin.buffer.read()
-        if request.prompt_file == "-"
-        else prompt.existing(project, request.prompt_file).read_bytes()
-    )
-    if "\0" in (text := decode(data)):
-        raise UsageError(f"{request.prompt_file} is not a text file", "Name it with -f, and say what to do with -p.")
-    return request._replace(prompt=text, prompt_file=None)
+    if name == "-":
+        return request._replace(prompt=inputs.stdin(), prompt_file=None)
+    with open(prompt.existing(project, name), "rb") as file:
+        return request._replace(prompt=inputs.read(file, name), prompt_file=None)
 
 
 def _start(project: Project, request: SpawnRequest) -> Json:

@@ -11,7 +11,7 @@ from meridian.records.spawn import Spawn
 from meridian.spawn import reconcile
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.text import cut_middle, quote
+from meridian.text import cut_middle, one_line, quote
 
 _VARIABLE = r"\{\{\s*([^{}\s]+)\s*\}\}"
 _LONGEST_REPORT = 60_000
@@ -37,13 +37,19 @@ def unused(task: str, values: Mapping[str, str]) -> list[str]:
 
 def existing(project: Project, name: str) -> Path:
     """The file that a caller names. `@NAME` is in the shared folder `.meridian/fs/`, unless it exists as it is."""
-    candidates = [project.cwd / os.path.expanduser(name), project.checkout / name]
+    candidates = [
+        project.cwd / os.path.expanduser(name),
+        project.checkout / name,
+        project.cwd / name.replace("\\", "/"),
+    ]
     candidates += [project.state / "fs" / name[1:]] * name.startswith("@")
     if found := next((path for path in candidates if name and os.path.exists(path)), None):
         return Path(os.path.abspath(found))
     folder, wanted = os.path.split(name)
     nearby = [os.path.join(folder, each) for each in files.names(candidates[0].parent)] if "\0" not in name else []
-    raise NotFound(f"there is no file '{name}'", suggest(name, nearby) if wanted and nearby else "Check the path.")
+    raise NotFound(
+        f"there is no file '{one_line(name, 200)}'", suggest(name, nearby) if wanted and nearby else "Check the path."
+    )
 
 
 def references(project: Project, paths: Sequence[Path]) -> str:

@@ -76,7 +76,7 @@ def harness_for(project: Project, model: str) -> str:
             raise unknown("model prefix", f"{prefix}:", (f"{name}:" for name in [*prefixes, *named]), then)
         return harness
     if harness := models.harness_for(project, model):
-        if not re.search(r"[-./\d]", model):
+        if not re.search(r"[-/\d]", model):
             _refuse_near_miss(project, model, named)
         return harness
     _refuse_near_miss(project, model, named)

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Annotated, NamedTuple
 
-from meridian import notice
+from meridian import inputs, notice
 from meridian.config.choices import Approval, Effort, Sandbox
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
@@ -12,7 +12,6 @@ from meridian.schema import Arg, Duration
 from meridian.shapes import Json
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
-from meridian.text import decode
 
 
 class Flags(NamedTuple):
@@ -41,7 +40,7 @@ def chat(project: Project, flags: Flags) -> Json | None:
     if request.continue_from and request.fork_from:
         raise UsageError("--continue and --fork exclude each other", "--fork leaves the old conversation as it is.")
     if not os.isatty(0):
-        return _one_task(project, request._replace(prompt=decode(sys.stdin.buffer.read()) if sys.stdin else ""))
+        return _one_task(project, request._replace(prompt=inputs.stdin()))
     if not os.isatty(1):
         raise UsageError("a chat needs a terminal for its output", 'Or pipe a task in: echo "TASK" | meridian chat')
     from meridian.terminal import chat

@@ -1,4 +1,7 @@
-"""Shell completion. The scripts ask `meridian` for each word, so they never fall behind its commands."""
+"""Complete commands in a shell.
+
+The scripts ask `meridian` for each word, so they never fall behind its commands.
+"""
 
 import os
 from collections.abc import Iterable, Sequence

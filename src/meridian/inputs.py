@@ -1,0 +1,26 @@
+"""Text that a caller hands over whole, on stdin or in a file."""
+
+import sys
+from typing import BinaryIO
+
+from meridian.errors import UsageError
+from meridian.text import decode, printable
+
+LARGEST = 64 << 20
+_WAY_OUT = "Leave it in a file, and name that file in the text (or with -f)."
+
+
+def stdin() -> str:
+    return read(sys.stdin.buffer, "stdin") if sys.stdin else ""
+
+
+def read(source: BinaryIO, name: str) -> str:
+    data = source.read(LARGEST + 1)
+    if len(data) > LARGEST:
+        raise UsageError(f"{name} holds more than {LARGEST >> 20} MiB", _WAY_OUT)
+    text = decode(data)
+    head = text[:8192]
+    # A log may hold a stray NUL. Binary data is also full of other control characters.
+    if text.startswith("%PDF-") or ("\0" in head and len(printable(head)) < 0.95 * len(head)):
+        raise UsageError(f"{name} is not plain text", _WAY_OUT)
+    return text
