@@ -43,5 +43,6 @@ def of_field(field: Field) -> Json:
 
 
 def _description(field: Field) -> str:
-    text = field.arg.help.removesuffix("; - reads stdin")
+    """Without what the help goes on to say of a flag or of stdin."""
+    text = field.arg.help.partition("; -")[0]
     return f"{text} (90s, 5m, or minutes)" if field.kind == "duration" else text

@@ -1,11 +1,13 @@
 import asyncio
 import json
+import re
 import subprocess
 from contextlib import asynccontextmanager
 
 import pytest
 from mcp import ClientSession, MCPError, StdioServerParameters, stdio_client
 
+from support import REPOSITORY
 from support.user import MERIDIAN
 
 # The tools of meridian-channel 0.0.11, with a star on each required argument.
@@ -55,6 +57,8 @@ def test_the_inherited_tools_take_their_arguments(meridian):
             return {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
 
     schemas = asyncio.run(listed())
+    documented = (REPOSITORY / "docs/mcp.md").read_text().partition("| Area |")[2].partition("\n\n")[0]
+    assert schemas.keys() == set(re.findall(r"`(\w+)`", documented))
     for name, arguments in INHERITED.items():
         assert {*arguments.replace("*", "").split(), "repo_root"} <= schemas[name]["properties"].keys(), name
         assert schemas[name].get("required", []) == [each[:-1] for each in arguments.split() if "*" in each], name
@@ -86,10 +90,11 @@ def test_tools_and_resources_give_what_the_command_line_gives(meridian):
             assert "does not exist" in await refusal(client, "spawn_list", repo_root="/nonexistent")
 
             await call(client, "work_start", label="there", repo_root=str(other))
-            assert (await call(client, "work_list"))["items"] == []
+            assert len((await call(client, "spawn_list", view="all", limit="5", failed="false"))["spawns"]) == 1
 
     asyncio.run(use())
     assert (other / ".meridian/work/there").is_dir()
+    assert not (meridian.state / "work/there").exists()
 
 
 def test_waits_send_progress_block_nothing_and_can_be_cancelled(meridian, gated):

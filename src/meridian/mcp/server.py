@@ -10,7 +10,8 @@ from meridian.store.project import Project
 _INSTRUCTIONS = (
     "Delegate to other coding agents: spawn_create returns an id at once, and spawn_wait gives outcomes and reports. "
     "Start independent spawns first, then wait once. Spawns go on if a wait times out, so wait again. "
-    "Where a message names `meridian spawn show`, use the tool spawn_show, and so on."
+    "Where a message names `meridian spawn show`, use the tool spawn_show, and so on; else run that command. "
+    "A tool's repo_root names another project's folder."
 )
 
 

@@ -17,9 +17,11 @@ from meridian.store.project import Project, find_project
 from meridian.text import encode
 
 _REPO_ROOT = Field("repo_root", "str", None, Arg("Another project's folder"))
+# Every tool takes the first, so the server explains it once. The others are accepted for old clients.
+_UNEXPLAINED = ("repo_root", "verbose", "quiet", "stream", "poll_interval_secs")
 # Clients ask their user before a call, and run it alone, unless they are told that it only reads.
 _READING_VERBS = {
-    *("show", "list", "search", "stats", "log", "tree", "diff", "wait"),
+    *("show", "list", "search", "stats", "log", "diff", "wait"),
     *("symbols", "callers", "map", "why"),
 }
 
@@ -32,7 +34,7 @@ def _tool(project: Project, operation: Operation) -> Tool:
     fields = [*json_schema.remote(operation.fields), _REPO_ROOT]
 
     def call(arguments: Json, reporter: calls.Reporter) -> Any:
-        values = schema.check_all(fields, arguments)
+        values = schema.check_all(fields, arguments | _unquoted(fields, arguments))
         root = values.pop(_REPO_ROOT.name, None)
         return _waits.call(find_project(root) if root else project, operation, values, reporter)
 
@@ -48,9 +50,25 @@ def _tool(project: Project, operation: Operation) -> Tool:
     return OperationTool(
         name=operation.tool,
         description=operation.summary,
-        parameters=json_schema.of_fields(fields),
+        parameters=_parameters(fields),
         annotations=ToolAnnotations(read_only_hint=True) if reads else None,
     )
+
+
+def _parameters(fields: list[Field]) -> Json:
+    """A model pays for the listing with every request, so what a refusal would explain is left out."""
+    listed = json_schema.of_fields(fields)
+    del listed["additionalProperties"]
+    for name, described in listed["properties"].items():
+        for key in ("minimum", "maximum", *("description",) * (name in _UNEXPLAINED)):
+            described.pop(key, None)
+    return listed
+
+
+def _unquoted(fields: list[Field], arguments: Json) -> Json:
+    """Models often send a number or a truth value as a string."""
+    texts = ((field, arguments.get(field.name)) for field in fields)
+    return {field.name: schema.typed(field.kind, text) for field, text in texts if isinstance(text, str)}
 
 
 def _result(value: object) -> ToolResult:

@@ -81,7 +81,7 @@ def _list_text(result: Json) -> str:
     return "\n".join(lines) or 'No notes. Add one with `meridian memory add "TEXT"`.'
 
 
-@operation("memory list", text=_list_text, tool="memory_list")
+@operation("memory list", text=_list_text)
 def list_notes(
     project: Project,
     kind: _Only = None,

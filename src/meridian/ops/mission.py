@@ -1,4 +1,4 @@
-"""Watch, steer and merge missions."""
+"""Run a plan of tasks side by side, and merge their work on one branch."""
 
 import json
 import sys
@@ -99,7 +99,7 @@ def _list_text(result: Json) -> str:
     return table(rows) + "\n(more: raise --limit)" * result["truncated"] or "No missions yet."
 
 
-@operation("mission list", text=_list_text, tool="mission_list")
+@operation("mission list", text=_list_text)
 def list_(project: Project, limit: Annotated[int, Arg("At most this many", low=1)] = 20) -> Json:
     """List missions, newest first."""
     from meridian.mission import record, state

@@ -1,4 +1,4 @@
-"""The `skills` commands."""
+"""Skills: instructions that a profile or a spawn can take on."""
 
 from typing import Annotated
 
@@ -29,7 +29,7 @@ def list_skills(project: Project) -> Json:
     return {"skills": [_describe(skill) for skill in found], "problems": problems}
 
 
-@operation("skills show", text=_show_text, tool="skills_show")
+@operation("skills show", text=_show_text)
 def show(project: Project, name: Annotated[str, Arg("The skill", positional=True)]) -> Json:
     """Read a skill."""
     skill = skills.load(project, name)

@@ -25,7 +25,7 @@ def _flat(nodes: list[Json], indent: str) -> Iterator[Json]:
         yield from _flat(node["children"], indent + "  ")
 
 
-@operation("spawn tree", text=_text, tool="spawn_tree")
+@operation("spawn tree", text=_text)
 def tree(
     project: Project,
     spawn_id: Annotated[str | None, Arg("The spawn at the top; else the latest trees", positional=True)] = None,

@@ -96,7 +96,7 @@ def start(
     return _activate(project, item) | {"created": not existing}
 
 
-@operation("work list", text=lambda result: table(map(_row, result["items"])) or "No work items.", tool="work_list")
+@operation("work list", text=lambda result: table(map(_row, result["items"])) or "No work items.")
 def list_items(project: Project, done: Annotated[bool, Arg("List finished items instead")] = False) -> Json:
     """List open work items."""
     active = work.active(project)
@@ -104,7 +104,7 @@ def list_items(project: Project, done: Annotated[bool, Arg("List finished items 
     return {"items": [_describe(project, item, active) for item in items]}
 
 
-@operation("work show", text=_show_text, tool="work_show")
+@operation("work show", text=_show_text)
 def show(project: Project, work_id: OptionalWorkId = None) -> Json:
     """Show a work item with its folder, spawns and sessions."""
     item = _named_or_active(project, work_id)
