@@ -56,3 +56,12 @@ def from_os_error(error: OSError) -> MeridianError:
     return MeridianError(
         f"{error.strerror or error}{where}", "Check that path, its permissions and the free space, then try again."
     )
+
+
+def explained(error: Exception) -> MeridianError:
+    """Any error, with a cause and a next step."""
+    if isinstance(error, MeridianError):
+        return error
+    if isinstance(error, OSError):
+        return from_os_error(error)
+    return MeridianError(f"internal fault: {error!r}", "Run the command with MERIDIAN_DEBUG=1 and report that.")

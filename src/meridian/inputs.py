@@ -11,7 +11,7 @@ _WAY_OUT = "Leave it in a file, and name that file in the text (or with -f)."
 
 
 def stdin() -> str:
-    return read(sys.stdin.buffer, "stdin") if sys.stdin else ""
+    return read(sys.stdin.buffer, "stdin")
 
 
 def read(source: BinaryIO, name: str) -> str:

@@ -38,6 +38,8 @@ def test_every_operation_is_in_the_module_where_a_new_process_looks_for_it():
         ("spawn -p one -p two", "-p is given twice", "Give it once"),
         ("spawn fix the bug", "unknown command 'spawn fix'", 'Give a task as -p "TEXT"'),
         ("spawn help", "unknown command 'spawn help'", "See `meridian spawn --help`."),
+        ("spawn p1", "unknown command 'spawn p1'", "show"),
+        ("diff p1", "unknown command 'diff'", "Did you mean spawn diff?"),
         ("spawn kill", "unknown command 'spawn kill'", "cancel"),
     ],
 )
@@ -56,6 +58,7 @@ def test_a_mistake_is_named(line, cause, next_step):
         ("spawn --foreground=no", {"background": True}),
         ("spawn --worktree=false", {"worktree": False}),
         ("spawn -p=--json", {"prompt": "--json"}),
+        ("config set max_depth -1", {"key": "max_depth", "value": "-1"}),
         ("spawn refactor", {"prompt": "refactor"}),
     ],
 )
@@ -73,3 +76,25 @@ def test_help_leaves_out_what_only_our_programs_call(meridian):
 def test_a_warning_is_printed_once(meridian):
     result = meridian("spawn", "-m", meridian.harness("echo", "cat"), "-p", "Go", "--prompt-var", "A=b")
     assert (result.json()["warning"], result.stderr) == ("the prompt has no {{A}} to fill", "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(["--yolo", "--approval", "confirm"], "--yolo contradicts"), (["--config", "."], "is not a regular file")],
+)
+def test_a_flag_is_never_dropped_in_silence(meridian, flags, cause):
+    assert cause in meridian("spawn", "-m", meridian.harness("echo", "cat"), "-p", "Go", *flags).stderr
+    assert not meridian.state.exists()
+
+
+def shell(meridian, line):
+    return subprocess.run(["sh", "-c", line], cwd=meridian.root, env=meridian.env, capture_output=True, text=True)
+
+
+def test_a_spawn_starts_with_all_streams_closed(meridian):
+    assert shell(meridian, f"meridian spawn -m {meridian.harness('echo', 'cat')} -p Go <&- >&- 2>&-").returncode == 0
+    assert meridian.wait("p1")["report_body"] == "Go"
+
+
+def test_a_deleted_folder_is_named(meridian):
+    assert "folder has been deleted" in shell(meridian, "mkdir gone; cd gone; rmdir ../gone; meridian list").stderr

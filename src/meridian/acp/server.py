@@ -15,7 +15,7 @@ from acp import RequestError, schema
 from meridian import __version__, notice, secrets
 from meridian.acp import incoming, options
 from meridian.acp.session import Session
-from meridian.errors import MeridianError, NotFound, UsageError, from_os_error, unknown
+from meridian.errors import MeridianError, NotFound, UsageError, explained, unknown
 from meridian.ops import _conversation, _titles
 from meridian.ops._conversation import Conversation
 from meridian.records import conversations, history, sessions
@@ -180,7 +180,7 @@ def _refusing() -> Generator[None, None, None]:
     try:
         yield
     except (MeridianError, OSError) as caught:
-        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        error = explained(caught)
         code = (
             _INVALID_PARAMS
             if isinstance(error, UsageError)

@@ -9,12 +9,16 @@ from typing import Any, NoReturn
 
 from meridian import __version__, secrets
 from meridian.cli.parse import Call, parse
-from meridian.errors import LimitReached, MeridianError, from_os_error
+from meridian.errors import LimitReached, MeridianError, explained
 from meridian.store.project import find_project
 from meridian.text import encode, printable
 
 
 def main() -> NoReturn:
+    # A closed stream's number would go to the next file that is opened, such as a spawn's lock.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
     code = run(sys.argv[1:])
     if "threading" in sys.modules or "atexit" in sys.modules:
         sys.exit(code)
@@ -34,14 +38,10 @@ def run(argv: Sequence[str]) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
-    except MeridianError as error:
-        return _refuse(error)
-    except OSError as error:
-        return _refuse(from_os_error(error))
     except Exception as error:
-        if os.environ.get("MERIDIAN_DEBUG"):
+        if os.environ.get("MERIDIAN_DEBUG") and not isinstance(error, MeridianError | OSError):
             raise
-        return _refuse(MeridianError(f"internal fault: {error!r}", "Run it with MERIDIAN_DEBUG=1 and report that."))
+        return _refuse(explained(error))
 
 
 def _dispatch(call: Call) -> int:

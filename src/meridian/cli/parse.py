@@ -7,6 +7,7 @@ from meridian import inputs, schema
 from meridian.errors import UsageError, suggest
 from meridian.ops import _operation
 from meridian.ops._operation import Operation
+from meridian.records.spawn import is_spawn_id
 from meridian.schema import Arg, Field
 from meridian.shapes import Json
 from meridian.text import nearest, one_line
@@ -55,8 +56,8 @@ def listed(group: str = "") -> list[Operation]:
 
 def parse(argv: Sequence[str]) -> Call:
     early, rest = _split_leading_globals(argv)
-    if rest[:1] == ["help"]:
-        early, rest = [*early, "--help"], rest[1:]
+    if rest[:1] in (["help"], ["version"]):
+        early.append(f"--{rest.pop(0)}")
     for words, meant in SPELLINGS.items():
         if tuple(rest[: len(words)]) == words:
             rest = [*meant, *rest[len(words) :]]
@@ -100,6 +101,8 @@ def _group(words: list[str], tokens: list[str]) -> Call:
     words = words or tokens[:1]
     for depth, word in enumerate(words):
         valid = {name[depth] for name in names if name[:depth] == words[:depth] and len(name) > depth}
+        if elsewhere := [" ".join(name) for name in names if not depth and word not in valid and name[1:] == [word]]:
+            raise UsageError(f"unknown command '{word}'", f"Did you mean {' or '.join(elsewhere)}?")
         if word not in valid:
             raise _unknown_command(words[: depth + 1], valid)
     return Call(" ".join(words), None, {}, _read(GLOBALS, tokens, " ".join(words))[0])
@@ -127,11 +130,17 @@ def _call(operation: Operation, tokens: list[str]) -> Call:
 
 def _refuse_misspelt_command(operation: Operation, loose: list[str]) -> None:
     """`meridian spawn wiat` must not start an agent on the task "wiat"."""
-    if " " in operation.name or not loose or not loose[0].isalpha():
+    if (
+        " " in operation.name
+        or not loose
+        or not (loose[0].isalpha() or (operation.name == "spawn" and is_spawn_id(loose[0])))
+    ):
         return
     valid = {each.name.split()[1] for each in listed(operation.name)}
     takes_text = any(field.arg.positional for field in operation.fields)
-    is_no_text = len(loose) > 1 or loose[0] in _GUESSED_COMMANDS or nearest(loose[0], valid, 0.7)
+    is_no_text = (
+        len(loose) > 1 or not loose[0].isalpha() or loose[0] in _GUESSED_COMMANDS or nearest(loose[0], valid, 0.7)
+    )
     if valid and (is_no_text or not takes_text):
         raise _unknown_command(
             [operation.name, loose[0]], valid, 'Give a task as -p "TEXT".' * (operation.name == "spawn")
@@ -152,7 +161,7 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
             values[by_flag[token].name] = list(remaining)
         elif token == "--":
             loose += remaining
-        elif not token.startswith("-") or token == "-" or (flag not in by_flag and len(flag.split()) > 1):
+        elif token == "-" or (flag not in by_flag and not _looks_like_flag(flag)):
             loose.append(token)
         elif not (field := by_flag.get(flag)):
             if loose or not any(each.name == "query" for each in fields) or nearest(flag, by_flag, 0.85):
@@ -166,6 +175,11 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
         else:
             _store(values, field, value, flag)
     return values, loose
+
+
+def _looks_like_flag(word: str) -> bool:
+    """Not so a negative number, or a sentence that starts with a dash."""
+    return word.startswith("-") and not word[1:2].isdecimal() and not any(map(str.isspace, word))
 
 
 def _unknown_flag(flag: str, valid: Iterable[str], command: str) -> UsageError:

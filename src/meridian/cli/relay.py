@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from meridian.errors import MeridianError, from_os_error
+from meridian.errors import MeridianError, explained
 from meridian.ops import _operation
 from meridian.spawn import relay
 from meridian.spawn.environment import RELAYED
@@ -26,10 +26,8 @@ def main(request: Path) -> None:
     result: object = MeridianError("the supervisor could not carry out the request", "See its supervisor.log.")
     try:
         result = carry_out(request)
-    except MeridianError as error:
-        result = error
-    except OSError as error:
-        result = from_os_error(error)
+    except (MeridianError, OSError) as error:
+        result = explained(error)
     finally:
         relay.answer(request, result)
 

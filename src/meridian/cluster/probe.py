@@ -11,7 +11,7 @@ from meridian.cluster.admission import require_level
 from meridian.cluster.directory import Offer
 from meridian.config.choices import Level
 from meridian.config.sections.cluster import Settings
-from meridian.errors import MeridianError, from_os_error, suggest
+from meridian.errors import MeridianError, explained, suggest
 from meridian.spawn.remote import Placement
 from meridian.workspace import git
 
@@ -47,7 +47,7 @@ def main() -> None:
     try:
         asyncio.run(require_node(Path(root), Placement(*placement), level))
     except (MeridianError, OSError) as caught:
-        error = caught if isinstance(caught, MeridianError) else from_os_error(caught)
+        error = explained(caught)
         print(json.dumps({"cause": error.cause, "next_step": error.next_step}), flush=True)
     else:
         print(json.dumps({"offered": True}), flush=True)

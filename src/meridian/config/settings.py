@@ -57,8 +57,10 @@ def config_files(project: Project) -> dict[str, Path]:
     user, own = user_folder() / "config.toml", project.state / "config.toml"
     found = {"user": user} if own == user else {"user": user, "project": own}
     if named := os.environ.get("MERIDIAN_CONFIG"):
-        if not os.path.exists(named):
-            raise MeridianError(f"the config file {named} does not exist", "Correct --config or MERIDIAN_CONFIG.")
+        # A pipe could be read only once, and a spawn's children read the file too.
+        if not os.path.isfile(named) and named != os.devnull:
+            problem = "is not a regular file" if os.path.exists(named) else "does not exist"
+            raise MeridianError(f"the config file {named} {problem}", "Correct --config or MERIDIAN_CONFIG.")
         found["file"] = Path(named)
     return found
 
@@ -66,9 +68,7 @@ def config_files(project: Project) -> dict[str, Path]:
 def stored(project: Project) -> list[Value]:
     """Every value in the files, checked, weakest first."""
     return [
-        value
-        for source, path in config_files(project).items()
-        for value in _checked(files.read_text(path) or "", path, source)
+        value for source, path in config_files(project).items() for value in _checked(toml.read(path), path, source)
     ]
 
 

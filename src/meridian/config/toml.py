@@ -7,12 +7,25 @@ from pathlib import Path
 
 from meridian.errors import MeridianError
 from meridian.shapes import Json
-from meridian.store import files
+from meridian.text import decode
+
+LARGEST = 16 << 20
 
 
 def load(path: Path) -> Json:
     """The file's tables, which the caller must not change; empty if there is no such file."""
-    return parse(files.read_text(path) or "", path)
+    return parse(read(path), path)
+
+
+def read(path: Path) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(LARGEST + 1)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return ""
+    if len(data) > LARGEST:
+        raise MeridianError(f"{path} holds more than {LARGEST >> 20} MiB", "Check that it is the file that you meant.")
+    return decode(data)
 
 
 @lru_cache(maxsize=16)
@@ -47,7 +60,7 @@ def locate(path: Path, keys: Sequence[str]) -> str:
     """`path:line` of a key, or of the nearest table around it."""
     table: list[str] = []
     best, where = 0, str(path)
-    for number, line in enumerate((files.read_text(path) or "").split("\n"), 1):
+    for number, line in enumerate(read(path).split("\n"), 1):
         if header := re.match(r"\s*\[+([^\]]+)\]", line):
             table = here = _split(header[1])
         elif assignment := re.match(r"\s*([^=#]+)=", line):

@@ -10,7 +10,7 @@ import anyio.from_thread
 import anyio.to_thread
 
 from meridian import secrets
-from meridian.errors import MeridianError, from_os_error
+from meridian.errors import explained
 from meridian.records.spawn import Spawn
 from meridian.text import encode
 
@@ -27,13 +27,7 @@ async def in_thread(function: Callable[[], T]) -> T:
 
 def explain(error: Exception) -> str:
     """The cause and the next step, as the command line gives them."""
-    if isinstance(error, OSError):
-        error = from_os_error(error)
-    elif not isinstance(error, MeridianError):
-        error = MeridianError(
-            f"internal fault: {error!r}", "Run the same command with MERIDIAN_DEBUG=1 and report that."
-        )
-    return encode(secrets.mask(f"error: {error}")).decode()
+    return encode(secrets.mask(f"error: {explained(error)}")).decode()
 
 
 class Reporter:

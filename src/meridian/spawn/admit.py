@@ -51,6 +51,8 @@ class _Asked(NamedTuple):
 
 
 def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admitted:
+    if request.yolo and request.approval not in (None, "yolo"):
+        raise UsageError(f"--yolo contradicts --approval {request.approval}", "Give one of them.")
     if request.race:
         return _race(project, request, role)
     configured = settings.read(project, defaults.Settings)

@@ -93,7 +93,10 @@ def limits(project: Project, request: SpawnRequest, configured: defaults.Setting
         backoff=configured.retry_backoff_seconds,
     )
     if 0 in (chosen.timeout, chosen.idle):
-        raise UsageError("a time limit of zero would end the spawn at once", "Give a longer one, such as 30m.")
+        raise UsageError(
+            "a time limit of zero would end the spawn at once",
+            "Give a longer --timeout or --idle-timeout, such as 30m, or reset that key in [defaults].",
+        )
     return chosen
 
 

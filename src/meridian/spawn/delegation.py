@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from meridian.errors import MeridianError, UsageError, from_os_error
+from meridian.errors import MeridianError, UsageError, explained
 from meridian.process.tree import MARK
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -77,6 +77,6 @@ def serve(program: Callable[[Project], None]) -> None:
     try:
         program(find_project())
     except (MeridianError, OSError) as caught:
-        error = caught if isinstance(caught, MeridianError) else from_os_error(caught)
+        error = explained(caught)
         emit("error", reason=getattr(error, "code", None), text=f"{error.cause}. {error.next_step}")
         sys.exit(1)

@@ -58,7 +58,9 @@ class SpawnRequest(NamedTuple):
 
     worktree: Annotated[bool, Arg("Work on branch meridian/ID, in a worktree of its own")] = False
     checks: Annotated[Sequence[str], Arg("A command that must pass", "--check", shown="COMMAND")] = ()
-    retries: Annotated[int | None, Arg("Further tries after a failed check or review; 2 by default", low=0)] = None
+    retries: Annotated[
+        int | None, Arg("Further tries after a failed check or review; 2 by default", low=0, high=100)
+    ] = None
     review: Annotated[bool, Arg("Have the change scored by a second agent")] = False
     reviewer: Annotated[str | None, Arg("The model that reviews; implies --review", shown="MODEL")] = None
     fallback: Annotated[Sequence[str], Arg("A model that takes over if this one fails", shown="MODEL")] = ()

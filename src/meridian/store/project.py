@@ -69,10 +69,17 @@ def find_project(root: str | os.PathLike[str] | None = None) -> Project:
         if not top.is_dir():
             raise MeridianError(f"the project folder {top} does not exist", "Correct MERIDIAN_REPO_ROOT or repo_root.")
     else:
-        top = _enclosing_root(Path.cwd())
+        top = _enclosing_root(_current_folder())
     elsewhere = root and not (inherited and Path(inherited).resolve() == top)
     state = None if elsewhere else os.environ.get("MERIDIAN_STATE_ROOT")
-    return Project(top, (top / state).resolve() if state else top / ".meridian", top if root else Path.cwd())
+    return Project(top, (top / state).resolve() if state else top / ".meridian", top if root else _current_folder())
+
+
+def _current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise MeridianError("the current folder has been deleted", "Change to the project's folder.") from None
 
 
 def _enclosing_root(start: Path) -> Path:

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from meridian import __version__
-from meridian.errors import MeridianError, UsageError, from_os_error, unknown
+from meridian.errors import MeridianError, UsageError, explained, unknown
 from meridian.ops import spawn_send
 from meridian.ops._conversation import Conversation
 from meridian.ops.chat_say import ERRANDS
@@ -200,7 +200,7 @@ class Chat:
         try:
             yield
         except (MeridianError, OSError) as error:
-            self._print(cards.note(f"error: {from_os_error(error) if isinstance(error, OSError) else error}", "red"))
+            self._print(cards.note(f"error: {explained(error)}", "red"))
 
 
 def _help(width: int) -> list[Line]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from meridian.config import settings
 from meridian.config.sections.worker import Settings
-from meridian.errors import MeridianError, from_os_error
+from meridian.errors import MeridianError, explained
 from meridian.llm.connect import connect
 from meridian.llm.types import ModelError
 from meridian.shapes import Json
@@ -81,7 +81,7 @@ def _handle(agent: Agent, channel: Channel, message: Json) -> bool:
 def _report(channel: Channel, error: MeridianError | OSError) -> None:
     is_known = isinstance(error, Stop) or (isinstance(error, ModelError) and error.reason in ("auth", "quota"))
     reason = getattr(error, "reason", None) if is_known else "harness_error"
-    channel.send("error", reason=reason, text=str(from_os_error(error) if isinstance(error, OSError) else error))
+    channel.send("error", reason=reason, text=str(explained(error)))
 
 
 if __name__ == "__main__":

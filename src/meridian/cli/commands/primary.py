@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from meridian import notice
 from meridian.cli.parse import PACKAGES, PRIMARY, spellings
 from meridian.config.choices import Approval, Effort, Sandbox
-from meridian.errors import MeridianError, UsageError
+from meridian.errors import UsageError
 from meridian.ops import _operation
 from meridian.schema import Arg, Duration, fields
 from meridian.shapes import Json
@@ -121,11 +121,8 @@ def _dry_run(project: Project, admitted: "Admitted") -> Json:
 
 def _chat(project: Project, flags: Flags, request: SpawnRequest, dry_run: bool) -> Json:
     """The worker has no screen of its own, so ours stands in."""
-    if not (chat := _operation.find("chat", PACKAGES)):
-        raise MeridianError(
-            "this model, or a machine with no harness, needs `meridian chat`, which this installation lacks",
-            "Install Claude Code, Codex or OpenCode; `meridian doctor` gives the commands.",
-        )
+    chat = _operation.find("chat", PACKAGES)
+    assert chat
     taken = {field.name: field for field in chat.fields}
     for field in fields(Flags):
         if getattr(flags, field.name) and field.name not in (*taken, "harness"):

@@ -10,4 +10,6 @@ class Settings(NamedTuple):
         tuple[str, ...], Arg("The checks of a spawn whose flags and profile name none", guarded=True)
     ] = ()
     timeout: Annotated[Duration, Arg("The limit on each check")] = "10m"
-    retries: Annotated[int, Arg("How many more tries an agent gets after a failed check or review", low=0)] = 2
+    retries: Annotated[
+        int, Arg("How many more tries an agent gets after a failed check or review", low=0, high=100)
+    ] = 2

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from meridian.errors import MeridianError, from_os_error
+from meridian.errors import MeridianError, explained
 from meridian.store.project import Project
 
 
@@ -22,5 +22,5 @@ def run(check: Check, project: Project) -> Iterator[Finding]:
     try:
         yield from check(project)
     except (MeridianError, OSError) as error:
-        refusal = error if isinstance(error, MeridianError) else from_os_error(error)
+        refusal = explained(error)
         yield Finding("error", refusal.cause, refusal.next_step)
