@@ -159,3 +159,45 @@ def test_what_no_node_would_take_is_refused_before_it_is_recorded(made):
     other = caller.write("other.toml", f'[cluster]\nremote = "{made.folder}/team/other.git"')
     assert "serves the repository team/other" in caller("spawn", *ON, "-p", "x", "--config", other).stderr
     assert caller("spawn", "list", "--all").stdout == before
+
+
+def test_work_that_the_remote_declines_fails_with_its_cause_and_is_not_done_again(made):
+    hook = made.remote / "hooks" / "pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("""#!/bin/sh
+        while read old new ref; do
+            if git rev-list --objects $new 2>/dev/null | grep -q huge.bin; then echo huge.bin is too large; exit 1; fi
+        done""")
+    hook.chmod(0o755)
+    try:
+        shown = made.caller.run(*ON, "-p", "$ echo run >> $SHARED/declined; echo x > huge.bin; sleep 4; echo Built")
+    finally:
+        hook.unlink()
+    assert (shown["status"], shown["report_body"]) == ("failed", "Built")
+    assert "huge.bin is too large" in shown["failure_detail"]
+    assert (made.shared / "declined").read_text() == "run\n" and made.refs() == []
+
+
+def test_a_file_too_large_to_travel_is_refused_and_a_huge_message_is_cut(made):
+    with open(large := made.shared / "large.txt", "wb") as file:
+        file.truncate(51 << 20)
+    assert "larger than the 50 MiB" in made.caller.run(*ON, "-p", "$ true", "-f", large)["failure_detail"]
+    name = made.caller.run(*ON, "-p", "$ head -c 3000000 /dev/zero | tr '\\0' x; echo end")["spawn_id"]
+    record = made.caller.state / "spawns" / name
+    assert "characters cut" in (record / "output.jsonl").read_text()
+    assert (record / "node-output.jsonl").stat().st_size == 3000004
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_a_vendors_harness_runs_on_a_node_that_alone_has_it(made, model_server, harness):
+    models = []
+    node = made.add_node(label=harness, prepare=lambda machine: models.append(machine.use(harness, model_server)))
+    node.await_offer()
+    task = f"RUN: echo made-by-{harness} | tee {harness}.txt\nSAY: got {{result}}"
+    shown = made.caller.run("--on", harness, "-m", *models, "-p", task, "--check", f"test -s {harness}.txt")
+    assert (shown["status"], shown["harness"], shown["changed_files"]) == ("succeeded", harness, [f"{harness}.txt"])
+    assert f"made-by-{harness}" in shown["report_body"] and shown["input_tokens"]
+    log = made.caller("spawn", "log", shown["spawn_id"], "-n", 0, "--json").json()["messages"]
+    assert [each["role"] for each in log if each["role"] not in ("user", "notice")] == ["tool", "result", "assistant"]
+    node.node.terminate()
+    assert node.node.wait() == 0

@@ -1,11 +1,8 @@
 """What is refused before any work starts, and TLS."""
 
-import asyncio
 import shutil
-import ssl
 import subprocess
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import given
@@ -16,7 +13,7 @@ from meridian.cluster.exchange import Exchange, Superseded
 from meridian.errors import MeridianError
 from meridian.spawn import remote
 from meridian.workspace import git
-from support import need
+from support import REPOSITORY, need
 from support.cluster import cluster, free_port
 
 
@@ -89,30 +86,13 @@ def test_a_node_refuses_an_unprotected_server_off_loopback():
 
 
 @contextmanager
-def tls_front(context, port):
-    """The development server has no TLS, so this stands before it. Gives its port, and all that got through it."""
-    loop, sent = asyncio.new_event_loop(), bytearray()
-
-    async def copy(reader, writer, record):
-        with suppress(OSError):
-            while data := await reader.read(65536):
-                record += data
-                writer.write(data)
-        writer.close()
-
-    async def relay(reader, writer):
-        answers, requests = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(copy(reader, requests, sent), copy(answers, writer, bytearray()))
-
-    server = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", 0, ssl=context))
-    thread = threading.Thread(target=loop.run_forever)
-    thread.start()
-    try:
-        yield server.sockets[0].getsockname()[1], sent
-    finally:
-        loop.call_soon_threadsafe(server.close)
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
+def gate(folder, port, key):
+    command = [need(shutil.which("node"), "Node"), REPOSITORY / "tests/support/temporal_gate.js", str(port), key]
+    with subprocess.Popen(command, cwd=folder, env={}, stdout=subprocess.PIPE) as process:
+        try:
+            yield int(process.stdout.readline())
+        finally:
+            process.kill()
 
 
 def certificate(folder, name, *options):
@@ -122,26 +102,25 @@ def certificate(folder, name, *options):
 
 
 @pytest.mark.real
-def test_a_spawn_runs_over_mutual_tls_and_the_api_key_stays_with_the_node(tmp_path):
+def test_a_spawn_runs_over_mutual_tls_with_an_api_key_that_no_agent_gets(tmp_path):
     certificate(tmp_path, "ca")
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
     certificate(tmp_path, "peer", *signed, "-addext", "subjectAltName=DNS:temporal.test")
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "ca.pem")
-    context.load_cert_chain(tmp_path / "peer.pem", tmp_path / "peer.key")
-    context.verify_mode = ssl.CERT_REQUIRED
-    context.set_alpn_protocols(["h2"])
-    with cluster() as made, tls_front(context, made.port) as (port, sent):
+    key = {"TEMPORAL_API_KEY": "made-up-temporal-key"}
+    with cluster() as made, gate(tmp_path, made.port, *key.values()) as port:
         made.address = f"127.0.0.1:{port}"
         table = f'[cluster]\nserver = "{made.address}"\nserver_name = "temporal.test"\nca_file = "{tmp_path}/ca.pem"\n'
         config = made.caller.home / ".meridian" / "config.toml"
         config.write_text(table)
-        assert "cannot reach" in made.caller("nodes").stderr
-        assert not sent
+        assert "cannot reach" in made.caller("nodes", env=key).stderr
         config.write_text(table := f'{table}cert_file = "{tmp_path}/peer.pem"\nkey_file = "{tmp_path}/peer.key"')
+        for wrong in ({}, {"TEMPORAL_API_KEY": "another-made-up-key"}):
+            assert "refused this machine: Request unauthorized" in made.caller("nodes", env=wrong).stderr
+        made.caller.env |= {"TEMPORAL_API_KEY": key["TEMPORAL_API_KEY"] + "\n"}
 
         def prepare(machine):
             machine.configure(table)
-            machine.env["TEMPORAL_API_KEY"] = "made-up-temporal-key"
+            machine.env |= key
 
         node = made.add_node(prepare=prepare)
         node.await_offer()

@@ -10,13 +10,13 @@ import signal
 import sys
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from meridian import secrets
 from meridian.cluster import admission, clones, exchange, task
 from meridian.cluster.admission import Terms
-from meridian.cluster.exchange import Exchange, Superseded
+from meridian.cluster.exchange import Declined, Exchange, Superseded
 from meridian.cluster.hosted import Hosted, has_news
 from meridian.cluster.publisher import Publisher
 from meridian.errors import MeridianError, from_os_error
@@ -48,8 +48,12 @@ def carry_out(clone: Project, source: Exchange, name: str, terms: Terms) -> None
         raise
     except MeridianError as error:
         outcome = {"reason": "harness_error", "detail": f"on {terms.node}: {error.cause}. {error.next_step}"}
-    publisher.attach({exchange.OUTCOME: json.dumps(secrets.mask_json(outcome)).encode()})
-    _publish_in_the_end(publisher)
+    try:
+        _publish_in_the_end(publisher, outcome)
+    except Declined as error:
+        # Another node would only do the same work again, and be declined too.
+        detail = f"its work could not leave {terms.node}: {error.cause}. `meridian spawn diff` in {clone.root} has it."
+        _publish_in_the_end(publisher, outcome | {"reason": "harness_error", "detail": detail})
 
 
 def _run(
@@ -90,12 +94,16 @@ def _project(clone: Project, folder: str) -> Project:
     return project
 
 
-def _publish_in_the_end(publisher: Publisher) -> None:
+def _publish_in_the_end(publisher: Publisher, outcome: Json) -> None:
     """Finished work is worth waiting for the remote. After that, another node may have better luck."""
+    publisher.attach({exchange.OUTCOME: json.dumps(secrets.mask_json(outcome)).encode()})
     for pause in range(1, 25):
-        with suppress(GitError):
+        try:
             return publisher.publish()
-        time.sleep(pause)
+        except Declined:
+            raise
+        except GitError:
+            time.sleep(pause)
     publisher.publish()
 
 

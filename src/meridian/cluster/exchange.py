@@ -6,6 +6,7 @@ there. So a node that has lost the task, or whose caller has cleaned up, can pub
 """
 
 import io
+import re
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -27,6 +28,9 @@ FACTS = (
 )
 """What a node may say for the record. It has no say in the rest, such as the branch or which files changed."""
 
+LARGEST_FILE = 50 << 20
+"""For the files of our own in the two refs. Hosted remotes decline a push that has one above 100 MiB."""
+
 _PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
 _LONGEST_TRANSFER, _USUAL_TRANSFER, _LONGEST_QUESTION = 1800, 120, 20
@@ -35,6 +39,10 @@ _TRIES = 3
 
 class Superseded(Exception):
     """Another node has the task, or the caller has withdrawn it."""
+
+
+class Declined(GitError):
+    """The remote was reached, and will not take what was pushed: a file is too large, or one of its rules objects."""
 
 
 class Exchange:
@@ -137,6 +145,9 @@ def _transfer(repository: Repository, *arguments: str, tries: int = _TRIES, limi
                 process.kill()
         if not process.returncode:
             return
+    if re.search(r"\[remote rejected\].*declined|exceeds maximum allowed size", complaint):
+        said = " ".join(re.findall(r"(?m)^remote: (.*)", complaint)) or complaint
+        raise Declined(f"the remote declined a push: {one_line(said, 300)}", "Have git ignore what it objects to.")
     raise GitError(
         f"git {arguments[0]} could not use the remote: {one_line(complaint, 300)}",
         "Check that this machine can fetch from it and push to it without a prompt.",

@@ -17,7 +17,7 @@ from meridian.shapes import Json, as_list, parse_object
 from meridian.spawn import control, waiting
 from meridian.spawn.admit import Admitted
 from meridian.spawn.budget import Ledger, Left
-from meridian.store import locks
+from meridian.store import files, locks
 from meridian.store.project import Project
 from meridian.text import one_line
 from meridian.workspace import commits, snapshot
@@ -109,10 +109,16 @@ class Hosted:
         if head := facts.get("head"):
             publisher.show_work(head)
         logs = (self.folder.path / name for name in exchange.LOGS)
-        publisher.attach({exchange.RECORD + path.name: path.read_bytes() for path in logs if path.exists()})
+        publisher.attach({exchange.RECORD + path.name: _end_of(path) for path in logs if path.exists()})
         facts |= spawn._asdict() | {"warnings": warnings + as_list(facts.get("warnings"))}
         kept = {name: facts[name] for name in exchange.FACTS if facts.get(name) is not None}
         return {"reason": spawn.error, "detail": spawn.detail, "report": self.folder.read_report(), "facts": kept}
+
+
+def _end_of(log: Path) -> bytes:
+    with open(log, "rb") as file:
+        file.seek(max(0, files.size(log) - exchange.LARGEST_FILE))
+        return file.read()
 
 
 def _usage(spawn: Spawn) -> Usage:

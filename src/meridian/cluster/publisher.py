@@ -1,15 +1,17 @@
 """The node's side of the ref `run`: what it has yet to tell, and how far it has told."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from meridian import secrets
 from meridian.cluster import exchange
-from meridian.cluster.exchange import Exchange
+from meridian.cluster.exchange import LARGEST_FILE, Declined, Exchange
 from meridian.harness.progress import Usage
-from meridian.shapes import Json
+from meridian.shapes import Json, as_text
+from meridian.text import cut_middle
 
 _SPENT = "spent.json"
+_LONGEST_EVENT = 1 << 20
 
 
 class Publisher:
@@ -26,6 +28,7 @@ class Publisher:
         self._draft = commit
         self._events: list[Json] = []
         self._files: dict[str, bytes] = {}
+        self._unsent: dict[str, bytes] = {}
         self._work: str | None = None
 
     def tell(self, events: Iterable[Json]) -> None:
@@ -46,19 +49,40 @@ class Publisher:
 
     def publish(self) -> None:
         """What a failed push leaves is sent with the next."""
-        if self._events:
+        for batch in _batches(secrets.mask_json(self._events)):
             self.batches += 1
-            lines = "".join(json.dumps(event) + "\n" for event in secrets.mask_json(self._events))
-            self.attach({f"{exchange.EVENTS}{self.batches:08}": lines.encode()})
-            self._events = []
+            self.attach({f"{exchange.EVENTS}{self.batches:08}": batch})
+        self._events = []
         if self._files:
             self._draft = self._target.write(self._draft, self._files, carry=self._work)
-            self._files, self._work = {}, None
-        if self._draft != self.commit:
+            self._unsent, self._files, self._work = self._unsent | self._files, {}, None
+        if self._draft == self.commit:
+            return
+        try:
             self._target.advance(self.commit, self._draft)
-            self.commit = self._draft
-            self.confirm()
+        except Declined:
+            # Every later commit would carry the same work, so the next starts over without it.
+            self._unsent.pop(exchange.WORK, None)
+            self._draft, self._files, self._unsent = self.commit, self._unsent, {}
+            raise
+        self.commit, self._unsent = self._draft, {}
+        self.confirm()
 
     def confirm(self) -> None:
         """Tell the node that the remote has this commit, and so that the task is still ours."""
         print(json.dumps({"commit": self.commit}), flush=True)
+
+
+def _batches(events: Iterable[Json]) -> Iterator[bytes]:
+    batch = bytearray()
+    for event in events:
+        line = json.dumps(event)
+        if len(line) > _LONGEST_EVENT:
+            text = cut_middle(as_text(event.get("text")), _LONGEST_EVENT)
+            line = json.dumps(event | {"text": text} | ({"input": {}} if "input" in event else {}))
+        if batch and len(batch) + len(line) >= LARGEST_FILE:
+            yield bytes(batch)
+            batch.clear()
+        batch += f"{line}\n".encode()
+    if batch:
+        yield bytes(batch)

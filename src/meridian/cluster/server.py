@@ -49,7 +49,7 @@ async def connect(settings: Settings, identity: str | None = None) -> Client:
     connecting = Client.connect(
         f"{host}:{port}",
         namespace=settings.namespace,
-        api_key=os.environ.get(API_KEY) or None,
+        api_key=os.environ.get(API_KEY, "").strip() or None,
         tls=_tls(settings),
         identity=identity,
         # The client's own log would mix with a command's output. Only a node, which has a name, keeps it.
@@ -69,10 +69,21 @@ def answering(settings: Settings) -> Generator[None, None, None]:
     except (RPCError, RuntimeError, TimeoutError) as error:
         said = re.findall(r'message: "([^"]+)"|error: (\w[^{}]*?)\)* ?}', str(error))
         why = one_line(secrets.mask("".join(said[-1]) if said else str(error)), 200) or "no answer"
+        if _is_refusal(error):
+            raise Unreachable(
+                f"the Temporal server at {settings.server} refused this machine: {why}",
+                f"Set {API_KEY} to a key that may use the namespace '{settings.namespace}' (cluster.namespace).",
+            ) from None
         raise Unreachable(
             f"cannot reach the Temporal server at {settings.server}: {why}",
             f"Check that it runs, and the address, namespace and TLS keys under [cluster], and {API_KEY}.",
         ) from None
+
+
+def _is_refusal(error: Exception) -> bool:
+    if isinstance(error, RPCError):
+        return error.status in (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
+    return bool(re.search("code: (Unauthenticated|PermissionDenied)", str(error)))
 
 
 async def standing(client: Client, mark: str) -> Standing | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from meridian import secrets
+from meridian.cluster.exchange import LARGEST_FILE
 from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.folder import Folder
@@ -103,4 +104,7 @@ def _attached(project: Project, plan: Plan) -> dict[str, bytes]:
 def _content(path: Path) -> bytes:
     if not path.is_file():
         raise MeridianError(f"{path} is not in git, and is not a file, so it cannot travel", "Name its files with -f.")
+    if files.size(path) > LARGEST_FILE:
+        cause = f"{path} is not in git, and is larger than the {LARGEST_FILE >> 20} MiB that can travel beside the code"
+        raise MeridianError(cause, "Copy it to the node, and give its path there in the prompt.")
     return os.fsencode(secrets.mask(os.fsdecode(path.read_bytes())))
