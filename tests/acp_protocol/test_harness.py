@@ -19,8 +19,8 @@ def scripted(meridian, on_prompt):
         #!/usr/bin/env python
         import json, os, sys, time
         def send(**message): print(json.dumps({{"jsonrpc": "2.0", **message}}), flush=True)
-        def say(text):
-            update = {{"sessionUpdate": "agent_message_chunk", "content": {{"type": "text", "text": text}}}}
+        def say(text, **more):
+            update = {{"sessionUpdate": "agent_message_chunk", "content": {{"type": "text", "text": text}}, **more}}
             send(method="session/update", params={{"sessionId": "s", "update": update}})
         def end(reason="end_turn"): send(id=request["id"], result={{"stopReason": reason}})
         print("a banner")
@@ -89,6 +89,13 @@ def test_a_message_is_a_further_prompt_with_the_task_for_an_agent_with_no_memory
     spawn = meridian.wait(spawn_id)
     assert spawn["report_body"].startswith("The task") and spawn["report_body"].endswith("And this")
     assert spawn["warnings"] == ["the ACP agent could not be given the model 'big': it has no such setting"]
+
+
+def test_the_report_is_the_last_message_by_its_id_however_long(meridian):
+    scripted(
+        meridian, "say('Looking.', messageId='a'); say('x' * 99999, messageId='b'); say('!', messageId='b'); end()"
+    )
+    assert meridian.run("-m", "agent", "-p", "Go")["report_body"] == "x" * 99999 + "!"
 
 
 @pytest.mark.parametrize(

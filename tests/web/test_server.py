@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import httpx
 import psutil
@@ -13,6 +14,7 @@ import pytest
 from meridian.cli.commands.web import web
 from meridian.errors import MeridianError
 from support import eventually
+from support.records import finished
 from support.web import TOKEN, serving
 
 
@@ -58,3 +60,17 @@ def test_ctrl_c_ends_streams_and_waits_and_leaves_spawns_running(meridian, agent
     assert meridian.show("p1")["status"] == "running"
     meridian.write("go", "")
     assert meridian.wait("p1")["report_body"] == "token=."
+
+
+def test_past_the_limit_of_open_requests_only_a_cancel_or_an_approval_gets_in(project, web):
+    finished(project)
+    request = f"GET /api/events/stream HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
+    with ExitStack() as streams:
+        for _ in range(200):
+            stream = streams.enter_context(socket.create_connection(("127.0.0.1", web.client.base_url.port)))
+            stream.sendall(request.encode())
+            assert stream.recv(12) == b"HTTP/1.1 200"
+        refused = web.client.get("/api/spawns")
+        assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+        assert web.post("/spawns/p1/cancel")["status"] == "succeeded"
+    eventually(lambda: web.client.get("/api/spawns").status_code == 200)

@@ -28,6 +28,12 @@ _HEADERS = {
 }
 
 
+_MOST_OPEN = 200
+"""Requests at once. Each stream and each wait is one for as long as it lasts."""
+_SPARE = 50
+"""Further places for approvals and cancels, which are what ends a wait."""
+
+
 class Access(NamedTuple):
     token: str
     names: Collection[str]
@@ -39,6 +45,7 @@ class Guard:
     def __init__(self, app: ASGIApp, access: Access, public: Collection[str]) -> None:
         """`public` are the paths of the console's own files, which a browser must load before it can send a token."""
         self._app, self._access, self._public = app, access, public
+        self._open = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -52,9 +59,23 @@ class Guard:
             _check_origin(headers)
             if scope["path"] not in self._public:
                 self._check_token(headers.get("authorization", ""))
+            self._check_room(scope["path"])
         except Refusal as refusal:
             app = replies.failure(refusal)
-        await app(scope, receive, send_with_headers)
+        self._open += 1
+        try:
+            await app(scope, receive, send_with_headers)
+        finally:
+            self._open -= 1
+
+    def _check_room(self, path: str) -> None:
+        if self._open >= _MOST_OPEN + _SPARE * path.endswith(("/cancel", "/approvals")):
+            raise Refusal(
+                429,
+                f"{_MOST_OPEN} requests, waits and streams are open already",
+                "Close some. One stream of /api/events/stream tells of every spawn's end.",
+                {"Retry-After": "1"},
+            )
 
     def _check_host(self, host: str) -> None:
         """Another site can point its own name at this machine, and so pass for the same origin. It cannot do that

@@ -20,7 +20,7 @@ _ERRORS = {
     "409": "It cannot be done as things stand",
     "413": "The body is too large",
     "414": "The URL is too long",
-    "429": "A limit on the spawn tree is reached",
+    "429": "A limit on the spawn tree, or on open requests, is reached",
     "503": "The server is stopping",
 }
 

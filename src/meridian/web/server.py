@@ -22,6 +22,7 @@ from meridian.web.guard import Access
 
 _TOKEN = "MERIDIAN_WEB_TOKEN"
 _GRACE_SECONDS = 10
+_MOST_CONNECTIONS = 500
 
 
 def serve(project: Project, host: str, port: int, allowed_hosts: Sequence[str]) -> None:
@@ -79,6 +80,7 @@ def _server(served: Served, access: Access) -> uvicorn.Server:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        limit_concurrency=_MOST_CONNECTIONS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     return Server(config)
