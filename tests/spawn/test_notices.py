@@ -98,4 +98,17 @@ def test_a_tree_is_one_trace_as_langfuse_takes_it(meridian, receiver, content):
     )
     assert (parent.status.message, child.status.message) == ("harness_error", "")
     assert {each.key: each.value.int_value for each in child.attributes}["gen_ai.usage.input_tokens"] == 100
+    named = [{each.key: each.value.string_value for each in span.attributes} for span in (parent, child)]
+    assert (named[0]["error.type"], named[1]["gen_ai.provider.name"]) == ("harness_error", "anthropic")
     assert ("private words" in str(child)) == content
+
+
+def test_a_spawn_that_never_ran_has_its_span(meridian, receiver):
+    address, received = receiver
+    meridian.configure(f'[tracing]\nendpoint = "{address}"')
+    model = meridian.harness("agent", "exit 1")
+    meridian.run(
+        "-m", model, "-p", "x", "--after", meridian.spawn("-m", meridian.harness("slow", "sleep 1; exit 1"), "-p", "x")
+    )
+    eventually(lambda: len(received) == 2)
+    assert sorted(span.status.message for _, _, span in received) == ["", "harness_error"]

@@ -21,11 +21,12 @@ from meridian.store.project import Project
 from meridian.text import cut_middle
 
 _LONGEST_CONTENT = 50_000
+_PROVIDERS = {"claude": "anthropic", "codex": "openai"}
 
 
 def export(project: Project, plan: Plan, spawn: Spawn) -> None:
     address = plan.notices.trace_to.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
-    exporter = OTLPSpanExporter(address, headers=_langfuse_headers(address), timeout=10)
+    exporter = OTLPSpanExporter(address, headers=_langfuse_headers(address))
     exporter.export([_span(project, plan, spawn)])
     exporter.shutdown()
 
@@ -46,7 +47,7 @@ def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
         parent=context(above[-1]) if above else None,
         resource=Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "meridian")}),
         attributes=_attributes(project, plan, spawn),
-        status=Status(StatusCode.ERROR, spawn.error) if failed else Status(StatusCode.OK),
+        status=Status(StatusCode.ERROR, spawn.error) if failed else Status(),
         start_time=int(began * 1e9),
         end_time=int(finished * 1e9),
         instrumentation_scope=InstrumentationScope("meridian", __version__),
@@ -56,13 +57,16 @@ def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
 def _attributes(project: Project, plan: Plan, spawn: Spawn) -> dict[str, str | float]:
     found = {
         "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.provider.name": _PROVIDERS.get(spawn.harness, spawn.harness),
+        "gen_ai.conversation.id": spawn.harness_session_id,
         "gen_ai.agent.name": spawn.agent,
         "gen_ai.request.model": spawn.model,
         "gen_ai.usage.input_tokens": spawn.input_tokens,
         "gen_ai.usage.output_tokens": spawn.output_tokens,
         "gen_ai.usage.cost": spawn.total_cost_usd,
+        "error.type": spawn.error if spawn.status == "failed" else None,
         # Langfuse counts tokens and cost only for a generation.
-        "langfuse.observation.type": "generation" if spawn.input_tokens else "agent",
+        "langfuse.observation.type": "generation" if spawn.input_tokens or spawn.total_cost_usd else "agent",
         "session.id": spawn.work_id,
         "meridian.spawn_id": spawn.id,
         "meridian.harness": spawn.harness,
