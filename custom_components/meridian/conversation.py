@@ -10,7 +10,7 @@ from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import CONF_MODEL, CONF_TIMEOUT, CONF_URL, MATCH_ALL
 from homeassistant.core import HomeAssistant
 from homeassistant.generated.languages import LANGUAGES
-from homeassistant.helpers import area_registry, chat_session, device_registry, intent, translation
+from homeassistant.helpers import area_registry, chat_session, device_registry, entity_registry, intent, translation
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
 from .client import Client, Failure
@@ -95,7 +95,7 @@ class MeridianAgent(conversation.ConversationEntity):
     def _prompt(self, user_input: conversation.ConversationInput, chat_log: conversation.ChatLog) -> str:
         """The words, and then as quoted material what Home Assistant alone knows about them."""
         notes = [user_input.extra_system_prompt, *self._missed(chat_log)]
-        if area := self._area(user_input.device_id):
+        if area := self._area(user_input):
             notes.append(f"The speaker is in the area: {area}")
         quoted = "\n".join(f"> {line}" for note in notes if note for line in note.splitlines())
         return f"{user_input.text}\n\nContext from Home Assistant:\n{quoted}" if quoted else user_input.text
@@ -110,9 +110,14 @@ class MeridianAgent(conversation.ConversationEntity):
                 said.append(f"Earlier, the {content.role} said: {content.content}")
         return said
 
-    def _area(self, device_id: str | None) -> str | None:
-        device = device_id and device_registry.async_get(self.hass).async_get(device_id)
-        area = device and device.area_id and area_registry.async_get(self.hass).async_get_area(device.area_id)
+    def _area(self, user_input: conversation.ConversationInput) -> str | None:
+        """A satellite may have an area of its own, or no device at all."""
+        hass, area_id = self.hass, None
+        if satellite := user_input.satellite_id and entity_registry.async_get(hass).async_get(user_input.satellite_id):
+            area_id = entity_registry.async_get_effective_area_id(hass, satellite)
+        elif device := user_input.device_id and device_registry.async_get(hass).async_get(user_input.device_id):
+            area_id = device_registry.async_get_effective_area_id(hass, device)
+        area = area_id and area_registry.async_get(hass).async_get_area(area_id)
         return area.name if area else None
 
     async def _in_words(self, failure: Failure, language: str) -> str:

@@ -4,7 +4,7 @@ import json
 import pytest
 from homeassistant.components.homeassistant.exposed_entities import async_expose_entity
 from homeassistant.components.light import ColorMode, LightEntity
-from homeassistant.helpers import area_registry, device_registry
+from homeassistant.helpers import area_registry, device_registry, entity_registry
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.setup import async_setup_component
 from pytest_homeassistant_custom_component.common import setup_test_component_platform
@@ -114,6 +114,11 @@ async def test_the_model_hears_the_room_and_what_others_answered(hass, server, a
         f"> Earlier, the assistant said: {speech(local)}",
         "> The speaker is in the area: Kitchen",
     ]
+    entities = entity_registry.async_get(hass)
+    satellite = entities.async_get_or_create("assist_satellite", "test", "one", device_id=speaker.id).entity_id
+    entities.async_update_entity(satellite, name="Ear", area_id=area_registry.async_get(hass).async_create("Hall").id)
+    await say("And here?", device_id=speaker.id, satellite_id=satellite)
+    assert user.last_request()["messages"][-1]["content"].endswith("area: Hall")
 
 
 async def test_a_conversation_that_meridian_has_lost_starts_again(server, add):
