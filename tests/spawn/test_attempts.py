@@ -66,3 +66,14 @@ def test_a_vendor_out_of_quota_hands_over_to_another_which_is_sent_back_by_a_che
         meridian("spawn", "stats", "--json").json()["by_model"]["gpt-5.3-codex"]["cost_per_verified_usd"]
         == shown["cost_usd"]
     )
+
+
+def test_a_review_with_no_verdict_is_no_reason_for_a_fallback(meridian):
+    first, second, mute = (meridian.harness(name, "echo x = 1 > a.py; echo done") for name in ("one", "two", "mute"))
+    shown = meridian.run("-m", first, "-p", "x", "--worktree", "--review", "--reviewer", mute, "--fallback", second)
+    assert outcomes(shown) == [(first, "review")]
+
+
+def test_a_foreground_spawn_names_the_model_that_did_the_work(meridian):
+    first, second = meridian.harness("first", "exit 1"), meridian.harness("second", "echo done")
+    assert meridian("spawn", "-m", first, "-p", "x", "--fallback", second, "--foreground").json()["model"] == second

@@ -123,3 +123,24 @@ def test_the_time_before_an_adoption_counts_towards_no_limit(meridian):
     meridian.write("go", "")
     time.sleep(6)
     assert meridian.wait("p1")["status"] == "succeeded"
+
+
+def test_a_successor_masks_keys_that_only_the_caller_had(meridian):
+    key = "a-made-up-value-0123456789"
+    model = meridian.harness("leaks", f"{GATED}; echo $MY_TOKEN | tee leaked >&2; echo $MY_TOKEN; exit 1")
+    meridian.spawn("-m", model, "-p", "x", env={"MY_TOKEN": key})
+    eventually((meridian.root / "runs").exists)
+    kill_supervisor(meridian)
+    meridian.write("go", "")
+    assert meridian.wait("p1")["report_body"] == "the report\n" + "*" * len(key)
+    stored = (path for top in (meridian.state, meridian.home) for path in top.rglob("*") if path.is_file())
+    assert [path for path in stored if key.encode() in path.read_bytes()] == []
+
+
+def test_a_failed_turn_stays_failed_when_its_fallback_never_starts(meridian):
+    busy = meridian.harness("busy", "sleep 300", "slots = 1")
+    meridian.spawn("-m", busy, "-p", "x")
+    meridian.spawn("-m", meridian.harness("fails", "echo BROKEN", 'fails_on = "BROKEN"'), "--fallback", busy, "-p", "x")
+    eventually(lambda: meridian.show("p2")["model"] == busy)
+    kill_supervisor(meridian)
+    assert meridian.wait("p2")["failure_detail"] == "BROKEN"

@@ -61,6 +61,7 @@ def attend(project: Project, spawn_id: str, level: str) -> Json:
     }
     return {
         "status": spawn.status,
+        "model": spawn.model,
         "duration_secs": spawn.duration_secs,
         "exit_code": signalled if signalled and spawn.status == "cancelled" else spawn.exit_code,
     } | {key: value for key, value in extras.items() if value}

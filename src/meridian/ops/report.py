@@ -9,7 +9,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.schema import Arg
 from meridian.shapes import Json
-from meridian.spawn import reconcile, relay, waiting
+from meridian.spawn import reconcile, relay, turns, waiting
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import decode
@@ -26,6 +26,9 @@ def create(
     content = decode(sys.stdin.buffer.read()) if stdin else content
     if not content.strip():
         raise UsageError("the report is empty", "Give its text, or pipe it in with --stdin.")
+    if len(content) > turns.LONGEST_REPORT:
+        cause = f"a report holds at most {turns.LONGEST_REPORT:,} characters"
+        raise UsageError(cause, "Put the bulk in a file, and name it in the report.")
     spawn = history.find(project, _named(spawn_id))
     if relay.needed() and waiting.caller():
         return relay.ask(project, "report create", {"content": content, "spawn_id": spawn.id})

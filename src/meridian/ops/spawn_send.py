@@ -9,6 +9,8 @@ from meridian.shapes import Json
 from meridian.spawn import control, reconcile, relay
 from meridian.store.project import Project
 
+_LONGEST = 4_000_000
+
 
 def _text(result: Json) -> str:
     return f"refused: {result['detail']}" if result["status"] == "refused" else result["status"]
@@ -27,6 +29,8 @@ def send(
     """
     if not text.strip():
         raise UsageError("the message is empty", f'Use `meridian spawn send {spawn_id} "TEXT"`.')
+    if len(text) > _LONGEST:
+        raise UsageError(f"a message holds at most {_LONGEST:,} characters", "Put it in a file, and send the path.")
     if relay.needed():
         return relay.ask(project, "spawn send", {"spawn_id": spawn_id, "text": text})
     spawn = reconcile.find(project, spawn_id)

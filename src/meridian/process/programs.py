@@ -3,6 +3,9 @@
 import os
 from contextlib import suppress
 
+# Claude Code sets the last one if the user has turned its sandbox on.
+_SANDBOX_SIGNS = ("MERIDIAN_SANDBOXED", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME")
+
 
 def which(name: str, path: str | None = None) -> str | None:
     """Like `shutil.which`, whose module is slow to import."""
@@ -15,7 +18,7 @@ def which(name: str, path: str | None = None) -> str | None:
 
 def in_sandbox() -> bool:
     """Whether a process started from here would be killed with this command, or have no network."""
-    if any(map(os.environ.get, ("MERIDIAN_SANDBOXED", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"))):
+    if any(map(os.environ.get, _SANDBOX_SIGNS)):
         return True
     # With its network on, Codex's Linux sandbox sets no variable, but it is still the first process of our namespace.
     if os.environ.get("CODEX_THREAD_ID"):

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
+from pathlib import PurePath
 
 from meridian.errors import MeridianError
 from meridian.store.project import user_folder
@@ -22,6 +23,22 @@ _CREDENTIALS = (
 )  # fmt: skip
 # A read-only mount still lets a process connect to a socket, so the folders that hold sockets are replaced.
 _REPLACED = ("/tmp", "/run")
+# All else is denied. Were it allowed, `open` or launchd would start a program outside the sandbox on request.
+_SEATBELT_BASE = """(version 1)
+(deny default)
+(allow file-read* process-exec process-fork sysctl-read user-preference-read ipc-posix-sem ipc-posix-shm pseudo-tty)
+(allow signal (target same-sandbox))
+(allow process-info* (target same-sandbox))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow file-write-data file-ioctl (regex #"^/dev/(null|zero|ptmx|dtracehelper|fd/[0-9]+|ttys[0-9]+)$"))"""
+_SERVICES = ("system.opendirectoryd.libinfo", "bsd.dirhelper", "PowerManagement.control", "system.logger", "logd")
+_NETWORK_SERVICES = (
+    "networkd", "ocspd", "trustd.agent", "SystemConfiguration.configd", "SystemConfiguration.DNSConfiguration",
+)  # fmt: skip
+# Of the Unix sockets, only the resolver's: Docker's, say, would lead out of the sandbox.
+_SEATBELT_NETWORK = """(allow system-socket)
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip))"""
 
 
 @cache
@@ -56,7 +73,7 @@ def wrap(
     guarded = _existing([*protect, user_folder(), *(os.path.join(folder, ".git") for folder in folders)])
     hidden = _existing(os.path.expanduser(f"~/{name}") for name in _CREDENTIALS)
     if sys.platform == "darwin":
-        return [*_seatbelt(folders, guarded, hidden, network), *argv]
+        return [*_seatbelt(os.path.realpath(cwd), folders, guarded, hidden, network), "--", *argv]
     return [*_bubblewrap(os.path.realpath(cwd), folders, guarded, hidden, network, tmp), "--", *argv]
 
 
@@ -66,7 +83,8 @@ def _bubblewrap(
     argv = [_find_bwrap(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     for folder in _existing(_REPLACED):
         argv += ("--bind", tmp, folder) if tmp and folder == "/tmp" else ("--tmpfs", folder)
-    mounts = dict.fromkeys(_covered(cwd), "--ro-bind") | dict.fromkeys(writable, "--bind")
+    covered = [path for path in _needed(cwd) if path.startswith(tuple(f"{folder}/" for folder in _REPLACED))]
+    mounts = dict.fromkeys(covered, "--ro-bind") | dict.fromkeys(writable, "--bind")
     mounts |= dict.fromkeys(guarded, "--ro-bind")
     for path in sorted(mounts):  # A parent first, or it would cover its child.
         argv += mounts[path], path, path
@@ -76,12 +94,11 @@ def _bubblewrap(
     return [*argv, "--setenv", "TMPDIR", "/tmp", "--chdir", cwd]
 
 
-def _covered(cwd: str) -> list[str]:
-    """What a command needs from the replaced folders, as when the project or Python itself is under /tmp."""
+def _needed(cwd: str) -> list[str]:
+    """What must stay readable and unchanged even if it lies in a temporary folder, as a project or Python may."""
     named = (os.environ.get(name, "") for name in ("HOME", "MERIDIAN_REPO_ROOT", "MERIDIAN_STATE_ROOT"))
     package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    needed = _existing([cwd, *named, sys.prefix, sys.base_prefix, package, "/etc/resolv.conf", *os.get_exec_path()])
-    return [path for path in needed if path.startswith(tuple(f"{folder}/" for folder in _REPLACED))]
+    return _existing([cwd, *named, sys.prefix, sys.base_prefix, package, "/etc/resolv.conf", *os.get_exec_path()])
 
 
 def _find_bwrap() -> str:
@@ -91,18 +108,25 @@ def _find_bwrap() -> str:
     raise MeridianError("there is no OS sandbox here: bwrap is not on PATH", INSTALL)
 
 
-def _seatbelt(writable: list[str], guarded: list[str], hidden: list[str], network: bool) -> list[str]:
-    """In a profile the last matching rule wins. Paths go in as parameters, so that none needs quoting."""
-    scratch = _existing(["/dev", "/tmp", os.environ.get("TMPDIR", "")])
+def _seatbelt(cwd: str, writable: list[str], guarded: list[str], hidden: list[str], network: bool) -> list[str]:
+    """The last matching rule wins, and rules see real paths. Paths go in as parameters, so that none needs quoting."""
+    scratch = _existing(["/tmp", os.environ.get("TMPDIR", "")])
+    # The temporary folders are the machine's own, and the project may lie in one.
+    within = tuple(f"{folder}/" for folder in scratch)
+    # A rule names a path, so moving a folder above it would take the files out from under the rule.
+    above = {str(parent) for path in guarded + hidden for parent in PurePath(path).parents}
     rules = [
-        *(("allow file-write*", path) for path in scratch + writable),
-        *(("deny file-write*", path) for path in guarded),
-        *(("deny file-read* file-write*", path) for path in hidden),
+        *(("allow file-write*", "subpath", path) for path in scratch),
+        *(("deny file-write*", "subpath", path) for path in _needed(cwd) if path.startswith(within)),
+        *(("allow file-write*", "subpath", path) for path in writable),
+        *(("deny file-write*", "subpath", path) for path in guarded),
+        *(("deny file-read* file-write*", "subpath", path) for path in hidden),
+        *(("deny file-write-unlink", "literal", path) for path in sorted(above)),
     ]
-    profile = ["(version 1)", "(allow default)", "(deny file-write*)", *["(deny network*)"] * (not network)]
-    profile += (f'({rule} (subpath (param "P{number}")))' for number, (rule, _) in enumerate(rules))
-    parameters = (word for number, (_, path) in enumerate(rules) for word in ("-D", f"P{number}={path}"))
-    return [_SEATBELT, "-p", "\n".join(profile), *parameters]
+    services = " ".join(f'(global-name "com.apple.{name}")' for name in _SERVICES + _NETWORK_SERVICES * network)
+    profile = [_SEATBELT_BASE, f"(allow mach-lookup {services})", *[_SEATBELT_NETWORK] * network]
+    profile += (f'({rule} ({match} (param "P{number}")))' for number, (rule, match, _) in enumerate(rules))
+    return [_SEATBELT, "-p", "\n".join(profile), *(f"-DP{number}={rule[2]}" for number, rule in enumerate(rules))]
 
 
 def _existing(paths: Iterable[StrPath]) -> list[str]:

@@ -1,12 +1,14 @@
 """Find and end the processes of one run.
 
-A process is ours if its environment carries our mark, or if it descends from one that does. No recorded PID is ever
-signalled, so a reused one cannot be hit. A process with another mark belongs to another spawn, as does all below it.
+A process is ours if it carries our mark, or descends from one that does, or is in a session that one leads. No recorded
+PID is ever signalled, so a reused one cannot be hit. A process with another mark belongs to another spawn, as does all
+below it.
 """
 
 import os
 import sys
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -14,11 +16,17 @@ if TYPE_CHECKING:
     from psutil import Process
 
 MARK = "MERIDIAN_MARK"
+_LABEL = "meridian:"
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def new_mark() -> str:
     return os.urandom(8).hex()
+
+
+def label(mark: str, program: str) -> str:
+    """A name ($0) that carries the mark, for `sh` and `tail`: macOS hides the environment of its own programs."""
+    return f"{_LABEL}{mark}/{program}"
 
 
 def become_subreaper() -> bool:
@@ -42,28 +50,38 @@ def reap() -> bool:
     return True
 
 
-def members(mark: str, *, own_children: bool = False) -> list["Process"]:
-    """The live processes of a run. `own_children` adds those that this process inherited as subreaper."""
+def members(mark: str, *, own_children: bool = False, known: Collection["Process"] = ()) -> list["Process"]:
+    """The live processes of a run.
+
+    `own_children` adds those that this process inherited as subreaper. Those `known` from a look a moment ago still
+    count, although the process that led to them may have died since.
+    """
     import psutil
 
-    marks: dict[int, str | None] = {}
-    children: dict[int, list[Process]] = {}
     found: list[Process] = []
+    unmarked: dict[Process, tuple[int, int]] = {}
+    sessions: set[int] = set()
+    leaders = {process.pid for process in known}
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             with process.oneshot():
                 if pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE:
                     continue
-                children.setdefault(process.ppid(), []).append(process)
-            marks[pid] = process.environ().get(MARK)
-            if marks[pid] == mark:
+                parent, session = process.ppid(), os.getsid(pid)
+            if (theirs := _mark_of(process)) == mark or (theirs is None and process in known):
                 found.append(process)
-    parents = [process.pid for process in found] + [os.getpid()] * own_children
-    while parents:
-        unmarked = [child for child in children.pop(parents.pop(), []) if marks.get(child.pid) is None]
-        found += unmarked
-        parents += (child.pid for child in unmarked)
+                # The id of a session is not given out again while the session has a member.
+                sessions |= {session} & leaders
+            elif theirs is None:
+                unmarked[process] = parent, session
+    ours = {process.pid for process in found} | sessions
+    adopter = os.getpid() if own_children else None
+    while more := [each for each, kin in unmarked.items() if kin[0] == adopter or not ours.isdisjoint(kin)]:
+        for process in more:
+            del unmarked[process]
+            ours.add(process.pid)
+        found += more
     return found
 
 
@@ -73,8 +91,7 @@ def end(mark: str, grace: float, *, own_children: bool = False) -> None:
 
     deadline = time.monotonic() + grace
     told: set[Process] = set()
-    # A process that has been told stays ours, although its marked parent may have died since.
-    while alive := {*members(mark, own_children=own_children), *filter(_lives, told)}:
+    while alive := {*members(mark, own_children=own_children, known=told)}:
         overdue = time.monotonic() - deadline
         for process in alive if overdue > 0 else alive - told:
             with suppress(psutil.Error):
@@ -85,6 +102,26 @@ def end(mark: str, grace: float, *, own_children: bool = False) -> None:
         pause = max(deadline, time.monotonic() + 0.05)
         while any(map(_lives, told)) and time.monotonic() < pause:
             time.sleep(0.01)
+
+
+def kill_group(leader: int) -> None:
+    """For the group of a child that is not yet reaped, so that the id is still its own."""
+    import signal
+
+    with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter if only zombies are left.
+        os.killpg(leader, signal.SIGKILL)
+
+
+def _mark_of(process: "Process") -> str | None:
+    import psutil
+
+    # On macOS, psutil lets a SystemError through for some processes that it may not inspect.
+    with suppress(psutil.Error, OSError, SystemError):
+        if (mark := process.environ().get(MARK)) is not None:
+            return mark
+        argv = process.cmdline()
+        name = "".join(argv[3:4] if argv[1:2] == ["-c"] else argv[:1])
+        return name.removeprefix(_LABEL).partition("/")[0] if name.startswith(_LABEL) else None
 
 
 def _lives(process: "Process") -> bool:

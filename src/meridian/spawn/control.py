@@ -46,13 +46,13 @@ def stop_children(project: Project, spawn_id: str) -> list[Spawn]:
 def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tuple[Delivery, str]:
     """How the message fared, and what that means for the sender."""
     resume = f'Use `meridian spawn --continue {spawn.id} -p "..."`'
-    held = None if spawn.done else plan.of(project, spawn.id, spawn.mark)
-    if not held:
-        return "refused", f"{spawn.id} has ended. {resume}."
+    too_late: tuple[Delivery, str] = "refused", f"{spawn.id} has ended. {resume}."
+    if spawn.done or not (held := plan.of(project, spawn.id, spawn.mark)):
+        return too_late
     if held.remote:
         from meridian.spawn import remote
 
-        return remote.send(project, spawn, held, text) or ("refused", f"{spawn.id} has ended. {resume}.")
+        return remote.send(project, spawn, held, text) or too_late
     started = turns.read(Folder.of(project, spawn.id), spawn)
     adapter = started[-1].adapter if started else held.targets[0].adapter
     quirks = base.load(adapter).QUIRKS
@@ -62,7 +62,7 @@ def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tup
     if not quirks.steerable and any(note.get("adopted") for note in private.memo.events()):
         return "refused", f"{spawn.id} lost its first supervisor, so no further turn can start. {resume} afterwards."
     if not inbox.post(private, text=text, message_id=message_id):
-        return "refused", f"{spawn.id} has ended. {resume}."
+        return too_late
     # A harness that is still starting up gets it along with its task.
     if quirks.steerable and spawn.status == "running" and (not started or private.input(started[-1].number).exists()):
         return "delivered", "The agent reads it at its next step."

@@ -202,7 +202,17 @@ def is_mark(text: str | None) -> bool:
 def of(project: Project, spawn_id: str, mark: str | None) -> Plan | None:
     """The plan of a live spawn. A copy of the project, or a forged mark, gets none."""
     plan = Private.of(mark).load() if mark and is_mark(mark) else None
-    return plan if plan and (plan.spawn_id, plan.state) == (spawn_id, str(project.state)) else None
+    return plan if plan and plan.spawn_id == spawn_id and _is_state_of(project, plan.state) else None
+
+
+def _is_state_of(project: Project, state: str) -> bool:
+    """On macOS, one folder goes by every letter case of its name."""
+    try:
+        return state == str(project.state) or (
+            state.casefold() == str(project.state).casefold() and project.state.samefile(state)
+        )
+    except OSError:
+        return False
 
 
 def keep(plan: Plan) -> None:
@@ -220,7 +230,8 @@ _ORDINARY = ("workspace-write", "default")
 
 def kept(project: Project, spawn: Spawn) -> Json:
     found = files.read_json(user_folder() / "kept" / f"{spawn.mark}.json") if is_mark(spawn.mark) else {}
-    return found if found.get("of") == [spawn.id, str(project.state)] else {}
+    spawn_id, state = found.get("of", ("", ""))
+    return found if spawn_id == spawn.id and _is_state_of(project, state) else {}
 
 
 def kept_checks(project: Project, spawn: Spawn) -> Checks:

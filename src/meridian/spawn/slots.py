@@ -10,6 +10,7 @@ under a ticket do not count it. Every slot that they do count is then held by a 
 import os
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,8 +54,7 @@ def claim(plan: Plan, target: Target) -> bool:
         mine = max(each for each in tickets if each.mark == plan.mark[:_SHORT] and each.pool == _pool(target))
         if mine.running:
             return True
-        ahead = _alive(_rivals(mine, tickets))
-        if len(list(zip(range(target.slots), ahead, strict=False))) == target.slots:
+        if len(list(islice(_alive(_rivals(mine, tickets)), target.slots))) == target.slots:
             return False
         os.rename(mine.path, mine._replace(running=True).path)
         return True

@@ -1,7 +1,8 @@
 """A turn is one run of a harness. All of a spawn's turns write to the same two files, each from its own offset."""
 
-import os
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,11 @@ from meridian.harness.events import Event
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_number, as_text, parse_object
+from meridian.store import files
+
+LONGEST_LINE = 64 << 20
+"""A longer one stays in the file, and is not read as an event."""
+LONGEST_REPORT = 16 << 20
 
 
 class Turn(NamedTuple):
@@ -48,36 +54,56 @@ class Tail:
     def __init__(self, path: Path, offset: int = 0, end: int | None = None) -> None:
         self.path, self.offset, self._end = path, offset, end
         self._size = offset
+        self._in_long_line = False
 
     def grew(self) -> bool:
-        before = self._size
-        try:
-            self._size = os.stat(self.path).st_size
-        except FileNotFoundError:
-            return False
+        """Whether there is anything new since the last call."""
+        before, self._size = self._size, files.size(self.path)
         return self._size != before
 
-    def lines(self, *, final: bool = False) -> Iterator[bytes]:
-        """Whole lines only, unless `final` says that the writer is gone."""
-        try:
-            with open(self.path, "rb") as file:
-                file.seek(self.offset)
-                while line := file.readline(-1 if self._end is None else max(0, self._end - self.offset)):
-                    if not (final or line.endswith(b"\n")):
-                        return
-                    self.offset += len(line)
+    def skip_to_last(self, size: int) -> int:
+        """Pass over all but so many bytes. Returns how many were passed over."""
+        before, self.offset = self.offset, max(self.offset, self._limit() - size)
+        return self.offset - before
+
+    def lines(self, *, final: bool = False, most: float = math.inf) -> Iterator[bytes]:
+        """Whole lines only, unless `final` says that the writer is gone.
+
+        It stops where the file ended when it began, or after about `most` bytes, so that no writer can keep it here.
+        """
+        start, end = self.offset, self._limit()
+        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            file.seek(start)
+            while line := file.readline(max(0, min(LONGEST_LINE, end - self.offset))):
+                is_whole = line.endswith(b"\n")
+                is_too_long = self._in_long_line or (len(line) == LONGEST_LINE and not is_whole)
+                if not (is_whole or final or is_too_long):
+                    return
+                self.offset += len(line)
+                self._in_long_line = is_too_long and not is_whole
+                if not is_too_long:
                     yield line
-        except FileNotFoundError:
-            return
+                if self.offset - start >= most:
+                    self._size = self.offset
+                    return
 
     def text(self) -> str:
-        return b"".join(self.lines(final=True)).decode("utf-8", "replace")
+        skipped = self.skip_to_last(LONGEST_REPORT)
+        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            file.seek(self.offset)
+            data = file.read(max(0, self._limit() - self.offset))
+            self.offset += len(data)
+            return f"[{skipped} earlier bytes are in {self.path}]\n" * bool(skipped) + data.decode("utf-8", "replace")
+        return ""
 
-    def events(self, harness: base.Harness, *, final: bool = False) -> Iterator[Event]:
-        for line in self.lines(final=final):
+    def events(self, harness: base.Harness, *, final: bool = False, most: float = math.inf) -> Iterator[Event]:
+        for line in self.lines(final=final, most=most):
             # Stray bytes from another writer may stand before an event.
             if (start := line.find(b"{")) >= 0 and (event := parse_object(line[start:])):
                 yield from harness.parse(event)
+
+    def _limit(self) -> int:
+        return files.size(self.path) if self._end is None else self._end
 
 
 def output_of(folder: Folder, turns: list[Turn], index: int) -> Tail:

@@ -31,7 +31,7 @@ def arm(name, point):
         if str(seen) == point or (point == "after-harness" and harness_started):
             os.write(log, f"{name}:{point}\n".encode())
             os.kill(pid, signal.SIGKILL)
-        harness_started |= event == "subprocess.Popen" and "meridian-harness" in arguments[1]
+        harness_started |= event == "subprocess.Popen" and arguments[0] == "/bin/sh"
 
     # This one comes after the bytes are written, and before the writer goes on.
     fsync = os.fsync

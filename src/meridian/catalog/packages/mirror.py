@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -167,7 +168,8 @@ class Mirror:
                 ) from None
             finally:
                 if git.poll() is None:
-                    os.killpg(git.pid, signal.SIGKILL)
+                    with suppress(PermissionError):  # From macOS, if it has ended since.
+                        os.killpg(git.pid, signal.SIGKILL)
         return subprocess.CompletedProcess(command, git.returncode, stdout, stderr)
 
 

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import psutil
 
+from meridian.process import tree
 from meridian.records.folder import Folder
-from meridian.store import locks
+from meridian.spawn.supervisor import wrapper
 
 _WRAPPER = 'trap : INT QUIT HUP TERM; x=$1; shift; "$@" 9>&-; echo $? 1<>"$x"'
 _LOCK = 9
@@ -40,14 +41,11 @@ class Tenant:
             signal.signal(number, lambda number, frame: setattr(self, "closed_by", number))
 
     def start(self, argv: Sequence[str], env: Mapping[str, str], folder: Folder, exit_file: Path) -> None:
-        # Room for the exit code is taken now, in case the disk is full by then.
-        exit_file.write_text("    ")
-        while (lock := locks.try_lock(folder.harness_lock)) is None:
-            locks.await_release(folder.harness_lock)
+        lock = wrapper.take_lock(folder, exit_file)
         try:
             os.set_inheritable(lock, True)
             moves = [(os.POSIX_SPAWN_DUP2, lock, _LOCK), (os.POSIX_SPAWN_CLOSE, lock)] if lock != _LOCK else []
-            shell = ["/bin/sh", "-c", _WRAPPER, "meridian-harness", str(exit_file), *argv]
+            shell = ["/bin/sh", "-c", _WRAPPER, tree.label(env[tree.MARK], "sh"), str(exit_file), *argv]
             pid = os.posix_spawn(shell[0], shell, env, file_actions=moves, setsigdef=[signal.SIGPIPE, signal.SIGXFSZ])
             self._wrapper = psutil.Process(pid)
         finally:

@@ -9,7 +9,7 @@ from meridian.errors import MeridianError, from_os_error
 from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.spawn.plan import Plan
-from meridian.spawn.supervisor import attempts, queueing
+from meridian.spawn.supervisor import attempts, feed, queueing
 from meridian.spawn.supervisor.finalize import finalize
 from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.store.project import Project, find_project
@@ -37,6 +37,7 @@ def supervise(job: Job) -> Spawn | None:
         verdict = Verdict("harness_error", f"internal fault: {error!r}; see supervisor.log")
     if verdict.reason:
         job.end_processes()
+        feed.end_stray(job)
     queueing.free_slot(job)
     return finalize(job, verdict)
 
@@ -44,9 +45,10 @@ def supervise(job: Job) -> Spawn | None:
 def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
     for descriptor in (_LOCK, _TICKET)[: int(descriptors)]:
         os.set_inheritable(descriptor, False)
-    # Whatever the caller ignored would otherwise be ignored by the harness and by all that it runs.
+    # Whatever the caller ignored or blocked would otherwise be so for the harness and for all that it runs.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     project = find_project()
     if not (spawn := history.get(project, spawn_id)) or spawn.done:
         return

@@ -9,11 +9,11 @@ from meridian.harness import base, failures
 from meridian.records import history
 from meridian.shapes import as_text
 from meridian.spawn import inbox, prompt, turns
-from meridian.spawn.supervisor import evidence, outcome, queueing
+from meridian.spawn.supervisor import evidence, fingerprints, outcome, queueing
 from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.spawn.supervisor.live_turn import LiveTurn
 from meridian.spawn.turns import Turn
-from meridian.store import files
+from meridian.store import files, locks
 from meridian.text import cut_middle
 
 # A harness that took longer than this to give up on an outage has done its own retrying.
@@ -58,7 +58,7 @@ def _on_node(job: Job) -> Verdict:
 def _begin(job: Job) -> Next | Verdict:
     if stop := queueing.await_dependencies(job) or queueing.await_slot(job):
         return stop
-    job.remember(clock=time.monotonic(), wall=time.time())
+    job.remember(clock=time.monotonic(), wall=time.time(), secrets=fingerprints.take())
     if job.spawn.status == "queued":
         history.update(job.project, job.spawn.id, status="running")
     if stop := evidence.prepare(job):
@@ -69,16 +69,26 @@ def _begin(job: Job) -> Next | Verdict:
 def _pick_up(job: Job) -> Next | Verdict:
     job.remember(adopted=True)
     if "turn" in job.memo:
-        turn = Turn(*job.memo["turn"])
-        if outcome.exit_code(job, turn) is not None:
-            # The time since the harness ended was nobody's work, and counts towards no limit.
-            ran_for = turn.exit_file(job.folder).stat().st_mtime - job.memo["wall"]
-            job.remember(clock=time.monotonic() - max(0, ran_for))
-        return _after(job, LiveTurn(job, turn))
+        run = LiveTurn(job, Turn(*job.memo["turn"]))
+        _set_clock(job, run.turn)
+        # Judging it again could differ: the reviewer cannot run, and the plan may have moved on to a fallback.
+        if settled := job.memo.get("attempts", {}).get(str(run.turn.number)):
+            run.follow()
+            _note(job, run)
+            return Verdict(settled["failure_reason"], settled["detail"])
+        return _after(job, run)
     if not job.has_plan and (started := turns.read(job.folder, job.spawn)):
         return _after(job, LiveTurn(job, started[-1]))
     job.end_processes()
     return job.interruption() or Verdict("orphaned", "its supervisor was killed before the agent started")
+
+
+def _set_clock(job: Job, turn: Turn) -> None:
+    """The time since the harness ended was nobody's work, and counts towards no limit. A reboot may lie between."""
+    if not locks.is_held(job.folder.harness_lock):
+        traces = (turn.exit_file(job.folder), job.folder.output, job.folder.stderr)
+        ended = max((path.stat().st_mtime for path in traces if path.exists()), default=0)
+        job.remember(clock=time.monotonic() - max(0, ended - job.memo["wall"]))
 
 
 def _completed_prompt(job: Job) -> str:
@@ -193,7 +203,9 @@ def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
         | {str(job.memo.get("turn", [0])[0]): attempt | spent | {"detail": verdict.detail}}
     )
     tries, index = job.memo.get("tries", 0), job.memo.get("target", 0)
-    may_go_on = job.first and verdict.reason and verdict.reason not in _FINAL
+    # A review that gave no verdict says nothing against the work, so another model would only do it twice.
+    is_final = verdict.reason in _FINAL or (verdict.reason == "review" and not feedback)
+    may_go_on = job.first and verdict.reason and not is_final
     if may_go_on and feedback and tries < job.plan.checks.retries:
         job.remember(tries=tries + 1)
         return _go_on(job, feedback)

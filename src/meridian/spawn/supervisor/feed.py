@@ -11,6 +11,7 @@ import subprocess
 from meridian import secrets
 from meridian.harness.base import Steerable
 from meridian.process import tree
+from meridian.process.programs import which
 from meridian.shapes import Json
 from meridian.spawn import inbox
 from meridian.spawn.supervisor.job import Job
@@ -18,10 +19,19 @@ from meridian.store import files
 from meridian.text import encode
 
 
+def end_stray(job: Job) -> None:
+    """After a turn that broke off. Unlike GNU's `tail`, that of macOS does not leave when its reader has."""
+    if "turn" in job.memo and job.private.input(job.memo["turn"][0]).exists():
+        tree.end(_mark(job), 0)
+
+
+def _mark(job: Job) -> str:
+    return f"{job.plan.mark}-feed"
+
+
 class Feed:
     def __init__(self, job: Job, turn: int, harness: Steerable) -> None:
         self._job, self._harness, self._path = job, harness, job.private.input(turn)
-        self._mark = f"{job.plan.mark}-feed"
         self._is_open = self._path.exists()
         self._feeder: subprocess.Popen[bytes] | None = None
         self._inbox_size = 0
@@ -35,13 +45,17 @@ class Feed:
         """The descriptor from which the harness reads."""
         self._write(self._harness.message(inbox.new_id(), encode(prompt).decode()))
         source, sink = os.pipe()
-        env, null = os.environ | {tree.MARK: self._mark}, subprocess.DEVNULL
+        mark, null = _mark(self._job), subprocess.DEVNULL
         try:
-            command = ["tail", "-n", "+1", "-f", self._path]
-            env["PATH"] = os.pathsep.join([os.defpath, env.get("PATH", "")])
-            env["LC_ALL"] = "C"  # It then maps no locale files.
             self._feeder = subprocess.Popen(
-                command, env=env, stdin=null, stdout=sink, stderr=null, start_new_session=True
+                [tree.label(mark, "tail"), "-n", "+1", "-f", self._path],
+                executable=which("tail", os.defpath) or "tail",
+                # In the C locale it maps no files.
+                env=os.environ | {tree.MARK: mark, "LC_ALL": "C"},
+                stdin=null,
+                stdout=sink,
+                stderr=null,
+                start_new_session=True,
             )
         finally:
             os.close(sink)
@@ -71,8 +85,8 @@ class Feed:
             self._feeder.kill()
             self._feeder.wait()
         else:
-            tree.end(self._mark, 0)
-        self._path.unlink()
+            tree.end(_mark(self._job), 0)
+        self._path.unlink(missing_ok=True)
 
     def _write(self, line: Json) -> None:
         with open(self._path, "a") as file:

@@ -8,12 +8,13 @@ from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
 from meridian.spawn import inbox
-from meridian.spawn.supervisor import evidence
+from meridian.spawn.supervisor import evidence, fingerprints
 from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.store import files
 from meridian.store.journal import now
 from meridian.text import cut_middle, one_line
 
+_MASKED = (".jsonl", ".log", ".md", ".diff")
 _EXIT_CODES = {None: 0, "timeout": 3, "cancelled": 130}
 # After these nobody is left to collect what its children do.
 _STOPS_CHILDREN = ("cancelled", "timeout", "budget")
@@ -32,12 +33,13 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
     facts = _facts(job)
     if job.report and not job.folder.report.exists():
         job.folder.write_report(job.report)
-    for name in files.names(job.folder.path):
-        with suppress(OSError):
-            if name.endswith((".jsonl", ".log", ".md")):
-                secrets.mask_file(job.folder.path / name)
-    job.folder.add_facts(**{name: value for name, value in facts.items() if name not in _REPORTED})
-    values = _measures(job, verdict) | {name: facts[name] for name in _REPORTED if name in facts}
+    written = [job.folder.path / name for name in files.names(job.folder.path) if name.endswith(_MASKED)]
+    with fingerprints.recognising(() if job.first else job.memo.get("secrets", ()), written):
+        for path in written:
+            with suppress(OSError):
+                secrets.mask_file(path)
+        job.folder.add_facts(**{name: value for name, value in facts.items() if name not in _REPORTED})
+        values = _measures(job, verdict) | {name: facts[name] for name in _REPORTED if name in facts}
     history.journal(job.project).append(history.event("finalize", job.spawn.id, **values))
     job.private.remove()
     return history.get(job.project, job.spawn.id)

@@ -2,13 +2,11 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
-from contextlib import suppress
 
 from meridian import secrets
-from meridian.process.tree import MARK
+from meridian.process.tree import MARK, kill_group
 from meridian.records.spawn import Spawn
 from meridian.spawn.environment import PASS
 from meridian.spawn.plan import Notices
@@ -35,7 +33,6 @@ def run(project: Project, notices: Notices, event: str, spawn: Spawn, detail: st
             try:
                 hook.communicate(json.dumps(secrets.mask_json(told)).encode() + b"\n", notices.hook_limit)
             except subprocess.TimeoutExpired:
-                with suppress(ProcessLookupError):
-                    os.killpg(hook.pid, signal.SIGKILL)
+                kill_group(hook.pid)
         if hook.returncode:
             print(f"the {event} hook failed or ran out of time ({hook.returncode})", file=sys.stderr)

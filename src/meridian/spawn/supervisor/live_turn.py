@@ -1,5 +1,6 @@
 """One turn: start a harness or pick up one that is running, follow it to its end, and say how it went."""
 
+import math
 import os
 import subprocess
 import time
@@ -26,6 +27,9 @@ _LINGER = 4.0
 _LINGER_AFTER_ERROR = 12.0
 # Some builds say nothing until their input ends. Messages for them then go in as a further turn.
 _MUTE_WITH_OPEN_INPUT = 20.0
+_MOST_OUTPUT = 1 << 30
+# However fast a harness prints, its limits are looked at between two batches.
+_BATCH = 2 << 20
 
 
 class LiveTurn:
@@ -78,7 +82,7 @@ class LiveTurn:
         )
         stdin = self._feed.open(prompt) if quirks.steerable else os.open(prompt_file, os.O_RDONLY)
         env, exit_file = job.environment(dict(command.env)), self.turn.exit_file(job.folder)
-        self._wrapper = wrapper.start(command.argv, env, job.cwd, stdin, job.folder, exit_file, job.ticket)
+        self._wrapper = wrapper.start(job, command.argv, env, stdin, exit_file)
 
     def follow(self) -> Verdict:
         job = self.job
@@ -97,19 +101,24 @@ class LiveTurn:
         self._feed.close()
         job.end_processes()
         job.folder.drop_links()
+        if stop:
+            self._output.skip_to_last(2 * _BATCH)
         self._read(final=True)
         return self._verdict(stop)
 
     def _lives(self) -> bool:
         if locks.is_held(self.job.folder.harness_lock):
             return True
+        runs_on = False
         try:
             if self._wrapper:
                 self._wrapper.wait(0.05)
         except subprocess.TimeoutExpired:
-            return True  # Its lock file was deleted, as `git clean -x` does.
-        # With no exit code, the wrapper was killed, and perhaps not the harness.
-        return outcome.exit_code(self.job, self.turn) is None and bool(tree.members(self.job.plan.mark))
+            runs_on = True
+        if outcome.exit_code(self.job, self.turn) is not None:
+            return False
+        # Its lock file was deleted, as `git clean -x` does; or the wrapper was killed, and perhaps not the harness.
+        return runs_on or bool(tree.members(self.job.plan.mark))
 
     def _pause(self) -> None:
         pause = 0.05 if time.monotonic() - self._active < 1 else 0.25
@@ -125,7 +134,7 @@ class LiveTurn:
         grew = self._output.grew()
         if (grew or final) and self.harness.QUIRKS.structured:
             known = self.progress.session
-            for event in self._output.events(self.harness, final=final):
+            for event in self._output.events(self.harness, final=final, most=math.inf if final else _BATCH):
                 self.progress.apply(event)
                 self._last_event = time.monotonic()
                 if isinstance(event, events.Asked) and not final:
@@ -165,9 +174,12 @@ class LiveTurn:
         failure = progress.failure or (None if progress.finished else self._complaints.standing())
         if failure and failure.hopeless:
             return Verdict(failure.reason, failure.message)
+        if files.size(self._output.path) + files.size(self._errors.path) > _MOST_OUTPUT:
+            return Verdict("harness_error", f"it printed more than {_MOST_OUTPUT >> 30} GiB; `meridian gc` frees that")
         if spent and not (progress.finished and not progress.background):
             return spent
-        if not (progress.finished or self.job.plan.launch.attended) and silence.is_stall():
+        # To look for signs of life takes time, in which the harness may have finished.
+        if not (progress.finished or self.job.plan.launch.attended) and silence.is_stall() and self._lives():
             return Verdict("stalled", f"no sign of life for {duration(limit)}")
         return None
 

@@ -25,9 +25,6 @@ class RemoteTurn(LiveTurn):
         verdict = self._verdict(None)
         return Verdict() if self.progress.finished else verdict
 
-    def _read_errors(self) -> None:
-        """They are a copy of the harness's, which the node has already judged."""
-
     def _restart(self) -> bool:
         """Start the program again if it was killed before its last word."""
         self._read()

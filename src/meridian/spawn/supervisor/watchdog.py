@@ -19,7 +19,18 @@ _CLOCK_TICKS = 0.03
 _RETRYING = r"(?i)\b(retrying|retry in|will retry)\b"
 _ERROR = r"\b(ERROR|FATAL)\b|\w*[Ee]rror:"
 _ENOUGH = 4
+_RECENT = 32 << 10
 _PATIENCE = 2.0
+_SAMPLE_GAP = 2.0
+_Sample = dict[int, tuple[float, int]]
+"""CPU seconds and bytes written, by process."""
+
+
+def _has_accounts() -> bool:
+    """Whether the system tells what a process wrote, and what its ended children used. macOS tells neither."""
+    import psutil
+
+    return hasattr(psutil.Process, "io_counters")
 
 
 class Silence:
@@ -28,45 +39,51 @@ class Silence:
     def __init__(self, limit: float, mark: str, program: str, has_live_child: Callable[[], bool]) -> None:
         self._limit, self._mark, self._program, self._has_live_child = limit, mark, program, has_live_child
         self._last_look = time.monotonic()
-        self._silent = 0.0
-        self._sample: dict[int, tuple[float, int]] | None = None
-        self._had_child = False
+        self.broken()
 
     def broken(self) -> None:
-        self._silent, self._sample = 0.0, None
+        self._silent, self._due, self._cpu = 0.0, self._limit / 2, 0.0
+        self._sample: _Sample | None = None
 
     def is_stall(self) -> bool:
         gap, self._last_look = time.monotonic() - self._last_look, time.monotonic()
         self._silent += gap if gap < _LONGEST_GAP else 0
-        if self._sample is None and self._silent >= self._limit / 2:
-            self._sample, self._had_child = self._measure(), self._has_live_child()
-        elif self._sample is not None and self._silent >= self._limit:
-            if not (self._had_child or self._has_worked(self._sample) or self._has_live_child()):
-                return True
+        if self._silent < self._due:
+            return False
+        is_first = self._sample is None
+        if self._has_worked() or self._has_live_child():
             self.broken()
-        return False
+            return False
+        # Where a process leaves no account with its parent, short-lived ones have to be caught while they run.
+        self._due = self._limit if _has_accounts() else self._silent + min(_SAMPLE_GAP, self._limit / 20)
+        return self._silent >= self._limit and not is_first
 
-    def _has_worked(self, before: dict[int, tuple[float, int]]) -> bool:
-        cpu = written = 0
-        for pid, (used, wrote) in self._measure().items():
+    def _has_worked(self) -> bool:
+        before, self._sample = self._sample, self._measure()
+        if before is None:
+            return False
+        for pid, (used, wrote) in self._sample.items():
             earlier = before.get(pid, (0, 0))
-            cpu, written = cpu + max(0, used - earlier[0]), written + max(0, wrote - earlier[1])
-        return written > 0 or cpu > max(_CLOCK_TICKS, _BUSY_SHARE * self._limit / 2)
+            self._cpu += max(0, used - earlier[0])
+            if wrote > earlier[1] and (pid in before or _has_accounts()):
+                return True
+        return self._cpu > max(_CLOCK_TICKS, _BUSY_SHARE * self._limit / 2)
 
-    def _measure(self) -> dict[int, tuple[float, int]]:
-        """CPU seconds and bytes written, by process."""
+    def _measure(self) -> _Sample:
         import psutil
 
-        found: dict[int, tuple[float, int]] = {}
+        found: _Sample = {}
         for process in tree.members(self._mark):
-            with suppress(psutil.Error, OSError):
+            with suppress(psutil.Error, OSError, SystemError):
                 times = process.cpu_times()
                 # A vendor's harness runs timers and writes logs even while it is stuck; only its tools count.
                 if self._is_harness(process.cmdline()):
                     found[process.pid] = times.children_user + times.children_system, 0
+                elif _has_accounts():
+                    found[process.pid] = sum(times[:4]), process.io_counters().write_chars
                 else:
-                    counters = getattr(process, "io_counters", None)
-                    found[process.pid] = sum(times[:4]), getattr(counters(), "write_chars", 0) if counters else 0
+                    sizes = (files.size(Path(each.path)) for each in process.open_files())
+                    found[process.pid] = sum(times[:4]), sum(sizes)
         return found
 
     def _is_harness(self, argv: list[str]) -> bool:
@@ -93,6 +110,7 @@ class Complaints:
 
     def read(self, source: Tail, *, is_report: bool = False) -> None:
         """`is_report` is for a text harness's stdout, where any other line is progress."""
+        source.skip_to_last(_RECENT)
         for raw in source.lines():
             line = raw[:2000].decode("utf-8", "replace").strip()
             futile, is_retry = failures.futile(line), re.search(_RETRYING, line)

@@ -10,35 +10,40 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from meridian.process import tree
 from meridian.records.folder import Folder
+from meridian.spawn.supervisor.job import Job
 from meridian.store import locks
 
 _WRAPPER = 'o=$1 e=$2 x=$3; shift 3; exec 9<>"$x"; "$@" 9>&- >>"$o" 2>>"$e"; echo $? >&9'
+# With no subreaper, only the wrapper's session leads to a stray whose mark cannot be read. So the wrapper frees its
+# locks and stays until a supervisor ends it with the rest; if none comes, it ends its own process group.
+_STAY = "; exec <&- >&- 2>&- 9>&-; command -p sleep 5; kill -s KILL 0"
 
 
 def start(
-    argv: Sequence[str],
-    env: Mapping[str, str],
-    cwd: Path,
-    stdin: int,
-    folder: Folder,
-    exit_file: Path,
-    ticket: int | None,
+    job: Job, argv: Sequence[str], env: Mapping[str, str], stdin: int, exit_file: Path
 ) -> subprocess.Popen[bytes]:
+    script, name = _WRAPPER + _STAY * (not job.is_subreaper), tree.label(job.plan.mark, "sh")
     with ExitStack() as stack:
         stack.callback(os.close, stdin)
-        # Room for the exit code is taken now, in case the disk is full by then.
-        exit_file.write_text("    ")
-        # A reader that is probing the lock holds it for an instant.
-        while (lock := locks.try_lock(folder.harness_lock)) is None:
-            locks.await_release(folder.harness_lock)
+        lock = take_lock(job.folder, exit_file)
         stack.callback(os.close, lock)
         return subprocess.Popen(
-            ["/bin/sh", "-c", _WRAPPER, "meridian-harness", folder.output, folder.stderr, exit_file, *argv],
-            cwd=cwd,
+            ["/bin/sh", "-c", script, name, job.folder.output, job.folder.stderr, exit_file, *argv],
+            cwd=job.cwd,
             env=env,
             stdin=stdin,
             stdout=lock,
-            stderr=subprocess.DEVNULL if ticket is None else ticket,
+            stderr=subprocess.DEVNULL if job.ticket is None else job.ticket,
             start_new_session=True,
         )
+
+
+def take_lock(folder: Folder, exit_file: Path) -> int:
+    """The harness's lock, for a wrapper to hold. Room for the exit code is taken too, in case the disk fills."""
+    exit_file.write_text("    ")
+    # A reader that is probing the lock holds it for an instant.
+    while (lock := locks.try_lock(folder.harness_lock)) is None:
+        locks.await_release(folder.harness_lock)
+    return lock
