@@ -2,12 +2,14 @@
 
 import json
 import random
+import re
 
 import pytest
 
 from meridian.cli.main import run
 from meridian.records import history
 from meridian.records.spawn import Spawn
+from support import REPOSITORY
 from support.records import finished
 
 READERS = [
@@ -60,3 +62,16 @@ def test_any_values_in_the_journal_are_read(project, seed, capsys):
     each = (f"spawn {verb} {spawn_id}" for spawn_id in ids for verb in ("show", "children", "log"))
     for command in (*READERS, *each):
         assert run(command.split()) == 0, (command, capsys.readouterr().err)
+
+
+def test_the_page_names_each_file_and_each_key_of_a_spawn(meridian):
+    model = meridian.harness("writer", "echo x > made; echo done")
+    meridian("work", "start", "auth")
+    meridian.run("-m", model, "-p", "x", "--worktree", "--check", "true")
+    for command in ("spawn merge p1", "report search done", "session search done", "code search x"):
+        assert meridian(*command.split()).exit_code == 0
+    folders = (meridian.state, meridian.state / "spawns/p1", meridian.home / ".meridian")
+    names = [path.name for folder in folders for path in folder.iterdir() if path.suffix not in (".flock", ".tmp")]
+    names += [path.stem for path in (meridian.state / "cache").glob("*.sqlite")]
+    page = (REPOSITORY / "docs/format.md").read_text().replace("exit-N", "exit-1")
+    assert [name for name in (*names, *Spawn._fields) if not re.search(f"`{re.escape(name)}[`/]", page)] == []
