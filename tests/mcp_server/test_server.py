@@ -83,6 +83,9 @@ def test_tools_and_resources_give_what_the_command_line_gives(meridian):
             with pytest.raises(MCPError, match="The latest are p1"):
                 await client.read_resource("meridian://reports/p9")
 
+            old = {"model": model, "effort": "", "key": "", "template_vars": ["A=b=c"], "dry_run": True}
+            assert (await call(client, "spawn_create", prompt="{{A}}", **old))["composed_prompt"] == "b=c"
+
             assert "The latest are p1" in await refusal(client, "spawn_show", spawn_id="p9")
             assert "Did you mean model?" in await refusal(client, "spawn_create", prompt="go", modle=model)
             assert "unknown key 'prompt_file'" in await refusal(client, "spawn_create", prompt_file="-")

@@ -1,7 +1,7 @@
 """Each operation that declares a `tool` name, as an MCP tool."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 from fastmcp.server.dependencies import get_context
 from fastmcp.tools import Tool, ToolResult
@@ -12,7 +12,7 @@ from meridian.mcp import calls
 from meridian.ops import _operation, _waits
 from meridian.ops._operation import Operation
 from meridian.schema import Arg, Field
-from meridian.shapes import Json, as_object
+from meridian.shapes import Json, as_list, as_object, as_text
 from meridian.store.project import Project, find_project
 from meridian.text import encode
 
@@ -34,7 +34,9 @@ def _tool(project: Project, operation: Operation) -> Tool:
     fields = [*json_schema.remote(operation.fields), _REPO_ROOT]
 
     def call(arguments: Json, reporter: calls.Reporter) -> Any:
-        values = schema.check_all(fields, arguments | _unquoted(fields, arguments))
+        values = schema.check_all(
+            fields, arguments | {each.name: _meant(each, arguments.get(each.name)) for each in fields}
+        )
         root = values.pop(_REPO_ROOT.name, None)
         return _waits.call(find_project(root) if root else project, operation, values, reporter)
 
@@ -65,10 +67,14 @@ def _parameters(fields: list[Field]) -> Json:
     return listed
 
 
-def _unquoted(fields: list[Field], arguments: Json) -> Json:
-    """Models often send a number or a truth value as a string."""
-    texts = ((field, arguments.get(field.name)) for field in fields)
-    return {field.name: schema.typed(field.kind, text) for field, text in texts if isinstance(text, str)}
+def _meant(field: Field, value: object) -> object:
+    """Models send numbers as strings, and "" for what they leave out. Old clients send a map as a list of KEY=VALUE."""
+    if isinstance(value, str):
+        return schema.typed(field.kind, value) if value or field.default is schema.REQUIRED else None
+    pairs = [as_text(each).partition("=") for each in as_list(value)]
+    if field.kind == "map" and isinstance(value, list) and all(key and equals for key, equals, _ in pairs):
+        return {key: text for key, _, text in pairs}
+    return cast(object, value)
 
 
 def _result(value: object) -> ToolResult:

@@ -26,7 +26,7 @@ def _text(result: Json) -> str:
 def list_(
     project: Project,
     view: Annotated[View | None, Arg("Which spawns; the active ones unless a filter is given")] = None,
-    everything: Annotated[bool, Arg("The latest five, whatever their status", "--all")] = False,
+    everything: Annotated[bool, Arg("The latest five, whatever their status", "--all", local=True)] = False,
     failed: Annotated[bool, Arg("Only failed ones")] = False,
     status: Annotated[Status | None, Arg("Only this status")] = None,
     statuses: Annotated[Sequence[Status], Arg("Only these statuses", "-")] = (),

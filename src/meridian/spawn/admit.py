@@ -26,8 +26,9 @@ if TYPE_CHECKING:
     from meridian.spawn.delegation import Handed
 
 _GO_ON = "You were interrupted. Go on with the task from where you stopped."
-# Codex takes instructions as one argument, and an argument holds 128 KiB.
-_LONGEST_SYSTEM = 100_000
+# An argument holds 128 KiB. A check is one, and so are the instructions for Codex.
+_LONGEST_ARGUMENT = 100_000
+_MOST_ENTRANTS = 16
 
 
 class Admitted(NamedTuple):
@@ -51,8 +52,7 @@ class _Asked(NamedTuple):
 
 
 def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admitted:
-    if request.yolo and request.approval not in (None, "yolo"):
-        raise UsageError(f"--yolo contradicts --approval {request.approval}", "Give one of them.")
+    _refuse_malformed(request)
     if request.race:
         return _race(project, request, role)
     configured = settings.read(project, defaults.Settings)
@@ -73,6 +73,19 @@ def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admit
 
     admitted = _briefed(project, asked, planned)
     return admitted._replace(plan=remote.place(project, request, role, admitted.plan, has_profile=bool(profile)))
+
+
+def _refuse_malformed(request: SpawnRequest) -> None:
+    if request.yolo and request.approval not in (None, "yolo"):
+        raise UsageError(f"--yolo contradicts --approval {request.approval}", "Give one of them.")
+    if request.key is not None and not 0 < len(request.key) <= 200:
+        raise UsageError("--key must have from 1 to 200 characters", "Use a short name for the task.")
+    if len(request.race) + bool(request.model) > _MOST_ENTRANTS:
+        raise UsageError(f"a race has at most {_MOST_ENTRANTS} entrants", "Name fewer models.")
+    for text in (*request.checks, *request.passthrough_args):
+        if "\0" in text or len(encode(text)) > _LONGEST_ARGUMENT:
+            cause = f"a check or a raw argument holds at most {_LONGEST_ARGUMENT:,} bytes, and no NUL"
+            raise UsageError(cause, "Put it in a file, and name that.")
 
 
 def _with_earlier(project: Project, request: SpawnRequest) -> tuple[SpawnRequest, Spawn | None]:
@@ -98,7 +111,7 @@ def _completed(project: Project, asked: _Asked, planned: Plan) -> Plan:
         checks=choose.checks(project, request, profile, planned.launch.sandbox, role)._replace(sandboxed=sandboxed),
         isolation=choose.isolation(project, request, role, earlier),
         notices=choose.notices(project),
-        after=[history.find(project, each).id for each in request.after],
+        after=[history.find(project, each).id for each in dict.fromkeys(request.after)],
         env={"MERIDIAN_WORK_ID": work_id, "MERIDIAN_WORK_DIR": str(work.folder(project, work_id))} if work_id else {},
         add_code=request.context == "auto",
         kind=role.kind,
@@ -170,7 +183,7 @@ def _task(project: Project, asked: _Asked, launch: Launch) -> str:
 def _placed(text: str, system: str, target: Target, is_new_brief: bool) -> tuple[str, str]:
     """The prompt and the system text, with the instructions moved into the prompt where they would be lost."""
     quirks = base.load(target.adapter).QUIRKS
-    if len(encode(system)) > _LONGEST_SYSTEM or (is_new_brief and quirks.system_is_fixed and system):
+    if len(encode(system)) > _LONGEST_ARGUMENT or (is_new_brief and quirks.system_is_fixed and system):
         text, system = f"{system}\n\n{text}", ""
     if len(text) > quirks.longest_prompt:
         raise MeridianError(
@@ -196,8 +209,6 @@ def _warnings(planned: Plan, request: SpawnRequest) -> list[str]:
 
 def _record(asked: _Asked, planned: Plan) -> Json:
     request, role, earlier, profile = asked
-    if request.key is not None and not 0 < len(request.key) <= 200:
-        raise UsageError("--key must have from 1 to 200 characters", "Use a short name for the task.")
     launch, target = planned.launch, planned.targets[0]
     return {
         "kind": role.kind,

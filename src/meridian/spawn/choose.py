@@ -103,7 +103,7 @@ def limits(project: Project, request: SpawnRequest, configured: defaults.Setting
 def checks(project: Project, request: SpawnRequest, profile: Profile | None, level: str, role: Role) -> Checks:
     if role.program or role.kind != "child":
         return Checks()
-    if any(not command.strip() or "\0" in command for command in request.checks):
+    if any(not command.strip() for command in request.checks):
         raise UsageError("--check needs a command", 'Such as --check "pytest -q".')
     commands = request.checks or (profile.checks if profile else ())
     # The project's default checks judge changes, so an agent that can make none needs neither them nor trust.

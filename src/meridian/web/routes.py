@@ -42,7 +42,7 @@ class Route(NamedTuple):
 _MANY_SPAWNS = ("spawn_ids", "any_one", "poll_interval_secs", "verbose", "quiet")
 
 ROUTES = (
-    Route("GET", "/api/spawns", "spawn list", ("everything",), {"view": "all"}),
+    Route("GET", "/api/spawns", "spawn list", defaults={"view": "all"}),
     Route("POST", "/api/spawns", "spawn"),
     Route("GET", "/api/spawns/{spawn_id}", "spawn show"),
     Route("GET", "/api/spawns/{spawn_id}/tree", "spawn tree", ("limit",)),
