@@ -74,11 +74,17 @@ class Finished(NamedTuple):
     """None if the last thing said is the report."""
 
 
+class Stopped(NamedTuple):
+    """The model has stopped. If it called a tool since `Working`, the harness will ask it again, or else exit."""
+
+
 class Failed(NamedTuple):
     reason: Reason
     message: str
     hopeless: bool = False
     """The harness means to retry, but no retry can help."""
+    recoverable: bool = False
+    """The harness may go on from it, so it counts only if no further turn begins."""
 
 
 class Learned(NamedTuple):
@@ -100,6 +106,7 @@ Event = (
     | Busy
     | Working
     | Finished
+    | Stopped
     | Failed
     | Learned
 )

@@ -102,19 +102,26 @@ def parse(event: Json) -> Iterator[events.Event]:
     match event.get("type"):
         case "step_start":
             yield events.Working()
+        case "text" if part.get("synthetic"):
+            # OpenCode's own words to the model, after a compaction: the text before was a summary, not the report.
+            yield events.Working()
         case "text":
             yield events.Said(as_text(part.get("text")))
         case "tool_use":
             yield from parse_tool(part)
         case "step_finish":
             yield usage(part)
+            # Some providers say `stop` with a tool call too.
             if part.get("reason") == "stop":
-                yield events.Finished()
+                yield events.Stopped()
+            elif part.get("reason") == "length":
+                yield events.Failed("harness_error", "the reply was cut at the model's output limit", recoverable=True)
         case "error":
             error = as_object(event.get("error"))
             data = as_object(error.get("data"))
             status = 401 if error.get("name") == "ProviderAuthError" else as_number(data.get("statusCode"))
-            yield failures.failure(as_text(data.get("message") or error.get("name")) or "unknown error", status)
+            failure = failures.failure(as_text(data.get("message") or error.get("name")) or "unknown error", status)
+            yield failure._replace(recoverable=error.get("name") == "ContextOverflowError")
         case _:
             pass
 

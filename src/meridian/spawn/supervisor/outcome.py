@@ -3,14 +3,13 @@
 import re
 
 from meridian.harness import failures
-from meridian.harness.progress import Progress
+from meridian.harness.progress import SIGNALLED, Progress
 from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.spawn.turns import Turn
 from meridian.store import files
 from meridian.text import printable
 
 _NOT_EXECUTABLE = (126, 127)
-_SIGNALLED = range(129, 193)
 
 
 def exit_code(job: Job, turn: Turn) -> int | None:
@@ -21,10 +20,10 @@ def exit_code(job: Job, turn: Turn) -> int | None:
 
 def judge(job: Job, turn: Turn, progress: Progress, *, structured: bool) -> Verdict:
     code = exit_code(job, turn)
-    if progress.failure:
-        return Verdict(progress.failure.reason, progress.failure.message)
-    if structured and progress.finished and (not code or code in _SIGNALLED):
+    if structured and progress.is_success(code):
         return Verdict()
+    if failure := progress.failure or progress.setback:
+        return Verdict(failure.reason, failure.message)
     if code is None:
         return Verdict("orphaned", "its processes were killed before it had a result")
     said = "" if structured else progress.said or ""
@@ -34,7 +33,7 @@ def judge(job: Job, turn: Turn, progress: Progress, *, structured: bool) -> Verd
         found = re.search(job.target.fails_on, both) if job.target.fails_on else None
         return _failure(_last_lines(both[found.start() :][:500])) if found else Verdict()
     words = _last_lines(errors) or _last_lines(said[-4000:])
-    if code in _SIGNALLED:
+    if code in SIGNALLED:
         return Verdict("harness_error", f"{job.target.harness} was killed by signal {code - 128}")
     if code == 0:
         refused = f" after being denied {progress.denials[-1]}" if progress.denials else ""
