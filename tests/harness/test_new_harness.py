@@ -1,34 +1,10 @@
-"""A harness is one new file in `harness/vendors/`."""
+"""A harness is one new file in `harness/vendors/`: the example in DEVELOPMENT.md."""
 
 import shutil
 
-from support import REPOSITORY
+from support import REPOSITORY, manual
 
-MODULE = """
-from collections.abc import Iterator
-
-from meridian.harness import events, failures
-from meridian.harness.base import Command, Launch, Quirks, ignored
-from meridian.shapes import Json, as_text
-
-QUIRKS = Quirks("acme-agent", "npm install -g acme-agent", sessions=False, system_prompt=False)
-
-
-def command(launch: Launch) -> Command:
-    model = [f"--model={launch.model}"] * bool(launch.model)
-    return Command([*launch.command, "--json", *model, *launch.extra_args], warnings=ignored("acme", launch))
-
-
-def parse(event: Json) -> Iterator[events.Event]:
-    if event.get("type") == "done":
-        yield events.Finished(as_text(event.get("text")))
-    elif event.get("type") == "error":
-        yield failures.failure(as_text(event.get("text")))
-
-
-def account() -> str:
-    return "Acme's own login"
-"""
+MODULE = next(each.text for each in manual.examples() if each.page == "DEVELOPMENT" and "QUIRKS" in each.text)
 PROGRAM = """
 case "$*:$(cat)" in
     --version:) echo 1.0.0 ;;

@@ -68,6 +68,12 @@ def test_an_agent_starts_a_child_and_gets_its_report(meridian, model_server, har
     assert (child["parent_id"], child["status"], child["report_body"]) == ("p1", "succeeded", "from the child")
 
 
+def test_claude_code_cannot_move_its_work_to_a_worktree_of_its_own(meridian, model_server):
+    task = 'TOOL: EnterWorktree {"name": "aside"}\nRUN: touch made.txt'
+    assert meridian.run("-m", meridian.use("claude", model_server), "-p", task)["changed_files"] == ["made.txt"]
+    assert "aside" not in meridian.git("branch")
+
+
 def test_codexs_read_only_sandbox_refuses_a_child_at_once(meridian, model_server):
     model = meridian.use("codex", model_server)
     shown = meridian.run(
@@ -122,15 +128,23 @@ def test_a_model_that_never_answers_is_a_stall(meridian, model_server, harness):
     eventually(lambda: not meridian.processes())
 
 
-@pytest.mark.parametrize(("task", "reason"), [("SAY: all done", None), ("SAY: x", "harness_error")])
-def test_the_aider_preset(meridian, model_server, task, reason):
+@pytest.mark.parametrize(
+    ("task", "path", "reason"),
+    [
+        ("SAY: all done", "/v1", None),
+        ("SAY: x", "/v1/nowhere?", "harness_error"),
+        ("/a.py fails", "/v1", "harness_error"),
+    ],
+)
+def test_the_aider_preset(meridian, model_server, task, path, reason):
     meridian.link(program("aider"))
-    path = "/v1" if reason is None else "/v1/nowhere?"
+    meridian.write("a.py", "def f(): ...\n")
+    meridian.git("add", "a.py")
     meridian.env |= {"OPENAI_API_BASE": f"http://127.0.0.1:{model_server.port}{path}", "OPENAI_API_KEY": "mock-key"}
     meridian.env |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     # With this cache in place Aider does not look for a price list on the network.
     (meridian.home / ".aider/caches").mkdir(parents=True)
     (meridian.home / ".aider/caches/model_prices_and_context_window.json").write_text('{"x": {}}')
     shown = meridian.run("-m", "aider:openai/gpt-4o", "-p", task)
-    assert shown["failure_reason"] == reason
+    assert (shown["failure_reason"], shown["changed_files"]) == (reason, [])
     assert reason or "all done" in shown["report_body"]

@@ -1,5 +1,7 @@
 """The parsers, on streams recorded from the real programs."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,6 +21,28 @@ def read(harness, case):
     return progress
 
 
+@pytest.mark.parametrize("meta", sorted(DATA.glob("streams/*/*.meta.json")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_the_verdict_on_each_recorded_run(meta):
+    case, code = meta.name.partition(".")[0], json.loads(meta.read_text())["exit_code"]
+    failed = case in ("auth_401", "quota", "rate_429", "sigterm", "resume_unknown", "output_limit")
+    # Run without `continue_loop_on_deny`, OpenCode ends at a denial.
+    failed |= (meta.parent.name, case) == ("opencode", "denied")
+    assert read(meta.parent.name, case).is_success(code) != failed
+
+
+@pytest.mark.parametrize("case", ["stop_with_tool_call", "compaction", "context_overflow"])
+def test_opencode_is_not_ended_while_it_waits_for_its_model(case):
+    """The supervisor ends a harness that lingers after a result or a failure."""
+    progress, waits = Progress(), 0
+    for line in (DATA / f"streams/opencode/{case}.jsonl").read_text().splitlines():
+        if (event := json.loads(line))["type"] == "step_start":
+            assert not (progress.finished or progress.failure)
+            waits += 1
+        for each in base.load("opencode").parse(event):
+            progress.apply(each)
+    assert (waits > 1, progress.finished, progress.said) == (True, True, "the real end")
+
+
 @pytest.mark.parametrize("harness", base.VENDORS)
 def test_a_tool_call(harness):
     progress = read(harness, "tool_call")
@@ -31,12 +55,6 @@ def test_a_tool_call(harness):
 def test_a_failure_has_its_cause_and_is_no_report(harness, case, reason):
     progress = read(harness, case)
     assert (progress.finished, progress.failure.reason, progress.said) == (False, reason, None)
-
-
-@pytest.mark.parametrize("harness", base.VENDORS)
-@pytest.mark.parametrize("case", ["sigterm", "resume_unknown"])
-def test_an_unfinished_run_is_not_finished(harness, case):
-    assert not read(harness, case).finished
 
 
 @pytest.mark.parametrize(
@@ -61,12 +79,22 @@ def test_a_denial(harness, denial):
         ("429", "quota"),
         ("You've hit your weekly limit", "quota"),
         ("Invalid API key · Please run /login", "auth"),
+        ("You're out of extra usage", "quota"),
+        ("You hit your spend cap set in your workspace.", "quota"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus", "quota"),
+        ("Your access token could not be refreshed. Please log out and sign in again.", "auth"),
+        ("unexpected status 403 Forbidden", "auth"),
         ('File "app.py", line 429, in main', "harness_error"),
         ("401 tests failed", "harness_error"),
     ],
 )
 def test_the_cause_in_a_programs_words(words, reason):
     assert failures.reason(words) == reason
+
+
+def test_an_mcp_server_that_wants_a_login_is_no_reason_to_give_up():
+    assert failures.futile("ERROR codex_api: unexpected status 401 Unauthorized")
+    assert not failures.futile('ERROR rmcp::transport::worker: AuthRequired(error_description="Unauthorized")')
 
 
 KEYS = ["subtype", "type", "message", "content", "text", "item", "part", "state", "usage", "error", "result", "tokens"]

@@ -137,9 +137,11 @@ def load(adapter: str) -> Harness:
 
 def ignored(harness: str, launch: Launch, but: Sequence[str] = ()) -> list[str]:
     """A warning for each setting in use that `but` does not name: a restriction must never be dropped in silence."""
-    names = ("effort", "tools", "disallowed_tools", "mcp_tools", "autocompact")
-    used = ["read_only"] * (not launch.may_write) + [name for name in names if getattr(launch, name)]
-    return [f"{harness} cannot apply {name.replace('_', '-')}" for name in used if name not in but]
+    lists = ("tools", "disallowed_tools", "mcp_tools")
+    used = {"read_only": "read-only"} if not launch.may_write else {}
+    used |= {name: name for name in ("effort", "autocompact") if getattr(launch, name)}
+    used |= {name: f"the profile's {name.replace('_', '-')}" for name in lists if getattr(launch, name)}
+    return [f"{harness} cannot apply {words}" for name, words in used.items() if name not in but]
 
 
 def content_text(content: object) -> str:

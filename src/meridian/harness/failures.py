@@ -8,15 +8,19 @@ from meridian.text import one_line
 
 _SPENT = (
     r"insufficient.(quota|credit|balance|funds)|quota.{0,20}(exceeded|exhausted)|(exceeded|exhausted).{0,20}quota"
-    r"|credit balance|out of credit|usage limit|hit your .{0,20}limit|billing.error"
+    r"|credit balance|out of (\w+ )?(credit|usage)|usage limit|hit your .{0,30}(limit|cap)|billing.error"
+    r"|with your ChatGPT plan, upgrade"
 )
 _THROTTLED = r"(status|error|http|code)\W{0,3}429\b|^\W*429\b|rate.?limit|too many requests"
 _AUTH = (
-    r"(status|error|http|code)\W{0,3}401\b|unauthori[sz]ed|authentication.?(error|failed)|failed to authenticate"
-    r"|(invalid|incorrect|missing).{0,12}api.?key|api.?key.{0,20}(invalid|missing)|not logged in|run /login"
-    r"|missing environment variable"
+    r"(status|error|http|code)\W{0,3}401\b|status 403|unauthori[sz]ed|authentication.?(error|failed)|not logged in"
+    r"|(invalid|incorrect|missing).{0,12}api.?key|api.?key.{0,20}(invalid|missing)|failed to authenticate|run /login"
+    r"|missing environment variable|login expired|sign in again"
 )
-_OUTAGE = r"\b5(00|02|03|04|29)\b|overloaded|unavailable|high demand|connection (error|refused|reset)|disconnected"
+_OUTAGE = (
+    r"\b5(00|02|03|04|29)\b|overloaded|unavailable|high demand|at capacity"
+    r"|connection (error|refused|reset)|disconnected"
+)
 
 
 def reason(message: str, status: float = 0) -> Reason:
@@ -37,6 +41,7 @@ def is_outage(message: str) -> bool:
 
 def futile(line: str) -> Failed | None:
     """The failure that a line reports, if it is one that waiting will not cure."""
-    if re.search(f"{_SPENT}|{_AUTH}", line, re.I):
+    # An agent works on without an MCP server that turns it away.
+    if re.search(f"{_SPENT}|{_AUTH}", line, re.I) and not re.search(r"(?i)(\br?|_)mcp", line):
         return Failed(reason(line), one_line(line.rpartition("error.error=")[2], 300), hopeless=True)
     return None

@@ -1,6 +1,7 @@
 """What a module here provides, and what it is given."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,8 @@ from meridian.harness.base import VENDORS, Command, Launch
 from meridian.harness.events import Event
 from meridian.shapes import Json, as_text, parse_object
 from meridian.store import files
+
+TIME = "%Y-%m-%dT%H:%M:%S"
 
 
 class Asked(NamedTuple):
@@ -34,7 +37,7 @@ class Trail(NamedTuple):
     """Where the harness keeps its transcripts, according to the environment of that run."""
     cwd: str = ""
     since: str = ""
-    """When the run began, as YYYY-MM-DDTHH:MM:SS in UTC."""
+    """When the run began, in UTC and the format `TIME`."""
     session: str = ""
     """The id that is known beforehand, if one is."""
     forked_from: str = ""
@@ -49,7 +52,12 @@ class Trail(NamedTuple):
     @staticmethod
     def load(folder: Path) -> "Trail | None":
         stored = files.read_json(folder / "trail.json")
-        return Trail(*(as_text(stored.get(name)) for name in Trail._fields)) if stored else None
+        trail = Trail(*(as_text(stored.get(name)) for name in Trail._fields))
+        try:
+            is_whole = time.strptime(trail.since, TIME).tm_year > 2000 and "\0" not in "".join(trail)
+        except ValueError:
+            return None
+        return trail if is_whole else None
 
 
 class Interactive(Protocol):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from meridian.harness import events
 from meridian.harness.base import Command, Launch, content_text
-from meridian.harness.interactive.base import Asked, Compacted, Entry, Trail, is_session_id, records
+from meridian.harness.interactive.base import TIME, Asked, Compacted, Entry, Trail, is_session_id, records
 from meridian.harness.vendors import codex
 from meridian.shapes import Json, as_list, as_object, as_text, parse_object
 from meridian.store import files
@@ -71,7 +71,7 @@ def _recent(trail: Trail) -> Iterator[Path]:
     """The rollouts that were written during the run. Their folders go by local time, so a day's margin is given."""
     import calendar
 
-    began = calendar.timegm(time.strptime(trail.since, "%Y-%m-%dT%H:%M:%S"))
+    began = calendar.timegm(time.strptime(trail.since, TIME))
     for moment in range(began - 86400, int(time.time()) + 2 * 86400, 86400):
         day = Path(trail.home, "sessions", time.strftime("%Y/%m/%d", time.gmtime(moment)))
         paths = (day / name for name in files.names(day) if name.endswith(".jsonl"))

@@ -30,6 +30,8 @@ def command(launch: Launch) -> Command:
     argv += "--input-format", "stream-json", "--output-format", "stream-json"
     if launch.max_cost is not None:
         argv += "--max-budget-usd", f"{launch.max_cost:.6f}"
+    # This tool needs no permission, and moves the work to a checkout that no diff, check or merge looks at.
+    launch = launch._replace(disallowed_tools=[*launch.disallowed_tools, "EnterWorktree"])
     return Command([*argv, *permissions(launch), *settings(launch)], environment(launch))
 
 
@@ -78,12 +80,14 @@ def tool_flags(launch: Launch, allowed: Sequence[str], denied: Sequence[str]) ->
 
 
 def account() -> str:
-    for name in ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"):
-        if os.environ.get(name):
+    for name in (f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY", "ANTHROPIC_AWS")):
+        if os.environ.get(name, "").lower() not in ("", "0", "false"):
             return f"the cloud account chosen by {name}"
     for name in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
         if os.environ.get(name):
             return f"the API key in {name}, not a subscription; unset it to use Claude Code's own login"
+    if os.environ.get("CLAUDE_CODE_OAUTH_TOKEN"):
+        return "the subscription in CLAUDE_CODE_OAUTH_TOKEN"
     return "Claude Code's own login"
 
 
@@ -150,13 +154,13 @@ def _result(event: Json) -> Iterator[events.Event]:
         given = as_object(denial.get("tool_input"))
         subject = as_text(given.get("command") or given.get("file_path") or given.get("url"))
         yield events.Denied(one_line(f"{denial.get('tool_name')}: {subject}", 200))
-    subtype = as_text(event.get("subtype"))
+    subtype, ending = as_text(event.get("subtype")), as_text(event.get("terminal_reason"))
     text = as_text(event.get("result")) or "; ".join(map(str, as_list(event.get("errors"))))
     if subtype == "error_max_budget_usd":
         yield events.Failed("budget", text or "the cost budget is spent")
-    elif event.get("is_error") or subtype.startswith("error"):
+    elif event.get("is_error") or subtype.startswith("error") or ending.startswith(("aborted", "api_error")):
         # On an API error `subtype` stays "success".
-        yield failures.failure(text or subtype, as_number(event.get("api_error_status")))
+        yield failures.failure(text or ending or subtype, as_number(event.get("api_error_status")))
     else:
         yield events.Finished(text or None)
 

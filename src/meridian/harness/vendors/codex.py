@@ -8,7 +8,7 @@ from pathlib import Path
 
 from meridian.harness import events, failures
 from meridian.harness.base import Command, Launch, Quirks, content_text, ignored
-from meridian.shapes import Json, as_number, as_object, as_objects, as_text
+from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 from meridian.store import files
 from meridian.text import one_line
 
@@ -72,7 +72,8 @@ def parse(event: Json) -> Iterator[events.Event]:
             yield _tokens(as_object(event.get("usage")))
             yield events.Finished()
         case "turn.failed":
-            yield failures.failure(as_text(as_object(event.get("error")).get("message")) or "the turn failed")
+            text = as_text(as_object(event.get("error")).get("message")) or "the turn failed"
+            yield events.Failed(failures.reason(text), _unwrapped(text))
         case "error":
             text = as_text(event.get("message"))
             # The first attempt to reconnect may be all that an expired login needs.
@@ -82,6 +83,12 @@ def parse(event: Json) -> Iterator[events.Event]:
             ) or events.Noted(text)
         case _:
             pass
+
+
+def _unwrapped(text: str) -> str:
+    """For a bad request, Codex gives the body of the API's reply as it came."""
+    body = parse_object(text)
+    return as_text(body.get("detail") or as_object(body.get("error")).get("message")) or text
 
 
 def _item(item: Json, *, done: bool) -> Iterator[events.Event]:
