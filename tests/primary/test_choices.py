@@ -49,13 +49,14 @@ def test_permissions_reach_the_harness(plan, flags, present, absent):
 
 
 def test_a_restriction_that_cannot_be_applied_is_reported(plan):
-    assert plan("codex")["warning"] == "codex cannot apply disallowed-tools"
+    assert plan("codex")["warning"] == "codex cannot apply the profile's disallowed-tools"
 
 
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ("--continue c9", "no spawn 'c9'"),
+        ("--continue c9", "no session 'c9'"),
+        ("--continue @latest", "no session '@latest'"),
         ("--continue p1 --fork p1", "exclude each other"),
         ("claude --continue p1", "cannot open its session"),
         ("-m other:m", "no interactive mode"),

@@ -14,7 +14,8 @@ from meridian.text import table
 
 def _text(result: Json) -> str:
     rows = ([each[key] for key in ("session_id", "kind", "status", "model", "title")] for each in result["sessions"])
-    return table(rows) + "\n(more: raise --limit)" * result["truncated"] or "No sessions."
+    listing = table(rows) + "\n(more: raise --limit)" * result["truncated"]
+    return listing or "No primary sessions or chats. `meridian spawn list --all` lists spawns."
 
 
 @operation("session list", text=_text)

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 class Flags(NamedTuple):
     model: Annotated[str | None, Arg("A model or an alias", "-m --model")] = None
-    harness: Annotated[str | None, Arg("claude, codex or opencode; `meridian claude` is short for the first")] = None
+    harness: Annotated[str | None, Arg("claude, codex or opencode; `meridian codex` is short for --harness codex")] = (
+        None
+    )
     agent: Annotated[str | None, Arg("A profile; else the orchestrator's", "-a --agent")] = None
     work: Annotated[str | None, Arg("The work item; else the active one")] = None
     continue_from: Annotated[str | None, Arg("A session to go on with: c3, p3 or @latest", "--continue")] = None
@@ -39,7 +41,8 @@ def _text(result: Json) -> str:
     if result["status"] == "dry-run":
         shown = [part if len(part) < 200 else part[:60] + "…" for part in result["cli_command"]]
         keys = {"Harness": "harness_id", "Model": "model", "Agent": "agent", "Sandbox": "sandbox", "Paid by": "account"}
-        lines = [f"{label}: {result[key]}" for label, key in keys.items() if result.get(key)]
+        told = result | {"model": result["model"] != result["harness_id"] and result["model"]}
+        lines = [f"{label}: {told[key]}" for label, key in keys.items() if told.get(key)]
         return "\n".join([*lines, f"Command: {shlex.join(shown)}"])
     if "chat_id" not in result:
         return ""

@@ -7,7 +7,7 @@ from pathlib import Path
 from meridian.catalog import models, profiles
 from meridian.config import settings
 from meridian.config.sections import defaults, harnesses, primary
-from meridian.errors import MeridianError, UsageError
+from meridian.errors import MeridianError, NotFound, UsageError
 from meridian.harness.base import Command
 from meridian.harness.interactive import base as interactive
 from meridian.harness.interactive.base import Trail
@@ -32,6 +32,10 @@ def earlier(project: Project, request: SpawnRequest) -> Spawn | None:
     if not (reference := request.continue_from or request.fork_from):
         return None
     runs = _latest_run(project, reference)
+    if not runs and (
+        reference == "@latest" or (sessions.is_chat_id(reference) and not sessions.get(project, reference))
+    ):
+        raise NotFound(f"no session '{reference}' in {project.root}", "See `meridian session list`.")
     found = reconcile.current(project, runs)[0] if runs else continuation.find(project, reference)
     if found.kind == "primary" and not found.done and not request.fork_from:
         raise MeridianError(
