@@ -11,9 +11,8 @@ from support import REPOSITORY
 
 
 def weigh(environment):
-    files = [path for path in environment.glob("lib/*/site-packages/**/*") if path.is_file()]
-    packages = sum(path.name == "METADATA" and path.parent.parent.name == "site-packages" for path in files)
-    return sum(path.stat().st_blocks for path in files) * 512 / 2**20, packages
+    blocks = sum(path.lstat().st_blocks for path in environment.rglob("*"))
+    return blocks * 512 / 2**20, len(list(environment.glob("lib/*/site-packages/*.dist-info")))
 
 
 def main():

@@ -59,8 +59,8 @@ def table(figures, load):
 
 
 def with_table(page, name, text):
-    page, count = re.subn(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", lambda _: f"{text}\n", page)
-    assert count == 1, f"{PAGE} has no place for {name}"
+    page, count = re.subn(rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", lambda _: f"{text}\n", page, count=1)
+    assert count, f"{PAGE} has no place for {name}"
     return page
 
 

@@ -1,6 +1,6 @@
 """Mixed spawns, merges, missions, searches, sends and cancels under random kills; then an audit.
 
-    python benchmarks/soak.py [--minutes 60] [--seed 1] [--users 3]
+    python benchmarks/soak.py [--minutes 60] [--seed 1] [--users 3] [--kill-every 3]
 
 The seed fixes what each story does, but not where a kill lands. After a fault the project is kept, with a ledger of
 what the agents and the killer did in its HOME, and the exit code is 1.
@@ -25,8 +25,7 @@ from soaking.world import Fault, World
 from support.user import User
 from support.web import serving
 
-MINUTES = size(60, 0.05)
-SECONDS_BETWEEN_KILLS = size(3, 1)
+MINUTES, KILL_EVERY = size((60, 3), (0.05, 1))
 SECONDS_BETWEEN_GCS = 45
 KINDS = {
     "verdict": "Wrong verdicts",
@@ -67,13 +66,13 @@ def tidy_up(world, users):
             world.fault("answer", str(fault))
 
 
-def churn(world, minutes, seed, users):
+def churn(world, minutes, seed, users, kill_every):
     deadline, numbers, rng = time.monotonic() + minutes * 60, count(), random.Random(seed)
     with ThreadPoolExecutor(users + 1) as pool:
         told = [pool.submit(tell_stories, world, seed, numbers, deadline) for _ in range(users)]
         tidying = pool.submit(tidy_up, world, told)
         while time.monotonic() < deadline:
-            time.sleep(rng.expovariate(1 / SECONDS_BETWEEN_KILLS))
+            time.sleep(rng.expovariate(1 / kill_every))
             kills.kill_some(world, rng)
     for each in (*told, tidying):
         each.result()
@@ -106,11 +105,11 @@ def examine(world):
     return len(past.starts)
 
 
-def main(minutes=MINUTES, seed=1, users=3):
+def main(minutes=MINUTES, seed=1, users=3, kill_every=KILL_EVERY):
     folder = Path(tempfile.mkdtemp(prefix="meridian-soak-", dir="/var/tmp")).resolve()
     world = World(User(folder))
     try:
-        beside_a_server(world, minutes, seed, users)
+        beside_a_server(world, minutes, seed, users, kill_every)
         spawns = examine(world)
     finally:
         world.user.leave()
@@ -132,4 +131,5 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=MINUTES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--users", type=int, default=3, help="how many stories run at once; three need under one core")
+    parser.add_argument("--kill-every", type=float, default=KILL_EVERY, help="mean seconds between random kills")
     sys.exit(main(**vars(parser.parse_args())))

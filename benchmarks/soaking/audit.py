@@ -167,7 +167,9 @@ def collect(world):
 
 
 def _holds_work(world, name):
-    """Whether it has a job's file that is not on main, or is a try of a job whose work came from another try."""
+    """Whether it has changes that are uncommitted, or not in main's history; or is a mission that can be resumed."""
+    if name.startswith("m") and world.ask("mission", "show", name)["status"] == "failed":
+        return True
     folder = world.user.state / "worktrees" / name
     if folder.exists() and world.user.git("status", "--porcelain", cwd=folder):
         return True

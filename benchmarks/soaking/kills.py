@@ -12,7 +12,7 @@ def role(process, user):
     # Until it has started its own program, a child looks like its parent.
     if (parent := process.parent()) and parent.cmdline() == words:
         return None
-    if words[:2] == ["/bin/sh", "-c"] and "".join(words[3:4]).startswith("meridian:"):
+    if words[:2] == ["/bin/sh", "-c"] and any(word.endswith("/output.jsonl") for word in words):
         return "wrapper", spawn
     if "meridian.spawn.supervisor" in words:
         return "supervisor", next(word for word in words if word[:1] == "p" and word[1:].isdecimal())
