@@ -97,6 +97,8 @@ def test_claude_codes_own_keys(profile):
         ("permission:\n  edit: deny", "permission is not applied"),
         ("sandbx: read-only", "did you mean sandbox?"),
         ("tools: []", "sets no limit"),
+        ("description: Audits\n sandbox: read-only", "sandbox is not applied, since it reads as part of description"),
+        ("color: red\ndisallowedTools = Bash", "disallowedTools is not applied, since it reads as part of color"),
         ("disallowed-tools: Bash\ndisallowedTools: Edit", "mine.md:2: disallowed-tools is not applied"),
     ],
 )
@@ -124,6 +126,20 @@ def test_a_bad_file_is_named_and_the_others_still_load(meridian, project, text, 
     assert len(problems) == 1 and said in problems[0]
     assert "coder" in [each.name for each in found]
     assert profiles.load(project, "subagent").source == "shipped"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name: mine\nsandbox: read-only\n---\nBody",
+        '+++\nsandbox = "read-only"\n+++\nBody',
+        "\u2014\nsandbox: read-only\n\u2014\nBody",
+        "```markdown\n---\ncolor: red\nsandbox: read-only\n---\nBody\n```",
+    ],
+)
+def test_a_restriction_outside_the_front_matter_is_named(meridian, project, text):
+    meridian.write(".agents/agents/mine.md", text)
+    assert "sandbox is not applied: put it between two lines of ---" in profiles.read(project, "mine").warnings[0]
 
 
 def test_the_project_overrides_the_user_who_overrides_us(meridian):

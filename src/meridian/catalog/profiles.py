@@ -1,5 +1,6 @@
 """Profiles: an agent's instructions and the settings that it runs with."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, get_args
@@ -20,6 +21,7 @@ _KEYS = (
 )
 # Other programs' keys that limit or equip an agent.
 _NOT_APPLIED = ("maxturns", "maxsteps", "steps", "hooks", "mcpservers", "isolation", "permission", "permissions")
+_RESTRICTION = r"(?im)^[ \t]*(sandbox|approval|permissionMode|checks|(?:(?:dis)?allowed[-_]?)?tools)[ \t]*[:=\uff1a]"
 # Claude Code's permission modes, as a sandbox and an approval.
 _MODES = {
     "default": (None, None),
@@ -133,6 +135,7 @@ def _commands(document: Document, key: str) -> tuple[str, ...]:
 
 def _warnings(document: Document) -> Iterator[str]:
     known = {plain_key(key) for key in _KEYS}
+    yield from _strays(document)
     for entry in document.replaced:
         if plain_key(entry.key) in known:
             yield f"{document.path}:{entry.line}: {entry.key} is not applied, since it is set again below"
@@ -144,3 +147,16 @@ def _warnings(document: Document) -> Iterator[str]:
             yield f"{where}: an empty list of tools sets no limit; use disallowed-tools or sandbox: read-only"
         elif key not in known and (close := nearest(entry.key, _KEYS, 0.75)):
             yield f"{where}: unknown key '{entry.key}' is not applied; did you mean {close[0]}?"
+
+
+def _strays(document: Document) -> Iterator[str]:
+    """Restrictions that a slip has made part of another key's value, or of the instructions."""
+    if not document.entries and (found := re.search(_RESTRICTION, "\n".join(document.body.split("\n", 12)[:12]))):
+        yield f"{document.path}: {found[1]} is not applied: put it between two lines of --- at the top of the file"
+    for entry in document.entries.values():
+        rest = entry.value.partition("\n")[2] if isinstance(entry.value, str) else ""
+        if rest and (found := re.search(_RESTRICTION, rest)):
+            yield (
+                f"{document.path}:{entry.line}: {found[1]} is not applied, since it reads as part of {entry.key}: "
+                f"start its line with '{found[1]}:'"
+            )
