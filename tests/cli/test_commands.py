@@ -59,6 +59,7 @@ def test_a_mistake_is_named(line, cause, next_step):
         ("spawn --worktree=false", {"worktree": False}),
         ("spawn -p=--json", {"prompt": "--json"}),
         ("config set max_depth -1", {"key": "max_depth", "value": "-1"}),
+        ("show p1 --report", {"spawn_id": "p1", "include_report_body": True}),
         ("spawn refactor", {"prompt": "refactor"}),
     ],
 )

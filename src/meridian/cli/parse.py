@@ -157,6 +157,8 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
         flag, equals, value = token.partition("=")
         if flag not in by_flag and token[:2] in by_flag and token[2:].isdecimal():
             flag, equals, value = token[:2], "=", token[2:]
+        elif flag not in by_flag and not equals and (negated := flag.replace("--", "--no-", 1)) in by_flag:
+            flag, equals, value = negated, "=", "false"
         if token == "--" and token in by_flag:
             values[by_flag[token].name] = list(remaining)
         elif token == "--":

@@ -104,7 +104,7 @@ def forget(project: Project, note_ids: Iterable[str]) -> list[str]:
 
 def _checked(text: str) -> str:
     if len(text) > _LONGEST:
-        raise UsageError(f"a note holds {_LONGEST} characters, not {len(text)}", "Keep one fact or method in each.")
+        raise UsageError(f"a note holds {_LONGEST:,} characters, not {len(text):,}", "Keep one fact or method in each.")
     if not (clean := privacy.filtered(text).strip()):
         raise UsageError("the note is empty", 'Give its text: meridian memory add "TEXT"')
     return clean
