@@ -176,6 +176,10 @@ def test_work_that_the_remote_declines_fails_with_its_cause_and_is_not_done_agai
     assert (shown["status"], shown["report_body"]) == ("failed", "Built")
     assert "huge.bin is too large" in shown["failure_detail"]
     assert (made.shared / "declined").read_text() == "run\n" and made.refs() == []
+    node = made.nodes[0]
+    eventually(lambda: "huge.bin is too large" in node.log.read_text() and node.is_idle())
+    clone = re.search(r"in (/\S+) has it", shown["failure_detail"])[1]
+    assert "b/huge.bin" in node("spawn", "diff", "@latest", cwd=clone).stdout
 
 
 def test_a_file_too_large_to_travel_is_refused_and_a_huge_message_is_cut(made):
@@ -201,3 +205,12 @@ def test_a_vendors_harness_runs_on_a_node_that_alone_has_it(made, model_server, 
     assert [each["role"] for each in log if each["role"] not in ("user", "notice")] == ["tool", "result", "assistant"]
     node.node.terminate()
     assert node.node.wait() == 0
+
+
+def test_an_unknown_namespace_and_a_server_without_tls_are_named(made):
+    own = made.caller.state / "config.toml"
+    for key, value, cause in (("namespace", "nope", "says: Namespace nope"), ("tls", "true", "does not speak TLS")):
+        made.caller("config", "set", f"cluster.{key}", value)
+        refused = made.caller("nodes")
+        own.unlink()
+        assert cause in refused.stderr

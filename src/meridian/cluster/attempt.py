@@ -34,14 +34,15 @@ class Absent(MeridianError):
     """No further try on this repository can help."""
 
 
-def carry_out(clone: Project, source: Exchange, name: str, terms: Terms) -> None:
+def carry_out(clone: Project, source: Exchange, name: str, terms: Terms) -> str:
+    """Returns how it ended, in words for the node's owner."""
     refs = source.fetch()
     if refs.keys() != {"task", "run"}:
         cause = f"the repository that the node {terms.node} serves does not hold the task"
         raise Absent(cause, "Give the node the repository that the caller's cluster.remote names.")
     publisher = Publisher(source, refs["run"])
     if publisher.is_final:
-        return
+        return "it has its outcome already"
     try:
         outcome = _run(clone, source, publisher, source.read(refs["task"], bool), name, terms)
     except GitError:
@@ -53,7 +54,8 @@ def carry_out(clone: Project, source: Exchange, name: str, terms: Terms) -> None
     except Declined as error:
         # Another node would only do the same work again, and be declined too.
         detail = f"its work could not leave {terms.node}: {error.cause}. `meridian spawn diff` in {clone.root} has it."
-        _publish_in_the_end(publisher, outcome | {"reason": "harness_error", "detail": detail})
+        _publish_in_the_end(publisher, outcome := outcome | {"reason": "harness_error", "detail": detail})
+    return one_line(f"{outcome['reason']}: {outcome['detail'] or 'stopped'}", 300) if outcome["reason"] else "succeeded"
 
 
 def _run(
@@ -119,8 +121,8 @@ def main(url: str, mark: str, terms: Terms) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         threading.Thread(target=_listen, daemon=True).start()
-        carry_out(clone, Exchange(git.require(clone.root, "a node"), url, mark, name), name, terms)
-        print(json.dumps({"done": True}), flush=True)
+        ending = carry_out(clone, Exchange(git.require(clone.root, "a node"), url, mark, name), name, terms)
+        print(json.dumps({"done": secrets.mask(ending)}), flush=True)
     except Superseded:
         print(json.dumps({"error": "another node has the task, or its caller has withdrawn it"}), flush=True)
     except (MeridianError, OSError) as caught:

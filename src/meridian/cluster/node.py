@@ -108,7 +108,7 @@ class Node:
                 if await process.wait():
                     await sweep(url)
                 del self._commits[mark]
-        notice.say(f"{mark}: {ending.get('error', 'finished')}")
+        notice.say(f"{mark}: {ending.get('done') or ending['error']}")
         return ending
 
     async def _read(self, mark: str, lines: asyncio.StreamReader) -> Json:

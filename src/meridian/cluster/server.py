@@ -23,6 +23,7 @@ from meridian.text import one_line
 API_KEY = "TEMPORAL_API_KEY"
 PATIENCE = timedelta(seconds=15)
 _CONNECT_PATIENCE = 6
+_REFUSALS = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
 _ADDRESS = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9_.-]+)(?::(?P<port>\d{1,5}))?")
 
 
@@ -67,23 +68,23 @@ def answering(settings: Settings) -> Generator[None, None, None]:
     try:
         yield
     except (RPCError, RuntimeError, TimeoutError) as error:
-        said = re.findall(r'message: "([^"]+)"|error: (\w[^{}]*?)\)* ?}', str(error))
-        why = one_line(secrets.mask("".join(said[-1]) if said else str(error)), 200) or "no answer"
-        if _is_refusal(error):
-            raise Unreachable(
-                f"the Temporal server at {settings.server} refused this machine: {why}",
-                f"Set {API_KEY} to a key that may use the namespace '{settings.namespace}' (cluster.namespace).",
-            ) from None
-        raise Unreachable(
-            f"cannot reach the Temporal server at {settings.server}: {why}",
-            f"Check that it runs, and the address, namespace and TLS keys under [cluster], and {API_KEY}.",
-        ) from None
+        raise _explained(error, settings) from None
 
 
-def _is_refusal(error: Exception) -> bool:
-    if isinstance(error, RPCError):
-        return error.status in (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
-    return bool(re.search("code: (Unauthenticated|PermissionDenied)", str(error)))
+def _explained(error: Exception, settings: Settings) -> Unreachable:
+    server, status = f"the Temporal server at {settings.server}", error.status if isinstance(error, RPCError) else None
+    said = re.findall(r'message: "([^"]+)"|error: (\w[^{}]*?)\)* ?}', str(error))
+    why = one_line(secrets.mask("".join(said[-1]) if said else str(error)), 200).rstrip(".") or "no answer"
+    if status in _REFUSALS or re.search("code: (Unauthenticated|PermissionDenied)", str(error)):
+        next_step = f"Set {API_KEY} to a key that may use the namespace '{settings.namespace}' (cluster.namespace)."
+        return Unreachable(f"{server} refused this machine: {why}", next_step)
+    if status == RPCStatusCode.NOT_FOUND:
+        return Unreachable(f"{server} says: {why}", "Set cluster.namespace to one that it has.")
+    if "InvalidContentType" in why:
+        return Unreachable(f"{server} does not speak TLS", "Turn TLS on there, or reach it through an SSH tunnel.")
+    return Unreachable(
+        f"cannot reach {server}: {why}", "Check that it runs, and the address and the TLS keys under [cluster]."
+    )
 
 
 async def standing(client: Client, mark: str) -> Standing | None:
