@@ -54,6 +54,11 @@ def press(page, key, then):
     expect(page.locator(then).first).to_be_visible()
 
 
+def click(page, name, then):
+    page.get_by_role("button", name=name).last.click()
+    expect(page.locator(then).first).to_be_visible()
+
+
 def test_it_asks_for_the_token_and_keeps_it_out_of_the_address(browser, web):
     with opened(browser, web, token="wrong") as page:
         expect(page.get_by_role("alert")).to_contain_text("wrong")
@@ -82,6 +87,11 @@ def test_a_spawn_is_started_read_and_merged_by_keyboard(meridian, agent, page):
     press(page, "m", "dialog")
     press(page, "Enter", ".toast >> text=Merged p1 into main")
     assert (meridian.root / "hi.txt").read_text() == "hello\n"
+    page.get_by_label("Give p1 a further task").fill("$ seq 2000 > many.txt")
+    click(page, "Continue", "h1 >> text=p2")
+    expect(page.locator(".pill.succeeded")).to_be_visible()
+    page.get_by_role("link", name="Diff").click()
+    click(page, "Show more", ".line.added >> text='2000'")
     press(page, "2", ".lane .bar.succeeded")
 
 
@@ -124,17 +134,45 @@ def test_what_agents_wrote_stays_text(project, page):
     assert page.evaluate("window.ran") is None
 
 
-def test_a_mission_is_drawn_as_a_graph(agent, web, page):
-    tasks = [{"id": "base", "prompt": "$ echo > a"}, {"id": "slow", "prompt": "$ sleep 300", "after": ["base"]}]
+BEHIND_A_TASK = """edges => edges.some((edge) => {
+    const { left, top } = edge.ownerSVGElement.getBoundingClientRect();
+    const along = [0.2, 0.5, 0.8].map((part) => edge.getPointAtLength(part * edge.getTotalLength()));
+    return along.some(({ x, y }) => document.elementFromPoint(left + x, top + y).closest(".node"));
+})"""
+
+
+def test_a_mission_is_drawn_as_a_graph_noted_cancelled_resumed_and_merged(meridian, agent, web, page):
+    slow = f"$ [ -e {meridian.home}/go ] || sleep 300"
+    tasks = [{"id": "base", "prompt": "$ echo > a"}, {"id": "slow", "prompt": slow, "after": ["base"]}]
     tasks.append({"id": "last", "prompt": "$ true", "after": ["base", "slow"]})
     web.post("/missions", plan={"goal": "Three steps", "model": agent, "task": tasks})
     press(page, "3", ".node.running >> text=slow")
     expect(page.locator(".node .row-title")).to_have_text(["base", "slow", "last"])
     lefts = [node.bounding_box()["x"] for node in page.locator(".node").all()]
-    assert (lefts, page.locator(".edge").count()) == (sorted(set(lefts)), 3)
+    assert (lefts, page.locator(".edge").count()) == (sorted(set(lefts)), 4)
+    assert not page.locator(".edge").evaluate_all(BEHIND_A_TASK)
+    page.get_by_label("Leave a note").fill("Mind the gap")
+    click(page, "Add", ".callout >> text=Mind the gap")
     press(page, "x", "dialog")
-    press(page, "Enter", ".pill.failed")
-    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+    press(page, "Enter", "button >> text=Resume")
+    (meridian.home / "go").touch()
+    click(page, "Resume", ".pill.succeeded")
+    click(page, "Merge", "dialog")
+    click(page, "Merge m1", ".toast >> text=Merged m1 into main")
+    assert (meridian.root / "a").exists()
+
+
+def test_a_mission_is_started_from_a_goal(meridian, page):
+    plan = 'goal = "One step"\n[[task]]\nid = "only"\nprompt = "Do it"'
+    model = meridian.harness("planner", f"echo '```toml\n{plan}\n```'")
+    press(page, "3", "text=No missions yet")
+    click(page, "New mission", "dialog")
+    click(page, "Back", "text=No missions yet")
+    press(page, "n", "dialog")
+    page.keyboard.type("One step")
+    page.get_by_label("Model").fill(model)
+    page.get_by_label("must pass").fill("true")
+    click(page, "Start", ".node.succeeded >> text=only")
 
 
 def test_a_chat_shows_its_plan_and_asks_before_a_change(browser, meridian):
@@ -159,8 +197,19 @@ def test_a_chat_shows_its_plan_and_asks_before_a_change(browser, meridian):
             press(page, "Enter", ".said.assistant >> text=Welcome.")
             expect(page.locator(".row")).to_have_count(1)
             page.keyboard.press("Escape")
+            assert "Write a.txt" in json.dumps(model.requests[-1])
+            expect(page.locator(".pill.succeeded")).to_be_visible()
+
+            model.replies += [("run_command", {"command": f"touch {name}"}) for name in "bc"]
+            page.get_by_label("Message").fill("More")
+            click(page, "Send", ".approval >> text=touch b")
+            click(page, "Deny", ".approval >> text=touch c")
+            expect(page.locator(".call.failed")).to_contain_text("touch b")
+            click(page, "Stop", ".pill.cancelled")
+            assert not any((meridian.root / name).exists() for name in "bc")
             press(page, "e", "text=No sessions yet")
-    assert "Write a.txt" in json.dumps(model.requests[-1])
+            click(page, "Restore", ".row")
+            click(page, "New chat", "text=Talk to the worker")
 
 
 def test_a_long_history_comes_a_page_at_a_time(browser, meridian):

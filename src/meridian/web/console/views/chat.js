@@ -18,7 +18,7 @@ const TURNS_IN_FULL = 30;
 const STREAM_PACE = 200;
 const MODES = {
   "Ask before each change": { approval: "confirm" },
-  "Change files freely": { sandbox: "workspace-write" },
+  "Change files freely": { sandbox: "workspace-write", approval: "auto" },
   "Read only": { sandbox: "read-only" },
 };
 

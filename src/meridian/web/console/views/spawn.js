@@ -59,6 +59,7 @@ function summary(spawn) {
     Cost: money(spawn.cost_usd),
     Tokens: tokens && tokens.toLocaleString("en"),
     Level: spawn.sandbox,
+    Node: spawn.node,
     Branch: spawn.branch,
     Parent: to("spawns", spawn.parent_id),
     Continues: to("spawns", spawn.continues),
