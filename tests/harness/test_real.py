@@ -74,6 +74,11 @@ def test_claude_code_cannot_move_its_work_to_a_worktree_of_its_own(meridian, mod
     assert "aside" not in meridian.git("branch")
 
 
+def test_opencode_names_a_model_that_it_does_not_know(meridian, model_server):
+    shown = meridian.run("-m", meridian.use("opencode", model_server) + "s", "-p", "x")
+    assert shown["failure_detail"].endswith("Model not found: mock/mock-models. Did you mean: mock-model?")
+
+
 def test_codexs_read_only_sandbox_refuses_a_child_at_once(meridian, model_server):
     model = meridian.use("codex", model_server)
     shown = meridian.run(

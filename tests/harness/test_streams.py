@@ -92,6 +92,15 @@ def test_the_cause_in_a_programs_words(words, reason):
     assert failures.reason(words) == reason
 
 
+def test_opencode_does_not_wait_hours_for_a_subscription():
+    line = (
+        'timestamp=2026-12-25T10:30:58.378Z level=ERROR run=b89f2c1c message="stream error" providerID=mock '
+        'small=false agent=build mode=primary error.error="AI_APICallError: The usage limit has been reached"'
+    )
+    assert failures.is_retry(line) and not failures.is_retry(line.replace("primary", "subagent"))
+    assert failures.futile(line)[:3] == ("quota", "AI_APICallError: The usage limit has been reached", True)
+
+
 def test_an_mcp_server_that_wants_a_login_is_no_reason_to_give_up():
     assert failures.futile("ERROR codex_api: unexpected status 401 Unauthorized")
     assert not failures.futile('ERROR rmcp::transport::worker: AuthRequired(error_description="Unauthorized")')

@@ -39,9 +39,20 @@ def is_outage(message: str) -> bool:
     return re.search(_OUTAGE, message, re.I) is not None
 
 
+def gist(line: str) -> str:
+    """The error in a line of OpenCode's log, without the ids and the stack around it. Any other line is kept."""
+    found = re.match(r'timestamp=.*? error(?:\.error)?="((?:[^"\\]|\\.)*)', line)
+    return found[1].replace('\\"', '"') if found else line
+
+
+def is_retry(line: str) -> bool:
+    """OpenCode logs a failed request once, and then waits for as long as the server asks, which can be hours."""
+    return re.search(r'(?i)\b(retrying|retry in|will retry)\b|"stream error" .* mode=primary', line) is not None
+
+
 def futile(line: str) -> Failed | None:
     """The failure that a line reports, if it is one that waiting will not cure."""
     # An agent works on without an MCP server that turns it away.
     if re.search(f"{_SPENT}|{_AUTH}", line, re.I) and not re.search(r"(?i)(\br?|_)mcp", line):
-        return Failed(reason(line), one_line(line.rpartition("error.error=")[2], 300), hopeless=True)
+        return Failed(reason(line), one_line(gist(line), 300), hopeless=True)
     return None

@@ -117,13 +117,19 @@ def parse(event: Json) -> Iterator[events.Event]:
             elif part.get("reason") == "length":
                 yield events.Failed("harness_error", "the reply was cut at the model's output limit", recoverable=True)
         case "error":
-            error = as_object(event.get("error"))
-            data = as_object(error.get("data"))
-            status = 401 if error.get("name") == "ProviderAuthError" else as_number(data.get("statusCode"))
-            failure = failures.failure(as_text(data.get("message") or error.get("name")) or "unknown error", status)
-            yield failure._replace(recoverable=error.get("name") == "ContextOverflowError")
+            yield _error(as_object(event.get("error")))
         case _:
             pass
+
+
+def _error(error: Json) -> events.Event:
+    name, data = as_text(error.get("name")), as_object(error.get("data"))
+    text = as_text(data.get("message")) or name or "unknown error"
+    if name == "UnknownError" and data.get("ref"):
+        # It then exits with 1, and only stderr has the cause, such as an unknown model.
+        return events.Noted(text)
+    failure = failures.failure(text, 401 if name == "ProviderAuthError" else as_number(data.get("statusCode")))
+    return failure._replace(recoverable=name == "ContextOverflowError")
 
 
 def parse_tool(part: Json) -> Iterator[events.Event]:

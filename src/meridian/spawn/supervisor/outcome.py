@@ -48,4 +48,4 @@ def _failure(words: str) -> Verdict:
 
 
 def _last_lines(text: str) -> str:
-    return "\n".join([line for line in text.splitlines() if line.strip()][-6:])[-600:]
+    return "\n".join([failures.gist(line) for line in text.splitlines() if line.strip()][-6:])[-600:]

@@ -16,7 +16,6 @@ from meridian.store import files
 _LONGEST_GAP = 2.0
 _BUSY_SHARE = 0.02
 _CLOCK_TICKS = 0.03
-_RETRYING = r"(?i)\b(retrying|retry in|will retry)\b"
 _ERROR = r"\b(ERROR|FATAL)\b|\w*[Ee]rror:"
 _ENOUGH = 4
 _RECENT = 32 << 10
@@ -113,7 +112,7 @@ class Complaints:
         source.skip_to_last(_RECENT)
         for raw in source.lines():
             line = raw[:2000].decode("utf-8", "replace").strip()
-            futile, is_retry = failures.futile(line), re.search(_RETRYING, line)
+            futile, is_retry = failures.futile(line), failures.is_retry(line)
             if futile and line not in (files.read_text(self._prompt) or ""):
                 self._weigh(
                     futile, _ENOUGH if is_retry else 2 if re.search(_ERROR, line) else int(futile.reason == "quota")
