@@ -1,3 +1,5 @@
+import shutil
+
 from support import eventually
 
 
@@ -125,3 +127,30 @@ def test_the_report_names_an_idle_task_and_a_deleted_test_even_if_an_earlier_try
     meridian("mission", "cancel", "m1")
     meridian("mission", "resume", "m1")
     assert "No file changed: idle\nTests changed or deleted: test_a.py (cheat)\n" in missions.wait()["report"]
+
+
+def test_show_says_what_each_task_is_doing_and_why_the_mission_failed(meridian, missions):
+    talker = missions.task("a", f"echo Reading the parser; {missions.until('go')}; false")
+    missions.start(talker, missions.task("b", checks=[missions.until("go")]))
+    words = (missions.model, ": Reading the parser", ": its checks are running")
+    eventually(lambda: all(map(meridian("mission", "show", "m1").stdout.__contains__, words)))
+    missions.open("go")
+    shown = missions.wait()
+    assert shown["failure_reason"] == "task_failed"
+    assert shown["failure_detail"] == "1 of 2 tasks were not merged: a (harness_error)"
+
+
+def test_gc_removes_a_missions_branch_once_it_is_merged_and_what_a_killed_merge_left(meridian, missions):
+    missions.run(missions.task("a"))
+    meridian.git("worktree", "add", "--detach", meridian.state / "worktrees/scratch-1")
+    meridian.git("worktree", "add", "--detach", half_gone := meridian.state / "worktrees/scratch-2")
+    meridian.write(".git/meridian-scratch-2.flock", "")
+    shutil.rmtree(half_gone)
+    first = meridian("gc", "--older-than", "0s", "--yes", "--json").json()
+    assert (first["worktrees"], list(first["kept"])) == (["scratch-1", "scratch-2"], ["m1"])
+    assert not list(meridian.root.glob(".git/**/*scratch*"))
+    meridian("mission", "merge", "m1")
+    meridian("gc", "--older-than", "0s", "--yes")
+    assert meridian.git("branch", "--format=%(refname:short)") == "main\n"
+    assert len(list(meridian.root.glob(".git/meridian-merge-*"))) == 1
+    assert missions.statuses() == {"a": "succeeded"}

@@ -1,3 +1,4 @@
+import shutil
 import tomllib
 
 import pytest
@@ -5,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meridian.errors import MeridianError
-from meridian.mission import plan, planner
+from meridian.mission import extraction, plan
+from support import program
 
 A = '[[task]]\nid = "a"\nprompt = "x"\n'
 B = '[[task]]\nid = "b"\nprompt = "y"\n'
@@ -88,11 +90,49 @@ FENCED = '[[task]]\nid = "a"\nprompt = """Run:\n```sh\nmake\n```\n"""\n' + B
         f"Plan:\n{FENCED}",
         f"```\n{A}{B}",
         (A + B).replace("[[task]]", "[[tasks]]"),
+        f"<think>\n```toml\n{B}{A}```\n</think>\n{A}{B}",
+        f"parallel = 2 seems right. Plan: ```toml\n{A}{B.strip()}```",
+        f"```toml\n[[task]]\nid = 'a'\nprompt = '''Show:\n```toml\n{B}```\n'''\n{B}```",
+        'tasks = [{id = "a", prompt = "x"}, {id = "b", prompt = "y"}]',
+        '[{"id": "a", "prompt": "x"}, {"id": "b", "prompt": "y"}]',
         'So:\n```json\n{"tasks": [{"id": "a", "prompt": "x", "model": null}, {"id": "b", "prompt": "y"},]}\n```',
     ],
 )
 def test_the_plan_is_found_in_a_report(report):
-    assert [task["id"] for task in tomllib.loads(planner.extract(report))["task"]] == ["a", "b"]
+    assert [task["id"] for task in tomllib.loads(extraction.extract(report))["task"]] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        f"First:\n```toml\n{A}```\nThen:\n```toml\n{B}```",
+        f"Draft:\n```toml\n{A}```\nFinal:\n```toml\n{A}{B}after = [a]\n```",
+        f"{A}{B}after: a\n\nThat is all.",
+        '{"checks": [pytest], "tasks": [{"id": "a", "prompt": "x"}]}',
+    ],
+)
+def test_a_part_of_a_plan_is_never_taken_for_the_whole(report):
+    with pytest.raises((MeridianError, tomllib.TOMLDecodeError)):
+        tomllib.loads(extraction.extract(report))
+
+
+PIECES = ["```", "```toml", "~~~", "", "[[task]]", "[[tasks]]", 'id = "z"', "checks = []", "It's x = 1.", '"""', "{"]
+LINES = st.lists(st.sampled_from(PIECES), max_size=6).map("\n".join)
+PROSE = st.lists(st.sampled_from(["Here: a = b, it's so.", "", "# Plan", "```sh\nX=1 make\n```"])).map("\n".join)
+
+
+@given(PROSE, st.lists(LINES, min_size=1, max_size=3), st.sampled_from(["", "```\nSo:\n```toml\n"]), PROSE)
+def test_a_fenced_plan_is_read_whole_whatever_its_prompts_hold(before, prompts, gap, after):
+    tasks = "".join(f"[[task]]\nid = 't{n}'\nprompt = '''\n{text}\n'''\n" for n, text in enumerate(prompts))
+    found = extraction.extract(f"{before}\n```toml\nchecks = ['c']\n{gap}{tasks}```\n{after}")
+    assert tomllib.loads(found) == tomllib.loads(f"checks = ['c']\n{tasks}")
+
+
+def test_a_plan_may_be_one_long_chain_but_not_endless():
+    tasks = [{"id": n, "prompt": "x", "after": [n - 1] * (n > 0)} for n in range(2001)]
+    assert plan.by_urgency(plan.parse({"task": tasks[:-1]}).tasks)[0].id == "0"
+    with pytest.raises(MeridianError, match="2,001 tasks are more than"):
+        plan.parse({"task": tasks})
 
 
 def test_a_model_that_cannot_run_is_refused_before_anything_starts(meridian):
@@ -121,10 +161,23 @@ def test_a_planner_is_sent_back_with_the_error_and_its_plan_is_run(meridian, mis
 
 
 def test_a_planner_that_never_gives_a_plan_fails_the_mission(meridian, missions):
-    meridian("mission", "run", "-p", "Anything", "-m", meridian.harness("chatty", "echo I would rather not."))
+    started = meridian("mission", "run", "-p", "Anything", "-m", meridian.harness("chatty", "echo OK")).json()
+    assert ("no OS sandbox" in started.get("warning", "")) == (not shutil.which("bwrap", path=meridian.env["PATH"]))
     shown = missions.wait()
-    assert (shown["status"], shown["tasks"]) == ("failed", [])
-    assert "no valid plan in 3 tries" in shown["report"]
+    assert (shown["status"], shown["failure_reason"], shown["tasks"]) == ("failed", "no_plan", [])
+    assert "in 3 tries: the reply holds no plan: 'OK'" in shown["report"]
+
+
+@pytest.mark.real
+def test_a_planners_checks_run_in_a_sandbox_and_the_users_do_not(meridian, missions):
+    meridian.link(program("bwrap", system=True))
+    theirs = "touch ~/theirs; test -e a"
+    meridian.write("../reply", f"checks = '{theirs}'\n[[task]]\nid = 'a'\nprompt = '$ touch a'\nchecks = ['{theirs} ']")
+    model = meridian.harness("plans", "cat ../reply")
+    meridian("mission", "run", "-p", "Make a", "-m", missions.model, "--planner", model, "--check", "touch ~/mine")
+    assert missions.wait()["status"] == "succeeded"
+    assert meridian("mission", "merge", "m1").exit_code == 0
+    assert [(meridian.home / name).exists() for name in ("theirs", "mine")] == [False, True]
 
 
 def test_a_budget_that_cannot_be_counted_is_warned_of(meridian, missions):

@@ -103,3 +103,11 @@ def test_work_that_failed_its_review_does_not_pass_by_being_continued(meridian, 
     first = review(author, f"echo '{verdict()}'", "--worktree", "--retries", "0")
     shown = meridian.run("--continue", first["spawn_id"], "--retries", "0", "-p", "Go on")
     assert (shown["failure_reason"], outcomes(shown)["no_placeholders"]) == ("review", False)
+
+
+@pytest.mark.parametrize("flags", [[], ["--worktree"]])
+def test_a_reviewer_that_edits_gives_no_verdict_and_its_edits_go(meridian, review, flags):
+    shown = review("echo 41 | tee a.txt", f"grep -q 41 a.txt && echo 42 > a.txt; echo '{verdict()}'", *flags)
+    assert (shown["failure_reason"], "the reviewer changed a.txt" in shown["failure_detail"]) == ("review", True)
+    assert (Path(shown["worktree"] or meridian.root) / "a.txt").read_text() == "41\n"
+    assert not list(meridian.state.glob("worktrees/scratch-*"))

@@ -57,6 +57,17 @@ def test_of_two_verdicts_the_failure_stands():
     assert verdict.read(f"{saying(goal=False)} though a file says {saying()}", NAMES, "")["goal_met"].passed is False
 
 
+@pytest.mark.parametrize("last", [saying(goal="partly"), saying(goal=False)[:-9], '{"goal_met": false}'])
+def test_a_draft_does_not_stand_for_a_last_verdict_that_cannot_be_read(last):
+    with pytest.raises(verdict.Invalid):
+        verdict.read(f"At first sight {saying()}. But then:\n{last}", NAMES, "")
+
+
+def test_of_two_words_for_one_outcome_the_failure_stands():
+    report = saying().replace("true", 'true, "status": "fail"', 1) + "\n" * 150_000
+    assert verdict.read(report, NAMES, "")["goal_met"].passed is False
+
+
 @given(st.lists(st.sampled_from(['{"', "}", '"goal_met"', ":", "[", "\n", "\\", '{"goal_met": 1}', "null"])))
 def test_noise_around_a_failure_never_makes_it_a_pass(noise):
     with contextlib.suppress(verdict.Invalid):

@@ -1,3 +1,5 @@
+import os
+
 from support import DATA
 
 
@@ -28,3 +30,14 @@ def test_gc_keeps_and_names_work_that_is_not_merged(meridian):
     result = meridian("gc", "--older-than", "0s", "--yes", "--json").json()
     assert (result["worktrees"], sorted(result["kept"])) == (["p1"], ["p2", "p3"])
     assert sorted(path.name for path in (meridian.state / "worktrees").iterdir()) == ["p2", "p3"]
+
+
+def test_gc_frees_a_workers_session_and_continue_goes_on_from_the_report(meridian, model_server):
+    meridian.run("-m", meridian.use("worker", model_server), "-p", "SAY: the answer is 42")
+    half_written = meridian.write(".meridian/spawns/p1/.report.md.0000.tmp", "the ans")
+    os.utime(half_written, (0, 0))
+    assert list(meridian.state.glob("worker/w*"))
+    meridian("gc", "--older-than", "0s", "--yes")
+    assert not list(meridian.state.glob("worker/w*")) and not half_written.exists()
+    assert meridian.run("--continue", "p1", "-p", "Go on.")["status"] == "succeeded"
+    assert "> the answer is 42" in str(model_server.requests()[-1])

@@ -141,3 +141,26 @@ def test_each_set_up_command_runs_until_it_has_succeeded_once(meridian):
     for earlier in ("p1", "p2"):
         assert meridian.run("--continue", earlier, "-p", "Again")["status"] == "succeeded"
     assert (meridian.home / "log").read_text() == "1\n3\n"
+
+
+def test_what_a_failed_check_mended_is_on_the_branch_once_it_passes(meridian):
+    formatter = "touch log; grep -q tidy a || { echo tidy > a; false; }"
+    model = meridian.harness("once", "test -e a || echo messy > a; echo Done")
+    shown = meridian.run("-m", model, "-p", "Work", "--worktree", "--check", formatter)
+    assert (shown["status"], shown["changed_files"]) == ("succeeded", ["a"])
+    assert meridian.git("show", "meridian/p1:a") == "tidy\n"
+
+
+def test_a_file_that_git_was_told_to_overlook_stops_a_merge_and_keeps_its_mark(meridian):
+    meridian.write("a", "1")
+    commit(meridian)
+    meridian.git("update-index", "--skip-worktree", "a")
+    meridian.write("a", "mine")
+    agent(meridian, "echo 2 > a", "--worktree")
+    assert "skip-worktree" in meridian("spawn", "merge", "p1").stderr
+    assert (meridian.git("ls-files", "-v"), (meridian.root / "a").read_text()) == ("S a\n", "mine")
+
+
+def test_a_branch_named_meridian_is_pointed_out(meridian):
+    meridian.git("branch", "meridian")
+    assert "git branch -m meridian" in agent(meridian, "true", "--worktree")["failure_detail"]

@@ -6,11 +6,13 @@ import sys
 from meridian.mission import planner, record, report, state
 from meridian.mission.branch import Branch
 from meridian.mission.plan import Plan
-from meridian.mission.record import Mission
+from meridian.mission.record import Charter, Mission
 from meridian.mission.schedule import Schedule
+from meridian.process import sandbox
 from meridian.spawn import delegation
 from meridian.spawn.delegation import emit
 from meridian.store.project import Project
+from meridian.text import one_line
 
 
 def conduct(project: Project) -> None:
@@ -18,11 +20,17 @@ def conduct(project: Project) -> None:
     mission = record.find(project, sys.stdin.buffer.read().split()[-1].decode())
     charter = mission.charter()
     if "task" not in charter.document:
-        emit("notice", text="the planner is at work")
-        charter = charter._replace(document=planner.write(project, charter, mission.id).document)
-        mission.save(charter)
+        mission.save(charter := _planned(mission, charter))
     Schedule(mission, charter).run()
     _conclude(mission, charter.plan())
+
+
+def _planned(mission: Mission, charter: Charter) -> Charter:
+    emit("notice", text="the planner is at work")
+    document = planner.write(mission.project, charter, mission.id).document
+    if charter.sandbox != "full-access" and sandbox.available():
+        document = planner.confined(document, charter.document.get("checks", ()))
+    return charter._replace(document=document)
 
 
 def _conclude(mission: Mission, plan: Plan) -> None:
@@ -31,8 +39,13 @@ def _conclude(mission: Mission, plan: Plan) -> None:
     text = report.text(report.summary(ended))
     if missing := [task for task in ended.tasks if task.status != "succeeded"]:
         reason = next((task.reason for task in missing if task.reason), None)
+        named = ", ".join(f"{task.id} ({task.reason or task.status})" for task in missing)
         emit("text", text=text)
-        emit("error", reason=reason, text=f"{len(missing)} of {len(ended.tasks)} {report.NOT_MERGED}")
+        emit(
+            "error",
+            reason=reason,
+            text=f"{len(missing)} of {len(ended.tasks)} {state.NOT_MERGED}: {one_line(named, 400)}",
+        )
         return
     changed = Branch(mission).changed_files()
     checks = [{"command": command, "passed": True} for command in plan.checks if changed]

@@ -19,7 +19,7 @@ from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import locks
 from meridian.store.project import Project
 from meridian.text import one_line
-from meridian.workspace import git
+from meridian.workspace import git, worktrees
 
 # The configured limits are meant for one agent. Each task and each check has its own.
 _NO_LIMIT = "10000h"
@@ -28,7 +28,7 @@ _VERDICT_PATIENCE = 20
 
 def examine(project: Project, charter: Charter, where: Where) -> tuple[Charter, list[str]]:
     """Refuse all that can be refused before anything starts, and warn of what the tasks' harnesses cannot enforce."""
-    git.require(project.root, "a mission")
+    worktrees.require_prefix(git.require(project.root, "a mission"))
     above = lineage.parent(project).plan
     charter = charter._replace(untrusted=relay.is_relayed() or bool(above and above.lineage.untrusted))
     if "task" in charter.document:

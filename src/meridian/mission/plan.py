@@ -24,7 +24,9 @@ _PASSED_ON = (
 )
 """Keys that mean what they do in a spawn's request. A permission level is not among them: agents write plans."""
 _LONGEST_ID = 80
-_EXAMPLE = 'Start each task with a line [[task]], then give it id = "..." and prompt = "...".'
+_MOST_TASKS = 2000
+_LARGEST_FILE = 8 << 20
+EXAMPLE = 'Start each task with a line [[task]], then give it id = "..." and prompt = "...".'
 
 
 class Task(NamedTuple):
@@ -57,6 +59,10 @@ def nowhere(index: int | None, key: str) -> str:
 
 def load(path: Path) -> tuple[Json, Where]:
     """A plan file's tables, and the way to its lines."""
+    if files.size(path) > _LARGEST_FILE:
+        raise MeridianError(
+            f"{path} is over 8 MB, too large for a plan", "Put the bulk in files that the prompts name."
+        )
     return toml.load(path), lambda index, key: _locate(path, index, key)
 
 
@@ -65,7 +71,12 @@ def parse(document: Json, where: Where = nowhere) -> Plan:
     tables = as_list(document.get("task"))
     if not tables or not all(isinstance(table, dict) for table in tables):
         problem = "'task' is not a list of tables" if document.get("task") else "there are no tasks"
-        raise MeridianError(f"{where(None, 'task')}: {problem}", _EXAMPLE)
+        raise MeridianError(f"{where(None, 'task')}: {problem}", EXAMPLE)
+    if len(tables) > _MOST_TASKS:
+        raise MeridianError(
+            f"{where(None, 'task')}: {len(tables):,} tasks are more than the {_MOST_TASKS:,} that a plan may have",
+            "Split it into several missions.",
+        )
     defaults = {key: value for key, value in top.items() if key not in _OWN_KEYS or key == "checks"}
     tasks = [_task(as_object(table), defaults, index, where) for index, table in enumerate(tables)]
     _check_graph(tasks, where)
@@ -125,7 +136,7 @@ def _advice(key: str, known: dict[str, Field], index: int | None) -> str:
     if key in _OWN_KEYS:
         return "It is for the whole mission: move it above the first [[task]]."
     if key in _TASK_KEYS:
-        return _EXAMPLE
+        return EXAMPLE
     if re.match(r"dep|need|requir", key):
         return "Did you mean after?"
     return suggest(key, [*known, "task"] if index is None else known)
@@ -142,7 +153,7 @@ def _task(table: Json, defaults: Json, index: int, where: Where) -> Task:
     values = defaults | _checked(table, _TASK_KEYS, index, where)
     for key in ("id", "prompt"):
         if not values.get(key, "").strip():
-            raise MeridianError(f"{where(index, key)}: this task has no {key}", _EXAMPLE)
+            raise MeridianError(f"{where(index, key)}: this task has no {key}", EXAMPLE)
     if len(values["id"]) > _LONGEST_ID or not values["id"].isprintable():
         raise MeridianError(f"{where(index, 'id')}: the id is not one short line", "Use a name such as `tokens`.")
     options = {key: values.pop(key) for key in _OPTIONS if key in values}

@@ -1,30 +1,24 @@
 """Have the planner turn a goal into a plan, and send the plan back to it until it is valid."""
 
-import re
-import tomllib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from textwrap import dedent
 from typing import NamedTuple
 
 from meridian.errors import LimitReached, MeridianError
-from meridian.mission import plan, replies, tasks
+from meridian.mission import extraction, plan, tasks
 from meridian.mission.record import Charter
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_object, as_objects
+from meridian.shapes import Json, as_list
 from meridian.spawn import launch, waiting
 from meridian.spawn.prompt import join, material
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import files
 from meridian.store.project import Project
+from meridian.workspace.checks import SANDBOXED
 
 _TRIES = 3
-_MOST_MARKS = 24
 _FORM = "Answer with the whole plan as one fenced TOML block, and change no file. The goal:"
-_FENCE = re.compile(r"\s*(```|~~~)")
-_STATEMENT = re.compile(r"\s*(\[\[\s*\w+\s*\]\]|\w+\s*=\s*\S)")
 
 
 class Written(NamedTuple):
@@ -45,8 +39,9 @@ def write(project: Project, charter: Charter, mission_id: str | None = None) -> 
     while True:
         spawn, tries = _run(project, asked, mission_id), tries + 1
         folder = Folder.of(project, spawn.id)
-        files.replace(path := folder.path / "plan.toml", extract(folder.read_report() or ""))
+        path = folder.path / "plan.toml"
         try:
+            files.replace(path, extraction.extract(folder.read_report() or ""))
             document, where = plan.load(path)
             document = _with_flags(document, charter.document)
             tasks.admit_all(project, charter, plan.parse(document, where), where)
@@ -56,7 +51,8 @@ def write(project: Project, charter: Charter, mission_id: str | None = None) -> 
             if tries == _TRIES:
                 raise MeridianError(
                     f"the planner gave no valid plan in {tries} tries: {error.cause}",
-                    f"Correct that file and run it, or choose a stronger model with --planner. {error.next_step}",
+                    "Choose a stronger model with --planner"
+                    + (", or correct that file and run it." if path.exists() else "."),
                 ) from None
             correction = material("Your plan was refused", str(error).replace(str(path), path.name))
             asked = request(charter, correction)._replace(continue_from=spawn.id)
@@ -65,24 +61,15 @@ def write(project: Project, charter: Charter, mission_id: str | None = None) -> 
             return Written(document, path)
 
 
-def extract(report: str) -> str:
-    """The plan in a report: the last fenced block that is one, bare TOML amid prose, or JSON. Else the likeliest."""
-    report = re.sub(r"(?m)^([ \t]*\[\[ *task)s(?= *\]\])", r"\1", report)
-    candidates = [dedent("\n".join(lines)).strip() + "\n" for lines in _stretches(report.split("\n"))]
-    likely = [each for each in candidates if "[[task" in each.replace(" ", "")]
-    return next(filter(_is_plan, candidates), None) or _from_json(report) or next(iter(likely or candidates), report)
+def confined(document: Json, own_checks: Sequence[str]) -> Json:
+    """A plan that nobody has read, with the checks that a model wrote marked to run in a sandbox."""
 
+    def marked(table: Json) -> Json:
+        commands = [table["checks"]] if isinstance(table.get("checks"), str) else as_list(table.get("checks"))
+        checks = [each if each in own_checks or each.endswith(SANDBOXED) else each + SANDBOXED for each in commands]
+        return table | {"checks": checks} if checks else table
 
-def _from_json(report: str) -> str | None:
-    def given(table: Json) -> Json:
-        return {key: value for key, value in table.items() if value is not None}
-
-    for _, value in reversed(list(replies.values(report))):
-        document = given(as_object(value))
-        if tables := as_objects(document.pop("tasks", None) or document.get("task")):
-            with suppress(ValueError, RecursionError):
-                return plan.to_toml(document | {"task": list(map(given, tables))})
-    return None
+    return marked(document) | {"task": list(map(marked, document["task"]))}
 
 
 def _with_flags(document: Json, flags: Json) -> Json:
@@ -90,27 +77,6 @@ def _with_flags(document: Json, flags: Json) -> Json:
     for key in document.keys() & {"max_cost", "max_tokens"}:
         raise MeridianError(f"the plan sets {key} for the whole mission", "Leave it out: the user sets the budget.")
     return plan.amend(document, {key: value for key, value in flags.items() if key != "model" or key not in document})
-
-
-def _stretches(lines: list[str]) -> Iterator[list[str]]:
-    """A prompt in the plan may hold fences of its own, so any later fence may be the one that closes the block."""
-    fences = [number for number, line in enumerate(lines) if _FENCE.match(line)][-_MOST_MARKS:]
-    for start in reversed(fences):
-        if any(map(_STATEMENT.match, lines[start + 1 :])):
-            ends = [*(end for end in fences if end > start), len(lines)]
-            yield from (lines[start + 1 : end] for end in ends)
-    statements = [number for number, line in enumerate(lines) if _STATEMENT.match(line)]
-    if statements:
-        # Prose may follow the last statement, but never stand before it: that would drop tasks unseen.
-        ends = range(statements[-1] + 1, len(lines) + 1)
-        yield from (lines[statements[0] : end] for end in [*ends[:200], len(lines)])
-
-
-def _is_plan(text: str) -> bool:
-    try:
-        return "task" in tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return False
 
 
 def _run(project: Project, asked: SpawnRequest, mission_id: str | None) -> Spawn:

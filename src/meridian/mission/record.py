@@ -18,7 +18,7 @@ from meridian.store import files
 from meridian.store.journal import Journal, now
 from meridian.store.project import Project, user_folder
 from meridian.text import one_line
-from meridian.workspace import git, worktrees
+from meridian.workspace import worktrees
 
 
 class Charter(NamedTuple):
@@ -73,7 +73,7 @@ class Mission(NamedTuple):
 
     def charter(self) -> Charter:
         if stored := files.read_json(self._charter_path):
-            return Charter(**stored)
+            return Charter(**{name: stored[name] for name in Charter._fields if name in stored})
         raise MeridianError(
             f"the plan of {self.id} is not under {user_folder()}: it began in another folder, or as another user",
             f"Start the remaining tasks as a new mission. `git merge {self.branch}` takes what this one merged.",
@@ -96,10 +96,8 @@ def reserve(project: Project) -> Mission:
     """An id that no folder, record or branch has had."""
     project.prepare()
     (project.state / "missions").mkdir(exist_ok=True)
-    repository = git.require(project.root, "a mission")
-    branches = repository.run("for-each-ref", "--format=%(refname:lstrip=3)", f"refs/heads/{worktrees.PREFIX}m*")
     recorded = (spawn.mission_id or "" for spawn in history.select(project, kind=["mission"]))
-    used = [*files.names(project.state / "missions"), *branches.split(), *recorded]
+    used = [*files.names(project.state / "missions"), *worktrees.names(project), *recorded]
     numbers = count(max(map(_number, used), default=0) + 1)
     while True:
         mission = Mission(project, f"m{next(numbers)}")

@@ -1,16 +1,20 @@
 """A mission as JSON, and that JSON as a graph or as the closing report."""
 
+import time
 from collections import defaultdict
 
 from meridian.mission import plan, state
 from meridian.mission.state import State, TaskState
 from meridian.records.folder import Folder
-from meridian.shapes import Json, as_list
-from meridian.text import one_line, table
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json, as_list, as_text
+from meridian.spawn import plan as spawn_plan
+from meridian.spawn.plan import Private
+from meridian.store.project import Project
+from meridian.text import duration, one_line, table
 
-NOT_MERGED = "tasks were not merged"
-"""How a conductor that ran to its end explains its failure, which the list of tasks already shows."""
 _NO_CHANGE = "no file changed"
+_FACTS = ("tests_touched", "not_on_branch")
 _DEEPEST_INDENT = 12
 _MOST_NAMED = 30
 
@@ -26,9 +30,10 @@ def summary(stands: State) -> Json:
         "conductor_id": conductor and conductor.id,
         "failure_reason": stands.failure_reason,
         "failure_detail": conductor.detail if conductor and failed else None,
+        "activity": _planning(stands),
         "cost_usd": spent.cost,
         "tokens": spent.tokens,
-        "tasks": [_row(task) | _evidence(stands, task) for task in stands.tasks],
+        "tasks": [_row(stands, task) | _evidence(stands, task) for task in stands.tasks],
     }
 
 
@@ -55,7 +60,9 @@ def graph(shown: Json) -> str:
         for child in reversed(under[name]):
             joint, rail = ("└─ ", "   ") if child == under[name][-1] else ("├─ ", "│  ")
             todo.append((child, rails + joint, rails + rail, name))
-    return "\n".join(filter(None, [headline(shown), one_line(shown["goal"], 200), table(rows), *_ending(shown)]))
+    return "\n".join(
+        filter(None, [headline(shown), one_line(shown["goal"], 200), shown["activity"], table(rows), *_ending(shown)])
+    )
 
 
 def text(shown: Json) -> str:
@@ -69,14 +76,46 @@ def text(shown: Json) -> str:
             "Tests changed or deleted",
             [f"{path} ({task['id']})" for task in shown["tasks"] for path in task["tests_touched"]],
         ),
+        (
+            "Left in a worktree, since it is in a submodule",
+            [f"{path} ({task['spawn_id']})" for task in shown["tasks"] for path in task["not_on_branch"]],
+        ),
     ):
         lines += [f"{label}: {one_line(', '.join(names), 600)}"] * bool(names)
     if missing := [task for task in shown["tasks"] if task["status"] != "succeeded"]:
-        lines += ["Not merged:", *map(_missing, missing)]
+        # The failures first: a long chain of skipped tasks says nothing more.
+        missing.sort(key=lambda task: task["status"] != "failed")
+        more = len(missing) - _MOST_NAMED
+        lines += ["Not merged:", *map(_missing, missing[:_MOST_NAMED]), *[f"  and {more} more"] * (more > 0)]
     return "\n".join([*lines, *_ending(shown)])
 
 
-def _row(task: TaskState) -> Json:
+def _planning(stands: State) -> str | None:
+    """What the planner is doing, while there are no tasks to show."""
+    live = (
+        [each for each in stands.mission.spawns() if each.kind != "mission" and not each.done]
+        if not stands.tasks
+        else []
+    )
+    return f"the planner is {live[-1].id}: {_activity(stands.mission.project, live[-1])}" if live else None
+
+
+def _activity(project: Project, spawn: Spawn) -> str:
+    """Its model, its time so far, and what it is doing."""
+    from meridian.spawn import transcript
+
+    if spawn.status == "queued":
+        return f"{spawn.model}, waiting for a slot"
+    held = spawn_plan.of(project, spawn.id, spawn.mark)
+    memo = {key: value for note in (Private.of(held.mark).memo.events() if held else ()) for key, value in note.items()}
+    doing = {"checks": "its checks are running", "review": "under review"}.get(as_text(memo.get("judging")))
+    doing = doing or transcript.latest_words(transcript.latest_event(project, spawn))
+    so_far = duration(max(0, round(time.time() - memo["wall"]))) if "wall" in memo else None
+    attempt = f"attempt {len(memo['attempts']) + 1}" if memo.get("attempts") else None
+    return ", ".join(filter(None, [spawn.model, so_far, attempt])) + (f": {one_line(doing, 80)}" if doing else "")
+
+
+def _row(stands: State, task: TaskState) -> Json:
     spawn = task.spawn
     return {
         "id": task.id,
@@ -87,22 +126,25 @@ def _row(task: TaskState) -> Json:
         "branch": spawn.branch if spawn and task.status != "succeeded" else None,
         "failure_reason": task.reason,
         "detail": task.detail,
+        "activity": _activity(stands.mission.project, spawn) if spawn and not spawn.done else None,
     }
 
 
 def _evidence(stands: State, task: TaskState) -> Json:
     """What a merged task's checks cannot tell: that it did nothing, or changed the tests that judged it."""
     if task.status != "succeeded" or not task.spawn:
-        return {"tests_touched": []}
+        return {key: [] for key in _FACTS}
     facts = Folder.of(stands.mission.project, task.spawn.id).facts()
     is_idle = facts.get("changed_files") == [] and not task.spawn.continues
-    return {"tests_touched": as_list(facts.get("tests_touched"))} | ({"detail": _NO_CHANGE} if is_idle else {})
+    return {key: as_list(facts.get(key)) for key in _FACTS} | ({"detail": _NO_CHANGE} if is_idle else {})
 
 
 def _remarks(task: Json, parent: str | None) -> str:
     others = ", ".join(name for name in task["after"] if name != parent)
     why = task["failure_reason"] if task["status"] == "failed" else task["detail"]
-    return "; ".join(filter(None, [others and f"also after {one_line(others, 80)}", why and one_line(why, 80)]))
+    return "; ".join(
+        filter(None, [others and f"also after {one_line(others, 80)}", why and one_line(why, 80), task["activity"]])
+    )
 
 
 def _missing(task: Json) -> str:
@@ -116,7 +158,7 @@ def _ending(shown: Json) -> list[str]:
     name, statuses = shown["mission_id"], {task["status"] for task in shown["tasks"]}
     cost = "none reported" if shown["cost_usd"] is None else f"${shown['cost_usd']:.4f}"
     lines = [f"Cost: {cost}" + f", {shown['tokens']:,} tokens" * bool(shown["tokens"])]
-    if shown["failure_detail"] and not shown["failure_detail"].endswith(NOT_MERGED):
+    if shown["failure_detail"] and state.NOT_MERGED not in shown["failure_detail"]:
         lines.insert(0, f"Stopped ({shown['failure_reason']}): {shown['failure_detail']}")
     steps = [
         *[f"`meridian mission resume {name}` tries the rest again"] * (shown["status"] != "succeeded"),

@@ -15,6 +15,8 @@ from meridian.shapes import Json, as_list, as_objects, as_text
 from meridian.spawn import reconcile
 
 TaskStatus = Literal["queued", "running", "succeeded", "failed", "cancelled", "skipped"]
+NOT_MERGED = "tasks were not merged"
+"""How a conductor that ran to its end explains its failure."""
 
 
 class Return(NamedTuple):
@@ -69,7 +71,16 @@ class State(NamedTuple):
     def failure_reason(self) -> str | None:
         if self.status != "failed":
             return None
-        return self.conductor.error if self.conductor else "orphaned"
+        if not self.conductor:
+            return "orphaned"
+        if self.conductor.error != "harness_error":
+            return self.conductor.error
+        # The conductor is a spawn, and has no better word for the failures of others.
+        return "no_plan" if not self.tasks else "task_failed" if self.ran_to_its_end else "harness_error"
+
+    @property
+    def ran_to_its_end(self) -> bool:
+        return bool(self.conductor and NOT_MERGED in (self.conductor.detail or ""))
 
 
 def past(mission: Mission) -> Past:
@@ -122,14 +133,21 @@ def _standing(stored: Past, name: str, spawn: Spawn | None, blocker: str | None)
     if name in stored.merged:
         return {"status": "succeeded"}
     if spawn and not spawn.done:
-        return {"status": spawn.status}
+        returns = sum((each.task, each.branch) == (name, spawn.branch) for each in stored.returns)
+        return {
+            "status": spawn.status,
+            "detail": f"sent back by the merge queue{f' {returns} times' * (returns > 1)}" if returns else None,
+        }
     if failure and failure.get("spawn_id") == (spawn and spawn.id):
         ending = {"status": "failed", "reason": failure.get("reason"), "detail": as_text(failure.get("detail"))}
         ended_under = failure.get("conductor")
     elif spawn and spawn.status != "succeeded":
         ending, ended_under = {"status": spawn.status, "reason": spawn.error, "detail": spawn.detail}, spawn.parent_id
     elif spawn:
-        return {"status": "running" if live else "cancelled", "detail": "finished, and not merged yet"}
+        return {
+            "status": "running" if live else "cancelled",
+            "detail": "in the merge queue" if live else "finished, and not merged",
+        }
     elif blocker:
         return {"status": "skipped", "detail": f"it needs {blocker}"}
     else:

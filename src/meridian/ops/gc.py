@@ -53,5 +53,6 @@ def gc(
             cleanup.free(project, each)
         for name in result["worktrees"]:
             worktrees.remove(project, name)
+        cleanup.sweep_spawns(project)
         cleanup.sweep_home(project)
     return result

@@ -57,6 +57,7 @@ def run(
     """
     from meridian.mission import control
     from meridian.mission.record import Charter
+    from meridian.process import sandbox as os_sandbox
 
     flags = {key: value for key, value in keys._asdict().items() if value}
     if [plan_file is not None, plan is not None, bool((keys.goal or "").strip())].count(True) != 1:
@@ -73,6 +74,8 @@ def run(
         options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout}
         return relay.ask(project, "mission run", source | options)
     charter, warnings = control.examine(project, Charter(document, planner, sandbox, timeout=timeout), where)
+    if not (plan_only or "task" in document or sandbox == "full-access" or os_sandbox.available()):
+        warnings.append("there is no OS sandbox here, so the planner's checks run as you; --plan-only shows them first")
     warned = {"warning": "; ".join(warnings)} if warnings else {}
     if plan_only:
         return _plan_only(project, charter, path) | warned

@@ -23,6 +23,8 @@ _SETTLED = 600
 class Old(NamedTuple):
     spawn: Spawn
     paths: list[Path]
+    session: Path | None
+    """The worker's, if no later spawn went on with it."""
     size: int
 
 
@@ -31,29 +33,58 @@ def cutoff(age: float) -> str:
 
 
 def raw_output(project: Project, before: str) -> Iterator[Old]:
+    """Newest first, so the latest spawn of a worker's session decides whether that session goes."""
+    sessions = set(files.names(project.state / "worker"))
     for spawn in history.each(project):
+        has_session = spawn.harness_session_id in sessions
+        sessions.discard(spawn.harness_session_id or "")
         if spawn.done and (spawn.finished_at or "") <= before:
             # meridian-channel kept a second copy under `artifacts`.
             folders = project.folder(spawn.id), project.state / "artifacts" / spawn.id
-            sizes = {folder / name: files.size(folder / name) for folder in folders for name in _RAW}
-            if size := sum(sizes.values()):
-                yield Old(spawn, [path for path, each in sizes.items() if each], size)
+            paths = [path for folder in folders for name in _RAW if files.size(path := folder / name)]
+            # A person may take up a conversation at any time, and it has no report to go on from.
+            session = _session_folder(project, spawn) if has_session and spawn.kind == "child" else None
+            if size := sum(map(files.size, [*paths, *(session.rglob("*") if session else ())])):
+                yield Old(spawn, paths, session, size)
 
 
 def free(project: Project, old: Old) -> None:
     transcript.keep(project, old.spawn.id, transcript.messages(project, old.spawn))
     for path in old.paths:
         path.unlink(missing_ok=True)
+    if old.session and not locks.is_held(old.session / "lock"):
+        # With no session on record, `--continue` tells the agent the earlier task and report.
+        for spawn in history.select(project, harness_session_id=[old.session.name]):
+            history.update(project, spawn.id, harness_session_id="")
+        files.remove_folder(old.session)
+
+
+def _session_folder(project: Project, spawn: Spawn) -> Path | None:
+    folder = project.state / "worker" / (spawn.harness_session_id or "")
+    return folder if folder.is_dir() and project.holds(folder) else None
+
+
+def sweep_spawns(project: Project) -> None:
+    """Remove the files that killed processes left half-written."""
+    for path in (project.state / "spawns").glob("*/.*.tmp"):
+        if _is_settled(path, 10) and not locks.is_held(Folder(path.parent).lock):
+            path.unlink(missing_ok=True)
 
 
 def worktrees(project: Project, before: str) -> dict[str, str | None]:
-    """Each old spawn's worktree, with the reason to keep it if there is one."""
+    """The worktrees and branches of old spawns, missions and killed merges, each with any reason to keep it."""
     from meridian.workspace import worktrees as git_worktrees
 
     found: dict[str, str | None] = {}
-    for name in files.names(project.state / "worktrees"):
+    for name in git_worktrees.names(project):
         users = history.select(project, branch=[git_worktrees.PREFIX + name])
-        if users and all(each.done and (each.finished_at or "") <= before for each in users):
+        # A conductor has yet to merge the branch of a task that has ended.
+        missions = [name, *(each.mission_id for each in users if each.mission_id)]
+        users += history.select(project, mission_id=missions, kind=["mission"])
+        is_old = users and all(each.done and (each.finished_at or "") <= before for each in users)
+        if is_old and users[0].mission_id == name and users[0].status != "succeeded":
+            found[name] = f"`meridian mission resume {name}` needs {git_worktrees.PREFIX}{name}"
+        elif is_old or name.startswith(git_worktrees.SCRATCH):
             try:
                 found[name] = git_worktrees.reason_to_keep(project, name)
             except MeridianError as error:
@@ -83,8 +114,8 @@ def _is_live(state: Path, spawn_id: str) -> bool:
     return locks.is_held(Folder.of(project, spawn_id).lock) or bool(spawn and not spawn.done)
 
 
-def _is_settled(path: Path) -> bool:
+def _is_settled(path: Path, age: float = _SETTLED) -> bool:
     try:
-        return time.time() - os.stat(path).st_mtime > _SETTLED
+        return time.time() - os.stat(path).st_mtime > age
     except FileNotFoundError:
         return False

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from meridian.errors import MeridianError
+from meridian.text import one_line
 from meridian.workspace import changes, combine, snapshot
 from meridian.workspace.git import Repository
 
@@ -44,6 +45,11 @@ def made(repository: Repository, folder: Path, move: Move) -> Generator[None, No
     """Make the move, and take it back if the block fails. Git refuses if a file has changed since the plan."""
     with snapshot.staged(repository, folder) as index, ExitStack() as undo:
         repository.attempt("update-index", "-q", "--refresh", env=index)
+        if (trial := repository.attempt("read-tree", "-m", "-u", "--dry-run", *move.files, env=index))[0]:
+            raise MeridianError(
+                f"a file in {repository.top} is in the way, so nothing was changed: {one_line(trial[2], 200)}",
+                "If it is marked skip-worktree or assume-unchanged (`git ls-files -v`), unmark it. Then merge again.",
+            )
         for options, trees, env in (("-i", move.staged, None), ("-u", move.files, index)):
             repository.run("read-tree", "-m", options, *trees, env=env)
             undo.callback(repository.attempt, "read-tree", "-m", options, *trees[::-1], env=env)

@@ -121,6 +121,8 @@ def _run_one(
     ending = f"exit code {code}" if code else f"timed out after {duration(limit)}" if is_late else "stopped"
     if code == 127 and "MERIDIAN_CHECKOUTS" in env:
         ending += f"; {_LACKS}"
+    elif command.endswith(SANDBOXED):
+        ending += "; it had no network and could write only in its folder, unlike a check that the user names"
     text = output.excerpt.text() if code == 0 else f"{output.excerpt.text()}\n[{ending}]".lstrip("\n")
     return CheckResult(command, code == 0, secrets.mask(text, secrets.known(env)), code)
 

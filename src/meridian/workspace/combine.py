@@ -43,9 +43,9 @@ def empty_tree(repository: Repository) -> str:
     return repository.run("mktree")
 
 
-def is_merged_anywhere(repository: Repository, branch: str) -> bool:
-    """Whether each piece of work on a branch is also on another, as itself or as a copy."""
-    others = (f"--exclude={branch}", "--branches", "--remotes")
+def is_merged_anywhere(repository: Repository, branch: str, but: str = "") -> bool:
+    """Whether each piece of work on a branch is on another too, or a copy of it. The pattern `but` leaves some out."""
+    others = (f"--exclude={but or branch}", "--branches", "--remotes")
     if not repository.branch():
         others = (*others, "HEAD")
     only_here = commits.read(repository, f"refs/heads/{branch}", "--not", *others)

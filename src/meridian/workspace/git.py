@@ -82,6 +82,11 @@ class Repository(NamedTuple):
         """Git fails when one of its own locks is taken. On this one, callers wait their turn."""
         return locks.locked(self.lock_file(purpose))
 
+    def merge_lock_file(self, branch: str) -> Path:
+        import zlib
+
+        return self.lock_file(f"merge-{zlib.crc32(os.fsencode(branch)):x}")
+
     def lock_file(self, purpose: str) -> Path:
         return self.common / f"meridian-{purpose}.flock"
 

@@ -5,13 +5,13 @@ the branch either without the work or with all of it, and the same call again do
 """
 
 import os
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from meridian.errors import MeridianError
+from meridian.store import locks
 from meridian.store.project import Project
 from meridian.text import quote
 from meridian.workspace import carry, changes, checks, combine, commits, git, scratch, snapshot
@@ -68,7 +68,7 @@ def merge(project: Project, source: str, target: str, message: str, gate: Gate) 
     work = main.resolve(f"{source}^{{commit}}")
     if not work:
         raise MeridianError(f"there is no branch {source}", "See `git branch --all`.")
-    with main.lock(f"merge-{zlib.crc32(os.fsencode(target)):x}"):
+    with locks.locked(main.merge_lock_file(target)):
         for _ in range(_TRIES):
             if result := _attempt(project, main, work, _find(project, main, target), message, gate):
                 return result

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from meridian.store import files, locks
+from meridian.store import locks
 from meridian.store.project import Project
 from meridian.workspace import copies, git, worktrees
 from meridian.workspace.git import Repository
@@ -23,17 +23,11 @@ def checkout(project: Project, commit: str, copy: Sequence[str] = ()) -> Generat
             worktrees.fill(repository, main, copies.find(main, project.root, copy))
             yield worktrees.folder_in(project, repository)
         finally:
-            _discard(project, main, name)
+            worktrees.remove(project, name, force=True)
 
 
 def _sweep(project: Project, main: Repository) -> None:
     """Delete those whose process was killed."""
-    for name in files.names(project.state / "worktrees"):
-        if name.startswith(worktrees.SCRATCH) and not locks.is_held(main.lock_file(name)):
-            _discard(project, main, name)
-
-
-def _discard(project: Project, main: Repository, name: str) -> None:
-    worktrees.discard(main, worktrees.path_of(project, name))
-    with suppress(FileNotFoundError):
-        main.lock_file(name).unlink()
+    for name in worktrees.scratch_names(project, main):
+        if not locks.is_held(main.lock_file(name)):
+            worktrees.remove(project, name, force=True)

@@ -17,9 +17,10 @@ from meridian.workspace.git import GitError, Repository
 COPIED = "meridian-copied.json"
 """In a worktree's git folder: the paths that were copied in, which no snapshot of it holds."""
 
+_LITTER = "meridian-litter.json"
 _CACHES = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".tox/", ".coverage"),
-    *(".venv/", "node_modules/", ".eslintcache", ".DS_Store"),
+    *(".venv/", "node_modules/", ".eslintcache", ".DS_Store", ".aider.tags.cache.v*/"),
 )
 UNTRACKED = ("--others", "--exclude-standard", *(f"--exclude={name}" for name in (".meridian/", *_CACHES)))
 # Each snapshot would read a stray data set again, and store it in the user's repository.
@@ -96,6 +97,18 @@ def noting_litter(checkout: Path, litter: Path | None = None) -> Generator[None,
                 files.replace_json(note, files.read_json(note) | {path: stamp(repository.top / path) for path in left})
 
 
+def noted(repository: Repository) -> set[str]:
+    """The litter in one of our worktrees."""
+    return set(files.read_json(repository.git_dir / _LITTER))
+
+
+def count_as_work(repository: Repository, paths: Collection[str]) -> None:
+    """Let those of a worktree's litter that git tracks be in its snapshots after all."""
+    if paths and (tracked := set(paths) & set(git.split(repository.run("ls-files", "-z")))):
+        note = repository.git_dir / _LITTER
+        files.replace_json(note, {path: mark for path, mark in files.read_json(note).items() if path not in tracked})
+
+
 def copied_into(repository: Repository) -> set[str]:
     return set(as_list(files.read_json(repository.git_dir / COPIED).get("paths"))) if repository.ours else set()
 
@@ -105,7 +118,7 @@ def is_state(path: str) -> bool:
 
 
 def _litter_file(repository: Repository, named: Path | None) -> Path | None:
-    return repository.git_dir / "meridian-litter.json" if repository.ours else named
+    return repository.git_dir / _LITTER if repository.ours else named
 
 
 def _pending(repository: Repository, folder: Path, litter: Path | None) -> set[str]:
@@ -120,11 +133,11 @@ def _pending(repository: Repository, folder: Path, litter: Path | None) -> set[s
     untracked = [path for entry in listed if entry[0] == "?" for path in _unfold(repository, entry[2:])]
     paths = {entry[2:] for entry in listed if entry[0] != "?"}
     paths.update(path for path in untracked if repository.ours or stamp(repository.top / path)[1] < _LARGEST_STRAY)
-    noted = files.read_json(litter) if litter else {}
+    left = files.read_json(litter) if litter else {}
     return {
         path
         for path in paths
-        if not is_state(path) and not (path in noted and noted[path] == stamp(repository.top / path))
+        if not is_state(path) and not (path in left and left[path] == stamp(repository.top / path))
     }
 
 

@@ -34,8 +34,8 @@ def create(project: Project, name: str, *, source: Path, base: str | None = None
     extras = copies.find(origin, folder_in(project, origin), copy)
     start = _commit_named(main, base) if base else as_seen(origin, source, extras)
     with main.lock("worktrees"):
-        names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-        free = next(each for each in names if not _is_taken(project, main, each))
+        offered = (name if number == 1 else f"{name}-{number}" for number in count(1))
+        free = next(each for each in offered if not _is_taken(project, main, each))
         repository = register(project, main, free, "--no-track", "-b", PREFIX + free, start)
     fill(repository, origin, extras)
     return Worktree(repository.top, PREFIX + free, start, folder_in(project, repository))
@@ -93,7 +93,9 @@ def reason_to_keep(project: Project, name: str) -> str | None:
     tip = main.resolve(f"refs/heads/{branch}")
     if path.exists() and (unsaved := _unsaved(main, path, tip)):
         return f"{path} {unsaved}"
-    return f"{branch} has commits that are not merged" if tip and not combine.is_merged_anywhere(main, branch) else None
+    # A mission's branch has no folder, and each branch of its tasks holds its commits.
+    is_safe = not tip or combine.is_merged_anywhere(main, branch, but="" if path.exists() else f"{PREFIX}*")
+    return None if is_safe else f"{branch} has commits that are not merged"
 
 
 def remove(project: Project, name: str, *, force: bool = False) -> str | None:
@@ -102,11 +104,35 @@ def remove(project: Project, name: str, *, force: bool = False) -> str | None:
     if not force and (reason := reason_to_keep(project, name)):
         return reason
     main = git.require(project.root, "a worktree")
-    discard(main, path_of(project, name))
-    if main.resolve(f"refs/heads/{PREFIX}{name}"):
+    _discard(main, path_of(project, name))
+    if not name.startswith(SCRATCH) and main.resolve(f"refs/heads/{PREFIX}{name}"):
         with main.lock("worktrees"):
             main.run("branch", "--quiet", "-D", PREFIX + name)
+    for lock in (main.merge_lock_file(PREFIX + name), *[main.lock_file(name)] * name.startswith(SCRATCH)):
+        lock.unlink(missing_ok=True)
     return None
+
+
+def names(project: Project) -> list[str]:
+    """Of all that have a folder or a branch, and of the scratch ones."""
+    if not (main := git.locate(project.root)):
+        return files.names(project.state / "worktrees")
+    branches = main.attempt("for-each-ref", "--format=%(refname:lstrip=3)", f"refs/heads/{PREFIX}")[1]
+    return sorted({*files.names(project.state / "worktrees"), *branches.split(), *scratch_names(project, main)})
+
+
+def scratch_names(project: Project, main: Repository) -> set[str]:
+    """The lock file is made first and deleted last, so it is there whenever the process was killed."""
+    locked = (each.stem.removeprefix("meridian-") for each in main.common.glob(main.lock_file(f"{SCRATCH}*").name))
+    return {name for name in (*files.names(project.state / "worktrees"), *locked) if name.startswith(SCRATCH)}
+
+
+def require_prefix(main: Repository) -> None:
+    if main.resolve(f"refs/heads/{PREFIX[:-1]}"):
+        raise MeridianError(
+            f"git cannot have the branches {PREFIX}ID beside one named {PREFIX[:-1]}",
+            f"Rename it: `git branch -m {PREFIX[:-1]} try-{PREFIX[:-1]}`.",
+        )
 
 
 def path_of(project: Project, name: str) -> Path:
@@ -124,7 +150,10 @@ def register(project: Project, main: Repository, name: str, *start: str) -> Repo
     """Add an empty worktree. The caller holds the lock: git trips over another's half-written record."""
     project.prepare()
     path = path_of(project, name)
-    main.run("worktree", "add", "--quiet", "--no-checkout", *start[:-1], str(path), start[-1])
+    code, _, complaint = main.attempt("worktree", "add", "--quiet", "--no-checkout", *start[:-1], str(path), start[-1])
+    if code:
+        require_prefix(main)
+        raise main.failure("worktree", complaint)
     repository = git.registered(main, path)
     assert repository
     folder_in(project, repository).mkdir(parents=True, exist_ok=True)
@@ -139,7 +168,7 @@ def fill(repository: Repository, origin: Repository, extras: Sequence[str]) -> N
     redirect.link_packages(repository)
 
 
-def discard(main: Repository, path: Path) -> None:
+def _discard(main: Repository, path: Path) -> None:
     """Delete a worktree's folder and git's record of it. Git's own command would run `status` inside it."""
     import shutil
 
@@ -148,6 +177,11 @@ def discard(main: Repository, path: Path) -> None:
     if repository:
         with main.lock("worktrees"):
             shutil.rmtree(repository.git_dir, ignore_errors=True)
+    elif (
+        path.name.startswith(SCRATCH)
+        and not (record := main.common / "worktrees" / path.name).joinpath("gitdir").exists()
+    ):
+        shutil.rmtree(record, ignore_errors=True)
 
 
 def _open(path: Path) -> Repository:

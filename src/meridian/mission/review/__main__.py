@@ -1,6 +1,7 @@
 """Review one change for a supervisor: its question is a JSON object on stdin, and the answer one on stdout."""
 
 import json
+import signal
 import sys
 
 from meridian.errors import MeridianError, from_os_error
@@ -18,4 +19,6 @@ def answer(question: Json) -> Json:
 
 
 if __name__ == "__main__":
+    # So that a cancel removes the reviewer's copy.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     print(json.dumps(answer(parse_object(sys.stdin.buffer.read()))))

@@ -1,6 +1,7 @@
 """All that a review is about."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from meridian.shapes import Json, as_list, as_object, as_text
 from meridian.spawn import continuation, plan, prompt, review_terms
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.workspace import changes, git, patches, testfiles
+from meridian.workspace import changes, commits, git, patches, scratch, testfiles
 from meridian.workspace.changes import Changes
 from meridian.workspace.git import Repository
 
@@ -70,6 +71,12 @@ class Case(NamedTuple):
     @property
     def code_files(self) -> list[str]:
         return [path for path in self.changes.files if is_code(path)]
+
+    def checkout(self, tree: str) -> AbstractContextManager[Path]:
+        """The project's folder in a copy that lasts as long as the block."""
+        parents = list(filter(None, [self.repository.resolve("HEAD")]))
+        commit = self.repository.resolve(f"{tree}^{{commit}}")
+        return scratch.checkout(self.project, commit or commits.write(self.repository, tree, parents, "For a review"))
 
     def in_repository(self, path: str) -> str:
         return os.path.relpath(self.folder / path, self.repository.top)

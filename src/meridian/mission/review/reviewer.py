@@ -12,10 +12,10 @@ from meridian.mission.review.scoring import Finding
 from meridian.mission.review.screenshots import Page
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
+from meridian.shapes import as_list
 from meridian.spawn import launch, review_terms, route, waiting
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.text import one_line
-from meridian.workspace import snapshot
 
 _FAMILIES = {"claude": r"claude|sonnet|opus|haiku", "codex": r"gpt-|codex|\bo[134]\b", "gemini": r"gemini"}
 _TRIES = 2
@@ -47,13 +47,9 @@ def consult(case: Case, prompt: str, asked: Sequence[str], pages: Sequence[Page]
         timeout=case.settings.timeout,
         files=[str(page.picture) for page in pages if page.picture],
     )
-    # In a shared checkout, a change during the review could be anyone's.
-    before = snapshot.take(case.folder) if case.repository.ours else None
     opinions: list[Opinion] = []
     for choice in choices(case):
         opinions.append(_ask(case, request._replace(model=choice.model, harness=choice.harness), asked))
-        if before and snapshot.take(case.folder) != before:
-            return opinions[-1]._replace(verdict=None, problem="files changed while they were being reviewed")
         if opinions[-1].verdict:
             return opinions[-1]
     return opinions[-1]._replace(problem="; ".join(each.problem for each in opinions))
@@ -90,14 +86,21 @@ def _ask(case: Case, request: SpawnRequest, asked: Sequence[str]) -> Opinion:
         if spawn.status != "succeeded":
             return opinion._replace(problem=f"{name} failed: {spawn.error}: {one_line(spawn.detail or '', 200)}")
         try:
-            report = Folder.of(case.project, spawn.id).read_report() or ""
-            return opinion._replace(verdict=verdict.read(report, asked, material))
+            return opinion._replace(verdict=_verdict_of(Folder.of(case.project, spawn.id), asked, material))
         except verdict.Invalid as error:
             correction = f"\n\nAn earlier reply could not be used: {error}. Keep to the form."
             opinion = opinion._replace(problem=f"the reply of {name} is no verdict: {error}")
     return opinion
 
 
+def _verdict_of(folder: Folder, asked: Sequence[str], material: str) -> dict[str, Finding]:
+    if changed := as_list(folder.facts().get("changed_files")):
+        raise verdict.Invalid(f"the reviewer changed {one_line(', '.join(changed), 200)}, and must change no file")
+    return verdict.read(folder.read_report() or "", asked, material)
+
+
 def _run(case: Case, request: SpawnRequest) -> Spawn:
-    started = launch.start(case.project, request, Role(exempt=True))
-    return waiting.wait(case.project, [started.spawn])[0]
+    """In a copy, since not every harness can be kept from writing, and others may be editing a shared checkout."""
+    with case.checkout(case.head) as folder:
+        started = launch.start(case.project._replace(cwd=folder), request, Role(exempt=True))
+        return waiting.wait(case.project, [started.spawn])[0]

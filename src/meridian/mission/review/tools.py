@@ -17,7 +17,7 @@ from meridian.mission.review.scoring import Finding
 from meridian.process import sandbox
 from meridian.store import files
 from meridian.text import one_line, printable
-from meridian.workspace import checks, commits, git, scratch, snapshot
+from meridian.workspace import checks, git, snapshot
 
 _PLACE = r"\S:\d+:|\(\d+,\d+\):|^\s+\d+:\d+\s"
 _INSTALLED = (".venv/bin", "venv/bin", "node_modules/.bin")
@@ -71,7 +71,7 @@ def _run_found(case: Case, tool: Tool) -> Finding:
         after = _execute(case, command, folder, sandboxed)
     if after.passed:
         return Finding(True, f"`{tool.command}` passed")
-    with _checkout(case, case.base) as folder:
+    with case.checkout(case.base) as folder:
         before = _execute(case, command, folder, sandboxed)
     if before.passed or (before.complaints and not after.complaints):
         return Finding(False, f"`{tool.command}` failed:\n{after.excerpt}")
@@ -126,14 +126,7 @@ def _with_old_settings(case: Case, kind: Kind) -> Generator[Path, None, None]:
         old = git.split(repository.run("ls-tree", "-z", case.base, "--", *altered))
         repository.run("update-index", "-z", "--index-info", stdin=git.join(old), env=index)
         tree = repository.run("write-tree", env=index)
-    with _checkout(case, tree) as folder:
-        yield folder
-
-
-@contextmanager
-def _checkout(case: Case, tree: str) -> Generator[Path, None, None]:
-    commit = commits.write(case.repository, f"{tree}^{{tree}}", [], "For a review")
-    with scratch.checkout(case.project, commit) as folder:
+    with case.checkout(tree) as folder:
         yield folder
 
 

@@ -25,18 +25,23 @@ class Invalid(ValueError):
 def read(report: str, names: Sequence[str], material: str) -> dict[str, Finding]:
     """The finding for each of `names`. An object that is quoted, or that occurs in `material`, is no verdict.
 
-    Should a report hold several verdicts, a criterion passes only if none of them fails it.
+    Should a report hold several verdicts, a criterion passes only if none of them fails it. The last must be valid, or
+    a draft could stand for it.
     """
-    own_words, shown = re.sub(r"(?m)^\s*>.*$", "", report[-200_000:]), _letters(material)
+    own_words, shown = re.sub(r"(?m)^[ \t]*>.*$", "", report[-200_000:]), _letters(material)
     verdicts: list[dict[str, Finding]] = []
-    problem = Invalid('it holds no JSON object of its own with the key "goal_met"')
+    problem, rest = Invalid('it holds no JSON object of its own with the key "goal_met"'), own_words
     for text, candidate in _objects(own_words):
+        rest = own_words.rpartition(text)[2]
         try:
             if _letters(text) not in shown:
                 verdicts.append({name: _finding(name, candidate.get(name)) for name in names})
+                problem = None
         except Invalid as error:
             problem = error
-    if not verdicts:
+    if re.search(r'"goal_met"\s*:\s*\{', rest):
+        raise Invalid("its last object is not valid JSON")
+    if problem:
         raise problem
     return {name: next((v[name] for v in verdicts if v[name].passed is False), verdicts[-1][name]) for name in names}
 
@@ -58,7 +63,8 @@ def _finding(name: str, value: object) -> Finding:
     outcomes = [entry[key] for key in _OUTCOME_KEYS if key in entry]
     if not outcomes:
         raise Invalid(f'"{name}" must be an object with "evidence" and "passed"')
-    passed = _WORDS.get(outcomes[0].strip().lower(), "") if isinstance(outcomes[0], str) else outcomes[0]
+    said = [_WORDS.get(each.strip().lower(), "") if isinstance(each, str) else each for each in outcomes]
+    passed = False if any(each is False for each in said) else said[0]
     if not (isinstance(passed, bool) or (passed is None and name in MAY_NOT_APPLY)):
         raise Invalid(f'"passed" of "{name}" must be true or false')
     given = entry.get("evidence") or entry.get("reason")

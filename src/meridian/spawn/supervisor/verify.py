@@ -9,7 +9,9 @@ from meridian.spawn import prompt
 from meridian.spawn.supervisor import evidence, steps
 from meridian.spawn.supervisor.job import Job, Verdict
 from meridian.store import files
-from meridian.workspace import checks
+from meridian.workspace import checks, git, snapshot
+
+_DETAIL = 600
 
 
 class Judgement(NamedTuple):
@@ -19,12 +21,14 @@ class Judgement(NamedTuple):
 
 
 def judge(job: Job, report: str) -> Judgement:
-    job.remember(review={})
+    job.remember(review={}, judging="checks")
     if job.memo.get("worktree"):
         evidence.current(job)  # Committed first, so that what is checked is what would be merged.
     judgement = _check(job)
     if not judgement.verdict.reason and job.plan.checks.review:
+        job.remember(judging="review")
         judgement = _review(job, report)
+    job.remember(judging="")
     if judgement.verdict.reason and (stop := job.interruption()):
         return Judgement(stop)
     return judgement
@@ -44,16 +48,25 @@ def run_commands(job: Job, commands: Sequence[str]) -> list[checks.CheckResult]:
 
 
 def _check(job: Job) -> Judgement:
+    worktree = git.locate(job.cwd) if job.memo.get("worktree") else None
+    litter = snapshot.noted(worktree) if worktree else set[str]()
     results = run_commands(job, job.plan.checks.commands)
     job.remember(checks=[{"command": result.command, "passed": result.passed} for result in results])
     failed = [result for result in results if not result.passed]
     if not failed:
         return Judgement(Verdict())
+    if worktree:
+        # A formatter mends a file and fails. It will pass next time, so what it mended must be on the branch.
+        snapshot.count_as_work(worktree, snapshot.noted(worktree) - litter)
     feedback = prompt.join(
         *(prompt.material("This check failed", f"$ {result.command}\n{result.excerpt}") for result in failed),
         "Fix the cause, so that every check passes. Do not weaken the checks or their tests.",
     )
-    return Judgement(Verdict("checks", f"`{failed[0].command}` failed:\n{failed[0].excerpt[-600:]}"), feedback)
+    return Judgement(Verdict("checks", f"`{failed[0].command}` failed:\n{_last_lines(failed[0].excerpt)}"), feedback)
+
+
+def _last_lines(text: str) -> str:
+    return text if len(text) <= _DETAIL else text[-_DETAIL:].split("\n", 1)[-1]
 
 
 def _review(job: Job, report: str) -> Judgement:
