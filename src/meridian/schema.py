@@ -127,8 +127,8 @@ def check(field: Field, value: Any, label: str) -> Any:
     """A value from JSON or TOML, if it suits the field. `label` is what the user calls the field."""
     if field.kind == "list" and isinstance(value, str):
         value = [value]
-    if field.kind == "int" and isinstance(value, float) and value.is_integer():
-        value = int(value)
+    if field.kind == "int":
+        value = _whole(value)
     if not _suits(field.kind, value):
         is_quoted = isinstance(value, str) and _suits(field.kind, typed(field.kind, value))
         raise UsageError(
@@ -148,6 +148,11 @@ def check(field: Field, value: Any, label: str) -> Any:
         limits = [f"{word} {limit:g}" for word, limit in (("at least", low), ("at most", high)) if limit is not None]
         raise UsageError(f"{label} cannot be {value}", f"It must be {' and '.join(limits)}.")
     return tuple(value) if field.kind == "list" else value
+
+
+def _whole(value: Any) -> Any:
+    """JSON does not tell 5.0 from 5."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _suits(kind: Kind, value: Any) -> bool:
