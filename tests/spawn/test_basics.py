@@ -230,6 +230,7 @@ def test_log_follows_a_running_spawn(meridian):
     assert [reader.stdout.readline() for _ in range(2)] == ["[user] count\n", "[assistant] one\n"]
     meridian.write("go", "")
     assert reader.communicate()[0] == "[assistant] two\n"
+    assert meridian("spawn", "log", "p1", "-f", "--json").json()["messages"][-1]["content"] == "one\ntwo"
 
 
 def test_a_mark_in_a_folder_that_everyone_shares_makes_no_project(meridian, echo):

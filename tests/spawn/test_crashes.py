@@ -144,3 +144,11 @@ def test_a_failed_turn_stays_failed_when_its_fallback_never_starts(meridian):
     eventually(lambda: meridian.show("p2")["model"] == busy)
     kill_supervisor(meridian)
     assert meridian.wait("p2")["failure_detail"] == "BROKEN"
+
+
+def test_a_harness_that_outlives_its_wrapper_is_followed_but_not_what_it_left_behind(meridian):
+    started(meridian, script=f"sleep 300 & kill -9 $PPID; {GATED}")
+    meridian.write("go", "")
+    shown = meridian.wait("p1")
+    assert (shown["failure_reason"], shown["report_body"]) == ("orphaned", "the report")
+    eventually(lambda: not meridian.processes())

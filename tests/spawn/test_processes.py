@@ -188,6 +188,17 @@ def test_git_clean_does_not_cost_the_record(meridian):
     assert meridian.run("-m", meridian.harness("tidy", script), "-p", "x")["report_body"] == "kept"
 
 
+def test_a_spawn_whose_record_is_erased_stops_and_its_reader_is_told(meridian):
+    meridian.spawn("-m", meridian.harness("old", "echo started; sleep 300"), "-p", "x")
+    reader = meridian.start("spawn", "log", "p1", "-f", stderr=subprocess.PIPE)
+    reader.stdout.readline()
+    eventually((meridian.state / "spawns/p1/output.jsonl").exists)
+    meridian.git("clean", "-qxfd")
+    assert "the record of p1 was deleted" in reader.communicate()[1]
+    eventually(lambda: not meridian.processes())
+    assert list(meridian.home.glob(".meridian/run/*")) == []
+
+
 def test_a_stock_password_is_not_masked_in_prose(meridian):
     model = meridian.harness("echo", "cat")
     assert (

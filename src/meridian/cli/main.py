@@ -3,9 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from meridian import __version__, secrets
 from meridian.cli.parse import Call, parse
@@ -56,8 +56,9 @@ def _dispatch(call: Call) -> int:
     if config := call.options.get("config"):
         os.environ["MERIDIAN_CONFIG"] = os.path.abspath(config)
     result = call.operation.call(find_project(), call.arguments)
-    if result is not None:
-        _print(_render(call, result))
+    for part in cast(Iterator[Any], result) if isinstance(result, Iterator) else [result]:
+        if part is not None:
+            _print(_render(call, part))
     return call.operation.exit_code(result) if call.operation.exit_code else 0
 
 

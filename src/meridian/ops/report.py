@@ -1,8 +1,8 @@
 """Write and read reports."""
 
-import sys
 from typing import Annotated
 
+from meridian import inputs
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
 from meridian.records import history
@@ -12,7 +12,6 @@ from meridian.shapes import Json
 from meridian.spawn import reconcile, relay, turns, waiting
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.text import decode
 
 
 @operation("report create", text=lambda r: f"Wrote {r['report_path']}", tool="report_create", relayed=True)
@@ -23,7 +22,7 @@ def create(
     spawn_id: Annotated[str | None, Arg("The spawn; else the one that runs this", "--spawn")] = None,
 ) -> Json:
     """Write a spawn's report, which then stands instead of its last message."""
-    content = decode(sys.stdin.buffer.read()) if stdin else content
+    content = inputs.stdin() if stdin else content
     if not content.strip():
         raise UsageError("the report is empty", "Give its text, or pipe it in with --stdin.")
     if len(content) > turns.LONGEST_REPORT:

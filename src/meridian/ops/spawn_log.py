@@ -1,6 +1,6 @@
 """Read a spawn's transcript."""
 
-import sys
+from collections.abc import Iterator
 from typing import Annotated
 
 from meridian import secrets
@@ -10,7 +10,7 @@ from meridian.schema import Arg
 from meridian.shapes import Json
 from meridian.spawn import reconcile, transcript, waiting
 from meridian.store.project import Project
-from meridian.text import cut_middle, encode, printable
+from meridian.text import cut_middle
 
 _LONGEST_MESSAGE = 4000
 
@@ -21,7 +21,7 @@ def _line(role: str, text: str) -> str:
 
 def _text(result: Json) -> str:
     lines = [_line(each["role"], each["content"]) for each in result["messages"]]
-    if len(lines) < result["total_messages"]:
+    if len(lines) < result.get("total_messages", 0):
         lines.insert(0, f"(messages {result['showing']} of {result['total_messages']}; -n 0 shows all)")
     return "\n".join(lines) or "No messages yet."
 
@@ -33,9 +33,9 @@ def log(
     last: Annotated[int, Arg("How many of the latest messages; 0 for all", "-n --last", low=0)] = 3,
     offset: Annotated[int, Arg("Leave out this many of the latest first", low=0)] = 0,
     follow: Annotated[
-        bool, Arg("Print it all as text, and go on until the spawn ends", "-f --follow", local=True)
+        bool, Arg("Print all, and go on until the spawn ends; with --json, in lines", "-f --follow", local=True)
     ] = False,
-) -> Json | None:
+) -> Json | Iterator[Json]:
     """Show what was said and done in a spawn."""
     spawn = reconcile.find(project, spawn_id)
     if follow:
@@ -53,12 +53,11 @@ def log(
     }
 
 
-def _follow(project: Project, spawn: Spawn) -> None:
+def _follow(project: Project, spawn: Spawn) -> Iterator[Json]:
     follower = transcript.Follower(project)
-
-    def tick(spawns: list[Spawn]) -> None:
-        for message in follower.fresh(spawns[0]):
-            sys.stdout.buffer.write(encode(printable(secrets.mask(_line(*message))) + "\n"))
-        sys.stdout.flush()
-
-    tick(waiting.wait(project, [spawn], tick=tick))
+    while True:
+        if fresh := [{"role": each.role, "content": each.text} for each in follower.fresh(spawn)]:
+            yield secrets.mask_json({"spawn_id": spawn.id, "messages": fresh})
+        if spawn.done:
+            return
+        spawn = waiting.wait(project, [spawn], 0.5)[0]

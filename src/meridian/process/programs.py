@@ -3,8 +3,7 @@
 import os
 from contextlib import suppress
 
-# Claude Code sets the last one if the user has turned its sandbox on.
-_SANDBOX_SIGNS = ("MERIDIAN_SANDBOXED", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME")
+_SANDBOX_SIGNS = ("MERIDIAN_SANDBOXED", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
 
 
 def which(name: str, path: str | None = None) -> str | None:
@@ -19,6 +18,9 @@ def which(name: str, path: str | None = None) -> str | None:
 def in_sandbox() -> bool:
     """Whether a process started from here would be killed with this command, or have no network."""
     if any(map(os.environ.get, _SANDBOX_SIGNS)):
+        return True
+    # Claude Code's, which a user may turn on.
+    if os.environ.get("CLAUDECODE") and os.environ.get("SANDBOX_RUNTIME") == "1":
         return True
     # With its network on, Codex's Linux sandbox sets no variable, but it is still the first process of our namespace.
     if os.environ.get("CODEX_THREAD_ID"):

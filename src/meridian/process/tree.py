@@ -60,9 +60,10 @@ def members(mark: str, *, own_children: bool = False, known: Collection["Process
 
     found: list[Process] = []
     unmarked: dict[Process, tuple[int, int]] = {}
-    sessions: set[int] = set()
-    leaders = {process.pid for process in known}
-    for pid in psutil.pids():
+    pids = set(psutil.pids())
+    # The id of a session is not given out again while the session has a member, so it outlasts its leader.
+    leaders = {process.pid for process in known if process.pid not in pids or process.is_running()}
+    for pid in pids:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             with process.oneshot():
@@ -71,11 +72,9 @@ def members(mark: str, *, own_children: bool = False, known: Collection["Process
                 parent, session = process.ppid(), os.getsid(pid)
             if (theirs := _mark_of(process)) == mark or (theirs is None and process in known):
                 found.append(process)
-                # The id of a session is not given out again while the session has a member.
-                sessions |= {session} & leaders
             elif theirs is None:
                 unmarked[process] = parent, session
-    ours = {process.pid for process in found} | sessions
+    ours = {process.pid for process in found} | leaders
     adopter = os.getpid() if own_children else None
     while more := [each for each, kin in unmarked.items() if kin[0] == adopter or not ours.isdisjoint(kin)]:
         for process in more:

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
+from meridian.errors import NotFound
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, is_spawn_id
@@ -47,9 +48,19 @@ def wait(
 
             watch.until_released(pending, min(left, 0.5 if tick else 30))
         elif len(pending) == unfinished:
+            _require_records(project, spawns)
             # This process cannot give it a supervisor, or each new one dies, as on a full disk.
             setbacks += 1
             time.sleep(min(left, 0.02 * setbacks, 1))
+
+
+def _require_records(project: Project, spawns: Sequence[Spawn]) -> None:
+    stored = history.get_many(project, (spawn.id for spawn in spawns))
+    if erased := [spawn.id for spawn in spawns if spawn.id not in stored]:
+        raise NotFound(
+            f"the record of {', '.join(erased)} was deleted from {project.state}, as `git clean -x` would do",
+            "That stops a spawn. Look at what it changed, and start it again, perhaps with --worktree.",
+        )
 
 
 def uncollected(project: Project) -> list[Spawn]:

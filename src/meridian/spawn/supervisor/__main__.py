@@ -35,11 +35,11 @@ def supervise(job: Job) -> Spawn | None:
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
         verdict = Verdict("harness_error", f"internal fault: {error!r}; see supervisor.log")
-    if verdict.reason:
+    if verdict.reason or job.is_erased:
         job.end_processes()
         feed.end_stray(job)
     queueing.free_slot(job)
-    return finalize(job, verdict)
+    return job.private.remove() if job.is_erased else finalize(job, verdict)
 
 
 def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
@@ -52,7 +52,7 @@ def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
     project = find_project()
     if not (spawn := history.get(project, spawn_id)) or spawn.done:
         return
-    job = Job(project, spawn, mark, first=mode == "start", ticket=_TICKET if descriptors == "2" else None)
+    job = Job(project, spawn, mark, first=mode == "start", lock=_LOCK, ticket=_TICKET if descriptors == "2" else None)
     ended = supervise(job)
     os.close(_LOCK)
     if ended:

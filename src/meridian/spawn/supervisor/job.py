@@ -38,11 +38,22 @@ class Verdict(NamedTuple):
 
 
 class Job:
-    def __init__(self, project: Project, spawn: Spawn, mark: str, *, first: bool, ticket: int | None = None) -> None:
+    def __init__(
+        self,
+        project: Project,
+        spawn: Spawn,
+        mark: str,
+        *,
+        first: bool,
+        lock: int | None = None,
+        ticket: int | None = None,
+    ) -> None:
         self.project, self.spawn, self.folder = project, spawn, Folder.of(project, spawn.id)
         self.first = first
         """Only the first supervisor has the caller's credentials, so only it may start an agent."""
         self.ticket = ticket
+        # Some file systems count no links at all.
+        self._lock = lock if lock is not None and os.fstat(lock).st_nlink else None
         held = plan.of(project, spawn.id, mark)
         self.has_plan = held is not None
         # Without its plan, as in a copy of the project, a spawn is judged from its output and nothing is run.
@@ -75,6 +86,11 @@ class Job:
         """Since it left the queue. The monotonic clock is shared by all processes, and stops while a laptop sleeps."""
         return max(0, time.monotonic() - as_number(self.memo["clock"])) if "clock" in self.memo else 0
 
+    @property
+    def is_erased(self) -> bool:
+        """As by `git clean -x`. Nobody can wait for it or cancel it then, and its id may be given out again."""
+        return self._lock is not None and not os.fstat(self._lock).st_nlink and not self.memo.get("interactive")
+
     def remember(self, **notes: object) -> None:
         self.memo |= notes
         if self.has_plan:
@@ -90,6 +106,8 @@ class Job:
 
     def interruption(self) -> Verdict | None:
         """Why the spawn must stop now, whatever it is doing. Call it often: it also answers the agent's requests."""
+        if self.is_erased:
+            return Verdict("orphaned", "its folder was deleted")
         self._serve()
         if self.folder.path.exists():
             self.project.prepare()  # `git clean` removes the .gitignore, and a second one would take everything.

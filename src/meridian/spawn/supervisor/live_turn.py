@@ -114,11 +114,10 @@ class LiveTurn:
             if self._wrapper:
                 self._wrapper.wait(0.05)
         except subprocess.TimeoutExpired:
-            runs_on = True
+            runs_on = True  # Its lock file was deleted.
         if outcome.exit_code(self.job, self.turn) is not None:
             return False
-        # Its lock file was deleted, as `git clean -x` does; or the wrapper was killed, and perhaps not the harness.
-        return runs_on or bool(tree.members(self.job.plan.mark))
+        return runs_on or wrapper.is_outlived(self.job)
 
     def _pause(self) -> None:
         pause = 0.05 if time.monotonic() - self._active < 1 else 0.25

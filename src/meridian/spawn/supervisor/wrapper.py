@@ -13,9 +13,10 @@ from pathlib import Path
 from meridian.process import tree
 from meridian.records.folder import Folder
 from meridian.spawn.supervisor.job import Job
-from meridian.store import locks
+from meridian.store import files, locks
 
 _WRAPPER = 'o=$1 e=$2 x=$3; shift 3; exec 9<>"$x"; "$@" 9>&- >>"$o" 2>>"$e"; echo $? >&9'
+_NOTE_PID = ("/bin/sh", "-c", 'echo $$ >"$1"; shift; exec "$@"', "sh")
 # With no subreaper, only the wrapper's session leads to a stray whose mark cannot be read. So the wrapper frees its
 # locks and stays until a supervisor ends it with the rest; if none comes, it ends its own process group.
 _STAY = "; exec <&- >&- 2>&- 9>&-; command -p sleep 5; kill -s KILL 0"
@@ -29,8 +30,10 @@ def start(
         stack.callback(os.close, stdin)
         lock = take_lock(job.folder, exit_file)
         stack.callback(os.close, lock)
+        _pid_file(job).unlink(missing_ok=True)
+        harness = [*_NOTE_PID, _pid_file(job), *argv]
         return subprocess.Popen(
-            ["/bin/sh", "-c", script, name, job.folder.output, job.folder.stderr, exit_file, *argv],
+            ["/bin/sh", "-c", script, name, job.folder.output, job.folder.stderr, exit_file, *harness],
             cwd=job.cwd,
             env=env,
             stdin=stdin,
@@ -38,6 +41,16 @@ def start(
             stderr=subprocess.DEVNULL if job.ticket is None else job.ticket,
             start_new_session=True,
         )
+
+
+def is_outlived(job: Job) -> bool:
+    """Whether the harness of a killed wrapper still runs. What it left in the background does not count."""
+    pid = (files.read_text(_pid_file(job)) or "").strip()
+    return any(pid in ("", str(process.pid)) for process in tree.members(job.plan.mark))
+
+
+def _pid_file(job: Job) -> Path:
+    return job.private.path / "harness.pid"
 
 
 def take_lock(folder: Folder, exit_file: Path) -> int:
