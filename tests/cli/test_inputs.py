@@ -38,6 +38,15 @@ def test_a_file_may_be_named_as_windows_spells_it(meridian):
     assert "- docs/my plan.md\n" in planned["composed_prompt"]
 
 
+def test_a_named_file_that_git_ignores_reaches_a_worktree_and_is_not_committed(meridian):
+    meridian.write(".gitignore", "local/\n")
+    meridian.write("local/spec [1].md", "The spec.")
+    model = meridian.harness("reader", "cat local/*; touch made")
+    shown = meridian.run("-m", model, "-p", "Go", "-f", "local/spec [1].md", "--worktree")
+    assert (shown["report_body"], shown["changed_files"]) == ("The spec.", ["made"])
+    assert "local" not in meridian.git("ls-tree", "--name-only", shown["branch"])
+
+
 @pytest.mark.parametrize(
     ("text", "line", "advice"),
     [

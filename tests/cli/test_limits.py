@@ -21,7 +21,7 @@ SPAWN = ("spawn", "-m", "echo:m")
         ("Further tries after a failed check", "100", (*SPAWN, "-p", "Go", "--retries", "101"), 0),
         ("Depth", "16", ("config", "set", "max_depth", "17"), 0),
         ("A message (`spawn send`)", "4,000,000", ("spawn", "send", "p1", "-"), 4_000_001),
-        ("A TOML file: config or plan", "16 MiB", ("--config", "input", "config", "show"), (16 << 20) + 1),
+        ("A config file", "16 MiB", ("--config", "input", "config", "show"), (16 << 20) + 1),
         ("A note in memory; for a mission", "8,000", ("memory", "add", "-"), 8001),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -13,7 +13,7 @@ from meridian.harness import base
 from meridian.harness.base import Launch
 from meridian.process.detach import python
 from meridian.records.spawn import Spawn
-from meridian.spawn import lineage, route
+from meridian.spawn import lineage, prompt, route
 from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Notices, Target
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.project import Project
@@ -127,12 +127,21 @@ def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spaw
     branch = earlier.branch if earlier else None
     if role.program or not (request.worktree or request.on or branch):
         return Isolation()
+    import glob
+
     from meridian.config.sections import worktree
     from meridian.workspace import git
 
     git.require(project.checkout, "a worktree")
     configured = settings.read(project, worktree.Settings)
-    return Isolation(True, role.base, branch, configured.copy, configured.setup)
+    # The prompt names these by relative paths, and git would not bring one that it ignores. A node gets them otherwise.
+    named = () if request.on else (prompt.existing(project, name) for name in request.files)
+    inside = (
+        path.relative_to(project.checkout) for path in named if path.is_file() and path.is_relative_to(project.checkout)
+    )
+    return Isolation(
+        True, role.base, branch, (*configured.copy, *(glob.escape(str(path)) for path in inside)), configured.setup
+    )
 
 
 def budgets(request: SpawnRequest, above: lineage.Parent, mark: str) -> list[Budget]:
