@@ -32,6 +32,7 @@ def edited(data, old, new):
         (b"if a:\n    b()\n", "\tb()", "\tif c:\n\t\tb()", b"if a:\n    if c:\n        b()\n"),
         (b"    if a:  \n        b()\n", "if a:\n    b()", "if a:\n    c()", b"    if a:  \n        c()\n"),
         (b"if a:\n        b()\n", "    b()", "    b()\n    c()", b"if a:\n        b()\n        c()\n"),
+        ("e\u0301\nb\n".encode(), "é\nb", "é\nc", "e\u0301\nc\n".encode()),
         (b"x = 1\n", "1", r"\1 \g<0>", b"x = \\1 \\g<0>\n"),
     ],
 )

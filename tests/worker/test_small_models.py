@@ -145,3 +145,9 @@ def test_a_later_turn_leans_on_the_first_only_where_it_must():
 
     assert read("Fix a.py", "Go on") == read("What is in a.py?", "Fix it") == ("bug_fix", ["a.py"])
     assert read("Fix a.py", "Add docstrings to b.py") == ("docstring_pass", ["b.py"])
+
+
+def test_the_smallest_models_get_no_tools_for_small_talk(worker, model):
+    model.parameters = 10**9
+    assert worker("Hello!", task="Say hello", **CONSTRAINED).report == "Hello!"
+    assert "response_format" not in model.requests[0]

@@ -60,7 +60,7 @@ class Caller:
     def ask(self, instruction: str, material: str, max_tokens: int | None = None) -> str:
         """A question outside the conversation. The material is cut to fit."""
         while True:
-            request = Request([Message("user", f"{material}\n\n{instruction}")], max_tokens=max_tokens)
+            request = Request([Message("user", f"{material}\n\n{instruction}".lstrip("\n"))], max_tokens=max_tokens)
             if self.model.count(request) <= self.prompt_limit:
                 return self.reply(request).text
             if len(material) < 200:

@@ -23,6 +23,7 @@ from meridian.worker.transcript import Action, Transcript
 _TRIES = 3
 _TINY = 3e9
 _LONGEST_ANSWER = 300
+_LOOKS = 2
 _SIMPLER: dict[ToolProtocol, ToolProtocol] = {"native": "constrained", "constrained": "text"}
 _GARBLED = "Your tool call could not be read, so nothing was run. Send it again, and keep it short."
 
@@ -77,10 +78,11 @@ class Mind:
             return rails.obvious_move(task, done, files, self._text_of) if "write_file" in offered else None
         if "read_file" in offered and (move := rails.reading_for(task, done, files)):
             return move
-        read = [each for each in done if each.call.name == "read_file" and not each.failed]
+        if not (task.is_small_talk or len(done) >= _LOOKS or any(each.call.name == "read_file" for each in done)):
+            return None
         # As with writing, a fresh prompt does far better than the conversation.
-        material = "\n\n".join(f"{each.arguments.get('path')}:\n{quote(each.result or '')}" for each in read)
-        answer = self._caller.ask(f"{task.text}\nAnswer briefly.", material, _LONGEST_ANSWER).strip() if read else ""
+        material = "\n\n".join(f"{each.subject}:\n{quote(each.result or '')}" for each in done if not each.failed)
+        answer = self._caller.ask(f"{task.text}\nAnswer briefly.", material, _LONGEST_ANSWER).strip()
         return Move(answer) if answer else None
 
     def _read(self, reply: Reply) -> Move:

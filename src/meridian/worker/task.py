@@ -10,13 +10,14 @@ _CLASSES: dict[Kind, str] = {
     "docstring_pass": r"\b(write|add|update)( [\w-]+){0,3} (docstrings?|comments?|documentation)\b",
     "refactor": r"\b(refactor|rename|extract|inline|simplify|move|replace)\b",
     "bug_fix": r"\b(fix|repair|correct)\b|\bmake\b.{1,60}\bpass\b",
-    "feature": r"\b(add|create|write|implement|change|update|remove|delete|edit|make)\b",
+    "feature": r"\b(add|create|generate|write|implement|change|update|remove|delete|edit|make)\b",
 }
 _VERB = (
     r"(?:add|build|change|convert|create|delete|document|extract|fix|implement|make|migrate|move|refactor|remove"
     r"|rename|replace|rewrite|run|split|update|write)\b"
 )
-_TELL = r"(explain|describe|summari[sz]e|review|list|tell me)\b"
+_SMALL_TALK = r"(say|reply|hello|hi|thanks|thank you)\b"
+_TELL = rf"({_SMALL_TALK}|(explain|describe|summari[sz]e|review|list|tell me)\b)"
 _QUESTION = rf"\s*((what|why|how|where|which|who|when|is|are|does|did)\b|{_TELL})"
 _FILE = r"(?<![\w/.@-])(?:\.?/)?(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z][A-Za-z0-9]{0,4}(?![\w(/]|\.\w)"
 _TEST_FILE = r"(^|/)(tests?/|test_[^/]*$|test\.\w+$)|[._](test|spec)\.\w+$"
@@ -47,6 +48,10 @@ class Task(NamedTuple):
         return bool(is_question) and not re.search(
             rf"(\b(and|then|also|please|you)|[.,;:?\n]) *{_VERB}", self.text, re.I
         )
+
+    @property
+    def is_small_talk(self) -> bool:
+        return self.only_asks and not self.files and bool(re.fullmatch(rf"{_SMALL_TALK}.{{0,40}}", self.text, re.I))
 
     def narrowed_to(self, part: str) -> str:
         """One part, with what the task says around its list, which holds for every part."""

@@ -34,9 +34,12 @@ class Action:
         return parse_object(self.call.arguments)
 
     @property
+    def subject(self) -> str:
+        return one_line(as_text(next(iter(self.arguments.values()), "")), 70)
+
+    @property
     def headline(self) -> str:
-        subject = one_line(as_text(next(iter(self.arguments.values()), "")), 70)
-        return f"{self.number}. {self.call.name} {subject}{' (failed)' * self.failed}"
+        return f"{self.number}. {self.call.name} {self.subject}{' (failed)' * self.failed}"
 
 
 class Step(NamedTuple):

@@ -33,7 +33,7 @@ def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], file
         if len(tried) >= _TRIES_WITHOUT_A_CHANGE:
             return None
         if action.name == "write_file":
-            if task.only_asks or (task.kind == "other" and not task.files and not done):
+            if task.only_asks:
                 return None
             settled = "" if last_change < 0 or is_broken or _met_failure(since) else done[last_change].changed
             meant = targets(task, done, files)
@@ -53,7 +53,7 @@ def targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[st
     if task.kind == "test_gen":
         return [name for name in named if is_test_file(name)] or None
     if task.kind in ("feature", "other"):
-        return list(dict.fromkeys(named + read)) if named else None
+        return list(dict.fromkeys(named + read)) if named or task.kind == "other" else None
     if not _is_all(files):
         return None
     candidates = [name for name in dict.fromkeys(named + read) if name in files or task.kind == "refactor"]

@@ -1,5 +1,6 @@
 """Replace one piece of a text: exactly, then regardless of white space, and never where there is doubt."""
 
+import unicodedata
 from itertools import pairwise
 
 from rapidfuzz import fuzz
@@ -65,7 +66,7 @@ def _replace_lines(text: str, old: str, new: str, name: str) -> str | None:
 
 
 def _key(line: str) -> str:
-    return " ".join(line.split())
+    return unicodedata.normalize("NFC", " ".join(line.split()))
 
 
 def _indent(line: str) -> str:
