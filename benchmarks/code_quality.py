@@ -26,10 +26,10 @@ DEFAULT = "Keywords, the default"
 # For each: the tiers that the config has on, and the arguments.
 RUNS = {
     DEFAULT: ((), {"limit": 10}),
-    "Cascade with meaning": (("MEANING",), {"limit": 10}),
+    "Cascade with meaning": (("SEMANTIC",), {"limit": 10}),
     "Cascade with the graph": (("GRAPH",), {"limit": 10}),
-    "Cascade with both": (("MEANING", "GRAPH"), {"limit": 10}),
-    "`--meaning` on every query": ((), {"limit": 10, "meaning": True}),
+    "Cascade with both": (("SEMANTIC", "GRAPH"), {"limit": 10}),
+    "`--semantic` on every query": ((), {"limit": 10, "semantic": True}),
     "`--graph` on every query": ((), {"limit": 10, "graph": True}),
 }
 
@@ -51,7 +51,7 @@ def unpack(corpus, user):
 
 
 def score(project, queries, tiers, arguments):
-    os.environ.update({f"MERIDIAN_CODE_{tier}": str(tier in tiers) for tier in ("MEANING", "GRAPH")})
+    os.environ.update({f"MERIDIAN_CODE_{tier}": str(tier in tiers) for tier in ("SEMANTIC", "GRAPH")})
     for query in queries:
         hits = code.search(project, query["query"], **arguments)["results"]
         yield ndcg([hit["path"] for hit in hits], query["relevant"])

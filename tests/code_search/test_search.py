@@ -111,13 +111,13 @@ def test_each_kind_of_edge_is_followed(meridian, project, seed, neighbour):
 
 def test_a_missing_model_is_said_once_and_keywords_still_answer(meridian):
     meridian.env["MERIDIAN_EMBEDDING_DOWNLOAD"] = "0"
-    first, second = (meridian("code", "search", "login", "--meaning") for _ in range(2))
+    first, second = (meridian("code", "search", "login", "--semantic") for _ in range(2))
     assert "is not on this machine" in first.stderr
     assert (second.stderr, second.stdout) == ("", meridian("code", "search", "login").stdout)
 
 
 def test_a_broken_model_is_named(meridian):
-    result = meridian("code", "search", "login", "--meaning", env={"MERIDIAN_EMBEDDING_MODEL": "./shop"})
+    result = meridian("code", "search", "login", "--semantic", env={"MERIDIAN_EMBEDDING_MODEL": "./shop"})
     assert ("did not load" in result.stderr, "accounts.py" in result.stdout) == (True, True)
 
 

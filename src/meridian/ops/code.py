@@ -19,7 +19,7 @@ def _hits_text(result: Json) -> str:
         f"{hit['path']}:{hit['start_line']}-{hit['end_line']} {hit['symbol']}".rstrip() + f"\n  {hit['snippet']}"
         for hit in result["results"]
     ]
-    return "\n".join(rows) or "No code matches. Try other words, --meaning, or `meridian code map`."
+    return "\n".join(rows) or "No code matches. Try other words, --semantic, or `meridian code map`."
 
 
 def _symbols_text(result: Json) -> str:
@@ -55,13 +55,13 @@ def search(
         int | None, Arg("How many results; by default those that score near the best", "-n --limit", low=1)
     ] = None,
     path: Under = "",
-    meaning: Annotated[bool, Arg("Also rank by meaning, with the embedding model: slower")] = False,
+    semantic: Annotated[bool, Arg("Also rank by meaning, with the embedding model: slower")] = False,
     graph: Annotated[bool, Arg("Also show what the best hits call, import, inherit and are used by")] = False,
 ) -> Json:
     """Find the code that best matches a query."""
     from meridian.search.code import cascade
 
-    insist = cascade.Tiers(meaning, graph)
+    insist = cascade.Tiers(semantic, graph)
     hits = cascade.search(project, _required(query, "query"), limit, _relative(project, path), insist=insist)
     keys = ("path", "start_line", "end_line", "score", "symbol")
     return {"results": [{key: getattr(hit, key) for key in keys} | {"snippet": hit.line} for hit in hits]}

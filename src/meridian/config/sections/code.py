@@ -6,7 +6,9 @@ from meridian.schema import Arg
 
 
 class Settings(NamedTuple):
-    meaning: Annotated[bool, Arg("Rerank the best files with the embedding model", env="MERIDIAN_CODE_MEANING")] = False
+    semantic: Annotated[bool, Arg("Rerank the best files with the embedding model", env="MERIDIAN_CODE_SEMANTIC")] = (
+        False
+    )
     graph: Annotated[
         bool, Arg("Follow calls, imports, inheritance and containment from the best hits", env="MERIDIAN_CODE_GRAPH")
     ] = False
