@@ -59,7 +59,7 @@ def open_index(project: Project, database: Database) -> SpawnIndex:
 
 
 def find(reports: SpawnIndex, project: Project, request: finder.Request) -> finder.Answer:
-    is_small = len(reports.select(request.conditions, _QUICKLY_CHECKED + 1)) <= _QUICKLY_CHECKED
+    is_small = len(reports.select({}, _QUICKLY_CHECKED + 1)) <= _QUICKLY_CHECKED
     answer = finder.find(reports, request._replace(fresh=request.fresh or is_small), _NEWEST_CHECKED)
     if answer.checked_all or not answer.reading.terms:
         return answer
