@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from meridian.harness import base, journals, machine
+from meridian.harness import base
+from meridian.ops._doctor import journals, machine
 from meridian.records import history
 from meridian.store.journal import Journal
 from support import REPOSITORY, eventually

@@ -101,8 +101,10 @@ def test_opencode_does_not_wait_hours_for_a_subscription():
     assert failures.futile(line)[:3] == ("quota", "AI_APICallError: The usage limit has been reached", True)
 
 
-def test_an_mcp_server_that_wants_a_login_is_no_reason_to_give_up():
+def test_a_refusal_that_a_harness_works_around_is_no_reason_to_give_up():
     assert failures.futile("ERROR codex_api: unexpected status 401 Unauthorized")
+    # Behind a proxy that refuses WebSockets, Codex falls back to HTTPS.
+    assert not failures.futile("unexpected status 403 Forbidden, url: wss://example.com/responses")
     assert not failures.futile('ERROR rmcp::transport::worker: AuthRequired(error_description="Unauthorized")')
 
 

@@ -13,7 +13,7 @@ _SPENT = (
 )
 _THROTTLED = r"(status|error|http|code)\W{0,3}429\b|^\W*429\b|rate.?limit|too many requests"
 _AUTH = (
-    r"(status|error|http|code)\W{0,3}401\b|status 403|unauthori[sz]ed|authentication.?(error|failed)|not logged in"
+    r"(status|error|http|code)\W{0,3}401\b|unauthori[sz]ed|authentication.?(error|failed)|not logged in"
     r"|(invalid|incorrect|missing).{0,12}api.?key|api.?key.{0,20}(invalid|missing)|failed to authenticate|run /login"
     r"|missing environment variable|login expired|sign in again"
 )
@@ -26,7 +26,7 @@ _OUTAGE = (
 def reason(message: str, status: float = 0) -> Reason:
     if status in (402, 429) or re.search(_SPENT, message, re.I):
         return "quota"
-    if status in (401, 403) or re.search(_AUTH, message, re.I):
+    if status in (401, 403) or re.search(f"{_AUTH}|status 403", message, re.I):
         return "auth"
     return "quota" if re.search(_THROTTLED, message, re.I | re.M) else "harness_error"
 
