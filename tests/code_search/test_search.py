@@ -126,7 +126,7 @@ def test_the_cascade_goes_on_to_meaning_only_when_in_doubt(meridian, find):
     meridian.env |= minilm.variables()
     vectors = meridian.state / "cache/vectors.sqlite"
     assert find("authentication credentials") == []
-    meridian.configure("[code]\nmeaning = true\ngraph = true")
+    meridian.configure("[code]\nsemantic = true\ngraph = true")
     assert paths(find("login")) == ["shop/accounts.py"]
     assert not vectors.exists()
 
