@@ -65,6 +65,7 @@ def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, mode
             unused = (await agent.new_session(str(meridian.root), mcp_servers=[])).session_id
             response = await agent.prompt(session, said("Fix src/calc.py, then write a log"))
         assert (response.stop_reason, response.usage.input_tokens) == ("end_turn", 400)
+        assert "The user is in the folder src/." in model.requests[0]["messages"][0]["content"]
         assert editor.text().startswith("It adds now.")
         assert [[e.status for e in plan.entries] for plan in editor.of("plan")][-1] == ["completed", "completed"]
         assert [(call.kind, call.name, call.title) for call in editor.of("tool_call")] == [

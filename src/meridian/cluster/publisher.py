@@ -18,14 +18,15 @@ class Publisher:
     """It goes on from where an earlier node left the ref, so the caller reads one unbroken stream."""
 
     def __init__(self, target: Exchange, commit: str) -> None:
-        self._target, self.commit = target, commit
+        self._target = target
+        self.commit: str = commit
         names = target.repository.run("ls-tree", "--name-only", commit).splitlines()
         self.is_final = exchange.OUTCOME in names
         self.batches = sum(name.startswith(exchange.EVENTS) for name in names)
         spent = target.read(commit, _SPENT.__eq__)[_SPENT] if _SPENT in names else "[]"
         self.spent_before = self._spent = Usage(*json.loads(spent))
         """By nodes that had the task earlier."""
-        self._draft = commit
+        self._draft: str = commit
         self._events: list[Json] = []
         self._files: dict[str, bytes] = {}
         self._unsent: dict[str, bytes] = {}

@@ -18,7 +18,7 @@ from meridian.records.folder import Folder
 from meridian.records.sessions import Session
 from meridian.records.spawn import Spawn
 from meridian.search.memory import handoff
-from meridian.spawn import choose, continuation, lineage, route
+from meridian.spawn import choose, continuation, lineage, prompt, route
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
@@ -77,7 +77,8 @@ class Conversation:
             work=session.active_work_id or self.settings.work,
         )
         with _environment({"MERIDIAN_CHAT_ID": session.chat_id, **_variables(self.servers)}):
-            briefing = _briefing(self.project, request.work) if self._as_primary else ""
+            state = _briefing(self.project, request.work) if self._as_primary else ""
+            briefing = prompt.join(_whereabouts(self.project), state)
             self.latest, warnings = chat_say.start(self.project, request, briefing=briefing)
         self.turn, self._forks = Turn(self.project, self.latest, self.allowed), False
         fresh = [warning for warning in warnings if warning not in self._warned]
@@ -149,6 +150,12 @@ def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> 
         sandbox=lineage.level(lineage.parent(project), named, choices.level(request.sandbox or usual or "full-access")),
         work=work.slug(request.work) if request.work else work.active(project),
     )
+
+
+def _whereabouts(project: Project) -> str:
+    """The worker's paths start at the top of the project, wherever the person is."""
+    is_below = project.cwd != project.checkout and project.cwd.is_relative_to(project.checkout)
+    return f"The user is in the folder {project.cwd.relative_to(project.checkout)}/." if is_below else ""
 
 
 def _briefing(project: Project, work_id: str | None) -> str:

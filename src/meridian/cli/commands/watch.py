@@ -31,7 +31,7 @@ def watch(
 
     tree = Tree(project, spawn_id, limit)
     if once or not (os.isatty(0) and os.isatty(1)):
-        return {"spawns": tree.rows()}
+        return {"spawns": [{key: row[key] for key in row if key != "branch_lines"} for row in tree.rows()]}
     from meridian.terminal import watch
 
     watch.run(tree)
