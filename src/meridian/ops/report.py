@@ -52,7 +52,7 @@ def show(
     spawn = reconcile.find(project, _named(spawn_id))
     folder = Folder.of(project, spawn.id)
     if (report := folder.read_report()) is None:
-        verb = "log" if spawn.done else "wait"
+        verb = "show" if spawn.done else "wait"
         raise MeridianError(
             f"{spawn.id} has no report; its status is {spawn.status}", f"Try `meridian spawn {verb} {spawn.id}`."
         )

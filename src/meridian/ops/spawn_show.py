@@ -22,6 +22,7 @@ def _one(shown: Json) -> str:
         "Status": shown["status"] + ("" if shown["exit_code"] is None else f" (exit {shown['exit_code']})"),
         "Model": f"{shown['model']} ({shown['harness']})",
         "On": shown["on"] and shown["on"] + (f" ({shown['node']})" if shown["node"] else ""),
+        "Started": not shown["finished_at"] and shown["started_at"],
         "Duration": _spawns.took(shown["duration_secs"]),
         "Parent": shown["parent_id"],
         "Continues": shown["continues"],

@@ -149,11 +149,10 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
 
 def _note(job: Job, run: LiveTurn) -> None:
     progress, memo = run.progress, job.memo
-    job.report = prompt.join(memo.get("said_before"), progress.said) or job.report
+    job.report = prompt.join(memo.get(f"said_before_{run.turn.number}"), progress.said) or job.report
     job.facts |= progress.facts
     job.remember(
         session=progress.session or (memo.get("session") if run.turn.resumed else None),
-        said_before="",
         heard=sorted({*memo.get("heard", ()), *progress.heard}),
         denials=list(dict.fromkeys([*memo.get("denials", ()), *progress.denials])),
         harness_exit_code=outcome.exit_code(job, run.turn),
@@ -172,7 +171,7 @@ def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
     step = _go_on(job, "")
     if step.session and (report := job.folder.read_report() or job.report):
         # The agent will answer only the message, and its findings so far must stay in the report.
-        job.remember(said_before=secrets.mask(report))
+        job.remember(**{f"said_before_{job.memo['turn'][0] + 1}": secrets.mask(report)})
     return step
 
 
