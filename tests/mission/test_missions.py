@@ -1,3 +1,4 @@
+import os
 import shutil
 
 from support import eventually
@@ -102,6 +103,7 @@ def test_merge_runs_the_checks_on_the_result_and_spares_uncommitted_work(meridia
     refused = meridian("mission", "merge", "m1")
     assert (refused.exit_code, missions.files("main")) == (1, ["b"])
     assert "checks failed on the merged result" in refused.stderr
+    assert meridian("mission", "merge", "m1", "--json").json()["status"] == "checks_failed"
 
 
 def test_a_task_may_be_a_race_and_ids_are_never_reused(meridian, missions):
@@ -144,7 +146,7 @@ def test_gc_removes_a_missions_branch_once_it_is_merged_and_what_a_killed_merge_
     missions.run(missions.task("a"))
     meridian.git("worktree", "add", "--detach", meridian.state / "worktrees/scratch-1")
     meridian.git("worktree", "add", "--detach", half_gone := meridian.state / "worktrees/scratch-2")
-    meridian.write(".git/meridian-scratch-2.flock", "")
+    os.utime(meridian.write(".git/meridian-scratch-2.flock", ""), (0, 0))
     shutil.rmtree(half_gone)
     first = meridian("gc", "--older-than", "0s", "--yes", "--json").json()
     assert (first["worktrees"], list(first["kept"])) == (["scratch-1", "scratch-2"], ["m1"])

@@ -171,10 +171,11 @@ def test_a_planner_that_never_gives_a_plan_fails_the_mission(meridian, missions)
 @pytest.mark.real
 def test_a_planners_checks_run_in_a_sandbox_and_the_users_do_not(meridian, missions):
     meridian.link(program("bwrap", system=True))
+    meridian.configure('[checks]\ncommands = ["touch ~/mine"]')
     theirs = "touch ~/theirs; test -e a"
     meridian.write("../reply", f"checks = '{theirs}'\n[[task]]\nid = 'a'\nprompt = '$ touch a'\nchecks = ['{theirs} ']")
     model = meridian.harness("plans", "cat ../reply")
-    meridian("mission", "run", "-p", "Make a", "-m", missions.model, "--planner", model, "--check", "touch ~/mine")
+    meridian("mission", "run", "-p", "Make a", "-m", missions.model, "--planner", model)
     assert missions.wait()["status"] == "succeeded"
     assert meridian("mission", "merge", "m1").exit_code == 0
     assert [(meridian.home / name).exists() for name in ("theirs", "mine")] == [False, True]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from meridian.workspace import checks, worktrees
+from meridian.workspace import checks, redirect, worktrees
 from support import program
 
 # As setuptools writes it for a package that no one folder on sys.path can give.
@@ -164,3 +164,12 @@ def test_a_file_that_git_was_told_to_overlook_stops_a_merge_and_keeps_its_mark(m
 def test_a_branch_named_meridian_is_pointed_out(meridian):
     meridian.git("branch", "meridian")
     assert "git branch -m meridian" in agent(meridian, "true", "--worktree")["failure_detail"]
+
+
+def test_a_check_that_goes_to_the_main_checkout_is_warned_of(meridian):
+    root, tool = meridian.root, meridian.write(".venv/bin/pytest", "")
+    harmless = (f"{tool} -q", f"PATH={tool.parent}:$PATH pytest", f"ls {root}-old")
+    assert redirect.warnings(root, harmless) == []
+    flags = ("-m", meridian.harness("any", "true"), "-p", "Work", "--check", f"cd '{root}' && pytest", "--dry-run")
+    assert "names your checkout" in "".join(meridian("spawn", *flags, "--worktree")[1:])
+    assert "names your checkout" not in "".join(meridian("spawn", *flags)[1:])

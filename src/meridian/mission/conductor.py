@@ -2,10 +2,12 @@
 
 import signal
 import sys
+from collections.abc import Sequence
 
-from meridian.mission import planner, record, report, state
+from meridian.config import settings
+from meridian.config.sections import checks
+from meridian.mission import plan, planner, record, report, state
 from meridian.mission.branch import Branch
-from meridian.mission.plan import Plan
 from meridian.mission.record import Charter, Mission
 from meridian.mission.schedule import Schedule
 from meridian.process import sandbox
@@ -22,18 +24,21 @@ def conduct(project: Project) -> None:
     if "task" not in charter.document:
         mission.save(charter := _planned(mission, charter))
     Schedule(mission, charter).run()
-    _conclude(mission, charter.plan())
+    _conclude(mission, charter.plan().checks)
 
 
 def _planned(mission: Mission, charter: Charter) -> Charter:
     emit("notice", text="the planner is at work")
+    # A plan's checks take the place of the configured ones, and that is not for a model to decide.
+    own = charter.document.get("checks") or settings.read(mission.project, checks.Settings).commands
     document = planner.write(mission.project, charter, mission.id).document
+    document = plan.amend(document, {"checks": list(own)} if own else {})
     if charter.sandbox != "full-access" and sandbox.available():
-        document = planner.confined(document, charter.document.get("checks", ()))
+        document = planner.confined(document, own)
     return charter._replace(document=document)
 
 
-def _conclude(mission: Mission, plan: Plan) -> None:
+def _conclude(mission: Mission, commands: Sequence[str]) -> None:
     stands = state.read(mission)
     ended = stands._replace(conductor=stands.conductor and stands.conductor._replace(status="succeeded"))
     text = report.text(report.summary(ended))
@@ -48,8 +53,8 @@ def _conclude(mission: Mission, plan: Plan) -> None:
         )
         return
     changed = Branch(mission).changed_files()
-    checks = [{"command": command, "passed": True} for command in plan.checks if changed]
-    emit("facts", facts={"changed_files": changed, "checks": checks, "verified": bool(checks) or None})
+    passed = [{"command": command, "passed": True} for command in commands if changed]
+    emit("facts", facts={"changed_files": changed, "checks": passed, "verified": bool(passed) or None})
     emit("result", text=text)
 
 

@@ -111,7 +111,8 @@ def _activity(project: Project, spawn: Spawn) -> str:
     doing = {"checks": "its checks are running", "review": "under review"}.get(as_text(memo.get("judging")))
     doing = doing or transcript.latest_words(transcript.latest_event(project, spawn))
     so_far = duration(max(0, round(time.time() - memo["wall"]))) if "wall" in memo else None
-    attempt = f"attempt {len(memo['attempts']) + 1}" if memo.get("attempts") else None
+    failures = sum(each["status"] == "failed" for each in memo.get("attempts", {}).values())
+    attempt = f"attempt {failures + 1}" if failures else None
     return ", ".join(filter(None, [spawn.model, so_far, attempt])) + (f": {one_line(doing, 80)}" if doing else "")
 
 

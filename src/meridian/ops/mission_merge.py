@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from meridian.errors import MeridianError
+from meridian.ops import _merges
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
 from meridian.schema import Arg
@@ -18,16 +19,15 @@ if TYPE_CHECKING:
 
 
 def _text(result: Json) -> str:
-    name, target = result["mission_id"], result["target"]
-    done = (
-        f"Merged {name} into {target} as {result['commit'][:10]}."
-        if result["status"] == "merged"
-        else f"Nothing to merge: {target} already has all that is on {result['branch']}."
+    missing = (
+        result["missing"]
+        and not result["error"]
+        and f" Without these tasks: {one_line(', '.join(result['missing']), 400)}."
     )
-    return done + f" Without these tasks: {one_line(', '.join(result['missing']), 400)}." * bool(result["missing"])
+    return _merges.text(result["mission_id"], result) + (missing or "")
 
 
-@operation("mission merge", text=_text, tool="mission_merge", relayed=True)
+@operation("mission merge", text=_text, tool="mission_merge", exit_code=_merges.exit_code, relayed=True)
 def merge(
     project: Project,
     mission_id: MissionId,
@@ -47,20 +47,11 @@ def merge(
         raise MeridianError(f"{mission.id} has no other branch to go to here", "Check out the one that should get it.")
     message = one_line(f"Merge {mission.branch}: {stands.goal}".removesuffix(": "), 200)
     result = merging.merge(project, mission.branch, target, message, _gate(mission, checks))
-    if cause := result.cause(mission.id, target):
-        by_hand = f"`git merge {mission.branch}` lets you mend it by hand."
-        raise MeridianError(
-            cause, "Commit them, or move them away, and merge again." if result.uncommitted else by_hand
-        )
-    return {
-        "mission_id": mission.id,
-        "status": result.status,
-        "branch": mission.branch,
-        "target": target,
-        "commit": result.commit,
-        "checks": [{"command": each.command, "passed": each.passed} for each in result.checks],
-        "missing": [task.id for task in stands.tasks if task.status != "succeeded"],
-    }
+    by_hand = f"`git merge {mission.branch}` lets you mend it by hand."
+    missing = [task.id for task in stands.tasks if task.status != "succeeded"]
+    return {"mission_id": mission.id, "missing": missing} | _merges.result(
+        result, mission.id, mission.branch, target, by_hand
+    )
 
 
 def _gate(mission: "Mission", more: Sequence[str]) -> "Gate":

@@ -8,6 +8,7 @@ from meridian.config import settings
 from meridian.config.sections import checks as check_settings
 from meridian.config.sections import worktree
 from meridian.errors import MeridianError, UsageError
+from meridian.ops import _merges
 from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.records.folder import Folder
@@ -20,23 +21,14 @@ from meridian.text import one_line
 
 if TYPE_CHECKING:
     from meridian.workspace.git import Repository
-    from meridian.workspace.merging import Gate, Merged
+    from meridian.workspace.merging import Gate
 
 
 def _text(result: Json) -> str:
-    name, target, count = result["spawn_id"], result["target"], len(result["checks"])
-    if result["error"]:
-        notice.say(f"error: {result['error']}\n{result['next_step']}")
-        return ""
-    if result["status"] == "already_merged":
-        return f"Nothing to merge: {target} already has all the work of {name}."
-    checked = f"{count} check{'s' * (count > 1)} passed on the result" if count else "it has no checks"
-    return f"Merged {name} into {target} as {result['commit'][:10]}; {checked}."
+    return _merges.text(result["spawn_id"], result)
 
 
-@operation(
-    "spawn merge", text=_text, tool="spawn_merge", exit_code=lambda result: int(bool(result["error"])), relayed=True
-)
+@operation("spawn merge", text=_text, tool="spawn_merge", exit_code=_merges.exit_code, relayed=True)
 def merge(
     project: Project,
     spawn_id: Annotated[str, Arg("A spawn that was started with --worktree", positional=True)],
@@ -63,18 +55,8 @@ def merge(
         notice.warn(
             f"work in a submodule is not merged, and stays in {spawn.worktree}: {one_line(', '.join(left), 400)}"
         )
-    cause = result.cause(spawn.id, target)
-    return {
-        "spawn_id": spawn.id,
-        "status": result.status,
-        "branch": spawn.branch,
-        "target": target,
-        "commit": result.commit,
-        "conflicts": list(result.conflicts),
-        "checks": [{"command": each.command, "passed": each.passed} for each in result.checks],
-        "error": cause,
-        "next_step": cause and _next_step(spawn, target, result),
-    }
+    redo = f"`meridian spawn --worktree --from {spawn.id} -p TASK` has an agent redo it on {target} as it is now."
+    return {"spawn_id": spawn.id} | _merges.result(result, spawn.id, spawn.branch, target, redo)
 
 
 def _work_of(project: Project, repository: "Repository", spawn: Spawn) -> str:
@@ -115,9 +97,3 @@ def _gate(project: Project, spawn: Spawn, more: Sequence[str]) -> "Gate":
     limit = kept.limit if kept.commands else schema.seconds(configured.timeout)
     sandboxed = kept.sandboxed or relay.is_relayed()
     return Gate(commands, limit, sandboxed, needs.copy, needs.setup, folder.path / "merge.log")
-
-
-def _next_step(spawn: Spawn, target: str, result: "Merged") -> str:
-    if result.uncommitted:
-        return "Commit them, or move them away, and merge again."
-    return f"`meridian spawn --worktree --from {spawn.id} -p TASK` has an agent redo it on {target} as it is now."

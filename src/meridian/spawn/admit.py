@@ -134,7 +134,7 @@ def _briefed(project: Project, asked: _Asked, planned: Plan) -> Admitted:
     text, system = _placed(f"{given}\n\n{task}" if given else task, brief.text, planned.targets[0], is_new_brief)
     planned = planned._replace(hand_over=[each.id for each in sources if not each.done])
     params = _params(asked, planned, brief, paths) | {"context_from": [each.id for each in sources]}
-    warnings = [*(profile.warnings if profile else ()), *brief.warnings, *_warnings(planned, request)]
+    warnings = [*(profile.warnings if profile else ()), *brief.warnings, *_warnings(project, planned, request)]
     return Admitted(planned, text, system, _record(asked, planned), params, list(dict.fromkeys(warnings)))
 
 
@@ -193,11 +193,15 @@ def _placed(text: str, system: str, target: Target, is_new_brief: bool) -> tuple
     return text, system
 
 
-def _warnings(planned: Plan, request: SpawnRequest) -> list[str]:
+def _warnings(project: Project, planned: Plan, request: SpawnRequest) -> list[str]:
     found = [warning for target in planned.targets for warning in planned.command(target, "").warnings]
     found += (
         f"the prompt has no {{{{{name}}}}} to fill" for name in prompt.unused(request.prompt, request.template_vars)
     )
+    if planned.isolation.wanted and planned.checks.commands:
+        from meridian.workspace import redirect
+
+        found += redirect.warnings(project.root, planned.checks.commands)
     is_for_worker = request.budget or request.vram or request.max_steps
     if is_for_worker and all(each.adapter not in ("worker", "remote") for each in planned.targets):
         found.append("--budget, --vram and --max-steps apply only to the worker")

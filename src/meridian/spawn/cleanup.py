@@ -78,18 +78,24 @@ def worktrees(project: Project, before: str) -> dict[str, str | None]:
     found: dict[str, str | None] = {}
     for name in git_worktrees.names(project):
         users = history.select(project, branch=[git_worktrees.PREFIX + name])
+        # Its supervisor may have been killed between making it and recording that.
+        users = users or [each for each in [history.get(project, name.partition("-")[0])] if each and not each.branch]
         # A conductor has yet to merge the branch of a task that has ended.
         missions = [name, *(each.mission_id for each in users if each.mission_id)]
         users += history.select(project, mission_id=missions, kind=["mission"])
         is_old = users and all(each.done and (each.finished_at or "") <= before for each in users)
         if is_old and users[0].mission_id == name and users[0].status != "succeeded":
             found[name] = f"`meridian mission resume {name}` needs {git_worktrees.PREFIX}{name}"
-        elif is_old or name.startswith(git_worktrees.SCRATCH):
+        elif is_old or name.startswith(git_worktrees.SCRATCH) or (not users and _was_never_started(project, name)):
             try:
                 found[name] = git_worktrees.reason_to_keep(project, name)
             except MeridianError as error:
                 found[name] = error.cause
     return found
+
+
+def _was_never_started(project: Project, mission_id: str) -> bool:
+    return _is_settled(project.state / "missions" / mission_id)
 
 
 def sweep_home(project: Project) -> None:

@@ -1,14 +1,17 @@
 """Make what runs in a worktree use the worktree's code. Else a check would pass or fail by the main checkout's."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from meridian.store import files
+from meridian.text import one_line
 from meridian.workspace import git
 from meridian.workspace.git import Repository
 
 _HOOK = str(Path(__file__).with_name("python_hook"))
+_TOOLS = r"venv|node_modules|\.meridian"
 _SEARCH_PATHS = ("PATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "LD_LIBRARY_PATH")
 
 
@@ -50,6 +53,18 @@ def link_packages(worktree: Repository) -> None:
             if is_own and not os.path.lexists(copy) and copy.parent.resolve() == copy.parent:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.symlink_to(os.path.relpath(worktree.top / package.relative_to(main), copy.parent))
+
+
+def warnings(root: Path, commands: Sequence[str]) -> list[str]:
+    """For checks that name a folder of the project by its full path. A single file is more likely meant, as a tool."""
+    named = rf"""{re.escape(str(root))}(/[^\s;&|:)"']*)?(?![^\s;&|:)"'])"""
+    return [
+        f"the check `{one_line(command, 80)}` names your checkout, so it may not test the worktree; use relative paths"
+        for command in commands
+        if any(
+            os.path.isdir(found[0]) and not re.search(_TOOLS, found[1] or "") for found in re.finditer(named, command)
+        )
+    ]
 
 
 def _checkouts(folder: Path) -> tuple[Path, Path] | None:

@@ -1,7 +1,9 @@
 """A folder and a branch of its own for each spawn that asks for one."""
 
 import os
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from meridian.workspace.git import Repository
 PREFIX = "meridian/"
 SCRATCH = "scratch-"
 """Begins the name of a worktree that is on no branch and holds no work."""
+_SETTLED = 10
 
 
 class Worktree(NamedTuple):
@@ -123,8 +126,13 @@ def names(project: Project) -> list[str]:
 
 def scratch_names(project: Project, main: Repository) -> set[str]:
     """The lock file is made first and deleted last, so it is there whenever the process was killed."""
-    locked = (each.stem.removeprefix("meridian-") for each in main.common.glob(main.lock_file(f"{SCRATCH}*").name))
-    return {name for name in (*files.names(project.state / "worktrees"), *locked) if name.startswith(SCRATCH)}
+    found = {name for name in files.names(project.state / "worktrees") if name.startswith(SCRATCH)}
+    for lock in main.common.glob(main.lock_file(f"{SCRATCH}*").name):
+        # A new one may be about to be taken.
+        with suppress(FileNotFoundError):
+            if time.time() - lock.stat().st_mtime > _SETTLED:
+                found.add(lock.stem.removeprefix("meridian-"))
+    return found
 
 
 def require_prefix(main: Repository) -> None:
