@@ -1,8 +1,11 @@
 """`meridian chat` in a real terminal, on the real worker."""
 
 import json
+import signal
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from support import eventually
@@ -97,7 +100,10 @@ def test_what_a_model_wrote_stays_text_and_closing_the_terminal_cancels(meridian
     assert secret not in chat.screen() + (meridian.state / "chat-history.jsonl").read_text()
     chat.enter("Again")
     assert r"echo \x1b]0; touch x \x07" in chat.sees("Allow run_command?")
+    [process] = (each for each in meridian.processes() if each.cmdline()[-1:] == ["chat"])
     chat.close()
+    with suppress(psutil.NoSuchProcess):
+        eventually(lambda: process.send_signal(signal.SIGHUP) or process.status() == psutil.STATUS_ZOMBIE)
     assert meridian.wait("p2")["status"] == "cancelled"
 
 

@@ -1,7 +1,6 @@
 """`meridian acp`: the protocol's requests, each mapped onto a conversation."""
 
 import asyncio
-import signal
 import sys
 import zlib
 from collections.abc import Generator, Sequence
@@ -16,7 +15,7 @@ from meridian import __version__, notice, secrets
 from meridian.acp import incoming, options
 from meridian.acp.session import Session
 from meridian.errors import MeridianError, NotFound, UsageError, explained, unknown
-from meridian.ops import _conversation, _titles
+from meridian.ops import _conversation, _leaving, _titles
 from meridian.ops._conversation import Conversation
 from meridian.records import conversations, history, sessions
 from meridian.spawn.request import SpawnRequest
@@ -43,8 +42,7 @@ async def _listen(server: "Server") -> None:
         raise UsageError("stdin and stdout must be pipes", "Have an editor start `meridian acp`.") from None
     sys.stdout = sys.stderr  # From here on, only the protocol can reach the editor.
     listening = asyncio.create_task(acp.run_agent(cast(acp.Agent, server), writer, reader))
-    for number in (signal.SIGHUP, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, listening.cancel)
+    _leaving.on_signal(listening.cancel)
     await listening
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import signal
 import time
 from collections import deque
 from collections.abc import Generator
@@ -14,7 +13,7 @@ from rich.text import Text
 
 from meridian import __version__
 from meridian.errors import MeridianError, UsageError, explained, unknown
-from meridian.ops import spawn_send
+from meridian.ops import _leaving, spawn_send
 from meridian.ops._conversation import Conversation
 from meridian.ops.chat_say import ERRANDS
 from meridian.records.folder import Folder
@@ -57,8 +56,7 @@ class Chat:
         self._last_interrupt = -_SECOND_PRESS
 
     async def run(self) -> None:
-        for number in (signal.SIGHUP, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self._leave)
+        _leaving.on_signal(self._leave)
         self._print(
             cards.note(f"Meridian {__version__} in {self.conversation.project.checkout}\n/help lists the commands.")
         )

@@ -1,0 +1,12 @@
+"""Notice that the person has gone, and live long enough to cancel the turn that waits for them."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+
+
+def on_signal(leave: Callable[[], object]) -> None:
+    """A closed terminal sends HUP more than once. The loop's own handlers end with it, and the next would kill us."""
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(leave))
