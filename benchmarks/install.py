@@ -1,13 +1,7 @@
 """The size of a base install, with its bytecode, beside meridian-cli's."""
 
-import sys
-import tempfile
-from pathlib import Path
-
 import peers
 from measure import report
-
-from support import REPOSITORY
 
 
 def weigh(environment):
@@ -16,9 +10,7 @@ def weigh(environment):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        peers.install(folder, sys.executable, "--constraint", REPOSITORY / "constraints.txt", REPOSITORY)
-        ours, theirs = weigh(Path(folder)), (None, None)
+    ours, theirs = weigh(peers.base_install()), (None, None)
     with peers.optional("meridian-cli"):
         theirs = weigh(peers.meridian_cli())
     report("Size on disk", ours[0], at_most=170, unit="MB", peer=theirs[0])

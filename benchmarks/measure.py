@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.user import MERIDIAN, User
+import support.user
 
 QUICK = False
 """Set by `run.py --quick`, before it imports a benchmark."""
@@ -27,7 +27,14 @@ class Tool(NamedTuple):
     """The flags with which `spawn` returns at once."""
 
 
-OURS = Tool([MERIDIAN], sys.executable, runs=31)
+OURS = Tool([support.user.MERIDIAN], sys.executable, runs=31)
+
+
+def use_install(folder):
+    """From here on, measure the Meridian and the Python of that environment."""
+    global OURS
+    support.user.MERIDIAN = folder / "bin/meridian"
+    OURS = OURS._replace(command=[support.user.MERIDIAN], python=folder / "bin/python")
 
 
 class Cost(NamedTuple):
@@ -51,7 +58,7 @@ def size(full, quick):
 @contextmanager
 def scratch_user():
     with tempfile.TemporaryDirectory(prefix="meridian-", dir="/var/tmp", ignore_cleanup_errors=True) as folder:
-        user = User(Path(folder).resolve())
+        user = support.user.User(Path(folder).resolve())
         try:
             yield user
         finally:
@@ -70,12 +77,13 @@ def cost(user, command):
     return Cost(usage.ru_utime + usage.ru_stime, wall, peak)
 
 
-def bare(user, tool=OURS):
-    return cost(user, [tool.python, "-c", "pass"])
+def bare(user, tool=None):
+    return cost(user, [(tool or OURS).python, "-c", "pass"])
 
 
-def ratio(user, *arguments, tool=OURS, runs=None):
+def ratio(user, *arguments, tool=None, runs=None):
     """The median CPU of a command over that of a bare start. They alternate, so load affects both."""
+    tool = tool or OURS
     rounds = range(size(runs or tool.runs, 1) + 1)
     pairs = [(cost(user, [*tool.command, *arguments]).cpu, bare(user, tool).cpu) for _ in rounds][1:]
     used, unit = map(statistics.median, zip(*pairs, strict=True))

@@ -1,4 +1,4 @@
-"""The programs that we compare ourselves with, each installed once in an environment of its own."""
+"""Meridian and the programs that we compare it with, each in an environment of its own."""
 
 import shutil
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 import measure
 import pytest
 
-from support import DATA, TOOLS, need, program
+from support import DATA, REPOSITORY, TOOLS, need, program
 
 UV = Path(sys.executable).with_name("uv")
 STREAM = DATA / "streams/claude/success.jsonl"
@@ -43,6 +43,13 @@ def install(folder, python, *arguments):
         if done.returncode:
             shutil.rmtree(folder, ignore_errors=True)
             need(False, f"{arguments[-1]} on Python {python}, and uv says: {done.stderr.strip()[-300:]}")
+
+
+def base_install():
+    """The checkout as a user would install it. The developers' environment makes a bare start a tenth dearer."""
+    folder = TOOLS / "base-install"
+    install(folder, sys.executable, "--constraint", REPOSITORY / "constraints.txt", REPOSITORY)
+    return folder
 
 
 def environment(name, version, python=sys.executable):

@@ -21,7 +21,7 @@ from support import REPOSITORY
 PAGE = REPOSITORY / "docs/benchmarks.md"
 # About how many minutes each takes on two idle cores.
 MINUTES = {
-    "hot": 4,
+    "hot": 5,
     "install": 1,
     "crashes": 4,
     "mission": 3,
@@ -36,12 +36,15 @@ MINUTES = {
     "worker_against_aider": 90,
 }
 LONG = ("soak", "worker_against_aider")
+IN_BARE_STARTS = ("hot", "mission", "report_search", "code_speed")
 
 
 def run_one(name, options):
     """Its figures, none if it was skipped; and whether it failed."""
     measure.QUICK = options.quick
     with peers.optional(name):
+        if name in IN_BARE_STARTS and not options.quick:
+            measure.use_install(peers.base_install())
         try:
             main = importlib.import_module(name).main
         except ModuleNotFoundError as error:
