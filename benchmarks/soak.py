@@ -16,6 +16,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from pathlib import Path
+from subprocess import CalledProcessError
 
 import psutil
 from measure import report, size
@@ -61,9 +62,13 @@ def tidy_up(world, users):
     while wait(users, SECONDS_BETWEEN_GCS).not_done:
         enter(world, "answer", audit.logs(world))
         try:
-            world.ask("gc", "--yes", "--older-than", "2m")
-        except Fault as fault:
-            world.fault("answer", str(fault))
+            kept = world.ask("gc", "--yes", "--older-than", "2m")["kept"]
+            kept = {name: reason for name, reason in kept.items() if name.startswith("p")}
+            enter(world, "worktree", audit.kept_in_vain(world, kept))
+            for name in kept:
+                world.discard(name)
+        except (Fault, CalledProcessError) as error:
+            world.fault("answer", f"tidying up: {error}")
 
 
 def churn(world, minutes, seed, users, kill_every):

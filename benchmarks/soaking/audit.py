@@ -161,7 +161,7 @@ def inherited_descriptors(world):
 
 def collect(world):
     """Run `gc` as if an hour later, since it spares what a launcher may still be writing. Gives what it kept."""
-    for path in (world.user.home / ".meridian").glob("*/*"):
+    for path in (*world.user.home.glob(".meridian/*/*"), *world.user.state.glob("*/*")):
         os.utime(path, (time.time() - 3600,) * 2)
     return world.ask("gc", "--yes", "--older-than", "0s")["kept"]
 
@@ -181,7 +181,11 @@ def worktrees(world, kept):
     known = {path.name for path in world.user.root.glob(".git/worktrees/*")}
     yield from (f"git has a record of {name}, which has no folder" for name in known - folders)
     yield from (f"{name} is left, and gc does not name it" for name in folders - kept.keys())
-    yield from (f"{name} is kept and holds no work: {kept[name]}" for name in kept if not _holds_work(world, name))
+    yield from kept_in_vain(world, kept)
+
+
+def kept_in_vain(world, kept):
+    return (f"{name} is kept and holds no work: {kept[name]}" for name in kept if not _holds_work(world, name))
 
 
 def branches(world, kept):

@@ -1,5 +1,6 @@
 """The project that the soak works in, and the ledger of what really happened there."""
 
+import fcntl
 import json
 import signal
 import subprocess
@@ -85,6 +86,14 @@ class World:
         answer = self.attempt(*arguments, kill_after=rng.uniform(0.02, seconds) if rng.random() < 0.2 else None)
         self.counts["kills of a launcher or merge"] += not answer
         return answer and answer[0]
+
+    def discard(self, name):
+        """Give up a spawn's unmerged work. Git trips over a worktree that another process is adding, hence the lock."""
+        with open(self.user.root / ".git/meridian-worktrees.flock", "a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if (folder := self.user.state / "worktrees" / name).exists():
+                self.user.git("worktree", "remove", "--force", folder)
+            self.user.git("branch", "-D", f"meridian/{name}")
 
     def files(self, revision):
         return set(self.user.git("ls-tree", "--name-only", revision, "work/").replace("work/", "").split())
