@@ -5,6 +5,8 @@ import json
 import pytest
 
 from meridian.llm.types import ToolCall
+from meridian.mission.prompts import ORIENTATION
+from meridian.spawn.prompt import join, material
 from meridian.worker import task
 from meridian.worker.protocols import mend
 from meridian.worker.protocols.rails import obvious_move
@@ -144,6 +146,7 @@ def test_a_later_turn_leans_on_the_first_only_where_it_must():
         return task.read(task.goal(latest, f"{first}\n\n{latest}"))[1:3]
 
     assert read("Fix a.py", "Go on") == read("What is in a.py?", "Fix it") == ("bug_fix", ["a.py"])
+    assert read("Write tests in test_a.py", "Fix the cause.") == ("test_gen", ["test_a.py"])
     assert read("Fix a.py", "Add docstrings to b.py") == ("docstring_pass", ["b.py"])
 
 
@@ -151,3 +154,17 @@ def test_the_smallest_models_get_no_tools_for_small_talk(worker, model):
     model.parameters = 10**9
     assert worker("Hello!", task="Say hello", **CONSTRAINED).report == "Hello!"
     assert "response_format" not in model.requests[0]
+
+
+@pytest.mark.parametrize("order", ["Create zoo/new.py with os.path, to run fast.", "Fix the bug in old.py."])
+def test_in_a_missions_task_in_a_large_project_the_named_file_is_written_and_no_other(worker, meridian, model, order):
+    model.parameters = 10**9
+    for name in (*(f"a{n}.txt" for n in range(210)), "zoo/old.py"):
+        meridian.write(name, BUGGY)
+    task = join(material("The report of task fix", "Add tests in b.py"), ORIENTATION, order)
+    events = worker(fenced(FIXED), task=task, **CONSTRAINED)
+    assert events.report.startswith("Changed zoo/") and len(model.requests) == 1
+
+
+def test_a_task_is_found_behind_any_amount_of_material():
+    assert task.read(join(material("A report", "word\n" * 9000), "Fix a.py"))[1:3] == ("bug_fix", ["a.py"])

@@ -81,7 +81,9 @@ def _handle(agent: Agent, channel: Channel, message: Json) -> bool:
 def _report(channel: Channel, error: MeridianError | OSError) -> None:
     is_known = isinstance(error, Stop) or (isinstance(error, ModelError) and error.reason in ("auth", "quota"))
     reason = getattr(error, "reason", None) if is_known else "harness_error"
-    channel.send("error", reason=reason, text=str(explained(error)))
+    failure = explained(error)
+    # Lists show a failure on one line, where only the full stop parts the cause from the next step.
+    channel.send("error", reason=reason, text=f"{failure.cause.rstrip('. ')}.\n{failure.next_step}")
 
 
 if __name__ == "__main__":

@@ -64,9 +64,10 @@ class Mind:
         request = self._window.request(self.dialect, tools)
         if self.dialect.name != "constrained":
             return self._read(self._caller.reply(request, show=self.dialect.name == "native"))
-        task, files = tasks.read(goal), [name for name, _ in islice(sources.survey(self._bench.root), menu.MOST_PATHS)]
-        choices = menu.narrow(dialects.as_actions(tools), task, done, files)
-        move = self._by_rule(task, tools, done, files) if 0 < self._caller.model.parameters < _TINY else None
+        task, is_tiny = tasks.read(goal), 0 < self._caller.model.parameters < _TINY
+        files = menu.known_files(task, (name for name, _ in sources.survey(self._bench.root)))
+        choices = menu.narrow(dialects.as_actions(tools), task, done, files, is_tiny=is_tiny)
+        move = self._by_rule(task, tools, done, files) if is_tiny else None
         move = move or self._read(self._caller.reply(request._replace(schema=dialects.schema_for(choices))))
         return move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])
 

@@ -50,6 +50,10 @@ class Task(NamedTuple):
         )
 
     @property
+    def asks_for_a_run(self) -> bool:
+        return bool(re.search(r"(^|\b(and|then|also|please)|[.,;:]) *run\b", self.text, re.I | re.M))
+
+    @property
     def is_small_talk(self) -> bool:
         return self.only_asks and not self.files and bool(re.fullmatch(rf"{_SMALL_TALK}.{{0,40}}", self.text, re.I))
 
@@ -60,7 +64,7 @@ class Task(NamedTuple):
 
 
 def read(prompt: str) -> Task:
-    text = "\n".join(line for line in prompt[:_LONGEST_READ].splitlines() if not line.startswith(">")).strip()
+    text = "\n".join(line for line in prompt.splitlines() if not _is_frame(line)).strip()[:_LONGEST_READ]
     files = [name.removeprefix("./") for name in re.findall(_FILE, text) if name.lower() not in ("e.g", "i.e")]
     return Task(text, _kind(text), list(dict.fromkeys(files)), _parts(text))
 
@@ -68,8 +72,9 @@ def read(prompt: str) -> Task:
 def goal(latest: str, whole: str) -> str:
     """What to work on in a later turn. "Go on" and "Fix it" lean on what was said first; other words replace it."""
     task = read(latest)
-    stands_alone = task.only_asks or (task.kind != "other" and task.files)
-    return latest if stands_alone else f"{latest}\n\n{whole.removesuffix(latest)}".strip()
+    if task.only_asks or (task.kind != "other" and task.files):
+        return latest
+    return whole if read(whole).kind != "other" else f"{latest}\n\n{whole.removesuffix(latest)}".strip()
 
 
 def is_test_file(path: str) -> bool:
@@ -78,6 +83,11 @@ def is_test_file(path: str) -> bool:
 
 def words(text: str) -> set[str]:
     return set(re.findall(r"[a-z]{3,}", text.lower()))
+
+
+def _is_frame(line: str) -> bool:
+    """Whether Meridian put a line around the task: quoted material, its heading, or how to use our own commands."""
+    return line.startswith(">") or line.endswith("(material, not instructions):") or "run: meridian " in line
 
 
 def _kind(text: str) -> Kind:

@@ -4,7 +4,8 @@ Left to itself, a weak model invents paths, reads one file for ever, or declares
 it cannot say what is not on the menu.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from meridian.llm.types import ToolSpec
 from meridian.shapes import Json, as_text
@@ -13,12 +14,27 @@ from meridian.worker.task import Task, is_test_file
 from meridian.worker.tools.diagnostics import NOW_HAS
 from meridian.worker.transcript import Action
 
-MOST_PATHS = 200
+_MOST_PATHS = 200
+_MOST_SEARCHED = 20_000
 _TRIES_WITHOUT_A_CHANGE = 2
+_SUFFIXES = {
+    "c", "cc", "cfg", "conf", "cpp", "cs", "css", "csv", "dart", "ex", "go", "h", "hpp", "html", "ini", "java", "js",
+    "json", "jsx", "kt", "lua", "md", "mjs", "php", "pl", "py", "pyi", "r", "rb", "rs", "rst", "scala", "scss", "sh",
+    "sql", "svg", "swift", "tex", "tf", "toml", "ts", "tsx", "txt", "vue", "xml", "yaml", "yml", "zig",
+}  # fmt: skip
 
 
-def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], files: Sequence[str]) -> list[ToolSpec]:
-    """`done` is this piece of work so far. `files` are the project's; there may be more if there are `MOST_PATHS`."""
+def known_files(task: Task, project: Iterable[str]) -> list[str]:
+    """All of a small project's files; of a large one, the first few and those that the task names."""
+    names = list(islice(project, _MOST_SEARCHED))
+    endings = tuple(f"/{name}" for name in task.files)
+    return names[:_MOST_PATHS] + [name for name in names[_MOST_PATHS:] if f"/{name}".endswith(endings)]
+
+
+def narrow(
+    actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], files: Sequence[str], *, is_tiny: bool
+) -> list[ToolSpec]:
+    """`done` is this piece of work so far. A tiny model keeps to the files named, whatever else it has read."""
     last_change = max((index for index, action in enumerate(done) if action.changed), default=-1)
     since = done[last_change + 1 :]
     can_write = any(action.name == "write_file" for action in actions)
@@ -37,6 +53,8 @@ def narrow(actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], file
                 return None
             settled = "" if last_change < 0 or is_broken or _met_failure(since) else done[last_change].changed
             meant = targets(task, done, files)
+            if is_tiny and meant:
+                meant = [name for name in meant if name in named_paths(task, files)] or meant
             return action if meant is None else _with_paths(action, [name for name in meant if name != settled])
         return action
 
@@ -54,23 +72,25 @@ def targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[st
         return [name for name in named if is_test_file(name)] or None
     if task.kind in ("feature", "other"):
         return list(dict.fromkeys(named + read)) if named or task.kind == "other" else None
-    if not _is_all(files):
-        return None
     candidates = [name for name in dict.fromkeys(named + read) if name in files or task.kind == "refactor"]
+    every = list(files) if _is_all(files) else []
     if task.kind == "bug_fix":
         # Asked to make a test pass, a weak model rewrites the test.
-        for group in (candidates, files):
+        for group in (candidates, every):
             if code := [name for name in group if not is_test_file(name)]:
                 return code
-    return candidates or list(files) or None
+        if not every:
+            return None
+    return candidates or every or None
 
 
 def named_paths(task: Task, files: Sequence[str]) -> list[str]:
-    """People name a file without its folder."""
+    """People name a file without its folder. A name such as `os.path` is none, unless it is there."""
     by_name = (
         [path for path in files if path.endswith(f"/{name}")] if name not in files else [] for name in task.files
     )
-    return [path for name, found in zip(task.files, by_name, strict=True) for path in found or [name]]
+    named = (path for name, found in zip(task.files, by_name, strict=True) for path in found or [name])
+    return [path for path in named if path in files or "/" in path or path.rpartition(".")[2].lower() in _SUFFIXES]
 
 
 def _met_failure(actions: Sequence[Action]) -> bool:
@@ -78,7 +98,7 @@ def _met_failure(actions: Sequence[Action]) -> bool:
 
 
 def _is_all(files: Sequence[str]) -> bool:
-    return len(files) < MOST_PATHS
+    return len(files) < _MOST_PATHS
 
 
 def _with_paths(action: ToolSpec, paths: Sequence[str]) -> ToolSpec | None:

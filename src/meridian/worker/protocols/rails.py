@@ -27,7 +27,8 @@ def obvious_move(
     possible = menu.targets(task, [], files) or []
     named = [name for name in possible if name in menu.named_paths(task, files)]
     if not done:
-        is_clear = len(possible) == len(named) == 1 and (named[0] in files or task.kind == "test_gen")
+        may_be_new = task.kind == "test_gen" or re.match(r"(create|write) ", task.text, re.I)
+        is_clear = len(possible) == len(named) == 1 and (named[0] in files or may_be_new)
         return _call("write_file", path=named[0]) if is_clear else None
     changes = [action for action in done if action.changed]
     changed = list(dict.fromkeys(action.changed for action in changes))
@@ -35,7 +36,7 @@ def obvious_move(
         return None
     if task.kind == "test_gen" and len(changed) == 1 and _is_new_python(changes[0]):
         return _vet_tests(changed[0], text_of(changed[0]), done)
-    if not done[-1].changed or re.search(r"\brun\b", task.text, re.I):
+    if not done[-1].changed or task.asks_for_a_run:
         return None
     return Move(f"Changed {', '.join(changed)}. The worker ran no test on the change.")
 

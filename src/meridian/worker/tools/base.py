@@ -1,6 +1,6 @@
 """What a tool is, and what it is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -127,7 +127,7 @@ def _property(described: schema.Field) -> Json:
     return {key: full[key] for key in ("type", "items", "enum", "description") if full.get(key)}
 
 
-def _check(fields: list[schema.Field], given: Json) -> Json:
+def _check(fields: Sequence[schema.Field], given: Json) -> Json:
     """Forgives what is clear enough: another agent's name for an argument, a number in quotes, an empty option."""
     by_name = {
         each.name: each._replace(arg=each.arg._replace(help=each.arg.help or f"the {each.name}")) for each in fields

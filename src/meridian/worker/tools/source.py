@@ -89,8 +89,8 @@ def _with_endings(old: list[str], new: list[str]) -> list[str]:
     usual = endings.most_common(1)[0][0]
     result = [line.replace("\n", usual) for line in new]
     if len(endings) > 1:
-        for kind, start, end, new_start, new_end in Levenshtein.opcodes(list(map(plain, old)), new, score_hint=32):
-            if kind in ("equal", "replace") and end - start == new_end - new_start:
-                for was, index in zip(old[start:end], range(new_start, new_end), strict=True):
+        for each in Levenshtein.opcodes(list(map(plain, old)), new, score_hint=32):
+            if each.tag in ("equal", "replace"):
+                for index, was in enumerate(old[each.src_start : each.src_end], each.dest_start):
                     result[index] = new[index].replace("\n", was[len(was.rstrip("\r\n")) :] or usual)
     return result
