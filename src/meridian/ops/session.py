@@ -45,7 +45,7 @@ def log(
     session = _session(project, ref if file else name, file)
     compactions = sum(said.role == "compaction" for said in session)
     if compaction > compactions:
-        advice = f"Give -c a number up to {compactions}." if compactions else "Leave out -c."
+        advice = f"Give -c a number from 0 to {compactions}." if compactions else "Leave out -c."
         raise MeridianError(f"{name} has {compactions or 'no'} compaction{'s' * (compactions != 1)}", advice)
     segment = [said for said in session if said.compaction == compaction]
     end = max(0, len(segment) - offset)
