@@ -8,5 +8,10 @@ from collections.abc import Callable
 def on_signal(leave: Callable[[], object]) -> None:
     """A closed terminal sends HUP more than once. The loop's own handlers end with it, and the next would kill us."""
     loop = asyncio.get_running_loop()
+
+    def handle(*_: object) -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(leave)
+
     for number in (signal.SIGHUP, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.is_closed() or loop.call_soon_threadsafe(leave))
+        signal.signal(number, handle)
