@@ -156,3 +156,13 @@ def test_gc_removes_a_missions_branch_once_it_is_merged_and_what_a_killed_merge_
     assert meridian.git("branch", "--format=%(refname:short)") == "main\n"
     assert len(list(meridian.root.glob(".git/meridian-merge-*"))) == 1
     assert missions.statuses() == {"a": "succeeded"}
+
+
+def test_gc_finds_what_was_made_but_never_recorded(meridian, missions):
+    meridian.run("-m", missions.model, "-p", "$ echo Done")
+    meridian.git("worktree", "add", "-b", "meridian/p1", meridian.state / "worktrees/p1")
+    for name in ("m1", "mine"):
+        meridian.git("branch", f"meridian/{name}")
+    os.utime(meridian.write(".meridian/missions/m1/outline.json", "{}").parent, (0, 0))
+    assert meridian("gc", "--older-than", "0s", "--yes", "--json").json()["worktrees"] == ["m1", "p1"]
+    assert meridian.git("branch", "--format=%(refname:short)").split() == ["main", "meridian/mine"]
