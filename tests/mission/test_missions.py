@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -166,3 +167,17 @@ def test_gc_finds_what_was_made_but_never_recorded(meridian, missions):
     os.utime(meridian.write(".meridian/missions/m1/outline.json", "{}").parent, (0, 0))
     assert meridian("gc", "--older-than", "0s", "--yes", "--json").json()["worktrees"] == ["m1", "p1"]
     assert meridian.git("branch", "--format=%(refname:short)").split() == ["main", "meridian/mine"]
+
+
+def test_gc_removes_the_branch_of_a_mission_whose_conductor_died_after_its_last_merge(meridian, missions):
+    missions.run(missions.task("a"))
+    journal = meridian.state / "spawns.jsonl"
+    events = [json.loads(line) for line in journal.read_text().splitlines()]
+    verdict = next(each for each in events if (each["id"], each["event"]) == ("p1", "finalize"))
+    verdict |= {"status": "failed", "error": "orphaned"}
+    journal.write_text("".join(json.dumps(each) + "\n" for each in events))
+    shutil.rmtree(meridian.state / "cache", ignore_errors=True)
+    assert meridian.show("p1")["failure_reason"] == "orphaned"
+    meridian("mission", "merge", "m1")
+    assert meridian("gc", "--older-than", "0s", "--yes", "--json").json()["worktrees"] == ["m1"]
+    assert meridian("mission", "show", "m1", "--json").json()["status"] == "succeeded"

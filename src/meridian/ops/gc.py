@@ -1,8 +1,10 @@
 """Housekeeping."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from meridian import notice
+from meridian.errors import MeridianError
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Duration, seconds
 from meridian.shapes import Json
@@ -27,6 +29,17 @@ def _text(result: Json) -> str:
     return "\n".join([f"Would remove {what}.", *kept, advice])
 
 
+def _is_complete(project: Project, mission_id: str) -> bool:
+    """Whether a mission's own journal has every task as merged, though its conductor was killed before it said so."""
+    from meridian.mission import record, state
+
+    with suppress(MeridianError):
+        mission = record.find(project, mission_id)
+        tasks = {task.id for task in state.read(mission).tasks}
+        return bool(tasks) and tasks <= {event.get("task") for event in mission.events("merged")}
+    return False
+
+
 @operation("gc", text=_text)
 def gc(
     project: Project,
@@ -38,7 +51,8 @@ def gc(
     from meridian.workspace import worktrees
 
     before = cleanup.cutoff(seconds(older_than))
-    old, trees = list(cleanup.raw_output(project, before)), cleanup.worktrees(project, before)
+    old = list(cleanup.raw_output(project, before))
+    trees = cleanup.worktrees(project, before, lambda mission_id: _is_complete(project, mission_id))
     result: Json = {
         "removed": yes,
         "bytes": sum(each.size for each in old),

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,7 +71,7 @@ def sweep_spawns(project: Project) -> None:
             path.unlink(missing_ok=True)
 
 
-def worktrees(project: Project, before: str) -> dict[str, str | None]:
+def worktrees(project: Project, before: str, is_complete: Callable[[str], bool]) -> dict[str, str | None]:
     """The worktrees and branches of old spawns, missions and killed merges, each with any reason to keep it."""
     from meridian.workspace import worktrees as git_worktrees
 
@@ -84,7 +84,7 @@ def worktrees(project: Project, before: str) -> dict[str, str | None]:
         missions = [name, *(each.mission_id for each in users if each.mission_id)]
         users += history.select(project, mission_id=missions, kind=["mission"])
         is_old = users and all(each.done and (each.finished_at or "") <= before for each in users)
-        if is_old and users[0].mission_id == name and users[0].status != "succeeded":
+        if is_old and users[0].mission_id == name and users[0].status != "succeeded" and not is_complete(name):
             found[name] = f"`meridian mission resume {name}` needs {git_worktrees.PREFIX}{name}"
         elif is_old or name.startswith(git_worktrees.SCRATCH) or (not users and _was_never_started(project, name)):
             try:
