@@ -25,7 +25,7 @@ MINUTES = {
     "install": 1,
     "crashes": 4,
     "mission": 3,
-    "report_search": 4,
+    "report_search": 5,
     "code_quality": 3,
     "code_speed": 1,
     "recall": 1,
