@@ -88,6 +88,11 @@ def test_a_mistake_is_named(meridian, project, text, said):
         models.expand(project, "fast")
 
 
+def test_a_rule_with_no_wildcard_is_a_part_of_the_name(meridian, project):
+    meridian.write(".meridian/models.toml", "[models.x]\nprovider = 'openai'\ninclude = '5.4-'\nexclude = ['-mini']")
+    assert models.expand(project, "x") == "gpt-5.4-nano"
+
+
 def test_refresh_feeds_the_list_the_prices_and_rules_for_the_newest(meridian, project, catalog_url):
     rules = "[models]\nx = {provider = 'anthropic', include = 'claude-x-*'}\nbig = {provider = 'acme'}\n"
     meridian.write(".meridian/models.toml", rules)

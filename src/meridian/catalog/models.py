@@ -77,11 +77,16 @@ def _newest(project: Project, alias: Alias) -> str | None:
         model
         for model in known_models.load(project)
         if alias.provider.lower() in ("", model.provider)
-        and matches(model.model_id, [f"{start}{each}" for each in alias.include or "*" for start in ("", "*/")])
-        and not matches(model.model_id, [f"{start}{each}" for each in alias.exclude for start in ("", "*/")])
+        and matches(model.model_id, _globs(alias.include or "*"))
+        and not matches(model.model_id, _globs(alias.exclude))
     ]
     # Of those released on one day, the shortest name is the plain model and not a dated copy.
     return max(fitting, key=lambda model: (model.released, -len(model.model_id))).model_id if fitting else None
+
+
+def _globs(rules: Iterable[str]) -> list[str]:
+    """A rule with no wildcard may stand anywhere in a name. A glob need not spell out the provider."""
+    return [glob for rule in rules for glob in ((rule, f"*/{rule}") if set(rule) & set("*?[") else (f"*{rule}*",))]
 
 
 def _follow(direct: dict[str, str], name: str) -> str:
