@@ -54,6 +54,8 @@ def test_state_is_made_at_the_root_and_is_private_and_ignored(meridian, echo):
         (["spawn", "-m", "echo:m", "-p", "x", "--sandbox", "readonly"], 2, "Did you mean read-only"),
         (["spawn", "-m", "echo:m", "-p", "x", "--max-cost", "nan"], 2, "must be a number"),
         (["spawn", "-m", "echo:m", "-p", "x", "--from", "p9"], 1, "no spawn 'p9'"),
+        (["spawn", "--continue", "p1", "-p", "x", "--from", "p2"], 2, "--continue and --from exclude each other"),
+        (["spawn", "--fork", "p1", "-p", "x", "--from", "p2"], 2, "--fork and --from exclude each other"),
         (["spawn", "-m", "echo:m", "-p", "x", "--after", "../p1"], 1, "no spawn"),
         (["spawn", "-m", "echo:m", "-p", "x", "--fallback", "sonet"], 1, "Did you mean sonnet"),
         (["spawn", "-m", "echo:m", "-p", "x", "--continue", ""], 2, "is empty"),

@@ -44,6 +44,9 @@ def source(project: Project, request: SpawnRequest) -> Spawn | None:
         raise UsageError("the spawn to go on with is empty", "Name one, such as --continue p3.")
     if not (reference := request.continue_from or request.fork_from):
         return None
+    if request.context_from:
+        flag = "--continue" if request.continue_from else "--fork"
+        raise UsageError(f"{flag} and --from exclude each other", "Give --from twice to hand both to a new session.")
     spawn = find(project, reference)
     if spawn.kind == "mission":
         raise MeridianError(f"{spawn.id} conducts a mission", f"Use `meridian mission resume {spawn.mission_id}`.")
