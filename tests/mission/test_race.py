@@ -19,6 +19,8 @@ def test_the_first_to_pass_wins_and_its_work_belongs_to_the_id_that_spawn_printe
     attempts = [(each["model"], each["status"]) for each in shown["attempts"]]
     assert attempts == [(wrong, "failed"), (slow, "cancelled"), (right, "succeeded")]
     assert meridian.git("branch", "--list", "meridian/*", "--format=%(refname:short)").split() == [shown["branch"]]
+    assert meridian.show("@latest")["spawn_id"] == meridian.show("@last-completed")["spawn_id"] == race
+    assert "no spawn '@last-failed'" in meridian("spawn", "show", "@last-failed").stderr
     assert "+right" in meridian("spawn", "diff", race).stdout
     assert meridian("spawn", "stats", "--json").json()["by_model"][right]["runs"] == 1
 

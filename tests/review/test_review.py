@@ -45,11 +45,12 @@ def test_a_failed_review_goes_back_with_its_findings(meridian, review):
     assert "> Name constants in capitals." in (meridian.state / "spawns/p2/prompt.md").read_text()
 
 
-def test_a_measured_failure_stands_whatever_the_reviewer_says(review):
+def test_a_measured_failure_stands_whatever_the_reviewer_says(meridian, review):
     shown = review("echo 'def f(): pass' > a.py; echo Done", f"echo '{verdict()}'", "--retries", "0")
     assert (shown["failure_reason"], shown["review"]["score"]) == ("review", 0.714)
     expected = {"no_placeholders": False, "real_tests": True, "no_unrelated_changes": True, "goal_met": True}
     assert outcomes(shown) == expected
+    assert meridian("spawn", "wait", "@latest").exit_code == 1
 
 
 @pytest.mark.parametrize("reviewer", ["echo Looks good", "sed 's/^> //'", "exit 1"])

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -80,6 +81,15 @@ def test_a_sandboxed_agents_request_is_not_trusted(meridian, command, refusal):
     shown = meridian.run("-m", meridian.harness("boxed", SANDBOXED + command), "-p", "x")
     assert refusal in shown["failure_detail"]
     assert [each["spawn_id"] for each in meridian("spawn", "list", "--json").json()["spawns"]] == ["p1"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Seatbelt is always there")
+def test_checks_that_need_a_missing_sandbox_are_refused_before_any_work(meridian):
+    meridian.script("bwrap", "exit 1")
+    boxed = meridian.harness("boxed", SANDBOXED + "meridian spawn -m child:m -p x --check true")
+    meridian.harness("child", "true")
+    assert "must run in a sandbox" in meridian.run("-m", boxed, "-p", "x")["failure_detail"]
+    assert meridian("spawn", "children", "p1", "--json").json()["spawns"] == []
 
 
 def test_a_setting_forbids_children_without_an_os_sandbox(meridian):

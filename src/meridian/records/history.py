@@ -91,11 +91,7 @@ def each(project: Project, **where: Sequence[object]) -> Iterator[Spawn]:
 
 def find(project: Project, reference: str) -> Spawn:
     """The spawn that a user means: `p3`, `@latest`, `@last-failed` or `@last-completed`."""
-    if reference in _SHORTHANDS:
-        spawn = next(iter(select(project, 1, END, **_SHORTHANDS[reference])), None)
-    else:
-        spawn = get(project, reference)
-    if spawn:
+    if spawn := _newest(project, _SHORTHANDS[reference]) if reference in _SHORTHANDS else get(project, reference):
         return spawn
     latest = [spawn.id for spawn in select(project, 3)]
     raise NotFound(
@@ -104,6 +100,16 @@ def find(project: Project, reference: str) -> Spawn:
         if latest
         else 'There are none yet. Start one with `meridian spawn -p "TASK"`.',
     )
+
+
+def _newest(project: Project, where: index.Where) -> Spawn | None:
+    """Never a reviewer or an entrant: its verdict would be taken for that of the spawn that the user started."""
+    before = END
+    while found := select(project, 1, before, **where):
+        if not found[0].auxiliary:
+            return found[0]
+        before = found[0].number
+    return None
 
 
 def catch_up(project: Project, longest_tail: int = _LONGEST_TAIL // 4) -> None:

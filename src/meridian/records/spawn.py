@@ -35,6 +35,8 @@ class Spawn(NamedTuple):
     continues: str | None = None
     mission_id: str | None = None
     task_id: str | None = None
+    auxiliary: bool = False
+    """Whether it is a reviewer or a race's entrant, whose outcome is only a part of its parent's."""
     mark: str | None = None
     """A random name for its processes and its private folder. Records of meridian-channel have none."""
     execution_cwd: str | None = None

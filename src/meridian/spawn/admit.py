@@ -68,6 +68,7 @@ def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admit
     asked = _Asked(request, role, earlier, profile)
     planned = _completed(project, asked, Plan(launch, targets, place, limits, budgets=budgets, mark=mark))
     if not request.on:
+        _refuse_checks_that_cannot_run(planned.checks)
         return _briefed(project, asked, planned)
     from meridian.spawn import remote
 
@@ -164,6 +165,14 @@ def _refuse_beyond_parent(request: SpawnRequest, place: plan.Lineage, targets: l
         lineage.require_sandbox(place, target)
 
 
+def _refuse_checks_that_cannot_run(chosen: Checks) -> None:
+    """Otherwise the agent would do all its work first, and only then fail."""
+    if chosen.commands and chosen.sandboxed:
+        from meridian.workspace import checks
+
+        checks.require_sandbox()
+
+
 def _task(project: Project, asked: _Asked, launch: Launch) -> str:
     request, role, earlier, _ = asked
     task = prompt.fill(request.prompt, request.template_vars)
@@ -228,6 +237,7 @@ def _record(asked: _Asked, planned: Plan) -> Json:
         "continues": earlier and earlier.id,
         "mission_id": role.mission_id,
         "task_id": role.task_id,
+        "auxiliary": (role.exempt and role.kind == "child") or None,
         "mark": planned.mark,
         "execution_cwd": launch.cwd,
         "branch": planned.isolation.branch,

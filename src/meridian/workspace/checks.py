@@ -77,10 +77,7 @@ def own_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name != tree.MARK}
 
 
-def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
-    argv = ["/bin/sh", "-c", command.removesuffix(SANDBOXED)]
-    if not (sandboxed or command.endswith(SANDBOXED)):
-        return argv
+def require_sandbox() -> None:
     from meridian.process import sandbox
 
     if not sandbox.available():
@@ -88,6 +85,15 @@ def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
             "a check that a planner or a sandboxed agent asked for must run in a sandbox, and this machine has none",
             "Install bubblewrap, or start the spawn from outside the sandbox.",
         )
+
+
+def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
+    argv = ["/bin/sh", "-c", command.removesuffix(SANDBOXED)]
+    if not (sandboxed or command.endswith(SANDBOXED)):
+        return argv
+    from meridian.process import sandbox
+
+    require_sandbox()
     repository = git.locate(cwd)
     return list(sandbox.wrap(argv, cwd, [repository.top if repository and repository.ours else cwd]))
 
