@@ -4,7 +4,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from support import eventually, program
+from support import REPOSITORY, eventually, program
 
 
 def kill(meridian, matching=""):
@@ -102,3 +102,24 @@ def test_the_checks_of_a_sandboxed_agents_mission_stay_sandboxed_when_the_user_r
     assert meridian("mission", "merge", "m1").exit_code == 0
     assert not (meridian.home / "escaped").exists()
     assert meridian("mission", "notes", "m1", "--json").json()["notes"][0]["task"] == "a"
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(("victim", "step"), [("launcher", 1), ("conductor", 5)])
+def test_a_mission_that_is_listed_can_be_finished_whichever_write_was_its_last(meridian, missions, victim, step):
+    hooked = {"PYTHONPATH": str(REPOSITORY / "tests/support/killer"), "KILL_LOG": str(meridian.home / "kills")}
+    finished = []
+    for point in range(1, 200, step):
+        plan = missions.plan(missions.task(f"t{point}"))
+        meridian("mission", "run", plan, env=hooked | {"KILL": f"{victim}:{point}"})
+        for listed in meridian("mission", "list", "--json").json()["missions"][:1]:
+            if (name := listed["mission_id"]) not in finished:
+                if missions.wait(name)["status"] != "succeeded":
+                    assert meridian("mission", "resume", name).exit_code == 0, point
+                assert missions.wait(name)["status"] == "succeeded", point
+                assert missions.files(f"meridian/{name}") == [f"t{point}"]
+                finished.append(name)
+        if f"{victim}:{point}" not in (meridian.home / "kills").read_text().split():
+            break
+    assert 8 < point < 190
+    assert len(missions.runs()) == len(set(missions.runs())) == len(finished)

@@ -44,8 +44,8 @@ def examine(project: Project, charter: Charter, where: Where) -> tuple[Charter, 
 def start(project: Project, charter: Charter, plan_file: Path | None) -> Mission:
     """Of a charter that `examine` has returned."""
     mission = record.reserve(project)
-    mission.save(charter)
     Branch(mission).create(plan_file)
+    mission.save(charter)
     launch.start(project, *_conductor(mission.id, charter, Spent()))
     return mission
 

@@ -83,8 +83,8 @@ class Mission(NamedTuple):
         plan = charter.plan()
         self._charter_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         tasks = [{"id": task.id, "after": task.after} for task in plan.tasks]
-        files.replace_json(self.folder / "outline.json", secrets.mask_json({"goal": plan.goal, "tasks": tasks}))
         files.replace_json(self._charter_path, charter._asdict())
+        files.replace_json(self.folder / "outline.json", secrets.mask_json({"goal": plan.goal, "tasks": tasks}))
 
     @property
     def _charter_path(self) -> Path:
@@ -109,9 +109,10 @@ def reserve(project: Project) -> Mission:
 
 
 def every(project: Project) -> list[Mission]:
-    """Newest first."""
+    """Newest first. The outline is written last, so without it or a spawn there is only an id that was reserved."""
     names = sorted(filter(_number, files.names(project.state / "missions")), key=_number, reverse=True)
-    return [Mission(project, name) for name in names]
+    missions = (Mission(project, name) for name in names)
+    return [each for each in missions if (each.folder / "outline.json").exists() or each.spawns()]
 
 
 def find(project: Project, mission_id: str | None) -> Mission:

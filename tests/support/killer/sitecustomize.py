@@ -11,7 +11,9 @@ def role():
     argv = sys.orig_argv
     if "meridian.spawn.supervisor" in argv:
         return argv[argv.index("meridian.spawn.supervisor") + 1]
-    return "launcher" if "-p" in argv else None
+    if "meridian.mission.conductor" in argv:
+        return "conductor"
+    return "launcher" if "-p" in argv or argv[2:4] == ["mission", "run"] else None
 
 
 def arm(name, point):
