@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from meridian.process import sandbox
 from meridian.store.project import Project
 from support.model_server import running
 from support.scripted_model import scripted_model
@@ -12,6 +13,12 @@ from support.user import User
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _forget_the_sandbox():
+    """Whether there is one depends on PATH, which tests change."""
+    sandbox.available.cache_clear()
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import REPOSITORY
+from support import REPOSITORY, need
 
 FOLDER = REPOSITORY / "benchmarks"
 
@@ -20,8 +20,8 @@ def python(*arguments):
 
 def figures(name, *arguments):
     printed = python("run.py", "--quick", name, *arguments)
-    if skipped := re.search(rf"Skipped {name}: .*", printed):
-        pytest.skip(skipped[0])
+    if skipped := re.search(rf"Skipped {name}: it needs (.*)", printed):
+        need(False, skipped[1])
     return printed
 
 
