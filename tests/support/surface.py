@@ -108,7 +108,8 @@ def _keys(value, path):
             if key.isidentifier():  # Others are names from the user's data.
                 yield from _keys(item, f"{path}.{key}") if item is not None else [f"{path}.{key}"]
     elif isinstance(value, list):
-        for item in value:
+        # Whether a list of warnings, say, is empty depends on the machine.
+        for item in (each for each in value if isinstance(each, dict)):
             yield from _keys(item, f"{path}[]")
 
 

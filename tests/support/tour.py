@@ -33,6 +33,8 @@ WORK = r"""
 init
 config init
 config set defaults.max_depth 4
+config set memory.episode_days 36500
+config set memory.note_days 36500
 config set checks.timeout 5m
 config reset checks.timeout
 config set worktree.setup '["true"]'
@@ -52,6 +54,7 @@ spawn -m broken:m --fallback api:mock-model -p "SAY: Rounding is left to callers
 spawn continue p3 "SAY: Floats too."
 spawn wait p4
 spawn -m broken:m -p Fail --foreground
+spawn wait p5
 spawn -m slow:m -p Sleep --max-tokens 1000 --timeout 1h
 spawn -p Follow --after p6
 spawn wait p6 --timeout 0.1s
