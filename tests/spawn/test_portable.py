@@ -70,13 +70,20 @@ def test_a_harness_that_takes_messages_sees_the_end_of_its_input(meridian, adopt
     [
         ("while :; do sleep 1; done", "stalled"),
         ("(for i in $(seq 16); do echo $i; sleep 0.25; done) > build.log", None),
-        ("for i in $(seq 14); do python -Sc 'import time\nwhile time.process_time() < 0.2: pass'; done", None),
     ],
 )
 def test_silence_is_a_stall_only_if_nothing_is_happening(meridian, script, reason):
     shown = meridian.run("-m", meridian.harness("quiet", script), "-p", "x", "--idle-timeout", "2s")
     assert shown["failure_reason"] == reason
     eventually(lambda: not meridian.processes(), 20)
+
+
+def test_the_work_of_short_lived_processes_is_no_stall(meridian):
+    """They count only when a look catches them running, so the limit must leave time for several looks."""
+    burn = "python -Sc 'import time\nwhile time.process_time() < 0.2: pass'"
+    script = f"end=$(($(date +%s) + 10)); while [ $(date +%s) -lt $end ]; do {burn}; done"
+    shown = meridian.run("-m", meridian.harness("busy", script), "-p", "x", "--idle-timeout", "8s")
+    assert shown["status"] == "succeeded"
 
 
 def test_a_wait_needs_few_descriptors(meridian):
