@@ -1,5 +1,6 @@
 """What is refused before any work starts, and TLS."""
 
+import asyncio
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -8,8 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.cluster import names
+from meridian.cluster import directory, names, probe, server
+from meridian.cluster.admission import Terms
 from meridian.cluster.exchange import Exchange, Superseded
+from meridian.cluster.node import Node
+from meridian.config.sections.cluster import Settings
 from meridian.errors import MeridianError
 from meridian.spawn import remote
 from meridian.workspace import git
@@ -83,6 +87,26 @@ def test_a_node_refuses_an_unprotected_server_off_loopback():
         refused = made.caller("node", "--server", made.address, "--label", "gpu", "--repo", made.url)
     assert refused.exit_code == 1
     assert "has no TLS" in refused.stderr and "--insecure" in refused.stderr
+
+
+@pytest.mark.real
+def test_a_node_that_is_still_starting_is_waited_for():
+    async def start_slowly(made):
+        settings, level = Settings(server=made.address), "workspace-write"
+        client = await server.connect(settings, "late")
+        offer = directory.Offer("late", ["gpu"], ["team/app"], 1, level)
+        every, own, labelled = Node(client, settings, offer, Terms("late", level, False)).workers([made.url])
+        placement = remote.Placement("gpu", {"server": made.address}, None, None, [], False, [], None)
+        async with every, own:
+            await directory.until_listed(client, "late", [every.task_queue, own.task_queue])
+            assert [each.name for each in await directory.offers(client)] == ["late"]
+            asking = asyncio.create_task(probe.require_node(made.caller.root, placement, level))
+            assert not (await asyncio.wait([asking], timeout=2))[0], asking.exception()
+            async with labelled:
+                await asking
+
+    with cluster() as made:
+        asyncio.run(start_slowly(made))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -50,6 +51,15 @@ async def pollers(client: Client, queue: str) -> set[str]:
     )
     found = await client.workflow_service.describe_task_queue(request, retry=True, timeout=server.PATIENCE)
     return {poller.identity for poller in found.pollers}
+
+
+async def until_listed(client: Client, node: str, queues: Sequence[str]) -> None:
+    """A worker starts before its first poll reaches the server, and until then callers cannot find it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_ANSWER.total_seconds()):
+            for queue in queues:
+                while node not in await pollers(client, queue):
+                    await asyncio.sleep(0.1)
 
 
 async def ask(client: Client, queue: str, patience: timedelta = _ANSWER) -> Offer | None:

@@ -151,8 +151,8 @@ async def serve(settings: Settings, offer: Offer, terms: Terms, urls: Sequence[s
     with server.answering(settings):
         async with AsyncExitStack() as stack:
             stack.push_async_callback(node.drop_all)
-            for worker in node.workers(urls):
-                await stack.enter_async_context(worker)
+            workers = [await stack.enter_async_context(worker) for worker in node.workers(urls)]
+            await directory.until_listed(client, offer.name, [worker.task_queue for worker in workers])
             notice.say(f"{offer.name} offers {', '.join(offer.labels)} for {', '.join(offer.repos)}")
             await stop.wait()
             await node.drop_all()

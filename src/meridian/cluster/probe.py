@@ -25,7 +25,10 @@ async def require_node(root: Path, placement: Placement, level: Level) -> None:
     client = await server.connect(settings)
     with server.answering(settings):
         if not await directory.pollers(client, queue):
-            raise _not_offered(placement.label, url, await directory.offers(client, _FOR_A_HINT))
+            offers = await directory.offers(client, _FOR_A_HINT)
+            # A node that is starting may answer on its own queue before it has polled the label's.
+            if not any(placement.label in each.labels and names.repository(url) in each.repos for each in offers):
+                raise _not_offered(placement.label, url, offers)
         if not (offer := await directory.ask(client, queue)):
             cause = f"no node offers the label '{placement.label}' now: those that did have stopped answering"
             raise MeridianError(cause, "Start one again with `meridian node`, or see `meridian nodes`.")
