@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 
 import pytest
@@ -46,6 +47,16 @@ def test_a_child_outlives_its_parent_but_not_its_parents_cancel(meridian):
     assert [meridian.show(each)["status"] for each in ("p2", "p3")] == ["succeeded", "running"]
     meridian("spawn", "cancel", "p1")
     assert [meridian.show(each)["status"] for each in ("p1", "p2", "p3")] == ["cancelled", "succeeded", "cancelled"]
+
+
+def test_a_parent_is_cancelled_although_its_childs_folder_is_gone(meridian):
+    meridian.harness("slow", "sleep 300")
+    meridian.spawn("-m", meridian.harness("top", "meridian spawn -m slow:m -p x; sleep 300"), "-p", "x")
+    eventually((meridian.state / "spawns/p2/output.jsonl").exists)
+    shutil.rmtree(meridian.state / "spawns/p2")
+    assert meridian("spawn", "cancel", "p1").stdout == "p1 cancelled\n"
+    assert "Traceback" not in (meridian.state / "spawns/p1/supervisor.log").read_text()
+    eventually(lambda: not meridian.processes())
 
 
 def test_a_sandboxed_agent_works_through_its_supervisor(meridian):

@@ -199,6 +199,25 @@ def test_a_spawn_whose_record_is_erased_stops_and_its_reader_is_told(meridian):
     assert list(meridian.home.glob(".meridian/run/*")) == []
 
 
+INTERRUPTED_IN_FSYNC = """
+import os, signal, sys
+def fsync(descriptor, real=os.fsync):
+    real(descriptor)
+    if os.path.exists(journal := ".meridian/spawns.jsonl") and os.path.samefile(descriptor, journal):
+        signal.raise_signal(signal.SIGINT)
+if "spawn" in sys.orig_argv:
+    os.fsync = fsync
+"""
+
+
+def test_a_launcher_that_is_interrupted_once_its_spawn_is_recorded_leaves_the_task_whole(meridian):
+    (meridian.home / "sitecustomize.py").write_text(INTERRUPTED_IN_FSYNC)
+    model = meridian.harness("echo", "cat")
+    assert meridian("spawn", "-m", model, "-p", "the task", env={"PYTHONPATH": str(meridian.home)}).exit_code == 130
+    assert (meridian.state / "spawns/p1/prompt.md").read_text().strip() == "the task"
+    assert meridian.wait("p1")["status"] == "failed"
+
+
 def test_a_stock_password_is_not_masked_in_prose(meridian):
     model = meridian.harness("echo", "cat")
     assert (

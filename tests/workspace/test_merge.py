@@ -154,6 +154,17 @@ def test_a_merge_that_is_killed_in_its_checks_leaves_nothing_behind(meridian, ag
     assert len(meridian.git("worktree", "list").splitlines()) == 2
 
 
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_a_merge_that_is_interrupted_keeps_the_files_and_the_branch_together(meridian, agent, has_moved):
+    agent("touch new")
+    real = f'{shutil.which("git")} "$@"'
+    interrupt = f"{real if has_moved else ':'}; kill -INT $PPID; sleep 1; exit 1"
+    meridian.script("git", f'case "$*" in *"update-ref -m meridian:"*) {interrupt};; esac; exec {real}')
+    assert meridian("spawn", "merge", "p1").exit_code == 130
+    assert (meridian.root / "new").exists() == has_moved
+    assert meridian.git("status", "--porcelain") == ""
+
+
 def branch_with(project, name):
     worktree = worktrees.create(project, name, source=project.root)
     (worktree.path / name).write_text("1")

@@ -28,7 +28,9 @@ def ask_to_stop(project: Project, spawn: Spawn) -> None:
     if not spawn.done and not spawn.mark:
         raise MeridianError(f"{spawn.id} is being run by meridian-channel", "Cancel it with that program.")
     if not spawn.done:
-        Folder.of(project, spawn.id).cancel.touch()
+        folder = Folder.of(project, spawn.id)
+        folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.cancel.touch()
 
 
 def stop_children(project: Project, spawn_id: str) -> list[Spawn]:

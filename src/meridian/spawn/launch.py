@@ -62,8 +62,13 @@ def record(project: Project, admitted: Admitted, held: ExitStack) -> Recorded | 
         status = "running" if _can_start(planned) else "queued"
         values = secrets.mask_json(admitted.record) | {"key": admitted.record["key"]}
         event = history.event("start", spawn_id, status=status, started_at=now(), **values)
-        journal.append_locked(event)
-        undo.pop_all()
+        # An interrupt may come when the event is already written, so only a failed write takes the files back.
+        if_unwritten = undo.pop_all()
+        try:
+            journal.append_locked(event)
+        except OSError:
+            if_unwritten.close()
+            raise
     spawn = apply(None, event)
     assert spawn
     if spawn.work_id:

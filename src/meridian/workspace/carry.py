@@ -41,8 +41,11 @@ def plan(repository: Repository, folder: Path, old: str | None, new: str) -> Mov
 
 
 @contextmanager
-def made(repository: Repository, folder: Path, move: Move) -> Generator[None, None, None]:
-    """Make the move, and take it back if the block fails. Git refuses if a file has changed since the plan."""
+def made(repository: Repository, folder: Path, move: Move, commit: str) -> Generator[None, None, None]:
+    """Make the move while the block brings HEAD to `commit`, and take it back if HEAD does not get there.
+
+    Git refuses if a file has changed since the plan.
+    """
     with snapshot.staged(repository, folder) as index, ExitStack() as undo:
         repository.attempt("update-index", "-q", "--refresh", env=index)
         if (trial := repository.attempt("read-tree", "-m", "-u", "--dry-run", *move.files, env=index))[0]:
@@ -53,7 +56,12 @@ def made(repository: Repository, folder: Path, move: Move) -> Generator[None, No
         for options, trees, env in (("-i", move.staged, None), ("-u", move.files, index)):
             repository.run("read-tree", "-m", options, *trees, env=env)
             undo.callback(repository.attempt, "read-tree", "-m", options, *trees[::-1], env=env)
-        yield
+        try:
+            yield
+        except BaseException:
+            if repository.resolve("HEAD") == commit:
+                undo.pop_all()
+            raise
         undo.pop_all()
     repository.attempt("update-index", "-q", "--refresh")
 

@@ -97,7 +97,7 @@ def _attempt(project: Project, main: Repository, work: str, target: _Target, mes
         move = _plan(target, new.id)
     if move and move.in_the_way:
         return Merged("conflict", conflicts=move.in_the_way, uncommitted=True)
-    with carry.made(target.checkout, target.folder, move) if target.checkout and move else nullcontext():
+    with carry.made(target.checkout, target.folder, move, new.id) if target.checkout and move else nullcontext():
         (target.checkout or main).run("update-ref", "-m", f"meridian: {message}", target.ref, new.id, target.tip or "")
     return Merged("merged", new.id, checks=results)
 
