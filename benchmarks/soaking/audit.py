@@ -161,7 +161,8 @@ def inherited_descriptors(world):
 
 def collect(world):
     """Run `gc` as if an hour later, since it spares what a launcher may still be writing. Gives what it kept."""
-    for path in (*world.user.home.glob(".meridian/*/*"), *world.user.state.glob("*/*")):
+    home, state = world.user.home, world.user.state
+    for path in (*home.glob(".meridian/*/*"), *state.glob("*/*"), *home.parent.glob("**/.*.tmp")):
         os.utime(path, (time.time() - 3600,) * 2)
     return world.ask("gc", "--yes", "--older-than", "0s")["kept"]
 

@@ -41,3 +41,17 @@ def test_gc_frees_a_workers_session_and_continue_goes_on_from_the_report(meridia
     assert not list(meridian.state.glob("worker/w*")) and not half_written.exists()
     assert meridian.run("--continue", "p1", "-p", "Go on.")["status"] == "succeeded"
     assert "> the answer is 42" in str(model_server.requests()[-1])
+
+
+def test_gc_removes_our_half_written_files_wherever_they_are_and_no_others(meridian):
+    name, home, state = ".a.json.0123abcd.tmp", meridian.home / ".meridian", meridian.state
+    ours = [folder / name for folder in (home, home / "kept", state, state / "missions/m1")]
+    others = [state / "fs/.draft.tmp", state / "worktrees/p9" / name]
+    being_written = state / "work-items" / name
+    for path in (*ours, *others, being_written):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    for path in (*ours, *others):
+        os.utime(path, (0, 0))
+    assert meridian("gc", "--yes").exit_code == 0
+    assert [path for path in (*ours, *others, being_written) if path.exists()] == [*others, being_written]

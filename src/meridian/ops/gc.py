@@ -67,6 +67,6 @@ def gc(
             cleanup.free(project, each)
         for name in result["worktrees"]:
             worktrees.remove(project, name)
-        cleanup.sweep_spawns(project)
+        cleanup.sweep_half_written(project)
         cleanup.sweep_home(project)
     return result

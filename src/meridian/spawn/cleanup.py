@@ -1,5 +1,6 @@
 """Free the space that old spawns take. Records, prompts, reports, diffs and readable transcripts stay."""
 
+import fnmatch
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -64,11 +65,17 @@ def _session_folder(project: Project, spawn: Spawn) -> Path | None:
     return folder if folder.is_dir() and project.holds(folder) else None
 
 
-def sweep_spawns(project: Project) -> None:
+def sweep_half_written(project: Project) -> None:
     """Remove the files that killed processes left half-written."""
     for path in (project.state / "spawns").glob("*/.*.tmp"):
         if _is_settled(path, 10) and not locks.is_held(Folder(path.parent).lock):
             path.unlink(missing_ok=True)
+    for top in (project.state, user_folder()):
+        for folder, inner, names in os.walk(top):
+            inner[:] = set(inner) - {"spawns", "worktrees"}
+            for name in fnmatch.filter(names, files.TEMPORARY):
+                if _is_settled(path := Path(folder, name)):
+                    path.unlink(missing_ok=True)
 
 
 def worktrees(project: Project, before: str, is_complete: Callable[[str], bool]) -> dict[str, str | None]:

@@ -8,6 +8,9 @@ from pathlib import Path
 from meridian.shapes import Json, parse_object
 from meridian.text import decode, encode
 
+TEMPORARY = ".*." + "[0-9a-f]" * 8 + ".tmp"
+"""Matches what a process leaves that is killed in `replace`."""
+
 
 def replace(path: Path, content: str | bytes, mode: int = 0o666) -> None:
     """Write, fsync, rename: a reader or a crash sees the old content or the new, never a part."""
