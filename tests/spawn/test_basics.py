@@ -145,7 +145,6 @@ def test_interrupting_a_foreground_spawn_cancels_it(meridian, number, code):
     caller = meridian.start(
         *("spawn", "-m", model, "-p", "x", "--foreground", "--stream"),
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     assert caller.stderr.readline() == "started\n"
     caller.send_signal(number)

@@ -151,6 +151,10 @@ class User:
         return found
 
     def leave(self):
-        for process in self.processes():
-            with suppress(psutil.Error):
-                process.kill()
+        """Kill its processes, and those that they started between the look and the kill."""
+        killed = set()
+        while more := set(self.processes()) - killed:
+            for process in more:
+                with suppress(psutil.Error):
+                    process.kill()
+            killed |= more
