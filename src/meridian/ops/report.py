@@ -34,7 +34,7 @@ def create(
     if relay.is_relayed() and spawn.id != waiting.caller():
         raise MeridianError("an agent in a sandbox can write only its own report", "Leave out --spawn.")
     folder = Folder.of(project, spawn.id)
-    folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.ensure()
     folder.write_report(content)
     size = files.size(folder.report)
     # Search indexes learn from the journal that there is something new.

@@ -73,6 +73,10 @@ class Folder(NamedTuple):
     def facts_file(self) -> Path:
         return self.path / "facts.json"
 
+    def ensure(self) -> None:
+        """A spawn's record may outlive its folder."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
     def drop_links(self) -> None:
         """An agent in a sandbox could plant one, to have its supervisor read or write outside it."""
         for entry in os.scandir(self.path):

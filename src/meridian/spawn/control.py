@@ -29,7 +29,7 @@ def ask_to_stop(project: Project, spawn: Spawn) -> None:
         raise MeridianError(f"{spawn.id} is being run by meridian-channel", "Cancel it with that program.")
     if not spawn.done:
         folder = Folder.of(project, spawn.id)
-        folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.ensure()
         folder.cancel.touch()
 
 

@@ -46,7 +46,7 @@ def _adopt(project: Project, spawn: Spawn) -> None:
     from meridian.spawn.environment import start_supervisor
 
     folder = Folder.of(project, spawn.id)
-    folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.ensure()
     if (lock := locks.try_lock(folder.lock)) is None:
         return
     try:
