@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.catalog import work
+from meridian import work
 from meridian.errors import UsageError
 from meridian.records import history, sessions
 from support import DATA

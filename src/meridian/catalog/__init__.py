@@ -1,1 +1,1 @@
-"""Profiles, skills, packages and work items."""
+"""Profiles, skills, models and packages."""

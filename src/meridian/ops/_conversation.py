@@ -6,8 +6,8 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from meridian import secrets
-from meridian.catalog import profiles, work
+from meridian import secrets, work
+from meridian.catalog import profiles
 from meridian.config import choices, settings
 from meridian.config.sections import defaults
 from meridian.errors import unknown

@@ -1,6 +1,6 @@
 """The `context` command."""
 
-from meridian.catalog import work
+from meridian import work
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
 from meridian.records import history

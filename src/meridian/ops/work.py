@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from meridian.catalog import work
+from meridian import work
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
 from meridian.records import history, sessions

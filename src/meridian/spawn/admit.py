@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from meridian.catalog import briefing, work
+from meridian import work
+from meridian.catalog import briefing
 from meridian.catalog.profiles import Profile
 from meridian.config import settings
 from meridian.config.sections import defaults

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from meridian import secrets
-from meridian.catalog import work
+from meridian import secrets, work
 from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.folder import Folder

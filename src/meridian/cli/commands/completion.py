@@ -136,7 +136,8 @@ def _candidates(project: Project, before: list[str], last: str) -> Iterable[str]
 
 
 def _values(project: Project, command: tuple[str, ...], field: Field) -> Iterable[str]:
-    from meridian.catalog import models, profiles, skills, work
+    from meridian import work
+    from meridian.catalog import models, profiles, skills
     from meridian.config import overview
     from meridian.records import history
 

@@ -41,7 +41,7 @@ def conditions(project: Project, filters: Filters) -> Conditions:
     if filters.status:
         tests["status = ?"] = (filters.status,)
     if filters.work:
-        from meridian.catalog import work
+        from meridian import work
 
         tests["work IN (?, ?)"] = (filters.work, work.slug(filters.work))
     if filters.since:

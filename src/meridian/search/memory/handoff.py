@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from meridian.catalog import work
+from meridian import work
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn

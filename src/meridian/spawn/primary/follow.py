@@ -144,7 +144,7 @@ def _count(job: Job, found: source.Source) -> None:
 
 
 def _hand_off(job: Job) -> None:
-    from meridian.catalog import work
+    from meridian import work
     from meridian.search.memory import handoff
 
     session = sessions.get(job.project, job.spawn.chat_id or "")
