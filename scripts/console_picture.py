@@ -12,6 +12,7 @@ sys.path[:0] = [str(REPOSITORY / "tests"), str(REPOSITORY / "benchmarks")]
 from measure import scratch_user  # noqa: E402
 
 from meridian.records import history  # noqa: E402
+from meridian.records.facts import Check, Facts  # noqa: E402
 from meridian.records.folder import Folder  # noqa: E402
 from meridian.store import locks  # noqa: E402
 from meridian.store.project import Project  # noqa: E402
@@ -35,7 +36,7 @@ SPAWNS = [
     ("p3", "queued", "documenter", SONNET, 3.2, 0, None, "Update the API guide", ""),
 ]
 REPORT = "Tokens are now signed JWTs that expire after 15 minutes.\n\n- `verify` raises `InvalidToken`.\n"
-CHECKS = [{"command": "pytest -q", "passed": True}, {"command": "ruff check", "passed": True}]
+CHECKS = [Check("pytest -q", passed=True), Check("ruff check", passed=True)]
 BEFORE = {
     "shop/auth/tokens.py": """\
 import secrets
@@ -105,7 +106,7 @@ def add_change(user, project, spawn_id):
     folder = Folder.of(project, spawn_id)
     folder.diff.write_text(user.git("diff"))
     folder.write_report(REPORT)
-    folder.add_facts(changed_files=list(AFTER), checks=CHECKS)
+    folder.add_facts(Facts(changed_files=list(AFTER), checks=CHECKS))
     history.update(project, spawn_id, branch=f"meridian/{spawn_id}", input_tokens=182_400, output_tokens=9_130)
 
 

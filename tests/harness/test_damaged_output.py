@@ -7,7 +7,8 @@ import pytest
 
 from meridian.harness import base
 from meridian.harness.interactive import base as interactive
-from meridian.harness.progress import Progress, Usage
+from meridian.harness.progress import Progress
+from meridian.records.usage import Usage
 from meridian.spawn import transcript
 from meridian.spawn.turns import Tail
 from support import DATA

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meridian.harness import base, failures
-from meridian.harness.progress import Progress, Usage
+from meridian.harness.progress import Progress
+from meridian.records.usage import Usage
 from meridian.spawn.turns import Tail
 from support import DATA
 

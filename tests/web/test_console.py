@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
+from meridian.records.facts import Check, Facts
 from meridian.records.folder import Folder
 from support import REPOSITORY
 from support.browser import chromium
@@ -117,7 +118,7 @@ def test_what_agents_wrote_stays_text(project, page):
     finished(project, f"# {HOSTILE}\n- {HOSTILE}", prompt=HOSTILE, desc=HOSTILE, model=HOSTILE, kind="chat")
     folder = Folder.of(project, "p1")
     folder.diff.write_text(f"diff --git a/{HOSTILE} b/{HOSTILE}\n@@ -0,0 +1 @@\n+{HOSTILE}\u202e\n")
-    folder.add_facts(changed_files=[HOSTILE], checks=[{"command": HOSTILE, "passed": False}])
+    folder.add_facts(Facts(changed_files=[HOSTILE], checks=[Check(HOSTILE, passed=False)]))
     places = {
         "spawns/p1/report": ".prose",
         "spawns/p1/transcript": ".said",

@@ -6,6 +6,7 @@ from meridian.cluster import exchange
 from meridian.cluster.exchange import Exchange
 from meridian.errors import MeridianError
 from meridian.records import history
+from meridian.records.facts import Facts
 from meridian.records.folder import Folder
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
 from meridian.spawn.delegation import emit
@@ -56,7 +57,7 @@ class Collector:
         if kind == "heard" and event.get("text"):
             self._folder.turns.append({"event": "sent", "id": event.get("id"), "text": event.pop("text")})
         if node := as_text(event.get("node")):
-            self._folder.add_facts(node=node)
+            self._folder.add_facts(Facts(node=node))
             history.update(self._project, self._spawn_id, model=event.get("model"), harness=event.get("harness"))
         emit(kind, **event | {"n": self._counted})
 

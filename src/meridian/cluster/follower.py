@@ -27,6 +27,7 @@ from meridian.spawn import delegation
 from meridian.spawn.delegation import emit
 from meridian.spawn.plan import Plan, Private
 from meridian.spawn.remote import Placement
+from meridian.spawn.supervisor import state
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration
@@ -165,7 +166,7 @@ class Follower:
         return None
 
     def _is_stopping(self) -> bool:
-        return any(note.get("stop") for note in self.private.memo.events())
+        return state.read(self.private).stop is not None
 
     async def _terminate(self) -> None:
         """If the server is away, the loss of the refs stops the node instead."""

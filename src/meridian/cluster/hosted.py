@@ -9,10 +9,10 @@ from meridian.cluster import clones, exchange, task
 from meridian.cluster.exchange import Exchange, Superseded
 from meridian.cluster.mirror import Mirror
 from meridian.cluster.publisher import Publisher
-from meridian.harness.progress import Usage
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
+from meridian.records.usage import Usage
 from meridian.shapes import Json, as_list, parse_object
 from meridian.spawn import control, waiting
 from meridian.spawn.admit import Admitted
@@ -96,7 +96,7 @@ class Hosted:
     def _conclude(self, spawn: Spawn, warnings: list[str]) -> Json:
         facts, publisher = self.folder.facts(), self.publisher
         publisher.tell(self.mirror.fresh(self._sent, final=True))
-        lost = as_list(facts.get("undelivered"))
+        lost = facts.undelivered
         heard = (
             key for key, text in self._sent.items() if key not in self._refused and one_line(text, 200) not in lost
         )
@@ -106,12 +106,12 @@ class Hosted:
             usage = usage.plus(_usage(each))
         counts = {"input_tokens": usage.input, "output_tokens": usage.output, "cost_usd": usage.cost}
         publisher.tell([{"type": "usage", **counts}])
-        if head := facts.get("head"):
-            publisher.show_work(head)
+        if facts.head:
+            publisher.show_work(facts.head)
         logs = (self.folder.path / name for name in exchange.LOGS)
         publisher.attach({exchange.RECORD + path.name: _end_of(path) for path in logs if path.exists()})
-        facts |= spawn._asdict() | {"warnings": warnings + as_list(facts.get("warnings"))}
-        kept = {name: facts[name] for name in exchange.FACTS if facts.get(name) is not None}
+        known = facts.to_json() | spawn._asdict() | {"warnings": [*warnings, *facts.warnings]}
+        kept = {name: known[name] for name in exchange.FACTS if known.get(name) is not None}
         return {"reason": spawn.error, "detail": spawn.detail, "report": self.folder.read_report(), "facts": kept}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from meridian import secrets
 from meridian.cluster import exchange
 from meridian.cluster.exchange import LARGEST_FILE, Declined, Exchange
-from meridian.harness.progress import Usage
+from meridian.records.usage import Usage
 from meridian.shapes import Json, as_text
 from meridian.text import cut_middle
 

@@ -32,6 +32,8 @@ class Quirks(NamedTuple):
     """A resumed session keeps its first instructions and ignores new ones."""
     side_log: bool = False
     """It keeps a log with facts that stdout lacks. The module then is a `Logging` harness."""
+    delegates: bool = False
+    """It is a program of ours that has other spawns do the work, such as a race or a mission's conductor."""
     os_sandbox: bool = False
     reports_cost: bool = False
     longest_prompt: int = 16_000_000

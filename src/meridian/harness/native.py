@@ -8,7 +8,7 @@ from meridian.harness.base import Command, Launch, Quirks
 from meridian.records.spawn import Reason
 from meridian.shapes import Json, as_number, as_object, as_text
 
-QUIRKS = Quirks(sessions=False, system_prompt=False, reports_cost=True)
+QUIRKS = Quirks(sessions=False, system_prompt=False, reports_cost=True, delegates=True)
 
 
 def command(launch: Launch) -> Command:

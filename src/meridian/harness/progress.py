@@ -1,37 +1,15 @@
 """The fold of one run's events: where it stands, and what it has used."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 from meridian.harness import events
+from meridian.records.usage import Usage
 from meridian.shapes import Json
 
 SIGNALLED = range(129, 193)
 """The exit codes that a shell gives for a death by signal."""
 _MOST_DENIALS = 20
-# Far above any true count, and low enough that sums over spawns fit the 64 bits of an index.
-_MOST_TOKENS = 10**13
-
-
-class Usage(NamedTuple):
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-    cost: float | None = None
-
-    def plus(self, other: "Usage", sign: int = 1) -> "Usage":
-        pairs = zip(self[:3], other[:3], strict=True)
-        counts = (min(max(0, mine + sign * theirs), _MOST_TOKENS) for mine, theirs in pairs)
-        known = self.cost is not None or (sign > 0 and other.cost is not None)
-        cost = max(0, (self.cost or 0) + sign * (other.cost or 0)) if known else None
-        return Usage(next(counts), next(counts), next(counts), cost)
-
-    def priced(self, price: Sequence[float] | None) -> "Usage":
-        """With a cost from list prices (USD a million: input, output, cached) if the harness gave none."""
-        if self.cost is not None or not price or not (self.input or self.output):
-            return self
-        dollars = (self.input - self.cached) * price[0] + self.output * price[1] + self.cached * price[2]
-        return self._replace(cost=dollars / 1e6)
 
 
 def _is_usable(session: str) -> bool:
@@ -113,7 +91,7 @@ class Progress:
         """What this run alone has used, given the session's totals before it."""
         own = self.session_totals or Usage()
         # Totals below the earlier ones mean that the harness has started counting again.
-        parts = [self._steps, own.plus(earlier, -1) if own.input >= earlier.input else own, *self._estimates.values()]
+        parts = [self._steps, own.minus(earlier) if own.input >= earlier.input else own, *self._estimates.values()]
         total = Usage()
         for part in parts:
             total = total.plus(part.priced(price))

@@ -70,7 +70,7 @@ class Branch:
         """The tip of an ended spawn's branch. Work that its supervisor could not commit is committed now."""
         if not (spawn.branch and (head := self.repository.resolve(f"refs/heads/{spawn.branch}"))):
             return None
-        if "head" in Folder.of(self.project, spawn.id).facts():
+        if Folder.of(self.project, spawn.id).facts().head:
             return head
         return worktrees.commit(self._reopen(spawn.branch), spawn.id, spawn.desc or "")
 

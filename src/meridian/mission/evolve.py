@@ -10,7 +10,7 @@ from meridian.catalog import profiles, skills
 from meridian.errors import MeridianError
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import as_list, as_object, as_text
+from meridian.shapes import as_object
 from meridian.spawn import delegation, launch, lineage, waiting
 from meridian.spawn.delegation import emit
 from meridian.spawn.prompt import join, material
@@ -58,7 +58,7 @@ def evolve(project: Project) -> None:
             delegation.report_as_own(project, agent)
             emit("error", reason=agent.error, text=f"{agent.id} ended without a proposal: {agent.detail}")
             return
-        base, cwd = base or as_text(folder.facts().get("base")), Path(agent.execution_cwd or agent.worktree)
+        base, cwd = base or folder.facts().base or "", Path(agent.execution_cwd or agent.worktree)
         _keep_only_proposal(project, agent, cwd, base)
         if not (problems := _problems(project, cwd)):
             emit("result", text=folder.read_report() or "")
@@ -75,7 +75,7 @@ def _account(project: Project, spawn: Spawn) -> str:
         "Model": spawn.model,
         "Profile": spawn.agent and f"{spawn.agent} ({params.get('agent_path')})",
         "Skills": ", ".join(map(str, as_object(params.get("skill_paths")).values())),
-        "Denied": "; ".join(map(str, as_list(facts.get("denials")))),
+        "Denied": "; ".join(facts.denials),
         "Failure": f"{spawn.error}: {spawn.detail}",
         "Task": (files.read_text(folder.prompt) or "")[-1000:].strip(),
         "Report": (folder.read_report() or "").strip(),

@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 from meridian.errors import MeridianError
+from meridian.records.facts import Attempt
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_objects
+from meridian.shapes import Json
 from meridian.spawn import control, delegation, launch, waiting
 from meridian.spawn.delegation import emit
 from meridian.spawn.request import Role
@@ -63,8 +64,8 @@ def _cancel(project: Project, running: list[Spawn]) -> list[Spawn]:
 
 
 def _attempts(project: Project, entrant: Spawn) -> list[Json]:
-    own = {"model": entrant.model, "status": entrant.status, "failure_reason": entrant.error}
-    return as_objects(Folder.of(project, entrant.id).facts().get("attempts")) or [own]
+    own = Attempt(entrant.model, entrant.status, entrant.error)
+    return [attempt._asdict() for attempt in Folder.of(project, entrant.id).facts().attempts or [own]]
 
 
 def _discard(project: Project, losers: list[Spawn]) -> None:

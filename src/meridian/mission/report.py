@@ -7,9 +7,7 @@ from meridian.mission import plan, state
 from meridian.mission.state import State, TaskState
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_list, as_text
-from meridian.spawn import plan as spawn_plan
-from meridian.spawn.plan import Private
+from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
 
@@ -103,15 +101,15 @@ def _planning(stands: State) -> str | None:
 def _activity(project: Project, spawn: Spawn) -> str:
     """Its model, its time so far, and what it is doing."""
     from meridian.spawn import transcript
+    from meridian.spawn.supervisor import state as supervisor_state
 
     if spawn.status == "queued":
         return f"{spawn.model}, waiting for a slot"
-    held = spawn_plan.of(project, spawn.id, spawn.mark)
-    memo = {key: value for note in (Private.of(held.mark).memo.events() if held else ()) for key, value in note.items()}
-    doing = {"checks": "its checks are running", "review": "under review"}.get(as_text(memo.get("judging")))
+    live = supervisor_state.of(project, spawn) or supervisor_state.State()
+    doing = {"checks": "its checks are running", "review": "under review"}.get(live.phase)
     doing = doing or transcript.latest_words(transcript.latest_event(project, spawn))
-    so_far = duration(max(0, round(time.time() - memo["wall"]))) if "wall" in memo else None
-    failures = sum(each["status"] == "failed" for each in memo.get("attempts", {}).values())
+    so_far = duration(max(0, round(time.time() - live.wall))) if live.wall else None
+    failures = sum(each.status == "failed" for each in live.attempts.values())
     attempt = f"attempt {failures + 1}" if failures else None
     return ", ".join(filter(None, [spawn.model, so_far, attempt])) + (f": {one_line(doing, 80)}" if doing else "")
 
@@ -136,8 +134,9 @@ def _evidence(stands: State, task: TaskState) -> Json:
     if task.status != "succeeded" or not task.spawn:
         return {key: [] for key in _FACTS}
     facts = Folder.of(stands.mission.project, task.spawn.id).facts()
-    is_idle = facts.get("changed_files") == [] and not task.spawn.continues
-    return {key: as_list(facts.get(key)) for key in _FACTS} | ({"detail": _NO_CHANGE} if is_idle else {})
+    is_idle = facts.changed_files == [] and not task.spawn.continues
+    found: Json = {"tests_touched": list(facts.tests_touched), "not_on_branch": list(facts.not_on_branch)}
+    return found | ({"detail": _NO_CHANGE} if is_idle else {})
 
 
 def _remarks(task: Json, parent: str | None) -> str:

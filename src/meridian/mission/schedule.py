@@ -155,7 +155,7 @@ class Schedule:
     def _clear_away(self, name: str) -> None:
         """The merged work is on the branch as another commit, which git cannot tell. Other tries keep any work."""
         spawns = self.past.spawns[name]
-        is_whole = not Folder.of(self.project, spawns[-1].id).facts().get("not_on_branch")
+        is_whole = not Folder.of(self.project, spawns[-1].id).facts().not_on_branch
         for branch in {each.branch or each.id for each in spawns}:
             with suppress(MeridianError):
                 if worktrees.path_of(self.project, branch.removeprefix(worktrees.PREFIX)).exists():

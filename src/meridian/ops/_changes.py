@@ -4,28 +4,28 @@ from pathlib import Path
 
 from meridian import notice
 from meridian.errors import MeridianError
+from meridian.records.facts import Facts
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_list, as_text
-from meridian.spawn import plan
+from meridian.shapes import Json
 from meridian.store.project import Project
 
 
 def of(project: Project, spawn: Spawn) -> Json:
     """The diff and what goes with it. With `known` false, nothing was recorded."""
     folder = Folder.of(project, spawn.id)
-    facts = folder.facts() if spawn.done else _so_far(project, spawn)
+    facts, diff = (folder.facts(), "") if spawn.done else _so_far(project, spawn)
     if spawn.done and folder.diff.exists():
         # Line endings are part of a diff, so it is not read as text that a person typed.
-        facts["diff"] = folder.diff.read_bytes().decode("utf-8", "replace")
+        diff = folder.diff.read_bytes().decode("utf-8", "replace")
     return {
         "spawn_id": spawn.id,
         "status": spawn.status,
-        "known": "changed_files" in facts,
-        "shared_checkout": bool(facts.get("shared")),
-        "changed_files": as_list(facts.get("changed_files")),
-        "tests_touched": as_list(facts.get("tests_touched")),
-        "diff": as_text(facts.get("diff")),
+        "known": facts.changed_files is not None,
+        "shared_checkout": bool(facts.shared),
+        "changed_files": list(facts.changed_files or ()),
+        "tests_touched": list(facts.tests_touched),
+        "diff": diff,
     }
 
 
@@ -42,16 +42,16 @@ def explain(result: Json, paths: list[str]) -> None:
         notice.say(f"{name} is still running: this is its change so far")
 
 
-def _so_far(project: Project, spawn: Spawn) -> Json:
+def _so_far(project: Project, spawn: Spawn) -> tuple[Facts, str]:
+    from meridian.spawn.supervisor import state
     from meridian.workspace import changes, snapshot
 
-    held = plan.of(project, spawn.id, spawn.mark)
-    notes = plan.Private.of(held.mark).memo.events() if held else ()
-    base = next((note["base"] for note in notes if note.get("base")), None)
+    live = state.of(project, spawn)
+    base = live.base if live else None
     checkout = Path(spawn.execution_cwd or project.root)
     if not (base and (now := snapshot.take(checkout))):
         raise MeridianError(
             f"{spawn.id} is {spawn.status}, and its change is not known yet", f"Run `meridian spawn wait {spawn.id}`."
         )
     found = changes.between(checkout, base, now)
-    return found._asdict() | {"changed_files": found.files, "shared": not spawn.worktree}
+    return Facts(changed_files=found.files, tests_touched=found.tests_touched, shared=not spawn.worktree), found.diff

@@ -22,7 +22,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Json:
         "harness": spawn.harness,
         "sandbox": params.get("sandbox"),
         "on": params.get("on"),
-        "node": facts.get("node"),
+        "node": facts.node,
         "work_id": spawn.work_id,
         "continues": spawn.continues,
         "mission_id": spawn.mission_id,
@@ -39,17 +39,19 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Json:
         "log_path": str(folder.stderr) if folder.stderr.exists() else None,
         "branch": spawn.branch,
         "worktree": spawn.worktree if spawn.worktree and os.path.isdir(spawn.worktree) else None,
-        "changes_known": "changed_files" in facts,
-        "shared_checkout": bool(facts.get("shared")),
-        "review": facts.get("review") or None,
-        "warnings": as_list(params.get("warnings")) + as_list(facts.get("warnings")),
-        **{
-            key: as_list(facts.get(key))
-            for key in ("changed_files", "not_on_branch", "tests_touched", "checks", "denials", "undelivered")
-        },
+        "changes_known": facts.changed_files is not None,
+        "shared_checkout": bool(facts.shared),
+        "review": facts.review or None,
+        "warnings": [*as_list(params.get("warnings")), *facts.warnings],
+        "changed_files": list(facts.changed_files or ()),
+        "not_on_branch": list(facts.not_on_branch),
+        "tests_touched": list(facts.tests_touched),
+        "checks": [check._asdict() for check in facts.checks],
+        "denials": list(facts.denials),
+        "undelivered": list(facts.undelivered),
         "attempts": [
-            {key: each.get(key) for key in ("model", "status", "failure_reason")}
-            for each in as_objects(facts.get("attempts"))
+            {"model": each.model, "status": each.status, "failure_reason": each.failure_reason}
+            for each in facts.attempts
         ],
     }
 

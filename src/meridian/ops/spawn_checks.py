@@ -5,7 +5,7 @@ from typing import Annotated
 from meridian.ops._operation import operation
 from meridian.records.folder import Folder
 from meridian.schema import Arg
-from meridian.shapes import Json, as_objects
+from meridian.shapes import Json
 from meridian.spawn import reconcile
 from meridian.store import files
 from meridian.store.project import Project
@@ -19,4 +19,4 @@ def checks(project: Project, spawn_id: Annotated[str, Arg("The spawn", positiona
     spawn = reconcile.find(project, spawn_id)
     folder = Folder.of(project, spawn.id)
     output = files.read_tail(folder.path / "checks.log", _LONGEST_OUTPUT)
-    return {"spawn_id": spawn.id, "checks": as_objects(folder.facts().get("checks")), "output": output}
+    return {"spawn_id": spawn.id, "checks": [check._asdict() for check in folder.facts().checks], "output": output}

@@ -14,7 +14,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.shapes import Json, as_list, as_text
+from meridian.shapes import Json
 from meridian.spawn import plan, reconcile, relay
 from meridian.store.project import Project
 from meridian.text import one_line
@@ -51,7 +51,7 @@ def merge(
     result = merging.merge(project, source, target, message, _gate(project, spawn, checks))
     if result.status == "merged" and spawn.status != "succeeded":
         notice.warn(f"{spawn.id} was merged although it did not succeed ({spawn.error or spawn.status})")
-    if left := as_list(Folder.of(project, spawn.id).facts().get("not_on_branch")):
+    if left := Folder.of(project, spawn.id).facts().not_on_branch:
         notice.warn(
             f"work in a submodule is not merged, and stays in {spawn.worktree}: {one_line(', '.join(left), 400)}"
         )
@@ -74,7 +74,7 @@ def _work_of(project: Project, repository: "Repository", spawn: Spawn) -> str:
             f"the branch {spawn.branch} no longer exists", step or f"See `meridian spawn diff {spawn.id}`."
         )
     continued = history.select(project, branch=[spawn.branch])
-    head = as_text(Folder.of(project, spawn.id).facts().get("head"))
+    head = Folder.of(project, spawn.id).facts().head
     return head if head and any(spawn.id == later.continues for later in continued) else tip
 
 
@@ -84,7 +84,7 @@ def _gate(project: Project, spawn: Spawn, more: Sequence[str]) -> "Gate":
     if any(not command.strip() or "\0" in command for command in more):
         raise UsageError("--check needs a command", 'Such as --check "pytest -q".')
     kept, folder = plan.kept_checks(project, spawn), Folder.of(project, spawn.id)
-    if not (kept.commands or more) and as_list(folder.facts().get("checks")):
+    if not (kept.commands or more) and folder.facts().checks:
         raise MeridianError(
             f"{spawn.id} had checks, but they are not known to this user on this machine",
             f"Name them with --check; `meridian spawn show {spawn.id}` lists them.",

@@ -9,7 +9,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.shapes import Json, as_number, as_objects, as_text
+from meridian.shapes import Json, as_number
 from meridian.spawn import reconcile
 from meridian.store.project import Project
 from meridian.text import duration, table
@@ -90,9 +90,9 @@ def _cost(nanodollars: int, checked: int) -> dict[str, int]:
 def _replaced(project: Project, spawn: Spawn) -> Counter[str]:
     """The models that handed over to a fallback, each with the nanodollars that it had spent."""
     costs, before = Counter[str](), 0
-    for attempt in as_objects(Folder.of(project, spawn.id).facts().get("attempts")) if spawn.fell_back else ():
-        so_far = max(before, round(as_number(attempt.get("cost_so_far_usd")) * 1e9))
-        costs[as_text(attempt.get("model"))] += so_far - before
+    for attempt in Folder.of(project, spawn.id).facts().attempts if spawn.fell_back else ():
+        so_far = max(before, round(as_number(attempt.cost_so_far_usd) * 1e9))
+        costs[attempt.model] += so_far - before
         before = so_far
     del costs[spawn.model]
     return costs

@@ -2,13 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from meridian import secrets
-from meridian.shapes import Json
 from meridian.store import files
 from meridian.store.journal import Journal
 from meridian.store.project import Project
+
+if TYPE_CHECKING:
+    from meridian.records.facts import Facts
 
 
 class Folder(NamedTuple):
@@ -89,10 +91,11 @@ class Folder(NamedTuple):
     def write_report(self, report: str) -> None:
         files.replace(self.report, secrets.mask(report).rstrip("\n") + "\n")
 
-    def facts(self) -> Json:
-        """What is known of the run and is too long for the journal: changed files, checks, attempts, denials."""
-        return files.read_json(self.facts_file)
+    def facts(self) -> "Facts":
+        from meridian.records.facts import Facts
 
-    def add_facts(self, **facts: object) -> None:
-        """Only the holder of the spawn's lock, or a process that it waits for, may call this."""
-        files.replace_json(self.facts_file, self.facts() | secrets.mask_json(facts))
+        return Facts.from_json(files.read_json(self.facts_file))
+
+    def add_facts(self, facts: "Facts") -> None:
+        """Store what `facts` knows, and keep the rest. Call it only under the spawn's lock, or for its holder."""
+        files.replace_json(self.facts_file, files.read_json(self.facts_file) | secrets.mask_json(facts.to_json()))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.harness.progress import Usage
+from meridian.records.usage import Usage
 from meridian.shapes import as_number, as_text
 from meridian.spawn.plan import Budget
 from meridian.store import files

@@ -8,8 +8,9 @@ from meridian.errors import MeridianError, UsageError
 from meridian.records import history, sessions
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
+from meridian.records.usage import Usage
 from meridian.schema import check_all, fields
-from meridian.shapes import as_list, as_text
+from meridian.shapes import as_text
 from meridian.spawn import plan, prompt, reconcile
 from meridian.spawn.plan import Target
 from meridian.spawn.request import SpawnRequest
@@ -33,7 +34,7 @@ _FROM_HOME = {
 class Resumption(NamedTuple):
     session: str | None
     """None if the harness cannot go on with it, so that the task has to be told again."""
-    usage: list[float | None]
+    usage: Usage
     cwd: Path
 
 
@@ -89,13 +90,13 @@ def resume(project: Project, earlier: Spawn, target: Target, request: SpawnReque
         )
     session = earlier.harness_session_id if earlier.harness == target.harness else None
     latest = history.select(project, 1, harness_session_id=[session])[0] if session else earlier
-    usage = as_list(Folder.of(project, latest.id).facts().get("session_usage")) if session else []
+    usage = Folder.of(project, latest.id).facts().session_usage if session else None
     if session and not latest.mark:
-        usage = [latest.input_tokens or 0, latest.output_tokens or 0, 0, latest.total_cost_usd]
+        usage = Usage(latest.input_tokens or 0, latest.output_tokens or 0, 0, latest.total_cost_usd)
     # Codex and OpenCode go back to the folder in which the session began, whatever they are told.
     cwd = Path(earlier.execution_cwd or project.root)
     return Resumption(
-        session, usage, cwd if cwd.is_dir() and cwd.resolve().is_relative_to(project.root) else project.root
+        session, usage or Usage(), cwd if cwd.is_dir() and cwd.resolve().is_relative_to(project.root) else project.root
     )
 
 
@@ -131,7 +132,7 @@ def unfinished_since(project: Project, repository: "Repository", spawn_id: str, 
     """The commit at which that work began; `base` if there is none, or it is not on a branch."""
     for folder in unfinished(project, spawn_id):
         # An agent can write that folder, so what it says may widen the change but never narrow it.
-        began = as_text(folder.facts().get("base"))
+        began = folder.facts().base or ""
         if began.isalnum() and repository.attempt("merge-base", "--is-ancestor", began, base)[0] == 0:
             base = began
     return base

@@ -58,10 +58,12 @@ def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tup
     started = turns.read(Folder.of(project, spawn.id), spawn)
     adapter = started[-1].adapter if started else held.targets[0].adapter
     quirks = base.load(adapter).QUIRKS
-    if held.kind == "primary" or adapter == "native":
+    if held.kind == "primary" or quirks.delegates:
         return "refused", f"{spawn.id} takes no messages. Send them to the spawns that it started."
+    from meridian.spawn.supervisor import state
+
     private = plan.Private.of(held.mark)
-    if not quirks.steerable and any(note.get("adopted") for note in private.memo.events()):
+    if not quirks.steerable and state.read(private).adopted:
         return "refused", f"{spawn.id} lost its first supervisor, so no further turn can start. {resume} afterwards."
     if not inbox.post(private, text=text, message_id=message_id):
         return too_late

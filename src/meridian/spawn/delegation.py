@@ -69,7 +69,7 @@ def report_as_own(project: Project, worker: Spawn, **changes: object) -> None:
     theirs, mine = Folder.of(project, worker.id), Folder.of(project, os.environ["MERIDIAN_SPAWN_ID"])
     if theirs.diff.exists():
         files.replace(mine.diff, theirs.diff.read_bytes())
-    emit("facts", facts=theirs.facts() | {name: getattr(worker, name) for name in _RECORD} | changes)
+    emit("facts", facts=theirs.facts().to_json() | {name: getattr(worker, name) for name in _RECORD} | changes)
 
 
 def serve(program: Callable[[Project], None]) -> None:

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from meridian.harness import base
 from meridian.harness.base import Command, Launch
 from meridian.records.spawn import Spawn
+from meridian.records.usage import Usage
 from meridian.shapes import Json, as_list, as_number
-from meridian.store import files
+from meridian.store import codec, files
 from meridian.store.journal import Journal
 from meridian.store.project import Project, user_folder
 
@@ -112,7 +113,7 @@ class Plan(NamedTuple):
     hand_over: Sequence[str] = ()
     """Those of `after` whose reports go into the prompt once they exist."""
     env: Mapping[str, str] = {}
-    earlier_usage: Sequence[float | None] = ()
+    earlier_usage: Usage = Usage()
     """The totals of the session that it resumes."""
     add_code: bool = False
     remote: Mapping[str, Any] = {}
@@ -189,6 +190,7 @@ class Private(NamedTuple):
         stored |= {name: record(**stored.get(name, {})) for name, record in single.items()}
         stored["targets"] = [Target(**each) for each in stored["targets"]]
         stored["budgets"] = [Budget(**each) for each in stored["budgets"]]
+        stored["earlier_usage"] = codec.decode(Usage, stored.get("earlier_usage", {}))
         return Plan(**stored)
 
     def remove(self) -> None:

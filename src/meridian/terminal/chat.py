@@ -17,7 +17,6 @@ from meridian.ops import _leaving, spawn_send
 from meridian.ops._conversation import Conversation
 from meridian.ops.chat_say import ERRANDS
 from meridian.records.folder import Folder
-from meridian.shapes import as_list
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 from meridian.terminal import cards, commands, keyboard
@@ -84,7 +83,7 @@ class Chat:
         if not view.turn.spawn.done:
             self._view = view
             return
-        for text in as_list(Folder.of(self.conversation.project, view.turn.spawn.id).facts().get("undelivered")):
+        for text in Folder.of(self.conversation.project, view.turn.spawn.id).facts().undelivered:
             self._print(cards.note(f"Not delivered: {text}", "yellow"))
 
     def _obey(self, line: str) -> None:

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import as_list
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.workspace import blame, commits, git
@@ -56,7 +55,7 @@ def _by_trailer(project: Project, repository: Repository, origins: dict[int, Ori
 
 def _made(project: Project, spawn: Spawn, commit: commits.Commit) -> bool:
     """Every clone has a p1, so a trailer counts as ours only if the commit is from that spawn's time."""
-    if Folder.of(project, spawn.id).facts().get("head") in (commit.id, commit.trailer(commits.SOURCE) or commit.id):
+    if Folder.of(project, spawn.id).facts().head in (commit.id, commit.trailer(commits.SOURCE) or commit.id):
         return True
     written = _seconds(commit.author[2])
     return _seconds(spawn.started_at) <= written <= (_seconds(spawn.finished_at) or written)
@@ -71,7 +70,7 @@ def _by_diff(project: Project, lines: Sequence[str], origins: dict[int, Origin])
         folder, began = Folder.of(project, spawn.id), _seconds(spawn.started_at)
         facts = folder.facts()
         # Work on a branch gets here by a merge, which leaves a trailer; one that was never merged wrote nothing.
-        changed = as_list(facts.get("changed_files")) if facts.get("shared") else []
+        changed = facts.changed_files if facts.shared and facts.changed_files else ()
         numbers = sorted(
             number
             for path, local in names.items()

@@ -52,7 +52,6 @@ def chat(project: Project, flags: Flags) -> Json | None:
 def _one_task(project: Project, request: SpawnRequest) -> Json:
     from meridian.ops import _foreground, chat_say
     from meridian.records.folder import Folder
-    from meridian.shapes import as_list
 
     if not request.prompt.strip():
         raise UsageError("there is no terminal, and no task on stdin", 'Pipe one in: echo "TASK" | meridian chat')
@@ -61,7 +60,7 @@ def _one_task(project: Project, request: SpawnRequest) -> Json:
         notice.warn(warning)
     ended = _foreground.attend(project, spawn.id, "normal" if sys.stderr.isatty() else "quiet")
     folder = Folder.of(project, spawn.id)
-    for denial in as_list(folder.facts().get("denials")):
+    for denial in folder.facts().denials:
         notice.warn(f"denied {denial}")
     if ended["status"] == "failed":
         cause = f"{spawn.id} failed ({ended.get('error')}): {ended.get('failure_detail')}"

@@ -12,7 +12,6 @@ from meridian.mission.review.scoring import Finding
 from meridian.mission.review.screenshots import Page
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import as_list
 from meridian.spawn import launch, review_terms, route, waiting
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.text import one_line
@@ -94,7 +93,7 @@ def _ask(case: Case, request: SpawnRequest, asked: Sequence[str]) -> Opinion:
 
 
 def _verdict_of(folder: Folder, asked: Sequence[str], material: str) -> dict[str, Finding]:
-    if changed := as_list(folder.facts().get("changed_files")):
+    if changed := folder.facts().changed_files:
         raise verdict.Invalid(f"the reviewer changed {one_line(', '.join(changed), 200)}, and must change no file")
     return verdict.read(folder.read_report() or "", asked, material)
 

@@ -8,7 +8,6 @@ from meridian.config.sections.memory import Settings
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.search.memory import notes, privacy
-from meridian.shapes import as_list, as_objects, as_text
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import cut_middle, one_line
@@ -37,14 +36,14 @@ def goal(folder: Folder, spawn: Spawn, limit: int) -> str:
 def _lines(folder: Folder, spawn: Spawn) -> Iterator[str]:
     facts = folder.facts()
     yield f"Goal: {goal(folder, spawn, 300)}"
-    changed = [one_line(as_text(path), 200) for path in as_list(facts.get("changed_files"))]
+    changed = [one_line(path, 200) for path in facts.changed_files or ()]
     more = f" and {len(changed) - _MOST_FILES} more" * (len(changed) > _MOST_FILES)
     yield f"Files: {', '.join(changed[:_MOST_FILES]) or 'none changed'}{more}"
-    failures = [each for each in as_objects(facts.get("attempts")) if each.get("failure_reason")]
+    failures = [each for each in facts.attempts if each.failure_reason]
     if failures:
-        detail = " ".join(privacy.filtered(as_text(failures[0].get("detail"))).split())
-        yield f"Failed first ({failures[0]['failure_reason']}): {one_line(cut_middle(detail, 300), 350)}"
-    successor = f" ({spawn.model} took over)" if failures and failures[0].get("model") != spawn.model else ""
+        detail = " ".join(privacy.filtered(failures[0].detail or "").split())
+        yield f"Failed first ({failures[0].failure_reason}): {one_line(cut_middle(detail, 300), 350)}"
+    successor = f" ({spawn.model} took over)" if failures and failures[0].model != spawn.model else ""
     yield f"{'Fixed by' if failures else 'Done'}{successor}: {gist(folder.read_report() or '', 400) or 'no report'}"
-    if commands := [as_text(check.get("command")) for check in as_objects(facts.get("checks"))]:
+    if commands := [check.command for check in facts.checks]:
         yield f"Passed: {gist('; '.join(commands), 200)}"

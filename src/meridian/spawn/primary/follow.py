@@ -9,17 +9,18 @@ import psutil
 
 from meridian.errors import MeridianError
 from meridian.harness.interactive.base import Asked, Compacted
-from meridian.harness.progress import Progress, Usage
+from meridian.harness.progress import Progress
 from meridian.process import tree
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
-from meridian.shapes import as_list
+from meridian.records.usage import Usage
 from meridian.spawn import transcript
 from meridian.spawn.primary import source
 from meridian.spawn.primary.terminal import Tenant
-from meridian.spawn.supervisor import outcome
+from meridian.spawn.supervisor import memo, outcome
 from meridian.spawn.supervisor.finalize import finalize
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.spawn.turns import Turn
 from meridian.store import locks, watch
 
@@ -30,7 +31,8 @@ _TIME_TO_CLOSE = 5.0
 
 
 def begin(job: Job) -> None:
-    job.remember(interactive=True, turn=_TURN, clock=time.monotonic(), wall=time.time())
+    job.record(memo.Began(time.monotonic(), time.time(), interactive=True))
+    job.record(memo.TurnStarted(_TURN))
 
 
 def exit_file(job: Job) -> Path:
@@ -48,13 +50,13 @@ def until_over(job: Job, tenant: Tenant | None = None) -> Verdict:
         with suppress(OSError):  # A full disk is no reason to end a conversation.
             if stop := job.interruption():
                 job.end_processes()
-                job.remember(stop=stop)
+                job.record(memo.StopOrdered(stop))
                 return stop
             if time.monotonic() > next_look:
                 _note_session(job)
                 if not tenant and _is_abandoned(job):
                     job.end_processes()
-                next_look = time.monotonic() + (5 if job.memo.get("session") else 2)
+                next_look = time.monotonic() + (5 if job.state.session else 2)
         if tenant:
             tenant.attend()
             closing_since = closing_since or (tenant.closed_by and time.monotonic())
@@ -95,9 +97,9 @@ def _pause(job: Job) -> None:
 
 def _judge(job: Job) -> Verdict:
     code = outcome.exit_code(job, _TURN)
-    job.memo["harness_exit_code"] = code
-    if stop := job.memo.get("stop"):
-        return Verdict(*stop)
+    job.learned = job.learned._replace(harness_exit_code=code)
+    if job.state.stop:
+        return job.state.stop
     if code in _ORDINARY_EXITS:
         return Verdict()
     if code is None or not job.first:
@@ -107,11 +109,11 @@ def _judge(job: Job) -> Verdict:
 
 def _note_session(job: Job) -> None:
     found = source.of(job.project, job.spawn).sessions
-    if found and found[-1] != job.memo.get("session"):
+    if found and found[-1] != job.state.session:
         history.update(job.project, job.spawn.id, harness_session_id=found[-1])
         if session := sessions.get(job.project, job.spawn.chat_id or ""):
             sessions.update(job.project, session, harness_session_id=found[-1])
-        job.remember(session=found[-1])
+        job.record(memo.SessionFound(found[-1]))
 
 
 def conclude(job: Job, verdict: Verdict) -> Spawn:
@@ -119,7 +121,7 @@ def conclude(job: Job, verdict: Verdict) -> Spawn:
     _note_session(job)
     found = source.of(job.project, job.spawn)
     if not found.sessions:
-        job.remember(session="")
+        job.record(memo.SessionFound(None))
         history.update(job.project, job.spawn.id, harness_session_id="")
     _count(job, found)
     if said := transcript.messages(job.project, job.spawn):
@@ -138,9 +140,9 @@ def _count(job: Job, found: source.Source) -> None:
             if not isinstance(entry, Asked | Compacted):
                 progress.apply(entry)
         # Totals run on across a resume or a fork, but begin again in a session that the person started afresh.
-        earlier = Usage(*as_list(job.plan.earlier_usage)) if session == found.sessions[0] else Usage()
+        earlier = job.plan.earlier_usage if session == found.sessions[0] else Usage()
         job.usage = job.usage.plus(progress.usage(earlier, job.target.price))
-        job.memo["session_usage"] = progress.session_totals or job.plan.earlier_usage
+        job.learned = job.learned._replace(session_usage=progress.session_totals or job.plan.earlier_usage)
 
 
 def _hand_off(job: Job) -> None:
@@ -156,4 +158,4 @@ def _hand_off(job: Job) -> None:
     try:
         handoff.write(job.project, work_id, job.spawn, job.report or "")
     except (MeridianError, OSError) as error:
-        job.facts["warnings"] = [f"its hand-off note could not be written: {error}"]
+        job.learned = job.learned._replace(warnings=[f"its hand-off note could not be written: {error}"])

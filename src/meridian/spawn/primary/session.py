@@ -35,7 +35,7 @@ def run(project: Project, admitted: Admitted, before: Spawn | None) -> Ended:
             _start(job, admitted.system, tenant)
             verdict = follow.until_over(job, tenant)
         spawn = follow.conclude(job, verdict)
-    code = job.memo.get("harness_exit_code") if verdict.reason == "harness_error" else spawn.exit_code
+    code = job.learned.harness_exit_code if verdict.reason == "harness_error" else spawn.exit_code
     return Ended(spawn, 128 + tenant.closed_by if tenant.closed_by else 1 if code is None else code)
 
 

@@ -11,7 +11,8 @@ from meridian.records.spawn import Spawn
 from meridian.spawn.plan import Plan
 from meridian.spawn.supervisor import attempts, feed, queueing
 from meridian.spawn.supervisor.finalize import finalize
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store.project import Project, find_project
 
 _LOCK, _TICKET = 3, 4
@@ -19,19 +20,19 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
 
 def supervise(job: Job) -> Spawn | None:
-    if job.memo.get("interactive"):
+    if job.state.interactive:
         from meridian.spawn.primary import follow
 
         return follow.adopt(job)
     try:
         verdict = attempts.carry_out(job)
     except MeridianError as error:
-        verdict = Verdict("harness_error", str(error), could_not_start="turn" not in job.memo)
+        verdict = Verdict("harness_error", str(error), could_not_start=not job.state.turn)
     except OSError as error:
         # With a harness under way, as on a full disk, a successor can still save its work.
-        if "turn" in job.memo and error.errno in _NO_ROOM:
+        if job.state.turn and error.errno in _NO_ROOM:
             raise
-        verdict = Verdict("harness_error", from_os_error(error).cause, could_not_start="turn" not in job.memo)
+        verdict = Verdict("harness_error", from_os_error(error).cause, could_not_start=not job.state.turn)
     except Exception as error:
         sys.excepthook(type(error), error, error.__traceback__)
         verdict = Verdict("harness_error", f"internal fault: {error!r}; see supervisor.log")

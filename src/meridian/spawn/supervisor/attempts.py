@@ -2,16 +2,19 @@
 
 import json
 import time
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from meridian import secrets
-from meridian.harness import base, failures
+from meridian.harness import failures
 from meridian.records import history
+from meridian.records.facts import Attempt, Facts
+from meridian.records.spawn import Reason
 from meridian.shapes import as_text
 from meridian.spawn import inbox, prompt, turns
-from meridian.spawn.supervisor import evidence, fingerprints, outcome, queueing
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, queueing
+from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.live_turn import LiveTurn
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.spawn.turns import Turn
 from meridian.store import files, locks
 from meridian.text import cut_middle
@@ -44,8 +47,8 @@ def _on_node(job: Job) -> Verdict:
     """The node takes every turn and runs the checks. No agent starts here, so any supervisor may do all of this."""
     from meridian.spawn.supervisor.remote_turn import RemoteTurn
 
-    if "turn" in job.memo:
-        run = RemoteTurn(job, Turn(*job.memo["turn"]))
+    if job.state.turn:
+        run = RemoteTurn(job, job.state.turn)
     elif isinstance(step := _begin(job), Next):
         run = RemoteTurn.start(job, 1, step.prompt, None)
     else:
@@ -58,7 +61,7 @@ def _on_node(job: Job) -> Verdict:
 def _begin(job: Job) -> Next | Verdict:
     if stop := queueing.await_dependencies(job) or queueing.await_slot(job):
         return stop
-    job.remember(clock=time.monotonic(), wall=time.time(), secrets=fingerprints.take())
+    job.record(memo.Began(time.monotonic(), time.time(), fingerprints.take()))
     if job.spawn.status == "queued":
         history.update(job.project, job.spawn.id, status="running")
     if stop := evidence.prepare(job):
@@ -67,15 +70,15 @@ def _begin(job: Job) -> Next | Verdict:
 
 
 def _pick_up(job: Job) -> Next | Verdict:
-    job.remember(adopted=True)
-    if "turn" in job.memo:
-        run = LiveTurn(job, Turn(*job.memo["turn"]))
+    job.record(memo.Adopted())
+    if job.state.turn:
+        run = LiveTurn(job, job.state.turn)
         _set_clock(job, run.turn)
         # Judging it again could differ: the reviewer cannot run, and the plan may have moved on to a fallback.
-        if settled := job.memo.get("attempts", {}).get(str(run.turn.number)):
+        if settled := job.state.attempts.get(str(run.turn.number)):
             run.follow()
             _note(job, run)
-            return Verdict(settled["failure_reason"], settled["detail"])
+            return Verdict(cast("Reason | None", settled.failure_reason), settled.detail)
         return _after(job, run)
     if not job.has_plan and (started := turns.read(job.folder, job.spawn)):
         return _after(job, LiveTurn(job, started[-1]))
@@ -88,13 +91,13 @@ def _set_clock(job: Job, turn: Turn) -> None:
     if not locks.is_held(job.folder.harness_lock):
         traces = (turn.exit_file(job.folder), job.folder.output, job.folder.stderr)
         ended = max((path.stat().st_mtime for path in traces if path.exists()), default=0)
-        job.remember(clock=time.monotonic() - max(0, ended - job.memo["wall"]))
+        job.record(memo.ClockMoved(time.monotonic() - max(0, ended - (job.state.wall or ended))))
 
 
 def _completed_prompt(job: Job) -> str:
     """The prompt, with what could not be known, or was too slow to find, when the spawn was admitted."""
     task = job.private.prompt.read_bytes().decode()
-    if job.target.adapter == "native":
+    if job.quirks.delegates:
         return task
     found = [prompt.hand_over(job.project, each) for each in history.get_many(job.project, job.plan.hand_over).values()]
     # A mission's conductor recalls for its tasks.
@@ -106,7 +109,7 @@ def _completed_prompt(job: Job) -> str:
         question = json.dumps({"task": cut_middle(task, 4000), "code": job.plan.add_code})
         found.append(as_text(steps.run(job, "meridian.spawn.supervisor.enrich", question).get("text")))
     added = prompt.join(*found)
-    if not added or len(added) + len(task) + 2 > base.load(job.target.adapter).QUIRKS.longest_prompt:
+    if not added or len(added) + len(task) + 2 > job.quirks.longest_prompt:
         return task
     files.replace(job.private.prompt, whole := f"{added}\n\n{task}")
     job.folder.turns.append({"event": "added", "text": secrets.mask(added)})
@@ -116,16 +119,13 @@ def _completed_prompt(job: Job) -> str:
 def _start(job: Job, number: int, step: Next) -> LiveTurn:
     if number > 1 and job.folder.report.exists():
         job.folder.report.rename(job.folder.path / f"report-{number - 1}.md")
-    heard = job.memo.get("heard", [])
-    waiting = inbox.unheard(job.private, set(heard))
+    waiting = inbox.unheard(job.private, set(job.state.heard))
     text = prompt.join(step.prompt, *(message["text"] for message in waiting)) if waiting else step.prompt
     if waiting and number == 1:
         job.folder.turns.append({"event": "added", "text": secrets.mask(text[len(step.prompt) :].strip())})
     run = LiveTurn.start(job, number, text, step.session, step.fork)
-    job.remember(
-        heard=[*heard, *(message["id"] for message in waiting)],
-        told=[*job.memo.get("told", ()), *(m["text"] for m in waiting)],
-    )
+    if waiting:
+        job.record(memo.MessagesGiven([each["id"] for each in waiting], [each["text"] for each in waiting]))
     return run
 
 
@@ -148,15 +148,17 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
 
 
 def _note(job: Job, run: LiveTurn) -> None:
-    progress, memo = run.progress, job.memo
-    job.report = prompt.join(memo.get(f"said_before_{run.turn.number}"), progress.said) or job.report
-    job.facts |= progress.facts
-    job.remember(
-        session=progress.session or (memo.get("session") if run.turn.resumed else None),
-        heard=sorted({*memo.get("heard", ()), *progress.heard}),
-        denials=list(dict.fromkeys([*memo.get("denials", ()), *progress.denials])),
-        harness_exit_code=outcome.exit_code(job, run.turn),
-        session_usage=progress.session_totals or memo.get("session_before"),
+    progress, state = run.progress, job.state
+    job.report = prompt.join(state.kept_reports.get(run.turn.number), progress.said) or job.report
+    job.learned = job.learned.updated(Facts.from_json(progress.facts))
+    job.record(
+        memo.TurnEnded(
+            session=progress.session or (state.session if run.turn.resumed else None),
+            exit_code=outcome.exit_code(job, run.turn),
+            session_usage=progress.session_totals or state.session_before,
+            heard=sorted(progress.heard),
+            denials=progress.denials,
+        )
     )
 
 
@@ -164,28 +166,28 @@ def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
     """A turn for the messages that the agent has not had. `closing` refuses later ones if there are none."""
     if not job.first:
         return None
-    heard = set(job.memo.get("heard", ()))
+    heard = set(job.state.heard)
     waiting = inbox.close(job.private, heard, only_if_empty=True) if closing else inbox.unheard(job.private, heard)
     if not waiting:
         return None
     step = _go_on(job, "")
     if step.session and (report := job.folder.read_report() or job.report):
         # The agent will answer only the message, and its findings so far must stay in the report.
-        job.remember(**{f"said_before_{job.memo['turn'][0] + 1}": secrets.mask(report)})
+        job.record(memo.ReportKept(job.state.turn_number + 1, secrets.mask(report)))
     return step
 
 
 def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> Next | None:
     """The same turn again, only if it is known to have done nothing."""
-    repeats, limits = job.memo.get("repeats", 0), job.plan.limits
+    repeats, limits = job.state.repeats, job.plan.limits
     did_nothing = (
         run.harness.QUIRKS.structured and run.progress.failure and not (run.progress.acted or run.progress.said)
     )
     is_passing = verdict.reason == "harness_error" and failures.is_outage(verdict.detail or "")
-    is_quick = time.monotonic() - run.began < _QUICK_FAILURE and run.turn.adapter != "native"
+    is_quick = time.monotonic() - run.began < _QUICK_FAILURE and not run.harness.QUIRKS.delegates
     if not (job.first and did_nothing and is_passing and is_quick and repeats < limits.repeats and run.told):
         return None
-    job.remember(repeats=repeats + 1)
+    job.record(memo.Repeated())
     until = time.monotonic() + limits.backoff * 2**repeats
     while time.monotonic() < until and not job.interruption():
         time.sleep(0.05)
@@ -194,19 +196,14 @@ def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> Next | None:
 
 def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
     """Record an attempt, and choose the next: the same agent with feedback, the next model, or none."""
-    attempt = {"model": job.target.model, "status": verdict.status, "failure_reason": verdict.reason}
-    spent = {"cost_so_far_usd": job.usage_fields().get("total_cost_usd")}
-    # By turn, so that a successor who judges the same turn again does not count it twice.
-    job.remember(
-        attempts=job.memo.get("attempts", {})
-        | {str(job.memo.get("turn", [0])[0]): attempt | spent | {"detail": verdict.detail}}
-    )
-    tries, index = job.memo.get("tries", 0), job.memo.get("target", 0)
+    cost = job.usage_fields().get("total_cost_usd")
+    job.record(memo.AttemptEnded(Attempt(job.target.model, verdict.status, verdict.reason, cost, verdict.detail)))
+    tries, index = job.state.tries, job.state.target
     # A review that gave no verdict says nothing against the work, so another model would only do it twice.
     is_final = verdict.reason in _FINAL or (verdict.reason == "review" and not feedback)
     may_go_on = job.first and verdict.reason and not is_final
     if may_go_on and feedback and tries < job.plan.checks.retries:
-        job.remember(tries=tries + 1)
+        job.record(memo.Retried())
         return _go_on(job, feedback)
     if may_go_on and index + 1 < len(job.plan.targets):
         return _fall_back(job, verdict, index + 1)
@@ -214,7 +211,7 @@ def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
 
 
 def _go_on(job: Job, text: str) -> Next:
-    if (session := job.memo.get("session")) and base.load(job.target.adapter).QUIRKS.sessions:
+    if (session := job.state.session) and job.quirks.sessions:
         return Next(text, session)
     return Next(
         prompt.join(_whole_task(job), prompt.material("Your report so far", cut_middle(job.report or "", 4000)), text)
@@ -222,19 +219,19 @@ def _go_on(job: Job, text: str) -> Next:
 
 
 def _whole_task(job: Job) -> str:
-    return prompt.join(files.read_text(job.private.prompt), *job.memo.get("told", ()))
+    return prompt.join(files.read_text(job.private.prompt), *job.state.told)
 
 
 def _fall_back(job: Job, verdict: Verdict, index: int) -> Next | Verdict:
-    changed = evidence.conclude(job).get("changed_files", [])
+    changed = evidence.conclude(job).changed_files
     note = prompt.join(
         f"{job.target.model} stopped ({verdict.reason}): {verdict.detail}",
-        changed and f"Files that it changed: {', '.join(changed[:50])}",
+        f"Files that it changed: {', '.join(changed[:50])}" if changed else None,
         job.report and f"Its last words: {cut_middle(job.report, 2000)}",
     )
     queueing.free_slot(job)
     job.report = None
-    job.remember(target=index, tries=0, repeats=0, stop=[], session="", checks=[])
+    job.record(memo.FellBack(index))
     history.update(
         job.project,
         job.spawn.id,

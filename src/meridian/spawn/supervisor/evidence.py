@@ -5,8 +5,11 @@ from pathlib import Path
 
 from meridian import secrets
 from meridian.records import history
-from meridian.shapes import Json, as_list
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.records.facts import Facts
+from meridian.shapes import as_list
+from meridian.spawn.supervisor import commands, memo
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
 from meridian.text import one_line
 from meridian.workspace import git, snapshot, submodules
@@ -14,12 +17,11 @@ from meridian.workspace import git, snapshot, submodules
 
 def prepare(job: Job) -> Verdict | None:
     """Make the worktree, if there is to be one, and note what the files are before the agent starts."""
-    if job.target.adapter == "native" or job.memo.get("worktree"):
+    if job.quirks.delegates or job.state.worktree:
         return None
     if not job.plan.isolation.wanted:
-        job.remember(base=snapshot.take(job.cwd), in_submodules=_in_submodules(job))
+        job.record(memo.CheckoutNoted(snapshot.take(job.cwd), _in_submodules(job)))
         return None
-    from meridian.spawn.supervisor import verify
     from meridian.workspace import worktrees
 
     wanted = job.plan.isolation
@@ -27,12 +29,12 @@ def prepare(job: Job) -> Verdict | None:
         tree = worktrees.reopen(job.project, wanted.branch, copy=wanted.copy)
     else:
         tree = worktrees.create(job.project, job.spawn.id, source=job.cwd, base=wanted.base, copy=wanted.copy)
-    job.remember(cwd=str(tree.cwd), base=tree.base, worktree=[str(tree.path), tree.branch])
+    job.record(memo.WorktreeMade(str(tree.path), tree.branch, str(tree.cwd), tree.base))
     history.update(job.project, job.spawn.id, branch=tree.branch, worktree=str(tree.path), execution_cwd=str(tree.cwd))
     note = worktrees.set_up_note(tree)
     done = as_list(files.read_json(note).get("done"))
     for command in [each for each in wanted.setup if each not in done]:
-        [result] = verify.run_commands(job, [command])
+        [result] = commands.run(job, [command])
         if not result.passed:
             detail = f"the worktree's set-up command `{command}` failed:\n{result.excerpt}"
             return job.interruption() or Verdict("harness_error", detail, could_not_start=True)
@@ -40,45 +42,43 @@ def prepare(job: Job) -> Verdict | None:
     return None
 
 
-def litter(job: Job) -> Path:
-    return job.private.path / "litter.json"
-
-
 def current(job: Job) -> str | None:
     """The tree or commit that holds the work so far."""
-    if not job.memo.get("worktree"):
-        return snapshot.take(job.cwd, litter(job)) if job.memo.get("base") else None
+    if not job.state.base:
+        return None
+    if not job.state.worktree:
+        return snapshot.take(job.cwd, job.litter)
     from meridian.workspace import worktrees
 
-    path, branch = job.memo["worktree"]
-    tree = worktrees.Worktree(Path(path), branch, job.memo["base"], job.cwd)
+    path, branch = job.state.worktree
+    tree = worktrees.Worktree(Path(path), branch, job.state.base, job.cwd)
     lines = (files.read_text(job.folder.prompt) or "").splitlines()
     task = next((line for line in lines if line.strip() and not line.startswith(("> ", "- ")) and line[-1] != ":"), "")
     return worktrees.commit(tree, job.spawn.id, one_line(job.spawn.desc or task, 72))
 
 
-def conclude(job: Job) -> Json:
+def conclude(job: Job) -> Facts:
     """Commit the work of a worktree, whatever the verdict, and store the diff. Returns the facts."""
-    base, head = job.memo.get("base"), current(job)
+    base, head = job.state.base, current(job)
     if not (base and head):
-        return {}
+        return Facts()
     from meridian.workspace import changes
 
     found = changes.between(job.cwd, base, head, job.plan.checks.commands)
     if found.diff:
         files.replace(job.folder.diff, secrets.mask(found.diff))
-    return {
-        "base": base,
-        "head": head,
-        "changed_files": sorted({*found.files, *_changed_in_submodules(job)}),
-        "not_on_branch": submodules.stranded(git.require(job.cwd, "a diff")) if job.memo.get("worktree") else [],
-        "tests_touched": _tests_touched(job, base, head) if job.spawn.continues else found.tests_touched,
-        "shared": not job.memo.get("worktree"),
-    }
+    return Facts(
+        base=base,
+        head=head,
+        changed_files=sorted({*found.files, *_changed_in_submodules(job)}),
+        not_on_branch=submodules.stranded(git.require(job.cwd, "a diff")) if job.state.worktree else [],
+        tests_touched=_tests_touched(job, base, head) if job.spawn.continues else found.tests_touched,
+        shared=not job.state.worktree,
+    )
 
 
 def _changed_in_submodules(job: Job) -> set[str]:
-    before, after = job.memo.get("in_submodules", {}), _in_submodules(job)
+    before, after = job.state.in_submodules, _in_submodules(job)
     return {path for path in {*before, *after} if before.get(path) != after.get(path)}
 
 

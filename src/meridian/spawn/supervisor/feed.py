@@ -14,6 +14,7 @@ from meridian.process import tree
 from meridian.process.programs import which
 from meridian.shapes import Json
 from meridian.spawn import inbox
+from meridian.spawn.supervisor import memo
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files
 from meridian.text import encode
@@ -21,7 +22,7 @@ from meridian.text import encode
 
 def end_stray(job: Job) -> None:
     """After a turn that broke off. Unlike GNU's `tail`, that of macOS does not leave when its reader has."""
-    if "turn" in job.memo and job.private.input(job.memo["turn"][0]).exists():
+    if job.state.turn and job.private.input(job.state.turn.number).exists():
         tree.end(_mark(job), 0)
 
 
@@ -39,7 +40,7 @@ class Feed:
     @property
     def sent(self) -> set[str]:
         """The ids of the messages that the harness should say it has heard."""
-        return {message_id for message_id, is_text in self._job.memo.get("forwarded", {}).items() if is_text}
+        return {message_id for message_id, is_text in self._job.state.forwarded.items() if is_text}
 
     def open(self, prompt: str) -> int:
         """The descriptor from which the harness reads."""
@@ -69,10 +70,10 @@ class Feed:
             return False
         self._inbox_size = size
         for message in job.private.inbox.events():
-            forwarded, text = job.memo.get("forwarded", {}), encode(message["text"]).decode()
-            if message["id"] not in forwarded and message["id"] not in job.memo.get("heard", ()):
+            text = encode(message["text"]).decode()
+            if message["id"] not in job.state.forwarded and message["id"] not in job.state.heard:
                 self._write(message.get("control") or self._harness.message(message["id"], text))
-                job.remember(forwarded=forwarded | {message["id"]: bool(text)})
+                job.record(memo.MessageForwarded(message["id"], bool(text)))
                 if text:
                     job.folder.turns.append({"event": "sent", "id": message["id"], "text": secrets.mask(text)})
         return True

@@ -5,11 +5,13 @@ from contextlib import suppress
 from meridian import secrets
 from meridian.errors import MeridianError
 from meridian.records import history
+from meridian.records.facts import Facts
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
 from meridian.spawn import inbox
 from meridian.spawn.supervisor import evidence, fingerprints
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
 from meridian.store.journal import now
 from meridian.text import cut_middle, one_line
@@ -34,28 +36,37 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
     if job.report and not job.folder.report.exists():
         job.folder.write_report(job.report)
     written = [job.folder.path / name for name in files.names(job.folder.path) if name.endswith(_MASKED)]
-    with fingerprints.recognising(() if job.first else job.memo.get("secrets", ()), written):
+    with fingerprints.recognising(() if job.first else job.state.fingerprints, written):
         for path in written:
             with suppress(OSError):
                 secrets.mask_file(path)
-        job.folder.add_facts(**{name: value for name, value in facts.items() if name not in _REPORTED})
-        values = _measures(job, verdict) | {name: facts[name] for name in _REPORTED if name in facts}
+        unknown = {name: value for name, value in facts.other.items() if name not in _REPORTED}
+        job.folder.add_facts(facts._replace(other=unknown))
+        reported = {name: facts.other[name] for name in _REPORTED if facts.other.get(name) is not None}
+        values = _measures(job, verdict) | reported
     history.journal(job.project).append(history.event("finalize", job.spawn.id, **values))
     job.private.remove()
     return history.get(job.project, job.spawn.id)
 
 
-def _facts(job: Job) -> Json:
-    facts = {name: job.memo.get(name) for name in ("checks", "review", "denials", "harness_exit_code", "session_usage")}
-    facts["attempts"] = list(job.memo.get("attempts", {}).values())
+def _facts(job: Job) -> Facts:
+    state = job.state
+    facts = Facts(
+        checks=state.checks,
+        review=state.review,
+        attempts=list(state.attempts.values()),
+        denials=state.denials,
+        harness_exit_code=state.harness_exit_code,
+        session_usage=state.session_usage,
+    )
     if job.has_plan:
-        lost = inbox.close(job.private, set(job.memo.get("heard", ())))
-        facts["undelivered"] = [one_line(message["text"], 200) for message in lost]
+        lost = inbox.close(job.private, set(state.heard))
+        facts = facts._replace(undelivered=[one_line(message["text"], 200) for message in lost])
     try:
-        facts |= evidence.conclude(job)
+        facts = facts.updated(evidence.conclude(job))
     except MeridianError as error:
-        facts["warnings"] = [f"its change could not be recorded: {error.cause}"]
-    return {name: value for name, value in (facts | job.facts).items() if value is not None}
+        facts = facts._replace(warnings=[f"its change could not be recorded: {error.cause}"])
+    return facts.updated(job.learned)
 
 
 def _measures(job: Job, verdict: Verdict) -> Json:
@@ -68,6 +79,6 @@ def _measures(job: Job, verdict: Verdict) -> Json:
         "verified": not verdict.reason if checks.commands or checks.review else None,
         "finished_at": now(),
         "duration_secs": round(job.elapsed, 3),
-        "harness_session_id": job.memo.get("session") or None,
+        "harness_session_id": job.state.session,
         **job.usage_fields(),
     }

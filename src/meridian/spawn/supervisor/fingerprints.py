@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from meridian import secrets
+from meridian.spawn.supervisor.memo import Fingerprint
 
-Fingerprint = tuple[str, int, str]
 # A shorter secret may be a password that could be guessed from its hash.
 _SHORTEST = 16
 _START = 3
@@ -20,7 +20,7 @@ _BLOCK = 1 << 20
 
 def take() -> list[Fingerprint]:
     keys = (value for value in secrets.known() if len(value) >= _SHORTEST and value.isascii())
-    return [(key[:_START], len(key), _hash(key.encode())) for key in keys]
+    return [Fingerprint(key[:_START], len(key), _hash(key.encode())) for key in keys]
 
 
 @contextmanager

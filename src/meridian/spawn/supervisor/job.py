@@ -4,37 +4,29 @@ import os
 import threading
 import time
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from meridian.errors import MeridianError
-from meridian.harness.base import Launch
-from meridian.harness.progress import Usage
+from meridian.harness import base
+from meridian.harness.base import Launch, Quirks
 from meridian.process import tree
 from meridian.process.detach import detach, python
 from meridian.records import history
+from meridian.records.facts import Facts
 from meridian.records.folder import Folder
-from meridian.records.spawn import Reason, Spawn
-from meridian.shapes import Json, as_number
+from meridian.records.spawn import Spawn
+from meridian.records.usage import Usage
+from meridian.shapes import Json
 from meridian.spawn import environment, plan, reconcile, relay
 from meridian.spawn.budget import Ledger
 from meridian.spawn.plan import Plan, Private, Target
+from meridian.spawn.supervisor import memo, state
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration
 
 _CHILD_WATCH = 5.0
 _USAGE_INTERVAL = 15.0
-
-
-class Verdict(NamedTuple):
-    reason: Reason | Literal["cancelled"] | None = None
-    """None for success."""
-    detail: str | None = None
-    could_not_start: bool = False
-
-    @property
-    def status(self) -> str:
-        return "succeeded" if not self.reason else "cancelled" if self.reason == "cancelled" else "failed"
 
 
 class Job:
@@ -59,13 +51,12 @@ class Job:
         # Without its plan, as in a copy of the project, a spawn is judged from its output and nothing is run.
         self.plan = held or Plan(Launch(), [Target(spawn.harness, "text", spawn.model)], mark=tree.new_mark())
         self.private = Private.of(self.plan.mark)
-        self.memo: Json = {}
-        for note in self.private.memo.events():
-            self.memo |= note
+        self.state = state.read(self.private)
         self.ledger = Ledger(self.plan.budgets)
         self.usage = Usage()
         self.report: str | None = None
-        self.facts: Json = {}
+        self.learned = Facts()
+        """Facts that come from the harness's own output or log. They override those of the state."""
         self.is_subreaper = first and tree.become_subreaper()
         # In our own environment, so that it is masked like any other secret.
         os.environ[environment.PASS] = os.urandom(16).hex()
@@ -75,30 +66,40 @@ class Job:
 
     @property
     def target(self) -> Target:
-        return self.plan.targets[int(self.memo.get("target", 0))]
+        return self.plan.targets[self.state.target]
+
+    @property
+    def quirks(self) -> Quirks:
+        return base.load(self.target.adapter).QUIRKS
 
     @property
     def cwd(self) -> Path:
-        return Path(self.memo.get("cwd") or self.plan.launch.cwd or self.project.root)
+        return Path(self.state.cwd or self.plan.launch.cwd or self.project.root)
 
     @property
     def elapsed(self) -> float:
         """Since it left the queue. The monotonic clock is shared by all processes, and stops while a laptop sleeps."""
-        return max(0, time.monotonic() - as_number(self.memo["clock"])) if "clock" in self.memo else 0
+        return 0 if self.state.clock is None else max(0, time.monotonic() - self.state.clock)
 
     @property
     def is_erased(self) -> bool:
         """As by `git clean -x`. Nobody can wait for it or cancel it then, and its id may be given out again."""
-        return self._lock is not None and not os.fstat(self._lock).st_nlink and not self.memo.get("interactive")
+        return self._lock is not None and not os.fstat(self._lock).st_nlink and not self.state.interactive
 
-    def remember(self, **notes: object) -> None:
-        self.memo |= notes
+    @property
+    def litter(self) -> Path:
+        """The file that lists what checks and set-up commands left behind, which is not the agent's work."""
+        return self.private.path / "litter.json"
+
+    def record(self, event: memo.Event) -> None:
+        """Apply an event to the state, and store it for a successor."""
+        self.state = state.apply(self.state, event)
         if self.has_plan:
-            self.private.memo.append(notes)
+            self.private.memo.append(memo.to_json(event))
 
     def environment(self, harness: dict[str, str] | None = None) -> dict[str, str]:
         added = environment.for_spawn(self.project, self.plan, str(self.cwd), harness or {})
-        if self.memo.get("worktree"):
+        if self.state.worktree:
             from meridian.workspace import redirect
 
             added |= redirect.for_python(self.cwd, os.environ | added)
@@ -111,8 +112,8 @@ class Job:
         self._serve()
         if self.folder.path.exists():
             self.project.prepare()  # `git clean` removes the .gitignore, and a second one would take everything.
-        if stop := self.memo.get("stop"):
-            return Verdict(*stop)
+        if self.state.stop:
+            return self.state.stop
         limit = self.plan.limits.timeout
         if self.folder.cancel.exists():
             return Verdict("cancelled")

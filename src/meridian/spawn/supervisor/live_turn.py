@@ -8,13 +8,15 @@ from typing import cast
 
 from meridian import secrets
 from meridian.harness import base, events
-from meridian.harness.progress import Progress, Usage
+from meridian.harness.progress import Progress
 from meridian.process import tree
 from meridian.records import history
+from meridian.records.usage import Usage
 from meridian.shapes import parse_object
-from meridian.spawn.supervisor import outcome, wrapper
+from meridian.spawn.supervisor import memo, outcome, wrapper
 from meridian.spawn.supervisor.feed import Feed
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.spawn.supervisor.watchdog import Complaints, Silence
 from meridian.spawn.turns import Tail, Turn
 from meridian.store import files, locks, watch
@@ -53,8 +55,8 @@ class LiveTurn:
         sizes = files.size(folder.output), files.size(folder.stderr)
         shown = secrets.mask(prompt) if number > 1 else ""
         turn = Turn(number, target.adapter, target.model, *sizes, now().removesuffix("Z"), bool(session), shown)
-        earlier = (job.memo.get("session_usage") or job.plan.earlier_usage) if session else ()
-        job.remember(turn=turn._replace(prompt=""), forwarded={}, usage_before=job.usage, session_before=earlier)
+        earlier = (job.state.session_usage or job.plan.earlier_usage) if session else Usage()
+        job.record(memo.TurnStarted(turn._replace(prompt=""), job.usage, earlier))
         folder.turns.append({"event": "turn", **turn._asdict()})
         run = cls(job, turn)
         run.told = prompt, session, fork
@@ -92,7 +94,7 @@ class LiveTurn:
             if self._read():
                 silence.broken()
             if stop := job.interruption() or self._trouble(silence):
-                job.remember(stop=stop)  # First, so that a successor knows why the harness ended.
+                job.record(memo.StopOrdered(stop))  # First, so that a successor knows why the harness ended.
                 break
             if self._has_lingered():
                 break
@@ -163,8 +165,8 @@ class LiveTurn:
 
     def _count(self) -> None:
         job = self.job
-        own = self.progress.usage(Usage(*job.memo.get("session_before", ())), job.target.price)
-        job.usage = Usage(*job.memo.get("usage_before", ())).plus(own)
+        own = self.progress.usage(job.state.session_before, job.target.price)
+        job.usage = job.state.usage_before.plus(own)
 
     def _trouble(self, silence: Silence) -> Verdict | None:
         progress, limit = self.progress, self.job.plan.limits.idle
@@ -209,8 +211,7 @@ class LiveTurn:
 
     def _verdict(self, stop: Verdict | None) -> Verdict:
         job = self.job
-        remembered = job.memo.get("stop")
-        stop = stop or (Verdict(*remembered) if remembered else None)
+        stop = stop or job.state.stop
         if not self.harness.QUIRKS.structured:
             self.progress.apply(events.Said(Tail(job.folder.output, self.turn.output).text()))
         job.over_budget()

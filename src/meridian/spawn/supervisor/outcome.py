@@ -4,7 +4,8 @@ import re
 
 from meridian.harness import failures
 from meridian.harness.progress import SIGNALLED, Progress
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.spawn.turns import Turn
 from meridian.store import files
 from meridian.text import printable

@@ -5,7 +5,8 @@ import time
 
 from meridian.records import history
 from meridian.spawn import slots, waiting
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.verdict import Verdict
 
 _LOOK_AGAIN = 0.15
 

@@ -2,9 +2,9 @@
 
 import time
 
-from meridian.spawn.supervisor import outcome
-from meridian.spawn.supervisor.job import Verdict
+from meridian.spawn.supervisor import memo, outcome
 from meridian.spawn.supervisor.live_turn import LiveTurn
+from meridian.spawn.supervisor.verdict import Verdict
 
 _SIGNALLED = 128
 _RESTART_PAUSE = 0.5
@@ -16,8 +16,8 @@ class RemoteTurn(LiveTurn):
         while self._lives() or self._restart():
             self._read()
             # The program finds this in the memo, stops the node, and brings home what was done.
-            if (stop := job.interruption() or job.over_budget()) and not job.memo.get("stop"):
-                job.remember(stop=stop)
+            if (stop := job.interruption() or job.over_budget()) and not job.state.stop:
+                job.record(memo.StopOrdered(stop))
             job.publish_usage()
             self._pause()
         job.end_processes()

@@ -1,15 +1,16 @@
 """Checks and review: whether work that an agent calls finished is so."""
 
 import json
-from collections.abc import Sequence
 from typing import NamedTuple
 
+from meridian.records.facts import Check
 from meridian.shapes import as_text
 from meridian.spawn import prompt
-from meridian.spawn.supervisor import evidence, steps
-from meridian.spawn.supervisor.job import Job, Verdict
+from meridian.spawn.supervisor import commands, evidence, memo, steps
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
-from meridian.workspace import checks, git, snapshot
+from meridian.workspace import git, snapshot
 
 _DETAIL = 600
 
@@ -21,37 +22,25 @@ class Judgement(NamedTuple):
 
 
 def judge(job: Job, report: str) -> Judgement:
-    job.remember(review={}, judging="checks")
-    if job.memo.get("worktree"):
+    job.record(memo.PhaseEntered("checks"))
+    if job.state.review:
+        job.record(memo.Reviewed({}))
+    if job.state.worktree:
         evidence.current(job)  # Committed first, so that what is checked is what would be merged.
     judgement = _check(job)
     if not judgement.verdict.reason and job.plan.checks.review:
-        job.remember(judging="review")
+        job.record(memo.PhaseEntered("review"))
         judgement = _review(job, report)
-    job.remember(judging="")
     if judgement.verdict.reason and (stop := job.interruption()):
         return Judgement(stop)
     return judgement
 
 
-def run_commands(job: Job, commands: Sequence[str]) -> list[checks.CheckResult]:
-    return checks.run(
-        commands,
-        job.cwd,
-        limit=job.plan.checks.limit,
-        env=job.environment(),
-        sandboxed=job.plan.checks.sandboxed,
-        log=job.folder.path / "checks.log",
-        keep_going=lambda: not job.interruption(),
-        litter=evidence.litter(job),
-    )
-
-
 def _check(job: Job) -> Judgement:
-    worktree = git.locate(job.cwd) if job.memo.get("worktree") else None
+    worktree = git.locate(job.cwd) if job.state.worktree else None
     litter = snapshot.noted(worktree) if worktree else set[str]()
-    results = run_commands(job, job.plan.checks.commands)
-    job.remember(checks=[{"command": result.command, "passed": result.passed} for result in results])
+    results = commands.run(job, job.plan.checks.commands)
+    job.record(memo.ChecksRan([Check(result.command, result.passed) for result in results]))
     failed = [result for result in results if not result.passed]
     if not failed:
         return Judgement(Verdict())
@@ -74,19 +63,19 @@ def _review(job: Job, report: str) -> Judgement:
         return Judgement(Verdict("review", "no verdict: its supervisor died, and a new one may not start a reviewer"))
     question = {
         "spawn_id": job.spawn.id,
-        "goal": prompt.join(files.read_text(job.private.prompt), *job.memo.get("told", ())),
+        "goal": prompt.join(files.read_text(job.private.prompt), *job.state.told),
         "report": report,
         "model": job.target.model,
         "reviewer": job.plan.checks.reviewer,
         "terms": job.plan.checks.terms,
         "checks": job.plan.checks.commands,
         "work_id": job.spawn.work_id,
-        "base": job.memo.get("base"),
+        "base": job.state.base,
         "head": evidence.current(job),
         "sandboxed": job.plan.checks.sandboxed,
     }
     review = steps.run(job, "meridian.mission.review", json.dumps(question))
-    job.remember(review=review)
+    job.record(memo.Reviewed(review))
     if review.get("passed") is True:
         return Judgement(Verdict())
     findings = as_text(review.get("findings"))

@@ -1,0 +1,68 @@
+"""A spawn's `facts.json`: what is known of its run and is too long for the journal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from meridian.records.usage import Usage
+from meridian.shapes import Json
+from meridian.store import codec
+
+
+class Check(NamedTuple):
+    command: str
+    passed: bool = False
+
+
+class Attempt(NamedTuple):
+    """One model's try at the task, up to a verdict on it."""
+
+    model: str = ""
+    status: str = ""
+    failure_reason: str | None = None
+    cost_so_far_usd: float | None = None
+    """Of the whole spawn, when this attempt ended."""
+    detail: str | None = None
+
+
+class Facts(NamedTuple):
+    """Each field is a key of the file. Its default, None or `()`, means unknown; `[]` means known to be empty."""
+
+    base: str | None = None
+    """The commit or tree that the spawn started from."""
+    head: str | None = None
+    """The commit or tree that holds its work."""
+    changed_files: Sequence[str] | None = None
+    not_on_branch: Sequence[str] = ()
+    """Changed files that are in a submodule, and so are not merged."""
+    tests_touched: Sequence[str] = ()
+    shared: bool | None = None
+    """Whether it worked in a checkout that others could edit too."""
+    checks: Sequence[Check] = ()
+    review: Json | None = None
+    """The reviewer's answer, as `show` prints it."""
+    attempts: Sequence[Attempt] = ()
+    denials: Sequence[str] = ()
+    undelivered: Sequence[str] = ()
+    """Messages that the agent never read."""
+    warnings: Sequence[str] = ()
+    harness_exit_code: int | None = None
+    session_usage: Usage | None = None
+    """The totals of its harness's session, which include the spawns that it continues."""
+    node: str | None = None
+    other: Mapping[str, Any] = {}
+    """The keys that this version does not know. They are written back as they were."""
+
+    @staticmethod
+    def from_json(stored: Json) -> "Facts":
+        other = {key: value for key, value in stored.items() if key == "other" or key not in Facts._fields}
+        return codec.decode(Facts, stored)._replace(other=other)
+
+    def to_json(self) -> Json:
+        return {**self.other, **codec.encode(self._known())}
+
+    def updated(self, later: "Facts") -> "Facts":
+        """These facts, overridden by whatever `later` knows."""
+        return self._replace(**later._known(), other={**self.other, **later.other})
+
+    def _known(self) -> Json:
+        return {name: value for name, value in self._asdict().items() if name != "other" and value not in (None, ())}

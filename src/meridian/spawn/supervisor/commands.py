@@ -1,0 +1,24 @@
+"""Run a spawn's set-up commands and checks, in its folder and within its limits."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from meridian.spawn.supervisor.job import Job
+
+if TYPE_CHECKING:
+    from meridian.workspace.checks import CheckResult
+
+
+def run(job: Job, commands: Sequence[str]) -> "list[CheckResult]":
+    from meridian.workspace import checks
+
+    return checks.run(
+        commands,
+        job.cwd,
+        limit=job.plan.checks.limit,
+        env=job.environment(),
+        sandboxed=job.plan.checks.sandboxed,
+        log=job.folder.path / "checks.log",
+        keep_going=lambda: not job.interruption(),
+        litter=job.litter,
+    )

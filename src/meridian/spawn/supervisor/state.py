@@ -1,0 +1,167 @@
+"""How far a live spawn has got: the fold of its supervisor's memo."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, assert_never
+
+from meridian.records.facts import Attempt, Check
+from meridian.records.spawn import Spawn
+from meridian.records.usage import Usage
+from meridian.shapes import Json
+from meridian.spawn import plan
+from meridian.spawn.plan import Private
+from meridian.spawn.supervisor import memo
+from meridian.spawn.supervisor.verdict import Verdict
+from meridian.spawn.turns import Turn
+from meridian.store import codec
+from meridian.store.project import Project
+
+
+class Worktree(NamedTuple):
+    path: str
+    branch: str
+
+
+class State(NamedTuple):
+    phase: memo.Phase = "setup"
+    clock: float | None = None
+    """When it left the queue, by `time.monotonic`."""
+    wall: float | None = None
+    """The same moment, by `time.time`."""
+    fingerprints: Sequence[memo.Fingerprint] = ()
+    interactive: bool = False
+    adopted: bool = False
+    stop: Verdict | None = None
+    """Why the supervisor ended the harness, if it did."""
+
+    cwd: str | None = None
+    """The agent's folder, if that is in a worktree."""
+    worktree: Worktree | None = None
+    base: str | None = None
+    """The commit or tree that the agent started from."""
+    in_submodules: Mapping[str, Sequence[int]] = {}
+    """A stamp for each file in a submodule that was already edited then."""
+
+    target: int = 0
+    """The model at work, as an index into the plan's targets."""
+    tries: int = 0
+    """How often that model was sent back with feedback."""
+    repeats: int = 0
+    """How often its turn was run again after an outage."""
+    attempts: Mapping[str, Attempt] = {}
+    """By turn number, so that a successor who judges a turn again does not count it twice."""
+    checks: Sequence[Check] = ()
+    review: Json | None = None
+
+    turn: Turn | None = None
+    """The latest turn to start."""
+    session: str | None = None
+    usage_before: Usage = Usage()
+    session_before: Usage = Usage()
+    session_usage: Usage | None = None
+    harness_exit_code: int | None = None
+    denials: Sequence[str] = ()
+    kept_reports: Mapping[int, str] = {}
+    """By turn number: the report so far, which goes before what the agent says in that turn."""
+
+    heard: Sequence[str] = ()
+    """The ids of the messages that the agent has had."""
+    told: Sequence[str] = ()
+    """The texts of those that went into a prompt."""
+    forwarded: Mapping[str, bool] = {}
+    """The ids of the lines sent to this turn's harness, and whether each had text."""
+
+    @property
+    def turn_number(self) -> int:
+        """0 before the first turn."""
+        return self.turn.number if self.turn else 0
+
+
+def apply(state: State, event: memo.Event) -> State:
+    """The state after one event."""
+    match event:
+        case memo.Began(clock, wall, fingerprints, interactive):
+            return state._replace(clock=clock, wall=wall, fingerprints=fingerprints, interactive=interactive)
+        case memo.ClockMoved(clock):
+            return state._replace(clock=clock)
+        case memo.Adopted():
+            return state._replace(adopted=True)
+        case memo.PhaseEntered(phase):
+            return state._replace(phase=phase)
+        case memo.CheckoutNoted(base, in_submodules):
+            return state._replace(base=base, in_submodules=in_submodules)
+        case memo.WorktreeMade(path, branch, cwd, base):
+            return state._replace(worktree=Worktree(path, branch), cwd=cwd, base=base)
+        case memo.TurnStarted(turn, usage_before, session_before):
+            return state._replace(
+                phase="working", turn=turn, usage_before=usage_before, session_before=session_before, forwarded={}
+            )
+        case memo.MessagesGiven(ids, texts):
+            return state._replace(heard=[*state.heard, *ids], told=[*state.told, *texts])
+        case memo.MessageForwarded(message_id, has_text):
+            return state._replace(forwarded={**state.forwarded, message_id: has_text})
+        case memo.SessionFound(session):
+            return state._replace(session=session)
+        case memo.StopOrdered(stop):
+            return state._replace(stop=stop)
+        case memo.TurnEnded():
+            return state._replace(
+                session=event.session,
+                harness_exit_code=event.exit_code,
+                session_usage=event.session_usage,
+                heard=sorted({*state.heard, *event.heard}),
+                denials=list(dict.fromkeys([*state.denials, *event.denials])),
+            )
+        case memo.ReportKept(turn, report):
+            return state._replace(kept_reports={**state.kept_reports, turn: report})
+        case memo.ChecksRan(checks):
+            return state._replace(checks=checks)
+        case memo.Reviewed(review):
+            return state._replace(review=review)
+        case memo.AttemptEnded(attempt):
+            return state._replace(attempts={**state.attempts, str(state.turn_number): attempt})
+        case memo.Repeated():
+            return state._replace(repeats=state.repeats + 1)
+        case memo.Retried():
+            return state._replace(tries=state.tries + 1)
+        case memo.FellBack(target):
+            return state._replace(
+                phase="waiting", target=target, tries=0, repeats=0, stop=None, session=None, checks=[]
+            )
+        case _:
+            assert_never(event)
+
+
+def read(private: Private) -> State:
+    state = State()
+    for line in private.memo.events():
+        if "event" not in line:
+            state = _apply_old_note(state, line)
+        elif (event := memo.from_json(line)) is not None:
+            state = apply(state, event)
+    return state
+
+
+def of(project: Project, spawn: Spawn) -> State | None:
+    """The state of a live spawn; None if it has ended, or runs for another user or another copy of the project."""
+    held = plan.of(project, spawn.id, spawn.mark)
+    return read(Private.of(held.mark)) if held else None
+
+
+def _apply_old_note(state: State, note: Json) -> State:
+    """The state after a line that 0.1.0 wrote. Such a line sets fields directly, most under today's names."""
+    changes: Json = {}
+    for key, value in note.items():
+        name = "fingerprints" if key == "secrets" else key
+        if key.startswith("said_before_"):
+            changes["kept_reports"] = {**state.kept_reports, int(key.removeprefix("said_before_")): value}
+        elif key == "judging":
+            changes["phase"] = value or "working"
+        elif key in ("stop", "session", "session_usage") and not value:
+            changes[key] = None
+        elif name in State._fields:
+            with suppress(codec.MismatchError):
+                changes[name] = codec.convert(State.__annotations__[name], value)
+    if "turn" in note:
+        changes["phase"] = "working"
+    return state._replace(**changes)
