@@ -171,9 +171,11 @@ def _suits(kind: Kind, value: Any) -> bool:
         case "list":
             items = as_list(value)
             return isinstance(value, list | tuple) and all(isinstance(item, str) for item in items)
-        case "map" | "object":
-            items = as_object(value).values()
-            return isinstance(value, dict) and (kind == "object" or all(isinstance(item, str) for item in items))
+        case "map":
+            texts = [text for pair in as_object(value).items() for text in pair]
+            return isinstance(value, dict) and all(isinstance(text, str) for text in texts)
+        case "object":
+            return isinstance(value, dict)
 
 
 def typed(kind: Kind, text: str) -> Any:

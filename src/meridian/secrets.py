@@ -62,8 +62,10 @@ def mask_json(value: Any, values: list[str] | None = None) -> Any:
     values = known() if values is None else values
     if isinstance(value, dict):
         return {key: mask_json(item, values) for key, item in cast(dict[str, Any], value).items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return [mask_json(item, values) for item in cast(list[Any], value)]
+    if isinstance(value, tuple):
+        return tuple(mask_json(item, values) for item in cast(tuple[Any, ...], value))
     return mask(value, values) if isinstance(value, str) and len(value) >= 8 else value
 
 

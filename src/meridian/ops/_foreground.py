@@ -3,18 +3,17 @@
 import signal
 import sys
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from meridian import notice, secrets
 from meridian.config import settings
 from meridian.config.sections import output
 from meridian.harness import events
-from meridian.ops import _spawns, spawn_cancel, spawn_collect
+from meridian.ops import spawn_cancel, spawn_collect
 from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
-from meridian.shapes import Json
+from meridian.records.spawn import Spawn, Status
 from meridian.spawn import reconcile, transcript, waiting
 from meridian.spawn.turns import Tail
 from meridian.store.project import Project
@@ -23,67 +22,81 @@ from meridian.text import cut_middle, one_line, printable
 Tick = Callable[[list[Spawn]], None]
 
 
+class ForegroundOutcome(TypedDict):
+    """How a spawn that ran in the foreground ended."""
+
+    status: Status
+    model: str
+    duration_secs: float | None
+    exit_code: int | None
+    error: NotRequired[str]
+    failure_detail: NotRequired[str]
+    report: NotRequired[str]
+    branch: NotRequired[str]
+
+
 class _Terminated(BaseException):
-    pass
+    """Raised on SIGTERM, as KeyboardInterrupt is on SIGINT."""
 
 
 def verbosity(project: Project, quiet: bool, verbose: bool, stream: bool = False) -> str:
-    return (
-        "debug"
-        if stream
-        else "verbose"
-        if verbose
-        else "quiet"
-        if quiet
-        else settings.read(project, output.Settings).verbosity
-    )
+    """The level that the flags ask for, or else the configured one."""
+    if stream:
+        return "debug"
+    if verbose:
+        return "verbose"
+    if quiet:
+        return "quiet"
+    return settings.read(project, output.Settings).verbosity
 
 
-def attend(project: Project, spawn_id: str, level: str) -> Json:
-    """The outcome of a foreground spawn. Interrupting the command cancels it."""
-    signalled = None
+def attend(project: Project, spawn_id: str, level: str) -> ForegroundOutcome:
+    """Wait for a spawn and give its outcome. Interrupting the command cancels the spawn."""
+    signal_exit_code = None
     try:
-        with _terminable(), watching(project, level) as tick:
+        with _raising_on_sigterm(), watching(project, level) as tick:
             ended = waiting.wait(project, [reconcile.find(project, spawn_id)], tick=tick)
             if tick:
                 tick(ended)
     except (KeyboardInterrupt, _Terminated) as interruption:
-        signalled = 143 if isinstance(interruption, _Terminated) else 130
+        signal_exit_code = 143 if isinstance(interruption, _Terminated) else 130
         spawn_cancel.cancel(project, spawn_id)
     spawn = reconcile.find(project, spawn_id)
     spawn_collect.collect(project, [spawn.id])
-    shown = _spawns.detail(project, spawn)
-    extras = {
-        "error": spawn.error,
-        "failure_detail": spawn.detail,
-        "report": shown["report_body"],
-        "branch": spawn.branch,
-    }
-    return {
+    outcome: ForegroundOutcome = {
         "status": spawn.status,
         "model": spawn.model,
         "duration_secs": spawn.duration_secs,
-        "exit_code": signalled if signalled and spawn.status == "cancelled" else spawn.exit_code,
-    } | {key: value for key, value in extras.items() if value}
+        "exit_code": signal_exit_code if signal_exit_code and spawn.status == "cancelled" else spawn.exit_code,
+    }
+    if spawn.error:
+        outcome["error"] = spawn.error
+    if spawn.detail:
+        outcome["failure_detail"] = spawn.detail
+    if report := (Folder.of(project, spawn.id).read_report() or "").strip():
+        outcome["report"] = report
+    if spawn.branch:
+        outcome["branch"] = spawn.branch
+    return outcome
 
 
 @contextmanager
 def watching(project: Project, level: str) -> Generator[Tick | None, None, None]:
-    """What to call while waiting."""
+    """Gives a function to call while waiting, which shows the spawns' progress at this level."""
     if level == "debug":
-        yield _raw(project)
+        yield _print_raw_output(project)
     elif level == "verbose":
-        yield _messages(project, settings.read(project, output.Settings).show)
+        yield _print_messages(project, settings.read(project, output.Settings).show)
     elif level == "quiet":
         yield None
     elif sys.stderr.isatty():
-        with _live(project) as tick:
+        with _progress_bars(project) as tick:
             yield tick
     else:
-        yield _messages(project, ["notice"])
+        yield _print_messages(project, ["notice"])
 
 
-def _raw(project: Project) -> Tick:
+def _print_raw_output(project: Project) -> Tick:
     tails: dict[str, Tail] = {}
 
     def tick(spawns: list[Spawn]) -> None:
@@ -94,7 +107,8 @@ def _raw(project: Project) -> Tick:
     return tick
 
 
-def _messages(project: Project, roles: tuple[str, ...] | list[str]) -> Tick:
+def _print_messages(project: Project, roles: Sequence[str]) -> Tick:
+    """Print new messages of these roles. With no roles, print all but the user's."""
     followers: dict[str, transcript.Follower] = {}
 
     def tick(spawns: list[Spawn]) -> None:
@@ -107,13 +121,13 @@ def _messages(project: Project, roles: tuple[str, ...] | list[str]) -> Tick:
 
 
 @contextmanager
-def _live(project: Project) -> Generator[Tick, None, None]:
+def _progress_bars(project: Project) -> Generator[Tick, None, None]:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
     bars: dict[str, TaskID] = {}
-    notices = _messages(project, ["notice"])
+    notices = _print_messages(project, ["notice"])
     columns = TimeElapsedColumn(), BarColumn(20), TextColumn("{task.description}")
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as display:
 
@@ -133,7 +147,7 @@ def _live(project: Project) -> Generator[Tick, None, None]:
 
 
 @contextmanager
-def _terminable() -> Generator[None, None, None]:
+def _raising_on_sigterm() -> Generator[None, None, None]:
     def terminate(*_: Any) -> None:
         raise _Terminated
 

@@ -1,10 +1,13 @@
 """How a spawn is shown, as JSON and as text."""
 
 import os
+from collections.abc import Iterable, Mapping
+from typing import TypedDict, cast
 
+from meridian.records.facts import Facts
 from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_list, as_number, as_object, as_objects
+from meridian.records.spawn import Kind, Spawn, Status
+from meridian.shapes import as_list, as_number, as_text
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
@@ -13,61 +16,92 @@ LONGEST_REPORT = 12_000
 _MOST_FILES = 15
 
 
-def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Json:
-    folder = Folder.of(project, spawn.id)
-    facts, params, report = folder.facts(), files.read_json(folder.params), folder.read_report()
-    report, spawn = report and report.strip(), _with_its_parts(project, spawn)
-    return row(spawn) | {
-        "kind": spawn.kind,
-        "harness": spawn.harness,
-        "sandbox": params.get("sandbox"),
-        "on": params.get("on"),
-        "node": facts.node,
-        "work_id": spawn.work_id,
-        "continues": spawn.continues,
-        "mission_id": spawn.mission_id,
-        "finished_at": spawn.finished_at,
-        "exit_code": spawn.exit_code,
-        "failure_detail": spawn.detail,
-        "input_tokens": spawn.input_tokens,
-        "output_tokens": spawn.output_tokens,
-        "report_path": None if report is None else str(folder.report),
-        "report_summary": report and report[:500],
-        "report_body": report if with_report else None,
-        "harness_session_id": spawn.harness_session_id or None,
-        "last_message": _last_message(project, spawn),
-        "log_path": str(folder.stderr) if folder.stderr.exists() else None,
-        "branch": spawn.branch,
-        "worktree": spawn.worktree if spawn.worktree and os.path.isdir(spawn.worktree) else None,
-        "changes_known": facts.changed_files is not None,
-        "shared_checkout": bool(facts.shared),
-        "review": facts.review or None,
-        "warnings": [*as_list(params.get("warnings")), *facts.warnings],
-        "changed_files": list(facts.changed_files or ()),
-        "not_on_branch": list(facts.not_on_branch),
-        "tests_touched": list(facts.tests_touched),
-        "checks": [check._asdict() for check in facts.checks],
-        "denials": list(facts.denials),
-        "undelivered": list(facts.undelivered),
-        "attempts": [
-            {"model": each.model, "status": each.status, "failure_reason": each.failure_reason}
-            for each in facts.attempts
-        ],
-    }
+class SpawnRow(TypedDict):
+    """A spawn in a list."""
+
+    spawn_id: str
+    status: Status
+    model: str
+    duration_secs: float | None
+    cost_usd: float | None
+    failure_reason: str | None
+    agent: str | None
+    desc: str | None
+    parent_id: str | None
+    started_at: str | None
 
 
-def _with_its_parts(project: Project, spawn: Spawn) -> Spawn:
-    """A race, say, spends nothing itself. Its record stays so, or totals would count its entrants twice."""
-    if spawn.kind not in ("race", "mission", "evolve"):
-        return spawn
-    from meridian.records import spending
-
-    spent = spending.under(project, [spawn])
-    counted = spawn._replace(input_tokens=spent.input_tokens, output_tokens=spent.output_tokens)
-    return (counted if spent.tokens else spawn)._replace(total_cost_usd=spent.cost)
+class CheckResult(TypedDict):
+    command: str
+    passed: bool
 
 
-def row(spawn: Spawn) -> Json:
+class Attempt(TypedDict):
+    model: str
+    status: str
+    failure_reason: str | None
+
+
+class Criterion(TypedDict):
+    name: str
+    weight: int
+    applies: bool
+    passed: bool | None
+    evidence: str
+
+
+class Review(TypedDict, total=False):
+    """A reviewer's verdict. A review that could not run lacks most of the keys."""
+
+    passed: bool
+    score: float | None
+    threshold: float
+    criteria: list[Criterion]
+    findings: str
+    reviewer_spawn: str | None
+    reviewer_model: str | None
+    screenshots: list[str]
+    verdict_missing: bool
+
+
+class SpawnDetail(SpawnRow):
+    """All that is known of a spawn."""
+
+    kind: Kind
+    harness: str
+    sandbox: str | None
+    on: str | None
+    node: str | None
+    work_id: str | None
+    continues: str | None
+    mission_id: str | None
+    finished_at: str | None
+    exit_code: int | None
+    failure_detail: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    report_path: str | None
+    report_summary: str | None
+    report_body: str | None
+    harness_session_id: str | None
+    last_message: str | None
+    log_path: str | None
+    branch: str | None
+    worktree: str | None
+    changes_known: bool
+    shared_checkout: bool
+    review: Review | None
+    warnings: list[str]
+    changed_files: list[str]
+    not_on_branch: list[str]
+    tests_touched: list[str]
+    checks: list[CheckResult]
+    denials: list[str]
+    undelivered: list[str]
+    attempts: list[Attempt]
+
+
+def row(spawn: Spawn) -> SpawnRow:
     return {
         "spawn_id": spawn.id,
         "status": spawn.status,
@@ -82,7 +116,75 @@ def row(spawn: Spawn) -> Json:
     }
 
 
-def _last_message(project: Project, spawn: Spawn) -> str | None:
+def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> SpawnDetail:
+    folder = Folder.of(project, spawn.id)
+    facts = folder.facts()
+    params = files.read_json(folder.params)
+    report = folder.read_report()
+    if report:
+        report = report.strip()
+    spawn = _with_spending_of_children(project, spawn)
+    return {
+        **row(spawn),
+        "kind": spawn.kind,
+        "harness": spawn.harness,
+        "sandbox": as_text(params.get("sandbox")) or None,
+        "on": as_text(params.get("on")) or None,
+        "node": facts.node,
+        "work_id": spawn.work_id,
+        "continues": spawn.continues,
+        "mission_id": spawn.mission_id,
+        "finished_at": spawn.finished_at,
+        "exit_code": spawn.exit_code,
+        "failure_detail": spawn.detail,
+        "input_tokens": spawn.input_tokens,
+        "output_tokens": spawn.output_tokens,
+        "report_path": None if report is None else str(folder.report),
+        "report_summary": None if report is None else report[:500],
+        "report_body": report if with_report else None,
+        "harness_session_id": spawn.harness_session_id or None,
+        "last_message": last_message(project, spawn),
+        "log_path": str(folder.stderr) if folder.stderr.exists() else None,
+        "branch": spawn.branch,
+        "worktree": spawn.worktree if spawn.worktree and os.path.isdir(spawn.worktree) else None,
+        "changes_known": facts.changed_files is not None,
+        "shared_checkout": bool(facts.shared),
+        "review": cast(Review, facts.review) or None,
+        "warnings": [*map(str, as_list(params.get("warnings"))), *facts.warnings],
+        "changed_files": list(facts.changed_files or ()),
+        "not_on_branch": list(facts.not_on_branch),
+        "tests_touched": list(facts.tests_touched),
+        "checks": check_results(facts),
+        "denials": list(facts.denials),
+        "undelivered": list(facts.undelivered),
+        "attempts": [
+            {"model": each.model, "status": each.status, "failure_reason": each.failure_reason}
+            for each in facts.attempts
+        ],
+    }
+
+
+def check_results(facts: Facts) -> list[CheckResult]:
+    return [{"command": check.command, "passed": check.passed} for check in facts.checks]
+
+
+def _with_spending_of_children(project: Project, spawn: Spawn) -> Spawn:
+    """A race or a mission, shown with what its children spent.
+
+    Its own record holds no spending, or totals would count the children twice.
+    """
+    if spawn.kind not in ("race", "mission", "evolve"):
+        return spawn
+    from meridian.records import spending
+
+    spent = spending.under(project, [spawn])
+    if spent.tokens:
+        spawn = spawn._replace(input_tokens=spent.input_tokens, output_tokens=spent.output_tokens)
+    return spawn._replace(total_cost_usd=spent.cost)
+
+
+def last_message(project: Project, spawn: Spawn) -> str | None:
+    """The latest thing that a running spawn has said or done."""
     if spawn.status != "running" or not files.size(Folder.of(project, spawn.id).output):
         return None
     from meridian.spawn import transcript
@@ -91,19 +193,21 @@ def _last_message(project: Project, spawn: Spawn) -> str | None:
 
 
 def money(cost: float | None) -> str | None:
-    return None if cost is None else f"${cost:.4f}" if cost < 1 else f"${cost:.2f}"
+    if cost is None:
+        return None
+    return f"${cost:.4f}" if cost < 1 else f"${cost:.2f}"
 
 
 def took(seconds: float | None) -> str | None:
     return None if seconds is None else duration(seconds)
 
 
-def rows_text(rows: list[Json]) -> str:
+def rows_text(rows: Iterable[SpawnRow]) -> str:
+    """A table with one line for each spawn."""
     return table(
         (
-            each.get("indent", "") + each["spawn_id"],
-            each["status"]
-            + (f" ({each['failure_reason']})" if each["status"] == "failed" and each["failure_reason"] else ""),
+            each["spawn_id"],
+            _status_with_reason(each),
             each["model"] or None,
             took(each["duration_secs"]),
             money(each["cost_usd"]),
@@ -113,41 +217,70 @@ def rows_text(rows: list[Json]) -> str:
     )
 
 
-def labelled(lines: dict[str, object]) -> str:
+def _status_with_reason(shown: SpawnRow) -> str:
+    if shown["status"] == "failed" and shown["failure_reason"]:
+        return f"failed ({shown['failure_reason']})"
+    return shown["status"]
+
+
+def labelled(lines: Mapping[str, str | None]) -> str:
+    """A line `Label: value` for each value that is not empty."""
     return "\n".join(f"{label}: {value}" for label, value in lines.items() if value)
 
 
-def findings(shown: Json) -> dict[str, object]:
-    """What a caller must know besides the status and the report."""
-    review, attempts = as_object(shown["review"]), shown["attempts"]
-    is_failure = shown["status"] == "failed" or shown["failure_detail"]
+def findings(shown: SpawnDetail) -> dict[str, str | None]:
+    """What a caller must know besides the status and the report, by label."""
     return {
-        "Failure": is_failure and ": ".join(filter(None, [shown["failure_reason"], shown["failure_detail"]])),
-        "Attempts": len(attempts) > 1
-        and ", ".join(f"{each['model']} ({each['failure_reason'] or each['status']})" for each in attempts),
-        "Checks": "; ".join(
-            f"{'passed' if c.get('passed') else 'FAILED'} `{c.get('command')}`" for c in as_objects(shown["checks"])
-        ),
-        "Review": review
-        and f"{'passed' if review.get('passed') else 'FAILED'}, score {as_number(review.get('score')):.0%}",
+        "Failure": _failure(shown),
+        "Attempts": _attempts(shown["attempts"]),
+        "Checks": "; ".join(f"{_verdict(each['passed'])} `{each['command']}`" for each in shown["checks"]),
+        "Review": _review(shown["review"]),
         "Changed": _changed(shown),
-        "Tests changed or deleted": _some(shown["tests_touched"]),
+        "Tests changed or deleted": _first_paths(shown["tests_touched"]),
         "Branch": shown["branch"],
-        "Not on the branch, since it is in a submodule": _some(shown["not_on_branch"]),
-        "Denied": "; ".join(map(str, shown["denials"])),
-        "Messages not delivered": "; ".join(map(str, shown["undelivered"])),
-        "Next": shown["failure_reason"] in ("orphaned", "timeout", "stalled")
-        and shown["kind"] == "child"
-        and f"`meridian spawn --continue {shown['spawn_id']}` goes on with it",
+        "Not on the branch, since it is in a submodule": _first_paths(shown["not_on_branch"]),
+        "Denied": "; ".join(shown["denials"]),
+        "Messages not delivered": "; ".join(shown["undelivered"]),
+        "Next": _next_step(shown),
     }
 
 
-def _changed(shown: Json) -> str | None:
+def _failure(shown: SpawnDetail) -> str | None:
+    if shown["status"] != "failed" and not shown["failure_detail"]:
+        return None
+    return ": ".join(part for part in (shown["failure_reason"], shown["failure_detail"]) if part)
+
+
+def _attempts(attempts: list[Attempt]) -> str | None:
+    if len(attempts) < 2:
+        return None
+    return ", ".join(f"{each['model']} ({each['failure_reason'] or each['status']})" for each in attempts)
+
+
+def _verdict(passed: bool | None) -> str:
+    return "passed" if passed else "FAILED"
+
+
+def _review(review: Review | None) -> str | None:
+    if not review:
+        return None
+    return f"{_verdict(review.get('passed'))}, score {as_number(review.get('score')):.0%}"
+
+
+def _changed(shown: SpawnDetail) -> str | None:
     if not shown["changed_files"]:
         return "no file changed" if shown["changes_known"] and shown["sandbox"] != "read-only" else None
-    return _some(shown["changed_files"]) + " (shared checkout: may include others' edits)" * shown["shared_checkout"]
+    paths = _first_paths(shown["changed_files"])
+    return f"{paths} (shared checkout: may include others' edits)" if shown["shared_checkout"] else paths
 
 
-def _some(paths: list[str]) -> str:
+def _next_step(shown: SpawnDetail) -> str | None:
+    if shown["kind"] == "child" and shown["failure_reason"] in ("orphaned", "timeout", "stalled"):
+        return f"`meridian spawn --continue {shown['spawn_id']}` goes on with it"
+    return None
+
+
+def _first_paths(paths: list[str]) -> str:
+    listed = ", ".join(paths[:_MOST_FILES])
     more = len(paths) - _MOST_FILES
-    return ", ".join(map(str, paths[:_MOST_FILES])) + (f" and {more} more" if more > 0 else "")
+    return f"{listed} and {more} more" if more > 0 else listed

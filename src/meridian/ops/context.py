@@ -1,12 +1,14 @@
-"""The `context` command."""
+"""The state of the work, for an agent that has lost its context."""
+
+from typing import TypedDict
 
 from meridian import work
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
+from meridian.ops._spawns import SpawnRow
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json
 from meridian.spawn import reconcile, waiting
 from meridian.store import files
 from meridian.store.project import Project
@@ -16,42 +18,64 @@ _MOST = 10
 _MOST_EXAMINED = 200
 
 
-def text(result: Json) -> str:
-    parts = [
-        _work_text(result),
-        _spawns_text("Running", result["running"], result["running_count"], "`meridian spawn wait ID` waits"),
-        _spawns_text("Unread", result["unread"], result["unread_count"], "`meridian spawn wait ID` gives the report"),
-        result["handoff"],
-    ]
-    idle = [] if result["running"] or result["unread"] else ["No spawn is running, and no report is unread."]
-    return "\n".join(filter(None, [parts[0], *idle, *parts[1:]]))
+class ActiveWork(TypedDict):
+    name: str
+    status: str
+    description: str
+    work_dir: str
+    files: list[str]
 
 
-def _work_text(result: Json) -> str:
+class Context(TypedDict):
+    """The state of the work. The lists hold only the latest few; the counts are of all."""
+
+    work: ActiveWork | None
+    open_work: list[str]
+    running: list[SpawnRow]
+    running_count: int
+    unread: list[SpawnRow]
+    unread_count: int
+    handoff: str | None
+
+
+def text(result: Context) -> str:
+    parts = [_work_text(result)]
+    if result["running"]:
+        parts.append(_spawns_text("Running", result["running"], result["running_count"], "waits"))
+    if result["unread"]:
+        parts.append(_spawns_text("Unread", result["unread"], result["unread_count"], "gives the report"))
+    if not result["running"] and not result["unread"]:
+        parts.append("No spawn is running, and no report is unread.")
+    if result["handoff"]:
+        parts.append(result["handoff"])
+    return "\n".join(parts)
+
+
+def _work_text(result: Context) -> str:
     others = f"Open work: {', '.join(result['open_work'])} (`meridian work switch NAME`)" if result["open_work"] else ""
     if not (item := result["work"]):
         return f"No active work item. {others}".strip()
     lines = [
         f"Work: {item['name']} ({item['status']}), in {item['work_dir']}",
         quote(item["description"]),
-        item["files"] and f"Files: {', '.join(item['files'])}",
+        f"Files: {', '.join(item['files'])}" if item["files"] else "",
         others,
     ]
-    return "\n".join(filter(None, lines))
+    return "\n".join(line for line in lines if line)
 
 
-def _spawns_text(heading: str, rows: list[Json], count: int, advice: str) -> str:
-    shown = f"the latest {len(rows)} of {count}; " * (count > len(rows))
-    return f"{heading} ({shown}{advice}):\n{quote(_spawns.rows_text(rows))}" if rows else ""
+def _spawns_text(heading: str, rows: list[SpawnRow], count: int, what_wait_does: str) -> str:
+    shown = f"the latest {len(rows)} of {count}; " if count > len(rows) else ""
+    return f"{heading} ({shown}`meridian spawn wait ID` {what_wait_does}):\n{quote(_spawns.rows_text(rows))}"
 
 
 @operation("context", text=text, tool="context")
-def context(project: Project) -> Json:
+def context(project: Project) -> Context:
     """Show what you need after compaction or in a new session: active work, running spawns, unread reports."""
     return gather(project, work.active(project))
 
 
-def gather(project: Project, work_id: str | None) -> Json:
+def gather(project: Project, work_id: str | None) -> Context:
     running = [spawn for spawn in reconcile.active(project) if spawn.kind != "primary" and spawn.id != waiting.caller()]
     unread = waiting.unread(project, history.select(project, _MOST_EXAMINED, collected=[False]))
     others = [item.name for item in work.every(project) if item.status != work.DONE and item.name != work_id]
@@ -66,7 +90,7 @@ def gather(project: Project, work_id: str | None) -> Json:
     }
 
 
-def _work(project: Project, work_id: str) -> Json:
+def _work(project: Project, work_id: str) -> ActiveWork:
     item, folder = work.get(project, work_id) or work.Item(work_id), work.folder(project, work_id)
     return {
         "name": item.name,
@@ -77,8 +101,8 @@ def _work(project: Project, work_id: str) -> Json:
     }
 
 
-def _rows(project: Project, newest_first: list[Spawn]) -> list[Json]:
-    return [_spawns.row(each) | {"desc": _task(project, each)} for each in reversed(newest_first[:_MOST])]
+def _rows(project: Project, newest_first: list[Spawn]) -> list[SpawnRow]:
+    return [{**_spawns.row(each), "desc": _task(project, each)} for each in reversed(newest_first[:_MOST])]
 
 
 def _task(project: Project, spawn: Spawn) -> str:

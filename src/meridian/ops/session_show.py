@@ -2,30 +2,46 @@
 
 from meridian.ops import _sessions, _spawns
 from meridian.ops._operation import operation
-from meridian.ops._sessions import SessionId
+from meridian.ops._sessions import SessionId, SessionRow
+from meridian.ops._spawns import SpawnRow
 from meridian.records import conversations
 from meridian.records.folder import Folder
-from meridian.shapes import Json
+from meridian.records.spawn import Spawn
 from meridian.spawn import reconcile
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import one_line
 
 
-def _text(result: Json) -> str:
-    heading = f"{result['session_id']} ({result['kind']}{', archived' * result['archived']})"
-    turns = [each | {"desc": one_line(each["prompt"] or "", 80)} for each in result["turns"]]
-    return f"{heading}\n{_spawns.rows_text(turns)}"
+class SessionTurn(SpawnRow):
+    prompt: str | None
+    report: str | None
+    failure_detail: str | None
+
+
+class SessionDetail(SessionRow):
+    turns: list[SessionTurn]
+
+
+def _text(result: SessionDetail) -> str:
+    kind = f"{result['kind']}, archived" if result["archived"] else result["kind"]
+    turns: list[SessionTurn] = [{**each, "desc": one_line(each["prompt"] or "", 80)} for each in result["turns"]]
+    return f"{result['session_id']} ({kind})\n{_spawns.rows_text(turns)}"
 
 
 @operation("session show", text=_text, listed=False)
-def show(project: Project, session_id: SessionId) -> Json:
+def show(project: Project, session_id: SessionId) -> SessionDetail:
     """Show the spawns that make up a primary session or a chat."""
     found = conversations.find(project, session_id)
     found = found._replace(turns=reconcile.current(project, found.turns))
-    turns = [
-        _spawns.row(spawn)
-        | {"prompt": files.read_text(folder.prompt), "report": folder.read_report(), "failure_detail": spawn.detail}
-        for spawn, folder in ((spawn, Folder.of(project, spawn.id)) for spawn in found.turns)
-    ]
-    return _sessions.row(project, found) | {"turns": turns}
+    return {**_sessions.row(project, found), "turns": [_turn(project, spawn) for spawn in found.turns]}
+
+
+def _turn(project: Project, spawn: Spawn) -> SessionTurn:
+    folder = Folder.of(project, spawn.id)
+    return {
+        **_spawns.row(spawn),
+        "prompt": files.read_text(folder.prompt),
+        "report": folder.read_report(),
+        "failure_detail": spawn.detail,
+    }

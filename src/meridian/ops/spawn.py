@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from meridian import inputs
 from meridian.config.choices import Approval
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
 from meridian.records import history
+from meridian.records.spawn import Status
 from meridian.schema import Arg, Duration
 from meridian.shapes import Json, as_text
 from meridian.spawn import admit, launch, prompt, relay, route
@@ -16,7 +17,44 @@ from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
 
-def _exit_code(result: Json) -> int:
+class StartedSpawn(TypedDict):
+    """A new spawn. The keys from `duration_secs` on come only from a run in the foreground."""
+
+    spawn_id: str
+    status: Status
+    model: str
+    warning: NotRequired[str]
+    forked_from: NotRequired[str]
+    context_from_resolved: NotRequired[list[str]]
+    duration_secs: NotRequired[float | None]
+    exit_code: NotRequired[int | None]
+    error: NotRequired[str]
+    failure_detail: NotRequired[str]
+    report: NotRequired[str]
+    branch: NotRequired[str]
+
+
+class DryRun(TypedDict):
+    """What would run, and who would pay."""
+
+    status: Literal["dry-run"]
+    model: str
+    harness_id: str
+    account: str
+    sandbox: str
+    agent: str | None
+    agent_path: str | None
+    composed_prompt: str
+    cli_command: Sequence[str]
+    skills: NotRequired[list[str]]
+    skill_paths: NotRequired[list[str]]
+    reference_files: NotRequired[Sequence[str]]
+    template_vars: NotRequired[dict[str, str]]
+    checks: NotRequired[Sequence[str]]
+    warning: NotRequired[str]
+
+
+def _exit_code(result: StartedSpawn | DryRun) -> int:
     return result.get("exit_code") or 0
 
 
@@ -30,30 +68,25 @@ def create(
     verbose: Annotated[bool, Arg("With --foreground: print the transcript to stderr")] = False,
     stream: Annotated[bool, Arg("With --foreground: print the harness's raw output to stderr")] = False,
     quiet: Annotated[bool, Arg("With --foreground: print no progress")] = False,
-) -> Json:
+) -> StartedSpawn | DryRun:
     """Start an agent on a task, and return its id at once.
 
     `meridian spawn wait ID` then gives its outcome and report.
     """
-    request = _with_prompt(project, request)
-    if reference := as_text((session or {}).get("harness_session_id")):
-        request = request._replace(
-            **{"fork_from" if (session or {}).get("continue_fork") else "continue_from": reference}
-        )
+    request = _with_session(_with_prompt(project, request), session or {})
     if request.dry_run:
         return _dry_run(project, request)
-    result = _relay(project, request) if relay.needed() else _start(project, request)
+    started = _relay(project, request) if relay.needed() else _start(project, request)
     if background or detached:
-        return result
+        return started
     from meridian import notice
     from meridian.ops import _foreground
 
-    # The result has it too, but a person should not learn of it only after the run.
-    if result.get("warning") and not quiet and sys.stderr.isatty():
-        notice.warn(result["warning"])
-    return result | _foreground.attend(
-        project, result["spawn_id"], _foreground.verbosity(project, quiet, verbose, stream)
-    )
+    # The result has the warning too, but a person should not learn of it only after the run.
+    if "warning" in started and not quiet and sys.stderr.isatty():
+        notice.warn(started["warning"])
+    level = _foreground.verbosity(project, quiet, verbose, stream)
+    return {**started, **_foreground.attend(project, started["spawn_id"], level)}
 
 
 @operation("spawn continue", tool="spawn_continue", exit_code=_exit_code)
@@ -70,7 +103,7 @@ def continue_(
     background: Annotated[bool, Arg("Return at once; --foreground waits for the report", "--foreground")] = True,
     passthrough_args: Annotated[Sequence[str], Arg("Raw arguments for the harness", "--")] = (),
     approval: Annotated[Approval | None, Arg("How permission is granted")] = None,
-) -> Json:
+) -> StartedSpawn | DryRun:
     """Give a finished spawn's session a further task, as a new spawn."""
     request = SpawnRequest(
         prompt=prompt,
@@ -88,6 +121,7 @@ def continue_(
 
 
 def _with_prompt(project: Project, request: SpawnRequest) -> SpawnRequest:
+    """The request with its prompt file read into `prompt`."""
     if request.prompt and request.prompt_file:
         raise UsageError("there are two prompts", "Give either -p or --prompt-file. -f adds a file to a prompt.")
     if (name := request.prompt_file) is None:
@@ -98,17 +132,29 @@ def _with_prompt(project: Project, request: SpawnRequest) -> SpawnRequest:
         return request._replace(prompt=inputs.read(file, name), prompt_file=None)
 
 
-def _start(project: Project, request: SpawnRequest) -> Json:
+def _with_session(request: SpawnRequest, session: Json) -> SpawnRequest:
+    """Old MCP clients name the session to go on with in an object of its own."""
+    reference = as_text(session.get("harness_session_id"))
+    if not reference:
+        return request
+    if session.get("continue_fork"):
+        return request._replace(fork_from=reference)
+    return request._replace(continue_from=reference)
+
+
+def _start(project: Project, request: SpawnRequest) -> StartedSpawn:
     spawn, warnings = launch.start(project, request)
-    extras = {
-        "warning": "; ".join(warnings),
-        "forked_from": request.fork_from and spawn.continues,
-        "context_from_resolved": [history.find(project, each).id for each in request.context_from],
-    }
-    return {"spawn_id": spawn.id, "status": spawn.status, "model": spawn.model} | {k: v for k, v in extras.items() if v}
+    result: StartedSpawn = {"spawn_id": spawn.id, "status": spawn.status, "model": spawn.model}
+    if warnings:
+        result["warning"] = "; ".join(warnings)
+    if request.fork_from and spawn.continues:
+        result["forked_from"] = spawn.continues
+    if request.context_from:
+        result["context_from_resolved"] = [history.find(project, each).id for each in request.context_from]
+    return result
 
 
-def _relay(project: Project, request: SpawnRequest) -> Json:
+def _relay(project: Project, request: SpawnRequest) -> StartedSpawn:
     request = request._replace(
         files=[str(prompt.existing(project, name)) for name in request.files],
         approval="yolo" if request.yolo else request.approval,
@@ -116,25 +162,30 @@ def _relay(project: Project, request: SpawnRequest) -> Json:
     return relay.ask(project, "spawn", request.arguments())
 
 
-def _dry_run(project: Project, request: SpawnRequest) -> Json:
+def _dry_run(project: Project, request: SpawnRequest) -> DryRun:
     admitted = admit.admit(project, request)
     planned, params = admitted.plan, admitted.params
-    extras = {
-        "skills": list(params["skill_paths"]),
-        "skill_paths": list(params["skill_paths"].values()),
-        "reference_files": params["reference_files"],
-        "template_vars": params["template_vars"],
-        "checks": planned.checks.commands,
-        "warning": "; ".join(admitted.warnings),
-    }
-    return {
+    target = planned.targets[0]
+    result: DryRun = {
         "status": "dry-run",
-        "model": planned.targets[0].model,
-        "harness_id": planned.targets[0].harness,
-        "account": route.account(project, planned.targets[0]),
+        "model": target.model,
+        "harness_id": target.harness,
+        "account": route.account(project, target),
         "sandbox": planned.launch.sandbox,
         "agent": admitted.record["agent"],
         "agent_path": params["agent_path"],
         "composed_prompt": prompt.join(admitted.system, admitted.prompt),
-        "cli_command": planned.command(planned.targets[0], admitted.system).argv,
-    } | {key: value for key, value in extras.items() if value}
+        "cli_command": planned.command(target, admitted.system).argv,
+    }
+    if params["skill_paths"]:
+        result["skills"] = list(params["skill_paths"])
+        result["skill_paths"] = list(params["skill_paths"].values())
+    if params["reference_files"]:
+        result["reference_files"] = params["reference_files"]
+    if params["template_vars"]:
+        result["template_vars"] = params["template_vars"]
+    if planned.checks.commands:
+        result["checks"] = planned.checks.commands
+    if admitted.warnings:
+        result["warning"] = "; ".join(admitted.warnings)
+    return result

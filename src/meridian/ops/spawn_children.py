@@ -1,18 +1,25 @@
 """The spawns that one spawn started."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
+from meridian.ops._spawns import SpawnRow
 from meridian.records import history
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import reconcile
 from meridian.store.project import Project
 
 
+class SpawnChildren(TypedDict):
+    spawns: list[SpawnRow]
+    truncated: bool
+    total_count: int
+
+
 @operation("spawn children", text=lambda result: _spawns.rows_text(result["spawns"]) or "It started no spawns.")
-def children(project: Project, spawn_id: Annotated[str, Arg("The parent", positional=True)]) -> Json:
+def children(project: Project, spawn_id: Annotated[str, Arg("The parent", positional=True)]) -> SpawnChildren:
     """List the spawns that a spawn started."""
-    found = reconcile.current(project, history.select(project, parent_id=[history.find(project, spawn_id).id]))
+    parent = history.find(project, spawn_id)
+    found = reconcile.current(project, history.select(project, parent_id=[parent.id]))
     return {"spawns": [_spawns.row(spawn) for spawn in found], "truncated": False, "total_count": len(found)}

@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian.errors import MeridianError
 from meridian.ops._operation import operation
 from meridian.process.programs import in_sandbox
 from meridian.records import history
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import waiting
 from meridian.store.project import Project
 
 
+class CollectedSpawns(TypedDict):
+    spawn_ids: Sequence[str]
+
+
 @operation("spawn collect", text=lambda result: "", relayed=True, listed=False)
-def collect(project: Project, spawn_ids: Annotated[Sequence[str], Arg("Spawns of yours", positional=True)]) -> Json:
+def collect(
+    project: Project, spawn_ids: Annotated[Sequence[str], Arg("Spawns of yours", positional=True)]
+) -> CollectedSpawns:
     """Mark finished spawns as seen, so that a bare `wait` leaves them out."""
     try:
         waiting.collect(project, list(history.get_many(project, spawn_ids).values()) if spawn_ids else [])

@@ -1,25 +1,32 @@
 """List spawns."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
+from meridian.ops._spawns import SpawnRow
 from meridian.records import history
 from meridian.records.spawn import ACTIVE, Status
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import reconcile
 from meridian.store.project import Project
 
 View = Literal["active", "all", "running", "queued", "completed", "failed", "cancelled"]
-_VIEWS: dict[str, Sequence[str]] = {"active": ACTIVE, "all": (), "completed": ["succeeded"]}
+_STATUSES_OF_VIEW: dict[str, Sequence[str]] = {"active": ACTIVE, "all": (), "completed": ["succeeded"]}
 
 
-def _text(result: Json) -> str:
+class SpawnList(TypedDict):
+    spawns: list[SpawnRow]
+    truncated: bool
+    view: View
+
+
+def _text(result: SpawnList) -> str:
     if not result["spawns"]:
         return "No active spawns. --all shows past ones." if result["view"] == "active" else "No spawns match."
-    return _spawns.rows_text(result["spawns"]) + "\n(more: raise --limit)" * result["truncated"]
+    rows = _spawns.rows_text(result["spawns"])
+    return f"{rows}\n(more: raise --limit)" if result["truncated"] else rows
 
 
 @operation("spawn list", text=_text, tool="spawn_list")
@@ -34,18 +41,27 @@ def list_(
     agent: Annotated[str | None, Arg("Only this profile")] = None,
     work: Annotated[str | None, Arg("Only this work item")] = None,
     limit: Annotated[int | None, Arg("At most this many; 20 by default", low=1)] = None,
-) -> Json:
+) -> SpawnList:
     """List spawns, newest first."""
-    named = [*statuses, *filter(None, [status]), *["failed"] * failed]
+    named = list(statuses)
+    if status:
+        named.append(status)
+    if failed:
+        named.append("failed")
     view = view or ("all" if everything or named else "active")
     limit = limit or (5 if everything else 20)
-    where: dict[str, Sequence[object]] = {"status": named or _VIEWS.get(view, [view])}
-    where |= {"agent": [agent] if agent else (), "work_id": [work] if work else ()}
+    where: dict[str, Sequence[object]] = {}
+    if wanted_statuses := named or _STATUSES_OF_VIEW.get(view, [view]):
+        where["status"] = wanted_statuses
+    if agent:
+        where["agent"] = [agent]
+    if work:
+        where["work_id"] = [work]
     if model:
         from meridian.catalog import models
 
         where["model"] = [model, models.expand(project, model)]
     # First, so that a spawn whose supervisor has died is listed under its true status.
     reconcile.active(project)
-    found = history.select(project, limit + 1, history.END, **{key: values for key, values in where.items() if values})
+    found = history.select(project, limit + 1, history.END, **where)
     return {"spawns": [_spawns.row(spawn) for spawn in found[:limit]], "truncated": len(found) > limit, "view": view}

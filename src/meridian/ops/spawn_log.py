@@ -1,13 +1,11 @@
 """Read a spawn's transcript."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, TypedDict
 
-from meridian import secrets
 from meridian.ops._operation import operation
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import reconcile, transcript, waiting
 from meridian.store.project import Project
 from meridian.text import cut_middle
@@ -15,13 +13,36 @@ from meridian.text import cut_middle
 _LONGEST_MESSAGE = 4000
 
 
-def _line(role: str, text: str) -> str:
-    return f"[{role}] {cut_middle(text.strip(), _LONGEST_MESSAGE)}"
+class Message(TypedDict):
+    role: str
+    content: str
 
 
-def _text(result: Json) -> str:
-    lines = [_line(each["role"], each["content"]) for each in result["messages"]]
-    if len(lines) < result.get("total_messages", 0):
+class NumberedMessage(TypedDict):
+    index: int
+    role: str
+    content: str
+
+
+class SpawnLog(TypedDict):
+    """Some of a spawn's messages. `showing` gives their numbers, such as 3-5."""
+
+    spawn_id: str
+    messages: list[NumberedMessage]
+    showing: str
+    total_messages: int
+
+
+class NewMessages(TypedDict):
+    """What a spawn that is being followed has added."""
+
+    spawn_id: str
+    messages: list[Message]
+
+
+def _text(result: SpawnLog | NewMessages) -> str:
+    lines = [f"[{each['role']}] {cut_middle(each['content'].strip(), _LONGEST_MESSAGE)}" for each in result["messages"]]
+    if "total_messages" in result and len(lines) < result["total_messages"]:
         lines.insert(0, f"(messages {result['showing']} of {result['total_messages']}; -n 0 shows all)")
     return "\n".join(lines) or "No messages yet."
 
@@ -35,7 +56,7 @@ def log(
     follow: Annotated[
         bool, Arg("Print all, and go on until the spawn ends; with --json, in lines", "-f --follow", local=True)
     ] = False,
-) -> Json | Iterator[Json]:
+) -> SpawnLog | Iterator[NewMessages]:
     """Show what was said and done in a spawn."""
     spawn = reconcile.find(project, spawn_id)
     if follow:
@@ -53,11 +74,12 @@ def log(
     }
 
 
-def _follow(project: Project, spawn: Spawn) -> Iterator[Json]:
+def _follow(project: Project, spawn: Spawn) -> Iterator[NewMessages]:
     follower = transcript.Follower(project)
     while True:
-        if fresh := [{"role": each.role, "content": each.text} for each in follower.fresh(spawn)]:
-            yield secrets.mask_json({"spawn_id": spawn.id, "messages": fresh})
+        fresh: list[Message] = [{"role": each.role, "content": each.text} for each in follower.fresh(spawn)]
+        if fresh:
+            yield {"spawn_id": spawn.id, "messages": fresh}
         if spawn.done:
             return
         spawn = waiting.wait(project, [spawn], 0.5)[0]

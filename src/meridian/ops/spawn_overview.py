@@ -1,22 +1,44 @@
 """All that a person who supervises needs at a glance, at a cost that does not grow with the history."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian.ops import _spawns, _titles
 from meridian.ops._operation import operation
+from meridian.ops._spawns import SpawnRow
 from meridian.records import history
-from meridian.records.spawn import Spawn, Status
+from meridian.records.spawn import Kind, Spawn, Status
 from meridian.schema import Arg
-from meridian.shapes import Json
-from meridian.spawn import attending, reconcile, transcript
+from meridian.spawn import attending, reconcile
+from meridian.spawn.attending import ApprovalRequest
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.text import one_line
 
 
-def _text(result: Json) -> str:
-    return _spawns.rows_text([row | {"desc": row["title"]} for row in result["spawns"]]) or "No spawns match."
+class OverviewRow(SpawnRow):
+    kind: Kind
+    title: str
+    mission_id: str | None
+    finished_at: str | None
+    verified: bool | None
+    last_message: str | None
+    tree_cost_usd: float | None
+
+
+class Overview(TypedDict):
+    """`older` is the value of `before` for the next page, and `cursor` is where `events` goes on from."""
+
+    spawns: list[OverviewRow]
+    older: int | None
+    running: int
+    queued: int
+    approvals: list[ApprovalRequest]
+    cursor: int
+
+
+def _text(result: Overview) -> str:
+    rows: list[OverviewRow] = [{**row, "desc": row["title"]} for row in result["spawns"]]
+    return _spawns.rows_text(rows) or "No spawns match."
 
 
 @operation("spawn overview", text=_text, listed=False)
@@ -25,16 +47,20 @@ def overview(
     limit: Annotated[int, Arg("How many of the latest spawns", low=1, high=1000)] = 50,
     before: Annotated[int | None, Arg("Go back to spawns with a number below this", low=1)] = None,
     status: Annotated[Status | None, Arg("Only spawns with this status, and their ancestors")] = None,
-) -> Json:
+) -> Overview:
     """List every active spawn, the latest others and their ancestors, with what each is doing."""
     # Taken first, so that no event can fall between this answer and a stream that goes on from it.
     cursor = _end_of_journal(project)
     active = reconcile.active(project)
-    latest = history.select(project, limit + 1, before or history.END, **({"status": [status]} if status else {}))
-    shown = _with_ancestors(project, latest[:limit] + ([] if before or status else active))
+    where = {"status": [status]} if status else {}
+    latest = history.select(project, limit + 1, before or history.END, **where)
+    shown = latest[:limit]
+    if not before and not status:
+        shown += active
+    shown = _with_ancestors(project, shown)
     costs = _tree_costs(project, [spawn for spawn in shown if not spawn.parent_id])
     return {
-        "spawns": [_row(project, spawn) | {"tree_cost_usd": costs.get(spawn.id)} for spawn in shown],
+        "spawns": [_row(project, spawn, costs.get(spawn.id)) for spawn in shown],
         "older": latest[limit - 1].number if len(latest) > limit else None,
         "running": sum(spawn.status == "running" for spawn in active),
         "queued": sum(spawn.status == "queued" for spawn in active),
@@ -61,19 +87,23 @@ def _with_ancestors(project: Project, spawns: list[Spawn]) -> list[Spawn]:
 
 def _tree_costs(project: Project, roots: list[Spawn]) -> dict[str, float]:
     """For each root that has descendants, what the whole tree has cost."""
-    own, below = {root.id: root.total_cost_usd or 0 for root in roots}, Counter[str]()
-    for spawn in history.select(project, root_id=list(own)) if own else ():
-        below[spawn.root_id or ""] += round((spawn.total_cost_usd or 0) * 1e9)
-    return {name: round(own[name] + nanodollars / 1e9, 8) for name, nanodollars in below.items()}
+    if not roots:
+        return {}
+    own = {root.id: root.total_cost_usd or 0 for root in roots}
+    nanodollars_below = Counter[str]()
+    for spawn in history.select(project, root_id=list(own)):
+        nanodollars_below[spawn.root_id or ""] += round((spawn.total_cost_usd or 0) * 1e9)
+    return {name: round(own[name] + below / 1e9, 8) for name, below in nanodollars_below.items()}
 
 
-def _row(project: Project, spawn: Spawn) -> Json:
-    doing = transcript.latest_words(transcript.latest_event(project, spawn)) if spawn.status == "running" else ""
-    return _spawns.row(spawn) | {
+def _row(project: Project, spawn: Spawn, tree_cost: float | None) -> OverviewRow:
+    return {
+        **_spawns.row(spawn),
         "kind": spawn.kind,
         "title": _titles.of(project, spawn),
         "mission_id": spawn.mission_id,
         "finished_at": spawn.finished_at,
         "verified": spawn.verified,
-        "last_message": one_line(doing, 200) or None,
+        "last_message": _spawns.last_message(project, spawn),
+        "tree_cost_usd": tree_cost,
     }

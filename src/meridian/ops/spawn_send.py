@@ -1,27 +1,37 @@
 """Steer a spawn."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import control, reconcile, relay
+from meridian.spawn.control import Delivery
 from meridian.store.project import Project
 
 _LONGEST = 4_000_000
 
 
-def _text(result: Json) -> str:
+class SentMessage(TypedDict):
+    spawn_id: str
+    status: Delivery
+    detail: str
+
+
+def _exit_code(result: SentMessage) -> int:
+    return 1 if result["status"] == "refused" else 0
+
+
+def _text(result: SentMessage) -> str:
     return f"refused: {result['detail']}" if result["status"] == "refused" else result["status"]
 
 
-@operation("spawn send", text=_text, tool="spawn_send", exit_code=lambda r: int(r["status"] == "refused"), relayed=True)
+@operation("spawn send", text=_text, tool="spawn_send", exit_code=_exit_code, relayed=True)
 def send(
     project: Project,
     spawn_id: Annotated[str, Arg("The spawn", positional=True)],
     text: Annotated[str, Arg("The message; - reads stdin", positional=True, stdin=True)],
-) -> Json:
+) -> SentMessage:
     """Send a message to a running spawn.
 
     Prints `delivered` if the agent reads it at its next step, `queued` if it gets it in a further turn before the

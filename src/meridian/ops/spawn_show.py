@@ -5,24 +5,26 @@ from typing import Annotated
 
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
+from meridian.ops._spawns import SpawnDetail
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import reconcile
 from meridian.store.project import Project
 
 
-def _text(result: Json | list[Json]) -> str:
-    return "\n\n".join(map(_one, result if isinstance(result, list) else [result]))
+def _text(result: SpawnDetail | list[SpawnDetail]) -> str:
+    spawns = result if isinstance(result, list) else [result]
+    return "\n\n".join(_spawn_text(each) for each in spawns)
 
 
-def _one(shown: Json) -> str:
-    tokens = shown["input_tokens"] is not None and f"{shown['input_tokens']} in, {shown['output_tokens']} out"
+def _spawn_text(shown: SpawnDetail) -> str:
+    exit_code = "" if shown["exit_code"] is None else f" (exit {shown['exit_code']})"
+    tokens = None if shown["input_tokens"] is None else f"{shown['input_tokens']} in, {shown['output_tokens']} out"
     lines = {
         "Spawn": shown["spawn_id"],
-        "Status": shown["status"] + ("" if shown["exit_code"] is None else f" (exit {shown['exit_code']})"),
+        "Status": shown["status"] + exit_code,
         "Model": f"{shown['model']} ({shown['harness']})",
-        "On": shown["on"] and shown["on"] + (f" ({shown['node']})" if shown["node"] else ""),
-        "Started": not shown["finished_at"] and shown["started_at"],
+        "On": f"{shown['on']} ({shown['node']})" if shown["on"] and shown["node"] else shown["on"],
+        "Started": None if shown["finished_at"] else shown["started_at"],
         "Duration": _spawns.took(shown["duration_secs"]),
         "Parent": shown["parent_id"],
         "Continues": shown["continues"],
@@ -36,7 +38,8 @@ def _one(shown: Json) -> str:
         "Latest": shown["last_message"],
         "Report": shown["report_path"],
     }
-    return "\n\n".join(filter(None, [_spawns.labelled(lines), shown["report_body"]]))
+    summary = _spawns.labelled(lines)
+    return f"{summary}\n\n{shown['report_body']}" if shown["report_body"] else summary
 
 
 @operation("spawn show", text=_text, tool="spawn_show")
@@ -45,7 +48,7 @@ def show(
     spawn_id: Annotated[str, Arg("A spawn, or @latest, @last-failed or @last-completed", positional=True)],
     more: Annotated[Sequence[str], Arg("Further spawns", positional=True, local=True)] = (),
     include_report_body: Annotated[bool, Arg("Include the report; --no-report leaves it out", "--no-report")] = True,
-) -> Json | list[Json]:
+) -> SpawnDetail | list[SpawnDetail]:
     """Show a spawn's status, cost, changes and report."""
     shown = [
         _spawns.detail(project, reconcile.find(project, each), with_report=include_report_body)

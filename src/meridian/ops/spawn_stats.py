@@ -1,7 +1,7 @@
 """Totals, and which models and agents earn their cost."""
 
 from collections import Counter, defaultdict
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
@@ -9,7 +9,6 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.shapes import Json, as_number
 from meridian.spawn import reconcile
 from meridian.store.project import Project
 from meridian.text import duration, table
@@ -17,31 +16,64 @@ from meridian.text import duration, table
 _STATUSES = ("succeeded", "failed", "cancelled", "running", "queued")
 
 
-def _text(result: Json) -> str:
-    counts = ", ".join(f"{result[status]} {status}" for status in _STATUSES if result[status])
-    totals = f"{duration(result['total_duration_secs'])}, {_spawns.money(result['total_cost_usd'])}"
-    parts = [f"{result['total_runs']} spawns{': ' if counts else ''}{counts}; {totals}"]
-    for title, groups in (("model", result["by_model"]), ("agent", result["by_agent"])):
-        rows = [
-            (
-                name,
-                g["runs"],
-                g["succeeded"],
-                g["checked"],
-                None if g["pass_rate"] is None else f"{g['pass_rate']:.0%}",
-                _spawns.money(g["cost_usd"]),
-                _spawns.money(g["cost_per_verified_usd"]),
-            )
-            for name, g in groups.items()
-        ]
-        parts += [table([(title, "runs", "succeeded", "checked", "pass rate", "cost", "per verified"), *rows])] * bool(
-            rows
-        )
+class GroupStats(TypedDict):
+    """The runs of one model or one agent."""
+
+    runs: int
+    succeeded: int
+    checked: int
+    verified: int
+    pass_rate: float | None
+    cost_usd: float
+    cost_per_verified_usd: float | None
+
+
+class SpawnStats(TypedDict):
+    total_runs: int
+    succeeded: int
+    failed: int
+    cancelled: int
+    running: int
+    queued: int
+    total_duration_secs: float
+    total_cost_usd: float
+    models: dict[str, int]
+    by_model: dict[str, GroupStats]
+    by_agent: dict[str, GroupStats]
+
+
+def _text(result: SpawnStats) -> str:
+    heading = f"{result['total_runs']} spawns"
+    if counts := ", ".join(f"{result[status]} {status}" for status in _STATUSES if result[status]):
+        heading += f": {counts}"
+    parts = [f"{heading}; {duration(result['total_duration_secs'])}, {_spawns.money(result['total_cost_usd'])}"]
+    if result["by_model"]:
+        parts.append(_groups_text("model", result["by_model"]))
+    if result["by_agent"]:
+        parts.append(_groups_text("agent", result["by_agent"]))
     return "\n\n".join(parts)
 
 
+def _groups_text(title: str, groups: dict[str, GroupStats]) -> str:
+    rows = [
+        (
+            name,
+            group["runs"],
+            group["succeeded"],
+            group["checked"],
+            None if group["pass_rate"] is None else f"{group['pass_rate']:.0%}",
+            _spawns.money(group["cost_usd"]),
+            _spawns.money(group["cost_per_verified_usd"]),
+        )
+        for name, group in groups.items()
+    ]
+    return table([(title, "runs", "succeeded", "checked", "pass rate", "cost", "per verified"), *rows])
+
+
 @operation("spawn stats", text=_text, tool="spawn_stats")
-def stats(project: Project, session: Annotated[str | None, Arg("Only what this session (c3) started")] = None) -> Json:
+def stats(
+    project: Project, session: Annotated[str | None, Arg("Only what this session (c3) started")] = None
+) -> SpawnStats:
     """Show totals, and for each model and agent the pass rate and the cost of a verified result.
 
     A run is checked if it had checks or a review and was not cancelled. The cost of a verified result includes the
@@ -51,18 +83,27 @@ def stats(project: Project, session: Annotated[str | None, Arg("Only what this s
     total = Counter[str]()
     models: dict[str, Counter[str]] = defaultdict(Counter)
     agents: dict[str, Counter[str]] = defaultdict(Counter)
-    for spawn in history.each(project, **({"chat_id": [session]} if session else {})):
-        total.update(tally := _tally(spawn))
-        if spawn.kind == "child" and spawn.harness != "meridian":
-            replaced, is_judged = _replaced(project, spawn), spawn.verified is not None
-            models[spawn.model].update(tally | _cost(tally["nanodollars"] - sum(replaced.values()), tally["checked"]))
-            if spawn.agent:
-                agents[spawn.agent].update(tally)
-            for model, cost in replaced.items():
-                models[model].update(_cost(cost, is_judged), runs=1, checked=int(is_judged))
+    where = {"chat_id": [session]} if session else {}
+    for spawn in history.each(project, **where):
+        tally = _tally(spawn)
+        total.update(tally)
+        if spawn.kind != "child" or spawn.harness == "meridian":
+            continue
+        if spawn.agent:
+            agents[spawn.agent].update(tally)
+        replaced = _replaced_models(project, spawn)
+        own_cost = tally["nanodollars"] - sum(replaced.values())
+        models[spawn.model].update(tally | _cost(own_cost, bool(tally["checked"])))
+        was_checked = spawn.verified is not None
+        for model, cost in replaced.items():
+            models[model].update(_cost(cost, was_checked), runs=1, checked=int(was_checked))
     return {
         "total_runs": total["runs"],
-        **{status: total[status] for status in _STATUSES},
+        "succeeded": total["succeeded"],
+        "failed": total["failed"],
+        "cancelled": total["cancelled"],
+        "running": total["running"],
+        "queued": total["queued"],
         "total_duration_secs": total["milliseconds"] / 1e3,
         "total_cost_usd": total["nanodollars"] / 1e9,
         "models": {name: counts["runs"] for name, counts in sorted(models.items())},
@@ -72,39 +113,43 @@ def stats(project: Project, session: Annotated[str | None, Arg("Only what this s
 
 
 def _tally(spawn: Spawn) -> dict[str, int]:
-    cost, checked = round((spawn.total_cost_usd or 0) * 1e9), spawn.verified is not None and spawn.status != "cancelled"
+    """What one spawn adds to the counts. Time and money are whole numbers, so that their sums are exact."""
+    checked = spawn.verified is not None and spawn.status != "cancelled"
     return {
         "runs": 1,
         spawn.status: 1,
         "milliseconds": round((spawn.duration_secs or 0) * 1e3),
-        "checked": checked,
-        "verified": bool(spawn.verified),
-        **_cost(cost, checked),
+        "checked": int(checked),
+        "verified": int(bool(spawn.verified)),
+        **_cost(round((spawn.total_cost_usd or 0) * 1e9), checked),
     }
 
 
-def _cost(nanodollars: int, checked: int) -> dict[str, int]:
-    return {"nanodollars": nanodollars, "checked_nanodollars": nanodollars * checked}
+def _cost(nanodollars: int, checked: bool) -> dict[str, int]:
+    return {"nanodollars": nanodollars, "checked_nanodollars": nanodollars if checked else 0}
 
 
-def _replaced(project: Project, spawn: Spawn) -> Counter[str]:
+def _replaced_models(project: Project, spawn: Spawn) -> Counter[str]:
     """The models that handed over to a fallback, each with the nanodollars that it had spent."""
-    costs, before = Counter[str](), 0
-    for attempt in Folder.of(project, spawn.id).facts().attempts if spawn.fell_back else ():
-        so_far = max(before, round(as_number(attempt.cost_so_far_usd) * 1e9))
+    costs = Counter[str]()
+    if not spawn.fell_back:
+        return costs
+    before = 0
+    for attempt in Folder.of(project, spawn.id).facts().attempts:
+        so_far = max(before, round((attempt.cost_so_far_usd or 0) * 1e9))
         costs[attempt.model] += so_far - before
         before = so_far
     del costs[spawn.model]
     return costs
 
 
-def _summary(counts: Counter[str]) -> Json:
+def _summary(counts: Counter[str]) -> GroupStats:
     verified, checked = counts["verified"], counts["checked"]
     return {
         "runs": counts["runs"],
         "succeeded": counts["succeeded"],
-        "checked": int(checked),
-        "verified": int(verified),
+        "checked": checked,
+        "verified": verified,
         "pass_rate": round(verified / checked, 4) if checked else None,
         "cost_usd": counts["nanodollars"] / 1e9,
         "cost_per_verified_usd": round(counts["checked_nanodollars"] / verified / 1e9, 8) if verified else None,

@@ -2,40 +2,64 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian.errors import MeridianError
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
-from meridian.ops.spawn_collect import collect
+from meridian.ops._spawns import SpawnDetail
 from meridian.records import history
-from meridian.records.spawn import Spawn
+from meridian.records.spawn import Spawn, Status
 from meridian.schema import Arg, Duration, seconds
-from meridian.shapes import Json
 from meridian.spawn import waiting
 from meridian.store.project import Project
 
 TIMED_OUT = 124
 
 
-def _text(result: Json) -> str:
-    ended = [_outcome(each) for each in result["spawns"] if each["spawn_id"] not in result["pending"]]
+class SpawnOutcome(SpawnDetail):
+    """A spawn that was waited for, with its report."""
+
+    report: str | None
+
+
+class WaitResult(TypedDict):
+    """The spawns that were waited for. If there is just one, its id, status and exit code are repeated at the top."""
+
+    spawns: list[SpawnOutcome]
+    total_runs: int
+    succeeded_runs: int
+    failed_runs: int
+    cancelled_runs: int
+    any_failed: bool
+    timed_out: bool
+    pending: list[str]
+    spawn_id: str | None
+    status: Status | None
+    exit_code: int | None
+
+
+def _text(result: WaitResult) -> str:
+    parts = [_outcome_text(each) for each in result["spawns"] if each["spawn_id"] not in result["pending"]]
     if pending := " ".join(result["pending"]):
-        still = f"Still running: {pending}."
-        ended.append(f"{'Timed out. ' * result['timed_out']}{still} Wait again with `meridian spawn wait {pending}`.")
-    return "\n\n".join(ended) or "Nothing to wait for: every spawn of yours has been collected."
+        advice = f"Still running: {pending}. Wait again with `meridian spawn wait {pending}`."
+        parts.append(f"Timed out. {advice}" if result["timed_out"] else advice)
+    return "\n\n".join(parts) or "Nothing to wait for: every spawn of yours has been collected."
 
 
-def _outcome(shown: Json) -> str:
-    measures = ", ".join(
-        filter(None, [shown["model"], _spawns.took(shown["duration_secs"]), _spawns.money(shown["cost_usd"])])
-    )
-    report = shown["report"] or ("(no report)" if shown["status"] == "succeeded" else "")
-    lines = [f"{shown['spawn_id']} {shown['status']} ({measures})", _spawns.labelled(_spawns.findings(shown))]
-    return "\n".join(filter(None, lines)) + (f"\n\n{report}" if report else "")
+def _outcome_text(shown: SpawnOutcome) -> str:
+    measures = [shown["model"], _spawns.took(shown["duration_secs"]), _spawns.money(shown["cost_usd"])]
+    text = f"{shown['spawn_id']} {shown['status']} ({', '.join(each for each in measures if each)})"
+    if findings := _spawns.labelled(_spawns.findings(shown)):
+        text += f"\n{findings}"
+    if shown["report"]:
+        text += f"\n\n{shown['report']}"
+    elif shown["status"] == "succeeded":
+        text += "\n\n(no report)"
+    return text
 
 
-def _exit_code(result: Json) -> int:
+def _exit_code(result: WaitResult) -> int:
     return TIMED_OUT if result["timed_out"] else int(result["any_failed"])
 
 
@@ -50,58 +74,83 @@ def wait(
     include_report_body: Annotated[bool, Arg("Add each whole report to the JSON", "--report")] = False,
     verbose: Annotated[bool, Arg("Print their transcripts to stderr meanwhile")] = False,
     quiet: Annotated[bool, Arg("Show no progress")] = False,
-) -> Json:
+) -> WaitResult:
     """Wait for spawns to end, and print each one's outcome and report.
 
     Exits with 1 if any failed or was cancelled, and with 124 if the time ran out first.
     """
-    named = [*spawn_ids, *filter(None, [spawn_id])]
-    known = history.get_many(project, named)
-    spawns = list({(each := known.get(name) or history.find(project, name)).id: each for name in named}.values())
-    spawns = spawns if named else waiting.uncollected(project)
+    spawns = chosen(project, spawn_ids, spawn_id)
     if not all(spawn.done for spawn in spawns):
-        spawns = _await(project, spawns, timeout, any_one, "verbose" if verbose else "quiet" if quiet else "normal")
+        spawns = _wait(project, spawns, timeout, any_one=any_one, verbose=verbose, quiet=quiet)
     ended = [spawn for spawn in spawns if spawn.done]
-    shown = [
-        _with_report(_spawns.detail(project, spawn), include_report_body)
-        for spawn in (ended if any_one and ended else spawns)
-    ]
-    collect(project, [spawn.id for spawn in ended if not spawn.collected])
-    counts = {status: sum(spawn.status == status for spawn in ended) for status in ("succeeded", "failed", "cancelled")}
-    only = shown[0] if len(shown) == 1 else {}
+    pending = [spawn.id for spawn in spawns if not spawn.done]
+    first_has_ended = any_one and bool(ended)
+    shown = [_outcome(project, spawn, include_report_body) for spawn in (ended if first_has_ended else spawns)]
+    if uncollected := [spawn.id for spawn in ended if not spawn.collected]:
+        from meridian.ops.spawn_collect import collect
+
+        collect(project, uncollected)
+    statuses = [spawn.status for spawn in ended]
+    only = shown[0] if len(shown) == 1 else None
     return {
         "spawns": shown,
         "total_runs": len(shown),
-        **{f"{status}_runs": count for status, count in counts.items()},
-        "any_failed": counts["succeeded"] < len(ended),
-        "timed_out": len(ended) < len(spawns) and not (any_one and bool(ended)),
-        "pending": [spawn.id for spawn in spawns if not spawn.done],
-        **{key: only.get(key) for key in ("spawn_id", "status", "exit_code")},
+        "succeeded_runs": statuses.count("succeeded"),
+        "failed_runs": statuses.count("failed"),
+        "cancelled_runs": statuses.count("cancelled"),
+        "any_failed": any(status != "succeeded" for status in statuses),
+        "timed_out": bool(pending) and not first_has_ended,
+        "pending": pending,
+        "spawn_id": only["spawn_id"] if only else None,
+        "status": only["status"] if only else None,
+        "exit_code": only["exit_code"] if only else None,
     }
 
 
-def _await(project: Project, spawns: list[Spawn], timeout: Duration | None, any_one: bool, level: str) -> list[Spawn]:
-    if (own := waiting.caller()) and any(spawn.id == own for spawn in spawns):
-        raise MeridianError(f"{own} is this very spawn, so it would wait for ever", "Wait for your children's ids.")
-    if timeout is None:
-        from meridian.config import settings
-        from meridian.config.sections import timeouts
+def chosen(project: Project, spawn_ids: Sequence[str], spawn_id: str | None) -> list[Spawn]:
+    """The spawns named, each once. If none is named, the caller's own that it has not collected."""
+    names = [*spawn_ids, spawn_id] if spawn_id else spawn_ids
+    if not names:
+        return waiting.uncollected(project)
+    by_id = history.get_many(project, names)
+    # `find` reads names such as @latest, and explains one that is wrong.
+    found = [by_id.get(name) or history.find(project, name) for name in names]
+    return list({spawn.id: spawn for spawn in found}.values())
 
-        timeout = settings.read(project, timeouts.Settings).wait_minutes
-    if level == "quiet" or (level == "normal" and not sys.stderr.isatty()):
-        return waiting.wait(project, spawns, seconds(timeout), any_one=any_one)
+
+def time_limit(project: Project, timeout: Duration | None) -> float:
+    """How many seconds to wait: `timeout`, or else the configured limit."""
+    if timeout is not None:
+        return seconds(timeout)
+    from meridian.config import settings
+    from meridian.config.sections import timeouts
+
+    return seconds(settings.read(project, timeouts.Settings).wait_minutes)
+
+
+def _wait(
+    project: Project, spawns: list[Spawn], timeout: Duration | None, *, any_one: bool, verbose: bool, quiet: bool
+) -> list[Spawn]:
+    caller = waiting.caller()
+    if any(spawn.id == caller for spawn in spawns):
+        raise MeridianError(f"{caller} is this very spawn, so it would wait for ever", "Wait for your children's ids.")
+    limit = time_limit(project, timeout)
+    shows_progress = verbose or (not quiet and sys.stderr.isatty())
+    if not shows_progress:
+        return waiting.wait(project, spawns, limit, any_one=any_one)
     from meridian.ops import _foreground
 
-    with _foreground.watching(project, level) as tick:
-        spawns = waiting.wait(project, spawns, seconds(timeout), any_one=any_one, tick=tick)
+    with _foreground.watching(project, "verbose" if verbose else "normal") as tick:
+        spawns = waiting.wait(project, spawns, limit, any_one=any_one, tick=tick)
         if tick:
             tick(spawns)
     return spawns
 
 
-def _with_report(shown: Json, whole: bool) -> Json:
+def _outcome(project: Project, spawn: Spawn, include_report_body: bool) -> SpawnOutcome:
+    shown = _spawns.detail(project, spawn)
     report = shown["report_body"]
     if report and len(report) > _spawns.LONGEST_REPORT:
         rest = len(report) - _spawns.LONGEST_REPORT
         report = f"{report[: _spawns.LONGEST_REPORT]}\n[{rest} more characters in {shown['report_path']}]"
-    return shown | {"report": report, "report_body": shown["report_body"] if whole else None}
+    return {**shown, "report": report, "report_body": shown["report_body"] if include_report_body else None}

@@ -8,6 +8,7 @@ from meridian.shapes import Json
 from meridian.text import encode
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind = Literal["child", "primary", "chat", "race", "mission", "evolve"]
 Reason = Literal[
     "harness_error", "auth", "quota", "timeout", "stalled", "budget", "checks", "review", "conflict", "orphaned"
 ]
@@ -20,7 +21,7 @@ class Spawn(NamedTuple):
 
     id: str
     status: Status = "queued"
-    kind: str = "child"
+    kind: Kind = "child"
     """`child` for an agent on a task; else the part that it plays, such as `primary`, `chat` or `mission`."""
     model: str = ""
     harness: str = ""
@@ -71,6 +72,8 @@ class Spawn(NamedTuple):
 
 def _accepted(hint: Any) -> tuple[type, ...]:
     first = (get_args(hint) or (hint,))[0]
+    if isinstance(first, str):
+        return (str,)  # A later version may store a kind that this one does not know.
     return (int, float) if first is float else (first,)
 
 

@@ -5,6 +5,7 @@ So the terminal, the web console and an editor all see, and can answer, the same
 """
 
 from collections import Counter
+from typing import TypedDict
 
 from meridian.errors import MeridianError, NotFound
 from meridian.records.folder import Folder
@@ -16,6 +17,19 @@ from meridian.spawn.turns import Tail
 from meridian.store.project import Project
 
 
+class ApprovalRequest(TypedDict):
+    """A tool call that waits for a person's answer."""
+
+    spawn_id: str
+    approval_id: str
+    tool: str
+    input: object
+
+
+class AnsweredRequest(ApprovalRequest):
+    allowed: bool
+
+
 def events(project: Project, spawn: Spawn, offset: int = 0) -> tuple[list[Json], int]:
     """The lines of its native stream from `offset` on, and the offset at which to go on."""
     tail = Tail(Folder.of(project, spawn.id).output, offset)
@@ -23,7 +37,7 @@ def events(project: Project, spawn: Spawn, offset: int = 0) -> tuple[list[Json],
     return found, tail.offset
 
 
-def approvals(project: Project, spawn: Spawn) -> list[Json]:
+def approvals(project: Project, spawn: Spawn) -> list[ApprovalRequest]:
     """The requests that wait for an answer."""
     private = _private(project, spawn)
     if not private:
@@ -39,19 +53,19 @@ def approvals(project: Project, spawn: Spawn) -> list[Json]:
             asked.pop(as_text(event.get("id")), None)
     unanswered.subtract(as_text(as_object(each.get("control")).get("id")) for each in private.inbox.events())
     return [
-        {"spawn_id": spawn.id, "approval_id": key, "tool": event.get("name"), "input": event.get("input")}
+        {"spawn_id": spawn.id, "approval_id": key, "tool": as_text(event.get("name")), "input": event.get("input")}
         for key, event in asked.items()
         if unanswered[key] > 0
     ]
 
 
-def answer(project: Project, spawn: Spawn, approval_id: str | None, allow: bool) -> Json:
+def answer(project: Project, spawn: Spawn, approval_id: str | None, allow: bool) -> AnsweredRequest:
     """Answer one request; without an id, the oldest."""
     waiting = [each for each in approvals(project, spawn) if approval_id in (None, each["approval_id"])]
     if not waiting:
         raise NotFound(f"{spawn.id} is not waiting for that approval", "See `meridian spawn approvals`.")
     tell(project, spawn, {"type": "answer", "id": waiting[0]["approval_id"], "allow": allow})
-    return waiting[0] | {"allowed": allow}
+    return {**waiting[0], "allowed": allow}
 
 
 def tell(project: Project, spawn: Spawn, line: Json) -> None:

@@ -27,7 +27,7 @@ class Tree:
         if size != self._size or _is_at_work(self._rows):
             self._size = size
             overview = spawn_overview.overview(self._project, self._limit)
-            found = {row["spawn_id"]: row for row in overview["spawns"]}
+            found = {row["spawn_id"]: dict(row) for row in overview["spawns"]}
             asking = {each["spawn_id"] for each in overview["approvals"]}
             rows = [row | found.get(row["spawn_id"], {}) for row in self._below_top()] or found.values()
             self._rows = secrets.mask_json(_arranged([_live(row, asking) for row in rows]))
@@ -42,7 +42,7 @@ class Tree:
         ]
 
 
-def _flat(nodes: list[Json]) -> Iterator[Json]:
+def _flat(nodes: list[spawn_tree.SpawnNode]) -> Iterator[Json]:
     for node in nodes:
         yield {key: value for key, value in node.items() if key != "children"}
         yield from _flat(node["children"])

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, NotRequired, TypedDict
 
 from meridian import inputs, notice
 from meridian.config.choices import Approval, Effort, Sandbox
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
+from meridian.records.spawn import Status
 from meridian.schema import Arg, Duration
-from meridian.shapes import Json
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
@@ -31,10 +31,26 @@ class Flags(NamedTuple):
     timeout: Annotated[Duration | None, Arg("The limit on each turn")] = None
 
 
-@operation(
-    "chat", text=lambda result: result.get("report", ""), exit_code=lambda result: result["exit_code"] if result else 0
-)
-def chat(project: Project, flags: Flags) -> Json | None:
+class ChatOutcome(TypedDict):
+    """How a task that was piped in ended."""
+
+    spawn_id: str
+    status: Status
+    model: str
+    duration_secs: float | None
+    exit_code: int
+    error: NotRequired[str]
+    failure_detail: NotRequired[str]
+    report: NotRequired[str]
+    branch: NotRequired[str]
+
+
+def _exit_code(result: ChatOutcome | None) -> int:
+    return result["exit_code"] if result else 0
+
+
+@operation("chat", text=lambda result: result.get("report", ""), exit_code=_exit_code)
+def chat(project: Project, flags: Flags) -> ChatOutcome | None:
     """Talk to the worker in the terminal. Piped input is run as one task, and its report printed."""
     request = SpawnRequest(**flags._asdict())
     if request.continue_from and request.fork_from:
@@ -49,7 +65,7 @@ def chat(project: Project, flags: Flags) -> Json | None:
     return None
 
 
-def _one_task(project: Project, request: SpawnRequest) -> Json:
+def _one_task(project: Project, request: SpawnRequest) -> ChatOutcome:
     from meridian.ops import _foreground, chat_say
     from meridian.records.folder import Folder
 

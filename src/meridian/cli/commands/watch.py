@@ -1,22 +1,38 @@
 """`meridian watch`."""
 
 import os
-from typing import Annotated
+from typing import Annotated, NotRequired, TypedDict, cast
 
+from meridian.ops import _spawns
 from meridian.ops._operation import operation
+from meridian.ops._spawns import SpawnRow
+from meridian.records.spawn import Kind
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 
 
-def _text(result: Json) -> str:
-    from meridian.ops import _spawns
+class WatchedSpawn(SpawnRow):
+    kind: Kind
+    title: str
+    last_message: str | None
+    tree_cost_usd: float | None
+    needs_approval: bool
+    depth: int
+    mission_id: NotRequired[str | None]
+    finished_at: NotRequired[str | None]
+    verified: NotRequired[bool | None]
 
-    rows = (
-        row | {"indent": "  " * row["depth"], "desc": " > ".join(filter(None, [row["title"], row["last_message"]]))}
-        for row in result["spawns"]
-    )
-    return _spawns.rows_text(list(rows)) or "No spawns yet."
+
+class WatchedTree(TypedDict):
+    spawns: list[WatchedSpawn]
+
+
+def _text(result: WatchedTree) -> str:
+    rows: list[WatchedSpawn] = []
+    for row in result["spawns"]:
+        doing = " > ".join(part for part in (row["title"], row["last_message"]) if part)
+        rows.append({**row, "spawn_id": "  " * row["depth"] + row["spawn_id"], "desc": doing})
+    return _spawns.rows_text(rows) or "No spawns yet."
 
 
 @operation("watch", text=_text)
@@ -25,13 +41,14 @@ def watch(
     spawn_id: Annotated[str | None, Arg("Show only the tree under this spawn", positional=True)] = None,
     limit: Annotated[int, Arg("How many of the latest spawns to show beside the active ones", low=1, high=1000)] = 20,
     once: Annotated[bool, Arg("Print it once, also in a terminal")] = False,
-) -> Json | None:
+) -> WatchedTree | None:
     """Watch the spawn tree live. Without a terminal, print it once."""
     from meridian.terminal.tree import Tree
 
     tree = Tree(project, spawn_id, limit)
     if once or not (os.isatty(0) and os.isatty(1)):
-        return {"spawns": [{key: row[key] for key in row if key != "branch_lines"} for row in tree.rows()]}
+        rows = [{key: value for key, value in row.items() if key != "branch_lines"} for row in tree.rows()]
+        return {"spawns": cast(list[WatchedSpawn], rows)}
     from meridian.terminal import watch
 
     watch.run(tree)
