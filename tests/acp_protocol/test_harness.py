@@ -22,7 +22,10 @@ def scripted(meridian, on_prompt):
         def say(text, **more):
             update = {{"sessionUpdate": "agent_message_chunk", "content": {{"type": "text", "text": text}}, **more}}
             send(method="session/update", params={{"sessionId": "s", "update": update}})
-        def end(reason="end_turn"): send(id=request["id"], result={{"stopReason": reason}})
+        def used(**usage):
+            update = {{"sessionUpdate": "token_usage", "usage": usage}}
+            send(method="session/update", params={{"sessionId": "s", "update": update}})
+        def end(reason="end_turn", **more): send(id=request["id"], result={{"stopReason": reason, **more}})
         print("a banner")
         for request in map(json.loads, sys.stdin):
             if request.get("method") == "session/prompt":
@@ -96,6 +99,26 @@ def test_the_report_is_the_last_message_by_its_id_however_long(meridian):
         meridian, "say('Looking.', messageId='a'); say('x' * 99999, messageId='b'); say('!', messageId='b'); end()"
     )
     assert meridian.run("-m", "agent", "-p", "Go")["report_body"] == "x" * 99999 + "!"
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize(
+    "reporting",
+    [
+        "end(usage={'totalTokens': 120, 'inputTokens': 30, 'cachedReadTokens': 70, 'outputTokens': 20})",
+        "used(totalTokens=50); used(totalTokens=70, inputTokens=50, outputTokens=20); end(usage={'totalTokens': 120})",
+    ],
+    ids=["in the answer", "for each call"],
+)
+def test_tokens_are_counted_once_in_either_form(meridian, reporting):
+    scripted(meridian, f"say('Done.'); {reporting}")
+    spawn = meridian.run("-m", "agent", "-p", "Go")
+    assert (spawn["status"], spawn["input_tokens"], spawn["output_tokens"]) == ("succeeded", 100, 20)
+
+
+def test_a_budget_stops_an_agent_that_reports_each_call(meridian):
+    scripted(meridian, "used(totalTokens=900); time.sleep(300)")
+    assert meridian.run("-m", "agent", "--max-tokens", "600", "-p", "Go")["failure_reason"] == "budget"
 
 
 @pytest.mark.parametrize(

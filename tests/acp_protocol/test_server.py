@@ -18,6 +18,7 @@ class Editor:
     def __init__(self, *choices):
         """A choice is the kind of option to take; None leaves the request unanswered."""
         self.updates, self.asked, self.choices = [], asyncio.Queue(), list(choices)
+        self.messages = []
 
     async def session_update(self, session_id, update, **_):
         self.updates.append(update)
@@ -43,8 +44,10 @@ class Editor:
 async def connected(user, editor):
     """Started outside the project, as an editor may do."""
     settings = {"env": user.env, "cwd": user.home, "transport_kwargs": {"stderr": None, "shutdown_timeout": 60}}
+    settings["observers"] = [lambda event: editor.messages.append(event.message)]
     async with acp.spawn_agent_process(editor, str(MERIDIAN), "acp", **settings) as (agent, _):
-        assert (await agent.initialize(acp.PROTOCOL_VERSION)).agent_capabilities.load_session
+        wanted = schema.ClientCapabilities.model_validate({"session": {"tokenUsage": {}}})
+        assert (await agent.initialize(acp.PROTOCOL_VERSION, wanted)).agent_capabilities.load_session
         yield agent
 
 
@@ -52,6 +55,7 @@ def said(text):
     return [schema.TextContentBlock(type="text", text=text)]
 
 
+@pytest.mark.smoke
 def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, model):
     meridian.configure('[worker]\nplanner = "rules"')
     path = meridian.write("src/calc.py", "def add(a, b):\n    return a - b\n")
@@ -64,7 +68,8 @@ def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, mode
             session = (await agent.new_session(str(path.parent), mcp_servers=[])).session_id
             unused = (await agent.new_session(str(meridian.root), mcp_servers=[])).session_id
             response = await agent.prompt(session, said("Fix src/calc.py, then write a log"))
-        assert (response.stop_reason, response.usage.input_tokens) == ("end_turn", 400)
+        assert (response.stop_reason, editor.of("token_usage")[0].usage.input_tokens) == ("end_turn", 400)
+        assert editor.messages[-1]["result"]["usage"]["inputTokens"] == 400
         assert "The user is in the folder src/." in model.requests[0]["messages"][0]["content"]
         assert editor.text().startswith("It adds now.")
         assert [[e.status for e in plan.entries] for plan in editor.of("plan")][-1] == ["completed", "completed"]
@@ -125,6 +130,7 @@ def test_cancel_an_answer_from_elsewhere_and_an_editor_that_leaves(meridian, mod
     assert meridian.wait("p3")["status"] == "cancelled"
 
 
+@pytest.mark.smoke
 def test_an_editors_mcp_server_gets_its_secret_and_no_file_does(meridian, model):
     secret = "a-made-up-value"
     source = """

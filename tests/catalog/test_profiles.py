@@ -77,6 +77,7 @@ def test_a_profile_loads_however_it_was_typed_and_saved(meridian, project, saved
         ("tools:", (), ()),
     ],
 )
+@pytest.mark.smoke
 def test_tools_as_a_string_a_list_or_a_map(profile, front_matter, allowed, denied):
     found = profile(front_matter)
     assert (found.tools, found.disallowed_tools) == (allowed, denied)

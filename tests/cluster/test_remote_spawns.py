@@ -38,6 +38,7 @@ def hold(name):
     return f"$ touch $SHARED/{name}-began; until [ -e $SHARED/{name} ]; do sleep 0.1; done"
 
 
+@pytest.mark.smoke
 def test_work_is_checked_there_and_merged_here(made):
     caller = made.caller
     caller.write("draft.txt", "uncommitted\n")

@@ -26,6 +26,7 @@ def contents(meridian):
 
 
 @pytest.mark.parametrize("in_git", [True, False])
+@pytest.mark.smoke
 def test_what_is_left_out(meridian, project, in_git):
     kept = ["a b/ü.py", "keep.log", "secrets.py", "sub/deep/top.txt", "sub/wanted.log", "nested/a.py"]
     ignored = ["a.log", "out/a.py", "sub/top.txt", "node_modules/a/a.js", ".meridian/fs/a.md"]

@@ -70,6 +70,7 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("path", SAMPLES)
+@pytest.mark.smoke
 def test_definitions_and_uses(path):
     source, defined, used = SAMPLES[path]
     definitions, uses = syntax.definitions(path, source), syntax.uses(path, source)

@@ -122,6 +122,7 @@ def test_a_broken_model_is_named(meridian):
 
 
 @pytest.mark.real
+@pytest.mark.smoke
 def test_the_cascade_goes_on_to_meaning_only_when_in_doubt(meridian, find):
     meridian.env |= minilm.variables()
     vectors = meridian.state / "cache/vectors.sqlite"

@@ -44,6 +44,7 @@ def test_show_says_where_each_value_came_from(meridian):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.smoke
 def test_set_and_reset_keep_comments_layout_links_and_mode(meridian, project, newline):
     real = meridian.write("../home/dotfiles/config.toml", COMMENTED.replace("\n", newline))
     real.chmod(0o600)

@@ -39,6 +39,7 @@ def test_the_converted_model_answers_streams_and_keeps_to_a_schema(use, tiny):
     assert model.reply(FRANCE._replace(schema=CITY, max_tokens=3)).finish == "length"
 
 
+@pytest.mark.smoke
 def test_a_converted_folder_with_a_tool_template_makes_native_calls(use, tiny, tool_checkpoint, meridian, monkeypatch):
     monkeypatch.setenv("MERIDIAN_MODEL_CACHE", str(meridian.home / "models"))
     model = use(f"local:{tool_checkpoint}")

@@ -40,6 +40,7 @@ def publish(scripted, repository, files):
 
 
 @pytest.mark.real
+@pytest.mark.smoke
 def test_a_refused_default_gives_way_to_the_next_which_then_works_offline(fetch, scripted):
     scripted.pages[f"/api/models/{SECOND}"] = (403, {})
     publish(scripted, THIRD, {"m-q8_0.gguf": b"8" * 4_000_000, "m-q4_k_m.gguf": b"4" * 2_000_000})

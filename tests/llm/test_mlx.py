@@ -35,6 +35,7 @@ def first_layer(model):
         return engine.layers[0]
 
 
+@pytest.mark.smoke
 def test_it_answers_keeps_to_a_schema_and_reuses_its_cache(use):
     model = use(TINY, vram=0.6)
     reply = model.reply(FRANCE)

@@ -64,6 +64,7 @@ def test_the_inherited_tools_take_their_arguments(meridian):
         assert schemas[name].get("required", []) == [each[:-1] for each in arguments.split() if "*" in each], name
 
 
+@pytest.mark.smoke
 def test_tools_and_resources_give_what_the_command_line_gives(meridian):
     model = meridian.harness("echo", "echo Tokens expire in 15 minutes.")
     other = meridian.home / "other"

@@ -14,6 +14,7 @@ def locked(meridian):
     return tomllib.loads((meridian.root / "mars.lock").read_text())
 
 
+@pytest.mark.smoke
 def test_a_package_is_installed_locked_linked_and_removed(meridian, hub, team):
     commit = hub.publish("team", "v1.0.0", team | {"README.md": "no", "agents/README.md": "no"})
     hub.mars("add", "@acme/team")
@@ -141,6 +142,7 @@ def test_dependencies_are_followed_through_a_cycle_and_leave_with_their_parent(h
     assert hub.installed() == {}
 
 
+@pytest.mark.smoke
 def test_an_older_release_is_taken_to_avoid_a_conflict_and_a_real_one_names_both_sides(hub):
     for tag in ("v1.0.0", "v2.0.0"):
         hub.publish("base", tag)

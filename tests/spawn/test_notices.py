@@ -103,6 +103,7 @@ def test_a_tree_is_one_trace_as_langfuse_takes_it(meridian, receiver, content):
     assert ("private words" in str(child)) == content
 
 
+@pytest.mark.smoke
 def test_a_spawn_that_never_ran_has_its_span(meridian, receiver):
     address, received = receiver
     meridian.configure(f'[tracing]\nendpoint = "{address}"')

@@ -120,6 +120,7 @@ class Unfinished(Handler):
         self.rfile.read(1)
 
 
+@pytest.mark.smoke
 def test_a_reply_shows_as_it_streams_and_follows_the_width(meridian, terminal, model):
     model.RequestHandlerClass = Unfinished
     chat = terminal("chat", width=44, height=12)

@@ -3,6 +3,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from meridian.records import history
 from meridian.records.folder import Folder
 from support import eventually
@@ -12,6 +14,7 @@ from support.web import serving
 HOLD = "$ until [ -e go ]; do sleep 0.1; done"
 
 
+@pytest.mark.smoke
 def test_a_spawn_reads_the_same_as_on_the_command_line(meridian, agent, web):
     body = {"prompt": "$ echo héllo narwhal", "model": agent, "key": "once", "repo_root": str(meridian.root)}
     assert web.post("/spawns", **body) == {"spawn_id": "p1", "status": "running", "model": agent}
@@ -69,6 +72,7 @@ def test_pages_of_events_hold_each_whole_event_once(project, web):
     assert [each["desc"] for each in web.get("/events", after=page["cursor"])["events"]] == ["whole"]
 
 
+@pytest.mark.smoke
 def test_the_stream_follows_the_journal_and_resumes_at_an_id(project, web):
     def events(response):
         return (json.loads(line[6:]) for line in response.iter_lines() if line.startswith("data: "))

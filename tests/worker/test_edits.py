@@ -53,6 +53,7 @@ def test_overlapping_matches_are_ambiguous():
 
 
 @pytest.mark.parametrize("old", ["return totl * 2", "if ready:\nreturn total * 2\nelse:"])
+@pytest.mark.smoke
 def test_text_that_is_not_quite_there_shows_the_nearest_lines(old):
     with pytest.raises(MeridianError, match="52:     return total"):
         edited(b"pass\n" * 50 + b"if ready:\n    return total * 2\nelse:\n", old, "x")

@@ -1,4 +1,4 @@
-"""What an editor sends, in our own terms."""
+"""Convert the prompts and the MCP servers that an editor sends."""
 
 from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
@@ -12,7 +12,7 @@ from meridian.spawn import prompt
 
 
 def text(blocks: Sequence[object]) -> str:
-    """The person's words, with a mention as the file's path. The text that they attached follows, quoted."""
+    """The prompt as one text. A mentioned file becomes its path, and attached text follows at the end, quoted."""
     words: list[str] = []
     attached: list[str] = []
     for block in blocks:
@@ -30,7 +30,9 @@ def text(blocks: Sequence[object]) -> str:
                 raise UsageError("the worker takes only text and text files", "Send it again without images or audio.")
     joined = ""
     for piece in filter(None, words):
-        joined += piece if not joined or joined[-1].isspace() or piece[0].isspace() else f" {piece}"
+        if joined and not joined[-1].isspace() and not piece[0].isspace():
+            joined += " "
+        joined += piece
     if not joined.strip():
         raise UsageError("the prompt is empty", "Say what to do.")
     return prompt.join(joined, *attached)

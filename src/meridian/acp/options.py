@@ -21,7 +21,7 @@ def modes(conversation: Conversation) -> schema.SessionModeState:
 
 
 def settings(conversation: Conversation) -> list[schema.SessionConfigOptionSelect]:
-    """An editor that knows these shows them in place of the modes, so the mode is among them."""
+    """The session's config options. They include the mode, since an editor shows them in place of the modes."""
     model = conversation.settings.model or ""
     return [
         _select("mode", _mode(conversation), {key: name for key, (name, _) in _MODES.items()}),
@@ -30,7 +30,7 @@ def settings(conversation: Conversation) -> list[schema.SessionConfigOptionSelec
 
 
 def choose(conversation: Conversation, setting: str, value: str) -> None:
-    """It holds from the next prompt on. Any model of the worker is taken, not only those offered."""
+    """Change a setting, from the next prompt on. Any model of the worker is accepted, not only those offered."""
     if setting == "model":
         conversation.use_model(value)
     elif setting == "mode":
@@ -47,7 +47,8 @@ def _worker_aliases(conversation: Conversation) -> list[str]:
     found: list[str] = []
     for alias in models.aliases(conversation.project):
         with suppress(MeridianError):
-            found += [alias] * (chat_say.harness_of(conversation.project, alias) == "worker")
+            if chat_say.harness_of(conversation.project, alias) == "worker":
+                found.append(alias)
     return found
 
 

@@ -22,8 +22,10 @@ from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project, find_project
 from meridian.text import one_line
 
-_PAGE = 50
-_INVALID_PARAMS, _NOT_FOUND, _INTERNAL = -32602, -32002, -32603
+_PAGE_SIZE = 50
+_INVALID_PARAMS = -32602
+_NOT_FOUND = -32002
+_INTERNAL = -32603
 
 
 def serve(request: SpawnRequest) -> None:
@@ -47,16 +49,21 @@ async def _listen(server: "Server") -> None:
 
 
 class Server:
-    """The SDK finds these methods by name, and refuses a request for any other."""
+    """The ACP agent that an editor talks to. The SDK finds these methods by name, and refuses other requests."""
 
     def __init__(self, request: SpawnRequest) -> None:
         self._request = request
         self._sessions: dict[str, Session] = {}
+        self._wants_token_usage = False
 
     def on_connect(self, conn: acp.Client) -> None:
         self._editor = conn
 
-    async def initialize(self, **_: object) -> schema.InitializeResponse:
+    async def initialize(
+        self, client_capabilities: schema.ClientCapabilities | None = None, **_: object
+    ) -> schema.InitializeResponse:
+        supported = client_capabilities.session if client_capabilities else None
+        self._wants_token_usage = supported is not None and supported.token_usage is not None
         capabilities = schema.AgentCapabilities(
             load_session=True,
             prompt_capabilities=schema.PromptCapabilities(embedded_context=True),
@@ -69,38 +76,41 @@ class Server:
         )
 
     async def new_session(self, cwd: str, mcp_servers: Sequence[object] = (), **_: object) -> schema.NewSessionResponse:
-        with _refusing():
+        with _as_request_errors():
             conversation = Conversation(_project(cwd), self._request)
             name = _session_id(conversation.project, conversation.open().chat_id)
-            self._adopt(name, conversation, mcp_servers)
+            self._register(name, conversation, mcp_servers)
             modes, settings = options.modes(conversation), options.settings(conversation)
         return schema.NewSessionResponse(session_id=name, modes=modes, config_options=[*settings])
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[object] = (), **_: object
     ) -> schema.LoadSessionResponse:
-        with _refusing():
+        with _as_request_errors():
             known = self._sessions.get(session_id)
-            conversation = known.conversation if known else _reopened(_project(cwd), session_id, self._request)
-            await self._adopt(session_id, conversation, mcp_servers).replay()
+            conversation = known.conversation if known else _reopen(_project(cwd), session_id, self._request)
+            await self._register(session_id, conversation, mcp_servers).replay()
             modes, settings = options.modes(conversation), options.settings(conversation)
         return schema.LoadSessionResponse(modes=modes, config_options=[*settings])
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: object
     ) -> schema.ListSessionsResponse:
-        with _refusing():
+        with _as_request_errors():
             if cursor and not (cursor.isdecimal() and len(cursor) < 20):
                 raise UsageError(f"'{one_line(cursor, 40)}' is not a cursor", "Use the nextCursor of the last page.")
-            project, start = _project(cwd) if cwd else find_project(), int(cursor or 0)
+            project = _project(cwd) if cwd else find_project()
+            start = int(cursor or 0)
             found = _conversation.listed(project)
             # An editor keeps only the sessions whose folder is the one that it asked for.
-            page = [_described(project, each, cwd or str(project.root)) for each in found[start : start + _PAGE]]
-        following = str(start + _PAGE) if found[start + _PAGE :] else None
-        return schema.ListSessionsResponse(sessions=page, next_cursor=following)
+            page = [
+                _session_info(project, each, cwd or str(project.root)) for each in found[start : start + _PAGE_SIZE]
+            ]
+        next_cursor = str(start + _PAGE_SIZE) if len(found) > start + _PAGE_SIZE else None
+        return schema.ListSessionsResponse(sessions=page, next_cursor=next_cursor)
 
     async def prompt(self, session_id: str, prompt: Sequence[object], **_: object) -> schema.PromptResponse:
-        with _refusing():
+        with _as_request_errors():
             return await self._session(session_id).prompt(incoming.text(prompt))
 
     async def cancel(self, session_id: str, **_: object) -> None:
@@ -108,14 +118,14 @@ class Server:
             session.cancel()
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: object) -> schema.SetSessionModeResponse:
-        with _refusing():
+        with _as_request_errors():
             options.choose(self._session(session_id).conversation, "mode", mode_id)
         return schema.SetSessionModeResponse()
 
     async def set_config_option(
         self, session_id: str, config_id: str, value: str | bool, **_: object
     ) -> schema.SetSessionConfigOptionResponse:
-        with _refusing():
+        with _as_request_errors():
             conversation = self._session(session_id).conversation
             options.choose(conversation, config_id, str(value))
             return schema.SetSessionConfigOptionResponse(config_options=[*options.settings(conversation)])
@@ -127,9 +137,10 @@ class Server:
             except (MeridianError, OSError) as error:
                 notice.warn(str(error))
 
-    def _adopt(self, name: str, conversation: Conversation, servers: Sequence[object]) -> Session:
+    def _register(self, name: str, conversation: Conversation, servers: Sequence[object]) -> Session:
         conversation.servers = {**incoming.servers(servers)}
-        return self._sessions.setdefault(name, Session(name, conversation, self._editor))
+        session = Session(name, conversation, self._editor, wants_token_usage=self._wants_token_usage)
+        return self._sessions.setdefault(name, session)
 
     def _session(self, name: str) -> Session:
         if name not in self._sessions:
@@ -148,11 +159,11 @@ def _project(cwd: str) -> Project:
 
 
 def _session_id(project: Project, chat_id: str) -> str:
-    """Each project counts from c1, and one server may serve several."""
+    """The id that editors get. It includes the project, since each counts from c1 and a server may serve several."""
     return f"{chat_id}-{zlib.crc32(bytes(project.root)):08x}"
 
 
-def _described(project: Project, found: conversations.Conversation, cwd: str) -> schema.SessionInfo:
+def _session_info(project: Project, found: conversations.Conversation, cwd: str) -> schema.SessionInfo:
     first, last = found.turns[0], found.turns[-1]
     session = sessions.get(project, first.chat_id or "")
     name = _session_id(project, session.chat_id) if session and session.harness == "worker" else first.id
@@ -160,11 +171,12 @@ def _described(project: Project, found: conversations.Conversation, cwd: str) ->
     return schema.SessionInfo(session_id=name, cwd=cwd, title=title, updated_at=updated)
 
 
-def _reopened(project: Project, name: str, request: SpawnRequest) -> Conversation:
-    """By the id that we gave it, or by that of one of its spawns."""
+def _reopen(project: Project, name: str, request: SpawnRequest) -> Conversation:
+    """An earlier conversation, found by its session id or by the id of one of its spawns."""
     reference = name.partition("-")[0]
     session = sessions.get(project, reference)
-    if not (session.harness == "worker" if session else history.get(project, name)):
+    exists = session.harness == "worker" if session else history.get(project, name) is not None
+    if not exists:
         raise NotFound(f"there is no session '{one_line(name, 60)}' in {project.root}", "Start a new one.")
     if session and not history.select(project, 1, kind=["chat"], chat_id=[reference]):
         conversation = Conversation(project, request)  # Nothing was said in it.
@@ -174,16 +186,18 @@ def _reopened(project: Project, name: str, request: SpawnRequest) -> Conversatio
 
 
 @contextmanager
-def _refusing() -> Generator[None, None, None]:
+def _as_request_errors() -> Generator[None, None, None]:
+    """Turn our errors into the protocol's."""
     try:
         yield
     except (MeridianError, OSError) as caught:
         error = explained(caught)
-        code = (
-            _INVALID_PARAMS
-            if isinstance(error, UsageError)
-            else _NOT_FOUND
-            if isinstance(error, NotFound)
-            else _INTERNAL
-        )
-        raise RequestError(code, secrets.mask(str(error))) from None
+        raise RequestError(_error_code(error), secrets.mask(str(error))) from None
+
+
+def _error_code(error: MeridianError) -> int:
+    if isinstance(error, UsageError):
+        return _INVALID_PARAMS
+    if isinstance(error, NotFound):
+        return _NOT_FOUND
+    return _INTERNAL

@@ -17,6 +17,7 @@ Update = (
     | schema.ToolCallProgress
     | schema.AgentPlanUpdate
     | schema.AvailableCommandsUpdate
+    | schema.SessionUpdateTokenUsage
 )
 
 _KINDS: dict[schema.ToolKind, tuple[str, ...]] = {
@@ -29,30 +30,34 @@ _KINDS: dict[schema.ToolKind, tuple[str, ...]] = {
 
 
 class Translator:
+    """Turns the events of one turn into session updates."""
+
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self._gap = ""
-        self._progress = ""
+        self._last_notice = ""
 
     def update(self, event: Event) -> Update | None:
-        # An editor joins consecutive chunks, also those of two replies.
-        gap, self._gap = self._gap, "\n\n" * (isinstance(event, Words) and event.ends)
+        # An editor joins consecutive chunks, so two replies in a row need a blank line between them.
+        gap = self._gap
+        self._gap = "\n\n" if isinstance(event, Words) and event.ends else ""
         match event:
             case Words(text):
-                return (
-                    schema.AgentMessageChunk(session_update="agent_message_chunk", content=_text(gap + text))
-                    if text
-                    else None
-                )
+                if not text:
+                    return None
+                return schema.AgentMessageChunk(session_update="agent_message_chunk", content=_text(gap + text))
             case Asked(text):
                 return schema.UserMessageChunk(session_update="user_message_chunk", content=_text(text))
             case Notice(text, fraction):
-                is_repeat, self._progress = fraction is not None and text == self._progress, text
+                is_repeat = fraction is not None and text == self._last_notice
+                self._last_notice = text
                 return None if is_repeat else aside(text)
             case Plan(steps):
                 return schema.AgentPlanUpdate(session_update="plan", entries=[*map(_entry, steps)])
             case Call():
-                return schema.ToolCallStart(session_update="tool_call", status="in_progress", **self._described(event))
+                return schema.ToolCallStart(
+                    session_update="tool_call", status="in_progress", **self._call_fields(event)
+                )
             case Outcome():
                 return self._outcome(event)
             case _:
@@ -60,7 +65,9 @@ class Translator:
 
     def question(self, call: Call) -> schema.ToolCallUpdate:
         change = self._turn.preview(call)
-        return schema.ToolCallUpdate(status="pending", content=change and [self._diff(change)], **self._described(call))
+        if not change:
+            return schema.ToolCallUpdate(status="pending", **self._call_fields(call))
+        return schema.ToolCallUpdate(status="pending", content=[self._diff(change)], **self._call_fields(call))
 
     def allowed(self, call: Call) -> Update:
         return schema.ToolCallProgress(
@@ -76,7 +83,7 @@ class Translator:
             content=[self._diff(result.change), said] if result.change else [said],
         )
 
-    def _described(self, call: Call) -> Json:
+    def _call_fields(self, call: Call) -> Json:
         path = as_text(call.input.get("path"))
         # The title may be all that a person sees of a command before they approve it.
         title = call.subject if call.name == "run_command" else f"{call.name} {one_line(call.subject)}".strip()
@@ -94,12 +101,12 @@ class Translator:
         return schema.FileEditToolCallContent(type="diff", path=path, old_text=change.old or None, new_text=change.new)
 
     def _id(self, call: Call) -> str:
-        """A model may use the same id again, and the editor needs one for each call of the session."""
+        """An id for the call that is unique in the session. A model may use its own ids again."""
         return f"{self._turn.spawn.id}-{call.number}"
 
 
 def aside(text: str) -> Update:
-    """News from the worker itself, kept out of the model's reply."""
+    """A notice from the worker itself. It is sent as a thought, to keep it out of the model's reply."""
     return schema.AgentThoughtChunk(session_update="agent_thought_chunk", content=_text(f"{text}\n"))
 
 
@@ -113,10 +120,10 @@ def _text(text: str) -> schema.TextContentBlock:
 
 
 def _entry(step: Json) -> schema.PlanEntry:
-    """The protocol has no status for a step that failed."""
-    status = as_text(step.get("status"))
+    """A step of the plan. The protocol has no status for a failed step, so its text says that."""
+    text, status = as_text(step.get("text")), as_text(step.get("status"))
     return schema.PlanEntry(
-        content=as_text(step.get("text")) + " (failed)" * (status == "failed"),
+        content=f"{text} (failed)" if status == "failed" else text,
         priority="medium",
         status=status if status == "in_progress" or status == "completed" else "pending",
     )
