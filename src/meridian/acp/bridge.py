@@ -70,7 +70,7 @@ class Bridge:
             block = schema.TextContentBlock(type="text", text=prompt)
             response = await self._agent.prompt(session_id=session, prompt=[block])
         finally:
-            self._listener.end_reply()
+            self._listener.end_turn()
         if cause := _UNFINISHED.get(response.stop_reason):
             raise MeridianError(cause, "Go on with --continue, or choose another model.")
         if not self._listener.has_output:

@@ -37,7 +37,7 @@ class Listener:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if update.message_id not in (None, self._message_id):
-                    self.end_reply()
+                    self._end_reply()
                     self._message_id = update.message_id
                 self._reply.append(text)
             case schema.ToolCallStart() | schema.ToolCallProgress():
@@ -71,7 +71,11 @@ class Listener:
             outcome=schema.AllowedOutcome(outcome="selected", option_id=chosen[0].option_id)
         )
 
-    def end_reply(self) -> None:
+    def end_turn(self) -> None:
+        self._end_reply()
+        self._tokens.end_turn()
+
+    def _end_reply(self) -> None:
         """Write the chunks collected so far as one message."""
         text = "".join(self._reply).strip()
         self._reply = []
@@ -91,7 +95,7 @@ class Listener:
     def _report_progress(self, call: schema.ToolCallUpdate) -> None:
         """Write a call once it has begun, when its arguments are known, and its result once it has ended."""
         self.has_output = True
-        self.end_reply()
+        self._end_reply()
         if call.status != "pending":
             self._report_call(call)
         if call.status in _ENDED and call.tool_call_id not in self._ended:
@@ -107,7 +111,7 @@ class Listener:
         if call.tool_call_id not in self._reported:
             self._reported.add(call.tool_call_id)
             self.has_output = True
-            self.end_reply()
+            self._end_reply()
             given = as_object(call.raw_input) or {"title": call.title}
             self._channel.send("tool_call", id=call.tool_call_id, name=call.name or call.kind or "tool", input=given)
 

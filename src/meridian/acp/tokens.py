@@ -20,6 +20,7 @@ class TokenCounter:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._reports_each_call = False
+        self._turn_usage: schema.Usage | None = None
 
     def add_call(self, usage: schema.Usage) -> None:
         self._reports_each_call = True
@@ -31,11 +32,16 @@ class TokenCounter:
         self._channel.send("session_cost", cost_usd=dollars)
 
     def observe(self, event: StreamEvent) -> None:
-        """Count the `usage` in a raw answer to a prompt, unless its calls were already counted one by one."""
+        """Keep the `usage` of a raw answer to a prompt."""
         result = as_object(event.message.get("result"))
-        if event.direction == StreamDirection.INCOMING and "stopReason" in result and not self._reports_each_call:
+        if event.direction == StreamDirection.INCOMING and "stopReason" in result:
             with suppress(ValidationError):
-                self._send(schema.Usage.model_validate(result.get("usage")))
+                self._turn_usage = schema.Usage.model_validate(result.get("usage"))
+
+    def end_turn(self) -> None:
+        """Count the usage of the whole turn, unless its calls were counted one by one."""
+        if self._turn_usage and not self._reports_each_call:
+            self._send(self._turn_usage)
 
     def _send(self, usage: schema.Usage) -> None:
         total, output = usage.total_tokens, usage.output_tokens or 0
