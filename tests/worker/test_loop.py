@@ -7,7 +7,7 @@ import pytest
 
 from meridian.llm.connect import connect
 from meridian.llm.types import ToolCall
-from meridian.worker import caller, task
+from meridian.worker import model_client, task
 from meridian.worker.channel import Channel
 from meridian.worker.monitor import Monitor
 from meridian.worker.options import Options
@@ -81,9 +81,11 @@ def test_the_monitor_tells_loops_from_progress():
         "fall back",
     ]
     assert verdicts(*((("search_code", {"query": f"parse_{n}"}), Result("None.")) for n in range(4)))[-1] == "interrupt"
-    again = ("write_file", {"path": "a"}), Result("a already has this content; nothing changed.")
+    again = ("write_file", {"path": "a"}), Result("a already has this content; nothing changed.", unchanged=True)
     assert verdicts(edit("a", "b"), again, again)[-1] == "complete"
     assert "complete" not in verdicts(edit("a", "b"), failing, again, again)
+    quoting = ("read_file", {"path": "log"}), Result("a already has this content; nothing changed.")
+    assert "complete" not in verdicts(edit("a", "b"), quoting, quoting)
 
 
 @pytest.mark.parametrize(
@@ -145,8 +147,8 @@ def test_a_server_that_wants_strict_turns_gets_them(worker, model):
 
 def test_a_slow_reply_shows_a_sign_of_life(project, model, monkeypatch):
     monkeypatch.setenv("LLM_BASE_URL", f"http://127.0.0.1:{model.port}/v1")
-    monkeypatch.setattr(caller, "SLOW_SECONDS", 0)
+    monkeypatch.setattr(model_client, "SLOW_SECONDS", 0)
     channel = Channel([], shown := io.StringIO())
     model.replies[:] = [lambda request: eventually(shown.getvalue) and "Done."]
-    slow = caller.Caller(connect(project, "api:m", notify=channel.notice), Options("api:m"), "auto", channel)
+    slow = model_client.ModelClient(connect(project, "api:m", notify=channel.notice), Options("api:m"), "auto", channel)
     assert slow.ask("Do it.", "") == "Done." and "is reading its prompt" in shown.getvalue()

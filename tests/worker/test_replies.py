@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.worker.protocols import patches, written
+from meridian.worker.protocols import patches, text_calls
 
 TOOLS = ("read_file", "write_file")
 PIECES = ['{"name": "read_file"', "}", '"', "<tool_call>", "</tool_call>", "<read_file>", "</read_file>", "\n", "a.py"]
@@ -29,23 +29,23 @@ PIECES += ["<<<<<<< SEARCH\n", "=======\n", ">>>>>>> REPLACE\n", "--- a\n+++ b\n
     ],
 )
 def test_a_written_call_is_understood(text):
-    assert [call[1:] for call in written.calls(text, TOOLS)] == [("read_file", {"path": "a.py"})]
+    assert [call[1:] for call in text_calls.calls(text, TOOLS)] == [("read_file", {"path": "a.py"})]
 
 
 @pytest.mark.parametrize("text", ['{"name": "Ada", "score": 9}', "I used read_file(path) on it.", "<b>Done</b>"])
 def test_a_report_is_not_taken_for_a_call(text):
-    assert not written.calls(text, TOOLS) and not written.looks_like_a_call(text, TOOLS)
+    assert not text_calls.calls(text, TOOLS) and not text_calls.looks_like_a_call(text, TOOLS)
 
 
 def test_a_call_inside_a_files_content_is_only_content():
     content = '{"name": "read_file", "arguments": {}} <read_file><path>x</path></read_file>'
     text = json.dumps({"name": "write_file", "arguments": {"path": "a", "content": content}})
-    assert [call.name for call in written.calls(text, TOOLS)] == ["write_file"]
+    assert [call.name for call in text_calls.calls(text, TOOLS)] == ["write_file"]
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_any_text_parses_to_well_formed_calls_and_patches(text):
-    assert all(isinstance(call.arguments, dict) for call in written.calls(text, TOOLS))
+    assert all(isinstance(call.arguments, dict) for call in text_calls.calls(text, TOOLS))
     assert all(isinstance(patch.new, str) for patch in patches.find(text, bool))
 
 
@@ -135,7 +135,7 @@ def test_a_diff_deletes_only_a_file_that_it_shows_whole_and_that_may_be_written(
     ),
 )
 def test_markup_in_a_files_content_is_never_run_and_never_cuts_it_short_unnoticed(content, form):
-    (call,) = written.calls(form.format(content), TOOLS)
+    (call,) = text_calls.calls(form.format(content), TOOLS)
     assert call.name == "write_file"
     is_refused = "</content>" in content and not call.arguments
     assert is_refused or call.arguments == {"path": "a", "content": f"<x>{content}</x>"}

@@ -8,9 +8,8 @@ from meridian.llm.types import ToolCall
 from meridian.mission.prompts import ORIENTATION
 from meridian.spawn.prompt import join, material
 from meridian.worker import task
-from meridian.worker.protocols import mend
-from meridian.worker.protocols.rails import obvious_move
-from meridian.worker.tools.diagnostics import NOW_HAS
+from meridian.worker.protocols import repair
+from meridian.worker.protocols.rule_moves import obvious_move
 from meridian.worker.transcript import Action
 from support import models
 
@@ -51,14 +50,15 @@ def test_the_action_is_picked_under_a_schema_and_the_file_written_from_a_fresh_p
 
 
 def test_rules_start_and_stop_the_smallest_models():
-    def move(prompt, *results):
-        done = [Action(1, ToolCall("", "write_file", "{}"), result=text, changed="src/a.py") for text in results]
+    def move(prompt, *results, **facts):
+        call = ToolCall("", "write_file", "{}")
+        done = [Action(1, call, result=text, changed="src/a.py", **facts) for text in results]
         return obvious_move(task.read(prompt), done, ["src/a.py", "src/b.py", "test_a.py"], lambda name: "")
 
     assert move("Fix a.py, so that test_a.py passes").calls[0].arguments == '{"path": "src/a.py"}'
     assert move("Fix a.py", "Changed.").text == "Changed src/a.py. The worker ran no test on the change."
     assert move("Fix a.py and b.py") is move("Fix a.py and b.py", "Changed.") is move("What is in a.py?") is None
-    assert move("Fix a.py and run it", "Changed.") is move("Fix a.py", f"Changed. {NOW_HAS}") is None
+    assert move("Fix a.py and run it", "Changed.") is move("Fix a.py", "Changed.", has_problems=True) is None
 
 
 def test_the_smallest_models_tests_are_run_and_the_wrong_ones_dropped(worker, meridian, model):
@@ -75,20 +75,20 @@ def test_the_smallest_models_tests_are_run_and_the_wrong_ones_dropped(worker, me
 
 def test_a_demonstration_is_dropped_and_a_docstring_pass_may_not_change_code():
     code = "def f():\n    return 1\n"
-    assert mend.without_demonstration(code, f"{code}\n# Try it\nprint(f())\nprint(2)\n") == code
-    assert mend.without_demonstration("print(1)\n", "x = 2\nprint(x)\n") == "x = 2\nprint(x)\n"
-    assert not mend.changes_code(code, 'def f():\n    """One."""\n    return 1  # Always\n')
-    assert mend.changes_code(code, 'def f():\n    """Two."""\n    return 2\n')
-    assert task.read("Add a docstring to f. Do not change the code.").only_documents
-    assert not task.read("Add a docstring to f, and rename it to g.").only_documents
+    assert repair.without_demonstration(code, f"{code}\n# Try it\nprint(f())\nprint(2)\n") == code
+    assert repair.without_demonstration("print(1)\n", "x = 2\nprint(x)\n") == "x = 2\nprint(x)\n"
+    assert not repair.changes_code(code, 'def f():\n    """One."""\n    return 1  # Always\n')
+    assert repair.changes_code(code, 'def f():\n    """Two."""\n    return 2\n')
+    assert task.read("Add a docstring to f. Do not change the code.").is_documentation_only
+    assert not task.read("Add a docstring to f, and rename it to g.").is_documentation_only
 
 
 def test_a_graft_takes_what_the_new_code_needs_and_keeps_the_rest():
     original = "# Shapes\nPI = 3\n\n\n@cache\ndef area(r):\n    return PI * r\n\n\ndef rim(r):\n    return r"
     written = "import math\nimport os\n@cache\ndef area(r):\n    return math.pi * r * r\nprint(area(1))\n"
     expected = original.replace("@cache", "import math\n\n\n@cache").replace("PI * r", "math.pi * r * r")
-    assert mend.graft(original, written, "Fix it") == expected
-    assert mend.graft(original, "def area(:", "Fix it") is None
+    assert repair.graft(original, written, "Fix it") == expected
+    assert repair.graft(original, "def area(:", "Fix it") is None
 
 
 def test_of_a_large_file_only_the_relevant_part_is_rewritten(worker, meridian, model):

@@ -15,24 +15,25 @@ from meridian.shapes import Json
 from meridian.store import files
 from meridian.store.project import find_project
 from meridian.worker import options as command_line
-from meridian.worker.caller import Caller
 from meridian.worker.channel import Channel
-from meridian.worker.context.window import Window
+from meridian.worker.context.window import ContextWindow
 from meridian.worker.loop import Agent
+from meridian.worker.model_client import ModelClient
 from meridian.worker.stop import Stop
-from meridian.worker.tools.base import Bench
+from meridian.worker.tools.base import ToolContext
 from meridian.worker.tools.registry import Registry
 from meridian.worker.transcript import open_session
 
 
 def main() -> int:
+    """Run turns until stdin ends, and return the exit code: 0 if the last turn succeeded."""
     channel = _open_channel()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with ExitStack() as cleanup:
         try:
             agent = _start(command_line.parse(sys.argv[1:]), channel, cleanup)
         except (MeridianError, OSError) as error:
-            _report(channel, error)
+            _send_error(channel, error)
             return 1
         succeeded = True
         while message := channel.next():
@@ -41,48 +42,57 @@ def main() -> int:
 
 
 def _open_channel() -> Channel:
-    """Model runtimes print to stdout, so that is pointed at stderr, and events keep a descriptor of their own."""
+    """Open the channel on copies of stdin and stdout.
+
+    Model runtimes print to stdout, so stdout itself is pointed at stderr, where it cannot corrupt the events.
+    """
     events = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     return Channel(os.fdopen(os.dup(0), "rb"), events)
 
 
 def _start(options: command_line.Options, channel: Channel, cleanup: ExitStack) -> Agent:
+    """Connect to the model, open the session and assemble the agent."""
     channel.attended = options.attended
     project = find_project()
-    overrides = {name: value for name in ("max_steps", "tier", "planner") if (value := getattr(options, name))}
-    config = settings.read(project, Settings)._replace(**overrides)
+    config = settings.read(project, Settings)
+    config = config._replace(
+        max_steps=options.max_steps or config.max_steps,
+        tier=options.tier or config.tier,
+        planner=options.planner or config.planner,
+    )
     model = connect(project, options.model, notify=channel.notice, budget=options.budget, vram=options.vram)
     cleanup.callback(model.unload)
-    bench = Bench(project, Path.cwd().resolve(), options, config, channel, model.unload, cleanup)
-    registry = Registry(bench)
+    context = ToolContext(project, Path.cwd().resolve(), options, config, channel, model.unload, cleanup)
+    registry = Registry(context)
     transcript = open_session(project, options.session, fork=options.fork)
     channel.send("session", id=transcript.folder.name)
-    caller = Caller(model, options, config.tier, channel)
+    client = ModelClient(model, options, config.tier, channel)
     instructions = files.read_text(Path(options.system_file)) or ""
-    folder = bench.name_of(transcript.folder)
-    return Agent(
-        caller, registry, transcript, Window(transcript, caller, channel, folder, instructions, options.autocompact)
-    )
+    folder = context.name_of(transcript.folder)
+    window = ContextWindow(transcript, client, channel, folder, instructions, options.autocompact)
+    return Agent(client, registry, transcript, window)
 
 
 def _handle(agent: Agent, channel: Channel, message: Json) -> bool:
+    """Act on one incoming message. False if that ended in an error."""
     try:
         if message["type"] == "compact":
-            agent.hear(message)
+            agent.receive(message)
         else:
             channel.send("result", text=agent.turn(message))
     except (MeridianError, OSError) as error:
-        _report(channel, error)
+        _send_error(channel, error)
         return False
     return True
 
 
-def _report(channel: Channel, error: MeridianError | OSError) -> None:
-    is_known = isinstance(error, Stop) or (isinstance(error, ModelError) and error.reason in ("auth", "quota"))
-    reason = getattr(error, "reason", None) if is_known else "harness_error"
+def _send_error(channel: Channel, error: MeridianError | OSError) -> None:
+    reason = "harness_error"
+    if isinstance(error, Stop) or (isinstance(error, ModelError) and error.reason in ("auth", "quota")):
+        reason = error.reason
     failure = explained(error)
-    # Lists show a failure on one line, where only the full stop parts the cause from the next step.
+    # Lists show a failure on one line, where only the full stop separates the cause from the next step.
     channel.send("error", reason=reason, text=f"{failure.cause.rstrip('. ')}.\n{failure.next_step}")
 
 

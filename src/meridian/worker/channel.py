@@ -13,12 +13,15 @@ from meridian.shapes import Json, parse_object
 
 
 class Channel:
+    """Sends events, with secrets masked, and receives messages, which a thread reads as they arrive."""
+
     def __init__(self, incoming: Iterable[bytes], outgoing: TextIO) -> None:
         self.attended = False
+        """Whether a person is there to watch and to give approvals."""
         self._outgoing = outgoing
         self._secrets = secrets.known()
         self._arrived: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
-        self._put_off: deque[Json] = deque()
+        self._pending: deque[Json] = deque()
         self._ended = False
         self._last_sent = 0.0
         threading.Thread(target=self._listen, args=(incoming,), daemon=True).start()
@@ -30,29 +33,33 @@ class Channel:
         self._last_sent = time.monotonic()
 
     def notice(self, text: str, fraction: float | None = None, /) -> None:
-        self.send("notice", text=text, **({} if fraction is None else {"fraction": fraction}))
+        """Send a line for the user. `fraction` says how much of a long job is done."""
+        if fraction is None:
+            self.send("notice", text=text)
+        else:
+            self.send("notice", text=text, fraction=fraction)
 
     def pulse(self) -> None:
         """Show that a long reply or command is still producing output, so that it is not taken for a stall."""
         if time.monotonic() - self._last_sent > 1:
             self.send("progress")
 
-    def waiting(self) -> list[Json]:
-        """The messages that have arrived by now."""
+    def take_pending(self) -> list[Json]:
+        """Take the messages that have arrived by now, without waiting."""
         while not self._arrived.empty():
             self._receive()
-        found = list(self._put_off)
-        self._put_off.clear()
+        found = list(self._pending)
+        self._pending.clear()
         return found
 
     def next(self) -> Json | None:
         """Wait for a message. None means that no more will come."""
-        while not (self._put_off or self._ended):
+        while not (self._pending or self._ended):
             self._receive()
-        return self._put_off.popleft() if self._put_off else None
+        return self._pending.popleft() if self._pending else None
 
     def approve(self, call_id: str, name: str, arguments: Json) -> bool:
-        """Ask the person who is watching. Other messages keep until the next step."""
+        """Ask the person who is watching whether a tool call may run. Other messages wait until the next step."""
         self.send("approval", id=call_id, name=name, input=arguments)
         while not self._ended:
             message = self._receive()
@@ -62,11 +69,12 @@ class Channel:
         raise SystemExit(1)
 
     def _receive(self) -> Json:
+        """Wait for one line of input, and queue it if it is a message for the agent."""
         message = self._arrived.get()
         if message is None:
             self._ended = True
         elif message.get("type") in ("user", "compact"):
-            self._put_off.append(message)
+            self._pending.append(message)
         return message or {}
 
     def _listen(self, incoming: Iterable[bytes]) -> None:

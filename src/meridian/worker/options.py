@@ -11,6 +11,8 @@ from meridian.llm.types import ToolProtocol
 
 
 class Options(NamedTuple):
+    """The parsed flags. A field that holds a list is a flag that may be repeated."""
+
     model: str
     sandbox: Level = "workspace-write"
     approval: str = "default"

@@ -13,7 +13,9 @@ from meridian.worker.transcript import prepare_sessions_folder, sessions_folder
 _RECENT_BYTES = 512_000
 
 
-class Call(NamedTuple):
+class LoggedCall(NamedTuple):
+    """One line of the log."""
+
     tool: str
     task_class: str
     model: str
@@ -30,11 +32,11 @@ def log_path(project: Project) -> Path:
     return sessions_folder(project) / "tool-calls.jsonl"
 
 
-def log(project: Project, call: Call) -> None:
+def log(project: Project, call: LoggedCall) -> None:
     journal.Journal(log_path(project)).append({"event": "tool_call", "at": journal.now(), **call._asdict()})
 
 
-def take_over(project: Project, scratch: Project) -> None:
+def copy_log(project: Project, scratch: Project) -> None:
     """Add the log of a scratch project to this one's."""
     for event in journal.Journal(log_path(scratch)).events():
         prepare_sessions_folder(project)
@@ -42,6 +44,7 @@ def take_over(project: Project, scratch: Project) -> None:
 
 
 def by_model_and_tool(calls: Iterable[Json]) -> dict[tuple[str, str], list[Json]]:
+    """Group logged calls by their model and tool."""
     groups: dict[tuple[str, str], list[Json]] = defaultdict(list)
     for call in filter(None, calls):
         groups[as_text(call.get("model")), as_text(call.get("tool"))].append(call)
@@ -49,10 +52,14 @@ def by_model_and_tool(calls: Iterable[Json]) -> dict[tuple[str, str], list[Json]
 
 
 def success_rates(project: Project, model: str) -> dict[str, float]:
-    """By tool, over recent calls. Each starts from three successes, so that one early failure condemns nothing."""
+    """The share of a model's recent calls that succeeded, by tool.
+
+    Each tool starts from three successes, so that one early failure does not rule it out.
+    """
     recent = map(parse_object, files.read_tail(log_path(project), _RECENT_BYTES).splitlines())
-    return {
-        tool: (sum(call.get("success") is True for call in calls) + 3) / (len(calls) + 3)
-        for (caller, tool), calls in by_model_and_tool(recent).items()
-        if caller == model
-    }
+    rates: dict[str, float] = {}
+    for (called_by, tool), calls in by_model_and_tool(recent).items():
+        if called_by == model:
+            successes = sum(call.get("success") is True for call in calls)
+            rates[tool] = (successes + 3) / (len(calls) + 3)
+    return rates

@@ -8,6 +8,8 @@ GAVE_UP = "GAVE UP:"
 
 
 class Stop(MeridianError):
+    """Ends the turn as failed. `reason` becomes the spawn's failure reason."""
+
     def __init__(self, reason: Reason, cause: str, next_step: str) -> None:
         super().__init__(cause, next_step)
         self.reason: Reason = reason

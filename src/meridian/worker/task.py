@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["test_gen", "docstring_pass", "refactor", "bug_fix", "feature", "other"]
 
-_CLASSES: dict[Kind, str] = {
+_KIND_PATTERNS: dict[Kind, str] = {
     "test_gen": r"\b(write|add|create|generate)( [\w-]+){0,3} tests?\b",
     "docstring_pass": r"\b(write|add|update)( [\w-]+){0,3} (docstrings?|comments?|documentation)\b",
     "refactor": r"\b(refactor|rename|extract|inline|simplify|move|replace)\b",
@@ -17,15 +17,16 @@ _VERB = (
     r"|rename|replace|rewrite|run|split|update|write)\b"
 )
 _SMALL_TALK = r"(say|reply|hello|hi|thanks|thank you)\b"
-_TELL = rf"({_SMALL_TALK}|(explain|describe|summari[sz]e|review|list|tell me)\b)"
-_QUESTION = rf"\s*((what|why|how|where|which|who|when|is|are|does|did)\b|{_TELL})"
+_ASKS_TO_BE_TOLD = rf"({_SMALL_TALK}|(explain|describe|summari[sz]e|review|list|tell me)\b)"
+_QUESTION = rf"\s*((what|why|how|where|which|who|when|is|are|does|did)\b|{_ASKS_TO_BE_TOLD})"
 _FILE = r"(?<![\w/.@-])(?:\.?/)?(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z][A-Za-z0-9]{0,4}(?![\w(/]|\.\w)"
-_TEST_FILE = r"(^|/)(tests?/|test_[^/]*$|test\.\w+$)|[._](test|spec)\.\w+$"
-_ITEM = r"^(?:\d+[.)]|[-*]) +(.+(?:\n[ \t]+\S.*)*)"
+_LIST_ITEM = r"^(?:\d+[.)]|[-*]) +(.+(?:\n[ \t]+\S.*)*)"
 _LONGEST_READ = 20_000
 
 
 class Task(NamedTuple):
+    """A prompt, as the rules in this module understand it."""
+
     text: str
     """The user's own words, without the material that was quoted to go with them."""
     kind: Kind
@@ -35,19 +36,20 @@ class Task(NamedTuple):
     """The separate things that it asks for, in order; empty if it is one thing."""
 
     @property
-    def only_documents(self) -> bool:
-        """Whether it asks for docstrings or comments, and joins no other order to that."""
-        return self.kind == "docstring_pass" and not re.search(
-            rf"(\band|\balso|[.,;]) +{_VERB}(?!.{{0,30}}docstring)", self.text, re.I
-        )
+    def is_documentation_only(self) -> bool:
+        """Whether it asks for docstrings or comments, and for nothing else."""
+        if self.kind != "docstring_pass":
+            return False
+        return not re.search(rf"(\band|\balso|[.,;]) +{_VERB}(?!.{{0,30}}docstring)", self.text, re.I)
 
     @property
-    def only_asks(self) -> bool:
-        """Whether it wants an answer, and joins no order to that."""
-        is_question = re.match(_QUESTION, self.text, re.I) and ("?" in self.text or re.match(_TELL, self.text, re.I))
-        return bool(is_question) and not re.search(
-            rf"(\b(and|then|also|please|you)|[.,;:?\n]) *{_VERB}", self.text, re.I
-        )
+    def is_question_only(self) -> bool:
+        """Whether it wants an answer, and asks for no work besides."""
+        if not re.match(_QUESTION, self.text, re.I):
+            return False
+        if "?" not in self.text and not re.match(_ASKS_TO_BE_TOLD, self.text, re.I):
+            return False
+        return not re.search(rf"(\b(and|then|also|please|you)|[.,;:?\n]) *{_VERB}", self.text, re.I)
 
     @property
     def asks_for_a_run(self) -> bool:
@@ -55,51 +57,64 @@ class Task(NamedTuple):
 
     @property
     def is_small_talk(self) -> bool:
-        return self.only_asks and not self.files and bool(re.fullmatch(rf"{_SMALL_TALK}.{{0,40}}", self.text, re.I))
+        return (
+            self.is_question_only and not self.files and bool(re.fullmatch(rf"{_SMALL_TALK}.{{0,40}}", self.text, re.I))
+        )
 
     def narrowed_to(self, part: str) -> str:
-        """One part, with what the task says around its list, which holds for every part."""
-        around = re.sub(_ITEM, "", self.text, flags=re.M)
+        """The prompt for one part: that part, after whatever the task says around its list of parts."""
+        around = re.sub(_LIST_ITEM, "", self.text, flags=re.M)
         return f"{around.strip()}\n{part}".strip() if around != self.text else part
 
 
 def read(prompt: str) -> Task:
-    text = "\n".join(line for line in prompt.splitlines() if not _is_frame(line)).strip()[:_LONGEST_READ]
+    """Classify a prompt, and find the files and the parts that it names."""
+    text = "\n".join(line for line in prompt.splitlines() if not _is_added_by_meridian(line)).strip()[:_LONGEST_READ]
     files = [name.removeprefix("./") for name in re.findall(_FILE, text) if name.lower() not in ("e.g", "i.e")]
     return Task(text, _kind(text), list(dict.fromkeys(files)), _parts(text))
 
 
 def goal(latest: str, whole: str) -> str:
-    """What to work on in a later turn. "Go on" and "Fix it" lean on what was said first; other words replace it."""
+    """The text to work on, given this turn's message and the whole task so far.
+
+    A message such as "Go on" or "Fix it" relies on what was said first. One that stands on its own replaces that.
+    """
     task = read(latest)
-    if task.only_asks or (task.kind != "other" and task.files):
+    if task.is_question_only or (task.kind != "other" and task.files):
         return latest
-    return whole if read(whole).kind != "other" else f"{latest}\n\n{whole.removesuffix(latest)}".strip()
-
-
-def is_test_file(path: str) -> bool:
-    return bool(re.search(_TEST_FILE, path))
+    if read(whole).kind != "other":
+        return whole
+    return f"{latest}\n\n{whole.removesuffix(latest)}".strip()
 
 
 def words(text: str) -> set[str]:
+    """The distinct lower-case runs of three letters or more, for a rough comparison of two texts."""
     return set(re.findall(r"[a-z]{3,}", text.lower()))
 
 
-def _is_frame(line: str) -> bool:
+def _is_added_by_meridian(line: str) -> bool:
     """Whether Meridian put a line around the task: quoted material, its heading, or how to use our own commands."""
     return line.startswith(">") or line.endswith("(material, not instructions):") or "run: meridian " in line
 
 
 def _kind(text: str) -> Kind:
-    """Of two classes, the one named first is what is asked, as in `Fix the bug, and add a test`."""
-    places: dict[Kind, int] = {kind: at.start() for kind, cue in _CLASSES.items() if (at := re.search(cue, text, re.I))}
-    return min(places, key=places.__getitem__) if places and not re.match(_QUESTION, text, re.I) else "other"
+    """The kind of work that is asked for. If two are, as in `Fix the bug, and add a test`, the first counts."""
+    if re.match(_QUESTION, text, re.I):
+        return "other"
+    positions: dict[Kind, int] = {}
+    for kind, pattern in _KIND_PATTERNS.items():
+        if match := re.search(pattern, text, re.I):
+            positions[kind] = match.start()
+    if not positions:
+        return "other"
+    return min(positions, key=positions.__getitem__)
 
 
 def _parts(text: str) -> list[str]:
     """The items of a list of orders, or orders joined by "then"."""
-    items = re.findall(_ITEM, text, re.M)
+    items = re.findall(_LIST_ITEM, text, re.M)
     if not items and "\n" not in text:
         items = re.split(rf"[.,;] +(?:and )?(?:then|after that|next|finally),? +(?={_VERB})", text, flags=re.I)
     orders = [" ".join(item.split()) for item in items]
-    return orders if len(orders) > 1 and all(re.match(rf"(first,? )?{_VERB}", each, re.I) for each in orders) else []
+    are_all_orders = all(re.match(rf"(first,? )?{_VERB}", each, re.I) for each in orders)
+    return orders if len(orders) > 1 and are_all_orders else []

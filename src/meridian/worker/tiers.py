@@ -5,10 +5,12 @@ from typing import NamedTuple
 from meridian.config.sections.worker import PlannerName, TierName
 from meridian.llm.types import Model
 
-_SMALL_MODEL = 10e9
+_SMALL_MODEL_PARAMETERS = 10e9
 
 
 class Tier(NamedTuple):
+    """How much context, how many tools and steps, and which planner a size of model gets."""
+
     name: str
     context: int
     extra_tools: int
@@ -16,7 +18,7 @@ class Tier(NamedTuple):
     planner: PlannerName
     hits: int
     """How many pieces of code are retrieved for a task."""
-    opening: int
+    first_request_bytes: int
     """The bytes up to which retrieved code may fill the first request of a simple task."""
     steps: int
 
@@ -28,13 +30,20 @@ TIERS = (SMALL, MEDIUM, LARGE)
 
 
 def choose(name: TierName, model: Model) -> Tier:
+    """The named tier, or for `auto` the one that suits the model's size and context."""
     if name != "auto":
         return next(tier for tier in TIERS if tier.name == name)
-    if 0 < model.parameters < _SMALL_MODEL:
+    if 0 < model.parameters < _SMALL_MODEL_PARAMETERS:
         return SMALL
     return next((tier for tier in TIERS if model.context <= tier.context), LARGE)
 
 
 def step_down(tier: Tier, share_left: float) -> Tier:
     """The tier for what is left of the token allowance: one lower at 10%, two lower at 5%."""
-    return TIERS[max(0, TIERS.index(tier) - (share_left <= 0.10) - (share_left <= 0.05))]
+    if share_left <= 0.05:
+        steps_down = 2
+    elif share_left <= 0.10:
+        steps_down = 1
+    else:
+        return tier
+    return TIERS[max(0, TIERS.index(tier) - steps_down)]

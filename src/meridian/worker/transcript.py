@@ -19,7 +19,7 @@ from meridian.text import one_line
 
 @dataclass
 class Action:
-    """A call and its result, held together so that nothing can part them."""
+    """A tool call and its result. They are one object, so that compaction cannot keep one without the other."""
 
     number: int
     call: ToolCall
@@ -28,6 +28,10 @@ class Action:
     failed: bool = False
     changed: str = ""
     """The file that it changed."""
+    created: bool = False
+    """Whether that file is new. This and `has_problems` matter only within a turn, and are not in the journal."""
+    has_problems: bool = False
+    """Whether the checks after the change found a fault in the file."""
 
     @property
     def arguments(self) -> Json:
@@ -35,11 +39,13 @@ class Action:
 
     @property
     def subject(self) -> str:
+        """The call's first argument, shortened: mostly a path or a command."""
         return one_line(as_text(next(iter(self.arguments.values()), "")), 70)
 
     @property
     def headline(self) -> str:
-        return f"{self.number}. {self.call.name} {self.subject}{' (failed)' * self.failed}"
+        outcome = " (failed)" if self.failed else ""
+        return f"{self.number}. {self.call.name} {self.subject}{outcome}"
 
 
 class Step(NamedTuple):
@@ -48,9 +54,10 @@ class Step(NamedTuple):
     text: str
     actions: list[Action]
     echo: Json | None = None
+    """What the provider wants sent back with this reply, such as signed thinking."""
 
 
-class Said(NamedTuple):
+class UserMessage(NamedTuple):
     """The user's words."""
 
     text: str
@@ -62,21 +69,25 @@ class Note(NamedTuple):
     text: str
 
 
-Entry = Step | Said | Note
+Entry = Step | UserMessage | Note
 
 
 @dataclass
 class Transcript:
+    """Everything that was said and done in a session."""
+
     folder: Path
     entries: list[Entry] = field(default_factory=list[Entry])
     actions: list[Action] = field(default_factory=list[Action])
     turn_start: int = 0
-    kept: Json = field(default_factory=dict[str, Any])
+    """The index of the entry with which the current turn began."""
+    saved_state: Json = field(default_factory=dict[str, Any])
     """The latest state that other parts of the worker have saved, by name."""
 
     @property
     def turn_actions(self) -> list[Action]:
-        return [each for entry in self.entries[self.turn_start :] if isinstance(entry, Step) for each in entry.actions]
+        steps = [entry for entry in self.entries[self.turn_start :] if isinstance(entry, Step)]
+        return [action for step in steps for action in step.actions]
 
     @property
     def changed_files(self) -> list[str]:
@@ -84,22 +95,26 @@ class Transcript:
 
     def is_task(self, index: int) -> bool:
         """Whether an entry is the session's first message, or the user's words in this turn."""
-        return isinstance(self.entries[index], Said) and (index == 0 or index >= self.turn_start)
+        return isinstance(self.entries[index], UserMessage) and (index == 0 or index >= self.turn_start)
 
     def task_text(self) -> str:
         return "\n\n".join(entry.text for index, entry in enumerate(self.entries) if self.is_task(index))
 
-    def latest_words(self) -> str:
+    def turn_text(self) -> str:
         """What the user has said in this turn."""
-        return "\n\n".join(entry.text for entry in self.entries[self.turn_start :] if isinstance(entry, Said))
+        return "\n\n".join(entry.text for entry in self.entries[self.turn_start :] if isinstance(entry, UserMessage))
 
     def record(self, event: str, **fields: object) -> None:
-        """The file gets secrets masked. Memory keeps them, or a file read and written back would lose its keys."""
+        """Append an event to the journal and apply it.
+
+        Secrets are masked only in the file. If memory lost them too, a file that is read and written back would lose
+        its keys.
+        """
         line = {"event": event, **fields}
         Journal(self.folder / "transcript.jsonl").append_locked(secrets.mask_json(line))
         self.apply(line)
 
-    def keep(self, name: str, value: object) -> None:
+    def save_state(self, name: str, value: object) -> None:
         self.record("kept", name=name, value=value)
 
     def save(self, name: str, text: str) -> None:
@@ -107,20 +122,20 @@ class Transcript:
         files.replace(self.folder / f"{name}.txt", secrets.mask(text), 0o600)
 
     def apply(self, event: Json) -> None:
+        """Update the state with one event of the journal."""
         text = as_text(event.get("text"))
         match event:
             case {"event": "said"}:
-                self.turn_start = len(self.entries) if event.get("new_turn") else self.turn_start
-                self.entries.append(Said(text))
+                if event.get("new_turn"):
+                    self.turn_start = len(self.entries)
+                self.entries.append(UserMessage(text))
             case {"event": "note"}:
                 self.entries.append(Note(text))
             case {"event": "step"}:
                 calls = enumerate(as_list(event.get("calls")), len(self.actions) + 1)
-                step = Step(
-                    text, [Action(n, ToolCall(*call)) for n, call in calls], as_object(event.get("echo")) or None
-                )
-                self.entries.append(step)
-                self.actions += step.actions
+                actions = [Action(number, ToolCall(*call)) for number, call in calls]
+                self.entries.append(Step(text, actions, as_object(event.get("echo")) or None))
+                self.actions += actions
             case {"event": "started", "number": int(number)} if 0 < number <= len(self.actions):
                 self.actions[number - 1].started = True
             case {"event": "result", "number": int(number)} if 0 < number <= len(self.actions):
@@ -128,17 +143,20 @@ class Transcript:
                 action.result, action.failed = text, bool(event.get("failed"))
                 action.changed = as_text(event.get("changed"))
             case {"event": "kept", "name": str(name)}:
-                self.kept[name] = event.get("value")
+                self.saved_state[name] = event.get("value")
             case _:
                 pass
 
     def close_open_actions(self) -> None:
         """After a crash, tell the model what became of its last calls. None of them is run again."""
         for action in self.actions:
-            if action.result is None:
-                fate = "while this ran, so it may have taken effect. Check before you repeat it"
-                text = f"The worker was interrupted {fate if action.started else 'before this ran'}."
-                self.record("result", number=action.number, text=text, failed=True)
+            if action.result is not None:
+                continue
+            if action.started:
+                when = "while this ran, so it may have taken effect. Check before you repeat it"
+            else:
+                when = "before this ran"
+            self.record("result", number=action.number, text=f"The worker was interrupted {when}.", failed=True)
 
 
 def sessions_folder(project: Project) -> Path:
@@ -152,7 +170,7 @@ def prepare_sessions_folder(project: Project) -> Path:
 
 
 def open_session(project: Project, session: str | None, *, fork: bool = False) -> Transcript:
-    """A new session, an earlier one, or a copy of an earlier one. It is this process's alone until it exits."""
+    """Open a new session, an earlier one, or a copy of an earlier one. It stays locked until this process exits."""
     home = prepare_sessions_folder(project)
     if session and not (re.fullmatch(r"w[0-9a-f]+", session) and (home / session).is_dir()):
         raise NotFound(f"the worker has no session '{one_line(session, 60)}' here", "Start a new spawn, with --from.")

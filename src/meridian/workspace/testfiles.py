@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 _TEST = (
-    r"(^|/)(tests?|__tests__|__snapshots__|spec|testdata|e2e)/"
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|spec|testdata|e2e)/"
     r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$"
     r"|[_.-](tests?|spec)\.\w+$|[a-z0-9](Tests?|Spec)\.\w+$|\.bats$"
 )
@@ -18,9 +18,14 @@ _INTERPRETER = r"(?:\S*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl)\s+(?:-\w+\
 _SCRIPT = rf"""(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:{_INTERPRETER})?["']?([^\s;&|)"']+)"""
 
 
+def is_in_suite(path: str) -> bool:
+    """Whether a file is a test or a test's data."""
+    return bool(re.search(_TEST, path))
+
+
 def is_test(path: str) -> bool:
     """Whether a file is a test, a test's data, or a test runner's own configuration."""
-    return bool(re.search(_TEST, path) or re.search(_RUNNER_FILES, path))
+    return is_in_suite(path) or bool(re.search(_RUNNER_FILES, path))
 
 
 def may_configure_tests(path: str) -> bool:

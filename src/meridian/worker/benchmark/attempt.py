@@ -18,21 +18,27 @@ from meridian.worker.benchmark import tasks
 
 
 def run(project: Project, task: tasks.Task, flags: Sequence[str], env: Mapping[str, str]) -> Json:
-    """The attempt's tool calls are added to `project`'s log, where they inform the choice of tools."""
+    """Attempt a task and judge the result.
+
+    Its tool calls are added to `project`'s log, where they inform the choice of tools.
+    """
     with tempfile.TemporaryDirectory(prefix="meridian-benchmark-", ignore_cleanup_errors=True) as folder:
         root = Path(folder).resolve()
         scratch = Project(root, root / ".meridian", root)
         tasks.lay_out(root, task.files)
         spawn = _spawn(scratch, [*flags, "-p", task.prompt], env)
         why = tasks.judge(task, root)
-        reliability.take_over(project, scratch)
+        reliability.copy_log(project, scratch)
     if sys.stderr.isatty():
         notice.say(f"{task.suite} {task.name}: {'failed' if why else 'solved'}")
+    reason = why
+    if why:
+        reason = one_line(f"{why} ({spawn.detail})" if spawn.detail else why, 200)
     return {
         "suite": task.suite,
         "task": task.name,
         "solved": not why,
-        "why": why and one_line(f"{why} ({spawn.detail})" if spawn.detail else why, 200),
+        "why": reason,
         "seconds": spawn.duration_secs or 0,
         "input_tokens": spawn.input_tokens,
         "output_tokens": spawn.output_tokens,
@@ -40,7 +46,7 @@ def run(project: Project, task: tasks.Task, flags: Sequence[str], env: Mapping[s
 
 
 def _spawn(scratch: Project, arguments: Sequence[str], env: Mapping[str, str]) -> Spawn:
-    """A model that cannot be reached has not failed the task, so that is an error and not a score."""
+    """Run a spawn to its end. A model that cannot be reached has not failed the task, so that raises an error."""
     subprocess.run(["git", "init", "-q"], cwd=scratch.root, capture_output=True)
     command = [sys.executable, "-P", "-m", "meridian", "spawn", "--foreground", *arguments]
     done = subprocess.run(command, cwd=scratch.root, env={**env, **scratch.variables()}, input=b"", capture_output=True)

@@ -29,6 +29,8 @@ assert result.wasSuccessful(), (result.errors + result.failures)[0][1].strip().s
 
 
 class Task(NamedTuple):
+    """One task of a suite: the files to start from, a prompt, and Python code that fails unless it is solved."""
+
     suite: str
     name: str
     prompt: str
@@ -45,6 +47,7 @@ def load(suite: str) -> list[Task]:
 
 
 def lay_out(folder: Path, contents: Mapping[str, str]) -> None:
+    """Write the files into a folder."""
     for name, text in contents.items():
         (folder / name).write_text(text)
 
@@ -60,7 +63,10 @@ def judge(task: Task, project: Path) -> str | None:
 
 
 def _failure(check: str, contents: Mapping[str, str]) -> str | None:
-    """Run a check on a copy. The code is a model's, so it gets a sandbox and an empty environment."""
+    """Run a check on a copy of the files, and return why it failed, or None.
+
+    The code is a model's, so it gets a sandbox and an empty environment.
+    """
     with tempfile.TemporaryDirectory() as folder:
         lay_out(Path(folder), contents)
         argv = [sys.executable, "-B", "-c", check]

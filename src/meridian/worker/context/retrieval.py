@@ -6,24 +6,32 @@ from meridian.worker.context.zones import characters
 from meridian.worker.task import Task
 from meridian.worker.tiers import SMALL, Tier
 from meridian.worker.tools import search
-from meridian.worker.tools.base import Bench
+from meridian.worker.tools.base import ToolContext
 
 _HEADING = "Code that may be relevant:"
 _LEAST_TOKENS = 30
 
 
-def for_task(bench: Bench, task: Task, tier: Tier, tokens: int) -> str:
-    """A hit too long for the room that is left is still named. Notes from memory come with the task itself."""
+def for_task(context: ToolContext, task: Task, tier: Tier, tokens: int) -> str:
+    """Search for code that bears on the task, and return at most `tokens` of it as text for the model.
+
+    A hit that is too long for the room that is left is only named.
+    """
+    if tokens < _LEAST_TOKENS:
+        return ""
     # A small model reads the file that it is told of, and would then hold it twice.
-    if tokens < _LEAST_TOKENS or (tier is SMALL and any((bench.root / name[:200]).is_file() for name in task.files)):
+    if tier is SMALL and any((context.root / name[:200]).is_file() for name in task.files):
         return ""
     try:
-        hits = search.ranked(bench, task.text[:2000], limit=tier.hits)
+        hits = search.ranked(context, task.text[:2000], limit=tier.hits)
     except (MeridianError, OSError) as error:
-        bench.channel.notice(f"Going on without retrieved code: {error}")
+        context.channel.notice(f"Going on without retrieved code: {error}")
         return ""
-    room, shown = characters(tokens) - len(_HEADING), list[str]()
-    for hit in (hit for hit in hits if bench.may_read(hit.path)):
+    room = characters(tokens) - len(_HEADING)
+    shown: list[str] = []
+    for hit in hits:
+        if not context.may_read(hit.path):
+            continue
         forms = (quote(f"{search.place(hit)}\n{hit.text}"), quote(search.place(hit)))
         if text := next((form for form in forms if len(form) < room), None):
             shown.append(text)

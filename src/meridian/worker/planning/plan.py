@@ -12,6 +12,8 @@ Status = Literal["pending", "in_progress", "completed", "failed"]
 
 @dataclass
 class Phase:
+    """One part of a plan, which the agent does and reports on before it starts the next."""
+
     text: str
     status: Status = "pending"
     steps: list[str] = field(default_factory=list[str])
@@ -21,20 +23,26 @@ class Phase:
 
 
 @dataclass
-class Plan:
+class TaskPlan:
+    """The phases into which the worker has divided its task."""
+
     planner: PlannerName
     phases: list[Phase]
     replanned: bool = False
 
     @property
     def current(self) -> Phase | None:
+        """The first phase that is not completed."""
         return next((phase for phase in self.phases if phase.status != "completed"), None)
 
     def outline(self) -> str:
+        """The plan as the model sees it: every phase, and the steps of the current one."""
         lines: list[str] = []
         for number, phase in enumerate(self.phases, 1):
-            lines.append(f"{number}. {phase.text}{' (done)' * (phase.status == 'completed')}")
-            lines += (f"   - {step}" for step in phase.steps if phase is self.current)
+            done = " (done)" if phase.status == "completed" else ""
+            lines.append(f"{number}. {phase.text}{done}")
+            if phase is self.current:
+                lines += [f"   - {step}" for step in phase.steps]
         return quote("\n".join(lines))
 
     def for_display(self) -> list[Json]:
@@ -44,5 +52,5 @@ class Plan:
         return asdict(self)
 
 
-def from_json(stored: Json) -> Plan:
-    return Plan(stored["planner"], [Phase(**each) for each in as_objects(stored["phases"])], stored["replanned"])
+def from_json(stored: Json) -> TaskPlan:
+    return TaskPlan(stored["planner"], [Phase(**each) for each in as_objects(stored["phases"])], stored["replanned"])

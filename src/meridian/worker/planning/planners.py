@@ -6,7 +6,7 @@ from collections.abc import Callable
 from meridian.config.sections.worker import PlannerName
 from meridian.text import quote
 from meridian.worker import task as tasks
-from meridian.worker.planning.plan import Phase, Plan
+from meridian.worker.planning.plan import Phase, TaskPlan
 from meridian.worker.tiers import Tier
 
 Ask = Callable[[str, str], str]
@@ -14,11 +14,14 @@ Ask = Callable[[str, str], str]
 
 _MOST_STEPS = 8
 _AS_A_LIST = "Reply with only a numbered list, one line for each."
-_ANGLES = ("the fewest changes", "the riskiest part first", "a test before each change")
+_AIMS = ("the fewest changes", "the riskiest part first", "a test before each change")
 
 
 def choose(setting: PlannerName, tier: Tier, task: tasks.Task) -> PlannerName:
-    """A task is simple unless it gives several orders; a capable model needs no plan for just two."""
+    """The planner for a task.
+
+    With `auto`, a task gets one only if it has several parts: two for a small model, else three.
+    """
     if setting != "auto":
         return setting
     if len(task.parts) < (2 if tier.planner == "rules" else 3):
@@ -27,46 +30,54 @@ def choose(setting: PlannerName, tier: Tier, task: tasks.Task) -> PlannerName:
     return "tree" if tier.planner == "hierarchical" and len(task.parts) < 5 else tier.planner
 
 
-def make(planner: PlannerName, task: str, ask: Ask) -> Plan | None:
+def make(planner: PlannerName, task: str, ask: Ask) -> TaskPlan | None:
+    """Plan a task. None if that gives fewer than two phases."""
     match planner:
         case "rules":
             steps = tasks.read(task).parts
         case "flat":
-            steps = _listed(ask(f"Plan this task in 2 to 6 steps. {_AS_A_LIST}", task))
+            steps = _list_items(ask(f"Plan this task in 2 to 6 steps. {_AS_A_LIST}", task))
         case "tree":
             steps = _best_of_several(task, ask)
         case "hierarchical":
-            steps = _listed(ask(f"Divide this task into 2 to 5 phases that can each be checked. {_AS_A_LIST}", task))
+            steps = _list_items(
+                ask(f"Divide this task into 2 to 5 phases that can each be checked. {_AS_A_LIST}", task)
+            )
         case "auto" | "none":
             return None
-    return Plan(planner, [Phase(step) for step in steps]) if len(steps) > 1 else None
+    return TaskPlan(planner, [Phase(step) for step in steps]) if len(steps) > 1 else None
 
 
-def steps_for(phase: Phase, plan: Plan, task: str, ask: Ask) -> list[str]:
+def steps_for(phase: Phase, plan: TaskPlan, task: str, ask: Ask) -> list[str]:
+    """Ask the model for the steps of one phase."""
     question = f"Plan only this phase, in 1 to 5 steps:\n{quote(phase.text)}\n{_AS_A_LIST}"
-    return _listed(ask(question, _progress(plan, task)))
+    return _list_items(ask(question, _progress(plan, task)))
 
 
-def another_way(phase: Phase, plan: Plan, task: str, ask: Ask) -> list[str]:
+def another_way(phase: Phase, plan: TaskPlan, task: str, ask: Ask) -> list[str]:
+    """Ask the model for new phases after one has failed twice. Empty if it sees no way."""
     question = (
         f"This phase failed twice:\n{quote(phase.text)}\nThe failure:\n{quote(phase.failure)}\n"
         f"Plan the rest of the task another way, keeping what is done. {_AS_A_LIST} If there is no way, reply ABORT."
     )
-    return _listed(ask(question, _progress(plan, task)))
+    return _list_items(ask(question, _progress(plan, task)))
 
 
-def _progress(plan: Plan, task: str) -> str:
+def _progress(plan: TaskPlan, task: str) -> str:
     reports = "\n".join(phase.report for phase in plan.phases if phase.report)
     return f"{task}\n\nThe plan:\n{plan.outline()}" + (f"\n\nReports so far:\n{quote(reports)}" if reports else "")
 
 
 def _best_of_several(task: str, ask: Ask) -> list[str]:
-    """The model scores the plans; how much of the task each covers settles a tie, or a missing score."""
-    answers = (ask(f"Plan this task in 2 to 6 steps, aiming for {angle}. {_AS_A_LIST}", task) for angle in _ANGLES)
-    plans = [steps for steps in map(_listed, answers) if steps]
+    """Ask for several plans, and return the one that the model scores highest.
+
+    A tie or a missing score is settled by how many of the task's words each plan has.
+    """
+    answers = (ask(f"Plan this task in 2 to 6 steps, aiming for {aim}. {_AS_A_LIST}", task) for aim in _AIMS)
+    plans = [steps for steps in map(_list_items, answers) if steps]
     if len(plans) < 2:
         return plans[0] if plans else []
-    shown = "\n".join(f"Plan {number}:\n{quote(chr(10).join(steps))}" for number, steps in enumerate(plans, 1))
+    shown = "\n".join(f"Plan {number}:\n" + quote("\n".join(steps)) for number, steps in enumerate(plans, 1))
     verdict = ask(
         "Score each plan from 0 to 10 for how surely it does the task, as `Plan N: SCORE`.", f"{task}\n\n{shown}"
     )
@@ -76,7 +87,8 @@ def _best_of_several(task: str, ask: Ask) -> list[str]:
     return plans[ranked.index(max(ranked))]
 
 
-def _listed(answer: str) -> list[str]:
+def _list_items(answer: str) -> list[str]:
+    """The items of the numbered or bulleted list in an answer. Those beyond the limit are joined into the last."""
     items = re.findall(r"^ ?\d+[.)] +(\S.*)", answer, re.M) or re.findall(r"^ ?[-*] +(\S.*)", answer, re.M)
     if len(items) > _MOST_STEPS:
         return [*items[: _MOST_STEPS - 1], "; ".join(items[_MOST_STEPS - 1 :])]

@@ -10,9 +10,9 @@ from itertools import islice
 from meridian.llm.types import ToolSpec
 from meridian.shapes import Json, as_text
 from meridian.worker.protocols.dialects import FINISH
-from meridian.worker.task import Task, is_test_file
-from meridian.worker.tools.diagnostics import NOW_HAS
+from meridian.worker.task import Task
 from meridian.worker.transcript import Action
+from meridian.workspace import testfiles
 
 _MOST_PATHS = 200
 _MOST_SEARCHED = 20_000
@@ -34,34 +34,70 @@ def known_files(task: Task, project: Iterable[str]) -> list[str]:
 def narrow(
     actions: Sequence[ToolSpec], task: Task, done: Sequence[Action], files: Sequence[str], *, is_tiny: bool
 ) -> list[ToolSpec]:
-    """`done` is this piece of work so far. A tiny model keeps to the files named, whatever else it has read."""
-    last_change = max((index for index, action in enumerate(done) if action.changed), default=-1)
-    since = done[last_change + 1 :]
-    can_write = any(action.name == "write_file" for action in actions)
-    is_broken = last_change >= 0 and NOW_HAS in (done[last_change].result or "")
-    owes_a_change = can_write and task.kind != "other" and (last_change < 0 or is_broken)
+    """The actions that the model may choose from now, each with the paths that it may name.
 
-    def narrowed(action: ToolSpec) -> ToolSpec | None:
-        tried = [each for each in since if each.call.name == action.name]
+    `done` holds the calls made for this piece of work so far.
+    """
+    last_change, since_change = _split_at_last_change(done)
+    menu: list[ToolSpec] = []
+    for action in actions:
+        if action is FINISH:
+            continue
+        tried = [each for each in since_change if each.call.name == action.name]
         if action.name == "read_file":
-            read = {as_text(each.arguments.get("path")) for each in tried} | {each.changed for each in done[-1:]}
-            return _with_paths(action, [name for name in files if name not in read]) if _is_all(files) else action
-        if len(tried) >= _TRIES_WITHOUT_A_CHANGE:
-            return None
-        if action.name == "write_file":
-            if task.only_asks:
-                return None
-            settled = "" if last_change < 0 or is_broken or _met_failure(since) else done[last_change].changed
-            meant = targets(task, done, files)
-            if is_tiny and meant:
-                meant = [name for name in meant if name in named_paths(task, files)] or meant
-            return action if meant is None else _with_paths(action, [name for name in meant if name != settled])
-        return action
-
-    menu = [found for action in actions if action is not FINISH and (found := narrowed(action))]
+            offered = _narrow_reading(action, tried, done, files)
+        elif len(tried) >= _TRIES_WITHOUT_A_CHANGE:
+            offered = None
+        elif action.name == "write_file":
+            offered = _narrow_writing(action, task, done, files, is_tiny=is_tiny)
+        else:
+            offered = action
+        if offered:
+            menu.append(offered)
+    if task.kind == "other":
+        return [*menu, FINISH]
+    owes_a_change = last_change is None or last_change.has_problems
     if owes_a_change and any(action.name == "write_file" for action in menu):
         return menu
-    return [*menu, FINISH if task.kind == "other" else _with(FINISH, report={"type": "string", "maxLength": 300})]
+    return [*menu, _with_properties(FINISH, report={"type": "string", "maxLength": 300})]
+
+
+def _split_at_last_change(done: Sequence[Action]) -> tuple[Action | None, Sequence[Action]]:
+    """The last call that changed a file, if any did, and the calls after it."""
+    for index in reversed(range(len(done))):
+        if done[index].changed:
+            return done[index], done[index + 1 :]
+    return None, done
+
+
+def _narrow_reading(
+    action: ToolSpec, tried: Sequence[Action], done: Sequence[Action], files: Sequence[str]
+) -> ToolSpec | None:
+    """`read_file`, without the files that were read since the last change or have just been written."""
+    if not _is_whole_project(files):
+        return action
+    known = {as_text(each.arguments.get("path")) for each in tried}
+    if done:
+        known.add(done[-1].changed)
+    return _with_paths(action, [name for name in files if name not in known])
+
+
+def _narrow_writing(
+    action: ToolSpec, task: Task, done: Sequence[Action], files: Sequence[str], *, is_tiny: bool
+) -> ToolSpec | None:
+    """`write_file`, for the files that the task could mean. A tiny model keeps to those that it names."""
+    if task.is_question_only:
+        return None
+    paths = targets(task, done, files)
+    if paths is None:
+        return action
+    if is_tiny:
+        named = named_paths(task, files)
+        paths = [name for name in paths if name in named] or paths
+    last_change, since_change = _split_at_last_change(done)
+    if last_change and not last_change.has_problems and not _has_failed_command(since_change):
+        paths = [name for name in paths if name != last_change.changed]
+    return _with_paths(action, paths)
 
 
 def targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[str] | None:
@@ -69,15 +105,15 @@ def targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[st
     read = [as_text(each.arguments.get("path")) for each in done if each.call.name == "read_file" and not each.failed]
     named = named_paths(task, files)
     if task.kind == "test_gen":
-        return [name for name in named if is_test_file(name)] or None
+        return [name for name in named if testfiles.is_in_suite(name)] or None
     if task.kind in ("feature", "other"):
         return list(dict.fromkeys(named + read)) if named or task.kind == "other" else None
     candidates = [name for name in dict.fromkeys(named + read) if name in files or task.kind == "refactor"]
-    every = list(files) if _is_all(files) else []
+    every = list(files) if _is_whole_project(files) else []
     if task.kind == "bug_fix":
         # Asked to make a test pass, a weak model rewrites the test.
         for group in (candidates, every):
-            if code := [name for name in group if not is_test_file(name)]:
+            if code := [name for name in group if not testfiles.is_in_suite(name)]:
                 return code
         if not every:
             return None
@@ -85,25 +121,26 @@ def targets(task: Task, done: Sequence[Action], files: Sequence[str]) -> list[st
 
 
 def named_paths(task: Task, files: Sequence[str]) -> list[str]:
-    """People name a file without its folder. A name such as `os.path` is none, unless it is there."""
-    by_name = (
-        [path for path in files if path.endswith(f"/{name}")] if name not in files else [] for name in task.files
-    )
-    named = (path for name, found in zip(task.files, by_name, strict=True) for path in found or [name])
+    """The paths that the task names. A bare name stands for each file of that name, and `os.path` for none."""
+    named: list[str] = []
+    for name in task.files:
+        in_folders = [] if name in files else [path for path in files if path.endswith(f"/{name}")]
+        named += in_folders or [name]
     return [path for path in named if path in files or "/" in path or path.rpartition(".")[2].lower() in _SUFFIXES]
 
 
-def _met_failure(actions: Sequence[Action]) -> bool:
+def _has_failed_command(actions: Sequence[Action]) -> bool:
     return any(action.failed and action.call.name == "run_command" for action in actions)
 
 
-def _is_all(files: Sequence[str]) -> bool:
+def _is_whole_project(files: Sequence[str]) -> bool:
     return len(files) < _MOST_PATHS
 
 
 def _with_paths(action: ToolSpec, paths: Sequence[str]) -> ToolSpec | None:
-    return _with(action, path={"enum": list(paths)}) if paths else None
+    """The action restricted to these paths, or None if there are none."""
+    return _with_properties(action, path={"enum": list(paths)}) if paths else None
 
 
-def _with(action: ToolSpec, **properties: Json) -> ToolSpec:
+def _with_properties(action: ToolSpec, **properties: Json) -> ToolSpec:
     return action._replace(parameters=action.parameters | {"properties": action.parameters["properties"] | properties})

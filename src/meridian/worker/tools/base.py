@@ -29,8 +29,8 @@ _REMARKS = ("description", "explanation", "justification")
 
 
 @dataclass
-class Bench:
-    """The place where tools work."""
+class ToolContext:
+    """What every tool is given: where it works, with which settings, and the channel to the user."""
 
     project: Project
     root: Path
@@ -43,7 +43,7 @@ class Bench:
     cleanup: ExitStack
     may_read: Callable[[str], bool] = lambda name: True
     """Whether the rules on `read_file` let the model see a file, by whatever way it is found."""
-    room: int = 0
+    result_tokens: int = 0
     """How many tokens a result may have at this step."""
 
     @cached_property
@@ -52,19 +52,30 @@ class Bench:
         return self.cleanup.enter_context(TemporaryDirectory(prefix="meridian-worker-", ignore_cleanup_errors=True))
 
     def name_of(self, path: Path) -> str:
+        """A path as the model writes it: relative to the root if it is inside it."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
 
 class Change(NamedTuple):
+    """A file's text before and after a tool changed it."""
+
     path: str
     old: str
     new: str
 
 
 class Result(NamedTuple):
+    """What a call did. The model sees only `text`."""
+
     text: str
     failed: bool = False
     change: Change | None = None
+    created: bool = False
+    """Whether the changed file is new."""
+    has_problems: bool = False
+    """Whether the checks after the change found a fault in the file."""
+    unchanged: bool = False
+    """Whether the call wrote what the file already held."""
 
 
 class Denied(MeridianError):
@@ -72,14 +83,16 @@ class Denied(MeridianError):
 
 
 class Tool(NamedTuple):
+    """A tool: what the model is told of it, how to run it, and when to offer it."""
+
     spec: ToolSpec
     effect: Effect
-    run: Callable[[Bench, Json], Result | str]
+    run: Callable[[ToolContext, Json], Result | str]
     check: Callable[[Json], Json] = dict
     """Returns the arguments as `run` will get them, which is how rules and hooks must see them."""
     cues: str = ""
     """A regular expression: a task that matches it is likely to need this tool."""
-    usable: Callable[[Bench], object] = lambda bench: True
+    usable: Callable[[ToolContext], object] = lambda context: True
     common: bool = False
     """Whether it comes before the others where there is room for only some."""
 
@@ -89,7 +102,11 @@ class Tool(NamedTuple):
 
 
 def tool(
-    effect: Effect, cues: str = "", usable: Callable[[Bench], object] = lambda bench: True, *, common: bool = False
+    effect: Effect,
+    cues: str = "",
+    usable: Callable[[ToolContext], object] = lambda context: True,
+    *,
+    common: bool = False,
 ) -> Callable[[Callable[..., Result | str]], Tool]:
     """Make a tool of a function. The model reads its docstring and annotations, and pays for them each time."""
 
@@ -97,7 +114,7 @@ def tool(
         function.__annotations__ = {
             name: hint if get_origin(hint) is Annotated else Annotated[hint, schema.Arg("")]
             for name, hint in function.__annotations__.items()
-            if name not in ("bench", "return")
+            if name not in ("context", "return")
         }
         fields = schema.fields(function)
         parameters = {
@@ -107,39 +124,50 @@ def tool(
         }
         spec = ToolSpec(function.__name__, function.__doc__ or "", parameters)
 
-        def run(bench: Bench, arguments: Json) -> Result | str:
-            return function(bench, **arguments)
+        def run(context: ToolContext, arguments: Json) -> Result | str:
+            return function(context, **arguments)
 
-        return Tool(spec, effect, run, partial(_check, fields), cues, usable, common)
+        return Tool(spec, effect, run, partial(_check_arguments, fields), cues, usable, common)
 
     return declare
 
 
 def signature(spec: ToolSpec) -> str:
+    """A tool in short, such as `read_file(path, start_line?)`."""
     required = spec.parameters.get("required", ())
-    names = (name + "?" * (name not in required) for name in spec.parameters.get("properties", ()))
+    names = [name if name in required else f"{name}?" for name in spec.parameters.get("properties", ())]
     return f"{spec.name}({', '.join(names)})"
 
 
 def _property(described: schema.Field) -> Json:
-    """Without limits, defaults and empty descriptions, which would be paid for in every request."""
+    """An argument's JSON schema, without limits, defaults and empty descriptions, which would cost tokens each time."""
     full = json_schema.of_field(described)
     return {key: full[key] for key in ("type", "items", "enum", "description") if full.get(key)}
 
 
-def _check(fields: Sequence[schema.Field], given: Json) -> Json:
-    """Forgives what is clear enough: another agent's name for an argument, a number in quotes, an empty option."""
-    by_name = {
-        each.name: each._replace(arg=each.arg._replace(help=each.arg.help or f"the {each.name}")) for each in fields
-    }
+def _check_arguments(fields: Sequence[schema.Field], given: Json) -> Json:
+    """Validate a call's arguments.
+
+    What is clear enough is forgiven: another agent's name for an argument, a number in quotes, an empty option.
+    """
+    by_name = {each.name: _with_help(each) for each in fields}
     values: dict[str, Any] = {}
     for name, value in given.items():
-        name = name if name in by_name or _ALIASES.get(name) not in by_name else _ALIASES[name]
-        known = by_name.get(name)
-        if (value == "" and known.default is not schema.REQUIRED) if known else name in _REMARKS:
+        if name not in by_name and _ALIASES.get(name) in by_name:
+            name = _ALIASES[name]
+        field = by_name.get(name)
+        if field is None and name in _REMARKS:
             continue
-        if known and known.kind != "str" and isinstance(value, str):
-            values[name] = schema.from_text(known, value, f"'{name}'")
-        else:
-            values[name] = int(value) if isinstance(value, float) and value.is_integer() else value
+        if field and value == "" and field.default is not schema.REQUIRED:
+            continue
+        if field and field.kind != "str" and isinstance(value, str):
+            value = schema.from_text(field, value, f"'{name}'")
+        elif isinstance(value, float) and value.is_integer():
+            value = int(value)
+        values[name] = value
     return schema.check_all(list(by_name.values()), values)
+
+
+def _with_help(field: schema.Field) -> schema.Field:
+    """The field with a description, which the error for a missing argument quotes."""
+    return field._replace(arg=field.arg._replace(help=field.arg.help or f"the {field.name}"))

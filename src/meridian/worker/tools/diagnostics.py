@@ -12,30 +12,30 @@ from pathlib import Path
 from meridian.search.code import syntax
 from meridian.text import cut_middle, encode, one_line
 from meridian.worker.tools import paths, shell, source
-from meridian.worker.tools.base import Bench, tool
+from meridian.worker.tools.base import ToolContext, tool
 
-NOW_HAS = "It now has problems:"
 _LINTER_SECONDS = 30
 _MODULE_NAMES = {"__file__", "__path__", "__builtins__", "__annotations__", "__class__", "__module__", "__qualname__"}
 
 
 @tool("read", cues=r"\b(syntax|lint\w*|diagnostics?|compile\w*)\b")
-def get_diagnostics(bench: Bench, path: str) -> str:
+def get_diagnostics(context: ToolContext, path: str) -> str:
     """Check a file for syntax errors, undefined names and lint."""
-    target = paths.readable(bench, path)
-    found = [*problems(target.name, source.load(target).text), *_lint(bench, target)]
+    target = paths.readable(context, path)
+    found = [*problems(target.name, source.load(target).text), *_lint(context, target)]
     return "\n".join(found) or "No problems found."
 
 
-def after_edit(bench: Bench, path: Path, old: str, new: str) -> list[str]:
+def after_edit(context: ToolContext, path: Path, old: str, new: str) -> list[str]:
     """What is wrong after an edit. A file that our parser never understood, such as JSON with comments, is spared."""
     found = problems(path.name, new)
     if found and old.strip() and path.suffix != ".py" and problems(path.name, old):
         found = []
-    return [*found, *_lint(bench, path)]
+    return [*found, *_lint(context, path)]
 
 
 def problems(name: str, text: str) -> list[str]:
+    """The syntax errors in a file's text, and for Python its undefined names too."""
     try:
         match Path(name).suffix:
             case ".py":
@@ -47,7 +47,8 @@ def problems(name: str, text: str) -> list[str]:
             case ".yaml" | ".yml":
                 return _yaml(name, text)
             case _:
-                return [f"{name}: {error}"] if (error := syntax.first_error(name, text)) else []
+                if first_error := syntax.first_error(name, text):
+                    return [f"{name}: {first_error}"]
     except SyntaxError as error:
         return [f"{name}:{error.lineno}: {type(error).__name__}: {error.msg}"]
     except (ValueError, RecursionError, MemoryError) as error:
@@ -61,7 +62,9 @@ def _python(name: str, text: str) -> list[str]:
         module = symtable.symtable(text, name, "exec")
     if "import *" in text:
         return []
-    symbols = [each for table in _scopes(module) for each in table.get_symbols() if table is module or each.is_global()]
+    symbols: list[symtable.Symbol] = []
+    for scope in _scopes(module):
+        symbols += [each for each in scope.get_symbols() if scope is module or each.is_global()]
     defined = {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
     used = {each.get_name() for each in symbols if each.is_referenced()}
     return [f"{name}: undefined name '{each}'" for each in sorted(used - defined - _MODULE_NAMES - set(dir(builtins)))]
@@ -84,9 +87,10 @@ def _yaml(name: str, text: str) -> list[str]:
     return []
 
 
-def _lint(bench: Bench, path: Path) -> Iterator[str]:
-    for pattern, command in (bench.settings.linters or {}).items():
-        if fnmatch(bench.name_of(path), pattern):
-            ran = shell.run_confined(bench, ["/bin/sh", "-c", f'{command} "$1"', "sh", str(path)], _LINTER_SECONDS)
+def _lint(context: ToolContext, path: Path) -> Iterator[str]:
+    """Yield the output of each configured linter that fails on the file."""
+    for pattern, command in (context.settings.linters or {}).items():
+        if fnmatch(context.name_of(path), pattern):
+            ran = shell.run_confined(context, ["/bin/sh", "-c", f'{command} "$1"', "sh", str(path)], _LINTER_SECONDS)
             if ran.failed:
                 yield cut_middle(ran.text, 2000)

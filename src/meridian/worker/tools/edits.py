@@ -13,11 +13,14 @@ _MOST_PLACES = 20
 
 
 def replace(text: str, old: str, new: str, name: str) -> str:
-    """All three have plain newlines. `name` is for messages."""
+    """Return `text` with its one occurrence of `old` replaced by `new`, or raise an error that tells the model why not.
+
+    All three have plain newlines. `name` is the file's, for messages.
+    """
     if not old.strip() and old != text:
         raise MeridianError("'old' is empty; nothing was changed", "Give the lines to replace, or use write_file.")
     # A last line without its newline is as much a match as any other.
-    starts = _places(text.removesuffix("\n") + "\n", old)
+    starts = _offsets_of(text.removesuffix("\n") + "\n", old)
     if old and len(starts) > 1:
         raise _ambiguous(text, [text.count("\n", 0, start) for start in starts], name)
     if old in text and not _splits_indentation(text, starts[0], old):
@@ -30,11 +33,13 @@ def replace(text: str, old: str, new: str, name: str) -> str:
     raise _not_found(text, old, name)
 
 
-def _places(text: str, piece: str) -> list[int]:
-    """Overlapping ones too."""
+def _offsets_of(text: str, piece: str) -> list[int]:
+    """Where `piece` occurs in `text`, overlapping places included, up to a limit."""
     found: list[int] = []
-    while len(found) < _MOST_PLACES and (at := text.find(piece, found[-1] + 1 if found else 0)) >= 0:
+    at = text.find(piece)
+    while at >= 0 and len(found) < _MOST_PLACES:
         found.append(at)
+        at = text.find(piece, at + 1)
     return found
 
 
@@ -44,36 +49,46 @@ def _splits_indentation(text: str, start: int, old: str) -> bool:
 
 
 def _replace_lines(text: str, old: str, new: str, name: str) -> str | None:
-    have, wanted = text.split("\n"), old.strip("\n").split("\n")
-    keys, wanted_keys = ("\n".join(["", *map(_key, lines), ""]) for lines in (have, wanted))
-    places = [keys.count("\n", 0, at) for at in _places(keys, wanted_keys)]
+    """Replace whole lines that match regardless of white space, indenting the new ones to suit. None if none match."""
+    file_lines, wanted = text.split("\n"), old.strip("\n").split("\n")
+    searched = _normalized_block(file_lines)
+    places = [searched.count("\n", 0, at) for at in _offsets_of(searched, _normalized_block(wanted))]
     if len(places) > 1:
         raise _ambiguous(text, places, name)
     if not places:
         return None
     start, end = places[0], places[0] + len(wanted)
     pairs = {
-        (_indent(ours), _indent(theirs)) for ours, theirs in zip(wanted, have[start:end], strict=True) if ours.strip()
+        (_indent(ours), _indent(theirs))
+        for ours, theirs in zip(wanted, file_lines[start:end], strict=True)
+        if ours.strip()
     }
-    if len(known := dict(pairs)) < len(pairs):
+    known = dict(pairs)
+    if len(known) < len(pairs):
         return None  # The old text flattens lines of different depth, so the depth of the new ones is unknown.
-    fresh = new.strip("\n").split("\n") if new.strip("\n") else []
-    width = _width(wanted + fresh)
-    result = [_reindent(line, known, width) for line in fresh]
-    for at, new_at, size in Levenshtein.opcodes(wanted, fresh, score_hint=32).as_matching_blocks():
-        result[new_at : new_at + size] = have[start + at : start + at + size]
-    return "\n".join(have[:start] + result + have[end:])
+    new_lines = new.strip("\n").split("\n") if new.strip("\n") else []
+    width = _indent_width(wanted + new_lines)
+    result = [_reindent(line, known, width) for line in new_lines]
+    # A line that the edit does not change stays exactly as the file has it.
+    for at, new_at, size in Levenshtein.opcodes(wanted, new_lines, score_hint=32).as_matching_blocks():
+        result[new_at : new_at + size] = file_lines[start + at : start + at + size]
+    return "\n".join(file_lines[:start] + result + file_lines[end:])
 
 
-def _key(line: str) -> str:
+def _normalized(line: str) -> str:
     return unicodedata.normalize("NFC", " ".join(line.split()))
+
+
+def _normalized_block(lines: list[str]) -> str:
+    """The normalized lines with a newline at each end, so that a search matches only whole lines."""
+    return "\n".join(["", *map(_normalized, lines), ""])
 
 
 def _indent(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
-def _width(lines: list[str]) -> int:
+def _indent_width(lines: list[str]) -> int:
     """The spaces in one level of indentation."""
     depths = sorted({len(_indent(line)) for line in lines if line.strip()})
     return min((deeper - depth for depth, deeper in pairwise(depths)), default=4)
@@ -97,7 +112,8 @@ def _reindent(line: str, known: dict[str, str], width: int) -> str:
 
 
 def _ambiguous(text: str, places: list[int], name: str) -> MeridianError:
-    count, places = f"{'at least ' * (len(places) == _MOST_PLACES)}{len(places)}", places[:_PLACES_SHOWN]
+    count = f"at least {_MOST_PLACES}" if len(places) == _MOST_PLACES else str(len(places))
+    places = places[:_PLACES_SHOWN]
     numbers = ", ".join(str(at + 1) for at in places)
     shown = "\n--\n".join(_numbered(text.split("\n"), at - 1, at + 2) for at in places)
     return MeridianError(
@@ -107,14 +123,14 @@ def _ambiguous(text: str, places: list[int], name: str) -> MeridianError:
 
 
 def _not_found(text: str, old: str, name: str) -> MeridianError:
-    have, size = text.split("\n"), old.strip("\n").count("\n") + 1
-    keys, wanted = [_key(line) for line in have], _key(old)[:1000]
-    windows = (" ".join(keys[at : at + min(size, 40)])[:1000] for at in range(len(have)))
+    file_lines, size = text.split("\n"), old.strip("\n").count("\n") + 1
+    keys, wanted = [_normalized(line) for line in file_lines], _normalized(old)[:1000]
+    windows = (" ".join(keys[at : at + min(size, 40)])[:1000] for at in range(len(file_lines)))
     scores = [fuzz.ratio(wanted, window) for window in windows]
     best = scores.index(max(scores))
     return MeridianError(
         f"the old text is not in {name}; nothing was changed. The nearest lines are:\n"
-        + _numbered(have, best - 1, best + min(size, 30) + 1),
+        + _numbered(file_lines, best - 1, best + min(size, 30) + 1),
         "Send the edit again with the old text exactly as the file has it, without the line numbers.",
     )
 

@@ -11,15 +11,15 @@ from meridian.search.memory import notes, recall
 from meridian.store import files
 from meridian.text import one_line, quote
 from meridian.worker.tools import source
-from meridian.worker.tools.base import Bench, Tool, tool
+from meridian.worker.tools.base import Tool, ToolContext, tool
 
-_LISTING = 1200
+_LISTING_CHARACTERS = 1200
 
 
 @tool("read", common=True)
-def load_skill(bench: Bench, name: str, file: Annotated[str, Arg("one that the skill names")] = "") -> str:
+def load_skill(context: ToolContext, name: str, file: Annotated[str, Arg("one that the skill names")] = "") -> str:
     """Load a skill's instructions."""
-    skill = skills.load(bench.project, name)
+    skill = skills.load(context.project, name)
     if not file:
         return skill.body
     folder = skill.path.parent.resolve()
@@ -29,14 +29,18 @@ def load_skill(bench: Bench, name: str, file: Annotated[str, Arg("one that the s
     return source.load(path).text
 
 
-def with_skill_names(bench: Bench) -> Tool:
-    """`load_skill`, saying which skills there are. Ours are about leading a team, so their names suffice."""
-    found = skills.listing(bench.project).items
+def with_skill_names(context: ToolContext) -> Tool:
+    """`load_skill`, with the available skills in its description.
+
+    The shipped skills are about leading a team, so they are only named.
+    """
+    found = skills.listing(context.project).items
     own = [skill for skill in found if skill.source != "shipped"]
-    each = _LISTING // max(len(own), 1)
-    listed = [
-        f"{skill.name} ({one_line(skill.description, min(each, 160))})" if each > 40 else skill.name for skill in own
-    ]
+    room_for_each = _LISTING_CHARACTERS // max(len(own), 1)
+    if room_for_each > 40:
+        listed = [f"{skill.name} ({one_line(skill.description, min(room_for_each, 160))})" for skill in own]
+    else:
+        listed = [skill.name for skill in own]
     listed += (skill.name for skill in found if skill.source == "shipped")
     spec = load_skill.spec._replace(description=f"{load_skill.spec.description} Skills: {'; '.join(listed)}")
     cues = "|".join([r"\bskills?\b", *(rf"\b{re.escape(skill.name)}\b" for skill in own)])
@@ -44,18 +48,18 @@ def with_skill_names(bench: Bench) -> Tool:
 
 
 @tool("read", cues=r"\b(memory|recall|last time|earlier)\b")
-def search_memory(bench: Bench, query: str) -> str:
+def search_memory(context: ToolContext, query: str) -> str:
     """Search the team's notes from earlier work."""
-    found = recall.search(bench.project, query)
+    found = recall.search(context.project, query)
     return "\n\n".join(quote(each.note.text) for each in found) or "No notes match."
 
 
 @tool("write", cues=r"\b(remember|memory)\b")
 def add_memory(
-    bench: Bench,
+    context: ToolContext,
     text: str,
     kind: Literal["semantic", "procedural"] = "semantic",
 ) -> str:
     """Note a lasting fact or how-to for later agents."""
-    added = notes.add(bench.project, text, kind=kind, spawn_id=os.environ.get("MERIDIAN_SPAWN_ID"))
+    added = notes.add(context.project, text, kind=kind, spawn_id=os.environ.get("MERIDIAN_SPAWN_ID"))
     return f"Noted as {added.note.id}."

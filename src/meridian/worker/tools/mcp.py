@@ -13,7 +13,7 @@ from meridian.llm.types import ToolSpec
 from meridian.shapes import Json, as_object, parse_object
 from meridian.text import one_line
 from meridian.worker import task
-from meridian.worker.tools.base import Bench, Result, Tool
+from meridian.worker.tools.base import Result, Tool, ToolContext
 
 if TYPE_CHECKING:
     import mcp_types
@@ -24,34 +24,37 @@ PREFIX = "mcp__"
 
 
 def is_for_coding(tools: Iterable[ToolSpec]) -> bool:
-    """An agent that has only the tools of MCP servers has no business with the project's code."""
+    """Whether any tool is one of ours. An agent with only MCP servers' tools does not work on the project's code."""
     return any(not tool.name.startswith(PREFIX) for tool in tools)
 
 
-def connect_all(bench: Bench) -> list[Tool]:
-    """A server that does not start is named, and the task goes on without it."""
+def connect_all(context: ToolContext) -> list[Tool]:
+    """Connect to every configured server and return their tools.
+
+    One that does not start gets a notice and is skipped.
+    """
     # A chat names servers of its own, and null for one that it has turned off. They may hold secrets.
     given = parse_object(os.environ.pop("MERIDIAN_CHAT_SERVERS", ""))
-    names = [name for name in settings.entry_names(bench.project, Entry) if name not in given]
-    entries = {name: settings.entry(bench.project, Entry, name) for name in names}
+    names = [name for name in settings.entry_names(context.project, Entry) if name not in given]
+    entries = {name: settings.entry(context.project, Entry, name) for name in names}
     entries |= {name: Entry(**server["entry"]) for name, server in given.items() if server}
     if not entries:
         return []
     from anyio.from_thread import start_blocking_portal
 
-    portal = bench.cleanup.enter_context(start_blocking_portal())
+    portal = context.cleanup.enter_context(start_blocking_portal())
     tools: list[Tool] = []
     for name, entry in entries.items():
         try:
-            client = _client(bench, entry or Entry(), as_object(given.get(name)).get("headers"))
-            bench.cleanup.enter_context(portal.wrap_async_context_manager(client))
+            client = _client(context, entry or Entry(), as_object(given.get(name)).get("headers"))
+            context.cleanup.enter_context(portal.wrap_async_context_manager(client))
             tools += (_tool(portal, client, name, listed) for listed in portal.call(client.list_tools))
         except Exception as error:  # The client passes on whatever its transport raises.
-            bench.channel.notice(f"[mcp_servers.{name}] did not start: {one_line(str(error), 300)}")
+            context.channel.notice(f"[mcp_servers.{name}] did not start: {one_line(str(error), 300)}")
     return tools
 
 
-def _client(bench: Bench, entry: Entry, headers: dict[str, str] | None) -> "Client[Any]":
+def _client(context: ToolContext, entry: Entry, headers: dict[str, str] | None) -> "Client[Any]":
     from fastmcp import Client
     from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
 
@@ -63,13 +66,15 @@ def _client(bench: Bench, entry: Entry, headers: dict[str, str] | None) -> "Clie
         transport = StreamableHttpTransport(entry.url, headers, auth=os.environ.get(entry.token_env) or None)
     else:
         env = {name: os.environ[name] for name in entry.pass_env if name in os.environ} | (entry.env or {})
-        transport = StdioTransport(entry.command[0], list(entry.command[1:]), env, str(bench.root), keep_alive=False)
+        transport = StdioTransport(entry.command[0], list(entry.command[1:]), env, str(context.root), keep_alive=False)
     seconds = schema.seconds(entry.timeout) or None
     return Client(transport, timeout=seconds, init_timeout=seconds)
 
 
 def _tool(portal: "BlockingPortal", client: "Client[Any]", server: str, listed: "mcp_types.Tool") -> Tool:
-    def run(bench: Bench, arguments: Json) -> Result:
+    """Wrap a server's tool as one of ours."""
+
+    def run(context: ToolContext, arguments: Json) -> Result:
         try:
             answer = portal.call(client.call_tool_mcp, listed.name, arguments)
         except Exception as error:

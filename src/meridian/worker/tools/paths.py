@@ -7,37 +7,39 @@ from meridian.errors import MeridianError, NotFound
 from meridian.store import files
 from meridian.store.project import user_folder
 from meridian.text import nearest, one_line
-from meridian.worker.tools.base import Bench, Denied
+from meridian.worker.tools.base import Denied, ToolContext
 
-_SHARED = ("fs", "work")
+_SHARED_FOLDERS = ("fs", "work")
 
 
-def resolve(bench: Bench, name: str) -> Path:
+def resolve(context: ToolContext, name: str) -> Path:
+    """The real path for a name that the model gave, wherever that leads."""
     if "\0" in name:
         raise MeridianError("a path cannot hold a NUL character", "Give a path relative to the project.")
-    if not (path := files.real_path(bench.root / name)):
+    if not (path := files.real_path(context.root / name)):
         raise Denied(f"{one_line(name)} leads through a loop of links", "Give the file's own path.")
     return path
 
 
-def readable(bench: Bench, name: str) -> Path:
-    """An existing path in the checkout or, from a worktree, in the project that it belongs to."""
-    path = resolve(bench, name)
-    if not any(map(path.is_relative_to, (bench.root, bench.project.root, bench.project.state.resolve()))):
+def readable(context: ToolContext, name: str) -> Path:
+    """Resolve a path that must exist in the checkout or, from a worktree, in the project that it belongs to."""
+    path = resolve(context, name)
+    if not any(map(path.is_relative_to, (context.root, context.project.root, context.project.state.resolve()))):
         raise _outside(name)
     if not path.exists():
         folder = next(parent for parent in path.parents if parent.is_dir())
         close = [
-            bench.name_of(folder / each) for each in nearest(path.relative_to(folder).parts[0], os.listdir(folder))
+            context.name_of(folder / each) for each in nearest(path.relative_to(folder).parts[0], os.listdir(folder))
         ]
         advice = f"Did you mean {' or '.join(close)}?" if close else "Find the right path with search_code."
         raise NotFound(f"{one_line(name)} does not exist", advice)
     return path
 
 
-def writable(bench: Bench, name: str) -> Path:
-    path, state = resolve(bench, name), bench.project.state.resolve()
-    base = next((state / each for each in _SHARED if path.is_relative_to(state / each)), bench.root)
+def writable(context: ToolContext, name: str) -> Path:
+    """Resolve a path that may be written: in the checkout or the shared folders, and neither git's nor Meridian's."""
+    path, state = resolve(context, name), context.project.state.resolve()
+    base = next((state / each for each in _SHARED_FOLDERS if path.is_relative_to(state / each)), context.root)
     if not path.is_relative_to(base):
         raise _outside(name)
     # Lower case, because macOS does not tell .git from .GIT.

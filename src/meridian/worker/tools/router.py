@@ -18,7 +18,9 @@ def choose(tools: Sequence[Tool], tier: Tier, task: str, rates: Mapping[str, flo
 
     def is_worthwhile(tool: Tool) -> bool:
         is_reliable = rates.get(tool.name, 1) >= _UNRELIABLE
-        return is_cued(tool) and is_reliable if tier is SMALL else is_cued(tool) or is_reliable
+        if tier is SMALL:
+            return is_cued(tool) and is_reliable
+        return is_cued(tool) or is_reliable
 
     # A profile that allows none of the five has made the choice itself, and has nothing else to work with.
     if not any(tool in FIRST_FIVE for tool in tools):

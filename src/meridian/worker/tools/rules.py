@@ -10,7 +10,7 @@ from meridian.errors import MeridianError, suggest
 from meridian.shapes import Json, as_text
 from meridian.text import one_line
 from meridian.worker.tools import mcp, paths
-from meridian.worker.tools.base import Bench, Denied, Tool
+from meridian.worker.tools.base import Denied, Tool, ToolContext
 
 # Profiles name tools as Claude Code does.
 _CLAUDE_NAMES = {
@@ -31,12 +31,14 @@ _CLAUDE_NAMES = {
 
 
 class Rule(NamedTuple):
+    """A rule such as `Bash(git diff*)`: the tools that it is about, and a pattern for what they are called on."""
+
     text: str
     tools: Sequence[str]
     subject: str
     """A pattern for the call's command, path or address; empty for any."""
 
-    def names(self, tool: str) -> bool:
+    def applies_to(self, tool: str) -> bool:
         return any(fnmatchcase(tool, each) or tool.startswith(f"{each}__") for each in self.tools)
 
     def matches(self, subject: str) -> bool:
@@ -44,6 +46,7 @@ class Rule(NamedTuple):
 
 
 def parse(text: str) -> Rule:
+    """Parse `TOOL` or `TOOL(PATTERN)`. The tool may have our name for it or Claude Code's."""
     match = re.fullmatch(r"\s*([\w*-]+)\s*(?:\((.*)\))?\s*", text, re.S)
     if not match:
         raise MeridianError(f"'{one_line(text)}' is not a rule on tools", "Write it as TOOL or TOOL(PATTERN).")
@@ -53,11 +56,13 @@ def parse(text: str) -> Rule:
 
 
 class Rules:
-    def __init__(self, bench: Bench, known: Sequence[str]) -> None:
-        self._bench, options = bench, bench.options
-        self._allow = _checked(bench.settings.allow, known)
-        self._ask = _checked(_from_every_file(bench, "ask"), known)
-        self._deny = [*_checked(_from_every_file(bench, "deny"), known), *map(parse, options.disallowed_tool)]
+    """The rules in force for one worker, from config, its profile and its permission level."""
+
+    def __init__(self, context: ToolContext, known: Sequence[str]) -> None:
+        self._tool_context, options = context, context.options
+        self._allow = _parse_checked(context.settings.allow, known)
+        self._ask = _parse_checked(_from_every_file(context, "ask"), known)
+        self._deny = [*_parse_checked(_from_every_file(context, "deny"), known), *map(parse, options.disallowed_tool)]
         self._only = [*map(parse, options.tool)]
         self._only_mcp = [
             parse(name if name.startswith(mcp.PREFIX) else f"{mcp.PREFIX}*{name}") for name in options.mcp_tool
@@ -65,82 +70,100 @@ class Rules:
 
     def could_permit(self, tool: Tool) -> bool:
         """Whether any call of the tool could go ahead. If none could, the model is not offered it."""
-        options, only = self._bench.options, self._limits(tool)
-        if self._is_beyond_level(tool):
+        options, allowlist = self._tool_context.options, self._allowlist(tool)
+        if self._is_barred_as_read_only(tool):
             return False
-        if any(rule.names(tool.name) and not rule.subject for rule in self._deny):
+        if any(rule.applies_to(tool.name) and not rule.subject for rule in self._deny):
             return False
-        if only and not any(rule.names(tool.name) for rule in only):
+        if allowlist and not any(rule.applies_to(tool.name) for rule in allowlist):
             return False
-        may_consent = options.attended or options.approval == "yolo" or any(r.names(tool.name) for r in self._allow)
+        may_consent = (
+            options.attended or options.approval == "yolo" or any(r.applies_to(tool.name) for r in self._allow)
+        )
         return tool.effect != "commit" or may_consent
 
     def enforce(self, tool: Tool, call_id: str, arguments: Json) -> None:
-        """Deny wins over ask, and ask over allow."""
-        options, subjects, only = self._bench.options, self._subjects(tool, arguments), self._limits(tool)
-        if self._is_beyond_level(tool):
+        """Raise Denied unless the call may run, asking for approval if need be.
+
+        Deny wins over ask, and ask over allow.
+        """
+        options, subjects, allowlist = (
+            self._tool_context.options,
+            self._subjects(tool, arguments),
+            self._allowlist(tool),
+        )
+        if self._is_barred_as_read_only(tool):
             raise Denied("this spawn is read-only", "Describe the change in your report.")
         if rule := _first_match(self._deny, tool, subjects):
             raise Denied(f"the rule '{rule.text}' denies it", "Do the task without it, or say what you need.")
-        if only and not _covers(only, tool, subjects):
-            allowed = ", ".join(rule.text for rule in only)
+        if allowlist and not _covers(allowlist, tool, subjects):
+            allowed = ", ".join(rule.text for rule in allowlist)
             raise Denied(f"this agent may use only: {allowed}", "Do the task with those, or say what you need.")
         asks_by_default = tool.effect == "commit" or (options.approval == "confirm" and tool.effect != "read")
         asks = _first_match(self._ask, tool, subjects) or (asks_by_default and not _covers(self._allow, tool, subjects))
         if asks and options.approval != "yolo":
             self._get_approval(tool, call_id, arguments)
 
-    def is_free(self, tool: str, path: str) -> bool:
+    def is_unrestricted(self, tool: str, path: str) -> bool:
         """Whether no rule would deny or question a call of that tool on that path."""
-        rules = [rule for rule in self._deny + self._ask if rule.names(tool)]
-        return not any(rule.matches(self._bench.name_of(paths.resolve(self._bench, path))) for rule in rules)
+        rules = [rule for rule in self._deny + self._ask if rule.applies_to(tool)]
+        return not any(
+            rule.matches(self._tool_context.name_of(paths.resolve(self._tool_context, path))) for rule in rules
+        )
 
     def _get_approval(self, tool: Tool, call_id: str, arguments: Json) -> None:
-        if not self._bench.channel.attended:
+        if not self._tool_context.channel.attended:
             raise Denied("it needs approval, and nobody is there to give it", "Do without it, or say what you need.")
-        if not self._bench.channel.approve(call_id, tool.name, arguments):
+        if not self._tool_context.channel.approve(call_id, tool.name, arguments):
             raise Denied("the user said no", "Do not try it another way; ask what they want.")
 
-    def _is_beyond_level(self, tool: Tool) -> bool:
-        """An MCP tool changes things elsewhere, not our files, so a read-only profile may still name it."""
-        is_named = any(rule.names(tool.name) for rule in self._only_mcp)
-        return self._bench.options.sandbox == "read-only" and tool.effect in ("write", "commit") and not is_named
+    def _is_barred_as_read_only(self, tool: Tool) -> bool:
+        """Whether the tool changes things although the spawn is read-only.
 
-    def _limits(self, tool: Tool) -> list[Rule]:
+        An MCP tool changes things elsewhere, not our files, so a read-only profile may still allow it by name.
+        """
+        is_named = any(rule.applies_to(tool.name) for rule in self._only_mcp)
+        return self._tool_context.options.sandbox == "read-only" and tool.effect in ("write", "commit") and not is_named
+
+    def _allowlist(self, tool: Tool) -> list[Rule]:
+        """The rules of which a call of this tool must match one; empty if there is no such limit."""
         if tool.name.startswith(mcp.PREFIX) and self._only_mcp:
             return self._only + self._only_mcp
         return self._only
 
     def _subjects(self, tool: Tool, arguments: Json) -> list[str]:
-        """Each command of a compound one, or else the path as it really is, or the first argument."""
+        """What rules' patterns are matched against: each part of a command, or the real path, or the first argument."""
         if tool.name == "run_command":
             pieces = re.split(r"\$\(|(?<![<>])&(?!>)|[;|\n`()]", arguments["command"])
             return [" ".join(piece.split()) for piece in pieces if piece.strip()] or [""]
         if path := as_text(arguments.get("path")):
-            return [self._bench.name_of(paths.resolve(self._bench, path))]
+            return [self._tool_context.name_of(paths.resolve(self._tool_context, path))]
         return [as_text(next(iter(arguments.values()), ""))]
 
 
 def _first_match(rules: list[Rule], tool: Tool, subjects: list[str]) -> Rule | None:
-    return next((rule for rule in rules if rule.names(tool.name) and any(map(rule.matches, subjects))), None)
+    return next((rule for rule in rules if rule.applies_to(tool.name) and any(map(rule.matches, subjects))), None)
 
 
 def _covers(rules: list[Rule], tool: Tool, subjects: list[str]) -> bool:
-    """A rule for `git diff*` must not let `git diff; rm x` or `git diff > x` through."""
+    """Whether the rules match every subject of a call.
+
+    A rule for `git diff*` must not let `git diff; rm x` or `git diff > x` through.
+    """
     if tool.name == "run_command" and any(re.search(r">(?!&\d|\s*/dev/null)", each) for each in subjects):
         rules = [rule for rule in rules if rule.subject in ("", "*") or ">" in rule.subject]
     return all(_first_match(rules, tool, [subject]) for subject in subjects)
 
 
-def _from_every_file(bench: Bench, key: str) -> list[str]:
-    """Restrictions add up, so that a project's file cannot lift the user's."""
-    return [rule for value in settings.stored(bench.project) if value.keys == ("worker", key) for rule in value.value]
+def _from_every_file(context: ToolContext, key: str) -> list[str]:
+    """The rules under a key in all config files together, so that a project's file cannot lift the user's."""
+    return [rule for value in settings.stored(context.project) if value.keys == ("worker", key) for rule in value.value]
 
 
-def _checked(texts: Iterable[str], known: Sequence[str]) -> list[Rule]:
-    """A misspelt rule would silently restrict nothing."""
+def _parse_checked(texts: Iterable[str], known: Sequence[str]) -> list[Rule]:
+    """Parse rules, and refuse one that names no tool: a misspelt rule would silently restrict nothing."""
     rules = [parse(text) for text in texts]
     for rule in rules:
-        if not any(map(rule.names, known)) and not rule.tools[0].startswith(mcp.PREFIX):
+        if not any(map(rule.applies_to, known)) and not rule.tools[0].startswith(mcp.PREFIX):
             raise MeridianError(f"the rule '{rule.text}' under [worker] names no tool", suggest(rule.tools[0], known))
     return rules

@@ -18,86 +18,100 @@ from meridian.process.programs import which
 from meridian.schema import Arg
 from meridian.text import decode, duration, encode, one_line, printable
 from meridian.worker.channel import Channel
-from meridian.worker.tools.base import Bench, Denied, Result, tool
+from meridian.worker.tools.base import Denied, Result, ToolContext, tool
 from meridian.worker.transcript import sessions_folder
 
 _MOST_OUTPUT = 32 << 20
 _LONGEST_ARGUMENT = 100_000
 _KEY_SETTINGS = ("api_key_env", "token_env")
-_REFUSED = r"^.*(Read-only file system|Network is unreachable|failure in name resolution|Could not resolve host).*"
-_CANNOT_WRITE = r"(cat|echo|grep|head|ls|pwd|tail|wc)( [\w ./,:=+*'\"-]*)?"
+_SANDBOX_REFUSAL = (
+    r"^.*(Read-only file system|Network is unreachable|failure in name resolution|Could not resolve host).*"
+)
+_HARMLESS_COMMAND = r"(cat|echo|grep|head|ls|pwd|tail|wc)( [\w ./,:=+*'\"-]*)?"
 
 
 @tool("command")
-def run_command(bench: Bench, command: str, timeout: Annotated[float, Arg("seconds", low=0)] = 0) -> Result:
+def run_command(context: ToolContext, command: str, timeout: Annotated[float, Arg("seconds", low=0)] = 0) -> Result:
     """Run a shell command in the project's root."""
-    if bench.options.sandbox == "read-only" and not sandbox.available() and not re.fullmatch(_CANNOT_WRITE, command):
+    if (
+        context.options.sandbox == "read-only"
+        and not sandbox.available()
+        and not re.fullmatch(_HARMLESS_COMMAND, command)
+    ):
         raise Denied(
             "this spawn is read-only, and there is no OS sandbox here to hold a command to that",
             "Use read_file and search_code, or a plain cat, ls, grep, head, tail or wc.",
         )
     if re.search(r"\bmeridian\b.*\b(spawn|mission)\b", command):
-        bench.release_model()
-    seconds = timeout or schema.seconds(bench.settings.command_timeout)
+        context.release_model()
+    seconds = timeout or schema.seconds(context.settings.command_timeout)
     shell = which("bash") or "/bin/sh"
     if len(encode(command)) > _LONGEST_ARGUMENT:
-        ran = run_confined(bench, [shell, "-c", 'eval "$(cat)"'], seconds, stdin=command)
+        ran = run_confined(context, [shell, "-c", 'eval "$(cat)"'], seconds, stdin=command)
     else:
-        ran = run_confined(bench, [shell, "-c", command], seconds)
+        ran = run_confined(context, [shell, "-c", command], seconds)
     return ran._replace(text=ran.text or "[no output]")
 
 
-def run_confined(bench: Bench, argv: Sequence[str], seconds: float, *, stdin: str = "") -> Result:
+def run_confined(context: ToolContext, argv: Sequence[str], seconds: float, *, stdin: str = "") -> Result:
     """Run a program at the spawn's permission level."""
-    level = bench.options.sandbox
+    level = context.options.sandbox
     if level == "full-access" or not sandbox.available():
         if level == "workspace-write":
-            _warn_of_no_sandbox(bench.channel)
-        return run(bench, argv, seconds, stdin=stdin)
-    writable = [bench.root, *bench.options.writable] if level == "workspace-write" else []
-    protect = [sessions_folder(bench.project)]
-    argv = sandbox.wrap(argv, bench.root, writable, bench.settings.network, protect=protect, tmp=bench.scratch)
-    ran = run(bench, argv, seconds, stdin=stdin)
-    if ran.failed and (refusal := re.search(_REFUSED, ran.text[-4000:], re.M)):
-        bench.channel.send("denied", text=f"the sandbox: {one_line(refusal[0])}")
+            _warn_of_no_sandbox(context.channel)
+        return run(context, argv, seconds, stdin=stdin)
+    writable = [context.root, *context.options.writable] if level == "workspace-write" else []
+    protect = [sessions_folder(context.project)]
+    argv = sandbox.wrap(argv, context.root, writable, context.settings.network, protect=protect, tmp=context.scratch)
+    ran = run(context, argv, seconds, stdin=stdin)
+    if ran.failed and (refusal := re.search(_SANDBOX_REFUSAL, ran.text[-4000:], re.M)):
+        context.channel.send("denied", text=f"the sandbox: {one_line(refusal[0])}")
         return ran._replace(text=f"{ran.text}\n[A {level} sandbox refused this. Do without it, or say what you need.]")
     return ran
 
 
-def run_reader(bench: Bench, argv: Sequence[str]) -> Result:
+def run_reader(context: ToolContext, argv: Sequence[str]) -> Result:
     """Run a program that only reads. It is confined all the same, since git runs what a repository's config names."""
-    return run(bench, sandbox.wrap(argv, bench.root, []) if sandbox.available() else argv, 60)
+    return run(context, sandbox.wrap(argv, context.root, []) if sandbox.available() else argv, 60)
 
 
 def run(
-    bench: Bench, argv: Sequence[str], seconds: float, *, stdin: str = "", env: Mapping[str, str] | None = None
+    context: ToolContext, argv: Sequence[str], seconds: float, *, stdin: str = "", env: Mapping[str, str] | None = None
 ) -> Result:
-    """0 seconds is no limit. Output goes to a file: a process left in the background would hold a pipe open."""
+    """Run a program outside the sandbox, for at most `seconds` (0 is no limit).
+
+    Output goes to a file, because a process left in the background would hold a pipe open.
+    """
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
         given.write(encode(stdin))
         given.seek(0)
         process = subprocess.Popen(
             [encode(word).replace(b"\0", b"") for word in argv],
-            cwd=bench.root,
-            env=environment(bench) if env is None else env,
+            cwd=context.root,
+            env=environment(context) if env is None else env,
             stdin=given,
             stdout=output,
             stderr=output,
             start_new_session=True,
         )
-        ending = _await(process, output, seconds, bench.channel)
+        ending = _wait_for(process, output, seconds, context.channel)
         output.seek(0)
         text = secrets.mask(printable(decode(output.read(_MOST_OUTPUT))))
-    return Result(f"{text.rstrip()}\n[{ending}]".lstrip("\n"), failed=True) if ending else Result(text)
+    if ending:
+        return Result(f"{text.rstrip()}\n[{ending}]".lstrip("\n"), failed=True)
+    return Result(text)
 
 
-def environment(bench: Bench) -> dict[str, str]:
-    """Ours without its secrets. Without keys, a `meridian spawn` must ask our supervisor, sandbox or not."""
-    keys = {value.value for value in settings.stored(bench.project) if value.field.name in _KEY_SETTINGS}
+def environment(context: ToolContext) -> dict[str, str]:
+    """The environment for commands: ours without its secrets.
+
+    Since it has no keys, a `meridian spawn` among those commands must go through our supervisor, sandbox or not.
+    """
+    keys = {value.value for value in settings.stored(context.project) if value.field.name in _KEY_SETTINGS}
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name in ("MERIDIAN_PASS", *bench.settings.pass_env) or not (name in keys or _is_secret(name, value))
+        if name in ("MERIDIAN_PASS", *context.settings.pass_env) or not (name in keys or _is_secret(name, value))
     }
     path = kept.get("PATH", os.defpath)
     if not which("meridian", path):
@@ -113,8 +127,8 @@ def _is_secret(name: str, value: str) -> bool:
     return by_name or (name.startswith("LLM_") and "@" in value) or any(secrets.spans(value, []))
 
 
-def _await(process: "subprocess.Popen[bytes]", output: IO[bytes], seconds: float, channel: Channel) -> str:
-    """How the process ended, or nothing if it ended well."""
+def _wait_for(process: "subprocess.Popen[bytes]", output: IO[bytes], seconds: float, channel: Channel) -> str:
+    """Wait for a process, ending it at a limit. Returns what went wrong, or nothing if it succeeded."""
     deadline, seen = time.monotonic() + (seconds or float("inf")), 0
     while True:
         try:

@@ -7,27 +7,41 @@ from typing import Annotated
 from meridian.schema import Arg
 from meridian.shapes import as_text, parse_object
 from meridian.worker.tools import shell
-from meridian.worker.tools.base import Bench, Result, tool
+from meridian.worker.tools.base import Result, ToolContext, tool
 
 _MERIDIAN = (sys.executable, "-P", "-m", "meridian")
 
 
 @tool("command", cues=r"\b(delegate|sub-?agents?|spawn|in parallel)\b")
 def delegate(
-    bench: Bench,
+    context: ToolContext,
     prompt: Annotated[str, Arg("the whole task")],
     model: str = "",
     agent: Annotated[str, Arg("a profile")] = "",
 ) -> Result:
     """Have another agent do a task, and get its report."""
-    flags = [f"--model={model or bench.options.model}"] if model or not agent else []
-    flags += [f"--agent={agent}"] if agent else []
+    options = context.options
+    flags: list[str] = []
+    if model or not agent:
+        flags.append(f"--model={model or options.model}")
+    if agent:
+        flags.append(f"--agent={agent}")
     # The child gets no more than we have: neither a higher level, nor a way around approvals.
-    flags += [f"--sandbox={bench.options.sandbox}"] if not agent or bench.options.sandbox == "read-only" else []
-    flags += ["--approval=confirm"] if bench.options.approval == "confirm" else []
-    bench.release_model()
-    started = shell.run(bench, [*_MERIDIAN, "spawn", *flags, "-p", "-"], 0, stdin=prompt, env=os.environ)
-    child = next(filter(None, (as_text(parse_object(line).get("spawn_id")) for line in started.text.splitlines())), "")
+    if not agent or options.sandbox == "read-only":
+        flags.append(f"--sandbox={options.sandbox}")
+    if options.approval == "confirm":
+        flags.append("--approval=confirm")
+    context.release_model()
+    started = shell.run(context, [*_MERIDIAN, "spawn", *flags, "-p", "-"], 0, stdin=prompt, env=os.environ)
+    child = _spawn_id_in(started.text)
     if not child:
         return started._replace(failed=True)
-    return shell.run(bench, [*_MERIDIAN, "spawn", "wait", child, "--timeout=30d"], 0, env=os.environ)
+    return shell.run(context, [*_MERIDIAN, "spawn", "wait", child, "--timeout=30d"], 0, env=os.environ)
+
+
+def _spawn_id_in(output: str) -> str:
+    """The id in the JSON that `meridian spawn` printed, among any warnings; empty if there is none."""
+    for line in output.splitlines():
+        if spawn_id := as_text(parse_object(line).get("spawn_id")):
+            return spawn_id
+    return ""

@@ -13,7 +13,7 @@ import httpx
 from meridian.errors import MeridianError
 from meridian.shapes import as_objects, as_text, parse_object
 from meridian.text import decode, one_line, quote
-from meridian.worker.tools.base import Bench, Denied, tool
+from meridian.worker.tools.base import Denied, ToolContext, tool
 
 _SECONDS = 30
 _MOST_BYTES = 2 << 20
@@ -21,12 +21,12 @@ _MOST_REDIRECTS = 5
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
-@tool("read", cues=r"\b(web|online|internet|look up)\b", usable=lambda bench: bench.settings.search_url)
-def web_search(bench: Bench, query: str) -> str:
+@tool("read", cues=r"\b(web|online|internet|look up)\b", usable=lambda context: context.settings.search_url)
+def web_search(context: ToolContext, query: str) -> str:
     """Search the web."""
-    if not bench.settings.search_url:
+    if not context.settings.search_url:
         raise MeridianError("no search provider is configured", "The user can set search_url under [worker].")
-    url = bench.settings.search_url.rstrip("/").removesuffix("/search") + "/search"
+    url = context.settings.search_url.rstrip("/").removesuffix("/search") + "/search"
     try:
         response = httpx.get(url, params={"q": query, "format": "json"}, timeout=_SECONDS, follow_redirects=True)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -43,12 +43,12 @@ def web_search(bench: Bench, query: str) -> str:
 
 
 @tool("read", cues=r"https?://|\b(web|online|internet)\b")
-def web_fetch(bench: Bench, url: str) -> str:
+def web_fetch(context: ToolContext, url: str) -> str:
     """Fetch a web page as text."""
     try:
         address = httpx.URL(url)
         for _ in range(_MOST_REDIRECTS + 1):
-            response, body = _get(address, bench.settings.private_hosts)
+            response, body = _get(address, context.settings.private_hosts)
             if not response.has_redirect_location:
                 return quote(_as_text(response, body))
             address = address.join(response.headers["location"])
@@ -70,7 +70,10 @@ def may_reach(host: str, address: str, allowed: Sequence[str]) -> bool:
 
 
 def _get(url: httpx.URL, allowed: Sequence[str]) -> tuple[httpx.Response, bytes]:
-    """Connects to the very address that was checked, so that a second DNS answer cannot lead elsewhere."""
+    """Fetch one address.
+
+    It connects to the very IP address that was checked, so a second DNS answer cannot divert it.
+    """
     if url.scheme not in ("http", "https") or not url.host:
         raise MeridianError(f"{one_line(str(url))} is not a web address", "Give one that starts with https://.")
     host = url.raw_host.decode()
@@ -113,16 +116,22 @@ class _Page(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []
-        self._hidden = 0
+        self._hidden_depth = 0
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._hidden += tag in self._HIDDEN
-        self.parts.append("\n" if self._BLOCKS.fullmatch(tag) else " " if tag in ("td", "th") else "")
+        if tag in self._HIDDEN:
+            self._hidden_depth += 1
+        if self._BLOCKS.fullmatch(tag):
+            self.parts.append("\n")
+        elif tag in ("td", "th"):
+            self.parts.append(" ")
 
     def handle_endtag(self, tag: str) -> None:
-        self._hidden = max(0, self._hidden - (tag in self._HIDDEN))
-        self.parts.append("\n" if self._BLOCKS.fullmatch(tag) else "")
+        if tag in self._HIDDEN and self._hidden_depth:
+            self._hidden_depth -= 1
+        if self._BLOCKS.fullmatch(tag):
+            self.parts.append("\n")
 
     def handle_data(self, data: str) -> None:
-        if not self._hidden:
+        if not self._hidden_depth:
             self.parts.append(data)

@@ -1,4 +1,4 @@
-"""Mend what weak models do to a Python file: leave half of it out, append a demonstration, or write wrong tests."""
+"""Repair what weak models do to a Python file: leave half of it out, append a demonstration, or write wrong tests."""
 
 import ast
 import re
@@ -12,6 +12,8 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class _Statement(NamedTuple):
+    """A top-level statement, with its range of lines counted from 0."""
+
     name: str
     """What it defines; empty if nothing."""
     start: int
@@ -30,11 +32,12 @@ def graft(original: str, written: str, task: str) -> str | None:
     if not replaced:
         return None
     needed = set(re.findall(r"\w+", " ".join([task, *(by_name[each.name].text for each in replaced)])))
-    added = [each for each in new if each.name in needed - {each.name for each in old}]
+    missing = needed - {each.name for each in old}
+    added = [each for each in new if each.name in missing]
     lines = source.lines(original)
     for each in reversed(replaced):
         before = "".join(f"{extra.text}\n\n\n" for extra in added) if each is replaced[0] else ""
-        ending = "\n" * lines[each.end - 1].endswith("\n")
+        ending = "\n" if lines[each.end - 1].endswith("\n") else ""
         lines[each.start : each.end] = [before + by_name[each.name].text + ending]
     return "".join(lines)
 
@@ -47,7 +50,8 @@ def without_demonstration(original: str, written: str) -> str:
     kept = list(dropwhile(lambda node: ast.unparse(node).startswith("print("), reversed(tree.body)))
     if not kept or len(kept) == len(tree.body):
         return written
-    return "".join(source.lines(written)[: kept[0].end_lineno]).rstrip("\n") + "\n" * original.endswith("\n")
+    ending = "\n" if original.endswith("\n") else ""
+    return "".join(source.lines(written)[: kept[0].end_lineno]).rstrip("\n") + ending
 
 
 def changes_code(original: str, written: str) -> bool:
@@ -60,15 +64,22 @@ def changes_code(original: str, written: str) -> bool:
 
 
 def without_tests(text: str, names: Collection[str]) -> str | None:
-    """None if that would remove nothing, leave no test, or leave a class empty."""
-    tree, lines = _parsed(text), source.lines(text)
-    functions = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)] if tree else []
-    tests = sorted((node for node in functions if node.name.startswith("test")), key=lambda node: -node.lineno)
+    """The text without the named tests; None if that would remove nothing, leave no test, or leave a class empty."""
+    tree = _parsed(text)
+    if tree is None:
+        return None
+    tests = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and node.name.startswith("test")]
     failing = [node for node in tests if node.name in names]
-    for node in failing:
+    if not 0 < len(failing) < len(tests):
+        return None
+    lines = source.lines(text)
+    for node in sorted(failing, key=lambda node: node.lineno, reverse=True):
         start = _first_line(node)
-        del lines[start - (start > 0 and lines[start - 1].isspace()) : node.end_lineno]
-    return "".join(lines) if 0 < len(failing) < len(tests) and _parsed("".join(lines)) else None
+        if start > 0 and lines[start - 1].isspace():
+            start -= 1
+        del lines[start : node.end_lineno]
+    rest = "".join(lines)
+    return rest if _parsed(rest) else None
 
 
 def _parsed(text: str) -> ast.Module | None:
@@ -79,13 +90,20 @@ def _parsed(text: str) -> ast.Module | None:
 
 
 def _first_line(node: ast.stmt) -> int:
+    """The index of a statement's first line, its decorators included."""
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) - 1
 
 
 def _statements(text: str) -> list[_Statement]:
-    tree, lines = _parsed(text), source.lines(text)
-    spans = [(node, _first_line(node), node.end_lineno or 0) for node in tree.body] if tree else []
-    return [_Statement(_name(node), start, end, "".join(lines[start:end]).rstrip("\n")) for node, start, end in spans]
+    tree = _parsed(text)
+    if tree is None:
+        return []
+    lines = source.lines(text)
+    statements: list[_Statement] = []
+    for node in tree.body:
+        start, end = _first_line(node), node.end_lineno or 0
+        statements.append(_Statement(_name(node), start, end, "".join(lines[start:end]).rstrip("\n")))
+    return statements
 
 
 def _name(node: ast.stmt) -> str:

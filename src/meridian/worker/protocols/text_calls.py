@@ -16,7 +16,9 @@ _ARGUMENT = r"<(?P<tag>parameter)(?:=|\s+name=)[\"']?(?P<name>\w++)[^<>]*+>|<(?P
 _ANY_TAG = re.compile(r"</?\w")
 
 
-class Written(NamedTuple):
+class TextCall(NamedTuple):
+    """A call, and the offset in the reply at which it starts."""
+
     start: int
     name: str
     arguments: Json
@@ -29,8 +31,11 @@ class _Element(NamedTuple):
     body: str
 
 
-def calls(text: str, tools: Collection[str]) -> list[Written]:
-    """A report may hold JSON or XML of its own, so only a known tool's name, or a call's tags, make a call."""
+def calls(text: str, tools: Collection[str]) -> list[TextCall]:
+    """The calls in a reply's text.
+
+    A report may hold JSON or XML of its own, so only a known tool's name, or a call's tags, make a call.
+    """
     is_marked = "<tool_call>" in text or "[TOOL_CALLS]" in text
     in_json = [call for call in _json_calls(text) if is_marked or call.name in tools]
     in_xml = list(_xml_calls(text, tools))
@@ -41,13 +46,14 @@ def calls(text: str, tools: Collection[str]) -> list[Written]:
 
 
 def looks_like_a_call(text: str, tools: Collection[str]) -> bool:
+    """Whether the model seems to have meant a call, in a text in which `calls` found none."""
     names = "|".join(map(re.escape, tools))
     keys = "|".join(_NAME_KEYS)
     pattern = rf"<tool_call>|<function=|<invoke name=|^[ \t]*<({names})>|[\"']({keys})[\"']\s*:\s*[\"']({names})[\"']"
     return bool(re.search(pattern, text, re.M) or re.fullmatch(rf"[\s`]*({names})\(.*\)[\s`]*", text, re.S))
 
 
-def _json_calls(text: str) -> Iterator[Written]:
+def _json_calls(text: str) -> Iterator[TextCall]:
     decoder, position = json.JSONDecoder(strict=False), 0
     for _ in range(_MOST_OPENINGS):
         if not (opening := re.compile(r'\{\s*"').search(text, position)):
@@ -57,26 +63,29 @@ def _json_calls(text: str) -> Iterator[Written]:
         except (ValueError, RecursionError):
             value, end = None, 0
         call = _as_call(opening.start(), as_object(value))
-        position = end if call else opening.end()
         if call:
             yield call
+            position = end
+        else:
+            position = opening.end()
 
 
-def _as_call(start: int, value: Json) -> Written | None:
+def _as_call(start: int, value: Json) -> TextCall | None:
+    """The call that an object describes, with its arguments nested or beside its name; None if it has no name."""
     key = next((key for key in _NAME_KEYS if as_text(value.get(key))), None)
     if key is None:
         return None
     flat = {name: item for name, item in value.items() if name not in (key, "thought")}
     nested = next((value[each] for each in _ARGUMENT_KEYS if each in value), flat)
-    return Written(start, value[key], parse_object(nested) if isinstance(nested, str) else as_object(nested))
+    return TextCall(start, value[key], parse_object(nested) if isinstance(nested, str) else as_object(nested))
 
 
-def _xml_calls(text: str, tools: Collection[str]) -> Iterator[Written]:
+def _xml_calls(text: str, tools: Collection[str]) -> Iterator[TextCall]:
     plain = "|".join([*map(re.escape, tools), r"tool_call(?=>\s*<name>)"])
     for start, _, name, body in _elements(text, rf"{_TAGGED}|<(?P<plain>{plain})>"):
         arguments = _xml_arguments(body)
         if name != "tool_call":
-            yield Written(start, name, arguments)
+            yield TextCall(start, name, arguments)
         elif call := _as_call(start, arguments):
             inner = as_text(arguments.get("arguments"))
             yield call._replace(arguments=_xml_arguments(inner)) if inner else call
@@ -90,12 +99,19 @@ def _xml_arguments(body: str) -> Json:
     # A stray tag between the arguments means that it is unclear where one of them ends.
     if any(_ANY_TAG.search(body, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True)):
         return {}
-    # The line breaks next to the tags are layout, except that a file's content keeps its last one.
-    return {name: value.removeprefix("\n").removesuffix("\n" * (name != "content")) for _, _, name, value in elements}
+    arguments: Json = {}
+    for element in elements:
+        # The line breaks next to the tags are layout, except that a file's content keeps its last one.
+        value = element.body.removeprefix("\n")
+        arguments[element.name] = value if element.name == "content" else value.removesuffix("\n")
+    return arguments
 
 
 def _elements(text: str, opening: str) -> Iterator[_Element]:
-    """Only the outermost: what lies inside one is its value, and never a call or an argument."""
+    """Yield the outermost elements whose opening tag matches.
+
+    What lies inside one is its value, whatever it looks like.
+    """
     unclosed: dict[str, list[re.Match[str]]] = defaultdict(list)
     pairs: list[tuple[re.Match[str], re.Match[str]]] = []
     for tag in re.finditer(rf"{opening}|</(?P<closed>[\w-]+)>", text):

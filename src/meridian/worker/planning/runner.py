@@ -5,23 +5,26 @@ from typing import NamedTuple
 
 from meridian.text import quote
 from meridian.worker.planning import planners
-from meridian.worker.planning.plan import Phase, Plan
+from meridian.worker.planning.plan import Phase, TaskPlan
 from meridian.worker.stop import Stuck
 
 
-class Follower(NamedTuple):
-    plan: Plan
+class PlanRunner(NamedTuple):
+    """Has the agent work on each phase of a plan in turn."""
+
+    plan: TaskPlan
     task: str
     ask: planners.Ask
     work: Callable[[str, str], str]
-    """Takes the order for the model and the phase's goal; returns its report."""
-    publish: Callable[[Plan], None]
+    """Takes the instruction for the model and the phase's goal; returns its report."""
+    publish: Callable[[TaskPlan], None]
 
     def run(self) -> str:
+        """Do every unfinished phase, and return the report on the whole task."""
         while phase := self.plan.current:
             self._begin(phase)
             try:
-                phase.report = self.work(self._order(phase), phase.text)
+                phase.report = self.work(self._instruction(phase), phase.text)
             except Stuck as stuck:
                 self._recover(phase, stuck)
             else:
@@ -37,21 +40,26 @@ class Follower(NamedTuple):
             phase.steps = planners.steps_for(phase, self.plan, self.task, self.ask)
         self.publish(self.plan)
 
-    def _order(self, phase: Phase) -> str:
+    def _instruction(self, phase: Phase) -> str:
         number = self.plan.phases.index(phase) + 1
         is_last = number == len(self.plan.phases) and self.plan.planner != "rules"
-        order = f"Do only part {number} now, then report on {'the whole task' if is_last else 'it'}."
+        instruction = f"Do only part {number} now, then report on {'the whole task' if is_last else 'it'}."
         failure = f"\nThe last try at it failed:\n{quote(phase.failure)}" if phase.failure else ""
-        return f"The plan:\n{self.plan.outline()}\n{order}{failure}"
+        return f"The plan:\n{self.plan.outline()}\n{instruction}{failure}"
 
     def _recover(self, phase: Phase, stuck: Stuck) -> None:
-        was_retry, phase.failure, phase.status = bool(phase.failure), stuck.cause, "failed"
+        """After a phase's first failure, leave it to be retried. After its second, plan anew or raise Stuck."""
+        was_retry = bool(phase.failure)
+        phase.failure = stuck.cause
+        phase.status = "failed"
         if not was_retry:
             return
-        plan, may_replan = self.plan, self.plan.planner != "rules" and not self.plan.replanned
+        plan = self.plan
+        may_replan = plan.planner != "rules" and not plan.replanned
         finished = [each for each in plan.phases if each.status == "completed"]
         if may_replan and (steps := planners.another_way(phase, plan, self.task, self.ask)):
-            plan.phases, plan.replanned = [*finished, *map(Phase, steps)], True
+            plan.phases = finished + [Phase(step) for step in steps]
+            plan.replanned = True
             return
         self.publish(plan)
         cause = f"part {len(finished) + 1} of the plan ({phase.text}) failed twice: {stuck.cause}"

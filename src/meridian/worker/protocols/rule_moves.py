@@ -1,4 +1,4 @@
-"""Moves that rules make for the smallest models, which choose worse.
+"""Moves that rules make in place of the smallest models, which would choose worse.
 
 The commands that such a model makes up to test its work mostly fail, and then lead it to undo that work.
 """
@@ -8,11 +8,10 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from meridian.process.programs import which
-from meridian.worker.protocols import mend, menu
+from meridian.worker.protocols import menu, repair
 from meridian.worker.protocols.dialects import Move, new_call
 from meridian.worker.stop import GAVE_UP
 from meridian.worker.task import Task
-from meridian.worker.tools.diagnostics import NOW_HAS
 from meridian.worker.transcript import Action
 
 _FAILED_TEST = re.compile(r"^(?:FAIL: |ERROR: |FAILED \S+::)(test\w*)", re.M)
@@ -21,7 +20,11 @@ _FAILED_TEST = re.compile(r"^(?:FAIL: |ERROR: |FAILED \S+::)(test\w*)", re.M)
 def obvious_move(
     task: Task, done: Sequence[Action], files: Sequence[str], text_of: Callable[[str], str]
 ) -> Move | None:
-    """Start on the one file that is meant, and stop once the files named are changed and sound."""
+    """The next move if it is obvious, else None.
+
+    It is obvious to start on the one file that is meant, and to stop once the named files are changed and have no
+    problems.
+    """
     if task.kind == "other":
         return None
     possible = menu.targets(task, [], files) or []
@@ -32,33 +35,35 @@ def obvious_move(
         return _call("write_file", path=named[0]) if is_clear else None
     changes = [action for action in done if action.changed]
     changed = list(dict.fromkeys(action.changed for action in changes))
-    if not changes or set(named) - set(changed) or NOW_HAS in (changes[-1].result or ""):
+    if not changes or set(named) - set(changed) or changes[-1].has_problems:
         return None
     if task.kind == "test_gen" and len(changed) == 1 and _is_new_python(changes[0]):
-        return _vet_tests(changed[0], text_of(changed[0]), done)
+        return _check_new_tests(changed[0], text_of(changed[0]), done)
     if not done[-1].changed or task.asks_for_a_run:
         return None
     return Move(f"Changed {', '.join(changed)}. The worker ran no test on the change.")
 
 
 def reading_for(task: Task, done: Sequence[Action], files: Sequence[str]) -> Move | None:
-    """The next file that a question names."""
+    """A move that reads the next file that a question names, or None if all are read."""
     read = {action.arguments.get("path") for action in done}
     unread = (name for name in menu.named_paths(task, files) if name in files and name not in read)
     return next((_call("read_file", path=name) for name in unread), None)
 
 
-def _vet_tests(path: str, text: str, done: Sequence[Action]) -> Move | None:
+def _check_new_tests(path: str, text: str, done: Sequence[Action]) -> Move | None:
     """Run new tests and drop those that fail, which is far more often their fault than the code's."""
-    last, runner = done[-1], "unittest" if "TestCase" in text else "pytest -q --tb=no"
-    command = f"{'python' if which('python') else 'python3'} -m {runner} {shlex.quote(path)}"
+    last = done[-1]
+    python = "python" if which("python") else "python3"
+    runner = "unittest" if "TestCase" in text else "pytest -q --tb=no"
+    command = f"{python} -m {runner} {shlex.quote(path)}"
     if last.changed:
         return _call("run_command", command=command)
     if last.arguments.get("command") != command:
         return None
     failing = _FAILED_TEST.findall(last.result or "")
     if failing:
-        rest = mend.without_tests(text, failing)
+        rest = repair.without_tests(text, failing)
         if not rest:
             return Move(f"{GAVE_UP} the tests written in {path} fail ({', '.join(failing)}), and none would be left.")
         return _call("write_file", path=path, content=rest)
@@ -70,7 +75,7 @@ def _vet_tests(path: str, text: str, done: Sequence[Action]) -> Move | None:
 
 
 def _is_new_python(change: Action) -> bool:
-    return change.changed.endswith(".py") and (change.result or "").startswith("Created")
+    return change.changed.endswith(".py") and change.created
 
 
 def _call(tool: str, **arguments: str) -> Move:

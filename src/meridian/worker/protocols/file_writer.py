@@ -1,4 +1,7 @@
-"""Write a file from a fresh prompt that holds only the task and the file. Weak models do far better so."""
+"""Have the model write a file from a fresh prompt that holds only the task and the file.
+
+Weak models do far better at that than at writing within the conversation.
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,9 +10,9 @@ from typing import NamedTuple
 from meridian.llm.types import Message, Request, ToolCall
 from meridian.text import cut_middle, quote
 from meridian.worker import task as tasks
-from meridian.worker.caller import Caller
 from meridian.worker.context.zones import characters
-from meridian.worker.protocols import mend
+from meridian.worker.model_client import ModelClient
+from meridian.worker.protocols import repair
 from meridian.worker.protocols.dialects import new_call
 from meridian.worker.stop import Stop, Stuck
 from meridian.worker.tools import diagnostics, source
@@ -21,7 +24,9 @@ _DEFINITION = re.compile(r"^[ \t]*(?:export |pub |async )*(?:def|class|function|
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rb": "ruby", "rs": "rust", "md": "markdown"}
 
 
-class Job(NamedTuple):
+class WriteRequest(NamedTuple):
+    """What the model is told in order to write one file."""
+
     task: str
     path: str
     text: str
@@ -30,27 +35,31 @@ class Job(NamedTuple):
     failure: str
     """The output of the latest command, if it failed."""
     is_revision: bool
-    """The model has changed the file already, so failing to better it is no reason to stop."""
+    """Whether the model has changed the file already. If so, failing to improve it is no reason to stop."""
 
 
-def write(caller: Caller, job: Job) -> ToolCall:
-    """The call that makes the change. An attempt that rules can tell is wrong is tried again, and never written."""
-    room = characters(caller.context)
-    part = _part(job.text, job.task, min(room // 4, _LONGEST_PART))
+def write(client: ModelClient, job: WriteRequest) -> ToolCall:
+    """Get the new content, and return the call that stores it.
+
+    An attempt that rules can tell is wrong is tried again, and never written.
+    """
+    room = characters(client.context)
+    part = _relevant_part(job.text, job.task, min(room // 4, _LONGEST_PART))
     problem = ""
     for temperature in _TEMPERATURES:
-        caller.channel.notice(f"Writing {job.path} again: {problem}" if problem else f"Writing {job.path}.")
+        client.channel.notice(f"Writing {job.path} again: {problem}" if problem else f"Writing {job.path}.")
         prompt = _prompt(job, part, problem, room // 6)
         request = Request(
             [Message("system", _ROLE), Message("user", prompt)],
             max_tokens=len(part) // 2 + 700,
             temperature=temperature,
         )
-        if caller.model.count(request) > caller.prompt_limit:
+        if client.model.count(request) > client.prompt_limit:
             raise Stop("harness_error", f"{job.path} and the task do not fit in the context", "Raise --budget.")
-        code = _code(caller.reply(request, enough=lambda text: _code(text, part)).text, part)
-        code = code and _mended(job, part, code)
-        problem = _problem(job, part, code)
+        code = _code_block(client.reply(request, is_complete=lambda text: _code_block(text, part)).text, part)
+        if code:
+            code = _repaired(job, part, code)
+        problem = _why_rejected(job, part, code)
         if code and not problem:
             if part == job.text:
                 return new_call("write_file", {"path": job.path, "content": code})
@@ -60,8 +69,8 @@ def write(caller: Caller, job: Job) -> ToolCall:
     raise Stuck("stalled", f"the model could not write {job.path}: {problem}", "Try a stronger model.")
 
 
-def _prompt(job: Job, part: str, problem: str, room: int) -> str:
-    """The file itself is fenced and not quoted, because the model must copy most of it exactly."""
+def _prompt(job: WriteRequest, part: str, problem: str, room: int) -> str:
+    """The prompt for one attempt. The file is fenced and not quoted, because the model must copy most of it exactly."""
     each = room // max(len(job.related), 1)
     sections = [f"{name}, for reference:\n{quote(cut_middle(text, each))}" for name, text in job.related.items()]
     what = job.path if part == job.text else f"part of {job.path}"
@@ -79,10 +88,11 @@ def _prompt(job: Job, part: str, problem: str, room: int) -> str:
 
 
 def _fence(text: str) -> str:
+    """A code fence that is longer than any in the text."""
     return "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
 
 
-def _code(reply: str, original: str) -> str | None:
+def _code_block(reply: str, original: str) -> str | None:
     """The first whole code block, ending as the original does."""
     match = re.search(rf"^({_fence(original)}`*)[^\n`]*\n(.*?)^\1", reply, re.M | re.S)
     if not match:
@@ -90,48 +100,51 @@ def _code(reply: str, original: str) -> str | None:
     return match[2].strip("\n") + (original[len(original.rstrip("\n")) :] if original else "\n")
 
 
-def _mended(job: Job, part: str, code: str) -> str:
+def _repaired(job: WriteRequest, part: str, code: str) -> str:
     if not (part and job.path.endswith(".py")):
         return code
-    if _lost(job, part, code):
-        return mend.graft(part, code, job.task) or code
-    return code if "print" in job.task.lower() else mend.without_demonstration(part, code)
+    if _lost_definitions(job, part, code):
+        return repair.graft(part, code, job.task) or code
+    return code if "print" in job.task.lower() else repair.without_demonstration(part, code)
 
 
-def _problem(job: Job, part: str, code: str | None) -> str:
+def _why_rejected(job: WriteRequest, part: str, code: str | None) -> str:
+    """What is wrong with an attempt, as the model is told; empty if nothing is."""
     if not (code and code.strip()):
         return "it had no complete code block."
     if code.strip() == part.strip():
         return "it changed nothing."
-    if lost := _lost(job, part, code):
+    if lost := _lost_definitions(job, part, code):
         return f"it left out {', '.join(sorted(lost))}."
-    if job.path.endswith(".py") and tasks.read(job.task).only_documents and mend.changes_code(part, code):
+    if job.path.endswith(".py") and tasks.read(job.task).is_documentation_only and repair.changes_code(part, code):
         return "it changed the code. Keep every line of code as it is."
     before = diagnostics.problems(job.path, job.text) if job.text else []
     after = diagnostics.problems(job.path, job.text.replace(part, code, 1))
     return "; ".join(after) if len(after) > len(before) else ""
 
 
-def _lost(job: Job, part: str, code: str) -> set[str]:
+def _lost_definitions(job: WriteRequest, part: str, code: str) -> set[str]:
     """The definitions that are gone, apart from those that the task may mean to rename or remove."""
     lost = set(_DEFINITION.findall(part)) - set(_DEFINITION.findall(code))
     may_remove = tasks.read(job.task).kind in ("refactor", "feature", "other")
     return lost - set(re.findall(r"\w+", job.task)) if may_remove else lost
 
 
-def _part(text: str, task: str, room: int) -> str:
+def _relevant_part(text: str, task: str, room: int) -> str:
     """All of a small file; of a large one, the definitions around the one that best matches the task."""
     if len(text) <= room:
         return text
     lines = source.lines(text)
-    starts = [at for at in range(len(lines)) if at == 0 or (_DEFINITION.match(lines[at]) or not lines[at - 1].strip())]
+    # A block starts at a definition or after a blank line.
+    starts = [at for at in range(len(lines)) if at == 0 or _DEFINITION.match(lines[at]) or not lines[at - 1].strip()]
     blocks = ["".join(lines[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True)]
     wanted, named = tasks.words(task), set(re.findall(r"\w+", task))
     rarity = {word: 1 / max(sum(word in block.lower() for block in blocks), 1) for word in wanted}
 
     def relevance(at: int) -> float:
-        defines = not named.isdisjoint(_DEFINITION.findall(blocks[at]))
-        return 2 * defines + sum(rarity[word] for word in wanted & tasks.words(blocks[at]))
+        score = sum(rarity[word] for word in wanted & tasks.words(blocks[at]))
+        defines_a_named_thing = not named.isdisjoint(_DEFINITION.findall(blocks[at]))
+        return score + 2 if defines_a_named_thing else score
 
     best = max(range(len(blocks)), key=relevance)
     part = blocks[best]
@@ -139,4 +152,7 @@ def _part(text: str, task: str, room: int) -> str:
         if len(part + block) > room or _DEFINITION.match(block):
             break
         part += block
-    return part if len(part) <= room else part[: part.rfind("\n", 0, room) + 1 or room]
+    if len(part) <= room:
+        return part
+    end_of_last_line = part.rfind("\n", 0, room) + 1
+    return part[: end_of_last_line or room]
