@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from meridian.llm import tokens, turn
+from meridian.llm import residency, tokens
 from meridian.llm.types import Message, ModelError, Request, ToolCall, ToolSpec
 from support import REPOSITORY, eventually, models
 
@@ -116,14 +116,14 @@ def test_a_truncated_file_is_named(use, tmp_path):
 
 
 def test_a_second_user_waits_until_the_idle_holder_gives_way(use, tiny, notices, monkeypatch):
-    monkeypatch.setattr(turn, "PATIENCE", 1000)
+    monkeypatch.setattr(residency, "IDLE_SECONDS", 1000)
     holder, second = use(tiny), []
     (first_runtime,) = runtimes()
     waiter = threading.Thread(target=lambda: second.append(use(tiny)), daemon=True)
     waiter.start()
     eventually(lambda: any("Waiting" in notice for notice in notices))
     assert runtimes() == [first_runtime]
-    monkeypatch.setattr(turn, "PATIENCE", 0)
+    monkeypatch.setattr(residency, "IDLE_SECONDS", 0)
     waiter.join()
     assert not first_runtime.is_running()
     assert holder.count(FRANCE) == 37 and len(runtimes()) == 1

@@ -31,7 +31,7 @@ def checkpoint():
 
 
 def first_layer(model):
-    with model.turn.use() as engine:
+    with model.resident.use() as engine:
         return engine.layers[0]
 
 
@@ -74,7 +74,7 @@ def test_a_template_with_tools_makes_calls_native(use, tool_checkpoint):
     model, request = use(f"mlx:{tool_checkpoint}"), FRANCE._replace(tools=[READ])
     assert model.protocol == "native" and model.count(request) > model.count(FRANCE) + 20
     written = 'Look.\n<tool_call>{"name": "read_file", "arguments": {"path": "a"}}</tool_call><tool_call>{</tool_call>'
-    with model.turn.use() as engine:
+    with model.resident.use() as engine:
         reply = mlx.with_calls(Reply(written), engine.tokenizer, request)
     assert (reply.text, reply.tool_calls[0][1:]) == ("Look.\n<tool_call>{</tool_call>", ("read_file", '{"path": "a"}'))
 

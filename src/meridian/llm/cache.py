@@ -30,14 +30,19 @@ def folder_for(source: Path | str, variant: str) -> Path:
 
 
 def has(folder: Path) -> bool:
+    """Whether the folder holds a model's weights."""
     return any(folder.glob("*.gguf")) or any(folder.glob("*.safetensors"))
 
 
 def provide(folder: Path, fill: Callable[[Path], None], notify: Notify) -> Path:
-    """The folder, which `fill` makes if it is not there yet. `fill` may find what an interrupted try had finished."""
+    """Return a model's folder, first having `fill` make it if it is not there yet.
+
+    `fill` works in a hidden folder, where it may find what an interrupted attempt had finished.
+    """
     if has(folder):
         return folder
-    lock, partial = (folder.with_name(f".{folder.name}.{ending}") for ending in ("lock", "partial"))
+    lock = folder.with_name(f".{folder.name}.lock")
+    partial = folder.with_name(f".{folder.name}.partial")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         if locks.is_held(lock):
@@ -60,16 +65,17 @@ def require_space(size: float) -> None:
     if (free := shutil.disk_usage(root()).free) < size:
         raise Unobtainable(
             "other",
-            f"the model needs {in_words(size)} in {root()}, where {in_words(free)} is free",
+            f"the model needs {format_size(size)} in {root()}, where {format_size(free)} is free",
             "Free some space, or name another folder in MERIDIAN_MODEL_CACHE.",
         )
 
 
-def in_words(size: float) -> str:
+def format_size(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= GB else f"{size / 1e6:.0f} MB"
 
 
 def _publish(partial: Path, folder: Path) -> None:
+    """Give a finished folder its real name, once its files are on disk. Its subfolders were scratch space."""
     for path in partial.iterdir():
         if path.is_dir():
             shutil.rmtree(path)

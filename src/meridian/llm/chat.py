@@ -11,18 +11,21 @@ from meridian.llm.types import Message, ModelError, OnText, Reply, Request, Tool
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 
 _CALL_EXTRAS = "tool_call_extras"
-_OBJECT = re.compile(r"\s*(?=\{)")
+_OBJECT_START = re.compile(r"\s*(?=\{)")
 # How Mistral, OpenRouter, DeepSeek and vLLM say that they broke off.
 _UNFINISHED = ("", "error", "insufficient_system_resource", "aborted", "abort")
 
 
 def body(model: str, request: Request) -> Json:
-    schema = request.schema and {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.schema}}
+    """The JSON body of a streaming request."""
+    response_format = request.schema
+    if request.schema:
+        response_format = {"type": "json_schema", "json_schema": {"name": "reply", "schema": request.schema}}
     fields = {
         "model": model,
         "messages": [_message(message) for message in request.messages],
         "tools": tools(request) or None,
-        "response_format": schema,
+        "response_format": response_format,
         "max_tokens": request.max_tokens,
         "temperature": request.temperature,
         "reasoning_effort": request.effort,
@@ -37,7 +40,7 @@ def tools(request: Request) -> list[Json]:
 
 
 def without_tools(request: Request) -> Request:
-    """For a chat template that knows no tools, and would silently drop them and the calls made so far."""
+    """The request with past calls and results as plain text, for a chat template that would silently drop them."""
     if request.tools:
         raise ModelError("unsupported", "this model has no native tool calls", "Run `meridian models probe` on it.")
     return request._replace(messages=[_as_plain_text(message) for message in request.messages])
@@ -50,7 +53,10 @@ def _as_plain_text(message: Message) -> Message:
 
 
 def template_switches(effort: Effort | None) -> Json:
-    """Effort as chat templates know it: some have three levels, others only think or do not."""
+    """The variables that set the effort in a chat template.
+
+    Some templates have three levels, others only on and off.
+    """
     level = effort if effort in ("low", "medium") else "high"
     return {"reasoning_effort": level, "enable_thinking": effort != "low"} if effort else {}
 
@@ -86,18 +92,20 @@ def _call(call: ToolCall) -> Json:
 
 def read(chunks: Iterable[Json], on_text: OnText | None) -> Reply | None:
     """The reply in a stream of chunks, or None if the stream stops before the reply does."""
-    turn = _Turn(on_text)
+    reader = _ReplyReader(on_text)
     for chunk in chunks:
-        turn.add(chunk)
-        if turn.draft.aborted or chunk.get("done"):
-            turn.finish = turn.finish or "stop"
+        reader.add(chunk)
+        if reader.draft.aborted or chunk.get("done"):
+            reader.finish = reader.finish or "stop"
             break
-    if turn.finish == "content_filter":
+    if reader.finish == "content_filter":
         raise ModelError("filtered", "the provider's content filter stopped the reply", REWORD)
-    return None if turn.finish in _UNFINISHED else turn.reply()
+    return None if reader.finish in _UNFINISHED else reader.reply()
 
 
-class _Turn:
+class _ReplyReader:
+    """Puts a reply together from the chunks of a stream."""
+
     def __init__(self, on_text: OnText | None) -> None:
         self.draft = Draft(on_text)
         self.finish = ""
@@ -110,7 +118,10 @@ class _Turn:
             self.usage = _usage(usage)
         for choice in as_objects(chunk.get("choices"))[:1]:
             whole = as_object(choice.get("message"))
-            self.finish = as_text(choice.get("finish_reason")) or self.finish or "stop" * bool(whole)
+            if finish := as_text(choice.get("finish_reason")):
+                self.finish = finish
+            elif whole and not self.finish:
+                self.finish = "stop"
             delta = as_object(choice.get("delta")) or whole
             self._add_thinking(delta)
             self._add_content(delta.get("content") or delta.get("refusal"))
@@ -120,11 +131,11 @@ class _Turn:
     def reply(self) -> Reply:
         calls: dict[str, ToolCall] = {}
         for call in self.calls:
-            for arguments in _each_object("".join(call["arguments"])):
-                name = call["id"] if call["id"] and call["id"] not in calls else new_call_id()
-                calls[name] = ToolCall(name, call["name"], arguments)
+            for arguments in _split_arguments("".join(call["arguments"])):
+                call_id = call["id"] if call["id"] and call["id"] not in calls else new_call_id()
+                calls[call_id] = ToolCall(call_id, call["name"], arguments)
                 if extra := call.pop("extra_content", None):
-                    self.echo.setdefault(_CALL_EXTRAS, {})[name] = {"extra_content": extra}
+                    self.echo.setdefault(_CALL_EXTRAS, {})[call_id] = {"extra_content": extra}
         if "reasoning_content" in self.echo:
             self.echo["reasoning_content"] = self.draft.thinking
         finish = "length" if self.finish in ("length", "model_length") else "stop"
@@ -146,27 +157,31 @@ class _Turn:
                 _add_block(self.echo.setdefault(field, []), part)
 
     def _add_call(self, part: Json, *, is_whole: bool) -> None:
-        function, index, given = as_object(part.get("function")), part.get("index"), as_text(part.get("id"))
+        function, index, given_id = as_object(part.get("function")), part.get("index"), as_text(part.get("id"))
         name, arguments = as_text(function.get("name")), function.get("arguments")
-        call = next((call for call in reversed(self.calls) if call["index"] == index), None)
+        call: Json | None = next((call for call in reversed(self.calls) if call["index"] == index), None)
         # Some servers give every call the same index, or none: then a new name or id begins the next call.
-        is_next = call and name and call["name"] and (name != call["name"] or given not in ("", call["id"]))
+        is_next = call and name and call["name"] and (name != call["name"] or given_id not in ("", call["id"]))
         if call is None or is_whole or is_next:
-            self.calls.append(call := {"index": index, "id": given, "name": "", "arguments": []})
+            call = {"index": index, "id": given_id, "name": "", "arguments": []}
+            self.calls.append(call)
         call["name"] = call["name"] or name
         call["arguments"].append(json.dumps(arguments) if isinstance(arguments, dict) else as_text(arguments))
-        self.draft.pass_on(call["arguments"][-1])
+        self.draft.add_call_text(call["arguments"][-1])
         if extra := part.get("extra_content"):  # Gemini's thought signature.
             call["extra_content"] = extra
 
 
-def _each_object(arguments: str) -> list[str]:
-    """Calls of one tool that share their id and index arrive as objects back to back.
+def _split_arguments(arguments: str) -> list[str]:
+    """Split one call's arguments into those of each call that they hold.
 
-    Some servers instead begin with an empty object, or end by repeating the whole: neither is a call of its own.
+    Calls of one tool that share their id and index arrive as objects back to back. Some servers instead begin with an
+    empty object, or end by repeating the whole: neither is a call of its own.
     """
-    decoder, found, end = json.JSONDecoder(strict=False), list[str](), 0
-    while opening := _OBJECT.match(arguments, end):
+    decoder = json.JSONDecoder(strict=False)
+    found: list[str] = []
+    end = 0
+    while opening := _OBJECT_START.match(arguments, end):
         try:
             _, end = decoder.raw_decode(arguments, opening.end())
         except (ValueError, RecursionError):
@@ -174,14 +189,15 @@ def _each_object(arguments: str) -> list[str]:
         found.append(arguments[opening.end() : end])
     if arguments[end:].strip():
         return [arguments]
-    return list({repr(parsed): each for each in found if (parsed := parse_object(each))}.values()) or ["{}"]
+    distinct = {repr(parsed): each for each in found if (parsed := parse_object(each))}
+    return list(distinct.values()) or ["{}"]
 
 
 def _add_block(blocks: list[Json], part: Json) -> None:
-    """A block's text comes in pieces, and its signature last."""
+    """Add a piece of a thinking block to the last block, or start a new one. A block's signature comes last."""
     last = blocks[-1] if blocks else {}
-    goes_on = last and all(last.get(key) == part.get(key) for key in ("type", "index"))
-    if not goes_on or last.get("signature") or "data" in part:
+    continues_last = last and all(last.get(key) == part.get(key) for key in ("type", "index"))
+    if not continues_last or last.get("signature") or "data" in part:
         blocks.append(dict(part))
         return
     for key, value in part.items():

@@ -32,6 +32,7 @@ _OPTIONAL_FIELDS = (
 
 
 def endpoint(provider: Provider, path: str, model: str = "") -> str:
+    """The URL of an API path, such as `chat/completions`, on a provider."""
     base, _, query = provider.base_url.partition("?")
     if provider.kind == "azure":
         base = re.sub(r"/openai(/.*)?$", "", base) + "/openai"
@@ -39,7 +40,8 @@ def endpoint(provider: Provider, path: str, model: str = "") -> str:
             deployment = f"/deployments/{quote(model, safe='')}" if model else ""
             return f"{base}{deployment}/{path}?api-version={quote(version, safe='')}"
         return f"{base}/v1/{path}"
-    return f"{base.rstrip('/').removesuffix('/chat/completions')}/{path}{'?' * bool(query)}{query}"
+    url = f"{base.rstrip('/').removesuffix('/chat/completions')}/{path}"
+    return f"{url}?{query}" if query else url
 
 
 def listing(server: Server, name: str) -> Json:
@@ -49,15 +51,19 @@ def listing(server: Server, name: str) -> Json:
         named = [model for model in models if model.get("id") in (name, f"{name}:latest")]
         # A server with a single model mostly answers with it under any name.
         if named or len(models) == 1:
-            return (model := (named or models)[0]) | as_object(model.get("meta"))
+            model = named[0] if named else models[0]
+            return model | as_object(model.get("meta"))
     return {}
 
 
 def stated_context(facts: Json) -> int | None:
+    """The context size in a model's listing, under whichever key its server uses."""
     return next((size for key in _CONTEXT_KEYS if (size := int(as_number(facts.get(key)))) > 0), None)
 
 
 class CompatibleModel:
+    """A `Model` that learns from the server's refusals which fields to leave out."""
+
     def __init__(self, server: Server, name: str, context: int, parameters: int = 0) -> None:
         self.context = context
         self.parameters = parameters
@@ -74,7 +80,7 @@ class CompatibleModel:
             body = self._body(request)
             try:
                 reply = self._server.stream(url, body, lambda response: self._read(response, on_text))
-                return self._tokens.settle(request, reply)
+                return self._tokens.calibrate(request, reply)
             except Refusal as refusal:
                 self.context = min(self.context, refusal.stated_limit or self.context)
                 if not self._adapt(refusal, body):
@@ -93,6 +99,7 @@ class CompatibleModel:
         return reply
 
     def _body(self, request: Request) -> Json:
+        """The request's JSON, adjusted for what this model has refused."""
         effort: str | None = request.effort
         while effort and effort in self._refused:
             effort = _LOWER_EFFORT.get(effort)
@@ -111,22 +118,22 @@ class CompatibleModel:
         return body
 
     def _adapt(self, refusal: Refusal, body: Json) -> bool:
-        """Models differ in the fields that they take, and name the one at fault. True if that taught us something."""
-        said, known = refusal.body.lower(), len(self._refused)
+        """Note the field that a refusal names as its cause. True if that is new, so that another try may succeed."""
+        server_message, known = refusal.body.lower(), len(self._refused)
         if refusal.status not in (400, 422) or refusal.reason not in ("other", "unsupported"):
             return False
         sent = {field for holder in (body, *body["messages"]) for field in holder}
-        if "reasoning_content" in said and re.search("passed back|missing", said):
+        if "reasoning_content" in server_message and re.search("passed back|missing", server_message):
             self._refused.add(_NO_THINKING)
-        elif "verified to stream" in said:
+        elif "verified to stream" in server_message:
             self._refused.update(("stream", "stream_options"))
-        elif named := [field for field in _OPTIONAL_FIELDS if field in sent and field in said]:
+        elif named := [field for field in _OPTIONAL_FIELDS if field in sent and field in server_message]:
             self._refused.update(named)
-        elif (effort := body.get("reasoning_effort")) and re.search("reasoning|thinking|effort", said):
+        elif (effort := body.get("reasoning_effort")) and re.search("reasoning|thinking|effort", server_message):
             self._refused.add(effort)
             lower = _LOWER_EFFORT.get(effort, "its default")
             self._server.notify(f"{self._name} refuses the effort {effort}; using {lower}")
-        elif "reasoning_effort to 'none'" in said and _NO_EFFORT not in self._refused:
+        elif "reasoning_effort to 'none'" in server_message and _NO_EFFORT not in self._refused:
             self._refused.add(_NO_EFFORT)
             self._server.notify(f"{self._name} takes tools here only with reasoning off; see `-- --protocol text`")
         return len(self._refused) > known

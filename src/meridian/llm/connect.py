@@ -11,7 +11,10 @@ from meridian.store.project import Project
 def connect(
     project: Project, model_name: str, *, notify: Notify, budget: int | None = None, vram: float | None = None
 ) -> Model:
-    """`budget` caps the context in tokens; `vram`, in GB, derives it from the model's shape."""
+    """Load or reach the named model.
+
+    `budget` caps the context in tokens; `vram`, in GB, derives it from the model's shape.
+    """
     names.check(project, model_name)
     prefix, name = names.split(project, model_name)
     limits = Limits(budget, vram)

@@ -15,7 +15,7 @@ _ROWS_AT_ONCE = 512
 
 
 def check(folder: Path, name: str) -> None:
-    """Another architecture or tokenizer would convert without complaint, into a model that talks nonsense."""
+    """Refuse a checkpoint of another architecture or tokenizer. It would convert, into a model that talks nonsense."""
     config, tokenizer = (files.read_json(folder / each) for each in ("config.json", "tokenizer.json"))
     steps = [step.get("type") for step in as_objects(as_object(tokenizer.get("pre_tokenizer")).get("pretokenizers"))]
     if config.get("model_type") != "llama" or config.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
@@ -27,6 +27,7 @@ def check(folder: Path, name: str) -> None:
 
 
 def to_gguf(folder: Path, target: Path, report: Callable[[float], None]) -> None:
+    """Convert the checkpoint in `folder`. `report` is told the fraction that is done."""
     try:
         import_module("ml_dtypes")  # Teaches numpy bfloat16.
         gguf, safetensors = import_module("gguf"), import_module("safetensors")
@@ -82,7 +83,7 @@ def _add_vocabulary(gguf: Any, writer: Any, folder: Path, size: int) -> None:
 
 
 def _write(gguf: Any, writer: Any, config: Json, sources: Json, report: Callable[[float], None]) -> None:
-    """All tensors are declared first and then written one by one, so that only one is ever in memory."""
+    """Write the tensors. All are declared first and then written one by one, so that only one is ever in memory."""
     numpy, q8 = import_module("numpy"), gguf.GGMLQuantizationType.Q8_0
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     if not sources:
@@ -108,9 +109,14 @@ def _write(gguf: Any, writer: Any, config: Json, sources: Json, report: Callable
 
 
 def _for_llama_cpp(name: str, tensor: Any, config: Json) -> Any:
-    """Hugging Face rotates the two halves of each head; llama.cpp rotates neighbouring pairs."""
+    """Reorder a query or key tensor's rows, and return any other tensor as it is.
+
+    Hugging Face rotates the two halves of each head; llama.cpp rotates neighbouring pairs.
+    """
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}.get(name.split(".")[-2])
-    return tensor.reshape(heads, 2, -1, *tensor.shape[1:]).swapaxes(1, 2).reshape(tensor.shape) if heads else tensor
+    if not heads:
+        return tensor
+    return tensor.reshape(heads, 2, -1, *tensor.shape[1:]).swapaxes(1, 2).reshape(tensor.shape)
 
 
 def _slices(tensor: Any) -> Iterator[Any]:

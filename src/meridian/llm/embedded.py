@@ -10,8 +10,8 @@ from meridian.config.sections.providers import Entry
 from meridian.llm import chat, gguf_header, machine, names, runtime, shape, tokens, weights
 from meridian.llm.failures import Refusal
 from meridian.llm.providers import Provider
+from meridian.llm.residency import ResidentModel
 from meridian.llm.server import Interrupted, Server
-from meridian.llm.turn import Turn
 from meridian.llm.types import ModelError, Notify, OnText, Reply, Request, ToolProtocol, Usage, no_room
 from meridian.shapes import Json, as_list, as_number, as_object, as_objects
 from meridian.store.project import Project
@@ -27,16 +27,19 @@ class _Loaded(NamedTuple):
 
 
 class EmbeddedModel:
+    """A `Model` that runs in a child process, and is reached over a Unix socket."""
+
     def __init__(self, project: Project, name: str, limits: shape.Limits, notify: Notify) -> None:
-        self._settings = own = settings.read(project, local.Settings)
+        config = settings.read(project, local.Settings)
+        self._settings = config
         self._notify = notify
         source = names.source(project, "local", name)
         self._path = weights.gguf_file(source, limits.vram, notify)
-        form = shape.from_gguf(gguf_header.read(self._path), weights.size(self._path))
-        self.context = limits.context(form, own.context, machine.memory_for_model(), _KV_BITS[own.kv_type])
+        model_shape = shape.from_gguf(gguf_header.read(self._path), weights.size(self._path))
+        self.context = limits.context(model_shape, config.context, machine.memory_for_model(), _KV_BITS[config.kv_type])
         if source is None:
             notify(f"Using {self._path} with a context of {self.context} tokens")
-        self._turn = Turn(self._load, notify)
+        self._resident = ResidentModel(self._load, notify)
         with self._server() as server:
             template = as_object(server.get(f"{_URL}/props").get("chat_template_caps"))
             facts = as_objects(server.get(f"{_URL}/v1/models").get("data"))[0]
@@ -56,7 +59,9 @@ class EmbeddedModel:
             if reply is None:
                 raise server.cut_short()
         # A reply that was aborted comes without its counts.
-        return reply if reply.usage.input_tokens else reply._replace(usage=Usage(prompt, tokens.estimate_reply(reply)))
+        if not reply.usage.input_tokens:
+            return reply._replace(usage=Usage(prompt, tokens.estimate_reply(reply)))
+        return reply
 
     def count(self, request: Request) -> int:
         with self._server() as server:
@@ -64,32 +69,34 @@ class EmbeddedModel:
             return len(as_list(server.post(f"{_URL}/tokenize", {"content": prompt, "add_special": True}).get("tokens")))
 
     def unload(self) -> None:
-        self._turn.release()
+        self._resident.release()
 
     def _body(self, request: Request) -> Json:
-        request = request if self._knows_tools else chat.without_tools(request)
+        if not self._knows_tools:
+            request = chat.without_tools(request)
         switches = chat.template_switches(request.effort)
         return chat.body("local", request._replace(effort=None)) | {"chat_template_kwargs": switches}
 
     @contextmanager
     def _server(self) -> Generator[Server, None, None]:
-        with self._turn.use() as loaded:
+        """Give the loaded model's server for a block, and reword its errors for a model on this machine."""
+        with self._resident.use() as loaded:
             try:
                 yield loaded.server
             except Interrupted:
                 loaded.runtime.process.kill()
                 failure = loaded.runtime.failure("llama.cpp stopped")
-                self._turn.release()
+                self._resident.release()
                 raise failure from None
             except Refusal as refusal:
                 reason = "other" if refusal.reason == "outage" else refusal.reason
                 advice = "Run `meridian models probe` on this model, or choose another."
-                raise ModelError(reason, f"llama.cpp refused the request: {refusal.said}", advice) from None
+                raise ModelError(reason, f"llama.cpp refused the request: {refusal.server_message}", advice) from None
 
     @contextmanager
     def _load(self) -> Generator[_Loaded, None, None]:
-        own = self._settings
-        threads = own.threads or machine.threads()
-        options = runtime.Options(str(self._path), self.context, threads, own.gpu_layers, own.kv_type)
+        config = self._settings
+        threads = config.threads or machine.threads()
+        options = runtime.Options(str(self._path), self.context, threads, config.gpu_layers, config.kv_type)
         with runtime.running(options) as child, closing(Server(_PROVIDER, self._notify, child.socket)) as server:
             yield _Loaded(child, server)

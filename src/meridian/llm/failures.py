@@ -51,17 +51,23 @@ class Refusal(ModelError):
         self.body = body[:4000]
         self.retry_after = _retry_after(headers, self.body)
         reason = _reason(status, self.body.lower())
-        self.passing = reason == "outage" or (status == 429 and not re.search(_QUOTA, self.body.lower()))
+        self.is_temporary = reason == "outage" or (status == 429 and not re.search(_QUOTA, self.body.lower()))
         # Servers like to repeat a wrong key. One of a few letters is a placeholder, and masking it would garble words.
         own = [provider.key] if len(provider.key) > 5 else []
-        self.said = one_line(secrets.mask(_message(body), [*secrets.known(), *own]), 400)
-        super().__init__(reason, f"{provider.host} answered {status}: {self.said}", _advice(provider, reason, status))
+        self.server_message = one_line(secrets.mask(_message(body), [*secrets.known(), *own]), 400)
+        super().__init__(
+            reason, f"{provider.host} answered {status}: {self.server_message}", _advice(provider, reason, status)
+        )
 
     @property
     def stated_limit(self) -> int | None:
         """The context size, if the server named it."""
-        found = re.search(_STATED_LIMIT, self.body) if self.reason == "context_overflow" else None
-        return int(next(filter(None, found.groups()))) if found else None
+        if self.reason != "context_overflow":
+            return None
+        found = re.search(_STATED_LIMIT, self.body)
+        if not found:
+            return None
+        return int(next(group for group in found.groups() if group))
 
 
 def _reason(status: int, body: str) -> Reason:
@@ -82,13 +88,14 @@ def _reason(status: int, body: str) -> Reason:
 
 
 def _message(body: str) -> str:
+    """The human-readable part of an error's body, wherever this server puts it."""
     # Gemini wraps its error in a list.
     document = parse_object(body.strip().removeprefix("[").removesuffix("]"))
     error = document.get("error")
     found = (as_object(error).get("message"), error, document.get("message"), document.get("detail"))
-    said = next((text for each in found if (text := as_text(each))), body.strip() or "no reason given")
+    server_message = next((text for each in found if (text := as_text(each))), body.strip() or "no reason given")
     # OpenRouter's own message is only "Provider returned error".
-    return f"{said} {as_text(as_object(as_object(error).get('metadata')).get('raw'))}"
+    return f"{server_message} {as_text(as_object(as_object(error).get('metadata')).get('raw'))}"
 
 
 def _advice(provider: Provider, reason: Reason, status: int) -> str:
@@ -114,6 +121,7 @@ def _advice(provider: Provider, reason: Reason, status: int) -> str:
 
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
+    """How many seconds the server asks us to wait, if it says."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value := headers.get(name, "").strip()):
             return float(value) * unit

@@ -9,9 +9,12 @@ from meridian.shapes import Json, parse_object
 
 
 def objects(blocks: Iterable[bytes]) -> Iterator[Json | None]:
-    """None stands for an event that is damaged, and `{"done": True}` for OpenAI's end mark."""
-    event: list[bytes] = []
-    document: list[bytes] = []
+    """Yield each object in a response's body.
+
+    None stands for an event that is damaged, and `{"done": True}` for OpenAI's end mark.
+    """
+    event: list[bytes] = []  # The lines so far of an event that spans several.
+    document: list[bytes] = []  # The lines that belong to no event.
     for line in chain(_lines(blocks), [b""]):
         data, is_data = line.removeprefix(b"data:").strip(), line.startswith(b"data:")
         if event and is_data:

@@ -8,7 +8,7 @@ from typing import Any
 from meridian.llm.types import ModelError
 from meridian.shapes import Json
 
-_NUMBERS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_STRUCT_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _MOST_ITEMS, _LONGEST_TEXT = 1 << 22, 1 << 26
 
@@ -31,11 +31,12 @@ def _settings(data: mmap.mmap) -> Json:
         raise ValueError(f"its version, {version}, is unknown")
     found: Json = {}
     has_dimensions = False
-    for _ in range(_plausible(keys)):
+    for _ in range(_checked_count(keys)):
         key = _value(data, _STRING)
         if key.startswith("tokenizer.") and has_dimensions:
             break
-        has_dimensions |= key.endswith(".attention.head_count")
+        if key.endswith(".attention.head_count"):
+            has_dimensions = True
         found[key] = _value(data, _number(data, "I"))
     return found
 
@@ -48,12 +49,12 @@ def _value(data: mmap.mmap, kind: int) -> Any:
         return data.read(size).decode("utf-8", "replace")
     if kind == _ARRAY:
         inner = _number(data, "I")
-        return [_value(data, inner) for _ in range(_plausible(_number(data, "Q")))]
-    return _number(data, _NUMBERS[kind])
+        return [_value(data, inner) for _ in range(_checked_count(_number(data, "Q")))]
+    return _number(data, _STRUCT_CODES[kind])
 
 
-def _plausible(count: int) -> int:
-    """A damaged count would have us read gigabytes of weights as settings."""
+def _checked_count(count: int) -> int:
+    """Refuse an absurd count, which would have us read gigabytes of weights as settings."""
     if count > _MOST_ITEMS:
         raise ValueError("it is damaged")
     return count

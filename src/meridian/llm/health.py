@@ -17,6 +17,8 @@ from meridian.store.project import Project
 
 
 class Finding(NamedTuple):
+    """One line of `doctor`'s report."""
+
     name: str
     ok: bool
     detail: str
@@ -40,12 +42,12 @@ def _examine(project: Project, name: str) -> Finding:
 
 
 def _models(server: Server) -> str:
+    """What the server says about its models, as the end of a sentence."""
     if server.provider.kind == "ollama":
         return f"; models: {', '.join(ollama.installed(server)) or 'none'}"
     try:
-        return (
-            f"; models listed: {len(as_list(server.get(compatible.endpoint(server.provider, 'models')).get('data')))}"
-        )
+        listing = server.get(compatible.endpoint(server.provider, "models"))
+        return f"; models listed: {len(as_list(listing.get('data')))}"
     except Refusal as refusal:
         if refusal.status not in (400, 404, 405, 501) or refusal.reason == "auth":
             raise

@@ -18,7 +18,7 @@ _SIDE_FILES = (".json", ".jinja", "tokenizer.model", ".tiktoken", "merges.txt")
 
 
 def files_of(repository: str) -> list[str]:
-    with _asking(repository) as hub:
+    with _hub_client(repository) as hub:
         return [each.rfilename for each in as_list(hub.model_info(repository, timeout=30).siblings)]
 
 
@@ -26,51 +26,53 @@ def checkpoint_files(names: Sequence[str]) -> list[str]:
     """Of a repository's files, the weights and what describes them. Never code: none is run."""
     top = [name for name in names if "/" not in name]
     weights = [name for name in top if name.startswith("model") and name.endswith(".safetensors")]
-    return weights and [name for name in top if name.endswith(_SIDE_FILES)] + weights
+    if not weights:
+        return []
+    return [name for name in top if name.endswith(_SIDE_FILES)] + weights
 
 
-def peek(repository: str, names: Sequence[str], folder: Path) -> None:
-    """Fetch a few small files without a word."""
-    with _asking(repository) as hub:
+def fetch_quietly(repository: str, names: Sequence[str], folder: Path) -> None:
+    """Fetch a few small files, with no notice and no progress."""
+    with _hub_client(repository) as hub:
         for name in names:
-            hub.hf_hub_download(repository, name, local_dir=folder, tqdm_class=_meter(hub, 0, lambda done: None))
+            hub.hf_hub_download(repository, name, local_dir=folder, tqdm_class=_progress_bar(hub, 0, lambda done: None))
 
 
 def download(repository: str, names: Sequence[str], folder: Path, notify: Notify, *, room: float = 1) -> None:
-    """Say the size, then fetch. `room` is how many times that size must be free."""
+    """Announce the files' size, then fetch them. `room` is how many times that size must be free on disk."""
     for leftover in folder.rglob("*.incomplete"):
         leftover.unlink()
-    with _asking(repository) as hub:
+    with _hub_client(repository) as hub:
         sizes = [hub.get_hf_file_metadata(hub.hf_hub_url(repository, name), timeout=30).size or 0 for name in names]
     total, label = sum(sizes), f"Downloading {repository}"
-    notify(f"{label}: {cache.in_words(total)}, once, into {cache.root()}")
+    notify(f"{label}: {cache.format_size(total)}, once, into {cache.root()}")
     cache.require_space(total * room - sum(path.stat().st_size for path in folder.rglob("*")))
     report = throttled(lambda done: notify(label, min(done / (total or 1), 0.999)))
-    with _asking(repository) as hub:
+    with _hub_client(repository) as hub:
         for position, name in enumerate(names):
-            meter = _meter(hub, sum(sizes[:position]), report)
-            hub.hf_hub_download(repository, name, local_dir=folder, tqdm_class=meter)
+            bar = _progress_bar(hub, sum(sizes[:position]), report)
+            hub.hf_hub_download(repository, name, local_dir=folder, tqdm_class=bar)
     notify(label, 1)
 
 
 def throttled(report: Callable[[float], None]) -> Callable[[float], None]:
-    """Each report becomes a line of a transcript, so one a second is plenty."""
+    """Wrap a progress callback so that it is called at most once a second. Each call becomes a line of a transcript."""
     last, most = -1.0, 0.0
 
-    def sometimes(done: float) -> None:
+    def report_throttled(done: float) -> None:
         nonlocal last, most
         most = max(most, done)  # The hub's client may drive two meters at once, of which one lags.
         if time.monotonic() - last >= 1:
             last = time.monotonic()
             report(most)
 
-    return sometimes
+    return report_throttled
 
 
-def _meter(hub: Any, before: int, report: Callable[[float], None]) -> Any:
+def _progress_bar(hub: Any, before: int, report: Callable[[float], None]) -> Any:
     """A progress bar of the kind that the hub's client drives, which reports instead of drawing."""
 
-    class Meter(hub.utils.tqdm):
+    class ProgressBar(hub.utils.tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             base: Any = super()
             base.__init__(*arguments, **options | {"file": io.StringIO(), "disable": True})
@@ -80,11 +82,12 @@ def _meter(hub: Any, before: int, report: Callable[[float], None]) -> Any:
             self.done += n or 0
             report(self.done)
 
-    return Meter
+    return ProgressBar
 
 
 @contextmanager
-def _asking(repository: str) -> Generator[Any, None, None]:
+def _hub_client(repository: str) -> Generator[Any, None, None]:
+    """Give the `huggingface_hub` module for a block, and turn its errors into ours."""
     try:
         import huggingface_hub
     except ImportError:

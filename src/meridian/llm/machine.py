@@ -25,7 +25,10 @@ def memory_for_model() -> float:
 
 
 def threads() -> int:
-    """The idle cores but one. Threads wait for each other at every layer, so one too many is ruinous."""
+    """How many threads a model should use: the idle cores but one.
+
+    Threads wait for each other at every layer, so one too many slows all of them badly.
+    """
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     limits = [cores * (1 - psutil.cpu_percent(0.1) / 100), _MOST_THREADS + 1]
     if hasattr(os, "sched_getaffinity"):

@@ -11,8 +11,8 @@ from meridian.config.sections.mlx import Settings
 from meridian.llm import chat, machine, mlx_weights, names, shape
 from meridian.llm.draft import THINKING_TAGS, Draft, new_call_id
 from meridian.llm.mlx_engine import Engine
-from meridian.llm.mlx_weights import explained
-from meridian.llm.turn import Turn
+from meridian.llm.mlx_weights import as_model_errors
+from meridian.llm.residency import ResidentModel
 from meridian.llm.types import Notify, OnText, Reply, Request, ToolCall, ToolProtocol, no_room
 from meridian.shapes import as_list, as_object, as_text
 from meridian.store import files
@@ -23,40 +23,47 @@ _KV_BITS = {"16bit": 16, "8bit": 8.5, "4bit": 4.5}
 
 
 class MlxModel:
+    """A `Model` that runs on mlx-lm."""
+
     def __init__(self, project: Project, name: str, limits: shape.Limits, notify: Notify) -> None:
-        self._settings = own = settings.read(project, Settings)
-        self._folder = mlx_weights.folder(names.source(project, "mlx", name) or name, own.weights, notify)
+        config = settings.read(project, Settings)
+        self._settings = config
+        self._folder = mlx_weights.folder(names.source(project, "mlx", name) or name, config.weights, notify)
         size = sum(path.stat().st_size for path in self._folder.glob("*.safetensors"))
-        form = shape.from_config(files.read_json(self._folder / "config.json"), size)
-        self.context = limits.context(form, own.context, machine.memory_for_model(), _KV_BITS[own.kv_cache])
-        self.turn = Turn(self._load, notify)
-        with self.turn.use() as engine:
+        model_shape = shape.from_config(files.read_json(self._folder / "config.json"), size)
+        self.context = limits.context(
+            model_shape, config.context, machine.memory_for_model(), _KV_BITS[config.kv_cache]
+        )
+        self.resident = ResidentModel(self._load, notify)
+        with self.resident.use() as engine:
             self.parameters = engine.parameters
             self.protocol: ToolProtocol = "native" if engine.tokenizer.has_tool_calling else "constrained"
 
     def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
-        with self.turn.use() as engine:
-            prompt, opened = _prompt(engine.tokenizer, request)
+        with self.resident.use() as engine:
+            prompt, opening_tag = _prompt(engine.tokenizer, request)
             if (room := self.context - len(prompt)) <= 0:
                 raise no_room(len(prompt), self.context)
             draft = Draft(on_text, _thinking_tags(engine.tokenizer))
-            draft.write(opened)
-            with explained("generate a reply"):
+            draft.write(opening_tag)
+            with as_model_errors("generate a reply"):
                 reply = engine.generate(
                     prompt, request._replace(max_tokens=min(request.max_tokens or room, room)), draft
                 )
-            return with_calls(reply, engine.tokenizer, request) if request.tools and not draft.aborted else reply
+            if request.tools and not draft.aborted:
+                return with_calls(reply, engine.tokenizer, request)
+            return reply
 
     def count(self, request: Request) -> int:
-        with self.turn.use() as engine:
+        with self.resident.use() as engine:
             return len(_prompt(engine.tokenizer, request)[0])
 
     def unload(self) -> None:
-        self.turn.release()
+        self.resident.release()
 
     @contextmanager
     def _load(self) -> Generator[Engine, None, None]:
-        with explained(f"load {self._folder}"):
+        with as_model_errors(f"load {self._folder}"):
             engine = Engine(self._folder, self._settings)
         with closing(engine):
             yield engine
@@ -75,17 +82,21 @@ def with_calls(reply: Reply, tokenizer: Any, request: Request) -> Reply:
             calls.append(ToolCall(new_call_id(), as_text(call.get("name")), json.dumps(call.get("arguments", {}))))
         return ""
 
-    start, end = re.escape(tokenizer.tool_call_start), re.escape(tokenizer.tool_call_end or "") or r"\Z"
+    start = re.escape(tokenizer.tool_call_start)
+    end = re.escape(tokenizer.tool_call_end) if tokenizer.tool_call_end else r"\Z"
     text = re.sub(f"{start}(.*?){end}", take, reply.text, flags=re.S)
     return reply._replace(text=text.strip(), tool_calls=tuple(calls), finish="tool_calls") if calls else reply
 
 
 def _prompt(tokenizer: Any, request: Request) -> tuple[list[int], str]:
     """The tokens, and the tag if the template has already opened a thinking block for the reply."""
-    request = request if tokenizer.has_tool_calling else chat.without_tools(request)
+    if not tokenizer.has_tool_calling:
+        request = chat.without_tools(request)
+    switches = chat.template_switches(request.effort)
     # A schema holds from the first token on, which leaves no place for thinking.
-    switches = chat.template_switches(request.effort) | ({"enable_thinking": False} if request.schema else {})
-    with explained("apply the model's chat template"):
+    if request.schema:
+        switches["enable_thinking"] = False
+    with as_model_errors("apply the model's chat template"):
         text = tokenizer.apply_chat_template(
             [chat.for_template(message) for message in request.messages],
             tools=chat.tools(request) or None,

@@ -18,6 +18,8 @@ _TEMPERATURE = 0.2
 
 
 class Engine:
+    """Generates replies from tokens, reusing the cache for the start that a prompt shares with the last one."""
+
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._mx, self._lm = import_module("mlx.core"), import_module("mlx_lm")
         self._caches = import_module("mlx_lm.models.cache")
@@ -34,7 +36,7 @@ class Engine:
         self._mx.clear_cache()
 
     def generate(self, prompt: list[int], request: Request, draft: Draft) -> Reply:
-        cached, written, finish = self._reuse(prompt), 0, None
+        cached, written, finish = self._reuse_cache(prompt), 0, None
         with closing(self._steps(prompt[cached:], request)) as steps:
             for step in steps:
                 self._prompt = prompt  # Only now is all of it in the cache.
@@ -59,10 +61,14 @@ class Engine:
             quantized_kv_start=0,
         )
 
-    def _reuse(self, prompt: list[int]) -> int:
+    def _reuse_cache(self, prompt: list[int]) -> int:
         """Cut the cache back to what it shares with a new prompt; returns how many tokens that is."""
-        pairs = zip(self._prompt, prompt[:-1], strict=False)
-        shared = next((n for n, (old, new) in enumerate(pairs) if old != new), min(len(self._prompt), len(prompt) - 1))
+        shared = 0
+        # The last token is always fed again, since generation needs at least one.
+        for old, new in zip(self._prompt, prompt[:-1], strict=False):
+            if old != new:
+                break
+            shared += 1
         self._prompt = []
         offset = next((layer.offset for layer in self.layers if hasattr(layer, "offset")), None)
         if shared and offset and self._caches.can_trim_prompt_cache(self.layers):

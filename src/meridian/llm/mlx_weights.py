@@ -17,6 +17,7 @@ from meridian.text import one_line
 
 
 def folder(source: Path | str, weights: str, notify: Notify) -> Path:
+    """The folder to load a model from. Unless `weights` is `stored`, that is a quantized copy in the cache."""
     stored = source if isinstance(source, Path) else fetched(source, notify)
     if weights == "stored":
         return stored
@@ -28,6 +29,8 @@ def folder(source: Path | str, weights: str, notify: Notify) -> Path:
 
 
 def fetched(repository: str, notify: Notify) -> Path:
+    """The cached folder of a repository's checkpoint, which is downloaded if need be."""
+
     def fetch(into: Path) -> None:
         if not (names := hub.checkpoint_files(hub.files_of(repository))):
             advice = f"If it holds GGUF files, use local:{repository}."
@@ -38,8 +41,8 @@ def fetched(repository: str, notify: Notify) -> Path:
 
 
 @contextmanager
-def explained(what: str) -> Generator[None, None, None]:
-    """MLX, transformers and chat templates raise errors of any type, and print on stdout."""
+def as_model_errors(what: str) -> Generator[None, None, None]:
+    """Turn whatever MLX, transformers or a chat template raises into a ModelError, and keep them off stdout."""
     try:
         with redirect_stdout(sys.stderr):
             yield
@@ -55,5 +58,5 @@ def _quantize(stored: Path, into: Path, weights: str, notify: Notify) -> None:
     notify(f"Quantizing the weights to {weights}, once, into {cache.root()}")
     how = {"quant_predicate": weights} if weights.startswith("mixed") else {"q_bits": int(weights.removesuffix("bit"))}
     shutil.rmtree(into)  # mlx-lm insists on making the folder itself.
-    with explained(f"quantize {stored}"):
+    with as_model_errors(f"quantize {stored}"):
         import_module("mlx_lm").convert(str(stored), str(into), quantize=True, **how)

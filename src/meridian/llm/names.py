@@ -17,6 +17,7 @@ _REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
 
 
 def prefixes(project: Project) -> list[str]:
+    """Every name that may come before the colon in a worker model's name."""
     return list(dict.fromkeys([*IN_PROCESS, *providers.provider_names(project)]))
 
 
@@ -60,10 +61,10 @@ def _is_gguf(path: Path) -> bool:
         return file.read(4) == b"GGUF"
 
 
-def _check_mlx(own: mlx.Settings) -> None:
-    if own.kv_window and own.kv_cache != "16bit":
+def _check_mlx(config: mlx.Settings) -> None:
+    if config.kv_window and config.kv_cache != "16bit":
         raise MeridianError("mlx-lm cannot quantize a windowed KV cache", "Under [mlx], drop kv_window or kv_cache.")
-    if own.kv_window and own.sink_tokens >= own.kv_window:
+    if config.kv_window and config.sink_tokens >= config.kv_window:
         raise MeridianError("under [mlx], sink_tokens fills the whole kv_window", "Make it smaller than kv_window.")
 
 
@@ -74,9 +75,9 @@ def source(project: Project, prefix: str, name: str) -> Path | str | None:
     for folder in (project.cwd, project.root):
         if os.path.exists(path := folder / os.path.expanduser(name)):
             return path.resolve()
-    if re.fullmatch(_REPOSITORY + r"(:[\w./-]+)?" * (prefix == "local"), name) and (
-        ":" in name or not name.lower().endswith(".gguf")
-    ):
+    pattern = _REPOSITORY + r"(:[\w./-]+)?" if prefix == "local" else _REPOSITORY
+    is_missing_file = ":" not in name and name.lower().endswith(".gguf")
+    if re.fullmatch(pattern, name) and not is_missing_file:
         return name
     wanted = "a GGUF file, a model's folder" if prefix == "local" else "a model's folder"
     raise MeridianError(
@@ -85,7 +86,7 @@ def source(project: Project, prefix: str, name: str) -> Path | str | None:
 
 
 def account(project: Project, model: str) -> str:
-    """Who pays."""
+    """Who pays for the model's use, in words."""
     prefix, _ = split(project, model)
     if prefix in IN_PROCESS:
         return "nobody: the model runs on this machine"

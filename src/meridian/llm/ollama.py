@@ -31,30 +31,37 @@ def is_ollama(server: Server) -> bool:
 
 
 class OllamaModel:
+    """A `Model` on an Ollama server."""
+
     def __init__(self, server: Server, name: str, limits: shape.Limits) -> None:
         self._server = server
         self._name = name
         self._tokens = Estimator()
         facts = self._show()
         metadata = as_object(facts.get("model_info"))
-        self._abilities = as_list(facts.get("capabilities"))
+        self._capabilities = as_list(facts.get("capabilities"))
         # Older versions do not list the levels, and have them only for gpt-oss.
         is_gpt_oss = as_text(metadata.get("general.architecture")).replace("-", "") == "gptoss"
-        self._levels = as_list(as_object(facts.get("thinking")).get("values")) or ["low", "medium", "high"] * is_gpt_oss
+        self._thinking_levels = as_list(as_object(facts.get("thinking")).get("values"))
+        if is_gpt_oss and not self._thinking_levels:
+            self._thinking_levels = ["low", "medium", "high"]
         size = installed(server).get(name.removesuffix(":latest"), 0) if limits.vram else 0
         in_modelfile = re.search(r"^num_ctx +(\d+)", as_text(facts.get("parameters")), re.M)
         configured = server.provider.entry.context or (int(in_modelfile[1]) if in_modelfile else None)
         self.context = limits.context(shape.from_gguf(metadata, size), configured)
         self.parameters = int(as_number(metadata.get("general.parameter_count")))
-        self.protocol: ToolProtocol = "native" if "tools" in self._abilities else "constrained"
+        self.protocol: ToolProtocol = "native" if "tools" in self._capabilities else "constrained"
 
     def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
-        request = request if "tools" in self._abilities else chat.without_tools(request)
+        if "tools" not in self._capabilities:
+            request = chat.without_tools(request)
         # Ollama versions that do not know `truncate` would drop the start of the prompt without a word.
         if (prompt := self.count(request)) >= self.context:
             raise no_room(prompt, self.context)
         url, body = f"{self._server.provider.base_url}/api/chat", self._body(request, self.context - prompt)
-        return self._tokens.settle(request, self._server.stream(url, body, lambda answer: self._read(answer, on_text)))
+        return self._tokens.calibrate(
+            request, self._server.stream(url, body, lambda answer: self._read(answer, on_text))
+        )
 
     def count(self, request: Request) -> int:
         return self._tokens.count(request)
@@ -89,10 +96,11 @@ class OllamaModel:
         return {name: value for name, value in fields.items() if value is not None}
 
     def _think(self, request: Request) -> bool | str | None:
-        if not request.effort or "thinking" not in self._abilities:
+        """The request's `think` field: a level if the model has that level, else on or off; None to leave it out."""
+        if not request.effort or "thinking" not in self._capabilities:
             return None
         switches = chat.template_switches(request.effort)
-        named = (level for level in (request.effort, switches["reasoning_effort"]) if level in self._levels)
+        named = (level for level in (request.effort, switches["reasoning_effort"]) if level in self._thinking_levels)
         return next(named, switches["enable_thinking"])
 
     def _read(self, response: httpx.Response, on_text: OnText | None) -> Reply:
@@ -115,7 +123,9 @@ def _message(message: Message, names: dict[str, str]) -> Json:
     wire = chat.for_template(message)
     if thinking := as_text(as_object(message.echo).get("reasoning_content")):
         wire["thinking"] = thinking
-    return wire | {"tool_name": names.get(message.tool_call_id, "")} if message.role == "tool" else wire
+    if message.role == "tool":
+        wire["tool_name"] = names.get(message.tool_call_id, "")
+    return wire
 
 
 def _call(call: Json) -> ToolCall:

@@ -27,7 +27,7 @@ def _path() -> Path:
 
 
 def _key(project: Project, model: str) -> str:
-    """The same name on another server, or in another folder, is another model."""
+    """The model's name with its server or path, since the same name elsewhere is another model."""
     prefix, name = names.split(project, model)
     if prefix in names.IN_PROCESS:
         return f"{prefix}:{names.source(project, prefix, name) or ''}"

@@ -11,6 +11,8 @@ from meridian.store.project import Project
 
 
 class Preset(NamedTuple):
+    """The defaults for a well-known provider."""
+
     base_url: str = ""
     key_variable: str = ""
     url_variable: str = ""
@@ -42,6 +44,8 @@ PRESETS = {
 
 
 class Provider(NamedTuple):
+    """A model server, with its preset, the config and the environment taken together."""
+
     name: str
     kind: str
     base_url: str
@@ -95,11 +99,13 @@ def _address(name: str, kind: str, entry: Entry, preset: Preset) -> str:
 
 
 def _ollama_address(url: str) -> str:
-    """Ollama's own variable may be a bare `host`, `host:port` or `:port`."""
+    """Make a URL of Ollama's own variable, which may be a bare `host`, `host:port` or `:port`."""
     if "://" not in url:
         host, slash, path = url.partition("/")
         port = "" if ":" in host.rpartition("]")[2] else ":11434"
-        url = f"http://{'127.0.0.1' * host.startswith(':')}{host}{port}{slash}{path}"
+        if host.startswith(":"):
+            host = f"127.0.0.1{host}"
+        url = f"http://{host}{port}{slash}{path}"
     return url.removesuffix("/v1").removesuffix("/api")
 
 

@@ -33,6 +33,8 @@ class Options(NamedTuple):
 
 
 class Runtime(NamedTuple):
+    """A running llama.cpp process."""
+
     process: "subprocess.Popen[str]"
     folder: Path
     """Private to the user, so nobody else can reach the socket in it."""
@@ -42,6 +44,7 @@ class Runtime(NamedTuple):
         return str(self.folder / "llm.sock")
 
     def failure(self, what: str) -> ModelError:
+        """An error that quotes the process's log. It waits for the process to end."""
         lines = files.read_tail(self.folder / "log", 8000).splitlines()
         errors = [line for line in lines if "error" in line.lower()][:2] or lines[-2:]
         return ModelError(
@@ -53,6 +56,7 @@ class Runtime(NamedTuple):
 
 @contextmanager
 def running(options: Options) -> Generator[Runtime, None, None]:
+    """Run llama.cpp for the length of a block, which begins once the model is loaded."""
     parent = None if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH else "/tmp"
     folder = Path(tempfile.mkdtemp(prefix="meridian-llm-", dir=parent))
     # -P: a module in the project that we work on must not stand in for one of ours.
@@ -74,6 +78,7 @@ def running(options: Options) -> Generator[Runtime, None, None]:
 
 
 def _serve(folder: Path, options: Options) -> None:
+    """The child's side: load the model, say so, and serve until stdin closes."""
     ready = os.dup(1)
     os.dup2(2, 1)
     watcher = threading.Thread(target=_end_with_parent, args=(folder,), daemon=True)

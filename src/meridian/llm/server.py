@@ -24,7 +24,7 @@ _LOOKUP_SECONDS = 5
 
 
 class Interrupted(ModelError):
-    """No answer, or half of one."""
+    """The server gave no answer, or half of one. `retries` lowers how often the request is tried again."""
 
     def __init__(self, cause: str, next_step: str, *, retries: int | None = None) -> None:
         super().__init__("outage", cause, next_step)
@@ -32,6 +32,8 @@ class Interrupted(ModelError):
 
 
 class Server:
+    """An HTTP client for one provider. Its errors are all ModelErrors."""
+
     def __init__(self, provider: Provider, notify: Notify, socket: str | None = None) -> None:
         self.provider = provider
         self.notify = notify
@@ -55,45 +57,46 @@ class Server:
         self._client.close()
 
     def get(self, url: str) -> Json:
-        """One quick look, without retries."""
+        """Get a JSON object, with a short time limit and no retries."""
         timeout = _LOOKUP_SECONDS if self.provider.timeout else None
-        return self._once(self._client.build_request("GET", url, timeout=timeout), _whole)
+        return self._send_once(self._client.build_request("GET", url, timeout=timeout), _read_json)
 
     def post(self, url: str, body: Json) -> Json:
-        return self.stream(url, body, _whole)
+        return self.stream(url, body, _read_json)
 
     def stream(self, url: str, body: Json, read: Callable[[httpx.Response], T]) -> T:
-        """Send a request and have `read` take the answer; on a passing failure, do both again."""
+        """Send a request and have `read` take the answer. After a temporary failure, do both again."""
         request = self._client.build_request("POST", url, content=encode(json.dumps(body, ensure_ascii=False)))
         tries = count()
         while True:
             try:
-                return self._once(request, read)
+                return self._send_once(request, read)
             except (Refusal, Interrupted) as error:
-                self._pause(error, next(tries))
+                self._back_off(error, next(tries))
 
     def objects(self, response: httpx.Response) -> Iterator[Json]:
+        """Yield the JSON objects of a streamed response."""
         is_empty = True
         for found in framing.objects(response.iter_bytes()):
             if found is None:
                 raise self.cut_short()  # To skip it would leave a hole in the reply, and perhaps in a file.
             is_empty = False
-            yield self._checked(found)
+            yield self._raise_if_error(found)
         if is_empty and "html" in response.headers.get("content-type", ""):
             raise Refusal(self.provider, response.status_code, "a web page, not a model's reply", {})
 
     def cut_short(self) -> Interrupted:
         return Interrupted(f"{self.provider.host} ended its reply early", "Look at the server's log, then try again.")
 
-    def _checked(self, found: Json) -> Json:
-        """Once a stream has begun, an error comes as one of its objects."""
+    def _raise_if_error(self, found: Json) -> Json:
+        """Return a streamed object unless it is an error, which is how one comes once a stream has begun."""
         if error := found.get("error"):
             codes = (str(as_object(error).get(key)) for key in ("code", "status_code"))
             status = next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), 500)
             raise Refusal(self.provider, status, json.dumps(found), {})
         return found
 
-    def _once(self, request: httpx.Request, read: Callable[[httpx.Response], T]) -> T:
+    def _send_once(self, request: httpx.Request, read: Callable[[httpx.Response], T]) -> T:
         name, host = self.provider.name, self.provider.host
         try:
             response = self._client.send(request, stream=True)
@@ -113,31 +116,36 @@ class Server:
         except httpx.HTTPError as error:
             raise Interrupted(f"the connection to {host} broke: {one_line(str(error))}", "Try again.") from None
 
-    def _pause(self, error: Refusal | Interrupted, done: int) -> None:
+    def _back_off(self, error: Refusal | Interrupted, retries_done: int) -> None:
         """Wait before the next try, or raise the error if there is to be none."""
-        allowed, asked = self.provider.entry.retries, None
+        allowed = self.provider.entry.retries
+        requested_wait = None
         if isinstance(error, Refusal):
-            allowed, asked = allowed if error.passing else 0, error.retry_after
+            requested_wait = error.retry_after
+            if not error.is_temporary:
+                allowed = 0
         elif error.retries:
             allowed = min(allowed, error.retries)
-        if done >= allowed:
+        if retries_done >= allowed:
             raise error
-        if asked and asked > _LONGEST_PAUSE:
-            raise ModelError(error.reason, f"{error.cause} (it asks for a wait of {duration(asked)})", error.next_step)
+        if requested_wait and requested_wait > _LONGEST_PAUSE:
+            raise ModelError(
+                error.reason, f"{error.cause} (it asks for a wait of {duration(requested_wait)})", error.next_step
+            )
         # The jitter keeps parallel spawns from all coming back at once.
-        seconds = min(0.5 * 2**done, 30) * random.uniform(1, 1.25) if asked is None else asked
+        seconds = min(0.5 * 2**retries_done, 30) * random.uniform(1, 1.25) if requested_wait is None else requested_wait
         self.notify(f"{error.cause}; trying again in {duration(seconds)}")
         sleep(seconds)
 
 
 def _headers(provider: Provider) -> dict[str, str]:
     headers = {"Content-Type": "application/json", **(provider.entry.headers or {})}
-    if provider.key:
-        headers |= (
-            {"api-key": provider.key} if provider.kind == "azure" else {"Authorization": f"Bearer {provider.key}"}
-        )
+    if provider.key and provider.kind == "azure":
+        headers["api-key"] = provider.key
+    elif provider.key:
+        headers["Authorization"] = f"Bearer {provider.key}"
     return headers
 
 
-def _whole(response: httpx.Response) -> Json:
+def _read_json(response: httpx.Response) -> Json:
     return parse_object(response.read())

@@ -12,6 +12,8 @@ _USUAL_CONTEXT = 16_384
 
 
 class Shape(NamedTuple):
+    """The dimensions of a model that decide how much memory it needs."""
+
     weight_bytes: int
     trained_context: int
     """0 if it is not stated."""
@@ -19,12 +21,13 @@ class Shape(NamedTuple):
     """How many numbers one token adds to the KV cache, over all layers."""
 
     def context_in(self, memory: float, kv_bits: float) -> int:
+        """How many tokens of context fit in that many bytes beside the weights, in steps of 256."""
         room = memory - self.weight_bytes - _WORKING_MEMORY
         return int(room * 8 / (self.kv_values * kv_bits)) // 256 * 256
 
 
 class Limits(NamedTuple):
-    """What the user asked for."""
+    """The user's `--budget`, in tokens, and `--vram`, in GB."""
 
     budget: int | None = None
     vram: float | None = None
@@ -32,7 +35,7 @@ class Limits(NamedTuple):
     def context(self, shape: Shape, configured: int | None, memory: float | None = None, kv_bits: float = 16) -> int:
         """The context to run with. Unless asked for more it stays modest, since the whole cache is reserved at once."""
         if self.vram is not None:
-            fits = _fitting(shape, self.vram, kv_bits)
+            fits = _context_for_vram(shape, self.vram, kv_bits)
         elif configured:
             fits = configured
         elif memory and shape.kv_values:
@@ -42,7 +45,7 @@ class Limits(NamedTuple):
         return min(fits, self.budget or fits, configured or fits, max(shape.trained_context, 0) or fits)
 
 
-def _fitting(shape: Shape, vram: float, kv_bits: float) -> int:
+def _context_for_vram(shape: Shape, vram: float, kv_bits: float) -> int:
     if not shape.kv_values:
         raise ModelError("other", "this model does not state its dimensions", "Use --budget TOKENS in place of --vram.")
     if (context := shape.context_in(vram * GB, kv_bits)) >= _SMALLEST_CONTEXT:
@@ -56,7 +59,7 @@ def _fitting(shape: Shape, vram: float, kv_bits: float) -> int:
 
 
 def from_gguf(metadata: Json, weight_bytes: int) -> Shape:
-    """From the keys of a GGUF file, which Ollama reports too."""
+    """Read a shape from the keys of a GGUF file, which Ollama reports too."""
 
     def field(name: str) -> object:
         return metadata.get(f"{metadata.get('general.architecture')}.{name}")
@@ -73,7 +76,7 @@ def from_gguf(metadata: Json, weight_bytes: int) -> Shape:
 
 
 def from_config(config: Json, weight_bytes: int) -> Shape:
-    """From a Hugging Face `config.json`."""
+    """Read a shape from a Hugging Face `config.json`."""
     config = config | as_object(config.get("text_config"))
     heads = as_number(config.get("num_attention_heads"))
     size = as_number(config.get("head_dim")) or as_number(config.get("hidden_size")) / (heads or 1)

@@ -14,7 +14,10 @@ _PER_MESSAGE = 6
 
 
 def estimate(text: str) -> int:
-    """Errs high: prose and code have about four bytes to a token, but numbers and hashes far fewer."""
+    """Estimate a text's tokens, erring high.
+
+    Prose and code have about four bytes to a token, numbers and hashes far fewer.
+    """
     size = len(encode(text))
     beyond_ascii = size - len(text.encode("ascii", "ignore"))
     return math.ceil(max(size / 3.2, len(_PIECE.findall(text)) * 1.1 + beyond_ascii * 0.8))
@@ -29,7 +32,10 @@ def estimate_prompt(request: Request) -> int:
 
 
 def estimate_echo(echo: Json | None) -> int:
-    """The thinking that goes back with a turn. A gateway may give it both as text and in blocks; it is read once."""
+    """Estimate the thinking that is sent back with a turn.
+
+    If it is there both as text and in blocks, it counts once.
+    """
 
     def text(value: object) -> str:
         parts = (block.get(key) for block in as_objects(value) for key in ("thinking", "text", "summary"))
@@ -43,7 +49,7 @@ def estimate_reply(reply: Reply) -> int:
 
 
 class Estimator:
-    """Estimates that rise to meet the server's own counts."""
+    """Estimates a prompt's tokens, and scales its estimates up when the server's own counts prove higher."""
 
     def __init__(self) -> None:
         self._factor = 1.0
@@ -51,7 +57,7 @@ class Estimator:
     def count(self, request: Request) -> int:
         return math.ceil(estimate_prompt(request) * self._factor)
 
-    def settle(self, request: Request, reply: Reply) -> Reply:
+    def calibrate(self, request: Request, reply: Reply) -> Reply:
         """Learn from a reply's usage; if it has none, estimate it, so that token budgets still hold."""
         guess = estimate_prompt(request)
         if not reply.usage.input_tokens:

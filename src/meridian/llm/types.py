@@ -28,6 +28,7 @@ class ModelError(MeridianError):
 
 
 def no_room(prompt: int, context: int) -> ModelError:
+    """The error for a prompt that fills the whole context."""
     return ModelError(
         "context_overflow",
         f"the prompt's {prompt} tokens leave no room for a reply in a context of {context}",
@@ -36,6 +37,8 @@ def no_room(prompt: int, context: int) -> ModelError:
 
 
 class ToolSpec(NamedTuple):
+    """A tool as it is described to a model."""
+
     name: str
     description: str
     parameters: Json
@@ -104,6 +107,8 @@ class Notify(Protocol):
 
 
 class Model(Protocol):
+    """What the worker needs of a back end."""
+
     context: int
     """How many tokens a request and its reply may hold together."""
     protocol: ToolProtocol
@@ -112,7 +117,7 @@ class Model(Protocol):
     """How many weights the model has; 0 if the back end does not say."""
 
     def reply(self, request: Request, on_text: OnText | None = None) -> Reply:
-        """Stream one reply. Passing failures are retried inside; the others raise `ModelError`."""
+        """Stream one reply. Temporary failures are retried inside; the others raise `ModelError`."""
         ...
 
     def count(self, request: Request) -> int:

@@ -21,6 +21,7 @@ _PART = r"-\d{5}-of-\d{5}(?=\.gguf$)"
 
 
 def gguf_file(source: Path | str | None, vram: float | None, notify: Notify) -> Path:
+    """The GGUF file for a path, a hub repository or, with None, the default model that fits this machine."""
     if source is None:
         return _default(machine.memory() / GB if vram is None else vram / machine.MODEL_SHARE, notify)
     if isinstance(source, str):
@@ -49,7 +50,8 @@ def choose(names: Sequence[str], wanted: str) -> list[str]:
         if name.endswith(".gguf") and not re.search("mmproj|imatrix", name):
             builds.setdefault(re.sub(_PART, "", name), []).append(name)
     by_length = sorted(builds, key=len)
-    for tag in [wanted.lower()] if wanted else [*_PREFERRED, ""]:
+    tags = [wanted.lower()] if wanted else [*_PREFERRED, ""]
+    for tag in tags:
         for build in by_length:
             if re.search(rf"(^|[^a-z0-9]){re.escape(tag)}(\.gguf)?$", build.lower()) or not tag:
                 # Some repositories hold a build both whole and in parts.
@@ -58,6 +60,7 @@ def choose(names: Sequence[str], wanted: str) -> list[str]:
 
 
 def _default(memory: float, notify: Notify) -> Path:
+    """The best default model that fits in `memory` GB and can be had."""
     fitting = [repository for repository, needed in DEFAULTS if memory >= needed]
     # One that is here already wins, so that a run needs no network and a second start fetches nothing.
     fetched = [repository for repository in fitting if cache.has(cache.folder_for(repository, "gguf"))]
@@ -81,7 +84,7 @@ def _fetch(source: str, folder: Path, notify: Notify) -> None:
         return
     checkpoint, needed = folder / "checkpoint", hub.checkpoint_files(names)
     # The small files first: they tell whether the large ones would be of any use.
-    hub.peek(repository, [name for name in needed if name in ("config.json", "tokenizer.json")], checkpoint)
+    hub.fetch_quietly(repository, [name for name in needed if name in ("config.json", "tokenizer.json")], checkpoint)
     convert.check(checkpoint, repository)
     hub.download(repository, needed, checkpoint, notify, room=1.55)
     _convert(checkpoint, folder, notify)
