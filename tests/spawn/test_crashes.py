@@ -152,3 +152,19 @@ def test_a_harness_that_outlives_its_wrapper_is_followed_but_not_what_it_left_be
     shown = meridian.wait("p1")
     assert (shown["failure_reason"], shown["report_body"]) == ("orphaned", "the report")
     eventually(lambda: not meridian.processes())
+
+
+def test_wait_and_doctor_say_why_no_supervisor_can_start(meridian):
+    started(meridian)
+    kill_supervisor(meridian)
+    # A module that only the supervisor loads is missing.
+    broken = meridian.write(
+        "broken/sitecustomize.py", "import sys; sys.modules['meridian.spawn.supervisor.feed'] = None"
+    )
+    env = {"PYTHONPATH": str(broken.parent)}
+    waited = meridian("spawn", "wait", "p1", env=env)
+    assert waited.exit_code == 1
+    assert waited.stderr.startswith("error: no supervisor can run for p1: ModuleNotFoundError: import of meridian.")
+    assert "no spawn can run: ModuleNotFoundError" in meridian("doctor", env=env).stdout
+    meridian.write("go", "")
+    assert meridian.wait("p1")["report_body"] == "the report"

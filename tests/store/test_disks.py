@@ -40,7 +40,8 @@ def test_a_full_disk_fails_writers_with_the_cause_and_damages_nothing(meridian):
         cat /dev/zero > .meridian/filler 2>/dev/null
         meridian spawn -m {model} -p y
         touch "$HOME/go"
-        meridian spawn wait p1 --timeout 2s
+        meridian spawn wait p1
+        meridian doctor
         meridian spawn list
         rm .meridian/filler
         meridian spawn wait p1
@@ -48,6 +49,8 @@ def test_a_full_disk_fails_writers_with_the_cause_and_damages_nothing(meridian):
     """
     done = inside(meridian, ["--size", "1000000", "--tmpfs", meridian.state], script)
     assert done.stderr.startswith("error: No space left on device")
+    assert "error: no supervisor can run for p1: No space left on device" in done.stderr
+    assert "error: locks: no file can be written or locked in" in done.stdout
     assert "p1  running" in done.stdout
     assert "p1 succeeded" in done.stdout
     assert '"spawn_id": "p2", "status": "succeeded"' in done.stdout

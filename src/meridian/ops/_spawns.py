@@ -6,7 +6,7 @@ from typing import TypedDict, cast
 
 from meridian.records.facts import Facts
 from meridian.records.folder import Folder
-from meridian.records.spawn import Kind, Spawn, Status
+from meridian.records.spawn import Kind, Phase, Spawn, Status
 from meridian.shapes import as_list, as_number, as_text
 from meridian.store import files
 from meridian.store.project import Project
@@ -67,6 +67,7 @@ class Review(TypedDict, total=False):
 class SpawnDetail(SpawnRow):
     """All that is known of a spawn."""
 
+    phase: Phase | None
     kind: Kind
     harness: str
     sandbox: str | None
@@ -126,6 +127,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
     spawn = _with_spending_of_children(project, spawn)
     return {
         **row(spawn),
+        "phase": _phase(project, spawn),
         "kind": spawn.kind,
         "harness": spawn.harness,
         "sandbox": as_text(params.get("sandbox")) or None,
@@ -181,6 +183,14 @@ def _with_spending_of_children(project: Project, spawn: Spawn) -> Spawn:
     if spent.tokens:
         spawn = spawn._replace(input_tokens=spent.input_tokens, output_tokens=spent.output_tokens)
     return spawn._replace(total_cost_usd=spent.cost)
+
+
+def _phase(project: Project, spawn: Spawn) -> Phase | None:
+    if spawn.done:
+        return None
+    from meridian.spawn.supervisor import state
+
+    return state.phase(project, spawn)
 
 
 def last_message(project: Project, spawn: Spawn) -> str | None:

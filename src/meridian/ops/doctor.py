@@ -39,6 +39,7 @@ def doctor(
 
     checks: dict[str, finding.Check] = {
         "install": machine.installation,
+        "supervisor": machine.supervisor,
         "config": setup.config,
         "harness": agents.programs,
         "account": agents.accounts,

@@ -39,6 +39,11 @@ class Folder(NamedTuple):
         return self.path / "stderr.log"
 
     @property
+    def supervisor_log(self) -> Path:
+        """The stderr of all its supervisors."""
+        return self.path / "supervisor.log"
+
+    @property
     def turns(self) -> Journal:
         """One line for each run of a harness: which one, what it was told, and where its output starts."""
         return Journal(self.path / "turns.jsonl")

@@ -9,6 +9,8 @@ from meridian.text import encode
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Kind = Literal["child", "primary", "chat", "race", "mission", "evolve"]
+Phase = Literal["setup", "working", "checks", "review", "waiting"]
+"""What a spawn that has not ended is doing."""
 Reason = Literal[
     "harness_error", "auth", "quota", "timeout", "stalled", "budget", "checks", "review", "conflict", "orphaned"
 ]

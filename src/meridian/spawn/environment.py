@@ -9,6 +9,7 @@ from typing import Literal
 from meridian.process.detach import detach, python
 from meridian.process.programs import which
 from meridian.process.tree import MARK
+from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import parse_object
 from meridian.spawn.plan import Plan
@@ -25,7 +26,7 @@ _CALLERS_OWN = (
     *("CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_CHILD_NOTES_DIR", "CLAUDE_CODE_SESSION_ATTENDED"),
     *("CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN"),
     *("MERIDIAN_WORK_ID", "MERIDIAN_WORK_DIR", "MERIDIAN_PARENT_SPAWN_ID", "MERIDIAN_SPAWN_ID", "MERIDIAN_DEPTH"),
-    *(PASS, RELAYED, _REPLACED),
+    *("MERIDIAN_PORT", PASS, RELAYED, _REPLACED),
 )
 
 
@@ -68,4 +69,4 @@ def for_spawn(project: Project, plan: Plan, cwd: str, harness: Mapping[str, str]
 def start_supervisor(project: Project, spawn: Spawn, mode: Literal["start", "adopt"], descriptors: list[int]) -> None:
     """The spawn's lock, and its ticket for a slot, pass to the new process without ever being free."""
     argv = python("meridian.spawn.supervisor", mode, spawn.id, spawn.mark or "", str(len(descriptors)))
-    detach(argv, for_supervisor(project), project.folder(spawn.id) / "supervisor.log", descriptors)
+    detach(argv, for_supervisor(project), Folder.of(project, spawn.id).supervisor_log, descriptors)

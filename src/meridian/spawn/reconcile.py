@@ -26,17 +26,25 @@ def active(project: Project, **where: list[object]) -> list[Spawn]:
     return [spawn for spawn in current(project, stored) if not spawn.done]
 
 
+def is_watched(project: Project, spawn: Spawn) -> bool:
+    """Whether the spawn has a supervisor, or is still with its launcher."""
+    return locks.is_held(Folder.of(project, spawn.id).lock)
+
+
 def current(project: Project, spawns: Iterable[Spawn], patience: float = _PATIENCE) -> list[Spawn]:
     """The same spawns, after giving a supervisor to each that has none."""
     spawns = list(spawns)
-    unwatched = [each for each in spawns if not each.done and not locks.is_held(Folder.of(project, each.id).lock)]
+    unwatched = [each for each in spawns if not each.done and not is_watched(project, each)]
     if not unwatched:
         return spawns
     # From inside a sandbox a new supervisor would die with this command, and could not see the harness.
     if not in_sandbox():
         for spawn in unwatched:
             with suppress(OSError):  # On a full or read-only disk, a reader reports what is stored.
-                _adopt(project, spawn) if spawn.mark else _close_old(project, spawn)
+                if spawn.mark:
+                    _adopt(project, spawn)
+                else:
+                    _close_old(project, spawn)
         _await_verdicts([Folder.of(project, spawn.id) for spawn in unwatched], patience)
     fresh = history.get_many(project, (spawn.id for spawn in unwatched))
     return [fresh.get(spawn.id, spawn) for spawn in spawns]

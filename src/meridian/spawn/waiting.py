@@ -4,14 +4,19 @@ import math
 import os
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from meridian.errors import NotFound
+from meridian.process.programs import in_sandbox
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, is_spawn_id
 from meridian.spawn import reconcile
 from meridian.store import locks
 from meridian.store.project import Project
+
+if TYPE_CHECKING:
+    from meridian.spawn.supervisor.failing import Losses
 
 _LONGEST_CHAIN = 50
 
@@ -30,10 +35,15 @@ def wait(
     any_one: bool = False,
     tick: Callable[[list[Spawn]], None] | None = None,
 ) -> list[Spawn]:
-    """The spawns as they stand once all have ended, or any one, or the time is up. `tick` sees them twice a second."""
+    """The spawns as they stand once all have ended, or any one, or the time is up. `tick` sees them twice a second.
+
+    Raises MeridianError if one of them can get no supervisor, and so would never end.
+    """
     deadline = time.monotonic() + timeout
     setbacks = 0
+    losses: dict[str, Losses] = {}
     while True:
+        _count_losses(project, spawns, losses)
         unfinished = sum(not spawn.done for spawn in spawns)
         spawns = reconcile.current(project, spawns, patience=min(3, deadline - time.monotonic()))
         pending = [Folder.of(project, spawn.id).lock for spawn in spawns if not spawn.done]
@@ -52,6 +62,17 @@ def wait(
             # This process cannot give it a supervisor, or each new one dies, as on a full disk.
             setbacks += 1
             time.sleep(min(left, 0.02 * setbacks, 1))
+
+
+def _count_losses(project: Project, spawns: Sequence[Spawn], losses: "dict[str, Losses]") -> None:
+    unwatched = [spawn for spawn in spawns if not spawn.done and not reconcile.is_watched(project, spawn)]
+    if not unwatched or in_sandbox():  # A process in a sandbox starts no supervisors.
+        return
+    for spawn in history.get_many(project, (spawn.id for spawn in unwatched)).values():
+        if spawn.mark and not spawn.done:
+            from meridian.spawn.supervisor.failing import Losses
+
+            losses.setdefault(spawn.id, Losses(project, spawn)).add()
 
 
 def _require_records(project: Project, spawns: Sequence[Spawn]) -> None:

@@ -4,13 +4,14 @@ import os
 import select
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from meridian import secrets
 from meridian.errors import MeridianError
-from meridian.process import tree
+from meridian.process import ports, tree
 from meridian.store import files
 from meridian.text import duration, encode
 from meridian.workspace import git, redirect, snapshot
@@ -61,7 +62,7 @@ def run(
         return []
     results: list[CheckResult] = []
     env = {**env, **redirect.for_checks(cwd, env), "PWD": str(cwd)}
-    with snapshot.noting_litter(cwd, litter):
+    with _with_ports(env) as env, snapshot.noting_litter(cwd, litter):
         for command in commands:
             if keep_going():
                 results.append(_run_one(command, _argv(command, cwd, sandboxed), cwd, limit, env, log, keep_going))
@@ -70,6 +71,16 @@ def run(
     if log and log.exists():
         secrets.mask_file(log)
     return results
+
+
+@contextmanager
+def _with_ports(env: Mapping[str, str]) -> Generator[Mapping[str, str], None, None]:
+    """A spawn's own checks use its ports. Any others get their own, since the caller may be using those it has."""
+    if tree.MARK in env and ports.VARIABLE in env:
+        yield env
+    else:
+        with ports.reserved() as first:
+            yield {**env, ports.VARIABLE: str(first)}
 
 
 def own_environment() -> dict[str, str]:

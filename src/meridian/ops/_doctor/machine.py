@@ -11,6 +11,8 @@ from meridian import __version__
 from meridian.ops._doctor.finding import Finding
 from meridian.process import sandbox
 from meridian.process.programs import in_sandbox, which
+from meridian.spawn import environment
+from meridian.spawn.supervisor import failing
 from meridian.store import locks
 from meridian.store.project import Project, user_folder
 
@@ -28,15 +30,28 @@ def installation(project: Project) -> Iterator[Finding]:
         yield Finding("warning", "the project is not in git: no diffs, worktrees or missions", "Run `git init`.")
 
 
+def supervisor(project: Project) -> Iterator[Finding]:
+    """Load the supervisor as `spawn` would. It fails out of the caller's sight, so a broken install is easy to miss."""
+    command = [sys.executable, "-P", "-c", "import meridian.spawn.supervisor.__main__"]
+    done = subprocess.run(command, cwd="/", env=environment.for_supervisor(project), input=b"", capture_output=True)
+    if done.returncode:
+        words = failing.last_line(done.stderr.decode(errors="replace")) or f"exit code {done.returncode}"
+        yield Finding("error", f"no supervisor can start, so no spawn can run: {words}", "Install Meridian again.")
+    else:
+        yield Finding("ok", "a supervisor can start")
+
+
 def file_locks(project: Project) -> Iterator[Finding]:
     places = {project.state: "MERIDIAN_STATE_ROOT"} | ({} if in_sandbox() else {user_folder(): "MERIDIAN_HOME"})
     for place, variable in places.items():
         elsewhere = f"set {variable} to a folder on a local disk"
         try:
-            fault = _lock_fault(next(each for each in (place, *place.parents) if each.exists()))
+            folder = next(each for each in (place, *place.parents) if each.exists())
+            failing.require_room(folder)
+            fault = _lock_fault(folder)
         except OSError as error:
             level, fix = "warning" if in_sandbox() else "error", f"Check its permissions and space, or {elsewhere}."
-            yield Finding(level, f"no lock can be taken in {place}: {error.strerror}", fix)
+            yield Finding(level, f"no file can be written or locked in {place}: {error.strerror}", fix)
             continue
         if fault:
             yield Finding("error", f"in {place}, {fault}", f"Move off this file system, or {elsewhere}.")

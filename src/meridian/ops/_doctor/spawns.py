@@ -2,27 +2,25 @@
 
 from collections.abc import Iterator
 
+from meridian.errors import MeridianError
 from meridian.ops._doctor.finding import Finding
+from meridian.process.programs import in_sandbox
 from meridian.records import history
-from meridian.records.folder import Folder
 from meridian.records.spawn import ACTIVE, Spawn
-from meridian.spawn import reconcile
-from meridian.store import locks
+from meridian.spawn import reconcile, waiting
 from meridian.store.project import Project
 
 _RECENT = 100
+_TRIAL = 3.0
 
 
 def orphans(project: Project) -> Iterator[Finding]:
     """Like any reader, this gives a new supervisor to each spawn that lacks one."""
     stored = history.select(project, status=ACTIVE)
-    unwatched = [spawn for spawn in stored if not _is_watched(project, spawn)]
+    unwatched = [spawn for spawn in stored if not reconcile.is_watched(project, spawn)]
     for spawn in reconcile.current(project, unwatched):
-        if spawn.done or _is_watched(project, spawn):
-            yield Finding("repaired", f"{spawn.id} had lost its supervisor, and is now {spawn.status}")
-        elif spawn.mark:
-            fix = "Run `meridian doctor` outside any sandbox, with .meridian/ writable."
-            yield Finding("warning", f"{spawn.id} has lost its supervisor, and could not be given another", fix)
+        if spawn.mark or spawn.done:
+            yield _after_adoption(project, spawn)
     recent = history.select(project, _RECENT)
     taken_up = {spawn.continues for spawn in recent}
     for spawn in recent:
@@ -33,5 +31,13 @@ def orphans(project: Project) -> Iterator[Finding]:
         yield Finding("ok", f"{len(stored)} active, each with a supervisor")
 
 
-def _is_watched(project: Project, spawn: Spawn) -> bool:
-    return locks.is_held(Folder.of(project, spawn.id).lock)
+def _after_adoption(project: Project, spawn: Spawn) -> Finding:
+    """Watch a new supervisor for a moment, since one that cannot run also holds the lock at first."""
+    try:
+        [spawn] = waiting.wait(project, [spawn], 0 if in_sandbox() else _TRIAL)
+    except MeridianError as error:
+        return Finding("error", error.cause, error.next_step)
+    if spawn.done or reconcile.is_watched(project, spawn):
+        return Finding("repaired", f"{spawn.id} had lost its supervisor, and is now {spawn.status}")
+    fix = "Run `meridian doctor` outside any sandbox, with .meridian/ writable."
+    return Finding("warning", f"{spawn.id} has lost its supervisor, and could not be given another", fix)

@@ -11,7 +11,7 @@ from meridian.records.facts import Attempt, Facts
 from meridian.records.spawn import Reason
 from meridian.shapes import as_text
 from meridian.spawn import inbox, prompt, turns
-from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, queueing
+from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, queueing, reports
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.live_turn import LiveTurn
 from meridian.spawn.supervisor.verdict import Verdict
@@ -66,6 +66,7 @@ def _begin(job: Job) -> Next | Verdict:
         history.update(job.project, job.spawn.id, status="running")
     if stop := evidence.prepare(job):
         return stop
+    reports.inherit(job)
     return Next(_completed_prompt(job), job.plan.launch.session, job.plan.launch.fork)
 
 
@@ -141,7 +142,7 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
     if job.plan.checks.commands or job.plan.checks.review:
         from meridian.spawn.supervisor import verify
 
-        judgement = verify.judge(job, job.folder.read_report() or job.report or "")
+        judgement = verify.judge(job, reports.latest(job))
         if judgement.verdict.reason:
             return _settle(job, judgement.verdict, judgement.feedback)
     return _for_messages(job, closing=True) or _settle(job, verdict)
@@ -149,7 +150,7 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
 
 def _note(job: Job, run: LiveTurn) -> None:
     progress, state = run.progress, job.state
-    job.report = prompt.join(state.kept_reports.get(run.turn.number), progress.said) or job.report
+    reports.take(job, run.turn, progress.said)
     job.learned = job.learned.updated(Facts.from_json(progress.facts))
     job.record(
         memo.TurnEnded(
@@ -171,9 +172,8 @@ def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
     if not waiting:
         return None
     step = _go_on(job, "")
-    if step.session and (report := job.folder.read_report() or job.report):
-        # The agent will answer only the message, and its findings so far must stay in the report.
-        job.record(memo.ReportKept(job.state.turn_number + 1, secrets.mask(report)))
+    if step.session:
+        reports.keep(job)  # The agent will answer only the message.
     return step
 
 
@@ -188,6 +188,7 @@ def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> Next | None:
     if not (job.first and did_nothing and is_passing and is_quick and repeats < limits.repeats and run.told):
         return None
     job.record(memo.Repeated())
+    reports.keep(job)
     until = time.monotonic() + limits.backoff * 2**repeats
     while time.monotonic() < until and not job.interruption():
         time.sleep(0.05)
@@ -204,6 +205,7 @@ def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
     may_go_on = job.first and verdict.reason and not is_final
     if may_go_on and feedback and tries < job.plan.checks.retries:
         job.record(memo.Retried())
+        reports.keep(job)  # The agent may say only what it mended.
         return _go_on(job, feedback)
     if may_go_on and index + 1 < len(job.plan.targets):
         return _fall_back(job, verdict, index + 1)
@@ -214,7 +216,9 @@ def _go_on(job: Job, text: str) -> Next:
     if (session := job.state.session) and job.quirks.sessions:
         return Next(text, session)
     return Next(
-        prompt.join(_whole_task(job), prompt.material("Your report so far", cut_middle(job.report or "", 4000)), text)
+        prompt.join(
+            _whole_task(job), prompt.material("Your report so far", cut_middle(reports.latest(job), 4000)), text
+        )
     )
 
 
@@ -232,6 +236,7 @@ def _fall_back(job: Job, verdict: Verdict, index: int) -> Next | Verdict:
     queueing.free_slot(job)
     job.report = None
     job.record(memo.FellBack(index))
+    reports.inherit(job)
     history.update(
         job.project,
         job.spawn.id,

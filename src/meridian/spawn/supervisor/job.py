@@ -3,12 +3,13 @@
 import os
 import threading
 import time
+from functools import cached_property
 from pathlib import Path
 
 from meridian.errors import MeridianError
 from meridian.harness import base
 from meridian.harness.base import Launch, Quirks
-from meridian.process import tree
+from meridian.process import ports, tree
 from meridian.process.detach import detach, python
 from meridian.records import history
 from meridian.records.facts import Facts
@@ -91,6 +92,11 @@ class Job:
         """The file that lists what checks and set-up commands left behind, which is not the agent's work."""
         return self.private.path / "litter.json"
 
+    @cached_property
+    def port(self) -> int:
+        """The first of the spawn's ten ports. They are reserved on first use, and a successor finds the same."""
+        return ports.reserve_for(self.private.path)
+
     def record(self, event: memo.Event) -> None:
         """Apply an event to the state, and store it for a successor."""
         self.state = state.apply(self.state, event)
@@ -99,6 +105,7 @@ class Job:
 
     def environment(self, harness: dict[str, str] | None = None) -> dict[str, str]:
         added = environment.for_spawn(self.project, self.plan, str(self.cwd), harness or {})
+        added[ports.VARIABLE] = str(self.port)
         if self.state.worktree:
             from meridian.workspace import redirect
 
@@ -171,4 +178,4 @@ class Job:
             relay.answer(request, MeridianError(cause, "Do the work yourself, or report what is left."))
             return
         env = self.environment() | {environment.RELAYED: str(self.cwd)}
-        detach(python("meridian.cli.relay", str(request)), env, self.folder.path / "supervisor.log")
+        detach(python("meridian.cli.relay", str(request)), env, self.folder.supervisor_log)

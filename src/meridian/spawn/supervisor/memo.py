@@ -5,16 +5,15 @@ changes the format. Give a new field a default.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from meridian.records.facts import Attempt, Check
+from meridian.records.spawn import Phase
 from meridian.records.usage import Usage
 from meridian.shapes import Json
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.spawn.turns import Turn
 from meridian.store import codec
-
-Phase = Literal["setup", "working", "checks", "review", "waiting"]
 
 
 class Fingerprint(NamedTuple):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple, assert_never
 
 from meridian.records.facts import Attempt, Check
-from meridian.records.spawn import Spawn
+from meridian.records.spawn import Phase, Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json
 from meridian.spawn import plan
@@ -23,7 +23,7 @@ class Worktree(NamedTuple):
 
 
 class State(NamedTuple):
-    phase: memo.Phase = "setup"
+    phase: Phase = "setup"
     clock: float | None = None
     """When it left the queue, by `time.monotonic`."""
     wall: float | None = None
@@ -146,6 +146,14 @@ def of(project: Project, spawn: Spawn) -> State | None:
     """The state of a live spawn; None if it has ended, or runs for another user or another copy of the project."""
     held = plan.of(project, spawn.id, spawn.mark)
     return read(Private.of(held.mark)) if held else None
+
+
+def phase(project: Project, spawn: Spawn) -> Phase:
+    """What a spawn that has not ended is doing."""
+    if spawn.status == "queued":
+        return "waiting"
+    live = of(project, spawn)
+    return live.phase if live else "working"
 
 
 def _apply_old_note(state: State, note: Json) -> State:

@@ -1,0 +1,50 @@
+"""Keep a spawn's report whole over several turns.
+
+An agent that is sent back to mend something often says only "Fixed it". So the report so far goes before that reply.
+"""
+
+from meridian import secrets
+from meridian.records import history
+from meridian.records.folder import Folder
+from meridian.spawn import prompt
+from meridian.spawn.supervisor import memo
+from meridian.spawn.supervisor.job import Job
+from meridian.spawn.turns import Turn
+
+# After these failures, the agent had finished and reported its work, and the work was turned down.
+_TURNED_DOWN = ("checks", "review", "conflict")
+
+
+def latest(job: Job) -> str:
+    """The report as it stands: the one that the agent wrote with `report create`, or else its last words."""
+    return job.folder.read_report() or job.report or ""
+
+
+def keep(job: Job) -> None:
+    """Have the report so far go before that of the next turn."""
+    if report := latest(job):
+        job.record(memo.ReportKept(job.state.turn_number + 1, secrets.mask(report)))
+
+
+def inherit(job: Job) -> None:
+    """If this spawn continues work that was turned down, have the report of that work go before the next turn's."""
+    earlier = history.get(job.project, job.spawn.continues) if job.spawn.continues else None
+    if earlier and earlier.error in _TURNED_DOWN and (report := Folder.of(job.project, earlier.id).read_report()):
+        job.record(memo.ReportKept(job.state.turn_number + 1, report))
+
+
+def take(job: Job, turn: Turn, said: str | None) -> None:
+    """Make the report from what the agent said or wrote in a turn. Doing it twice changes nothing."""
+    kept = job.state.kept_reports.get(turn.number, "")
+    job.report = _after(kept, said or "") or job.report
+    if kept and (written := job.folder.read_report()):
+        job.folder.write_report(_after(kept, written))
+
+
+def _after(kept: str, new: str) -> str:
+    """The new words after the kept ones, without saying either twice."""
+    if new.strip().startswith(kept.strip()):
+        return prompt.join(new)
+    if f"\n\n{kept.strip()}".endswith(f"\n\n{new.strip()}"):
+        return prompt.join(kept)
+    return prompt.join(kept, new)
