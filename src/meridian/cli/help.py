@@ -27,9 +27,11 @@ def usage(operation: Operation) -> str:
     words = ["meridian", operation.name]
     for field in operation.fields:
         if field.arg.positional:
-            word = field.name.upper() + "..." * (field.kind == "list")
+            word = f"{field.name.upper()}..." if field.kind == "list" else field.name.upper()
             words.append(word if field.default is schema.REQUIRED else f"[{word}]")
-    return " ".join(words) + " [FLAGS]" * any(spellings(field) for field in operation.fields)
+    if any(spellings(field) for field in operation.fields):
+        words.append("[FLAGS]")
+    return " ".join(words)
 
 
 def describe(field: Field) -> tuple[str, str]:
@@ -52,8 +54,10 @@ def _overview() -> str:
     rows: list[tuple[str, str]] = []
     for name, members in groups.items():
         inner = ", ".join(dict.fromkeys(each.name.split()[1] for each in members if each.name != name))
-        lines = filter(None, [members[0].summary if members[0].name == name else _about(name), inner])
-        rows += ((name if index == 0 else "", line) for index, line in enumerate(lines))
+        summary = members[0].summary if members[0].name == name else _about(name)
+        rows.append((name, summary or inner))
+        if summary and inner:
+            rows.append(("", inner))
     return (
         f"meridian [COMMAND] [FLAGS]\n\nRun a team of coding agents. With no command, `{PRIMARY}` runs.\n"
         f'  meridian spawn -m sonnet -p "Fix the failing test"\n  meridian spawn wait p1\n\n'
@@ -62,9 +66,11 @@ def _overview() -> str:
 
 
 def _about(group: str) -> str:
-    """A group that is no command itself is described by the first line of its module, if it has one."""
-    modules = filter(None, (sys.modules.get(f"{package}.{group}") for package in PACKAGES))
-    return next(((module.__doc__ or "").partition("\n")[0] for module in modules), "")
+    """The first line of a group's module, if it has one. It describes a group that is no command itself."""
+    for package in PACKAGES:
+        if module := sys.modules.get(f"{package}.{group}"):
+            return (module.__doc__ or "").partition("\n")[0]
+    return ""
 
 
 def _rows(rows: list[tuple[str, str]]) -> str:

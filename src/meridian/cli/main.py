@@ -13,6 +13,9 @@ from meridian.errors import LimitReached, MeridianError, explained
 from meridian.store.project import find_project
 from meridian.text import encode, printable
 
+# The control characters and line breaks that `json.dumps` leaves as they are.
+_UNESCAPED = (*range(0x7F, 0xA0), 0x2028, 0x2029)
+
 
 def main() -> NoReturn:
     # A closed stream's number would go to the next file that is opened, such as a spawn's lock.
@@ -56,16 +59,17 @@ def _dispatch(call: Call) -> int:
     if config := call.options.get("config"):
         os.environ["MERIDIAN_CONFIG"] = os.path.abspath(config)
     result = call.operation.call(find_project(), call.arguments)
-    for part in cast(Iterator[Any], result) if isinstance(result, Iterator) else [result]:
-        if part is not None:
+    if isinstance(result, Iterator):
+        for part in cast(Iterator[Any], result):
             _print(_render(call, part))
+    elif result is not None:
+        _print(_render(call, result))
     return call.operation.exit_code(result) if call.operation.exit_code else 0
 
 
 def _render(call: Call, result: Any) -> str:
     form = "json" if call.options.get("json") else call.options.get("format") or os.environ.get("MERIDIAN_FORMAT")
     if form == "json" or not (call.operation and call.operation.text):
-        # JSON escapes the other control characters itself.
         line = json.dumps(result, ensure_ascii=False)
         return line if line.isprintable() else line.translate({code: f"\\u{code:04x}" for code in _UNESCAPED})
     text = call.operation.text(result)
@@ -76,12 +80,11 @@ def _render(call: Call, result: Any) -> str:
     return colour(printable(text))
 
 
-_UNESCAPED = (*range(0x7F, 0xA0), 0x2028, 0x2029)
-
-
 def _print(text: str) -> None:
+    if text and not text.endswith(("\n", "\0")):
+        text += "\n"
     sys.stdout.flush()
-    sys.stdout.buffer.write(encode(text if not text or text.endswith(("\n", "\0")) else text + "\n"))
+    sys.stdout.buffer.write(encode(text))
     sys.stdout.flush()
 
 

@@ -22,6 +22,7 @@ GLOBALS = (
     Field("unattended", "bool", False, Arg("Accepted for old scripts: no command asks", "--yes --no-input --human")),
 )
 PRIMARY = "primary"
+_MOST_WORDS_IN_A_NAME = 3
 # Other spellings of a command's first words.
 SPELLINGS = {
     ("spawn", "report"): ("report",),
@@ -44,9 +45,19 @@ class Call(NamedTuple):
 
 
 def spellings(field: Field) -> list[str]:
+    """The flags that set a field. One that is true by default has a flag that starts with `--no-`."""
     if field.arg.flags or field.arg.positional:
         return [flag for flag in field.arg.flags.split() if flag != "-"]
-    return [f"--{'no-' * (field.default is True)}{field.name.replace('_', '-')}"]
+    name = field.name.replace("_", "-")
+    return [f"--no-{name}" if field.default is True else f"--{name}"]
+
+
+def expand_spellings(words: list[str]) -> list[str]:
+    """The words, with a short form such as `wait` replaced by the command that it stands for."""
+    for short, meant in SPELLINGS.items():
+        if tuple(words[: len(short)]) == short:
+            return [*meant, *words[len(short) :]]
+    return words
 
 
 def listed(group: str = "") -> list[Operation]:
@@ -55,19 +66,21 @@ def listed(group: str = "") -> list[Operation]:
 
 
 def parse(argv: Sequence[str]) -> Call:
-    early, rest = _split_leading_globals(argv)
-    if rest[:1] in (["help"], ["version"]):
-        early.append(f"--{rest.pop(0)}")
-    for words, meant in SPELLINGS.items():
-        if tuple(rest[: len(words)]) == words:
-            rest = [*meant, *rest[len(words) :]]
-    words = list(_leading_words(rest))[:3]
-    if not words and (options := _read(GLOBALS, early, "")[0]).keys() & {"help", "version"}:
-        return Call("", None, {}, options)
-    for length in range(len(words), 0, -1) if words else (0,):
-        if found := _operation.find(" ".join(words[:length]) or PRIMARY, PACKAGES):
-            return _call(found, [*early, *rest[length:]])
-    return _group(words, [*early, *rest[len(words) :]])
+    global_flags, rest = _split_leading_globals(argv)
+    if rest and rest[0] in ("help", "version"):
+        global_flags.append(f"--{rest.pop(0)}")
+    rest = expand_spellings(rest)
+    words = list(_leading_words(rest))[:_MOST_WORDS_IN_A_NAME]
+    if not words:
+        options, _ = _read(GLOBALS, global_flags, "")
+        if "help" in options or "version" in options:
+            return Call("", None, {}, options)
+        if primary := _operation.find(PRIMARY, PACKAGES):
+            return _call(primary, [*global_flags, *rest])
+    for length in range(len(words), 0, -1):
+        if found := _operation.find(" ".join(words[:length]), PACKAGES):
+            return _call(found, [*global_flags, *rest[length:]])
+    return _group(words, [*global_flags, *rest[len(words) :]])
 
 
 def _leading_words(tokens: Sequence[str]) -> Iterator[str]:
@@ -78,7 +91,7 @@ def _leading_words(tokens: Sequence[str]) -> Iterator[str]:
 
 
 def _split_leading_globals(argv: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Global flags may stand before and between the command's words."""
+    """The global flags that stand before or between the command's words, and all the other tokens."""
     flags = {flag: field for field in GLOBALS for flag in spellings(field)}
     early: list[str] = []
     words: list[str] = []
@@ -101,16 +114,18 @@ def _group(words: list[str], tokens: list[str]) -> Call:
     words = words or tokens[:1]
     for depth, word in enumerate(words):
         valid = {name[depth] for name in names if name[:depth] == words[:depth] and len(name) > depth}
-        if elsewhere := [" ".join(name) for name in names if not depth and word not in valid and name[1:] == [word]]:
-            raise UsageError(f"unknown command '{word}'", f"Did you mean {' or '.join(elsewhere)}?")
-        if word not in valid:
-            raise _unknown_command(words[: depth + 1], valid)
+        if word in valid:
+            continue
+        in_groups = [" ".join(name) for name in names if name[1:] == [word]]
+        if depth == 0 and in_groups:
+            raise UsageError(f"unknown command '{word}'", f"Did you mean {' or '.join(in_groups)}?")
+        raise _unknown_command(words[: depth + 1], valid)
     return Call(" ".join(words), None, {}, _read(GLOBALS, tokens, " ".join(words))[0])
 
 
 def _unknown_command(words: list[str], valid: set[str], then: str = "") -> UsageError:
     advice = [suggest(words[-1], valid), then, _see_help(" ".join(words[:-1]))]
-    return UsageError(f"unknown command '{one_line(' '.join(words), 60)}'", " ".join(filter(None, advice)))
+    return UsageError(f"unknown command '{one_line(' '.join(words), 60)}'", " ".join(part for part in advice if part))
 
 
 def _see_help(command: str) -> str:
@@ -124,27 +139,24 @@ def _call(operation: Operation, tokens: list[str]) -> Call:
     options = {name: values.pop(name) for name in list(values) if name not in own}
     if not options.get("help"):
         _refuse_misspelt_command(operation, loose)
-        _place(operation, [field for field in fields if field.arg.positional], loose, values)
+        _assign_positionals(operation, [field for field in fields if field.arg.positional], loose, values)
     return Call(operation.name, operation, values, options)
 
 
 def _refuse_misspelt_command(operation: Operation, loose: list[str]) -> None:
-    """`meridian spawn wiat` must not start an agent on the task "wiat"."""
-    if (
-        " " in operation.name
-        or not loose
-        or not (loose[0].isalpha() or (operation.name == "spawn" and is_spawn_id(loose[0])))
-    ):
+    """Refuse a first argument that looks like a subcommand: `meridian spawn wiat` must not start an agent on "wiat"."""
+    if " " in operation.name or not loose:
         return
-    valid = {each.name.split()[1] for each in listed(operation.name)}
+    word = loose[0]
+    is_bare_id = operation.name == "spawn" and is_spawn_id(word)
+    if not (word.isalpha() or is_bare_id):
+        return
+    subcommands = {each.name.split()[1] for each in listed(operation.name)}
     takes_text = any(field.arg.positional for field in operation.fields)
-    is_no_text = (
-        len(loose) > 1 or not loose[0].isalpha() or loose[0] in _GUESSED_COMMANDS or nearest(loose[0], valid, 0.7)
-    )
-    if valid and (is_no_text or not takes_text):
-        raise _unknown_command(
-            [operation.name, loose[0]], valid, 'Give a task as -p "TEXT".' * (operation.name == "spawn")
-        )
+    looks_like_command = len(loose) > 1 or is_bare_id or word in _GUESSED_COMMANDS or nearest(word, subcommands, 0.7)
+    if subcommands and (looks_like_command or not takes_text):
+        advice = 'Give a task as -p "TEXT".' if operation.name == "spawn" else ""
+        raise _unknown_command([operation.name, word], subcommands, advice)
 
 
 def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple[Json, list[str]]:
@@ -156,9 +168,9 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
     for token in remaining:
         flag, equals, value = token.partition("=")
         if flag not in by_flag and token[:2] in by_flag and token[2:].isdecimal():
-            flag, equals, value = token[:2], "=", token[2:]
+            flag, equals, value = token[:2], "=", token[2:]  # As in `-n5`.
         elif flag not in by_flag and not equals and (negated := flag.replace("--", "--no-", 1)) in by_flag:
-            flag, equals, value = negated, "=", "false"
+            flag, equals, value = negated, "=", "false"  # `--report` is `--no-report=false`.
         if token == "--" and token in by_flag:
             values[by_flag[token].name] = list(remaining)
         elif token == "--":
@@ -170,8 +182,9 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
                 raise _unknown_flag(flag, by_flag, command)
             loose.append(token)  # Any text is a valid query, `-rf` too.
         elif field.kind == "bool":
+            is_on = schema.from_text(field, value, flag) if equals else True
             # The flag of a field that is true by default says the opposite, as `--no-report` does.
-            values[field.name] = (not equals or schema.from_text(field, value, flag)) != (field.default is True)
+            values[field.name] = not is_on if field.default is True else is_on
         elif not equals and (value := next(remaining, flag)) in by_flag:
             raise UsageError(f"{flag} needs a value", f"It is for: {field.arg.help}.")
         else:
@@ -180,7 +193,7 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
 
 
 def _looks_like_flag(word: str) -> bool:
-    """Not so a negative number, or a sentence that starts with a dash."""
+    """True if it starts with a dash, unless it is a negative number or a sentence."""
     return word.startswith("-") and not word[1:2].isdecimal() and not any(map(str.isspace, word))
 
 
@@ -207,7 +220,8 @@ def _store(values: Json, field: Field, text: str, label: str) -> None:
         values[field.name] = schema.from_text(field, text, label)
 
 
-def _place(operation: Operation, positions: list[Field], loose: list[str], values: Json) -> None:
+def _assign_positionals(operation: Operation, positions: list[Field], loose: list[str], values: Json) -> None:
+    """Add the words that are not flags to `values`, and refuse any that are left over or missing."""
     usage = _see_help(operation.name)
     if loose and [field.name for field in positions] == ["query"]:
         loose = [" ".join(loose)]  # A search needs no quotes.

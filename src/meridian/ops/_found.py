@@ -3,16 +3,21 @@
 from collections.abc import Iterable
 
 from meridian.search.words import words
-from meridian.shapes import Json
 
 
-def answer(results: list[Json], corrections: dict[str, list[str]]) -> Json:
-    """An index knows stems, so some of its corrections are not words. Those that the snippets have are preferred."""
-    shown = {word for each in results for word in words(each["snippet"])} if corrections else set[str]()
-    meant = {typo: [word for word in tried if word in shown] or tried[:1] for typo, tried in corrections.items()}
-    return {"results": results, "corrections": meant}
+def best_corrections(tried: dict[str, list[str]], snippets: Iterable[str]) -> dict[str, list[str]]:
+    """For each misspelt word, the corrections that occur in the snippets, or else the first that was tried.
+
+    An index knows stems, so some of its corrections are not words.
+    """
+    if not tried:
+        return {}
+    shown = {word for snippet in snippets for word in words(snippet)}
+    return {typo: [word for word in options if word in shown] or options[:1] for typo, options in tried.items()}
 
 
-def listing(result: Json, lines: Iterable[str], nothing: str) -> str:
-    corrected = [f"(read '{typo}' as {' or '.join(meant)})" for typo, meant in result["corrections"].items()]
-    return "\n".join([*lines, *corrected]) if result["results"] else nothing
+def listing(lines: list[str], corrections: dict[str, list[str]], nothing: str) -> str:
+    if not lines:
+        return nothing
+    corrected = [f"(read '{typo}' as {' or '.join(meant)})" for typo, meant in corrections.items()]
+    return "\n".join([*lines, *corrected])

@@ -1,12 +1,12 @@
 """Search the project's code, list its symbols and their callers, and draw a map of it."""
 
 import os
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, TypedDict
 
 from meridian.errors import NotFound, UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import one_line
 
@@ -14,7 +14,58 @@ Under = Annotated[str, Arg("Look only in this file or folder")]
 Limit = Annotated[int, Arg("The most results to show", "-n --limit", low=1)]
 
 
-def _hits_text(result: Json) -> str:
+class CodeHit(TypedDict):
+    path: str
+    start_line: int
+    end_line: int
+    score: float
+    symbol: str
+    snippet: str
+
+
+class CodeHits(TypedDict):
+    results: list[CodeHit]
+
+
+class Definition(TypedDict):
+    path: str
+    name: str
+    kind: str
+    parent: str
+    start_line: int
+    end_line: int
+    signature: str
+
+
+class Definitions(TypedDict):
+    """If there are no results, `similar` has names that are spelt nearly alike."""
+
+    results: list[Definition]
+    total: int
+    similar: Sequence[str]
+
+
+class CodeUse(TypedDict):
+    path: str
+    line: int
+    kind: str
+    caller: str
+    text: str
+
+
+class CodeUses(TypedDict):
+    """If there are no results, `similar` has names that are spelt nearly alike."""
+
+    results: list[CodeUse]
+    total: int
+    similar: Sequence[str]
+
+
+class CodeMap(TypedDict):
+    map: str
+
+
+def _hits_text(result: CodeHits) -> str:
     rows = [
         f"{hit['path']}:{hit['start_line']}-{hit['end_line']} {hit['symbol']}".rstrip() + f"\n  {hit['snippet']}"
         for hit in result["results"]
@@ -22,7 +73,7 @@ def _hits_text(result: Json) -> str:
     return "\n".join(rows) or "No code matches. Try other words, --semantic, or `meridian code map`."
 
 
-def _symbols_text(result: Json) -> str:
+def _symbols_text(result: Definitions) -> str:
     rows = [
         f"{each['path']}:{each['start_line']}-{each['end_line']} {each['signature']}" + _within(each["parent"])
         for each in result["results"]
@@ -30,7 +81,7 @@ def _symbols_text(result: Json) -> str:
     return _listing(rows, result, "No such definition.")
 
 
-def _callers_text(result: Json) -> str:
+def _callers_text(result: CodeUses) -> str:
     rows = [f"{use['path']}:{use['line']} {use['text']}" + _within(use["caller"]) for use in result["results"]]
     return _listing(rows, result, "Nothing calls, inherits or imports it.")
 
@@ -39,7 +90,7 @@ def _within(name: str) -> str:
     return f"  (in {name})" if name else ""
 
 
-def _listing(rows: list[str], result: Json, nothing: str) -> str:
+def _listing(rows: list[str], result: Definitions | CodeUses, nothing: str) -> str:
     if not rows:
         similar = " or ".join(result["similar"])
         return f"{nothing} " + (f"Did you mean {similar}?" if similar else "`meridian code search` finds any mention.")
@@ -57,14 +108,24 @@ def search(
     path: Under = "",
     semantic: Annotated[bool, Arg("Also rank by meaning, with the embedding model: slower")] = False,
     graph: Annotated[bool, Arg("Also show what the best hits call, import, inherit and are used by")] = False,
-) -> Json:
+) -> CodeHits:
     """Find the code that best matches a query."""
     from meridian.search.code import cascade
 
     insist = cascade.Tiers(semantic, graph)
     hits = cascade.search(project, _required(query, "query"), limit, _relative(project, path), insist=insist)
-    keys = ("path", "start_line", "end_line", "score", "symbol")
-    return {"results": [{key: getattr(hit, key) for key in keys} | {"snippet": hit.line} for hit in hits]}
+    results: list[CodeHit] = [
+        {
+            "path": hit.path,
+            "start_line": hit.start_line,
+            "end_line": hit.end_line,
+            "score": hit.score,
+            "symbol": hit.symbol,
+            "snippet": hit.line,
+        }
+        for hit in hits
+    ]
+    return {"results": results}
 
 
 @operation("code symbols", text=_symbols_text, tool="code_symbols")
@@ -73,7 +134,7 @@ def symbols(
     name: Annotated[str, Arg("A name, part of one, `Type.member`, or a file to outline", positional=True)] = "",
     path: Under = "",
     limit: Limit = 100,
-) -> Json:
+) -> Definitions:
     """Find where a name is defined, or list what a file defines."""
     from meridian.search.code import lookup
 
@@ -81,7 +142,19 @@ def symbols(
     if not path and ("/" in name or is_file):
         name, path = "", name
     found = lookup.symbols(project, name, _relative(project, path), limit)
-    return {"results": [each._asdict() for each in found.items], "total": found.total, "similar": found.similar}
+    results: list[Definition] = [
+        {
+            "path": each.path,
+            "name": each.name,
+            "kind": each.kind,
+            "parent": each.parent,
+            "start_line": each.start_line,
+            "end_line": each.end_line,
+            "signature": each.signature,
+        }
+        for each in found.items
+    ]
+    return {"results": results, "total": found.total, "similar": found.similar}
 
 
 @operation("code callers", text=_callers_text, tool="code_callers")
@@ -90,12 +163,16 @@ def callers(
     name: Annotated[str, Arg("A function, method, type or module", positional=True)],
     path: Under = "",
     limit: Limit = 50,
-) -> Json:
+) -> CodeUses:
     """List what calls, inherits from or imports a name."""
     from meridian.search.code import lookup
 
     found = lookup.callers(project, _required(name, "name"), _relative(project, path), limit)
-    return {"results": [each._asdict() for each in found.items], "total": found.total, "similar": found.similar}
+    results: list[CodeUse] = [
+        {"path": each.path, "line": each.line, "kind": each.kind, "caller": each.caller, "text": each.text}
+        for each in found.items
+    ]
+    return {"results": results, "total": found.total, "similar": found.similar}
 
 
 @operation("code map", text=lambda result: result["map"] or "No file to show.", tool="code_map")
@@ -103,7 +180,7 @@ def outline(
     project: Project,
     budget: Annotated[int, Arg("The most tokens that the map may take", low=10)] = 1000,
     path: Under = "",
-) -> Json:
+) -> CodeMap:
     """Outline the files and definitions that the project leans on most."""
     from meridian.search.code import overview
 

@@ -7,9 +7,8 @@ from meridian.config.keys import Keys, read_value, spell, split
 from meridian.errors import UsageError
 from meridian.ops import _settings
 from meridian.ops._operation import operation
-from meridian.ops._settings import ForUser
+from meridian.ops._settings import ChangedSetting, CreatedFile, ForUser, Setting, SettingList
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 
 Key = Annotated[str, Arg("A key, such as defaults.model or harnesses.NAME.command", positional=True)]
@@ -17,7 +16,7 @@ _FILE = "config.toml"
 
 
 @operation("config init", text=_settings.created_text)
-def init(project: Project, user: ForUser = False) -> Json:
+def init(project: Project, user: ForUser = False) -> CreatedFile:
     """Write a config.toml that explains every key, unless there is one."""
     from meridian.config import edit
 
@@ -26,17 +25,17 @@ def init(project: Project, user: ForUser = False) -> Json:
 
 
 @operation("config show", text=_settings.rows_text)
-def show(project: Project, changed: Annotated[bool, Arg("Only what is set somewhere")] = False) -> Json:
+def show(project: Project, changed: Annotated[bool, Arg("Only what is set somewhere")] = False) -> SettingList:
     """Show every setting, and where its value comes from."""
-    return {"values": [row._asdict() for row in overview.rows(project) if not changed or row.source != "default"]}
+    return {"values": [_setting(row) for row in overview.rows(project) if not changed or row.source != "default"]}
 
 
 @operation("config get", text=_settings.row_text)
-def get(project: Project, key: Key) -> Json:
+def get(project: Project, key: Key) -> Setting:
     """Show one setting, and where its value comes from."""
     keys = overview.complete(split(key))
     default = overview.default(keys)
-    return next((row for row in overview.rows(project) if row.key == default.key), default)._asdict()
+    return _setting(next((row for row in overview.rows(project) if row.key == default.key), default))
 
 
 @operation("config set", text=_settings.changed_text)
@@ -45,7 +44,7 @@ def set_value(
     key: Key,
     value: Annotated[str, Arg('Plain text, or a TOML value such as \'["a", "b"]\'', positional=True)],
     user: ForUser = False,
-) -> Json:
+) -> ChangedSetting:
     """Set a key, keeping the file's comments. What the user sets is trusted; what a spawn sets is not."""
     from meridian.config import edit
 
@@ -56,27 +55,40 @@ def set_value(
     edit.put(path, keys, setting.value)
     if setting.needs_trust and not _settings.in_spawn():
         trust.grant(project, {setting.name: setting.value})
-    result = _settings.after_change(path, spell(keys), lambda: get(project, key)) | {"changed": True}
-    if "source" in result and result["path"] != str(path):
-        result["warning"] = f"The value from {result['env_var'] or result['path']} wins over the one that you set."
+    result = _settings.after_change(path, spell(keys), lambda: get(project, key), changed=True)
+    if "path" in result and result["path"] != str(path):
+        winner = result.get("env_var") or result["path"]
+        result["warning"] = f"The value from {winner} wins over the one that you set."
     return result
 
 
 @operation("config reset", text=_settings.changed_text)
-def reset(project: Project, key: Key, user: ForUser = False) -> Json:
+def reset(project: Project, key: Key, user: ForUser = False) -> ChangedSetting:
     """Take a key or a whole table out of the file, also a misspelt one."""
     from meridian.config import edit
 
     path, keys = _settings.file_to_change(project, _FILE, user), split(key)
     changed = edit.remove(path, keys) or edit.remove(path, overview.complete(keys))
     if not changed:
-        overview.field(overview.complete(keys))
-    return _settings.after_change(path, key, lambda: _left(project, keys)) | {"changed": changed}
+        overview.field(overview.complete(keys))  # Raises if there is no such key.
+    return _settings.after_change(path, spell(keys), lambda: _after_reset(project, keys), changed=changed)
 
 
-def _left(project: Project, keys: Keys) -> Json:
+def _after_reset(project: Project, keys: Keys) -> Setting | None:
+    """The setting as it now stands. None if `keys` named a table, or a misspelt key."""
     try:
         return get(project, spell(keys))
     except UsageError:
-        settings.stored(project)
-        return {"key": spell(keys)}
+        settings.stored(project)  # Raises if the fault is in a file.
+        return None
+
+
+def _setting(row: overview.Row) -> Setting:
+    return {
+        "key": row.key,
+        "value": row.value,
+        "source": row.source,
+        "path": row.path,
+        "env_var": row.env_var,
+        "trusted": row.trusted,
+    }

@@ -1,30 +1,55 @@
 """The `doctor` command."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal, TypedDict
 
 from meridian.ops._doctor import finding
 from meridian.ops._doctor.finding import Finding
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 
 
-def _text(result: Json) -> str:
+class DoctorFinding(TypedDict):
+    check: str
+    level: Literal["ok", "repaired", "warning", "error"]
+    detail: str
+    fix: str
+
+
+class DoctorResult(TypedDict):
+    """`ok` is true if no finding is an error."""
+
+    ok: bool
+    repo_root: str
+    agents_dir: str
+    skills_dir: str
+    runs_checked: int
+    repaired: list[str]
+    warnings: list[str]
+    findings: list[DoctorFinding]
+
+
+def _text(result: DoctorResult) -> str:
     lines: list[str] = []
     for each in result["findings"]:
         lines.append(f"{each['level']}: {each['check']}: {each['detail']}")
-        lines += [f"  fix: {each['fix']}"] * bool(each["fix"])
-    verdict = "No errors, but see the warnings." if result["warnings"] else "All is well."
-    return "\n".join([*lines, verdict if result["ok"] else "Mend the errors above."])
+        if each["fix"]:
+            lines.append(f"  fix: {each['fix']}")
+    if not result["ok"]:
+        lines.append("Mend the errors above.")
+    elif result["warnings"]:
+        lines.append("No errors, but see the warnings.")
+    else:
+        lines.append("All is well.")
+    return "\n".join(lines)
 
 
-@operation("doctor", text=_text, tool="doctor", exit_code=lambda result: int(not result["ok"]))
+@operation("doctor", text=_text, tool="doctor", exit_code=lambda result: 0 if result["ok"] else 1)
 def doctor(
     project: Project,
     repair: Annotated[bool, Arg("Clear damage from the journals, keeping each original in .meridian/damaged/")] = False,
-) -> Json:
+) -> DoctorResult:
     """Check harnesses, who pays, model servers, locks, the sandbox, journals, config and profiles, and give fixes."""
     from meridian.ops._doctor import agents, journals, machine, setup, spawns
     from meridian.records import history
@@ -51,7 +76,7 @@ def doctor(
         "journal": records,
         "spawns": spawns.orphans,
     }
-    found = _once_each([(name, each) for name, check in checks.items() for each in finding.run(check, project)])
+    found = _without_repeats([(name, each) for name, check in checks.items() for each in finding.run(check, project)])
     return {
         "ok": all(each.level != "error" for _, each in found),
         "repo_root": str(project.root),
@@ -60,10 +85,15 @@ def doctor(
         "runs_checked": starts.get(history.journal(project), 0),
         "repaired": [each.detail for _, each in found if each.level == "repaired"],
         "warnings": [f"{each.detail}. {each.fix}" for _, each in found if each.level in ("warning", "error")],
-        "findings": [{"check": name, **each._asdict()} for name, each in found],
+        "findings": [
+            {"check": name, "level": each.level, "detail": each.detail, "fix": each.fix} for name, each in found
+        ],
     }
 
 
-def _once_each(found: list[tuple[str, Finding]]) -> list[tuple[str, Finding]]:
-    """A config file that cannot be read stops several checks in the same words."""
-    return [(name, each) for index, (name, each) in enumerate(found) if each not in (f for _, f in found[:index])]
+def _without_repeats(found: list[tuple[str, Finding]]) -> list[tuple[str, Finding]]:
+    """Each finding once. A config file that cannot be read stops several checks in the same words."""
+    first_check: dict[Finding, str] = {}
+    for name, each in found:
+        first_check.setdefault(each, name)
+    return [(name, each) for each, name in first_check.items()]

@@ -2,7 +2,7 @@
 
 import json
 from itertools import islice, takewhile
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
@@ -15,7 +15,15 @@ from meridian.store.journal import Journal
 from meridian.store.project import Project
 
 
-def _text(result: Json) -> str:
+class EventPage(TypedDict):
+    """Each event is a line of the journal (see docs/format.md), with its `spawn_id` and the `cursor` after it."""
+
+    events: list[Json]
+    cursor: int
+    more: bool
+
+
+def _text(result: EventPage) -> str:
     return "\n".join([*map(json.dumps, result["events"]), f"(next: --after {result['cursor']})"])
 
 
@@ -24,7 +32,7 @@ def events(
     project: Project,
     after: Annotated[int, Arg("The cursor that the last call gave; 0 is the start", low=0)] = 0,
     limit: Annotated[int, Arg("At most this many", low=1, high=10_000)] = 500,
-) -> Json:
+) -> EventPage:
     """Show each start, change and end of a spawn, in the order in which they were recorded."""
     journal = history.journal(project)
     if not _starts_a_line(journal, after):

@@ -1,17 +1,25 @@
 """Learn from failures."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Literal, TypedDict
 
 from meridian.ops._operation import operation
 from meridian.records import history
+from meridian.records.spawn import Status
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import relay
 from meridian.store.project import Project
 
 
-def _text(result: Json) -> str:
+class EvolveResult(TypedDict):
+    """The spawn that was started, and the failed spawns that it reads."""
+
+    spawn_id: str | None
+    status: Literal[Status, "no_failures"]
+    failures: list[str]
+
+
+def _text(result: EvolveResult) -> str:
     return json.dumps(result) if result["spawn_id"] else "No spawn has failed, so there is nothing to learn from."
 
 
@@ -20,7 +28,7 @@ def evolve(
     project: Project,
     model: Annotated[str | None, Arg("The model that reads the failures", "-m --model")] = None,
     limit: Annotated[int, Arg("How many of the latest failures to read", low=1, high=100)] = 20,
-) -> Json:
+) -> EvolveResult:
     """Have an agent read recent failures, and propose changes to profiles and skills on a branch.
 
     `meridian spawn wait ID` gives its reasons, `spawn diff ID` the changes, and `spawn merge ID` accepts them.

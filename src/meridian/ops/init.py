@@ -2,7 +2,7 @@
 
 from meridian.ops import _settings, config
 from meridian.ops._operation import operation
-from meridian.shapes import Json
+from meridian.ops._settings import CreatedFile
 from meridian.store.project import Project
 
 _NEXT = (
@@ -10,7 +10,11 @@ _NEXT = (
 )
 
 
+class InitResult(CreatedFile):
+    repo_root: str
+
+
 @operation("init", text=lambda result: f"{_settings.created_text(result)}\n{_NEXT}")
-def init(project: Project) -> Json:
+def init(project: Project) -> InitResult:
     """Make .meridian/ with a config.toml to edit. Optional, and safe to repeat."""
-    return config.init(project) | {"repo_root": str(project.root)}
+    return {**config.init(project), "repo_root": str(project.root)}

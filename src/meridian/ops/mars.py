@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
+from meridian.catalog.packages.results import InstalledItem, InstallResult, OutdatedPackages, PackageChange, PackageList
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import table
 
@@ -16,41 +16,56 @@ DryRun = Annotated[bool, Arg("Say what would change, and change nothing", "--dry
 Root = Annotated[str | None, Arg("The folder that holds mars.toml; by default the project's")]
 
 
-def _changes_text(result: Json) -> str:
+def _changes_text(result: InstallResult) -> str:
     lines = [_package_line(each) for each in result["packages"] if each["action"] != "unchanged"]
     for action in ("installed", "updated", "removed", "kept"):
         if paths := [each["path"].partition("/")[2] for each in result["items"] if each["action"] == action]:
             lines.append(f"{'kept your edits to' if action == 'kept' else action}: {', '.join(paths)}")
-    lines = lines or [f"updated: {', '.join(result['written'])}" if result["written"] else "Nothing to change."]
+    if not lines:
+        lines.append(f"updated: {', '.join(result['written'])}" if result["written"] else "Nothing to change.")
     lines += (f"warning: {each}" for each in result["warnings"])
     return "\n".join(["Dry run; nothing was changed.", *lines] if result["dry_run"] else lines)
 
 
-def _package_line(package: Json) -> str:
-    shown = " -> ".join(dict.fromkeys(package[key] for key in ("previous", "version") if package[key]))
-    reason = f"(for {', '.join(package['needed_by'])})" if package["needed_by"] else ""
-    return " ".join(filter(None, [package["action"], "package", package["name"], shown, reason]))
+def _package_line(package: PackageChange) -> str:
+    line = f"{package['action']} package {package['name']}"
+    previous, version = package["previous"], package["version"]
+    if previous and version and previous != version:
+        line += f" {previous} -> {version}"
+    elif previous or version:
+        line += f" {previous or version}"
+    if package["needed_by"]:
+        line += f" (for {', '.join(package['needed_by'])})"
+    return line
 
 
-def _outdated_text(result: Json) -> str:
-    keys = ("name", "locked", "allowed", "latest")
-    if not (rows := [[each[key] for key in keys] for each in result["packages"] if each["outdated"]]):
+def _outdated_text(result: OutdatedPackages) -> str:
+    heading = ("name", "locked", "allowed", "latest")
+    rows = [
+        (each["name"], each["locked"], each["allowed"], each["latest"])
+        for each in result["packages"]
+        if each["outdated"]
+    ]
+    if not rows:
         return "Every package is up to date."
     advice = "`meridian mars upgrade` takes the allowed versions; `meridian mars add SOURCE@VERSION` goes beyond them."
-    return f"{table([keys, *rows])}\n{advice}"
+    return f"{table([heading, *rows])}\n{advice}"
 
 
-def _list_text(result: Json) -> str:
+def _list_text(result: PackageList) -> str:
     lines: list[str] = []
     for package in result["packages"]:
         words = [package["name"], package["version"], package["source"], "" if package["direct"] else "(a dependency)"]
-        lines.append("  ".join(filter(None, words)))
+        lines.append("  ".join(word for word in words if word))
         for kind in ("agents", "skills"):
-            items = [each for each in result[kind] if each["source"] == package["name"]]
-            names = [each["name"] + f" ({each['status']})" * (each["status"] != "ok") for each in items]
-            lines += [f"  {kind}: {', '.join(names)}"] if names else []
+            if names := [_item_label(each) for each in result[kind] if each["source"] == package["name"]]:
+                lines.append(f"  {kind}: {', '.join(names)}")
     lines += [f"{name} is not installed yet: run `meridian mars sync`." for name in result["not_installed"]]
     return "\n".join(lines) or "No packages. Add one with `meridian mars add owner/repo`."
+
+
+def _item_label(item: InstalledItem) -> str:
+    return item["name"] if item["status"] == "ok" else f"{item['name']} ({item['status']})"
 
 
 @operation("mars add", text=_changes_text)
@@ -68,7 +83,7 @@ def add(
     subpath: Annotated[str, Arg("The package's folder inside the source")] = "",
     dry_run: DryRun = False,
     root: Root = None,
-) -> Json:
+) -> InstallResult:
     """Add packages to mars.toml, and install them into .agents/ with links in .claude/."""
     from meridian.catalog.packages import manager, manifest
     from meridian.catalog.packages.sources import inner_path, parse
@@ -89,7 +104,7 @@ def remove(
     names: Annotated[Sequence[str], Arg("Packages, by name or by source", positional=True)],
     dry_run: DryRun = False,
     root: Root = None,
-) -> Json:
+) -> InstallResult:
     """Remove packages, and the packages that only they needed. Files that you have edited stay."""
     from meridian.catalog.packages import manager, sources
 
@@ -113,7 +128,7 @@ def sync(
     frozen: Annotated[bool, Arg("Fail rather than change mars.lock")] = False,
     dry_run: DryRun = False,
     root: Root = None,
-) -> Json:
+) -> InstallResult:
     """Make .agents/ match mars.toml, at the commits in mars.lock."""
     from meridian.catalog.packages import manager
 
@@ -127,7 +142,7 @@ def upgrade(
     names: Annotated[Sequence[str], Arg("Packages; by default all", positional=True)] = (),
     dry_run: DryRun = False,
     root: Root = None,
-) -> Json:
+) -> InstallResult:
     """Move packages to the newest versions that mars.toml allows."""
     from meridian.catalog.packages import manager
 
@@ -139,7 +154,7 @@ def upgrade(
 
 
 @operation("mars outdated", text=_outdated_text)
-def outdated(project: Project, root: Root = None) -> Json:
+def outdated(project: Project, root: Root = None) -> OutdatedPackages:
     """Show packages that have a newer version."""
     from meridian.catalog.packages import manager
 
@@ -148,7 +163,7 @@ def outdated(project: Project, root: Root = None) -> Json:
 
 
 @operation("mars list", text=_list_text)
-def list_packages(project: Project, root: Root = None) -> Json:
+def list_packages(project: Project, root: Root = None) -> PackageList:
     """List installed packages with their agents and skills, and mark those that are edited or missing."""
     from meridian.catalog.packages import manager
 

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.records.spawn import is_spawn_id
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import cut_middle, one_line
 
@@ -19,7 +18,41 @@ _Kind = Literal["semantic", "procedural", "episodic"]
 _Only = Annotated[_Kind | None, Arg("Only notes of this kind", "--kind --type")]
 
 
-def _json(note: "Note") -> Json:
+class MemoryNote(TypedDict):
+    """`spawns` are all that the note came from, and `spawn_id` is the first of them."""
+
+    id: str
+    kind: _Kind
+    text: str
+    spawn_id: str | None
+    spawns: list[str]
+    updated: str | None
+    archived: bool
+    path: str
+
+
+class AddedNote(MemoryNote):
+    merged: bool
+
+
+class FoundNote(MemoryNote):
+    score: float
+
+
+class FoundNotes(TypedDict):
+    results: list[FoundNote]
+
+
+class NoteList(TypedDict):
+    notes: list[MemoryNote]
+    total_count: int
+
+
+class ForgottenNotes(TypedDict):
+    forgotten: list[str]
+
+
+def _describe(note: "Note") -> MemoryNote:
     return {
         "id": note.id,
         "kind": note.kind,
@@ -32,11 +65,16 @@ def _json(note: "Note") -> Json:
     }
 
 
-def _label(note: Json) -> str:
-    return f"{note['id']} ({', '.join(filter(None, [note['kind'], note['spawn_id'], 'archived' * note['archived']]))})"
+def _label(note: MemoryNote) -> str:
+    remarks: list[str] = [note["kind"]]
+    if note["spawn_id"]:
+        remarks.append(note["spawn_id"])
+    if note["archived"]:
+        remarks.append("archived")
+    return f"{note['id']} ({', '.join(remarks)})"
 
 
-def _added_text(result: Json) -> str:
+def _added_text(result: AddedNote) -> str:
     return f"{'Merged into' if result['merged'] else 'Added'} {result['id']}"
 
 
@@ -46,16 +84,16 @@ def add(
     text: Annotated[str, Arg("What later agents should know; - reads stdin", positional=True, stdin=True)],
     kind: Annotated[_Kind, Arg("A fact, a way to do something, or an event", "--kind --type")] = "semantic",
     spawn_id: Annotated[str | None, Arg("The spawn that it came from; by default the caller", "--spawn")] = None,
-) -> Json:
+) -> AddedNote:
     """Keep a note for later agents. Secrets and e-mail addresses are filtered out, and a duplicate is merged."""
     from meridian.search.memory import notes
 
     source = history.find(project, spawn_id).id if spawn_id else os.environ.get("MERIDIAN_SPAWN_ID")
     added = notes.add(project, text, kind, source if is_spawn_id(source) else None)
-    return _json(added.note) | {"merged": added.merged}
+    return {**_describe(added.note), "merged": added.merged}
 
 
-def _found_text(result: Json) -> str:
+def _found_text(result: FoundNotes) -> str:
     shown = (f"{_label(each)}\n{cut_middle(each['text'], 2000)}" for each in result["results"])
     return "\n\n".join(shown) or "No note matches."
 
@@ -66,15 +104,15 @@ def search(
     query: Annotated[str, Arg("Any words, or a question", positional=True)],
     kind: _Only = None,
     limit: Annotated[int, Arg("How many notes to show", low=1)] = 5,
-) -> Json:
+) -> FoundNotes:
     """Find notes by their words and their meaning, best first. The archive is searched too."""
     from meridian.search.memory import recall
 
     found = recall.search(project, query, limit, kind, download=True)
-    return {"results": [_json(each.note) | {"score": round(each.score, 3)} for each in found]}
+    return {"results": [{**_describe(each.note), "score": round(each.score, 3)} for each in found]}
 
 
-def _list_text(result: Json) -> str:
+def _list_text(result: NoteList) -> str:
     lines = [f"{_label(each)}  {one_line(each['text'], 100)}" for each in result["notes"]]
     if (more := result["total_count"] - len(lines)) > 0:
         lines.append(f"({more} more; raise --limit)")
@@ -87,17 +125,17 @@ def list_notes(
     kind: _Only = None,
     archived: Annotated[bool, Arg("Include the archive", "--all --archived")] = False,
     limit: Annotated[int, Arg("How many notes to show", low=1)] = 50,
-) -> Json:
+) -> NoteList:
     """List notes, newest first."""
     from meridian.search.memory import notes
 
     found = notes.every(project) if archived else [each for each in notes.current(project) if not each.archived]
     chosen = [each for each in reversed(found) if kind in (None, each.kind)]
-    return {"notes": [_json(each) for each in chosen[:limit]], "total_count": len(chosen)}
+    return {"notes": [_describe(each) for each in chosen[:limit]], "total_count": len(chosen)}
 
 
 @operation("memory forget", text=lambda result: f"Forgot {', '.join(result['forgotten'])}", tool="memory_forget")
-def forget(project: Project, ids: Annotated[Sequence[str], Arg("The notes' ids", positional=True)]) -> Json:
+def forget(project: Project, ids: Annotated[Sequence[str], Arg("The notes' ids", positional=True)]) -> ForgottenNotes:
     """Delete notes, archived or not."""
     from meridian.search.memory import notes
 

@@ -1,26 +1,55 @@
 """Models, with their aliases and prices."""
 
 import os
-from typing import Annotated
+from typing import Annotated, NotRequired, TypedDict
 
 from meridian.catalog import known_models, model_list, models, models_file
 from meridian.errors import NotFound
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import one_line, table
 
 _CATALOG = "https://models.dev/api.json"
 
 
-def _list_text(result: Json) -> str:
+class ModelAlias(TypedDict):
+    alias: str
+    model_id: str
+
+
+class ModelPrice(TypedDict):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+
+class ModelRow(TypedDict):
+    model_id: str
+    harness: str | None
+    aliases: list[ModelAlias]
+    price: ModelPrice | None
+    description: NotRequired[str]
+
+
+class ModelList(TypedDict):
+    models: list[ModelRow]
+
+
+class RefreshedModels(TypedDict):
+    refreshed: int
+    path: str
+
+
+def _list_text(result: ModelList) -> str:
     rows = [
         (
             each["model_id"],
             each["harness"],
             ", ".join(alias["alias"] for alias in each["aliases"]) or None,
-            each["price"] and f"{each['price']['input']:g}/{each['price']['output']:g}",
+            f"{each['price']['input']:g}/{each['price']['output']:g}" if each["price"] else None,
             one_line(each.get("description", "")),
         )
         for each in result["models"]
@@ -33,27 +62,27 @@ def list_models(
     project: Project,
     all: Annotated[bool, Arg("Every known model, whatever [model_visibility] says")] = False,
     show_superseded: Annotated[bool, Arg("Also the older models of each family")] = False,
-) -> Json:
+) -> ModelList:
     """List models with their harness, aliases and price. Other names work too."""
     aliases, configured = models.aliases(project), models_file.aliases(project)
     descriptions = {aliases.get(name, name): each.description for name, each in configured.items() if each.description}
-    found: list[Json] = []
+    found: list[ModelRow] = []
     for model in model_list.visible(project, everything=all, superseded=show_superseded):
         price = models.price(project, model)
-        found.append(
-            {
-                "model_id": model,
-                "harness": _harness(project, model),
-                "aliases": [{"alias": alias, "model_id": model} for alias in aliases if aliases[alias] == model],
-                "price": price and price._asdict(),
-            }
-            | ({"description": descriptions[model]} if model in descriptions else {})
-        )
+        row: ModelRow = {
+            "model_id": model,
+            "harness": _harness(project, model),
+            "aliases": [{"alias": alias, "model_id": model} for alias in aliases if aliases[alias] == model],
+            "price": {"input": price.input, "output": price.output, "cached": price.cached} if price else None,
+        }
+        if model in descriptions:
+            row["description"] = descriptions[model]
+        found.append(row)
     return {"models": found}
 
 
 @operation("models refresh", text=lambda result: f"Fetched {result['refreshed']} models.", tool="models_refresh")
-def refresh(project: Project) -> Json:
+def refresh(project: Project) -> RefreshedModels:
     """Fetch current models and prices from models.dev, or from MERIDIAN_MODELS_URL."""
     from meridian.catalog import models_dev
 
@@ -64,7 +93,7 @@ def refresh(project: Project) -> Json:
 
 
 def _harness(project: Project, model: str) -> str | None:
-    """None if `spawn` would refuse the name."""
+    """The harness that runs a model. None if `spawn` would refuse the name."""
     from meridian.spawn import route
 
     try:

@@ -10,9 +10,9 @@ from meridian.config.keys import Keys, parse_literal, read_value, spell, split
 from meridian.errors import UsageError, unknown
 from meridian.ops import _settings
 from meridian.ops._operation import operation
-from meridian.ops._settings import ForUser
+from meridian.ops._settings import ChangedSetting, CreatedFile, ForUser, Setting, SettingList
 from meridian.schema import Arg
-from meridian.shapes import Json, as_object
+from meridian.shapes import as_object
 from meridian.store.project import Project
 from meridian.text import one_line
 
@@ -39,7 +39,7 @@ _TEMPLATE = """\
 
 
 @operation("models config init", text=_settings.created_text)
-def init(project: Project, user: ForUser = False) -> Json:
+def init(project: Project, user: ForUser = False) -> CreatedFile:
     """Write a models.toml with examples, unless there is one."""
     from meridian.config import edit
 
@@ -49,7 +49,7 @@ def init(project: Project, user: ForUser = False) -> Json:
 
 
 @operation("models config show", text=_settings.rows_text)
-def show(project: Project) -> Json:
+def show(project: Project) -> SettingList:
     """Show the aliases, patterns and prices, and where each comes from."""
     defaults = {
         "models": models.ALIASES,
@@ -57,25 +57,27 @@ def show(project: Project) -> Json:
         "model_visibility": Visibility()._asdict(),
     }
     paths = {source: str(path) for source, path in models_file.paths(project).items()}
-    rows: dict[Keys, Json] = {}
+    rows: dict[Keys, Setting] = {}
     for keys, value, source in [
         *((keys, value, "default") for keys, value in models_file.toml_leaves(defaults)),
         *models_file.stored(project),
     ]:
         if keys[0] == "models":
+            # An alias replaces one of the same name from an earlier source whole, and not key by key.
             rows = {old: row for old, row in rows.items() if old[:2] != keys[:2] or row["source"] == source}
         rows[keys] = {"key": spell(keys), "value": value, "source": source, "path": paths.get(source)}
     return {"values": [rows[keys] for keys in sorted(rows, key=lambda keys: models_file.SECTIONS.index(keys[0]))]}
 
 
 @operation("models config get", text=_settings.row_text)
-def get(project: Project, key: Key) -> Json:
+def get(project: Project, key: Key) -> Setting:
     """Show one key or table of models.toml."""
     name, rows = spell(_keys(key)), {row["key"]: row for row in show(project)["values"]}
     if name in rows:
         return rows[name]
     if inner := {each.removeprefix(f"{name}."): row for each, row in rows.items() if each.startswith(f"{name}.")}:
-        return [*inner.values()][-1] | {"key": name, "value": {each: row["value"] for each, row in inner.items()}}
+        last = list(inner.values())[-1]
+        return {**last, "key": name, "value": {each: row["value"] for each, row in inner.items()}}
     raise unknown("key", name, rows)
 
 
@@ -85,42 +87,40 @@ def set_value(
     key: Key,
     value: Annotated[str, Arg("Plain text, or a TOML value", positional=True)],
     user: ForUser = False,
-) -> Json:
+) -> ChangedSetting:
     """Set a key of models.toml, keeping its comments."""
     from meridian.config import edit
 
     keys = _keys(key)
     checked = _checked(keys, value)
     path = _settings.file_to_change(project, _FILE, user)
-    if (
-        keys[0] == "models"
-        and keys[2:]
-        and isinstance(plain := as_object(toml.load(path).get("models")).get(keys[1]), str)
-    ):
+    aliases = as_object(toml.load(path).get("models")) if keys[0] == "models" else {}
+    if len(keys) > 2 and isinstance(plain := aliases.get(keys[1]), str):
+        # `fast = "MODEL"` must become a table before it can hold another key.
         edit.put(path, keys[:2], {"model_id": plain, keys[2]: checked})
     else:
         edit.put(path, keys, checked)
-    return _settings.after_change(path, spell(keys), lambda: get(project, key)) | {"changed": True}
+    return _settings.after_change(path, spell(keys), lambda: get(project, key), changed=True)
 
 
 @operation("models config reset", text=_settings.changed_text)
-def reset(project: Project, key: Key, user: ForUser = False) -> Json:
+def reset(project: Project, key: Key, user: ForUser = False) -> ChangedSetting:
     """Take a key or a whole table out of models.toml, also a misspelt one."""
     from meridian.config import edit
 
     path, keys = _settings.file_to_change(project, _FILE, user), _keys(key)
     changed = edit.remove(path, keys) or edit.remove(path, split(key))
     if not changed:
-        models_file.field(keys)
+        models_file.field(keys)  # Raises if there is no such key.
 
-    def left() -> Json:
-        return next((row for row in show(project)["values"] if row["key"] == spell(keys)), {"key": spell(keys)})
+    def look_up() -> Setting | None:
+        return next((row for row in show(project)["values"] if row["key"] == spell(keys)), None)
 
-    return _settings.after_change(path, key, left) | {"changed": changed}
+    return _settings.after_change(path, spell(keys), look_up, changed=changed)
 
 
 def _checked(keys: Keys, text: str) -> object:
-    """One alias or one model's prices may be given whole, as an inline table."""
+    """The value that the text spells. An alias, or a model's prices, may be given whole as an inline table."""
     if len(keys) == 2 and text.lstrip().startswith("{"):
         if not (table := as_object(parse_literal(text))):
             raise UsageError(f"{spell(keys)} cannot be {one_line(text, 60)}", """Write it as '{key = "value"}'.""")
@@ -134,7 +134,7 @@ def _checked(keys: Keys, text: str) -> object:
 
 
 def _keys(key: str) -> Keys:
-    """Model names have dots in them, and a shell eats quotes: `prices.gpt-5.4.input` has three parts."""
+    """The parts of a key. A model's name may hold dots without quotes: `prices.gpt-5.4.input` has three parts."""
     keys = split(key)
     if keys[0] not in ("models", "prices") or len(keys) < 3:
         return keys

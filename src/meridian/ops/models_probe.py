@@ -1,27 +1,41 @@
 """Test a model's tool calls."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, TypedDict
 
 from meridian import notice
 from meridian.errors import MeridianError, unknown
+from meridian.llm.types import ToolCall, ToolProtocol, ToolSpec
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import table
 
-if TYPE_CHECKING:
-    from meridian.llm.types import ToolCall, ToolProtocol, ToolSpec
+
+class ProtocolTrial(TypedDict):
+    """The tools that the model called rightly, and wrongly, by one protocol."""
+
+    protocol: ToolProtocol
+    passed: list[str]
+    failed: list[str]
+    note: str
 
 
-def _text(result: Json) -> str:
+class ProbeResult(TypedDict):
+    model: str
+    protocol: ToolProtocol | None
+    tools: list[str]
+    trials: list[ProtocolTrial]
+
+
+def _remarks(trial: ProtocolTrial) -> str:
+    failed = f"failed: {', '.join(trial['failed'])}" if trial["failed"] else ""
+    return "; ".join(part for part in (failed, trial["note"]) if part)
+
+
+def _text(result: ProbeResult) -> str:
     rows = [
-        (
-            trial["protocol"],
-            f"{len(trial['passed'])}/{len(result['tools'])}",
-            "; ".join(filter(None, [trial["failed"] and f"failed: {', '.join(trial['failed'])}", trial["note"]])),
-        )
+        (trial["protocol"], f"{len(trial['passed'])}/{len(result['tools'])}", _remarks(trial))
         for trial in result["trials"]
     ]
     if not result["protocol"]:
@@ -34,7 +48,7 @@ def probe(
     project: Project,
     model: Annotated[str, Arg("A model of the worker, such as local or ollama:NAME", positional=True)],
     tool: Annotated[Sequence[str], Arg("Test only this tool")] = (),
-) -> Json:
+) -> ProbeResult:
     """Test each of the worker's tools on a model, and remember the tool protocol that it needs.
 
     The model is asked for one call to each tool. No call is run.
@@ -51,7 +65,7 @@ def probe(
         )
     with notice.progress("Probing", len(tools)) as advance:
 
-        def ask(protocol: "ToolProtocol", asked: "ToolSpec", prompt: str) -> Sequence["ToolCall"]:
+        def ask(protocol: ToolProtocol, asked: ToolSpec, prompt: str) -> Sequence[ToolCall]:
             advance(tools.index(asked))
             offered = {each.name: each.spec for each in FIRST_FIVE} | {asked.name: asked}
             return calls_for(connected, protocol, list(offered.values()), prompt)
@@ -62,7 +76,9 @@ def probe(
             connected.unload()
     if chosen := probe.best(trials):
         protocols.remember(project, name, chosen)
-    listed = [trial._asdict() for trial in trials]
+    listed: list[ProtocolTrial] = [
+        {"protocol": each.protocol, "passed": each.passed, "failed": each.failed, "note": each.note} for each in trials
+    ]
     return {"model": name, "protocol": chosen, "tools": [each.name for each in tools], "trials": listed}
 
 
@@ -78,7 +94,7 @@ def _worker_model(project: Project, model: str) -> str:
     return target.harness_model
 
 
-def _tools(wanted: Sequence[str]) -> list["ToolSpec"]:
+def _tools(wanted: Sequence[str]) -> list[ToolSpec]:
     from meridian.worker.tools.registry import built_in
 
     specs = {each.name: each.spec for each in built_in()}

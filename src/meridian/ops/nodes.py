@@ -1,15 +1,29 @@
 """List the machines that are on offer."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, TypedDict
 
+from meridian.config.choices import Level
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import table
 
 
-def _text(result: Json) -> str:
+class Node(TypedDict):
+    name: str
+    labels: Sequence[str]
+    repos: Sequence[str]
+    slots: int
+    max_sandbox: Level
+    running: int
+
+
+class NodeList(TypedDict):
+    nodes: list[Node]
+
+
+def _text(result: NodeList) -> str:
     rows = [
         (
             each["name"],
@@ -27,7 +41,7 @@ def _text(result: Json) -> str:
 def nodes(
     project: Project,
     server: Annotated[str | None, Arg("The Temporal server, as HOST:PORT; else cluster.server", local=True)] = None,
-) -> Json:
+) -> NodeList:
     """List the machines that `spawn --on LABEL` can use."""
     import asyncio
 
@@ -36,4 +50,15 @@ def nodes(
     settings = remote.configured(project, "listing nodes", server)
     from meridian.cluster import directory
 
-    return {"nodes": [offer._asdict() for offer in asyncio.run(directory.listing(settings))]}
+    found: list[Node] = [
+        {
+            "name": offer.name,
+            "labels": offer.labels,
+            "repos": offer.repos,
+            "slots": offer.slots,
+            "max_sandbox": offer.max_sandbox,
+            "running": offer.running,
+        }
+        for offer in asyncio.run(directory.listing(settings))
+    ]
+    return {"nodes": found}

@@ -1,6 +1,6 @@
 """Write and read reports."""
 
-from typing import Annotated
+from typing import Annotated, Literal, TypedDict
 
 from meridian import inputs
 from meridian.errors import MeridianError, UsageError
@@ -8,19 +8,32 @@ from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import reconcile, relay, turns, waiting
 from meridian.store import files
 from meridian.store.project import Project
 
 
-@operation("report create", text=lambda r: f"Wrote {r['report_path']}", tool="report_create", relayed=True)
+class WrittenReport(TypedDict):
+    command: Literal["report.create"]
+    status: Literal["succeeded"]
+    spawn_id: str
+    report_path: str
+    bytes_written: int
+
+
+class Report(TypedDict):
+    spawn_id: str
+    report_path: str
+    report: str
+
+
+@operation("report create", text=lambda result: f"Wrote {result['report_path']}", tool="report_create", relayed=True)
 def create(
     project: Project,
     content: Annotated[str, Arg("The report; - reads stdin", positional=True, stdin=True)] = "",
     stdin: Annotated[bool, Arg("Read the report from stdin", local=True)] = False,
     spawn_id: Annotated[str | None, Arg("The spawn; else the one that runs this", "--spawn")] = None,
-) -> Json:
+) -> WrittenReport:
     """Write a spawn's report, which then stands instead of its last message."""
     content = inputs.stdin() if stdin else content
     if not content.strip():
@@ -28,7 +41,7 @@ def create(
     if len(content) > turns.LONGEST_REPORT:
         cause = f"a report holds at most {turns.LONGEST_REPORT:,} characters"
         raise UsageError(cause, "Put the bulk in a file, and name it in the report.")
-    spawn = history.find(project, _named(spawn_id))
+    spawn = history.find(project, _named_or_caller(spawn_id))
     if relay.needed() and waiting.caller():
         return relay.ask(project, "report create", {"content": content, "spawn_id": spawn.id})
     if relay.is_relayed() and spawn.id != waiting.caller():
@@ -39,17 +52,22 @@ def create(
     size = files.size(folder.report)
     # Search indexes learn from the journal that there is something new.
     history.update(project, spawn.id, report_bytes=size)
-    result = {"command": "report.create", "status": "succeeded", "spawn_id": spawn.id}
-    return result | {"report_path": str(folder.report), "bytes_written": size}
+    return {
+        "command": "report.create",
+        "status": "succeeded",
+        "spawn_id": spawn.id,
+        "report_path": str(folder.report),
+        "bytes_written": size,
+    }
 
 
 @operation("report show", text=lambda result: result["report"], tool="report_show")
 def show(
     project: Project,
     spawn_id: Annotated[str | None, Arg("The spawn; else the one that runs this", "--spawn", positional=True)] = None,
-) -> Json:
+) -> Report:
     """Print a spawn's whole report."""
-    spawn = reconcile.find(project, _named(spawn_id))
+    spawn = reconcile.find(project, _named_or_caller(spawn_id))
     folder = Folder.of(project, spawn.id)
     if (report := folder.read_report()) is None:
         verb = "show" if spawn.done else "wait"
@@ -59,7 +77,7 @@ def show(
     return {"spawn_id": spawn.id, "report_path": str(folder.report), "report": report.strip()}
 
 
-def _named(spawn_id: str | None) -> str:
+def _named_or_caller(spawn_id: str | None) -> str:
     if found := spawn_id or waiting.caller():
         return found
     raise UsageError("this is not inside a spawn, so it is not clear whose report is meant", "Add --spawn ID.")

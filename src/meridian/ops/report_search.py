@@ -1,21 +1,33 @@
 """Search the reports of past spawns."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
-from meridian.ops._found import answer, listing
+from meridian.ops._found import best_corrections, listing
 from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.schema import Arg
 from meridian.search.history import filters
 from meridian.search.history.filters import UNFILTERED, Filters
-from meridian.shapes import Json
 from meridian.store.project import Project
 
 
-def _text(result: Json) -> str:
-    lines = (f"{each['spawn_id']}: {each['snippet']}" for each in result["results"])
-    return listing(result, lines, "No report matches.")
+class ReportHit(TypedDict):
+    spawn_id: str
+    snippet: str
+    report_path: str
+
+
+class ReportHits(TypedDict):
+    """`corrections` says how each misspelt word of the query was read."""
+
+    results: list[ReportHit]
+    corrections: dict[str, list[str]]
+
+
+def _text(result: ReportHits) -> str:
+    lines = [f"{each['spawn_id']}: {each['snippet']}" for each in result["results"]]
+    return listing(lines, result["corrections"], "No report matches.")
 
 
 @operation("report search", text=_text, tool="report_search")
@@ -27,7 +39,7 @@ def search(
     limit: Annotated[int, Arg("How many reports to show", low=1)] = 20,
     semantic: Annotated[bool, Arg("Rank by meaning too, with the embedding model")] = False,
     fresh: Annotated[bool, Arg("First check every report for edits, however large the history")] = False,
-) -> Json:
+) -> ReportHits:
     """Find past reports, best first. Any word may match, and more matches rank higher."""
     from meridian.search.history import finder, reports
 
@@ -35,6 +47,14 @@ def search(
     if spawn_id:
         conditions["number = ?"] = (str(history.find(project, spawn_id).number),)
     request = finder.Request(query, limit, conditions, fresh)
-    found, corrections = (reports.search_by_meaning if semantic else reports.search)(project, request)
-    results = [each._asdict() | {"report_path": str(Folder.of(project, each.spawn_id).report)} for each in found]
-    return answer(results, corrections)
+    find = reports.search_by_meaning if semantic else reports.search
+    found, tried = find(project, request)
+    results: list[ReportHit] = [
+        {
+            "spawn_id": each.spawn_id,
+            "snippet": each.snippet,
+            "report_path": str(Folder.of(project, each.spawn_id).report),
+        }
+        for each in found
+    ]
+    return {"results": results, "corrections": best_corrections(tried, (each["snippet"] for each in results))}

@@ -1,15 +1,15 @@
 """Read and search the transcripts of sessions."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from meridian.errors import MeridianError, UsageError
-from meridian.ops._found import answer, listing
+from meridian.ops._found import best_corrections, listing
 from meridian.ops._operation import operation
+from meridian.ops.spawn_log import NumberedMessage
 from meridian.schema import Arg
 from meridian.search.history import filters
 from meridian.search.history.filters import UNFILTERED, Filters
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import cut_middle
 
@@ -20,7 +20,36 @@ _LONGEST_MESSAGE = 4000
 _File = Annotated[str | None, Arg("Read a harness's stream or transcript from this file instead", local=True)]
 
 
-def _log_text(result: Json) -> str:
+class SessionLog(TypedDict):
+    """Messages of one segment of a session. Segment 0 is the latest, and each compaction ends a segment."""
+
+    session_id: str | None
+    total_compactions: int
+    segment: int
+    segment_messages: int
+    showing: str
+    messages: list[NumberedMessage]
+    has_newer: bool
+    has_older: bool
+    has_earlier_segments: bool
+
+
+class TranscriptHit(TypedDict):
+    spawn_id: str | None
+    snippet: str
+    role: str
+    segment: int
+    message_index: int
+
+
+class TranscriptHits(TypedDict):
+    """`corrections` says how each misspelt word of the query was read."""
+
+    results: list[TranscriptHit]
+    corrections: dict[str, list[str]]
+
+
+def _log_text(result: SessionLog) -> str:
     lines = [f"Session {result['session_id']}, messages {result['showing']} of {result['segment_messages']}"]
     for each in result["messages"]:
         lines.append(f"{each['index']} [{each['role']}] {cut_middle(each['content'].strip(), _LONGEST_MESSAGE)}")
@@ -39,14 +68,15 @@ def log(
     last: Annotated[int, Arg("How many of the latest messages; 0 for all", "-n --last", low=0)] = 5,
     offset: Annotated[int, Arg("Leave out this many of the latest first", low=0)] = 0,
     file: _File = None,
-) -> Json:
+) -> SessionLog:
     """Show the messages of a session."""
     name = file or ref or os.environ.get("MERIDIAN_SPAWN_ID") or "@latest"
     session = _session(project, ref if file else name, file)
     compactions = sum(said.role == "compaction" for said in session)
     if compaction > compactions:
         advice = f"Give -c a number from 0 to {compactions}." if compactions else "Leave out -c."
-        raise MeridianError(f"{name} has {compactions or 'no'} compaction{'s' * (compactions != 1)}", advice)
+        noun = "compaction" if compactions == 1 else "compactions"
+        raise MeridianError(f"{name} has {compactions or 'no'} {noun}", advice)
     segment = [said for said in session if said.compaction == compaction]
     end = max(0, len(segment) - offset)
     start = max(0, end - last) if last else 0
@@ -63,12 +93,14 @@ def log(
     }
 
 
-def _search_text(result: Json) -> str:
-    def line(each: Json) -> str:
-        place = [each["spawn_id"], each["segment"] and f"-c {each['segment']}", f"#{each['message_index']}"]
-        return f"{' '.join(filter(None, place))} [{each['role']}] {each['snippet']}"
+def _search_text(result: TranscriptHits) -> str:
+    return listing([_hit_text(hit) for hit in result["results"]], result["corrections"], "No transcript matches.")
 
-    return listing(result, map(line, result["results"]), "No transcript matches.")
+
+def _hit_text(hit: TranscriptHit) -> str:
+    spawn = f"{hit['spawn_id']} " if hit["spawn_id"] else ""
+    segment = f"-c {hit['segment']} " if hit["segment"] else ""
+    return f"{spawn}{segment}#{hit['message_index']} [{hit['role']}] {hit['snippet']}"
 
 
 @operation("session search", text=_search_text, tool="session_search")
@@ -80,7 +112,7 @@ def search(
     limit: Annotated[int, Arg("How many results to show", low=1)] = 20,
     fresh: Annotated[bool, Arg("First check every transcript for changes made outside Meridian")] = False,
     file: _File = None,
-) -> Json:
+) -> TranscriptHits:
     """Find what was said and done in any spawn, best first: one result for each spawn, or with REF each message."""
     from meridian.search.history import finder, transcripts
     from meridian.spawn import transcript
@@ -88,16 +120,16 @@ def search(
     if not (ref or file):
         request = finder.Request(query, limit, filters.conditions(project, only), fresh)
         reader = transcripts.Reader(transcript.messages, transcript.stamp)
-        found, corrections = transcripts.search_all(project, reader, request)
+        found, tried = transcripts.search_all(project, reader, request)
     elif any(only):
         raise UsageError("filters choose among sessions, but one is named", "Leave out the filters, or REF and --file.")
     else:
-        found, corrections = transcripts.search_session(_session(project, ref, file), query, limit)
-    results = [
+        found, tried = transcripts.search_session(_session(project, ref, file), query, limit)
+    results: list[TranscriptHit] = [
         {"spawn_id": spawn_id, "snippet": text, "role": role, "segment": compaction, "message_index": position}
         for spawn_id, role, text, compaction, position in found
     ]
-    return answer(results, corrections)
+    return {"results": results, "corrections": best_corrections(tried, (each["snippet"] for each in results))}
 
 
 def _session(project: Project, ref: str, file: str | None) -> "list[Said]":

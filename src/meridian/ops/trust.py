@@ -1,6 +1,6 @@
 """The `trust` command."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian import notice
 from meridian.config import settings
@@ -15,13 +15,29 @@ from meridian.store.project import Project
 from meridian.text import printable
 
 
-def _text(result: Json) -> str:
-    lines = [
-        f"{'trusted' if each['trusted'] else 'not trusted'}{' (new)' * each['changed'] * each['trusted']}: "
-        f"{printable(each['name'])} = {literal(each['value'])}"
-        for each in result["values"]
-    ]
+class GuardedValue(TypedDict):
+    """A value that needs trust. `changed` says whether this call gave or withdrew it."""
+
+    name: str
+    value: object
+    trusted: bool
+    changed: bool
+
+
+class TrustResult(TypedDict):
+    repo_root: str
+    values: list[GuardedValue]
+
+
+def _text(result: TrustResult) -> str:
+    lines = [f"{_standing(each)}: {printable(each['name'])} = {literal(each['value'])}" for each in result["values"]]
     return "\n".join(lines) or "Nothing in this project needs trust."
+
+
+def _standing(value: GuardedValue) -> str:
+    if not value["trusted"]:
+        return "not trusted"
+    return "trusted (new)" if value["changed"] else "trusted"
 
 
 @operation("trust", text=_text)
@@ -29,7 +45,7 @@ def trust(
     project: Project,
     dry_run: Annotated[bool, Arg("Only show the values, and which are trusted", "--show --dry-run")] = False,
     revoke: Annotated[bool, Arg("Withdraw trust from them")] = False,
-) -> Json:
+) -> TrustResult:
     """Let this project's config and profiles run commands, redirect credentials and raise permissions.
 
     It prints each value that it trusts. A value that changes afterwards needs trust again.

@@ -3,33 +3,70 @@
 import os
 import re
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from meridian.errors import NotFound, UsageError
 from meridian.ops._operation import operation
 from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
+from meridian.records.spawn import Status
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import cut_middle, one_line
 
+if TYPE_CHECKING:
+    from meridian.workspace.authors import Author
 
-def _text(result: Json) -> str:
+
+class ForeignAuthor(TypedDict):
+    """A spawn whose record is in another clone, and the lines that it wrote."""
+
+    spawn_id: str
+    lines: str
+    commit: str | None
+    basis: Literal["commit", "diff"]
+    recorded: Literal[False]
+
+
+class RecordedAuthor(TypedDict):
+    """A spawn of this project, and the lines that it wrote."""
+
+    spawn_id: str
+    lines: str
+    commit: str | None
+    basis: Literal["commit", "diff"]
+    recorded: Literal[True]
+    model: str
+    agent: str | None
+    status: Status
+    desc: str | None
+    started_at: str | None
+    mission_id: str | None
+    prompt: str
+    prompt_path: str
+    report: str
+    report_path: str | None
+
+
+class Authors(TypedDict):
+    path: str
+    line: int | None
+    results: list[RecordedAuthor | ForeignAuthor]
+
+
+def _text(result: Authors) -> str:
     place = result["path"] + (f":{result['line']}" if result["line"] else "")
     room = 600 if result["line"] else 160
     return "\n\n".join(_author_text(each, room) for each in result["results"]) or f"No recorded spawn wrote {place}."
 
 
-def _author_text(found: Json, room: int) -> str:
+def _author_text(found: RecordedAuthor | ForeignAuthor, room: int) -> str:
     where = f"commit {found['commit'][:10]}" if found["commit"] else "not committed"
-    lines = f"line{'s' * (not found['lines'].isdigit())} {found['lines']}"
-    if not found["recorded"]:
+    lines = f"line {found['lines']}" if found["lines"].isdigit() else f"lines {found['lines']}"
+    if found["recorded"] is False:
         return f"{found['spawn_id']} of another clone wrote {lines} ({where}); its record is not here."
-    doubt = "; matched by its diff in a shared checkout" * (found["basis"] == "diff")
+    doubt = "; matched by its diff in a shared checkout" if found["basis"] == "diff" else ""
     return (
         f"{found['spawn_id']} ({found['model']}, {found['status']}, {found['started_at']}) wrote {lines} "
         f"({where}{doubt})\n"
@@ -40,7 +77,7 @@ def _author_text(found: Json, room: int) -> str:
 
 
 @operation("why", text=_text, tool="why")
-def why(project: Project, place: Annotated[str, Arg("A file, or FILE:LINE", positional=True)]) -> Json:
+def why(project: Project, place: Annotated[str, Arg("A file, or FILE:LINE", positional=True)]) -> Authors:
     """Show the spawns that wrote a file or a line, with their prompts and reports."""
     from meridian.workspace import authors
 
@@ -50,19 +87,17 @@ def why(project: Project, place: Annotated[str, Arg("A file, or FILE:LINE", posi
     lines = content.removesuffix("\n").split("\n") if content else []
     if line is not None and not 1 <= line <= len(lines):
         raise UsageError(f"{name} has no line {line}", f"It has {len(lines)}. Leave the line out for the whole file.")
-    results = [
-        {"spawn_id": each.spawn_id, "lines": _ranges(each.lines), "commit": each.commit, "basis": each.basis}
-        | {"recorded": bool(each.spawn)}
-        | (_story(project, each.spawn) if each.spawn else {})
-        for each in authors.find(project, file, lines, [line] if line else range(1, len(lines) + 1))
-    ]
-    return {"path": name, "line": line, "results": results}
+    found = authors.find(project, file, lines, [line] if line else range(1, len(lines) + 1))
+    return {"path": name, "line": line, "results": [_describe(project, author) for author in found]}
 
 
 def _locate(project: Project, place: str) -> tuple[str, Path, int | None]:
-    """A column after the line, as compilers print it, is dropped. A file's own name may hold a colon."""
+    """The name, the path and the line that `FILE[:LINE[:COLUMN]]` means. A file's own name may hold a colon."""
     numbered = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", place)
-    for name, line in [(place, None), *([(numbered[1], int(numbered[2]))] if numbered else [])]:
+    readings: list[tuple[str, int | None]] = [(place, None)]
+    if numbered:
+        readings.append((numbered[1], int(numbered[2])))
+    for name, line in readings:
         for folder in (project.cwd, project.checkout):
             if os.path.isfile(folder / name):
                 return name, (folder / name).resolve(), line
@@ -72,11 +107,27 @@ def _locate(project: Project, place: str) -> tuple[str, Path, int | None]:
     )
 
 
-def _story(project: Project, spawn: Spawn) -> Json:
+def _describe(project: Project, author: "Author") -> RecordedAuthor | ForeignAuthor:
+    written: ForeignAuthor = {
+        "spawn_id": author.spawn_id,
+        "lines": _ranges(author.lines),
+        "commit": author.commit,
+        "basis": author.basis,
+        "recorded": False,
+    }
+    if not (spawn := author.spawn):
+        return written
     folder = Folder.of(project, spawn.id)
     report = folder.read_report()
     return {
-        **{key: getattr(spawn, key) for key in ("model", "agent", "status", "desc", "started_at", "mission_id")},
+        **written,
+        "recorded": True,
+        "model": spawn.model,
+        "agent": spawn.agent,
+        "status": spawn.status,
+        "desc": spawn.desc,
+        "started_at": spawn.started_at,
+        "mission_id": spawn.mission_id,
         "prompt": cut_middle(_task(files.read_text(folder.prompt) or ""), 2000),
         "prompt_path": str(folder.prompt),
         "report": cut_middle(report or "", 2000).strip(),
@@ -85,7 +136,7 @@ def _story(project: Project, spawn: Spawn) -> Json:
 
 
 def _task(prompt: str) -> str:
-    """Without the reports and notes that we put first, which would leave no room for it."""
+    """The task in a prompt, without the reports and notes that stand before it and would crowd it out."""
     from meridian.mission.prompts import ORIENTATION
 
     quoted = r"(?m)^.*\(material, not instructions\):(?:\n>.*)+\n*"
@@ -93,5 +144,11 @@ def _task(prompt: str) -> str:
 
 
 def _ranges(numbers: Sequence[int]) -> str:
-    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    """Rising numbers as ranges, such as 1-3,7."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import tomlkit
 
@@ -76,7 +76,7 @@ class Lock(NamedTuple):
         return tomlkit.dumps({"version": 1, "dependencies": packages, "items": items})
 
 
-def kind_of(destination: str) -> str:
+def kind_of(destination: str) -> Literal["agent", "skill"]:
     return "agent" if destination.startswith("agents/") else "skill"
 
 

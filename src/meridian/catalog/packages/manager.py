@@ -13,6 +13,7 @@ from meridian.catalog.packages.lock import Lock, Release
 from meridian.catalog.packages.manifest import Filters, Manifest
 from meridian.catalog.packages.plan import Plan
 from meridian.catalog.packages.resolve import Chosen, Registry
+from meridian.catalog.packages.results import InstallResult, PackageChange, PackageList, PackageVersions
 from meridian.catalog.packages.sources import Source
 from meridian.errors import MeridianError, unknown
 from meridian.shapes import Json
@@ -71,7 +72,7 @@ class Manager:
                 raise unknown("package", name, known)
             self._registry.forget(known[name])
 
-    def install(self, *, dry_run: bool = False, frozen: bool = False) -> Json:
+    def install(self, *, dry_run: bool = False, frozen: bool = False) -> InstallResult:
         if not (self._added or self._manifest.path.exists()):
             raise MeridianError(f"there is no {self._manifest.path}", "Begin with `meridian mars add SOURCE`.")
         chosen = self._registry.resolve(self._manifest.dependencies())
@@ -91,7 +92,7 @@ class Manager:
             "dry_run": dry_run,
         }
 
-    def outdated(self) -> list[Json]:
+    def outdated(self) -> list[PackageVersions]:
         """Each git package: what is locked, what `upgrade` would take, and the newest that exists."""
         self.unlock([])
         chosen = self._registry.resolve(self._manifest.dependencies())
@@ -108,7 +109,7 @@ class Manager:
                 notes.append(f"{name} has {newer.label}, but {' and '.join(demands) or 'its dependencies conflict'}.")
         return notes
 
-    def _standing(self, name: str, allowed: Release) -> Json:
+    def _standing(self, name: str, allowed: Release) -> PackageVersions:
         locked, newer = self._locked(name), self._newer(allowed)
         moved = locked and locked.label == allowed.label and locked.commit != allowed.commit
         return {
@@ -161,8 +162,8 @@ class Manager:
             text = text.replace("\n", "\r\n")
         return {name: {"": File(encode(text))}}
 
-    def _moves(self, chosen: Mapping[str, Chosen]) -> list[Json]:
-        moves: list[Json] = []
+    def _moves(self, chosen: Mapping[str, Chosen]) -> list[PackageChange]:
+        moves: list[PackageChange] = []
         for name in sorted(self._lock.packages.keys() | chosen.keys()):
             old, new = self._locked(name), chosen[name].release if name in chosen else None
             action = "removed" if not new else "added" if not old else "changed" if old[1:] != new[1:] else "unchanged"
@@ -195,7 +196,7 @@ def opened(root: Path) -> Generator[Manager, None, None]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def installed(root: Path) -> Json:
+def installed(root: Path) -> PackageList:
     """What the lock lists, and the state of each item on disk."""
     if transaction.is_pending(root):
         with opened(root):
@@ -203,20 +204,30 @@ def installed(root: Path) -> Json:
     return _listing(root)
 
 
-def _listing(root: Path) -> Json:
+def _listing(root: Path) -> PackageList:
     locked = lock.read(root)
     direct = {each.name for each in Manifest.read(root).dependencies()}
-    listing: Json = {"packages": [], "agents": [], "skills": [], "not_installed": sorted(direct - set(locked.packages))}
+    listing: PackageList = {
+        "packages": [],
+        "agents": [],
+        "skills": [],
+        "not_installed": sorted(direct - set(locked.packages)),
+    }
     for name, (release, written_path) in sorted(locked.packages.items()):
-        described = {"source": release.source.url or written_path, "version": release.label or None}
         listing["packages"].append(
-            {"name": name, **described, "commit": release.commit or None, "direct": name in direct}
+            {
+                "name": name,
+                "source": release.source.url or written_path,
+                "version": release.label or None,
+                "commit": release.commit or None,
+                "direct": name in direct,
+            }
         )
     for destination, item in sorted(locked.items.items()):
         found = contents.checksum_at(root / plan.MANAGED / destination)
         status = "missing" if not found else "ok" if found == item.installed_checksum else "edited"
         kind = lock.kind_of(destination)
-        listing[f"{kind}s"].append(
+        listing["agents" if kind == "agent" else "skills"].append(
             {"name": lock.name_of(destination), "kind": kind, "source": item.package, "status": status}
         )
     return listing

@@ -3,17 +3,17 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from meridian.catalog.packages import contents, lock
 from meridian.catalog.packages.contents import Tree
 from meridian.catalog.packages.lock import Item, Lock, Pin
 from meridian.catalog.packages.resolve import Chosen
+from meridian.catalog.packages.results import Action
 from meridian.catalog.packages.transaction import Content, is_inside
 from meridian.errors import MeridianError
 
 MANAGED = ".agents"
-Action = Literal["installed", "updated", "removed", "kept", "unchanged"]
 
 
 class Offer(NamedTuple):

@@ -6,13 +6,12 @@ The scripts ask `meridian` for each word, so they never fall behind its commands
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
-from meridian.cli.parse import GLOBALS, PRIMARY, SPELLINGS, listed, spellings
+from meridian.cli.parse import GLOBALS, PRIMARY, SPELLINGS, expand_spellings, listed, spellings
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Field
-from meridian.shapes import Json
 from meridian.store import files
 from meridian.store.project import Project
 
@@ -55,20 +54,34 @@ _NEXT = {
 _RECENT_SPAWNS = 20
 
 
+class CompletionScript(TypedDict):
+    script: str
+
+
+class InstalledCompletion(TypedDict):
+    shell: str
+    path: str
+    next_step: str
+
+
+class CompletionWords(TypedDict):
+    words: list[str]
+
+
 @operation("completion bash", text=lambda result: result["script"])
-def bash(project: Project) -> Json:
+def bash(project: Project) -> CompletionScript:
     """Print the completion script for bash."""
     return {"script": _SCRIPTS["bash"]}
 
 
 @operation("completion zsh", text=lambda result: result["script"])
-def zsh(project: Project) -> Json:
+def zsh(project: Project) -> CompletionScript:
     """Print the completion script for zsh."""
     return {"script": _SCRIPTS["zsh"]}
 
 
 @operation("completion fish", text=lambda result: result["script"])
-def fish(project: Project) -> Json:
+def fish(project: Project) -> CompletionScript:
     """Print the completion script for fish."""
     return {"script": _SCRIPTS["fish"]}
 
@@ -76,7 +89,7 @@ def fish(project: Project) -> Json:
 @operation("completion install", text=lambda result: f"Wrote {result['path']}\n{result['next_step']}")
 def install(
     project: Project, shell: Annotated[Shell | None, Arg("By default $SHELL", "--shell", positional=True)] = None
-) -> Json:
+) -> InstalledCompletion:
     """Put the script where the shell looks for it. No start-up file is changed."""
     name = shell or Path(os.environ.get("SHELL", "")).name
     if name not in _SCRIPTS:
@@ -94,7 +107,7 @@ def install(
 @operation("completion words", text=lambda result: "\n".join(result["words"]), listed=False)
 def words(
     project: Project, typed: Annotated[Sequence[str], Arg("The words so far; the last is completed", "--")] = ()
-) -> Json:
+) -> CompletionWords:
     """Print what a command line may go on with. The scripts call this."""
     *before, last = typed or [""]
     try:
@@ -102,26 +115,26 @@ def words(
     except MeridianError:
         found = set[str]()
     # Names come from a project's files, and bash puts a completion on the command line unquoted.
-    return {"words": sorted(word for word in found if word.startswith(last) and _is_inert(word))}
+    return {"words": sorted(word for word in found if word.startswith(last) and _needs_no_quotes(word))}
 
 
 def _home(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default)
 
 
-def _is_inert(word: str) -> bool:
+def _needs_no_quotes(word: str) -> bool:
     return all(each.isalnum() or each in "-_.:/@" for each in word)
 
 
 def _candidates(project: Project, before: list[str], last: str) -> Iterable[str]:
+    """What may follow the words `before`: a flag's value, a flag, a command's next word, or its first argument."""
     while before[:1] == ["--json"]:
         before = before[1:]
-    for short, meant in SPELLINGS.items():
-        if tuple(before[: len(short)]) == short:
-            before = [*meant, *before[len(short) :]]
+    before = expand_spellings(before)
     commands = {tuple(each.name.split()): each for each in listed()}
     name = max((each for each in commands if tuple(before[: len(each)]) == each), key=len, default=())
-    command = commands.get(name or (PRIMARY,)) if name or not before or before[0].startswith("-") else None
+    is_primary = not before or before[0].startswith("-")
+    command = commands.get((PRIMARY,) if is_primary else name)
     fields = [*(command.fields if command else ()), *GLOBALS]
     flags = {flag: field for field in fields for flag in spellings(field) if flag != "--"}
     if before and (field := flags.get(before[-1])) and field.kind != "bool":
@@ -132,7 +145,9 @@ def _candidates(project: Project, before: list[str], last: str) -> Iterable[str]
     if inner := [each[depth] for each in (*commands, *SPELLINGS) if each[:depth] == tuple(before) and each[depth:]]:
         return inner
     first = next((field for field in fields if field.arg.positional), None)
-    return _values(project, name, first) if first and (depth == len(name) or first.kind == "list") else ()
+    if first and (depth == len(name) or first.kind == "list"):
+        return _values(project, name, first)
+    return ()
 
 
 def _values(project: Project, command: tuple[str, ...], field: Field) -> Iterable[str]:
