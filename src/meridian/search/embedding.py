@@ -29,10 +29,12 @@ _PACKAGES = ("onnxruntime", "tokenizers", "huggingface_hub", "numpy")
 _FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
 _MAX_TOKENS = 128
 _RETRY_SECONDS = 3600
-_said: set[Path] = set()
+_warned: set[Path] = set()
 
 
 class Model:
+    """The ONNX model and its tokenizer."""
+
     def __init__(self, weights: Path, vocabulary: Path) -> None:
         runtime: Any = import_module("onnxruntime")
         options = runtime.SessionOptions()
@@ -47,11 +49,15 @@ class Model:
 
     @cached_property
     def identity(self) -> str:
+        """Changes whenever the model's vectors could, and so keys their cache."""
         status = self._weights.stat()
         return f"{self._weights.resolve()}:{status.st_size}:{status.st_mtime_ns}:{_MAX_TOKENS}"
 
     def embed(self, text: str) -> bytes:
-        """One text at a time: a quantized model scales by the batch, so a vector would depend on its neighbours."""
+        """A text's unit vector, as float32 bytes.
+
+        Texts are not batched: a quantized model scales by the batch, so a vector would depend on its neighbours.
+        """
         import numpy as np
 
         ids = np.array([self._tokenizer.encode(encode(text[: _MAX_TOKENS * 40]).decode()).ids], dtype=np.int64)
@@ -62,6 +68,8 @@ class Model:
 
 
 class Embedder:
+    """A model together with the project's cache of its vectors."""
+
     def __init__(self, model: Model, store: Cache) -> None:
         self._model = model
         self._store = store
@@ -82,28 +90,28 @@ class Embedder:
 def load(project: Project, *, download: bool = True) -> Embedder | None:
     """The embedder, or None if the extra or the model is missing.
 
-    That is said once for the project, to a caller who would have had it downloaded: the others have no reader.
+    With `download`, that is warned of once for the project. Without it, the caller has nobody to read a warning.
     """
-    chosen = settings.read(project, Settings)
+    config = settings.read(project, Settings)
     with suppress(OSError):
         project.prepare()
         project.cache.mkdir(exist_ok=True)
-    said = project.cache / "embedding.said"
+    warned_marker = project.cache / "embedding.said"
     try:
         if not all(map(find_spec, _PACKAGES)):
             raise missing_extra("dense", "ranking by meaning")
-        model = _open(*_locate(project, chosen.model, download and chosen.download))
+        model = _open(*_locate(project, config.model, download and config.download))
     except MeridianError as error:
         if not download:
             return None
-        if said not in _said and not said.exists():
+        if warned_marker not in _warned and not warned_marker.exists():
             notice.warn(f"{error.cause}; going on with keywords. {error.next_step}")
-        _said.add(said)
+        _warned.add(warned_marker)
         with suppress(OSError):
-            said.touch()
+            warned_marker.touch()
         return None
     with suppress(OSError):
-        said.unlink()
+        warned_marker.unlink()
     return Embedder(model, memo.store(project, "vectors"))
 
 
@@ -119,6 +127,7 @@ def _open(weights: Path, vocabulary: Path) -> Model:
 
 
 def _locate(project: Project, name: str, download: bool) -> list[Path]:
+    """The paths of the model's weights and tokenizer: in a folder, in the hub's cache, or newly downloaded."""
     folder = project.root / os.path.expanduser(name)
     # A folder that is named like a model on the hub must not let a cloned project supply the default one.
     if name != Settings().model and (folder.is_dir() or name.startswith(("/", ".", "~"))):

@@ -8,23 +8,25 @@ from meridian.search.code.database import CHUNK_BITS
 from meridian.search.code.index import Chunk, File, Index
 
 
-class Curve(NamedTuple):
+class Bm25(NamedTuple):
     """BM25's two constants: how slowly repeats saturate, and how much length counts against a text."""
 
     k1: float
     b: float
 
-    def at(self, count: int, relative_length: float) -> float:
+    def score(self, count: int, relative_length: float) -> float:
         return count / (count + self.k1 * (1 - self.b + self.b * relative_length))
 
 
-_CHUNK = Curve(1.2, 0.75)
+_CHUNK = Bm25(1.2, 0.75)
 # A file is a hundred chunks: the tenth mention still says something, and a long file is often the central one.
-_FILE = Curve(4, 0.4)
-_NAMES = Curve(1.2, 0.4)
+_FILE = Bm25(4, 0.4)
+_NAMES = Bm25(1.2, 0.4)
 
 
 class Term(NamedTuple):
+    """One stem of a query: its weight, and how often it occurs in each chunk, chunk's names and content, by id."""
+
     weight: float
     in_chunks: dict[int, int]
     in_names: dict[int, int]
@@ -32,9 +34,11 @@ class Term(NamedTuple):
 
 
 class Scorer:
+    """Scores the files and chunks of an index against one query."""
+
     def __init__(self, index: Index, stems: list[str]) -> None:
         self._index = index
-        distinct = [files[0] for files in index.holders.values()]
+        distinct = [files[0] for files in index.files_by_content.values()]
         length = sum(file.length for file in distinct)
         self._chunk_count = sum(file.chunks for file in distinct)
         self._mean_file = length / len(distinct)
@@ -42,20 +46,22 @@ class Scorer:
         self.terms = {stem: self._term(stem) for stem in stems}
 
     def bodies(self) -> dict[str, float]:
+        """Each matching file's score for its whole text."""
         return self._files([(term.weight, term.in_contents) for term in self.terms.values()], _FILE)
 
     def names(self) -> dict[str, float]:
+        """Each matching file's score for the names that it defines."""
         return self._files([(term.weight, _by_content(term.in_names)) for term in self.terms.values()], _NAMES)
 
     def chunks(self, file: File) -> dict[Chunk, float]:
-        """A word in a name that the chunk defines counts twice."""
+        """The score of each chunk of a file. A word in a name that the chunk defines counts twice."""
         chunks = self._index.chunks(file)
         scores = dict.fromkeys(chunks, 0.0)
         for weight, in_chunks, in_names, in_contents in self.terms.values():
             if file.content in in_contents:
                 for chunk in (each for each in chunks if each.id in in_chunks):
                     count = in_chunks[chunk.id] + in_names.get(chunk.id, 0)
-                    scores[chunk] += weight * _CHUNK.at(count, chunk.length / self._mean_chunk)
+                    scores[chunk] += weight * _CHUNK.score(count, chunk.length / self._mean_chunk)
         return scores
 
     def _term(self, stem: str) -> Term:
@@ -63,17 +69,18 @@ class Scorer:
         weight = math.log(1 + (self._chunk_count - len(in_chunks) + 0.5) / (len(in_chunks) + 0.5))
         return Term(weight, in_chunks, in_names, _by_content(in_chunks))
 
-    def _files(self, counted: list[tuple[float, dict[int, int]]], curve: Curve) -> dict[str, float]:
+    def _files(self, counted: list[tuple[float, dict[int, int]]], bm25: Bm25) -> dict[str, float]:
         scores: dict[str, float] = {}
         for weight, counts in counted:
             for content, count in counts.items():
-                for file in self._index.holders[content]:
-                    gain = weight * curve.at(count, file.length / self._mean_file)
+                for file in self._index.files_by_content[content]:
+                    gain = weight * bm25.score(count, file.length / self._mean_file)
                     scores[file.path] = scores.get(file.path, 0) + gain
         return scores
 
 
 def _by_content(in_chunks: dict[int, int]) -> dict[int, int]:
+    """Add up counts by chunk into counts by the content that the chunks belong to."""
     totals: dict[int, int] = defaultdict(int)
     for chunk, count in in_chunks.items():
         totals[chunk >> CHUNK_BITS] += count

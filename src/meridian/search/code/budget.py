@@ -1,8 +1,10 @@
 """Count tokens without knowing the model that will read them."""
 
+import math
+
 from meridian.text import encode
 
 
 def tokens(text: str) -> int:
     """An estimate that errs high: code takes three to four bytes for a token."""
-    return -(-len(encode(text)) // 3)
+    return math.ceil(len(encode(text)) / 3)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from meridian.search.code import keywords, terms
-from meridian.search.code.index import Chunk, Index, consult
+from meridian.search.code.index import Chunk, Index, with_index
 from meridian.search.code.keywords import Candidate
 from meridian.search.code.query import Query, parse
 from meridian.store.project import Project
@@ -12,12 +12,14 @@ from meridian.text import one_line
 _MOST_HITS = 10
 _WORTH_SHOWING = 0.4
 _CLEAR_LEAD = 1.25
-_KEYWORD_QUERY = 3
+_SHORT_QUERY_WORDS = 3
 # Each further chunk of a file is worth less than a first look at another file.
-_REPEAT = 0.6
+_SAME_FILE_DISCOUNT = 0.6
 
 
 class Tiers(NamedTuple):
+    """Which of the two tiers after the keywords to run."""
+
     meaning: bool = False
     graph: bool = False
 
@@ -26,6 +28,8 @@ _NONE = Tiers()
 
 
 class Hit(NamedTuple):
+    """One chunk of a file that a search found."""
+
     path: str
     start_line: int
     end_line: int
@@ -69,7 +73,7 @@ def search(
             ranked = graph.expand(index, query, ranked, under)
         return _hits(index, query, ranked, limit)
 
-    return consult(project, answer)
+    return with_index(project, answer)
 
 
 def _configured(project: Project) -> Tiers:
@@ -80,23 +84,25 @@ def _configured(project: Project) -> Tiers:
 
 
 def _is_confident(query: Query, ranked: list[Candidate]) -> bool:
-    """The best file holds every word of a short query, or most of a long one and is well ahead."""
+    """Whether the best file holds every word of a short query, or most of a long one and is well ahead."""
     if not ranked:
         return False
     best, *rest = ranked
-    if len(query.text.split()) <= _KEYWORD_QUERY and best.coverage == 1:
+    if len(query.text.split()) <= _SHORT_QUERY_WORDS and best.coverage == 1:
         return True
     return best.coverage >= 0.5 and (not rest or best.score >= _CLEAR_LEAD * rest[0].score)
 
 
 def _hits(index: Index, query: Query, ranked: list[Candidate], limit: int | None) -> list[Hit]:
-    scored = [
-        (each.score / ranked[0].score * share * _REPEAT ** min(place, 2), each.file.path, chunk)
-        for each in ranked
-        for place, (chunk, share) in enumerate(each.passages[: limit or _MOST_HITS])
-    ]
-    best = sorted(scored, key=lambda entry: -entry[0])[: limit or _MOST_HITS]
-    return [_hit(index, query, *entry) for entry in best if limit or entry[0] >= _WORTH_SHOWING]
+    """The best chunks of the ranked files, over all files."""
+    most = limit or _MOST_HITS
+    scored: list[tuple[float, str, Chunk]] = []
+    for candidate in ranked:
+        for place, (chunk, share) in enumerate(candidate.passages[:most]):
+            score = candidate.score / ranked[0].score * share * _SAME_FILE_DISCOUNT ** min(place, 2)
+            scored.append((score, candidate.file.path, chunk))
+    best = sorted(scored, key=lambda entry: entry[0], reverse=True)[:most]
+    return [_hit(index, query, score, path, chunk) for score, path, chunk in best if limit or score >= _WORTH_SHOWING]
 
 
 def _hit(index: Index, query: Query, score: float, path: str, chunk: Chunk) -> Hit:

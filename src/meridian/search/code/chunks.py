@@ -21,18 +21,20 @@ class Chunk(NamedTuple):
 
 
 def split(lines: list[str], definitions: list[Definition]) -> Iterator[Chunk]:
+    """Yield a file's chunks in order. Lines are counted from 1."""
     starts = [definition.start_line for definition in definitions]
-    symbols = _cuts(lines, definitions)
-    for first, after in pairwise([*sorted(line for line in symbols if line <= len(lines)), len(lines) + 1]):
+    symbols = _chunk_starts(lines, definitions)
+    boundaries = sorted(line for line in symbols if line <= len(lines))
+    for first, after in pairwise([*boundaries, len(lines) + 1]):
         for start, end in _pieces(lines, first, after - 1):
             inside = definitions[bisect_left(starts, start) : bisect_left(starts, end + 1)]
             yield Chunk(start, end, symbols[first], [each.name for each in inside if each.kind != "impl"])
 
 
-def _cuts(lines: list[str], definitions: list[Definition]) -> dict[int, str]:
+def _chunk_starts(lines: list[str], definitions: list[Definition]) -> dict[int, str]:
     """The lines at which a chunk starts, each with the symbol that it is in."""
     cuts = {1: ""}
-    whole_until = 0
+    whole_until = 0  # The last line of a short function, inside which nothing is cut.
     for name, kind, parent, start, end in definitions:
         if kind == "variable" or start <= whole_until:
             continue
@@ -48,7 +50,7 @@ def _cuts(lines: list[str], definitions: list[Definition]) -> dict[int, str]:
 
 
 def _pieces(lines: list[str], start: int, end: int) -> Iterator[tuple[int, int]]:
-    """A range without its blank edges, cut if it is long, and then at a blank line where there is one."""
+    """Cut a range of lines into pieces of at most MAX_LINES, at blank lines if possible, and drop blank edges."""
     while start <= end:
         if not lines[start - 1].strip():
             start += 1

@@ -15,7 +15,7 @@ Row = tuple[int, str]
 
 
 def add(db: sqlite3.Connection, texts: dict[str, str]) -> dict[str, int]:
-    """The id of each path's content. Only new contents are parsed."""
+    """Store the texts, given by path, and return the id of each path's content. Only new contents are parsed."""
     digests = {path: hashlib.sha256(encode(f"{paths.suffix(path)}\0{text}")).digest() for path, text in texts.items()}
     new = {digest: path for path, digest in digests.items() if not _id_of(db, digest)}
     first: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM contents").fetchone()[0]
@@ -34,6 +34,7 @@ def add(db: sqlite3.Connection, texts: dict[str, str]) -> dict[str, int]:
 
 
 def _id_of(db: sqlite3.Connection, digest: bytes) -> int:
+    """The id of the content with this digest, or 0 if it is not stored."""
     row = db.execute("SELECT id FROM contents WHERE digest = ?", (digest,)).fetchone()
     return row[0] if row else 0
 
@@ -46,7 +47,7 @@ def _add_chunks(
     bodies: list[Row],
     names: list[Row],
 ) -> list[int]:
-    """Returns their lengths. Their terms are appended to `bodies` and `names`."""
+    """Store a content's chunks and return their lengths. Their terms are appended to `bodies` and `names`."""
     places: list[tuple[int, int, int, int, str]] = []
     for number, chunk in enumerate(chunks.split(lines, outline), content << CHUNK_BITS):
         if body := terms.expand("\n".join(lines[chunk.start_line - 1 : chunk.end_line])):

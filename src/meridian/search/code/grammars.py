@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 
 class Grammar(NamedTuple):
+    """A tree-sitter language: its package, our patterns for it, and the package's function that returns it."""
+
     module: str
     query: str
     function: str = "language"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from meridian.search.code import paths, uses
 from meridian.search.code.index import Chunk, File, Index
-from meridian.search.code.keywords import Candidate, ordered, weight_of
+from meridian.search.code.keywords import Candidate, ordered, path_weight
 from meridian.search.code.query import Query
 
 _SEEDS = 3
@@ -12,8 +12,8 @@ _SHARE = 0.1
 # A seed's closest neighbours rank at least this near it, even if they share no word with the query.
 _CLOSEST = 3
 _NEARNESS = 0.45
-# Edges are found by name. A name with more homes than this, such as `get`, says nothing of which one is meant.
-_MAX_HOMES = 3
+# Edges are found by name. A name with more definitions than this, such as `get`, says nothing of which one is meant.
+_MOST_DEFINITIONS = 3
 _MAX_USERS = 30
 
 Place = tuple[str, int]
@@ -21,6 +21,7 @@ Place = tuple[str, int]
 
 
 def expand(index: Index, query: Query, ranked: list[Candidate], under: str) -> list[Candidate]:
+    """Rank the files again, with the neighbours of the best ones raised or added."""
     found = {each.file.path: each for each in ranked}
     for seed in ranked[:_SEEDS]:
         reached: dict[str, int] = {}
@@ -28,8 +29,8 @@ def expand(index: Index, query: Query, ranked: list[Candidate], under: str) -> l
             if path != seed.file.path and paths.is_under(path, under):
                 reached.setdefault(path, line)
         for place, (path, line) in enumerate(reached.items()):
-            neighbour = found.get(path) or _newcomer(index, index.files[path], line)
-            passed = seed.score * weight_of(path, query)
+            neighbour = found.get(path) or _unranked_candidate(index, index.files[path], line)
+            passed = seed.score * path_weight(path, query)
             floor = _NEARNESS * passed if place < _CLOSEST else 0
             found[path] = neighbour._replace(score=max(floor, neighbour.score + _SHARE * passed / len(reached)))
     return ordered(list(found.values()))
@@ -39,30 +40,37 @@ def _neighbours(index: Index, file: File, chunk: Chunk) -> Iterator[Place]:
     """What the chunk uses, then the type that holds it, then what uses it."""
     inside = range(chunk.start_line, chunk.end_line + 1)
     around = [each for each in index.definitions(file) if each.start_line <= chunk.end_line <= each.end_line]
-    # A method stands on what its class inherits.
+    # A method also depends on what its class inherits.
     headers = {each.start_line for each in around}
     for name, kind, line in uses.in_files(index, [file])[file.path]:
         if line in inside or (kind == "inherit" and line in headers):
-            yield from _homes(index, name) or (_modules(index, name) if kind == "import" else [])
+            places = _defined_at(index, name)
+            if not places and kind == "import":
+                places = _modules(index, name)
+            yield from places
     # In Go, Rust and C++, the type that holds a method may be defined in another file.
     for owner in (each.parent for each in around if each.parent):
-        yield from _homes(index, owner)
+        yield from _defined_at(index, owner)
     name = chunk.symbol.rpartition(".")[2]
-    if name and _homes(index, name):
+    if name and _defined_at(index, name):
         for path, found in uses.in_files(index, uses.mentioning(index, name)[:_MAX_USERS]).items():
             yield from ((path, line) for used, _, line in found if used == name)
 
 
-def _homes(index: Index, name: str) -> list[Place]:
+def _defined_at(index: Index, name: str) -> list[Place]:
+    """Where a name is defined; nowhere if it has too many definitions to tell which is meant."""
     found = {each.path: each.start_line for each in index.named(name) if each.name == name and each.kind != "impl"}
-    return list(found.items()) if len(found) <= _MAX_HOMES else []
+    return list(found.items()) if len(found) <= _MOST_DEFINITIONS else []
 
 
 def _modules(index: Index, name: str) -> list[Place]:
+    """The files that an import of this name could mean."""
     found = [(path, 1) for path in index.files if name in path and paths.subject(path) == name]
-    return found if len(found) <= _MAX_HOMES else []
+    return found if len(found) <= _MOST_DEFINITIONS else []
 
 
-def _newcomer(index: Index, file: File, line: int) -> Candidate:
+def _unranked_candidate(index: Index, file: File, line: int) -> Candidate:
+    """A candidate for a file that no keyword matched, with the chunk at that line as its passage."""
     chunks = index.chunks(file)
-    return Candidate(file, 0, [(next((each for each in chunks if each.end_line >= line), chunks[-1]), 1)])
+    chunk = next((each for each in chunks if each.end_line >= line), chunks[-1])
+    return Candidate(file, score=0, passages=[(chunk, 1)])

@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 
 class File(NamedTuple):
+    """A file of the checkout. `content` is the id of its text, which files with the same text share."""
+
     path: str
     content: int
     length: int
@@ -49,7 +51,7 @@ class Definition(NamedTuple):
 
 
 class Index:
-    """Everything here counts only this checkout's files, so no other worktree or old version can change an answer."""
+    """The index as one checkout sees it. Other worktrees' files and old versions cannot change an answer."""
 
     def __init__(self, db: sqlite3.Connection, checkout: Path, uses: Cache) -> None:
         self.uses = uses
@@ -61,16 +63,17 @@ class Index:
             " JOIN contents ON id = content WHERE checkout = ? AND chunks ORDER BY path",
             (os.fsencode(checkout),),
         )
-        self.files = {file.path: file for file in (File(os.fsdecode(row[0]), *row[1:]) for row in rows)}
-        self.holders: dict[int, list[File]] = {}
+        files = [File(os.fsdecode(row[0]), *row[1:]) for row in rows]
+        self.files = {file.path: file for file in files}
+        self.files_by_content: dict[int, list[File]] = {}
         for file in self.files.values():
-            self.holders.setdefault(file.content, []).append(file)
+            self.files_by_content.setdefault(file.content, []).append(file)
 
     def counts(self, table: Literal["in_bodies", "in_names"], term: str) -> dict[int, int]:
-        """How often each chunk holds the term. As JSON, since a row for each occurrence would be many times slower."""
+        """How often each chunk holds the term. It is fetched as JSON, since a row for each occurrence is far slower."""
         (places,) = self._db.execute(f"SELECT json_group_array(doc) FROM {table} WHERE term = ?", (term,)).fetchone()
         counted: Counter[int] = Counter(json.loads(places))
-        return {chunk: count for chunk, count in counted.items() if chunk >> CHUNK_BITS in self.holders}
+        return {chunk: count for chunk, count in counted.items() if chunk >> CHUNK_BITS in self.files_by_content}
 
     def chunks(self, file: File) -> list[Chunk]:
         bounds = (file.content << CHUNK_BITS, (file.content + 1) << CHUNK_BITS)
@@ -81,6 +84,7 @@ class Index:
         return self._definitions("name = ?", name)
 
     def containing(self, part: str) -> list[Definition]:
+        """The definitions whose name contains `part`, in any case."""
         return self._definitions("instr(lower(name), lower(?))", part)
 
     def definitions(self, file: File) -> list[Definition]:
@@ -100,18 +104,19 @@ class Index:
 
     def _definitions(self, condition: str, value: str) -> list[Definition]:
         rows = self._db.execute(f"SELECT * FROM definitions WHERE {condition}", (encode(value).decode(),))
-        found = (Definition(file.path, *row[1:]) for row in rows for file in self.holders.get(row[0], ()))
+        found = (Definition(file.path, *row[1:]) for row in rows for file in self.files_by_content.get(row[0], ()))
         return sorted(found, key=lambda each: (each.path, each.start_line))
 
 
-def consult(project: Project, question: Callable[[Index], T]) -> T:
-    """Answer from an index that is up to date, even if the stored one is damaged or cannot be written."""
+def with_index(project: Project, question: Callable[[Index], T]) -> T:
+    """Call `question` with an up-to-date index, even if the stored one is damaged or cannot be written."""
     uses = memo.store(project, "uses")
 
     def answer(stored: Database) -> T:
         db = stored.connection
         db.execute("PRAGMA cache_size = -64000")
-        if refresh.refresh(db, project.checkout, stored.save) and stored.kept and refresh.is_mostly_waste(db):
+        has_changed = refresh.refresh(db, project.checkout, stored.save)
+        if has_changed and stored.kept and refresh.is_mostly_waste(db):
             uses.discard()
             raise Outdated("most of it is old versions")
         return question(Index(db, project.checkout, uses))

@@ -10,6 +10,7 @@ from meridian.search.code import paths
 from meridian.search.code.bm25 import Scorer
 from meridian.search.code.index import Chunk, Definition, File, Index
 from meridian.search.code.query import Query
+from meridian.workspace import testfiles
 
 _CANDIDATES = 50
 # When the query is a name, its definition outweighs all else that a file which only uses it can have.
@@ -18,6 +19,8 @@ _TEST_WORDS = {"test", "spec"}
 
 
 class Candidate(NamedTuple):
+    """A file that matches a query."""
+
     file: File
     score: float
     passages: list[tuple[Chunk, float]]
@@ -27,9 +30,10 @@ class Candidate(NamedTuple):
 
 
 def rank(index: Index, query: Query, under: str, wanted: int) -> list[Candidate]:
+    """The files under a path that match best, best first: at least `wanted`, if there are that many."""
     scorer = Scorer(index, query.keywords + query.compounds)
     definitions = _definitions(index, query)
-    evidence = _add(
+    evidence = _weighted_sum(
         under,
         (1, _scaled(scorer.bodies())),
         (0.5, _scaled(scorer.names())),
@@ -38,17 +42,17 @@ def rank(index: Index, query: Query, under: str, wanted: int) -> list[Candidate]
             _SOUGHT_DEFINITION if query.is_symbol else 0.5,
             {path: max(found.values()) for path, found in definitions.items()},
         ),
-        (_SOUGHT_DEFINITION, _mentioned(index, query)),
+        (_SOUGHT_DEFINITION, _mentioned_paths(index, query)),
     )
-    standing = {path: weight_of(path, query) for path in evidence}
-    best = sorted(evidence, key=lambda path: (-evidence[path] * standing[path], path))[: max(_CANDIDATES, wanted)]
+    path_weights = {path: path_weight(path, query) for path in evidence}
+    best = sorted(evidence, key=lambda path: (-evidence[path] * path_weights[path], path))[: max(_CANDIDATES, wanted)]
     chunks = {path: scorer.chunks(index.files[path]) for path in best}
     best_chunk = _scaled({path: max(scores.values()) for path, scores in chunks.items()})
     return ordered(
         [
             Candidate(
                 index.files[path],
-                (evidence[path] + best_chunk[path]) * standing[path],
+                (evidence[path] + best_chunk[path]) * path_weights[path],
                 _passages(chunks[path], definitions.get(path, {}), query),
                 _coverage(index.files[path], query, scorer),
             )
@@ -61,13 +65,13 @@ def ordered(candidates: list[Candidate]) -> list[Candidate]:
     return sorted(candidates, key=lambda each: (-each.score, each.file.path))
 
 
-def weight_of(path: str, query: Query) -> float:
-    """Source comes before tests, examples and documents, unless the query asks for tests."""
-    is_wanted = not _TEST_WORDS.isdisjoint(query.keywords) and paths.is_test(path)
+def path_weight(path: str, query: Query) -> float:
+    """A factor for a file's score. Tests, examples and documents count half, unless the query asks for tests."""
+    is_wanted = not _TEST_WORDS.isdisjoint(query.keywords) and testfiles.is_in_suite(path)
     return 0.5 if paths.is_secondary(path) and not is_wanted else 1
 
 
-def _add(under: str, *weighted: tuple[float, dict[str, float]]) -> dict[str, float]:
+def _weighted_sum(under: str, *weighted: tuple[float, dict[str, float]]) -> dict[str, float]:
     total: dict[str, float] = defaultdict(float)
     for weight, scores in weighted:
         for path, score in scores.items():
@@ -76,6 +80,7 @@ def _add(under: str, *weighted: tuple[float, dict[str, float]]) -> dict[str, flo
 
 
 def _scaled(scores: dict[str, float]) -> dict[str, float]:
+    """The scores, scaled so that the best is 1."""
     top = max(scores.values(), default=0) or 1
     return {path: score / top for path, score in scores.items()}
 
@@ -107,13 +112,13 @@ def _name_score(name: str, query: Query, scorer: Scorer) -> float:
 
 
 def _likeness(one: str, other: str) -> float:
-    """File names are often cut short: `config` for configuration, `auth` for authentication."""
+    """1 for equal stems, and less if one starts the other: file names are often cut short, as in `auth`."""
     if one == other:
         return 1
     return 0.7 if min(len(one), len(other)) >= 3 and (one.startswith(other) or other.startswith(one)) else 0
 
 
-def _mentioned(index: Index, query: Query) -> dict[str, float]:
+def _mentioned_paths(index: Index, query: Query) -> dict[str, float]:
     endings = tuple(f"/{path}" for path in query.paths)
     found = [path for path in index.files if f"/{path}".endswith(endings)] if endings else []
     return dict.fromkeys(found, 1 / max(1, len(found)))
@@ -124,20 +129,22 @@ def _definitions(index: Index, query: Query) -> dict[str, dict[Definition, float
     found: dict[str, dict[Definition, float]] = defaultdict(dict)
     for name in query.identifiers:
         definitions = [each for each in index.named(name) if each.kind != "impl"]
-        rivals = 1 if query.is_symbol else max(1, len({each.path for each in definitions}))
+        defining_files = 1 if query.is_symbol else max(1, len({each.path for each in definitions}))
         for each in definitions:
-            doubts = (
-                each.name != name,
-                each.kind == "declaration",
-                query.owner not in (each.parent, paths.subject(each.path)) if query.owner else each.kind == "method",
-            )
-            found[each.path][each] = 0.5 ** sum(doubts) / rivals**0.5
+            if query.owner:
+                has_other_owner = query.owner not in (each.parent, paths.subject(each.path))
+            else:
+                has_other_owner = each.kind == "method"
+            # Each reason for doubt halves the likelihood.
+            doubts = (each.name != name, each.kind == "declaration", has_other_owner)
+            found[each.path][each] = 0.5 ** sum(doubts) / defining_files**0.5
     return found
 
 
 def _passages(
     scores: dict[Chunk, float], definitions: dict[Definition, float], query: Query
 ) -> list[tuple[Chunk, float]]:
+    """A file's matching chunks, best first. One that holds a definition which the query names gets a bonus."""
     top = max(scores.values())
     if not top:  # Only the path matched.
         return [(next(iter(scores)), 1)]

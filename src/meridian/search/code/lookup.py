@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from meridian.search.code import paths, uses
-from meridian.search.code.index import Definition, File, Index, consult
+from meridian.search.code.index import Definition, File, Index, with_index
 from meridian.store.project import Project
 from meridian.text import nearest, one_line
 
@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class Found(NamedTuple, Generic[T]):
+    """The first few results, and how many there are in all."""
+
     items: list[T]
     total: int
     similar: tuple[str, ...] = ()
@@ -20,6 +22,8 @@ class Found(NamedTuple, Generic[T]):
 
 
 class Use(NamedTuple):
+    """A place where a name is used. `caller` is the definition around it."""
+
     path: str
     line: int
     kind: str
@@ -30,11 +34,11 @@ class Use(NamedTuple):
 
 def symbols(project: Project, name: str = "", under: str = "", limit: int = 50) -> Found[Definition]:
     """The definitions of a name, or else of the names that contain it. With no name, all in the order of the files."""
-    owner, bare = _split(name)
+    owner, bare = _owner_and_name(name)
 
     def answer(index: Index) -> Found[Definition]:
         def wanted(definitions: list[Definition]) -> list[Definition]:
-            return [each for each in definitions if paths.is_under(each.path, under) and _is_in(each, owner)]
+            return [each for each in definitions if paths.is_under(each.path, under) and _belongs_to(each, owner)]
 
         found = wanted(index.named(bare)) or wanted(index.containing(bare))
         if bare:
@@ -42,37 +46,38 @@ def symbols(project: Project, name: str = "", under: str = "", limit: int = 50) 
         items = [each._replace(signature=signature(index, each)) for each in found[:limit]]
         return Found(items, len(found), () if found else _similar(index, bare))
 
-    return consult(project, answer)
+    return with_index(project, answer)
 
 
 def callers(project: Project, name: str, under: str = "", limit: int = 50) -> Found[Use]:
     """The calls of a name, then the types that inherit from it, then its imports. Types are not inferred."""
-    owner, bare = _split(name)
+    owner, bare = _owner_and_name(name)
 
     def answer(index: Index) -> Found[Use]:
         files = [file for file in uses.mentioning(index, bare) if paths.is_under(file.path, under)]
         by_path = uses.in_files(index, (file for file in files if not _means_its_own(index, file, bare, owner)))
-        found = [use for path in sorted(by_path) for use in _placed(index, index.files[path], bare, by_path[path])]
+        found = [use for path in sorted(by_path) for use in _uses_in(index, index.files[path], bare, by_path[path])]
         found.sort(key=lambda use: (use.kind == "import", use.kind == "inherit", paths.is_secondary(use.path)))
         items = [use._replace(text=one_line(index.line(use.path, use.line))) for use in found[:limit]]
         return Found(items, len(found), () if found else _similar(index, bare))
 
-    return consult(project, answer)
+    return with_index(project, answer)
 
 
 def signature(index: Index, definition: Definition) -> str:
-    """The line that names it: annotations and a return type may stand on lines before that."""
+    """The line of a definition that names it. Annotations and a return type may stand on lines before that."""
     lines = index.lines(definition.path, definition.start_line, min(definition.end_line, definition.start_line + 8))
     naming = (line for line in lines if definition.name in line and not line.lstrip().startswith("@"))
     return one_line(next(naming, lines[0] if lines else "")).removesuffix("{").rstrip()
 
 
-def _split(name: str) -> tuple[str, str]:
+def _owner_and_name(name: str) -> tuple[str, str]:
+    """Split `Session.send` or `Session::send`. The owner is empty for a bare name."""
     *owners, bare = re.split(r"\.|::|->|(?<=\w)#", one_line(name, 500).removesuffix("()"))
-    return "".join(owners[-1:]), bare
+    return (owners[-1] if owners else ""), bare
 
 
-def _is_in(definition: Definition, owner: str) -> bool:
+def _belongs_to(definition: Definition, owner: str) -> bool:
     return not owner or owner in (definition.parent, paths.subject(definition.path))
 
 
@@ -83,14 +88,17 @@ def _is_minor(definition: Definition) -> bool:
 def _means_its_own(index: Index, file: File, name: str, owner: str) -> bool:
     """Whether the file defines the same name for another owner, and never mentions this one."""
     own = [each for each in index.definitions(file) if each.name == name]
-    return bool(own) and not any(_is_in(each, owner) for each in own) and owner not in index.text(file.path)
+    return bool(own) and not any(_belongs_to(each, owner) for each in own) and owner not in index.text(file.path)
 
 
-def _placed(index: Index, file: File, name: str, found: list[tuple[str, str, int]]) -> Iterator[Use]:
+def _uses_in(index: Index, file: File, name: str, found: list[tuple[str, str, int]]) -> Iterator[Use]:
     definitions = [each for each in index.definitions(file) if each.kind != "variable"]
     for line, kind in sorted({(line, kind) for used, kind, line in found if used == name}):
         inner = next((each for each in reversed(definitions) if each.start_line <= line <= each.end_line), None)
-        yield Use(file.path, line, kind, ".".join(filter(None, (inner.parent, inner.name))) if inner else "", "")
+        caller = ""
+        if inner:
+            caller = f"{inner.parent}.{inner.name}" if inner.parent else inner.name
+        yield Use(file.path, line, kind, caller, text="")
 
 
 def _similar(index: Index, name: str) -> tuple[str, ...]:

@@ -3,34 +3,37 @@
 from meridian.search import words
 from meridian.search.code import paths
 from meridian.search.code.index import Chunk, File, Index
-from meridian.search.code.keywords import Candidate, ordered, weight_of
+from meridian.search.code.keywords import Candidate, ordered, path_weight
 from meridian.search.code.query import Query
 from meridian.search.embedding import Embedder
 
-_DEPTH = 8
-_K = 60
+_FILES_RERANKED = 8
+_FUSION_CONSTANT = 60
 _MOST_UNMATCHED = 128
 # Below this cosine, MiniLM's order is mostly noise.
-_RELATED = 0.25
+_LEAST_COSINE = 0.25
 
 
 def rerank(index: Index, query: Query, ranked: list[Candidate], under: str, embedder: Embedder) -> list[Candidate]:
-    """Two texts are embedded for each of the best files: its best chunk, and the names that it defines."""
-    head = ranked[:_DEPTH]
+    """Reorder the best files. Two texts are embedded for each: its best chunk, and the names that it defines."""
+    head = ranked[:_FILES_RERANKED]
     chunks = embedder.similarities(query.text, [_chunk_text(index, each.file, each.passages[0][0]) for each in head])
     outlines = embedder.similarities(query.text, [_outline_text(index, each.file) for each in head])
     places = range(len(head))
-    by_meaning = sorted(places, key=lambda at: -(chunks[at] + outlines[at]) * weight_of(head[at].file.path, query))
-    fused = sorted(places, key=lambda at: -1 / (_K + at) - 1 / (_K + by_meaning.index(at)))
+    by_meaning = sorted(places, key=lambda at: -(chunks[at] + outlines[at]) * path_weight(head[at].file.path, query))
+    fused = sorted(places, key=lambda at: -1 / (_FUSION_CONSTANT + at) - 1 / (_FUSION_CONSTANT + by_meaning.index(at)))
     # Ranks say nothing of distance, so the scores stay in their places, and the files move among them.
     moved = [head[at]._replace(score=slot.score) for at, slot in zip(fused, head, strict=True)]
-    if len(ranked) >= _DEPTH:
-        return moved + ranked[_DEPTH:]
+    if len(ranked) >= _FILES_RERANKED:
+        return moved + ranked[_FILES_RERANKED:]
     return moved + _unmatched(index, query, ranked, under, embedder)
 
 
 def _unmatched(index: Index, query: Query, ranked: list[Candidate], under: str, embedder: Embedder) -> list[Candidate]:
-    """When few files share a word with the query, try a bounded sample: a chunk of each large file in turn."""
+    """Files that share no word with the query but are near it in meaning.
+
+    Only a bounded sample is embedded: one chunk of each large file in turn.
+    """
     matched = {each.file.path for each in ranked}
     others = [file for path, file in index.files.items() if path not in matched and paths.is_under(path, under)]
     others.sort(key=lambda file: (paths.is_secondary(file.path), -file.length))
@@ -44,8 +47,8 @@ def _unmatched(index: Index, query: Query, ranked: list[Candidate], under: str, 
     ceiling = ranked[-1].score if ranked else 1
     best: dict[str, Candidate] = {}
     for cosine, (file, chunk) in sorted(zip(cosines, sample, strict=True), reverse=True):
-        if cosine >= _RELATED:
-            score = ceiling * cosine / max(cosines) * weight_of(file.path, query)
+        if cosine >= _LEAST_COSINE:
+            score = ceiling * cosine / max(cosines) * path_weight(file.path, query)
             best.setdefault(file.path, Candidate(file, score, [(chunk, 1)]))
     return ordered(list(best.values()))
 
@@ -60,5 +63,5 @@ def _outline_text(index: Index, file: File) -> str:
 
 
 def _as_prose(file: File, texts: list[str]) -> str:
-    """MiniLM knows English and reads 128 tokens, which punctuation would waste."""
+    """The end of a file's path and these texts, as plain words. MiniLM reads only 128 tokens, and knows English."""
     return " ".join(words.words(" ".join([*file.path.split("/")[-2:], *texts])))

@@ -1,26 +1,29 @@
-"""A map of a checkout: the definitions that the rest of the code leans on most, as many as a budget holds."""
+"""A map of a checkout: the definitions that the rest of the code uses most, as many as a budget holds."""
 
 import math
 from collections import Counter, defaultdict
 
 from meridian.search.code import budget, lookup, paths, uses
-from meridian.search.code.index import Definition, Index, consult
+from meridian.search.code.index import Definition, Index, with_index
 from meridian.store.project import Project
 from meridian.text import printable
 
-_LOCAL_TO = ("function", "method")
+_FUNCTION_KINDS = ("function", "method")
 
 
 def repository_map(project: Project, budget_tokens: int, under: str = "") -> str:
-    return consult(project, lambda index: _draw(index, budget_tokens, under))
+    return with_index(project, lambda index: _draw(index, budget_tokens, under))
 
 
 def _draw(index: Index, room: int, under: str) -> str:
+    """Add definitions, most important first, until `room` tokens are used; then bare paths, while they fit."""
     shown: dict[str, dict[int, str]] = {}
     for definition in _by_importance(index, under):
         rows = _rows(index, definition)
         new = [row for line, row in rows.items() if line not in shown.get(definition.path, {})]
-        cost = sum(budget.tokens(row + "\n") for row in new + [definition.path] * (definition.path not in shown))
+        if definition.path not in shown:
+            new.append(definition.path)
+        cost = sum(budget.tokens(row + "\n") for row in new)
         if cost > room:
             break
         room -= cost
@@ -29,12 +32,15 @@ def _draw(index: Index, room: int, under: str) -> str:
         if path not in shown and paths.is_under(path, under) and (cost := budget.tokens(path + "\n")) <= room:
             room -= cost
             shown[path] = {}
-    lines = [line for path in sorted(shown) for line in (path, *(row for _, row in sorted(shown[path].items())))]
+    lines: list[str] = []
+    for path in sorted(shown):
+        lines.append(path)
+        lines += [row for _, row in sorted(shown[path].items())]
     return printable("\n".join(lines))
 
 
 def _rows(index: Index, definition: Definition) -> dict[int, str]:
-    """By line, the definition and those that hold it."""
+    """The map's rows for a definition and for those that enclose it, by line number."""
     chain = [
         each
         for each in index.definitions(index.files[definition.path])
@@ -47,7 +53,10 @@ def _rows(index: Index, definition: Definition) -> dict[int, str]:
 
 
 def _by_importance(index: Index, under: str) -> list[Definition]:
-    """A name counts by the files that use it, shared among the files that define it."""
+    """The definitions, most important first.
+
+    A name counts by the files that use it, shared among those that define it.
+    """
     imported: Counter[str] = Counter()
     used: Counter[str] = Counter()
     for found in uses.in_files(index, (file for path, file in index.files.items() if paths.is_source(path))).values():
@@ -56,17 +65,17 @@ def _by_importance(index: Index, under: str) -> list[Definition]:
     # Of several overloads, the last stands for all.
     distinct = {(each.path, each.parent, each.name): each for each in index.containing("") if each.kind != "impl"}
     definitions = distinct.values()
-    functions = {(each.path, each.name) for each in definitions if each.kind in _LOCAL_TO}
-    types = {(each.path, each.name) for each in definitions if each.kind not in _LOCAL_TO}
-    homes: dict[str, set[str]] = defaultdict(set)
+    functions = {(each.path, each.name) for each in definitions if each.kind in _FUNCTION_KINDS}
+    types = {(each.path, each.name) for each in definitions if each.kind not in _FUNCTION_KINDS}
+    defining_files: dict[str, set[str]] = defaultdict(set)
     for each in definitions:
-        homes[each.name].add(each.path)
+        defining_files[each.name].add(each.path)
 
     def importance(each: Definition) -> float:
         # A call of `append` or `get` is most often of a built-in, so a member's count is not taken at its word.
         calls = math.log2(1 + used[each.name]) if each.parent else used[each.name]
         weight = (0.1 if paths.is_secondary(each.path) else 1) * (0.5 if each.name.startswith("_") else 1)
-        return weight * (1 + calls + imported[each.name]) / len(homes[each.name])
+        return weight * (1 + calls + imported[each.name]) / len(defining_files[each.name])
 
     local = functions - types
     visible = [

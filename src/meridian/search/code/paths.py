@@ -3,6 +3,7 @@
 import re
 
 from meridian.search.code.grammars import GRAMMARS
+from meridian.workspace import testfiles
 
 _OTHER_SOURCE = """
     bash clj cljs cs cu dart el elm erl ex exs fish fs groovy hs jl kt kts lua m ml mm nim php pl pm proto ps1 pyx r
@@ -10,19 +11,16 @@ _OTHER_SOURCE = """
 """
 _SOURCE_SUFFIXES = frozenset([*GRAMMARS, *_OTHER_SOURCE.split()])
 _ENTRY_POINTS = ("__init__", "index", "mod", "init")
-_TEST = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|__mocks__|testdata|fixtures|e2e)/"
-    r"|(^|/)(test_[^/]*|conftest|tests?)\.\w+$|([_.-](tests?|spec)|[a-z0-9](Tests?|Spec))\.\w+$"
-)
-_ASIDE = re.compile(
+_SECONDARY = re.compile(
     # In a Java package's name, as in com/example/, these words say nothing about the file.
     r"(^|(?<!com)(?<!org)/)_?"
     r"(examples?|samples?|demos?|bench|benches|benchmarks?|docs?|vendor|vendored|third_party|deprecated|legacy)/"
-    r"|\.d\.ts$|\.pyi$"
+    r"|(^|/)(specs|fixtures)/|\.d\.ts$|\.pyi$"
 )
 
 
 def suffix(path: str) -> str:
+    """A file's extension in lower case, without its dot."""
     stem, _, ending = path.rpartition("/")[2].rpartition(".")
     return ending.lower() if stem else ""
 
@@ -38,14 +36,11 @@ def is_source(path: str) -> bool:
     return suffix(path) in _SOURCE_SUFFIXES
 
 
-def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
-
-
 def is_secondary(path: str) -> bool:
     """Whether the file only tests, shows or describes the code, or is someone else's."""
-    return not is_source(path) or is_test(path) or bool(_ASIDE.search(path))
+    return not is_source(path) or testfiles.is_in_suite(path) or bool(_SECONDARY.search(path))
 
 
 def is_under(path: str, under: str) -> bool:
+    """Whether a path is `under` or inside it. An empty `under` holds everything."""
     return not under or path == under or path.startswith(under + "/")

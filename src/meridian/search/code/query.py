@@ -14,6 +14,8 @@ _QUALIFIED = re.compile(r"(\w+(\.|::|->|#))*\w+[?!]?(\(\))?")
 
 
 class Query(NamedTuple):
+    """A search's text, taken apart."""
+
     text: str
     keywords: list[str]
     """Stems, without stop words."""
@@ -26,6 +28,7 @@ class Query(NamedTuple):
     owner: str
     """What qualifies that name: `Session` in `Session.send`."""
     paths: list[str]
+    """The words that look like file names."""
 
 
 def parse(text: str) -> Query:
@@ -41,9 +44,11 @@ def parse(text: str) -> Query:
     paths = [word.strip("./") for word in re.findall(r"[\w./-]+", text) if "." in word.strip("./")]
     if _QUALIFIED.fullmatch(text.strip("`")):
         *owners, name = re.findall(r"\w+[?!]?", text)
-        return Query(text, keywords, compounds, [name], True, "".join(owners[-1:]), paths)
+        owner = owners[-1] if owners else ""
+        return Query(text, keywords, compounds, [name], is_symbol=True, owner=owner, paths=paths)
     identifiers = [word for place, word in enumerate(written) if _is_identifier(word, starts_sentence=place == 0)]
-    return Query(text, keywords, compounds, list(dict.fromkeys(identifiers))[:_MAX_TERMS], False, "", paths)
+    identifiers = list(dict.fromkeys(identifiers))[:_MAX_TERMS]
+    return Query(text, keywords, compounds, identifiers, is_symbol=False, owner="", paths=paths)
 
 
 def _is_identifier(word: str, *, starts_sentence: bool) -> bool:

@@ -25,7 +25,7 @@ class Change(NamedTuple):
 
 
 def refresh(db: sqlite3.Connection, checkout: Path, commit: Callable[[], None]) -> bool:
-    """Returns whether anything changed."""
+    """Index the files that are new or changed, and drop those that are gone. True if there were any."""
     key = os.fsencode(checkout)
     stored = db.execute("SELECT path, stamp FROM files WHERE checkout = ?", (key,))
     known: dict[str, str] = {os.fsdecode(path): stamp for path, stamp in stored}
@@ -58,7 +58,8 @@ def _batches(changed: list[Change]) -> Iterator[tuple[list[Change], int]]:
     """Each batch, and how many files are done after it."""
     start = size = 0
     for done, change in enumerate(changed, 1):
-        size += change.size if change.size <= sources.MAX_BYTES else 0
+        if change.size <= sources.MAX_BYTES:
+            size += change.size
         if size >= _BATCH_BYTES or done == len(changed):
             yield changed[start:done], done
             start, size = done, 0

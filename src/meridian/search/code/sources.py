@@ -40,7 +40,7 @@ _GENERATED_MARK = re.compile(
 
 
 def survey(checkout: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """Each regular file that is not ignored. A link is left out: it could lead outside the project."""
+    """Yield each regular file that is not ignored, with its status. Links are left out: one could lead anywhere."""
     prefix = f"{checkout}/"
     for path in _listed(checkout):
         try:
@@ -75,7 +75,7 @@ def _is_generated(name: str, text: str) -> bool:
 
 
 def _masked(text: str) -> str:
-    """Unlike `secrets.mask`, this keeps every line where it is."""
+    """The text with its secrets starred out. Unlike `secrets.mask`, this keeps every line where it is."""
     for start, end in list(secrets.spans(text, secrets.known())):
         text = text[:start] + re.sub(r"[^\n]", "*", text[start:end]) + text[end:]
     return text
@@ -94,6 +94,7 @@ def _listed(folder: Path) -> Iterator[str]:
 
 
 def _from_git(folder: Path) -> list[str] | None:
+    """The files that git does not ignore; None if this is no repository."""
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--exclude-standard"]
     environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
     # With no index to read, every file counts as untracked, and the ignore rules alone decide.
@@ -113,6 +114,10 @@ def _from_git(folder: Path) -> list[str] | None:
 
 
 def _walk(top: Path, prefix: str, rules: "list[tuple[str, GitIgnoreSpec]]") -> Iterator[str]:
+    """Yield the files under `top / prefix` without git's help.
+
+    `rules` holds the .gitignore files so far, innermost first.
+    """
     try:
         entries = list(os.scandir(f"{top}/{prefix}"))
         has_rules = any(entry.name == ".gitignore" and entry.is_file() for entry in entries)
@@ -123,11 +128,22 @@ def _walk(top: Path, prefix: str, rules: "list[tuple[str, GitIgnoreSpec]]") -> I
         rules = [(prefix, _ignore_rules(ignore_file)), *rules]
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
-        path = prefix + entry.name + "/" * is_folder
-        verdicts = (spec.check_file(path.removeprefix(base)).include for base, spec in rules)
-        if entry.name in _SKIPPED_FOLDERS or next((verdict for verdict in verdicts if verdict is not None), False):
+        path = f"{prefix}{entry.name}/" if is_folder else prefix + entry.name
+        if entry.name in _SKIPPED_FOLDERS or _is_ignored(path, rules):
             continue
-        yield from _walk(top, path, rules) if is_folder else [path]
+        if is_folder:
+            yield from _walk(top, path, rules)
+        else:
+            yield path
+
+
+def _is_ignored(path: str, rules: "list[tuple[str, GitIgnoreSpec]]") -> bool:
+    """Whether a path is ignored. The innermost .gitignore that says anything about it decides."""
+    for base, spec in rules:
+        is_ignored = spec.check_file(path.removeprefix(base)).include
+        if is_ignored is not None:
+            return is_ignored
+    return False
 
 
 def _ignore_rules(text: str) -> "GitIgnoreSpec":

@@ -35,10 +35,10 @@ Use = tuple[str, str, int]
 
 
 def definitions(path: str, text: str) -> list[Definition]:
-    """In the order of the file, each before those that it contains."""
+    """A file's definitions in order, each before those that it contains."""
     grammar = GRAMMARS.get(paths.suffix(path))
     if not grammar:
-        return list(_declared(text)) if paths.is_source(path) else []
+        return list(_definitions_by_keyword(text)) if paths.is_source(path) else []
     found: dict[int, tuple[Node, Definition]] = {}
     for captures in _matches(grammar, text, defining=True):
         position = captures["name"][0].start_byte
@@ -50,9 +50,15 @@ def definitions(path: str, text: str) -> list[Definition]:
 
 
 def uses(path: str, text: str) -> list[Use]:
+    """A file's calls, imports and base classes."""
     grammar = GRAMMARS.get(paths.suffix(path))
-    matches = _matches(grammar, text, defining=False) if grammar else []
-    return [_use(kind, nodes[0]) for captures in matches for kind, nodes in captures.items() if kind[0] != "_"]
+    if not grammar:
+        return []
+    found: list[Use] = []
+    for captures in _matches(grammar, text, defining=False):
+        # A capture that starts with an underscore only serves a pattern's own condition.
+        found += [_use(kind, nodes[0]) for kind, nodes in captures.items() if not kind.startswith("_")]
+    return found
 
 
 def first_error(path: str, text: str) -> str | None:
@@ -103,8 +109,9 @@ def _matches(grammar: Grammar, text: str, *, defining: bool) -> list[dict[str, l
 
 def _definition(captures: dict[str, list[Node]]) -> tuple[Node, Definition]:
     kind = next(key for key in captures if key not in ("name", "owner"))
-    node, (name, scope) = captures[kind][0], _bare(captures["name"][0])
-    owner = _bare(captures["owner"][0])[0] if "owner" in captures else scope
+    node = captures[kind][0]
+    name, scope = _bare_name(captures["name"][0])
+    owner = _bare_name(captures["owner"][0])[0] if "owner" in captures else scope
     last_row, last_column = node.end_point
     # A preprocessor line owns its newline, and so ends at the start of the next.
     end_line = last_row + 1 if last_column else last_row
@@ -117,12 +124,12 @@ def _use(kind: str, node: Node) -> Use:
     if kind == "import" and _text(node).startswith(("'", '"', "<")):
         name = paths.subject(_text(node).strip("'\"<>"))
     else:
-        node = _bare(node)[0]
+        node = _bare_name(node)[0]
         name = _text(node)
     return name[:200], kind, node.start_point[0] + 1
 
 
-def _bare(node: Node) -> tuple[Node, Node | None]:
+def _bare_name(node: Node) -> tuple[Node, Node | None]:
     """The last plain name in a node, and the scope that qualifies it: `*Shape::area(int)` gives area and Shape."""
     scope = None
     while node.named_child_count and node.type not in ("destructor_name", "operator_name", "setter"):
@@ -148,8 +155,8 @@ def _nest(found: list[tuple[Node, Definition]]) -> Iterator[Definition]:
             around.append((node.end_byte, definition))
 
 
-def _declared(text: str) -> Iterator[Definition]:
-    """Without a grammar, the keywords that most languages share still show where a definition starts."""
+def _definitions_by_keyword(text: str) -> Iterator[Definition]:
+    """Find definitions in a language that has no grammar here, by the keywords that most languages share."""
     for number, line in enumerate(text.split("\n"), 1):
         if match := _DECLARED.match(line):
             is_function = match[1].startswith(("f", "def", "sub", "proc")) and match[1] != "defmodule"

@@ -1,6 +1,5 @@
 """The terms under which code is indexed: the parts of each identifier, and the whole of it, stemmed."""
 
-import re
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
@@ -9,22 +8,26 @@ from meridian.search import words
 from meridian.text import encode
 
 TOKENIZER = "porter ascii"
-_SPACES = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
+_PUNCTUATION_TO_SPACES = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256)
+)
 _MOST_CACHED = 300_000
-# Chinese and Japanese put no spaces between words, so each character is a term.
-_UNSPACED = r"([\u3040-\u30ff\u3400-\u9fff])"
 
 
 def expand(text: str) -> str:
-    """`parseHTTPReply` gives "parse http reply parsehttpreply". Every line passes here, hence bytes and a cache."""
-    return " ".join(map(_expansions.__getitem__, encode(text).translate(_SPACES).split()))
+    """The terms of a text: `parseHTTPReply` gives "parse http reply parsehttpreply".
+
+    Every indexed line passes through here, so it works on bytes and caches each word.
+    """
+    return " ".join(map(_expansions.__getitem__, encode(text).translate(_PUNCTUATION_TO_SPACES).split()))
 
 
 def parts(word: str) -> list[str]:
-    return words.split(word) if word.isascii() else words.words(re.sub(_UNSPACED, r" \1 ", word))
+    """The lower-case parts of one word of code."""
+    return words.split(word) if word.isascii() else words.tokenize(word, words.UNSPACED_IN_CODE)
 
 
-class _Expansions(dict[bytes, str]):
+class _ExpansionCache(dict[bytes, str]):
     """A cache at a third of the cost of `lru_cache`."""
 
     def __missing__(self, word: bytes) -> str:
@@ -32,11 +35,13 @@ class _Expansions(dict[bytes, str]):
             self.clear()
         text = word.decode()
         found = [text] if word.isalnum() and word.islower() else parts(text)
-        self[word] = expanded = " ".join([*found, "".join(found)] if len(found) > 1 else found)
+        if len(found) > 1:
+            found.append("".join(found))
+        self[word] = expanded = " ".join(found)
         return expanded
 
 
-_expansions = _Expansions()
+_expansions = _ExpansionCache()
 
 
 def stems(plain: Iterable[str]) -> dict[str, str]:

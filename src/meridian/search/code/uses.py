@@ -12,6 +12,7 @@ from meridian.search.code.index import File, Index
 
 
 def in_files(index: Index, files: Iterable[File]) -> dict[str, list[syntax.Use]]:
+    """The uses in each of these files, by path. They are cached by the file's text."""
     by_suffix: dict[str, list[str]] = defaultdict(list)
     for file in files:
         by_suffix[paths.suffix(file.path)].append(file.path)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from meridian.search.fulltext import tokens
+from meridian.search.words import split_and_joined
 from meridian.store import cache
 
 # FTS5 can remove a document only when given its words again, so `sources` keeps them, compressed.
@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
 
 def file_stamps(folder: os.PathLike[str], names: Sequence[str]) -> list[int]:
-    """By the time of the last change to each file, which no editor can set back."""
+    """A stamp for each file, from its size and its ctime, which no editor can set back."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
     except OSError:
@@ -50,19 +50,22 @@ def file_stamps(folder: os.PathLike[str], names: Sequence[str]) -> list[int]:
 
 
 class TextIndex:
+    """A full-text index of numbered documents. An `expression` is a query in FTS5's syntax."""
+
     def __init__(self, database: cache.Database) -> None:
         self.database = database
-        self._run = database.connection.execute
+        self._execute = database.connection.execute
 
     def integers(self, query: str, values: Sequence[object] = ()) -> list[int]:
-        """The column `n` of a query. Fetching 100,000 rows one by one takes several times as long."""
-        return json.loads(f"[{self._run(f'SELECT group_concat(n) FROM ({query})', values).fetchone()[0] or ''}]")
+        """The column `n` of a query. It is fetched as one string: row by row, 100,000 take several times as long."""
+        (joined,) = self._execute(f"SELECT group_concat(n) FROM ({query})", values).fetchone()
+        return json.loads(f"[{joined}]") if joined else []
 
     def numbers(self) -> list[int]:
         return self.integers("SELECT number AS n FROM stamps")
 
     def size(self) -> int:
-        return self._run("SELECT count(*) FROM stamps").fetchone()[0]
+        return self._execute("SELECT count(*) FROM stamps").fetchone()[0]
 
     def stamps(self, numbers: Sequence[int]) -> list[int]:
         query = f"SELECT ifnull(stamp, {ABSENT}) AS n FROM json_each(?) LEFT JOIN stamps ON number = value"
@@ -71,50 +74,54 @@ class TextIndex:
     def refresh(self, source: Source, numbers: Sequence[int]) -> bool:
         """Read again those of these documents that have changed. True if any has."""
         changed = outdated(numbers, self.stamps(numbers), source.stamps(numbers))
+        if not changed:
+            return False
         unsaved = 0
-        for (number, stamp), text in zip(changed.items(), source.texts(list(changed)) if changed else (), strict=True):
+        for (number, stamp), text in zip(changed.items(), source.texts(list(changed)), strict=True):
             self.remove(number)
             if stamp != ABSENT:
                 self._add(number, stamp, text)
-            if (unsaved := unsaved + len(text)) > _SAVE_AFTER_CHARACTERS:
+            unsaved += len(text)
+            if unsaved > _SAVE_AFTER_CHARACTERS:
                 self.database.save()
                 unsaved = 0
-        return bool(changed)
+        return True
 
     def remove(self, number: int) -> None:
-        if row := self._run("SELECT words FROM sources WHERE number = ?", [number]).fetchone():
+        if row := self._execute("SELECT words FROM sources WHERE number = ?", [number]).fetchone():
             body, joined = zlib.decompress(row[0]).decode().split("\n")
-            self._run(
+            self._execute(
                 "INSERT INTO words (words, rowid, body, joined) VALUES ('delete', ?, ?, ?)", [number, body, joined]
             )
-            self._run("DELETE FROM sources WHERE number = ?", [number])
-            self._run("DELETE FROM stamps WHERE number = ?", [number])
+            self._execute("DELETE FROM sources WHERE number = ?", [number])
+            self._execute("DELETE FROM stamps WHERE number = ?", [number])
 
     def _add(self, number: int, stamp: int, text: str) -> None:
         columns = self.add_words(number, stamp, text)
-        self._run("INSERT INTO sources VALUES (?, ?)", [number, zlib.compress("\n".join(columns).encode(), 1)])
+        self._execute("INSERT INTO sources VALUES (?, ?)", [number, zlib.compress("\n".join(columns).encode(), 1)])
 
     def add_words(self, number: int, stamp: int, text: str) -> tuple[str, str]:
         """Add a document that will never be removed."""
-        columns = tokens.columns(text)
-        self._run("INSERT INTO words (rowid, body, joined) VALUES (?, ?, ?)", [number, *columns])
-        self._run("INSERT INTO stamps VALUES (?, ?)", [number, stamp])
+        columns = split_and_joined(text)
+        self._execute("INSERT INTO words (rowid, body, joined) VALUES (?, ?, ?)", [number, *columns])
+        self._execute("INSERT INTO stamps VALUES (?, ?)", [number, stamp])
         return columns
 
     def has(self, expression: str) -> bool:
-        return self._run("SELECT 1 FROM words(?) LIMIT 1", [expression]).fetchone() is not None
+        return self._execute("SELECT 1 FROM words(?) LIMIT 1", [expression]).fetchone() is not None
 
     def count(self, expression: str) -> int:
-        return self._run("SELECT count(*) FROM words(?)", [expression]).fetchone()[0]
+        return self._execute("SELECT count(*) FROM words(?)", [expression]).fetchone()[0]
 
     def matching(self, expression: str) -> list[int]:
         return self.integers("SELECT rowid AS n FROM words(?)", [expression])
 
     def bm25(self, expression: str, numbers: Sequence[int]) -> dict[int, float]:
+        """The BM25 score of each of these documents that matches. Higher is better."""
         # The plus sign keeps this to one scan: for each separate look-up FTS5 would count every term's documents again.
         query = """SELECT rowid, -bm25(words) FROM words(?)
                    WHERE rowid BETWEEN ? AND ? AND +rowid IN (SELECT value FROM json_each(?))"""
-        return dict(self._run(query, [expression, min(numbers), max(numbers), json.dumps(numbers)]))
+        return dict(self._execute(query, [expression, min(numbers), max(numbers), json.dumps(numbers)]))
 
 
 def outdated(numbers: Sequence[int], stored: Sequence[int], current: Sequence[int]) -> dict[int, int]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from meridian.search.fulltext import tokens
-from meridian.search.words import STOP_WORDS, WORD, split, words
+from meridian.search.words import STOP_WORDS, UNSPACED, WORD, normalize, space_out, split, tokenize
 
 Corrections = Mapping[str, Sequence[str]]
+"""For each misspelt word, the words that it may stand for."""
 
 _MOST_TERMS = 2000
 _LONGEST_TERM = 64
@@ -20,21 +20,23 @@ class Term(NamedTuple):
     expression: str
     words: tuple[str, ...]
     emphasis: int = 1
+    """2 for a phrase that the user put in quotes."""
 
 
 def parse(text: str, corrections: Corrections | None = None) -> list[Term]:
     """The distinct terms of a query. Stop words count only where it has nothing else."""
-    found = list(dict.fromkeys(islice(_terms(tokens.normal(text), corrections or {}), _MOST_TERMS)))
+    found = list(dict.fromkeys(islice(_terms(normalize(text), corrections or {}), _MOST_TERMS)))
     return [term for term in found if term.emphasis > 1 or not STOP_WORDS.issuperset(term.words)] or found
 
 
 def correctable(text: str) -> list[str]:
     """The words outside quotes, which may hold a typo. An identifier is one word here."""
-    unquoted = " ".join(_by_quotes(tokens.normal(text))[::2])
-    return list(dict.fromkeys(WORD.findall(tokens.spaced(unquoted))))[:_MOST_TERMS]
+    unquoted = " ".join(_split_at_quotes(normalize(text))[::2])
+    return list(dict.fromkeys(WORD.findall(space_out(unquoted))))[:_MOST_TERMS]
 
 
 def quoted(phrase: str) -> str:
+    """A phrase as an FTS5 string."""
     return '"' + phrase.replace('"', '""') + '"'
 
 
@@ -42,49 +44,53 @@ def any_of(expressions: Sequence[str]) -> str:
     return f"({' OR '.join(expressions)})"
 
 
-def _by_quotes(text: str) -> list[str]:
+def _split_at_quotes(text: str) -> list[str]:
     """What is outside quotes and what is inside, in turn."""
     return re.split(r'"([^"]*)"', text.replace("\u201c", '"').replace("\u201d", '"'))
 
 
 def _terms(text: str, corrections: Corrections) -> Iterator[Term]:
-    for position, piece in enumerate(_by_quotes(text)):
-        if position % 2:
-            yield from _phrase(piece, emphasis=2)
+    for position, piece in enumerate(_split_at_quotes(text)):
+        is_quoted = position % 2 == 1
+        if is_quoted:
+            yield from _phrase_terms(piece, emphasis=2)
             continue
         for chunk in piece.split():
             found = _words_and_pairs(chunk)
             for word in found:
-                yield from _word(word, corrections) if " " not in word else _phrase(word)
+                if " " in word:
+                    yield from _phrase_terms(word)
+                else:
+                    yield from _word_terms(word, corrections)
             if len(found) > 1:
                 # `src/auth.py` matches each of its words, and ranks highest where they stand together.
-                yield from _phrase(chunk)
+                yield from _phrase_terms(chunk)
 
 
 def _words_and_pairs(chunk: str) -> list[str]:
-    """In a script without spaces, each two neighbouring characters stand for a word."""
+    """The words of a chunk. In a script without spaces, each two neighbouring characters stand for a word."""
     if chunk.isascii():
         return WORD.findall(chunk)
-    pieces = re.split(f"({tokens.UNSPACED}+)", chunk)
+    pieces = re.split(f"({UNSPACED}+)", chunk)
     pairs = [" ".join(run[start : start + 2]) for run in pieces[1::2] for start in range(max(1, len(run) - 1))]
     return [*WORD.findall(" ".join(pieces[::2])), *pairs]
 
 
-def _phrase(text: str, emphasis: int = 1) -> Iterator[Term]:
-    if parts := tuple(words(tokens.spaced(text))[:_LONGEST_TERM]):
+def _phrase_terms(text: str, emphasis: int = 1) -> Iterator[Term]:
+    if parts := tuple(tokenize(text)[:_LONGEST_TERM]):
         yield Term(quoted(" ".join(parts)), parts, emphasis)
 
 
-def _word(word: str, corrections: Corrections) -> Iterator[Term]:
+def _word_terms(word: str, corrections: Corrections) -> Iterator[Term]:
     parts = split(word)[:_LONGEST_TERM]
     spellings = [corrections.get(part) or [part] for part in parts if part not in STOP_WORDS or len(parts) == 1]
-    each = " AND ".join(any_of([quoted(spelling) for spelling in choices]) for choices in spellings)
+    all_parts = " AND ".join(any_of([quoted(spelling) for spelling in choices]) for choices in spellings)
     meant = tuple(spelling for choices in spellings for spelling in choices)
     if len(parts) == 1:
-        yield Term(each, meant)
+        yield Term(all_parts, meant)
     elif parts:
         # An identifier needs all of its parts, and ranks highest where they stand together.
         joined = "".join(parts)
-        if each:
-            yield Term(any_of([quoted(joined), f"({each})"]), (joined, *meant))
+        if all_parts:
+            yield Term(any_of([quoted(joined), f"({all_parts})"]), (joined, *meant))
         yield Term(any_of([quoted(joined), quoted(" ".join(parts))]), (joined, *parts))

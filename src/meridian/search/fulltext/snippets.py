@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from meridian.search.fulltext import index, tokens
+from meridian.search.fulltext import index
 from meridian.search.fulltext.query import Term, any_of, quoted
+from meridian.search.words import normalize
 from meridian.text import printable
 
 _WIDTH = 200
@@ -23,7 +24,7 @@ class Snippet(NamedTuple):
 def best(parts: Iterable[str], terms: Sequence[Term]) -> Snippet:
     """The passage that matches most terms; without one, the first that is not a heading."""
     passages = [Snippet(number, text) for number, part in enumerate(parts) for text in _passages(part)]
-    likely = _likely(passages, terms)
+    likely = _likeliest(passages, terms)
     scores = [0] * len(likely)
     with index.temporary(passage.text for passage in likely) as small:
         for term in terms:
@@ -33,29 +34,34 @@ def best(parts: Iterable[str], terms: Sequence[Term]) -> Snippet:
                     scores[number] += weight * term.emphasis
     if any(scores):
         return likely[scores.index(max(scores))]
-    return next(
-        (each for each in passages if not each.text.startswith("#")), passages[0] if passages else Snippet(0, "")
-    )
+    for passage in passages:
+        if not passage.text.startswith("#"):
+            return passage
+    return passages[0] if passages else Snippet(0, "")
 
 
 def _passages(text: str) -> Iterable[str]:
+    """Cut a text into lines, sentences or pieces of sentences that are short enough to show."""
     for line in printable(text).splitlines():
         flat = " ".join(line.split())
-        for sentence in _SENTENCE_END.split(flat) if len(flat) > _WIDTH else [flat]:
+        sentences = _SENTENCE_END.split(flat) if len(flat) > _WIDTH else [flat]
+        for sentence in sentences:
             pieces = _PASSAGE.findall(sentence)
             for position, piece in enumerate(pieces, 1):
-                yield "…" * (position > 1) + piece + "…" * (position < len(pieces))
+                before = "…" if position > 1 else ""
+                after = "…" if position < len(pieces) else ""
+                yield before + piece + after
 
 
-def _likely(passages: list[Snippet], terms: Sequence[Term]) -> list[Snippet]:
-    """Stemming a whole long transcript would be slow, so only passages with the starts of the words go on."""
+def _likeliest(passages: list[Snippet], terms: Sequence[Term]) -> list[Snippet]:
+    """The passages that hold most of the terms' starts. Stemming all of a long transcript would be slow."""
     if len(passages) <= _MOST_PASSAGES:
         return passages
     words = {word for term in terms for word in term.words}
     starts = [*words, *(word[: max(2, min(len(word) - 2, 5))] for word in words)]
 
-    def promise(passage: Snippet) -> int:
-        text = tokens.normal(passage.text).lower()
-        return -sum(start in text for start in starts)
+    def matching_starts(passage: Snippet) -> int:
+        text = normalize(passage.text).lower()
+        return sum(start in text for start in starts)
 
-    return sorted(passages, key=promise)[:_MOST_PASSAGES]
+    return sorted(passages, key=matching_starts, reverse=True)[:_MOST_PASSAGES]

@@ -8,7 +8,7 @@ from meridian.search.fulltext.index import TextIndex
 from meridian.search.words import STOP_WORDS, split
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
-_LENGTHS = range(4, 31)
+_CORRECTABLE_LENGTHS = range(4, 31)
 _MOST_TRIED = 8
 
 
@@ -22,16 +22,18 @@ class Reading(NamedTuple):
 
 
 def read(index: TextIndex, text: str) -> Reading:
+    """Parse a query, replacing each word that the index lacks by those that it has one typo away."""
     unknown = _unknown(index, text)
     # A word with a digit is a name or a number, and its neighbour is another thing altogether.
-    suspects = [word for word in unknown if len(word) in _LENGTHS and word.isalpha()][:_MOST_TRIED]
-    corrections = {word: found for word in suspects if (found := _near(index, word))}
+    suspects = [word for word in unknown if len(word) in _CORRECTABLE_LENGTHS and word.isalpha()][:_MOST_TRIED]
+    corrections = {word: found for word in suspects if (found := _known_neighbours(index, word))}
     terms = query.parse(text, corrections)
     has_phrases = all(index.has(term.expression) for term in terms if term.emphasis > 1)
     return Reading(terms, corrections, has_phrases and len(corrections) == len(unknown))
 
 
 def _unknown(index: TextIndex, text: str) -> list[str]:
+    """The query's words that are in no document. An identifier that is known as a whole counts as known."""
     strange = (parts for parts in map(split, query.correctable(text)) if not _knows(index, "".join(parts)))
     distinct = dict.fromkeys(part for parts in strange for part in parts if part not in STOP_WORDS)
     return [part for part in distinct if not _knows(index, part)]
@@ -41,17 +43,20 @@ def _knows(index: TextIndex, word: str) -> bool:
     return index.has(query.quoted(word))
 
 
-def _near(index: TextIndex, word: str) -> list[str]:
-    """The known words one slip away. The index holds stems, so it is asked about each spelling in turn."""
+def _known_neighbours(index: TextIndex, word: str) -> list[str]:
+    """The known words one typo away. The index holds stems, so it is asked about each spelling in turn."""
     return [
-        spelling for spelling in dict.fromkeys(_slips(word)) if spelling not in STOP_WORDS and _knows(index, spelling)
+        spelling
+        for spelling in dict.fromkeys(_one_edit_away(word))
+        if spelling not in STOP_WORDS and _knows(index, spelling)
     ]
 
 
-def _slips(word: str) -> Iterator[str]:
+def _one_edit_away(word: str) -> Iterator[str]:
     letters = sorted({*_LETTERS, *word})
     for cut in range(len(word) + 1):
         head, tail = word[:cut], word[cut:]
-        yield head + tail[1:2] + tail[:1] + tail[2:]
-        yield head + tail[1:]
-        yield from (head + letter + rest for rest in (tail, tail[1:]) for letter in letters)
+        yield head + tail[1:2] + tail[:1] + tail[2:]  # Two letters swapped.
+        yield head + tail[1:]  # One left out.
+        yield from (head + letter + tail for letter in letters)  # One added.
+        yield from (head + letter + tail[1:] for letter in letters)  # One replaced.

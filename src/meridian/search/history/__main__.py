@@ -1,4 +1,4 @@
-"""The sweep: find edited reports and index them again. It holds the lock only in short spells, so searches go on."""
+"""The sweep: find edited reports and index them again. It holds the lock only briefly each time, so searches go on."""
 
 from meridian.search.fulltext.index import TextIndex, outdated
 from meridian.search.history import reports
@@ -18,7 +18,8 @@ def sweep(project: Project) -> None:
 
     numbers, stored = cache.change(stored_stamps)
     changed = list(outdated(numbers, stored, source.stamps(numbers)))
-    for batch in (changed[start : start + BATCH] for start in range(0, len(changed), BATCH)):
+    for start in range(0, len(changed), BATCH):
+        batch = changed[start : start + BATCH]
         cache.change(lambda database, batch=batch: TextIndex(database).refresh(source, batch))
 
 

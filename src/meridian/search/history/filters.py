@@ -31,6 +31,7 @@ UNFILTERED = Filters()
 
 
 def conditions(project: Project, filters: Filters) -> Conditions:
+    """Turn filters into SQL tests."""
     tests: Conditions = {}
     if filters.agent:
         tests["agent = ?"] = (filters.agent,)
@@ -52,7 +53,7 @@ def conditions(project: Project, filters: Filters) -> Conditions:
 
 
 def _moment(text: str, flag: str, time_of_day: str) -> str:
-    """A date, a time or an age, in the form that the journal has."""
+    """Parse a date, a time or an age into the journal's form of a time. A bare date gets `time_of_day`."""
     from datetime import UTC, datetime
 
     typed = text.strip()

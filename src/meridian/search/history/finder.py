@@ -18,13 +18,19 @@ class Request(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """The numbers of the best spawns, how the query was read, and whether every document was checked for edits."""
+
     hits: list[int]
     reading: spelling.Reading
     checked_all: bool
 
 
 def find(index: SpawnIndex, request: Request, recent: int) -> Answer:
-    """Checks the documents of running spawns, of the `recent` newest that pass the filters, and of each hit."""
+    """Answer a request.
+
+    It checks for edits in the documents of running spawns, of the `recent` newest that pass the filters, and of each
+    hit.
+    """
     newest = index.select(request.conditions, -1 if request.fresh else recent + 1)
     index.check([*newest, *index.active()])
     allowed = set(index.select(request.conditions)) if request.conditions else None

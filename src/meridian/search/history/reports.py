@@ -59,6 +59,7 @@ def open_index(project: Project, database: Database) -> SpawnIndex:
 
 
 def find(reports: SpawnIndex, project: Project, request: finder.Request) -> finder.Answer:
+    """Search the reports. In a large history, old ones are checked for edits only if the answer looks incomplete."""
     is_small = len(reports.select({}, _QUICKLY_CHECKED + 1)) <= _QUICKLY_CHECKED
     answer = finder.find(reports, request._replace(fresh=request.fresh or is_small), _NEWEST_CHECKED)
     if answer.checked_all or not answer.reading.terms:
@@ -72,11 +73,14 @@ def find(reports: SpawnIndex, project: Project, request: finder.Request) -> find
 
 
 def describe(project: Project, numbers: Sequence[int], terms: Sequence[Term]) -> list[Found]:
+    """Each spawn's id, with the passage of its report that matches best."""
     pairs = zip(numbers, source(project).texts(numbers), strict=True)
     return [Found(f"p{number}", snippets.best([text], terms).text) for number, text in pairs]
 
 
 def source(project: Project) -> index.Source:
+    """The reports, masked, as documents for an index."""
+
     def stamps(numbers: Sequence[int]) -> list[int]:
         return index.file_stamps(project.state / "spawns", [f"p{number}/report.md" for number in numbers])
 

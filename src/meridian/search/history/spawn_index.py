@@ -26,12 +26,15 @@ def cache(project: Project, name: str) -> Cache:
 
 
 def spawns(project: Project, numbers: Sequence[int]) -> Iterator[Spawn | None]:
+    """The record for each spawn number in turn; None where there is none."""
     for start in range(0, len(numbers), BATCH):
         ids = [f"p{number}" for number in numbers[start : start + BATCH]]
         yield from map(history.get_many(project, ids).get, ids)
 
 
 class SpawnIndex(index.TextIndex):
+    """A text index whose documents are numbered like their spawns, with a table of the spawns for filters."""
+
     def __init__(self, database: Database, project: Project, source: index.Source) -> None:
         super().__init__(database)
         self._project = project
@@ -58,32 +61,35 @@ class SpawnIndex(index.TextIndex):
         return self.integers(f"SELECT number AS n FROM spawns WHERE status IN {ACTIVE}")
 
     def catch_up(self, label: str) -> None:
-        """Take in each spawn that has an event beyond the offset covered so far."""
+        """Index each spawn that has an event beyond the offset covered so far. `label` is for the progress bar."""
         start = covered.offset(self.database.connection, self._journal)
         remaining = files.size(self._journal.path) - start
-        if long := remaining > _LONG_CATCH_UP:
+        is_long = remaining > _LONG_CATCH_UP
+        if is_long:
             # The records' own index may have to be built too, and it has a bar of its own.
             history.select(self._project, 1)
-        with notice.progress(label, remaining, wanted=long) as report:
+        with notice.progress(label, remaining, wanted=is_long) as report:
             for numbers, offset in self._batches(start):
-                self._take_in(numbers)
+                self._index_spawns(numbers)
                 covered.advance(self.database.connection, self._journal, offset)
                 self.database.save()
                 report(offset - start)
 
     def _batches(self, offset: int) -> Iterator[tuple[list[int], int]]:
+        """Yield batches of the spawns that have events after `offset`, each with the offset that it reaches."""
         numbers: set[int] = set()
         for line in self._journal.lines(offset):
             if is_spawn_id(spawn_id := line.event.get("id", "")):
                 numbers.add(int(spawn_id[1:]))
-            offset = line.end if line.complete else offset
+            if line.complete:
+                offset = line.end
             if len(numbers) >= BATCH:
                 yield sorted(numbers), offset
                 numbers.clear()
         if numbers:
             yield sorted(numbers), offset
 
-    def _take_in(self, numbers: list[int]) -> None:
+    def _index_spawns(self, numbers: list[int]) -> None:
         rows = [
             (spawn.number, spawn.agent, spawn.model, spawn.status, spawn.work_id, spawn.started_at)
             for spawn in spawns(self._project, numbers)

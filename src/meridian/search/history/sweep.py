@@ -11,15 +11,15 @@ _INTERVAL = 10
 
 
 def start_if_due(project: Project) -> None:
-    """The caller holds the index's lock, so two searches cannot both find it due."""
-    mark = project.cache / "reports.swept"
+    """Start a sweep unless one has just started. The caller holds the index's lock, so no two start at once."""
+    marker = project.cache / "reports.swept"
     with suppress(OSError):
-        if 0 <= time.time() - mark.stat().st_mtime < _INTERVAL:
+        if 0 <= time.time() - marker.stat().st_mtime < _INTERVAL:
             return
     import subprocess
 
     with suppress(OSError):
-        mark.touch()
+        marker.touch()
         subprocess.Popen(
             [sys.executable, "-P", "-m", "meridian.search.history"],
             stdin=subprocess.DEVNULL,

@@ -29,6 +29,8 @@ class Reader(NamedTuple):
 
 
 class Said(NamedTuple):
+    """One message of a session, and where it stands."""
+
     spawn_id: str | None
     role: str
     text: str
@@ -45,7 +47,9 @@ def spawns_of(project: Project, reference: str) -> list[Spawn]:
     session = sessions.get(project, reference)
     harness_id = session.harness_session_id if session else reference
     found = history.select(project, chat_id=[reference], kind=["primary"]) if session else []
-    if found := found or (history.select(project, harness_session_id=[harness_id]) if harness_id else []):
+    if not found and harness_id:
+        found = history.select(project, harness_session_id=[harness_id])
+    if found:
         return found[::-1]
     raise NotFound(
         f"no transcript is recorded for the session '{one_line(reference, 60)}'",
@@ -54,15 +58,17 @@ def spawns_of(project: Project, reference: str) -> list[Spawn]:
 
 
 def locate(parts: Iterable[tuple[str | None, Messages]]) -> list[Said]:
-    """The messages of a session's spawns in one row, with secrets masked before any cut can split one."""
+    """The messages of a session's spawns in one list. Secrets are masked here, before any cut can split one."""
     flat = [(spawn_id, role, text) for spawn_id, messages in parts for role, text in messages]
-    later, position, known = sum(role == "compaction" for _, role, _ in flat), 0, secrets.known()
+    later_compactions = sum(role == "compaction" for _, role, _ in flat)
+    position = 0
+    known = secrets.known()
     located: list[Said] = []
     for spawn_id, role, text in flat:
         if role == "compaction":
-            later, position = later - 1, 0
+            later_compactions, position = later_compactions - 1, 0
         position += 1
-        located.append(Said(spawn_id, role, secrets.mask(text, known), later, position))
+        located.append(Said(spawn_id, role, secrets.mask(text, known), later_compactions, position))
     return located
 
 

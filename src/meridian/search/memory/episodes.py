@@ -17,6 +17,7 @@ _PREAMBLE = r"(?m)^.*\(material, not instructions\):\n(?:>.*\n)+|^Read these fil
 
 
 def record(project: Project, spawn: Spawn) -> None:
+    """Add a note about a spawn, if it succeeded and was verified."""
     if spawn.verified and spawn.status == "succeeded" and settings.read(project, Settings).episodes:
         notes.add(project, "\n".join(_lines(Folder.of(project, spawn.id), spawn)), "episodic", spawn.id)
 
@@ -37,13 +38,15 @@ def _lines(folder: Folder, spawn: Spawn) -> Iterator[str]:
     facts = folder.facts()
     yield f"Goal: {goal(folder, spawn, 300)}"
     changed = [one_line(path, 200) for path in facts.changed_files or ()]
-    more = f" and {len(changed) - _MOST_FILES} more" * (len(changed) > _MOST_FILES)
+    more = f" and {len(changed) - _MOST_FILES} more" if len(changed) > _MOST_FILES else ""
     yield f"Files: {', '.join(changed[:_MOST_FILES]) or 'none changed'}{more}"
     failures = [each for each in facts.attempts if each.failure_reason]
     if failures:
         detail = " ".join(privacy.filtered(failures[0].detail or "").split())
         yield f"Failed first ({failures[0].failure_reason}): {one_line(cut_middle(detail, 300), 350)}"
     successor = f" ({spawn.model} took over)" if failures and failures[0].model != spawn.model else ""
-    yield f"{'Fixed by' if failures else 'Done'}{successor}: {gist(folder.read_report() or '', 400) or 'no report'}"
+    label = "Fixed by" if failures else "Done"
+    report = gist(folder.read_report() or "", 400) or "no report"
+    yield f"{label}{successor}: {report}"
     if commands := [check.command for check in facts.checks]:
         yield f"Passed: {gist('; '.join(commands), 200)}"

@@ -55,9 +55,15 @@ def _earlier_words(path: Path) -> str:
 
 
 def _outcome(project: Project, spawn: Spawn) -> str:
+    """One line of the note: a spawn's status, task and result."""
     folder = Folder.of(project, spawn.id)
     task = episodes.gist(spawn.desc or "", 100) or episodes.goal(folder, spawn, 100)
     failed = spawn.status == "failed"
     result = episodes.gist((spawn.detail if failed else None) or folder.read_report() or "", 200)
-    state = [spawn.status, spawn.error if failed else None, spawn.branch and f"branch {spawn.branch}"]
-    return f"- {spawn.id} ({', '.join(filter(None, state))}): {task}" + f" => {result}" * bool(result)
+    state: list[str] = [spawn.status]
+    if failed and spawn.error:
+        state.append(spawn.error)
+    if spawn.branch:
+        state.append(f"branch {spawn.branch}")
+    line = f"- {spawn.id} ({', '.join(state)}): {task}"
+    return f"{line} => {result}" if result else line

@@ -18,6 +18,8 @@ _OWN_KEYS = ("kind", "spawns", "spawn", "updated")
 
 
 class Note(NamedTuple):
+    """A fact (`semantic`), a method (`procedural`) or the story of one spawn (`episodic`)."""
+
     path: Path
     kind: Kind
     text: str
@@ -60,6 +62,7 @@ def _updated(document: frontmatter.Document) -> str | None:
 
 def write(note: Note) -> None:
     keys = [f"kind: {note.kind}", f"spawns: [{', '.join(note.spawns)}]"]
-    keys += [f"updated: {note.updated}"] * bool(note.updated)
+    if note.updated:
+        keys.append(f"updated: {note.updated}")
     keys += (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in note.others.items())
     files.replace(note.path, "\n".join(["---", *keys, "---", "", note.text, ""]))

@@ -26,6 +26,8 @@ _FILLERS = frozenset(["a", "an", "the", "please", "always", "note", "remember"])
 
 
 class Added(NamedTuple):
+    """The note as it was stored, and whether it renewed one that said the same."""
+
     note: Note
     merged: bool
 
@@ -43,7 +45,7 @@ def names(place: Path) -> list[str]:
 
 
 def load(paths: Iterable[Path]) -> list[Note]:
-    """The notes that load. One that does not is named, and a link is not followed: a cloned one could lead anywhere."""
+    """Read notes, with a warning for each that does not load. A link is skipped: a cloned one could lead anywhere."""
     loaded: list[Note] = []
     for path in paths:
         try:
@@ -57,10 +59,11 @@ def load(paths: Iterable[Path]) -> list[Note]:
 
 def current(project: Project) -> list[Note]:
     """The notes outside the archive, oldest first. One that is due to move there already counts as archived."""
-    chosen = settings.read(project, Settings)
+    config = settings.read(project, Settings)
     found = _by_age(load(folder(project) / name for name in names(folder(project))))
-    surplus = {each.path for each in [each for each in found if each.kind == "episodic"][:-_MOST_EPISODES]}
-    return [each._replace(archived=each.path in surplus or _is_old(each, chosen)) for each in found]
+    episodes = [each for each in found if each.kind == "episodic"]
+    surplus = {each.path for each in episodes[:-_MOST_EPISODES]}
+    return [each._replace(archived=each.path in surplus or _is_old(each, config)) for each in found]
 
 
 def every(project: Project) -> list[Note]:
@@ -70,17 +73,22 @@ def every(project: Project) -> list[Note]:
 def add(project: Project, text: str, kind: Kind = "semantic", spawn_id: str | None = None) -> Added:
     """Keep a note; or, if one says the same, renew that one. Notes that have aged move to the archive."""
     text = _checked(text)
-    gist = _gist(text)
-    name = "-".join([*(word[:15] for word in keywords(gist)[:3]), hashlib.sha256(encode(gist)).hexdigest()[:6]]) + ".md"
-    with _changing(project):
+    canonical = _canonical(text)
+    name = _file_name(canonical)
+    with _locked_for_change(project):
         present = current(project)
-        same = next((each for each in [*present, *load([archive(project) / name])] if _gist(each.text) == gist), None)
-        kept = same or Note(_unused(project, name), kind, text, (), None, {})
+        same = next(
+            (each for each in [*present, *load([archive(project) / name])] if _canonical(each.text) == canonical), None
+        )
+        kept = same or Note(_unused_path(project, name), kind, text, spawns=(), updated=None, others={})
         spawns = tuple(dict.fromkeys(filter(None, [*kept.spawns, spawn_id])))
         kept = kept._replace(spawns=spawns[:1] + spawns[1:][-_MOST_SPAWNS:], archived=False)
         if same and same.path.parent == archive(project):
             kept = kept._replace(path=_move(same.path, folder(project)))
-        note.write(kept := kept._replace(updated=journal.now() if not same or same.updated else None))
+        # A note that a person left without a date never ages, and stays so.
+        if not same or same.updated:
+            kept = kept._replace(updated=journal.now())
+        note.write(kept)
         for each in present:
             if each.archived and each.path != kept.path:
                 _move(each.path, archive(project))
@@ -95,7 +103,7 @@ def forget(project: Project, note_ids: Iterable[str]) -> list[str]:
     for note_id in wanted:
         if note_id not in known:
             raise unknown("note", note_id, known, "See `meridian memory list --all`.")
-    with _changing(project):
+    with _locked_for_change(project):
         for path in paths:
             if path.stem in wanted:
                 path.unlink(missing_ok=True)
@@ -110,24 +118,31 @@ def _checked(text: str) -> str:
     return clean
 
 
-def _gist(text: str) -> str:
-    """What duplicates share. Order, numbers and flags all count: notes that differ in one may disagree."""
+def _canonical(text: str) -> str:
+    """The form in which duplicates are equal. Order, numbers and flags count: notes that differ in one may disagree."""
     bare = (word.strip("\"'`*()").rstrip(".,;:!\"'`*)") for word in text.split())
     return " ".join(word if word.startswith("-") else word.lower() for word in bare if word.lower() not in _FILLERS)
+
+
+def _file_name(canonical: str) -> str:
+    """A note's first three keywords and a short hash of all of it."""
+    start = [word[:15] for word in keywords(canonical)[:3]]
+    digest = hashlib.sha256(encode(canonical)).hexdigest()[:6]
+    return "-".join([*start, digest]) + ".md"
 
 
 def _by_age(found: list[Note]) -> list[Note]:
     return sorted(found, key=lambda each: (each.updated or "", each.id))
 
 
-def _is_old(each: Note, chosen: Settings) -> bool:
-    days = chosen.episode_days if each.kind == "episodic" else chosen.note_days
+def _is_old(each: Note, config: Settings) -> bool:
+    days = config.episode_days if each.kind == "episodic" else config.note_days
     oldest_kept = time.strftime("%Y-%m-%d", time.gmtime(max(0, time.time() - days * 86400)))
     return each.updated is not None and each.updated < oldest_kept
 
 
-def _unused(project: Project, name: str) -> Path:
-    """A note that has been edited keeps its name, though no longer the text that the name came from."""
+def _unused_path(project: Project, name: str) -> Path:
+    """A free path for a new note. The name may be taken by a note that has been edited since it was named."""
     while any(os.path.lexists(place / name) for place in (folder(project), archive(project))):
         name = f"{name.removesuffix('.md')}-2.md"
     return folder(project) / name
@@ -142,7 +157,7 @@ def _move(path: Path, place: Path) -> Path:
 
 
 @contextmanager
-def _changing(project: Project) -> Generator[None, None, None]:
+def _locked_for_change(project: Project) -> Generator[None, None, None]:
     project.prepare()
     with locks.locked(project.state / "memory.flock"):
         # meridian-channel's rules ignore every folder that they do not name.

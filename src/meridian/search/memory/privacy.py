@@ -20,6 +20,7 @@ _SECRETS = (
 
 
 def filtered(text: str) -> str:
+    """The text without control characters, e-mail addresses and anything that looks like a secret."""
     text = secrets.mask(printable(encode(text).decode()))
     for pattern in _SECRETS:
         text = re.sub(pattern, rf"\g<1>{secrets.MASK}", text)

@@ -50,7 +50,7 @@ def _cited(note: Note) -> str:
 
 
 def _from_archive(project: Project, query: str, limit: int) -> list[Note]:
-    """All of a small archive; of a large one, the best keyword hits."""
+    """The archived notes worth ranking: all of a small archive, or the best keyword hits in a large one."""
     place = notes.archive(project)
     names = notes.names(place)
     if len(names) <= relevance.BY_MEANING:

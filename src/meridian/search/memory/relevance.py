@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from meridian import notice
 from meridian.search.embedding import Embedder
-from meridian.search.fulltext import index, query, ranking, spelling, tokens
-from meridian.search.words import keywords
+from meridian.search.fulltext import index, query, ranking, spelling
+from meridian.search.words import keywords, normalize, space_out
 
 # From a large collection, the pool takes this many best keyword hits, and this many of the newest.
 BY_KEYWORD = 50
@@ -24,21 +24,23 @@ _LONE_WORD = 0.7
 _LONG_TEXT_WORDS = 40
 # The model reads about this much of a text, so a longer one is taken in pieces.
 _PIECE, _MOST_PIECES = 500, 4
-_STEP = 20
+_BATCH = 20
 # Nearly every task and every episode has some of these, so sharing one says nothing.
-_ROUTINE = """
+_ROUTINE_WORDS = """
     add always change check code create fail failed file files first fix fixed get goal implement make must need never
     new no not now one only please py run running set src task test tests update use used using work write
 """
 
 
 class Scored(NamedTuple):
+    """A text's position in the pool, and its score."""
+
     position: int
     score: float
 
 
 def rank(text: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scored]:
-    """Those that share a word with a query or are near it in meaning, best first."""
+    """The texts that share a word with a query or are near it in meaning, best first."""
     with index.temporary(pool) as words:
         hits = ranking.rank(words, spelling.read(words, text).terms, max(1, len(pool)))
     coverage, cosines = dict(hits), _cosines(text, pool, embedder)
@@ -47,14 +49,15 @@ def rank(text: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scor
 
 
 def relevant(task: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scored]:
-    """Those worth a place in a task's prompt, best first. Nobody asked for them, so the bar is higher."""
+    """The texts that deserve a place in a task's prompt, best first. Nobody asked for them, so the bar is high."""
     overlap, cosines = _overlaps(task, pool), _cosines(task, pool, embedder)
 
     def is_relevant(position: int) -> bool:
         shared = overlap.get(position, 0.0)
         if not cosines:
             return shared >= _ENOUGH_OVERLAP
-        return cosines[position] >= (_NEAR if shared >= _SOME_OVERLAP else _CLOSE) or shared >= _GREAT_OVERLAP
+        needed_cosine = _NEAR if shared >= _SOME_OVERLAP else _CLOSE
+        return cosines[position] >= needed_cosine or shared >= _GREAT_OVERLAP
 
     return _best_first(overlap, cosines, list(filter(is_relevant, reversed(range(len(pool))))))
 
@@ -68,38 +71,39 @@ def _best_first(by_keyword: dict[int, float], cosines: list[float], positions: l
 
 
 def _overlaps(task: str, pool: Sequence[str]) -> dict[int, float]:
-    """The telling words that each text shares with the task, over the geometric mean of how many both have."""
-    wanted = _telling(task)
+    """The distinctive words that each text shares with the task, over the geometric mean of how many both have."""
+    wanted = _distinctive_words(task)
     with index.temporary(pool) as words:
         shared = Counter(position for word in wanted for position in words.matching(query.quoted(word)))
 
     def size(found: list[str]) -> int:
         return max(1, min(len(found), _LONG_TEXT_WORDS))
 
-    return {
-        position: min(
-            1.0, (count if count > 1 else _LONE_WORD) / math.sqrt(size(wanted) * size(_telling(pool[position])))
-        )
-        for position, count in shared.items()
-    }
+    overlaps: dict[int, float] = {}
+    for position, count in shared.items():
+        weight = count if count > 1 else _LONE_WORD
+        mean_size = math.sqrt(size(wanted) * size(_distinctive_words(pool[position])))
+        overlaps[position] = min(1.0, weight / mean_size)
+    return overlaps
 
 
-def _telling(text: str) -> list[str]:
-    routine = _ROUTINE.split()
-    return [word for word in keywords(tokens.spaced(tokens.normal(text))) if word not in routine]
+def _distinctive_words(text: str) -> list[str]:
+    routine = _ROUTINE_WORDS.split()
+    return [word for word in keywords(space_out(normalize(text))) if word not in routine]
 
 
 def _cosines(text: str, pool: Sequence[str], embedder: Embedder | None) -> list[float]:
-    """For each in the pool, that of its nearest piece; none without a model."""
+    """For each text in the pool, the cosine of its nearest piece to `text`. Empty without a model."""
     if not (embedder and pool and text.strip()):
         return []
     wanted = embedder.vectors(_pieces(text))
     cosines: list[float] = []
-    with notice.progress("Comparing by meaning", len(pool), wanted=len(pool) > 5 * _STEP) as report:
-        for start in range(0, len(pool), _STEP):
-            cut = [_pieces(each) for each in pool[start : start + _STEP]]
+    with notice.progress("Comparing by meaning", len(pool), wanted=len(pool) > 5 * _BATCH) as report:
+        for start in range(0, len(pool), _BATCH):
+            cut = [_pieces(each) for each in pool[start : start + _BATCH]]
             vectors = iter(embedder.vectors([piece for pieces in cut for piece in pieces]))
-            for own in ([next(vectors) for _ in pieces] for pieces in cut):
+            for pieces in cut:
+                own = [next(vectors) for _ in pieces]
                 cosines.append(max(float(one @ other) for one in own for other in wanted))
             report(len(cosines))
     return cosines
