@@ -7,6 +7,8 @@ from meridian.text import nearest, one_line
 
 class MeridianError(Exception):
     exit_code = 1
+    option: str | None = None
+    """The spawn option whose value was refused, where that is known."""
 
     def __init__(self, cause: str, next_step: str) -> None:
         super().__init__(f"{cause}\n{next_step}")

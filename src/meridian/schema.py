@@ -96,7 +96,7 @@ def fields(source: Any) -> Sequence[Field]:
     found: list[Field] = []
     for name, annotation in source.__annotations__.items():
         if get_origin(annotation) is Annotated:
-            hint, arg = get_args(annotation)
+            hint, arg, *_ = get_args(annotation)
             kind, choices = _kind(hint)
             found.append(Field(name, kind, defaults.get(name, REQUIRED), arg, choices))
         elif name not in ("project", "return") and is_record(annotation):

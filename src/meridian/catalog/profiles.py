@@ -1,29 +1,34 @@
 """Profiles: an agent's instructions and the settings that it runs with."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
+from meridian import schema
 from meridian.catalog import shelf, tools
 from meridian.catalog.frontmatter import Document, plain_key
 from meridian.catalog.shelf import Found, Listing, Source
-from meridian.config import trust
-from meridian.config.choices import FULL_ACCESS_NAMES, Approval, Effort, Sandbox
-from meridian.errors import suggest
-from meridian.shapes import as_list
+from meridian.config import spawn_options, trust
+from meridian.config.choices import Approval, Effort, Sandbox
+from meridian.errors import UsageError, suggest
+from meridian.schema import Field
+from meridian.shapes import Json, as_list
 from meridian.store.project import Project
 from meridian.text import nearest, one_line
 
+Choice = TypeVar("Choice", bound=str)
+
+_OPTIONS = spawn_options.fields(lambda scope: scope.profile)
 _KEYS = (
-    *("name", "description", "model", "harness", "skills", "sandbox", "effort", "approval", "autocompact", "checks"),
-    *("tools", "allowed-tools", "disallowed-tools", "mcp-tools", "permissionMode"),
+    *("name", "description", "tools", "allowed-tools", "disallowed-tools", "mcp-tools", "permissionMode"),
+    *(field.name.replace("_", "-") for field in _OPTIONS),
 )
 # Other programs' keys that limit or equip an agent.
 _NOT_APPLIED = ("maxturns", "maxsteps", "steps", "hooks", "mcpservers", "isolation", "permission", "permissions")
 _RESTRICTION = r"(?im)^[ \t]*(sandbox|approval|permissionMode|checks|(?:(?:dis)?allowed[-_]?)?tools)[ \t]*[:=\uff1a]"
 # Claude Code's permission modes, as a sandbox and an approval.
-_MODES = {
+_MODES: dict[str, tuple[Sandbox | None, Approval | None]] = {
     "default": (None, None),
     "plan": ("read-only", None),
     "dontAsk": (None, "confirm"),
@@ -46,12 +51,19 @@ class Profile(NamedTuple):
     """If not empty, the only tools allowed."""
     disallowed_tools: tuple[str, ...]
     mcp_tools: tuple[str, ...]
-    sandbox: str | None
-    effort: str | None
-    approval: str | None
+    sandbox: Sandbox | None
+    effort: Effort | None
+    approval: Approval | None
     autocompact: int | None
     checks: tuple[str, ...]
     warnings: tuple[str, ...]
+    more_options: Mapping[str, Any] = {}
+    """The spawn options that it sets and that have no field above."""
+
+    def options(self) -> Json:
+        """Every spawn option that it sets."""
+        own = {field.name: getattr(self, field.name) for field in _OPTIONS if field.name in self._fields}
+        return {name: value for name, value in own.items() if value} | dict(self.more_options)
 
 
 def load(project: Project, name: str) -> Profile:
@@ -75,12 +87,17 @@ def guarded(project: Project, profile: Profile) -> dict[str, object]:
     """The profile's values that need trust, by the names under which it is recorded."""
     if profile.source != "project":
         return {}
-    values = {
-        "sandbox": profile.sandbox in FULL_ACCESS_NAMES and profile.sandbox,
-        "approval": profile.approval == "yolo" and profile.approval,
-        "checks": profile.checks,
-    }
-    return {f"{key} in {profile.path.relative_to(project.root)}": value for key, value in values.items() if value}
+    options, path = profile.options(), profile.path.relative_to(project.root)
+    found: dict[str, object] = {}
+    for field in _OPTIONS:
+        if field.name in options and _is_guarded(field, options[field.name]):
+            found[f"{field.name} in {path}"] = options[field.name]
+    return found
+
+
+def _is_guarded(field: Field, value: object) -> bool:
+    guarded = field.arg.guarded
+    return value in guarded if isinstance(guarded, tuple) else guarded
 
 
 def _build(found: Found) -> Profile:
@@ -106,10 +123,29 @@ def _build(found: Found) -> Profile:
         autocompact=_percentage(document, "autocompact"),
         checks=_commands(document, "checks"),
         warnings=tuple(_warnings(document)),
+        more_options=_more_options(document),
     )
 
 
-def _choice(document: Document, key: str, choices: tuple[str, ...]) -> str | None:
+def _more_options(document: Document) -> Json:
+    values = {field.name: _option(document, field) for field in _OPTIONS if field.name not in Profile._fields}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _option(document: Document, field: Field) -> object:
+    """The value of a spawn option, read by the type that is declared for it. None if the profile does not set it."""
+    key = field.name.replace("_", "-")
+    if field.kind == "list":
+        return _commands(document, key) or None
+    if not (text := document.text(key)):
+        return None
+    try:
+        return schema.from_text(field, text, key)
+    except UsageError as error:
+        raise document.error(key, error.cause, error.next_step) from None
+
+
+def _choice(document: Document, key: str, choices: tuple[Choice, ...]) -> Choice | None:
     if not (text := document.text(key)):
         return None
     if chosen := next((choice for choice in choices if plain_key(choice) == plain_key(text)), None):

@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from meridian import schema
 from meridian.cluster.task import FILE, Task
+from meridian.config import spawn_options
 from meridian.config.choices import LEVELS, Level
-from meridian.errors import MeridianError
+from meridian.errors import MeridianError, UsageError
 from meridian.spawn import lineage, prompt
-from meridian.spawn.admit import Admitted, admit
+from meridian.spawn.admit import admit
 from meridian.spawn.budget import Left
+from meridian.spawn.compose import Admitted
 from meridian.spawn.plan import Checks, Limits
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import files
@@ -37,8 +40,9 @@ def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -
     require_level(task.launch["sandbox"], terms.max_sandbox, terms.node)
     if task.launch["extra_args"] and terms.max_sandbox != "full-access":
         raise MeridianError("raw arguments could raise a harness's permissions", "Leave out `-- ARGS`.")
-    request = SpawnRequest(
-        task.prompt,
+    # The caller has expanded its aliases, and an earlier node may have spent a part of the budget.
+    request = _options(task)._replace(
+        prompt=task.prompt,
         model=task.model,
         harness=task.harness,
         fallback=task.fallback,
@@ -65,8 +69,18 @@ def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -
     )
     _require_sandbox_for(plan.checks, has_commands=bool(checks.commands or plan.isolation.setup))
     system = task.system if task.has_profile else prompt.join(found.system, task.system)
-    warnings = [warning for target in plan.targets for warning in plan.command(target, "").warnings]
-    return found._replace(plan=plan, system=system, warnings=list(dict.fromkeys(found.warnings + warnings)))
+    warnings = list(dict.fromkeys(found.warnings + plan.harness_warnings()))
+    return found._replace(plan=plan, system=system, warnings=warnings)
+
+
+def _options(task: Task) -> SpawnRequest:
+    """The caller's options. One that this node does not know is refused, since it may be a restriction."""
+    try:
+        return SpawnRequest(**schema.check_all(spawn_options.fields(lambda scope: scope.node), dict(task.options)))
+    except UsageError as error:
+        raise MeridianError(
+            f"the task's options cannot be read: {error.cause}", "Run one version of Meridian on both."
+        ) from None
 
 
 def with_files(task: Task, contents: Mapping[str, bytes], folder: Path) -> Task:

@@ -10,7 +10,6 @@ import signal
 import sys
 import threading
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 from meridian import secrets
@@ -21,7 +20,7 @@ from meridian.cluster.hosted import Hosted, has_news
 from meridian.cluster.publisher import Publisher
 from meridian.errors import MeridianError, from_os_error
 from meridian.shapes import Json, parse_object
-from meridian.spawn import environment, launch
+from meridian.spawn import launch
 from meridian.spawn.budget import Left
 from meridian.store import locks
 from meridian.store.project import Project
@@ -77,12 +76,9 @@ def _run(
     publisher.publish()
     # So that the next fetch need not bring the history again.
     source.repository.attempt("update-ref", "refs/heads/latest-base", asked.base)
-    with ExitStack() as held:
-        recorded = launch.record(project, admitted, held)
-        assert isinstance(recorded, launch.Recorded)
-        hosted = Hosted(project, source, publisher, asked.base, recorded.spawn)
+    with launch.starting(project, admitted) as started:
+        hosted = Hosted(project, source, publisher, asked.base, started.spawn)
         hosted.heed(parse_object(given.get(task.NEWS, "")))
-        environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors)
     return hosted.follow(admitted)
 
 

@@ -15,8 +15,8 @@ from meridian.records.spawn import Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json, as_list, parse_object
 from meridian.spawn import control, waiting
-from meridian.spawn.admit import Admitted
 from meridian.spawn.budget import Ledger, Left
+from meridian.spawn.compose import Admitted
 from meridian.store import files, locks
 from meridian.store.project import Project
 from meridian.text import one_line

@@ -20,7 +20,7 @@ from meridian.cluster import clones, directory, exchange, names, server, workflo
 from meridian.cluster.admission import Terms
 from meridian.cluster.directory import Offer
 from meridian.config.sections.cluster import Settings
-from meridian.process.detach import python
+from meridian.process import entry_points
 from meridian.shapes import Json, parse_object
 from meridian.spawn import environment, plan
 from meridian.store import files
@@ -95,7 +95,7 @@ class Node:
 
     async def _carry_out(self, url: str, mark: str) -> Json:
         async with self._slots:
-            process = await _start(url, "meridian.cluster.attempt", mark, json.dumps(self.terms))
+            process = await _start(url, "node-attempt", mark, json.dumps(self.terms))
             assert process.stdin and process.stdout
             self._commits[mark] = ""
             notice.say(f"{mark}: started")
@@ -160,13 +160,14 @@ async def serve(settings: Settings, offer: Offer, terms: Terms, urls: Sequence[s
 
 async def sweep(url: str) -> None:
     if files.names(clones.of(url).state / "attempts"):
-        await (await _start(url, "meridian.cluster.clones")).communicate()
+        await (await _start(url, "node-cleanup")).communicate()
 
 
-async def _start(url: str, module: str, *arguments: str) -> asyncio.subprocess.Process:
+async def _start(url: str, program: entry_points.Program, *arguments: str) -> asyncio.subprocess.Process:
     """In a session of its own, so that it is left to clean up when the node's whole process group is killed."""
     clone, pipe = clones.of(url), asyncio.subprocess.PIPE
     env = {name: value for name, value in environment.for_supervisor(clone).items() if name != server.API_KEY}
+    command = entry_points.command(program, url, *arguments)
     return await asyncio.create_subprocess_exec(
-        *python(module, url, *arguments), cwd=clone.root, env=env, stdin=pipe, stdout=pipe, start_new_session=True
+        *command, cwd=clone.root, env=env, stdin=pipe, stdout=pipe, start_new_session=True
     )

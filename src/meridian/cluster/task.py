@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from meridian import secrets
 from meridian.cluster.exchange import LARGEST_FILE
 from meridian.errors import MeridianError
+from meridian.harness.base import Launch
 from meridian.records import history
 from meridian.records.folder import Folder
-from meridian.shapes import as_list
+from meridian.shapes import Json, as_list
 from meridian.spawn.budget import Ledger
 from meridian.spawn.plan import Plan, Private
 from meridian.spawn.remote import Placement
@@ -21,10 +22,6 @@ from meridian.workspace.git import Repository
 
 TASK, FILE, NEWS = "task.json", "file-", "news.json"
 """Files in the ref `task`. News are the messages so far, and whether to stop."""
-_LAUNCH = (
-    *("sandbox", "approval", "effort", "tools", "disallowed_tools", "mcp_tools"),
-    *("autocompact", "context_budget", "vram", "max_steps", "extra_args"),
-)
 _LINEAGE = ("depth", "max_depth", "max_tree_size", "untrusted", "needs_os_sandbox")
 
 
@@ -48,6 +45,8 @@ class Task(NamedTuple):
     lineage: Mapping[str, Any]
     limits: Mapping[str, Any]
     checks: Mapping[str, Any]
+    options: Mapping[str, Any] = {}
+    """The spawn options that are declared to go to a node."""
 
 
 def pack(project: Project, plan: Plan, worktree: Repository, base: str) -> dict[str, bytes]:
@@ -67,13 +66,20 @@ def pack(project: Project, plan: Plan, worktree: Repository, base: str) -> dict[
         setup=placement.setup,
         max_cost=left.cost,
         max_tokens=left.tokens,
-        launch={name: getattr(plan.launch, name) for name in _LAUNCH},
+        launch=_for_any_machine(plan.launch),
         lineage={name: getattr(plan.lineage, name) for name in _LINEAGE},
         limits=plan.limits._replace(timeout=placement.timeout)._asdict(),
         checks=plan.checks._asdict(),
+        options=plan.options.select(lambda scope: scope.node),
     )
     contents = {f"{FILE}{number}": content for number, content in enumerate(attached.values())}
     return contents | {TASK: json.dumps(secrets.mask_json(task._asdict())).encode()}
+
+
+def _for_any_machine(launch: Launch) -> Json:
+    """The fields of a launch, less those that concern this machine's folders, sessions and user."""
+    local = ("cwd", "session", "fork", "attended")
+    return {name: value for name, value in launch._asdict().items() if name not in local}
 
 
 def unpack(content: bytes) -> Task:

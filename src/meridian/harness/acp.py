@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from meridian.harness import events, native, text
 from meridian.harness.base import Command, Launch, Quirks, ignored
-from meridian.process.detach import python
+from meridian.process import entry_points
 from meridian.shapes import Json, as_number
 
 # The protocol has no way into a running turn, so a message waits for the next one.
@@ -28,7 +28,7 @@ def command(launch: Launch) -> Command:
         warnings.append("an ACP agent is held to read-only only where it asks for permission")
     if launch.max_cost is not None or launch.max_tokens is not None:
         warnings.append("a budget counts only the use that an ACP agent reports, often not before its turn has ended")
-    return Command(python("meridian.acp.bridge", json.dumps(terms), *text.command(launch).argv), warnings=warnings)
+    return Command(entry_points.command("acp-bridge", json.dumps(terms), *text.command(launch).argv), warnings=warnings)
 
 
 def parse(event: Json) -> Iterable[events.Event]:

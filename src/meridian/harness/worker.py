@@ -1,9 +1,8 @@
 """Our own worker, which speaks the native event stream."""
 
-import sys
-
 from meridian.harness import native
 from meridian.harness.base import Command, Launch, Quirks
+from meridian.process import entry_points
 
 QUIRKS = Quirks(steerable=True, os_sandbox=True)
 parse = native.parse
@@ -34,6 +33,6 @@ def command(launch: Launch) -> Command:
     flags = [f"--{name}={value}" for name, value in values.items() if value not in (None, "")]
     flags += (f"--{name}={item}" for name, items in lists.items() for item in items)
     flags += ["--fork"] * launch.fork + ["--attended"] * launch.attended
-    # -P keeps the project's own files off the import path. Ours come after the user's flags, and so win.
-    program = launch.command or [sys.executable, "-P", "-m", "meridian.worker"]
+    # Our flags come after the user's, and so win.
+    program = launch.command or entry_points.command("worker")
     return Command([*program, *launch.extra_args, *flags])

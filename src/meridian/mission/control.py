@@ -121,4 +121,4 @@ def _conductor(mission_id: str, charter: Charter, spent: Spent) -> tuple[SpawnRe
         idle_timeout=_NO_LIMIT,
         **left,
     )
-    return request, Role("mission", "meridian.mission.conductor", untrusted=charter.untrusted, mission_id=mission_id)
+    return request, Role("mission", "conductor", untrusted=charter.untrusted, mission_id=mission_id)

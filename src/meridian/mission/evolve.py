@@ -21,7 +21,7 @@ from meridian.text import cut_middle
 from meridian.workspace import changes, commits, git, snapshot
 from meridian.workspace.git import Repository
 
-PROGRAM = Role("evolve", "meridian.mission.evolve")
+PROGRAM = Role(kind="evolve", program="evolve")
 # Not a `child`, so that the project's own checks, which judge code, do not judge it.
 AGENT = Role("evolve", exempt=True)
 _TRIES = 2

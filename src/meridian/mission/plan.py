@@ -7,22 +7,16 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from meridian import schema
-from meridian.config import toml
+from meridian.config import spawn_options, toml
 from meridian.errors import MeridianError, UsageError, suggest
 from meridian.schema import Arg, Field
 from meridian.shapes import Json, as_list, as_object
-from meridian.spawn.request import SpawnRequest
 from meridian.store import files
 from meridian.text import one_line
 
 Where = Callable[[int | None, str], str]
 """Names the place of a key, given its task's index, or None for the top of the plan."""
 
-_PASSED_ON = (
-    *("agent", "model", "harness", "skills", "effort", "context", "fallback", "race", "on"),
-    *("checks", "retries", "review", "reviewer", "timeout", "idle_timeout", "max_cost", "max_tokens"),
-)
-"""Keys that mean what they do in a spawn's request. A permission level is not among them: agents write plans."""
 _LONGEST_ID = 80
 _MOST_TASKS = 2000
 _LARGEST_FILE = 8 << 20
@@ -47,7 +41,7 @@ class Plan(NamedTuple):
     tasks: Sequence[Task] = ()
 
 
-_OPTIONS = {field.name: field for field in schema.fields(SpawnRequest) if field.name in _PASSED_ON}
+_OPTIONS = {field.name: field for field in spawn_options.fields(lambda scope: scope.task)}
 _TASK_KEYS = {field.name: field for field in schema.fields(Task)} | _OPTIONS
 _OWN_KEYS = {field.name: field for field in schema.fields(Plan)}
 _TOP_KEYS = {name: field for name, field in _TASK_KEYS.items() if name not in ("id", "after")} | _OWN_KEYS

@@ -8,7 +8,6 @@ from meridian.errors import LimitReached, MeridianError
 from meridian.mission.plan import Plan, Task, Where
 from meridian.mission.record import Charter
 from meridian.records.spawn import Spawn
-from meridian.shapes import as_list
 from meridian.spawn.admit import admit
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
@@ -44,15 +43,7 @@ def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> A
         except LimitReached:
             raise
         except MeridianError as error:
-            raise MeridianError(f"{where(index, _blamed(task, error))}: {error.cause}", error.next_step) from None
+            raise MeridianError(f"{where(index, error.option or '')}: {error.cause}", error.next_step) from None
         levels[kind] = admitted.plan.launch.sandbox
         warnings += admitted.warnings
     return Admission(max(levels.values(), key=LEVELS.index), list(dict.fromkeys(warnings)))
-
-
-def _blamed(task: Task, error: MeridianError) -> str:
-    """The key whose value the error quotes."""
-    for key, value in task.options.items():
-        if any(f"'{str(each).partition(':')[0]}" in error.cause for each in as_list(value) or [value]):
-            return key
-    return ""

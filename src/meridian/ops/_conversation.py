@@ -18,7 +18,7 @@ from meridian.records.folder import Folder
 from meridian.records.sessions import Session
 from meridian.records.spawn import Spawn
 from meridian.search.memory import handoff
-from meridian.spawn import choose, continuation, lineage, prompt, route
+from meridian.spawn import continuation, gather, lineage, prompt, route
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
@@ -136,7 +136,7 @@ def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> 
         kept = before._replace(harness=None, model=before.model if earlier.harness == "worker" else None, checks=())
         request = SpawnRequest(**kept.arguments() | request.arguments())
     model = chat_say.worker_model(project, request.model, request.agent)
-    request = choose.with_environment(request._replace(model=model))
+    request = gather.with_environment(request._replace(model=model))
     configured = settings.read(project, defaults.Settings)
     profile = profiles.load(project, name) if (name := request.agent or configured.agent) else None
     approval = "yolo" if request.yolo else request.approval or (profile and profile.approval) or configured.approval

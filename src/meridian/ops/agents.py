@@ -46,4 +46,6 @@ def show(project: Project, name: Annotated[str, Arg("The profile", positional=Tr
 
 def _describe(project: Project, profile: Profile) -> Json:
     trusted = all(trust.is_trusted(project, *each) for each in profiles.guarded(project, profile).items())
-    return profile._asdict() | {"path": str(profile.path), "trusted": trusted}
+    described = profile._asdict()
+    described |= described.pop("more_options")
+    return described | {"path": str(profile.path), "trusted": trusted}

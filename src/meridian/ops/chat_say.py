@@ -1,7 +1,6 @@
 """One turn of a conversation with the worker. The terminal chat, the web console and editors all start theirs here."""
 
 import os
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 from meridian.config.choices import Approval, Sandbox
@@ -55,7 +54,7 @@ def say(
 
 def start(project: Project, request: SpawnRequest, *, attended: bool = True, briefing: str = "") -> "Started":
     """`briefing` goes at the end of the worker's instructions."""
-    from meridian.spawn import admit, continuation, environment, launch, prompt
+    from meridian.spawn import admit, continuation, launch, prompt
 
     request = request._replace(
         continue_from=request.continue_from and latest(project, request.continue_from).id,
@@ -70,11 +69,7 @@ def start(project: Project, request: SpawnRequest, *, attended: bool = True, bri
         request = request._replace(model=worker_model(project, request.model, request.agent))
     request = request._replace(passthrough_args=[f"--errand={errand[1:]}"] if errand else ())
     admitted = admit.admit(project, request, Role(kind="chat", attended=attended))
-    with ExitStack() as held:
-        recorded = launch.record(project, admitted._replace(system=prompt.join(admitted.system, briefing)), held)
-        assert isinstance(recorded, launch.Recorded)
-        environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors)
-    return launch.Started(recorded.spawn, admitted.warnings)
+    return launch.start_admitted(project, admitted._replace(system=prompt.join(admitted.system, briefing)))
 
 
 def latest(project: Project, reference: str) -> Spawn:

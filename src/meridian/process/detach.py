@@ -2,14 +2,8 @@
 
 import fcntl
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-
-def python(module: str, *arguments: str) -> list[str]:
-    """The command that runs one of our modules. -P keeps a project's own files from shadowing imports."""
-    return [sys.executable, "-P", "-m", module, *arguments]
 
 
 def detach(argv: Sequence[str], env: Mapping[str, str], log: Path, descriptors: Sequence[int] = ()) -> None:

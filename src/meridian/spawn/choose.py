@@ -1,126 +1,212 @@
-"""Settle each part of a plan. A flag wins over the environment, that over the profile, and that over config."""
+"""The second stage of admission: look up every name in the options, and choose each part of the plan."""
 
 import os
+from pathlib import Path
+from typing import NamedTuple
 
-from meridian import schema
-from meridian.catalog import profiles
+from meridian import schema, work
+from meridian.catalog import briefing
+from meridian.catalog.briefing import Briefing
 from meridian.catalog.profiles import Profile
 from meridian.config import choices, settings
+from meridian.config.choices import Approval, Level
 from meridian.config.sections import checks as check_settings
 from meridian.config.sections import defaults, timeouts
+from meridian.config.spawn_options import concerning
 from meridian.errors import LimitReached, MeridianError, UsageError, missing_extra
 from meridian.harness import base
 from meridian.harness.base import Launch
-from meridian.process.detach import python
+from meridian.process import entry_points
+from meridian.process.tree import new_mark
+from meridian.records import history
 from meridian.records.spawn import Spawn
+from meridian.records.usage import Usage
 from meridian.spawn import lineage, prompt, route
-from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Notices, Target
+from meridian.spawn.gather import Gathered
+from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Lineage, Notices, Plan, Target, kept_checks
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.project import Project
 
 
-def with_environment(request: SpawnRequest) -> SpawnRequest:
-    found = {
-        field.name: schema.from_text(field, text, field.arg.env)
-        for field in schema.fields(SpawnRequest)
-        if field.arg.env and getattr(request, field.name) is None and (text := os.environ.get(field.arg.env))
-    }
-    if request.model or request.harness:
-        found = {name: value for name, value in found.items() if name not in ("model", "harness")}
-    return request._replace(**found)
+class Resolved(NamedTuple):
+    """A plan in which every name stands for something that exists, and the material for its prompt."""
+
+    plan: Plan
+    role: Role
+    earlier: Spawn | None
+    profile: Profile | None
+    """None if the agent gets no profile."""
+    briefing: Briefing
+    template: str
+    """The prompt as the caller wrote it."""
+    files: list[Path]
+    """The files named with `-f`."""
+    sources: list[Spawn]
+    """The spawns named with `--from`."""
+
+    @property
+    def task(self) -> str:
+        return prompt.fill(self.template, self.plan.options.template_vars)
 
 
-def agent(
-    project: Project, request: SpawnRequest, role: Role, configured: defaults.Settings
-) -> tuple[Profile | None, list[Target]]:
-    if role.program:
-        name = "meridian" if role.kind == "child" else role.kind
-        return None, [Target(name, "native", request.model or "", command=python(role.program))]
-    named = request.agent or configured.agent
-    profile = profiles.load(project, named or "subagent")
-    chosen = (request.model, request.harness) if request.model or request.harness else (profile.model, profile.harness)
-    if not request.on:
-        targets = [route.resolve(project, *chosen, role.command)]
-        targets += (route.resolve(project, each) for each in request.fallback)
-    else:
+def resolve(project: Project, gathered: Gathered) -> Resolved:
+    options, role, earlier = gathered.options, gathered.role, gathered.earlier
+    parent = lineage.parent(project)
+    place = lineage.place(parent, role, gathered.configured)
+    targets = _targets(project, gathered)
+    profile = _profile(gathered, targets[0])
+    level, approval = _permissions(options, profile, parent, gathered.configured)
+    launch = _launch(project, options, profile)._replace(sandbox=level, approval=approval, attended=role.attended)
+    launch, earlier_usage = _resumed(project, gathered, launch, targets[0])
+    checks = _checks(project, gathered, level, place)
+    after = [history.find(project, reference).id for reference in dict.fromkeys(options.after)]
+    sources = prompt.sources(project, options.context_from, after)
+    mark = new_mark()
+    plan = Plan(
+        launch=launch,
+        targets=targets,
+        options=_as_chosen(options, level, approval, checks),
+        lineage=place,
+        limits=_limits(project, options, gathered.configured),
+        checks=checks,
+        isolation=isolation(project, options, role, earlier),
+        notices=_notices(project),
+        budgets=_budgets(options, parent, mark),
+        after=after,
+        hand_over=[source.id for source in sources if not source.done],
+        env=_work_variables(project, options),
+        earlier_usage=earlier_usage,
+        add_code=options.context == "auto",
+        kind=role.kind,
+        mark=mark,
+        state=str(project.state),
+    )
+    if options.on:
         from meridian.spawn import remote
 
-        targets = [remote.target(project, chosen[0], chosen[1], configured)]
-    # Our default profile tells a vendor's agent how to behave as a spawn. Other programs get the bare task.
-    if not named and profile.source == "shipped" and targets[0].adapter not in base.VENDORS:
-        return None, targets
-    return profile, targets
+        plan = remote.place(project, plan, has_profile=profile is not None)
+    with concerning("skills"):
+        instructions = Briefing("", ()) if role.program else briefing.compose(project, profile, options.skills)
+    files = [prompt.existing(project, name) for name in options.files]
+    return Resolved(plan, role, earlier, profile, instructions, options.prompt, files, sources)
 
 
-def launch(
-    project: Project,
-    request: SpawnRequest,
-    profile: Profile | None,
-    above: lineage.Parent,
-    configured: defaults.Settings,
-) -> Launch:
-    asked = "yolo" if request.yolo else request.approval
-    approval = asked or (profile and profile.approval) or configured.approval
-    flag = request.sandbox or ("full-access" if asked == "yolo" else None)
-    usual = (profile and profile.sandbox) or ("full-access" if approval == "yolo" else configured.sandbox)
-    level = lineage.level(above, choices.level(flag) if flag else None, choices.level(usual))
-    if above.plan and above.plan.launch.approval == "confirm" and above.plan.kind not in ("primary", "chat"):
-        approval = "confirm"
-    chosen = Launch(
-        cwd=str(project.checkout),
+def _as_chosen(options: SpawnRequest, level: Level, approval: Approval, checks: Checks) -> SpawnRequest:
+    """The options with the values that were chosen for them. The prompt is left out, since it is stored apart."""
+    return options._replace(
+        prompt="",
         sandbox=level,
-        approval="default" if approval == "yolo" and level != "full-access" else approval,
-        effort=request.effort or (profile and profile.effort) or configured.effort,
-        autocompact=request.autocompact or (profile.autocompact if profile else None),
-        context_budget=request.budget,
-        vram=request.vram,
-        max_steps=request.max_steps,
-        extra_args=request.passthrough_args,
+        approval=approval,
+        yolo=False,
+        checks=checks.commands,
+        review=checks.review,
+        reviewer=checks.reviewer,
+    )
+
+
+def _targets(project: Project, gathered: Gathered) -> list[Target]:
+    """The model, then its fallbacks."""
+    options, role = gathered.options, gathered.role
+    if role.program:
+        name = "meridian" if role.kind == "child" else role.kind
+        return [Target(name, "native", options.model or "", command=entry_points.command(role.program))]
+    if options.on:
+        from meridian.spawn import remote
+
+        return [remote.target(project, options.model, options.harness, gathered.configured)]
+    with concerning("model" if options.model else "harness"):
+        first = route.resolve(project, options.model, options.harness, role.command)
+    with concerning("fallback"):
+        return [first, *(route.resolve(project, model) for model in options.fallback)]
+
+
+def _profile(gathered: Gathered, target: Target) -> Profile | None:
+    """Our default profile tells a vendor's agent how to behave as a spawn. Other programs get the bare task."""
+    profile = gathered.profile
+    is_named = gathered.options.agent or gathered.configured.agent
+    if profile and not is_named and profile.source == "shipped" and target.adapter not in base.VENDORS:
+        return None
+    return profile
+
+
+def _permissions(
+    options: SpawnRequest, profile: Profile | None, parent: lineage.Parent, configured: defaults.Settings
+) -> tuple[Level, Approval]:
+    """The permission level and the approval mode. `yolo` implies full access, and holds only with it."""
+    asked_approval = "yolo" if options.yolo else options.approval
+    approval = asked_approval or (profile.approval if profile else None) or configured.approval
+    asked = options.sandbox or ("full-access" if asked_approval == "yolo" else None)
+    usual = (profile.sandbox if profile else None) or ("full-access" if approval == "yolo" else configured.sandbox)
+    level = lineage.level(parent, choices.level(asked) if asked else None, choices.level(usual))
+    if parent.plan and parent.plan.launch.approval == "confirm" and parent.plan.kind not in ("primary", "chat"):
+        return level, "confirm"
+    if approval == "yolo" and level != "full-access":
+        return level, "default"
+    return level, approval
+
+
+def _launch(project: Project, options: SpawnRequest, profile: Profile | None) -> Launch:
+    launch = Launch(
+        cwd=str(project.checkout),
+        effort=options.effort,
+        autocompact=options.autocompact,
+        context_budget=options.budget,
+        vram=options.vram,
+        max_steps=options.max_steps,
+        extra_args=options.passthrough_args,
     )
     if not profile:
-        return chosen
-    return chosen._replace(tools=profile.tools, disallowed_tools=profile.disallowed_tools, mcp_tools=profile.mcp_tools)
+        return launch
+    return launch._replace(tools=profile.tools, disallowed_tools=profile.disallowed_tools, mcp_tools=profile.mcp_tools)
 
 
-def limits(project: Project, request: SpawnRequest, configured: defaults.Settings) -> Limits:
-    timeout = configured.timeout if request.timeout is None else request.timeout
-    idle = configured.idle_timeout if request.idle_timeout is None else request.idle_timeout
-    chosen = Limits(
-        timeout=None if timeout is None else schema.seconds(timeout),
-        idle=schema.seconds(idle),
+def _resumed(project: Project, gathered: Gathered, launch: Launch, target: Target) -> tuple[Launch, Usage]:
+    """The launch in the session and the folder of the earlier spawn, if there is one, and that session's usage."""
+    if not gathered.earlier:
+        return launch, Usage()
+    from meridian.spawn import continuation
+
+    resumed = continuation.resume(project, gathered.earlier, target, gathered.options)
+    is_fork = bool(resumed.session and gathered.options.fork_from)
+    return launch._replace(session=resumed.session, fork=is_fork, cwd=str(resumed.cwd)), resumed.usage
+
+
+def _limits(project: Project, options: SpawnRequest, configured: defaults.Settings) -> Limits:
+    return Limits(
+        timeout=None if options.timeout is None else schema.seconds(options.timeout),
+        idle=schema.seconds(options.idle_timeout or 0),
         grace=settings.read(project, timeouts.Settings).kill_grace_minutes * 60,
         repeats=configured.max_retries,
         backoff=configured.retry_backoff_seconds,
     )
-    if 0 in (chosen.timeout, chosen.idle):
-        raise UsageError(
-            "a time limit of zero would end the spawn at once",
-            "Give a longer --timeout or --idle-timeout, such as 30m, or reset that key in [defaults].",
-        )
-    return chosen
 
 
-def checks(project: Project, request: SpawnRequest, profile: Profile | None, level: str, role: Role) -> Checks:
+def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) -> Checks:
+    options, role, earlier = gathered.options, gathered.role, gathered.earlier
+    sandboxed = place.untrusted or (earlier is not None and kept_checks(project, earlier).sandboxed)
     if role.program or role.kind != "child":
-        return Checks()
-    if any(not command.strip() for command in request.checks):
+        return Checks(sandboxed=sandboxed)
+    if any(not command.strip() for command in options.checks):
         raise UsageError("--check needs a command", 'Such as --check "pytest -q".')
-    commands = request.checks or (profile.checks if profile else ())
     # The project's default checks judge changes, so an agent that can make none needs neither them nor trust.
-    configured = settings.read(
-        project, check_settings.Settings, without=["commands"] if commands or level == "read-only" else []
+    unused = ["commands"] if options.checks or level == "read-only" else []
+    configured = settings.read(project, check_settings.Settings, without=unused)
+    checks = Checks(
+        commands=options.checks or configured.commands,
+        limit=schema.seconds(configured.timeout),
+        sandboxed=sandboxed,
+        retries=options.retries or 0,
     )
-    retries = configured.retries if request.retries is None else request.retries
-    chosen = Checks(commands or configured.commands, schema.seconds(configured.timeout), retries=retries)
-    if not (request.review or request.reviewer):
-        return chosen
+    if not (options.review or options.reviewer):
+        return checks
     from meridian.spawn import review_terms
     from meridian.workspace import git
 
     git.require(project.checkout, "a review")
-    if request.reviewer and not request.on:
-        route.resolve(project, request.reviewer)
-    return chosen._replace(review=True, reviewer=request.reviewer, terms=review_terms.read(project))
+    if options.reviewer and not options.on:
+        with concerning("reviewer"):
+            route.resolve(project, options.reviewer)
+    return checks._replace(review=True, reviewer=options.reviewer, terms=review_terms.read(project))
 
 
 def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None) -> Isolation:
@@ -144,20 +230,30 @@ def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spaw
     )
 
 
-def budgets(request: SpawnRequest, above: lineage.Parent, mark: str) -> list[Budget]:
-    inherited = list(above.plan.budgets) if above.plan else []
-    if inherited:
+def _budgets(options: SpawnRequest, parent: lineage.Parent, mark: str) -> list[Budget]:
+    """The budgets of its ancestors, then its own if it has one."""
+    budgets = list(parent.plan.budgets) if parent.plan else []
+    if budgets:
         from meridian.spawn.budget import Ledger
 
-        if spent := Ledger(inherited).left().spent:
+        if spent := Ledger(budgets).left().spent:
             raise LimitReached("budget", spent)
-    limited = request.max_cost is not None or request.max_tokens is not None
-    return inherited + [Budget(mark, request.max_cost, request.max_tokens)] * limited
+    if options.max_cost is not None or options.max_tokens is not None:
+        budgets.append(Budget(mark, options.max_cost, options.max_tokens))
+    return budgets
 
 
-def notices(project: Project) -> Notices:
-    """Their sections are not even loaded unless they are configured."""
-    configured, chosen = {value.keys[0] for value in settings.stored(project)}, Notices()
+def _work_variables(project: Project, options: SpawnRequest) -> dict[str, str]:
+    work_id = work.slug(options.work) if options.work else work.active(project)
+    if not work_id:
+        return {}
+    return {"MERIDIAN_WORK_ID": work_id, "MERIDIAN_WORK_DIR": str(work.folder(project, work_id))}
+
+
+def _notices(project: Project) -> Notices:
+    """The hooks and the tracing. To keep `spawn` quick, their config sections are imported only if they are used."""
+    configured = {value.keys[0] for value in settings.stored(project)}
+    chosen = Notices()
     if "hooks" in configured:
         from meridian.config.sections import hooks
 

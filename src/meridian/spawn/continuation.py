@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from meridian.config import spawn_options
 from meridian.errors import MeridianError, UsageError
 from meridian.records import history, sessions
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.records.usage import Usage
 from meridian.schema import check_all, fields
-from meridian.shapes import as_text
+from meridian.shapes import Json, as_text
 from meridian.spawn import plan, prompt, reconcile
 from meridian.spawn.plan import Target
 from meridian.spawn.request import SpawnRequest
@@ -19,16 +20,6 @@ from meridian.store.project import Project
 
 if TYPE_CHECKING:
     from meridian.workspace.git import Repository
-
-# These do no harm, so they may come from the spawn's folder, which an agent can write.
-_FROM_FOLDER = ("skills", "effort", "autocompact", "budget", "vram", "max_steps", "on")
-_FROM_HOME = {
-    "sandbox": "sandbox",
-    "approval": "approval",
-    "checks": "commands",
-    "review": "review",
-    "reviewer": "reviewer",
-}
 
 
 class Resumption(NamedTuple):
@@ -68,18 +59,35 @@ def find(project: Project, reference: str) -> Spawn:
 
 def inherit(project: Project, request: SpawnRequest, earlier: Spawn) -> SpawnRequest:
     """The request, with the earlier spawn's settings wherever it has none of its own."""
-    params, kept = files.read_json(Folder.of(project, earlier.id).params), plan.kept(project, earlier)
-    before = {name: params.get(name) for name in _FROM_FOLDER} | {
-        name: kept.get(key) for name, key in _FROM_HOME.items()
+    kept = plan.kept(project, earlier)
+    stored = {
+        "record": _options_in_record(earlier),
+        "folder": files.read_json(Folder.of(project, earlier.id).params),
+        # 0.1.0 kept the checks only under the name `commands`.
+        "home": {"checks": kept.get("commands")} | kept,
     }
-    if earlier.kind in ("child", "race", "chat") and not (earlier.agent or "").startswith("__meridian-"):
-        before["agent"] = earlier.agent
-    if not (request.model or request.harness):
-        before |= {"model": earlier.model if earlier.model != earlier.harness else None, "harness": earlier.harness}
+    inherited: Json = {}
+    for option in SpawnRequest._fields:
+        if place := spawn_options.scope(option).inherit:
+            inherited[option] = stored[place].get(option)
+    # Each of these pairs is inherited together or not at all.
+    if request.model or request.harness:
+        inherited |= {"model": None, "harness": None}
     if request.yolo or request.approval or request.sandbox:
-        before |= {"sandbox": None, "approval": None}
-    before["work"] = earlier.work_id
-    return SpawnRequest(**check_all(fields(SpawnRequest), before) | request.arguments())
+        inherited |= {"sandbox": None, "approval": None}
+    return SpawnRequest(**check_all(fields(SpawnRequest), inherited) | request.arguments())
+
+
+def _options_in_record(earlier: Spawn) -> Json:
+    # A primary session's profile, or a built-in one of meridian-channel, does not suit a spawn.
+    has_own_profile = earlier.kind in ("child", "race", "chat") and not (earlier.agent or "").startswith("__meridian-")
+    return {
+        "agent": earlier.agent if has_own_profile else None,
+        # The record shows the harness's name where no model was named.
+        "model": earlier.model if earlier.model != earlier.harness else None,
+        "harness": earlier.harness,
+        "work": earlier.work_id,
+    }
 
 
 def resume(project: Project, earlier: Spawn, target: Target, request: SpawnRequest) -> Resumption:

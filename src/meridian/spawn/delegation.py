@@ -21,7 +21,6 @@ from meridian.store import files
 from meridian.store.project import Project, find_project
 
 _FILE = "request.json"
-_STAYS_BEHIND = ("key", "after", "timeout", "max_cost", "max_tokens")
 _RECORD = ("model", "harness", "branch", "worktree", "verified", "harness_session_id", "execution_cwd")
 
 
@@ -43,9 +42,9 @@ def entrants(request: SpawnRequest) -> list[SpawnRequest]:
 
 
 def hand(request: SpawnRequest, role: Role, params: Json, checks: Checks) -> Handed:
-    """Paths and `@latest` are settled now, since they will mean something else to the program."""
-    own = {name: SpawnRequest._field_defaults[name] for name in _STAYS_BEHIND}
-    settled = request._replace(files=params["reference_files"], context_from=params["context_from"], **own)
+    """What the entrants get. Paths and `@latest` are resolved now, since they would mean something else later."""
+    for_entrants = SpawnRequest(**request.select(lambda scope: scope.entrants))
+    settled = for_entrants._replace(files=params["reference_files"], context_from=params["context_from"])
     return Handed(settled, role.base, checks)
 
 

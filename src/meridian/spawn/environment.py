@@ -6,7 +6,8 @@ import sys
 from collections.abc import Mapping
 from typing import Literal
 
-from meridian.process.detach import detach, python
+from meridian.process import entry_points
+from meridian.process.detach import detach
 from meridian.process.programs import which
 from meridian.process.tree import MARK
 from meridian.records.folder import Folder
@@ -68,5 +69,5 @@ def for_spawn(project: Project, plan: Plan, cwd: str, harness: Mapping[str, str]
 
 def start_supervisor(project: Project, spawn: Spawn, mode: Literal["start", "adopt"], descriptors: list[int]) -> None:
     """The spawn's lock, and its ticket for a slot, pass to the new process without ever being free."""
-    argv = python("meridian.spawn.supervisor", mode, spawn.id, spawn.mark or "", str(len(descriptors)))
+    argv = entry_points.command("supervisor", mode, spawn.id, spawn.mark or "", str(len(descriptors)))
     detach(argv, for_supervisor(project), Folder.of(project, spawn.id).supervisor_log, descriptors)

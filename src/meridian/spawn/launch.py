@@ -1,8 +1,8 @@
 """Record a spawn and hand it to a supervisor. At no moment is it recorded without being locked or recoverable."""
 
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from meridian import secrets, work
@@ -11,7 +11,8 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, apply
 from meridian.spawn import environment, lineage, plan, reconcile
-from meridian.spawn.admit import Admitted, admit
+from meridian.spawn.admit import admit
+from meridian.spawn.compose import Admitted
 from meridian.spawn.plan import Plan, Private
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import files, locks
@@ -32,15 +33,27 @@ class Recorded(NamedTuple):
 
 
 def start(project: Project, request: SpawnRequest, role: Role = Role()) -> Started:
+    """Admit a request and start its spawn. If a spawn has the request's key already, return that one."""
     if same := _with_key(project, request.key):
         return Started(reconcile.current(project, [same])[0])
-    admitted = admit(project, request, role)
+    return start_admitted(project, admit(project, request, role))
+
+
+def start_admitted(project: Project, admitted: Admitted) -> Started:
+    with starting(project, admitted) as started:
+        return started
+
+
+@contextmanager
+def starting(project: Project, admitted: Admitted) -> Generator[Started, None, None]:
+    """Record a spawn, run the caller's block, and then start the spawn's supervisor."""
     with ExitStack() as held:
         recorded = record(project, admitted, held)
         if isinstance(recorded, Spawn):
-            return Started(recorded)
+            yield Started(recorded)
+            return
+        yield Started(recorded.spawn, admitted.warnings)
         environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors)
-    return Started(recorded.spawn, admitted.warnings)
 
 
 def record(project: Project, admitted: Admitted, held: ExitStack) -> Recorded | Spawn:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from meridian.config.spawn_options import SpawnRequest
 from meridian.harness import base
 from meridian.harness.base import Command, Launch
 from meridian.records.spawn import Spawn
@@ -17,6 +18,9 @@ from meridian.shapes import Json, as_list, as_number
 from meridian.store import codec, files
 from meridian.store.journal import Journal
 from meridian.store.project import Project, user_folder
+
+# A spawn with only these options leaves no file in `kept/`.
+_ORDINARY = {"sandbox": "workspace-write", "approval": "default"}
 
 
 class Target(NamedTuple):
@@ -103,6 +107,8 @@ class Plan(NamedTuple):
     launch: Launch
     targets: Sequence[Target]
     """The model, then its fallbacks."""
+    options: SpawnRequest = SpawnRequest()
+    """Every option but the prompt, with its final value. In a plan that 0.1.0 stored, all have their defaults."""
     lineage: Lineage = Lineage()
     limits: Limits = Limits()
     checks: Checks = Checks()
@@ -140,6 +146,10 @@ class Plan(NamedTuple):
         if target != self.targets[0]:
             launch = launch._replace(session=None, fork=False, extra_args=())
         return harness.command(launch._replace(**changes))
+
+    def harness_warnings(self) -> list[str]:
+        """A warning for each setting that one of its harnesses cannot apply."""
+        return [warning for target in self.targets for warning in self.command(target, "").warnings]
 
 
 class Private(NamedTuple):
@@ -181,6 +191,7 @@ class Private(NamedTuple):
             return None
         single = {
             "launch": Launch,
+            "options": SpawnRequest,
             "lineage": Lineage,
             "limits": Limits,
             "checks": Checks,
@@ -218,19 +229,17 @@ def _is_state_of(project: Project, state: str) -> bool:
 
 
 def keep(plan: Plan) -> None:
-    """Keep beyond the verdict what `--continue` and `merge` must not take from files that an agent can write."""
-    launch, checks = plan.launch, plan.checks
-    if checks.commands or checks.review or checks.sandboxed or (launch.sandbox, launch.approval) != _ORDINARY:
-        kept = {"of": [plan.spawn_id, plan.state], "sandbox": launch.sandbox, "approval": launch.approval}
-        path = user_folder() / "kept" / f"{plan.mark}.json"
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        files.replace_json(path, kept | checks._replace(terms={})._asdict())
-
-
-_ORDINARY = ("workspace-write", "default")
+    """Store, beyond the verdict, what `--continue` and `merge` must not take from files that an agent can write."""
+    options = plan.options.select(lambda scope: scope.inherit == "home")
+    if options == _ORDINARY and not plan.checks.sandboxed:
+        return
+    path = user_folder() / "kept" / f"{plan.mark}.json"
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    files.replace_json(path, {"of": [plan.spawn_id, plan.state]} | plan.checks._replace(terms={})._asdict() | options)
 
 
 def kept(project: Project, spawn: Spawn) -> Json:
+    """What `keep` stored for a spawn; empty if there is nothing."""
     found = files.read_json(user_folder() / "kept" / f"{spawn.mark}.json") if is_mark(spawn.mark) else {}
     spawn_id, state = found.get("of", ("", ""))
     return found if spawn_id == spawn.id and _is_state_of(project, state) else {}
@@ -244,4 +253,5 @@ def kept_checks(project: Project, spawn: Spawn) -> Checks:
 def _to_json(plan: Plan) -> Json:
     """Records as objects, so that a plan stays readable when a later version adds a field."""
     stored = {name: value._asdict() if hasattr(value, "_asdict") else value for name, value in plan._asdict().items()}
+    stored["options"] = plan.options.arguments()
     return stored | {name: [each._asdict() for each in stored[name]] for name in ("targets", "budgets")}

@@ -14,13 +14,12 @@ from meridian.catalog import models
 from meridian.config import settings
 from meridian.config.sections import cluster, defaults
 from meridian.errors import MeridianError, missing_extra
-from meridian.process.detach import python
+from meridian.process import entry_points
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import as_text, parse_object
 from meridian.spawn import inbox, waiting
 from meridian.spawn.plan import Plan, Private, Target
-from meridian.spawn.request import Role, SpawnRequest
 from meridian.spawn.turns import Tail
 from meridian.store import files
 from meridian.store.project import Project
@@ -64,36 +63,38 @@ def target(project: Project, model: str | None, harness: str | None, usual: defa
     if not (model or harness):
         model, harness = usual.model, None if usual.model else usual.harness
     name = models.expand(project, model) if model else ""
-    return Target(UNKNOWN, "remote", name or UNKNOWN, name, python("meridian.cluster.follower"), pool=harness or "")
+    return Target(UNKNOWN, "remote", name or UNKNOWN, name, entry_points.command("follower"), pool=harness or "")
 
 
-def place(project: Project, request: SpawnRequest, role: Role, plan: Plan, *, has_profile: bool) -> Plan:
+def place(project: Project, plan: Plan, *, has_profile: bool) -> Plan:
+    """The plan with its `Placement`. Set-up commands and the time limit move there, since the node applies them."""
     placement = Placement(
-        label=request.on or "",
+        label=plan.options.on or "",
         cluster=configured(project, "--on")._asdict(),
         model=plan.targets[0].harness_model or None,
         harness=plan.targets[0].pool or None,
-        fallback=[models.expand(project, each) for each in request.fallback],
+        fallback=[models.expand(project, each) for each in plan.options.fallback],
         has_profile=has_profile,
         setup=plan.isolation.setup,
         timeout=plan.limits.timeout,
     )
-    # A mission's labels were checked with its plan. From then on its tasks wait for a node that is away.
-    if not role.task_id:
-        _require_node(project, placement, plan.launch.sandbox)
-    reviewer = plan.checks.reviewer and models.expand(project, plan.checks.reviewer)
+    reviewer = models.expand(project, plan.checks.reviewer) if plan.checks.reviewer else None
     return plan._replace(
         remote=placement._asdict(),
+        options=plan.options._replace(reviewer=reviewer),
         isolation=plan.isolation._replace(setup=()),
         limits=plan.limits._replace(timeout=None),
         checks=plan.checks._replace(reviewer=reviewer),
     )
 
 
-def _require_node(project: Project, placement: Placement, level: str) -> None:
-    """Asked of another process: Temporal's client starts threads, and this process is about to fork."""
-    question = json.dumps([str(project.root), placement, level]).encode()
-    done = subprocess.run(python("meridian.cluster.probe"), input=question, capture_output=True)
+def require_node(project: Project, plan: Plan) -> None:
+    """Refuse a plan that no node offers to run.
+
+    Another process asks the server, because Temporal's client starts threads and this process is about to fork.
+    """
+    question = json.dumps([str(project.root), Placement(**plan.remote), plan.launch.sandbox]).encode()
+    done = subprocess.run(entry_points.command("node-probe"), input=question, capture_output=True)
     answer = parse_object(done.stdout)
     if not answer.get("offered"):
         fault = f"the nodes could not be asked: {one_line(done.stderr.decode(errors='replace')[-300:], 300)}"

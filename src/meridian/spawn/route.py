@@ -10,6 +10,7 @@ from meridian.catalog import models
 from meridian.config import settings
 from meridian.config.sections import defaults, harnesses
 from meridian.config.sections import harness as default_models
+from meridian.config.spawn_options import concerning
 from meridian.errors import MeridianError, NotFound, unknown
 from meridian.harness import base
 from meridian.process.programs import which
@@ -93,7 +94,8 @@ def _refuse_near_miss(project: Project, model: str, named: list[str]) -> None:
 
 def _target(project: Project, harness: str, model: str, command: Sequence[str]) -> Target:
     if harness not in (named := harness_names(project)):
-        raise unknown("harness", harness, named)
+        with concerning("harness"):
+            raise unknown("harness", harness, named)
     entry = settings.entry(project, harnesses.Entry, harness) or harnesses.Entry()
     own = "" if model == harness else model.removeprefix(f"{harness}:")
     command = command or entry.command

@@ -16,7 +16,7 @@ from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
 if TYPE_CHECKING:
-    from meridian.spawn.admit import Admitted
+    from meridian.spawn.compose import Admitted
 
 
 class Flags(NamedTuple):

@@ -1,10 +1,10 @@
 """Start a detached check of every report, which takes too long for a search of a large history to wait for."""
 
 import os
-import sys
 import time
 from contextlib import suppress
 
+from meridian.process import entry_points
 from meridian.store.project import Project
 
 _INTERVAL = 10
@@ -21,7 +21,7 @@ def start_if_due(project: Project) -> None:
     with suppress(OSError):
         marker.touch()
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "meridian.search.history"],
+            entry_points.command("history-index"),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -14,8 +14,8 @@ from meridian.harness.interactive.base import Trail
 from meridian.process.programs import which
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
-from meridian.spawn import admit, choose, continuation, prompt, reconcile, route
-from meridian.spawn.admit import Admitted
+from meridian.spawn import admit, continuation, gather, prompt, reconcile, route
+from meridian.spawn.compose import Admitted
 from meridian.spawn.plan import Plan, Private
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store.journal import now
@@ -72,7 +72,7 @@ def complete(project: Project, request: SpawnRequest, before: Spawn | None) -> S
             model = before.model if before.model != before.harness else None
             request = request._replace(model=model, harness=before.harness)
     # A limit that is set for spawns must not end a person's session.
-    request = choose.with_environment(request)._replace(timeout=request.timeout)
+    request = gather.with_environment(request)._replace(timeout=request.timeout)
     request = request._replace(autocompact=request.autocompact or profile.autocompact or configured.autocompact_pct)
     for model, harness in ((profile.model, profile.harness), (configured.model, configured.harness)):
         if not (request.model or request.harness):

@@ -10,7 +10,7 @@ from meridian.records.sessions import Session
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
 from meridian.spawn import environment, launch
-from meridian.spawn.admit import Admitted
+from meridian.spawn.compose import Admitted
 from meridian.spawn.primary import follow, prepare, terminal
 from meridian.spawn.supervisor.job import Job
 from meridian.store.project import Project

@@ -108,7 +108,7 @@ def _completed_prompt(job: Job) -> str:
         from meridian.spawn.supervisor import steps
 
         question = json.dumps({"task": cut_middle(task, 4000), "code": job.plan.add_code})
-        found.append(as_text(steps.run(job, "meridian.spawn.supervisor.enrich", question).get("text")))
+        found.append(as_text(steps.run(job, "enrich", question).get("text")))
     added = prompt.join(*found)
     if not added or len(added) + len(task) + 2 > job.quirks.longest_prompt:
         return task

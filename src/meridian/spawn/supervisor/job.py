@@ -9,8 +9,8 @@ from pathlib import Path
 from meridian.errors import MeridianError
 from meridian.harness import base
 from meridian.harness.base import Launch, Quirks
-from meridian.process import ports, tree
-from meridian.process.detach import detach, python
+from meridian.process import entry_points, ports, tree
+from meridian.process.detach import detach
 from meridian.records import history
 from meridian.records.facts import Facts
 from meridian.records.folder import Folder
@@ -178,4 +178,4 @@ class Job:
             relay.answer(request, MeridianError(cause, "Do the work yourself, or report what is left."))
             return
         env = self.environment() | {environment.RELAYED: str(self.cwd)}
-        detach(python("meridian.cli.relay", str(request)), env, self.folder.supervisor_log)
+        detach(entry_points.command("relay", str(request)), env, self.folder.supervisor_log)

@@ -2,19 +2,21 @@
 
 import subprocess
 
-from meridian.process.detach import python
+from meridian.process import entry_points
 from meridian.shapes import Json
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files
 from meridian.text import encode
 
 
-def run(job: Job, module: str, question: str) -> Json:
-    """The JSON object that the module prints when given `question`; empty if it failed or the spawn must stop."""
+def run(job: Job, program: entry_points.Program, question: str) -> Json:
+    """The JSON object that the program prints when given `question`; empty if it failed or the spawn must stop."""
     asked, answered = job.private.path / "step-input", job.private.path / "step-output"
     asked.write_bytes(encode(question))
     with open(asked, "rb") as stdin, open(answered, "wb") as stdout:
-        step = subprocess.Popen(python(module), cwd=job.cwd, env=job.environment(), stdin=stdin, stdout=stdout)
+        step = subprocess.Popen(
+            entry_points.command(program), cwd=job.cwd, env=job.environment(), stdin=stdin, stdout=stdout
+        )
     while not job.interruption():
         try:
             step.wait(0.2)

@@ -74,7 +74,7 @@ def _review(job: Job, report: str) -> Judgement:
         "head": evidence.current(job),
         "sandboxed": job.plan.checks.sandboxed,
     }
-    review = steps.run(job, "meridian.mission.review", json.dumps(question))
+    review = steps.run(job, "review", json.dumps(question))
     job.record(memo.Reviewed(review))
     if review.get("passed") is True:
         return Judgement(Verdict())

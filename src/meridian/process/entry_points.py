@@ -1,0 +1,50 @@
+"""Our own programs: the modules that are run as a process of their own.
+
+A lower layer may start a program of a higher one, which the import contracts cannot see. So every such start goes
+through this table.
+"""
+
+import sys
+from typing import Literal
+
+Program = Literal[
+    "supervisor",
+    "worker",
+    "acp-bridge",
+    "race",
+    "evolve",
+    "conductor",
+    "follower",
+    "enrich",
+    "review",
+    "relay",
+    "node-probe",
+    "node-attempt",
+    "node-cleanup",
+    "history-index",
+]
+
+MODULES: dict[Program, str] = {
+    "supervisor": "meridian.spawn.supervisor",
+    # What a spawn can run in place of a vendor's harness.
+    "worker": "meridian.worker",
+    "acp-bridge": "meridian.acp.bridge",
+    "race": "meridian.mission.race",
+    "evolve": "meridian.mission.evolve",
+    "conductor": "meridian.mission.conductor",
+    "follower": "meridian.cluster.follower",
+    # Steps of a supervisor.
+    "enrich": "meridian.spawn.supervisor.enrich",
+    "review": "meridian.mission.review",
+    "relay": "meridian.cli.relay",
+    # Steps of other commands.
+    "node-probe": "meridian.cluster.probe",
+    "node-attempt": "meridian.cluster.attempt",
+    "node-cleanup": "meridian.cluster.clones",
+    "history-index": "meridian.search.history",
+}
+
+
+def command(program: Program, *arguments: str) -> list[str]:
+    """The command line that runs a program. -P keeps a project's own files from shadowing imports."""
+    return [sys.executable, "-P", "-m", MODULES[program], *arguments]
