@@ -9,6 +9,7 @@ from meridian.mission import plan, planner, record, state, tasks
 from meridian.mission.branch import Branch
 from meridian.mission.plan import Where
 from meridian.mission.record import Charter, Mission
+from meridian.mission.summary import MissionStatus
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.records.spending import Spent
@@ -50,7 +51,7 @@ def start(project: Project, charter: Charter, plan_file: Path | None) -> Mission
     return mission
 
 
-def resume(mission: Mission, flags: Json) -> str:
+def resume(mission: Mission, flags: Json) -> MissionStatus:
     """Start a new conductor, unless one is at work or nothing is left to do. Returns the mission's status."""
     with locks.locked(mission.folder / "resume.flock"):
         stands = _settled(mission)

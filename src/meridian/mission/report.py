@@ -5,19 +5,18 @@ from collections import defaultdict
 
 from meridian.mission import plan, state
 from meridian.mission.state import State, TaskState
+from meridian.mission.summary import MissionSummary, TaskSummary
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
 
 _NO_CHANGE = "no file changed"
-_FACTS = ("tests_touched", "not_on_branch")
 _DEEPEST_INDENT = 12
 _MOST_NAMED = 30
 
 
-def summary(stands: State) -> Json:
+def summary(stands: State) -> MissionSummary:
     conductor, spent = stands.conductor, state.spent(stands.mission)
     failed = stands.status == "failed"
     return {
@@ -25,26 +24,26 @@ def summary(stands: State) -> Json:
         "status": stands.status,
         "branch": stands.mission.branch,
         "goal": stands.goal,
-        "conductor_id": conductor and conductor.id,
+        "conductor_id": conductor.id if conductor else None,
         "failure_reason": stands.failure_reason,
         "failure_detail": conductor.detail if conductor and failed else None,
         "activity": _planning(stands),
         "cost_usd": spent.cost,
         "tokens": spent.tokens,
-        "tasks": [_row(stands, task) | _evidence(stands, task) for task in stands.tasks],
+        "tasks": [_with_evidence(stands, task, _row(stands, task)) for task in stands.tasks],
     }
 
 
-def headline(shown: Json) -> str:
+def headline(shown: MissionSummary) -> str:
     merged = sum(task["status"] == "succeeded" for task in shown["tasks"])
     count = f"{merged} of {len(shown['tasks'])} tasks merged on {shown['branch']}" if shown["tasks"] else "no plan yet"
     status = shown["status"] + " (cancelled)" * (shown["failure_reason"] == "cancelled")
     return f"{shown['mission_id']} {status}: {count}"
 
 
-def graph(shown: Json) -> str:
+def graph(shown: MissionSummary) -> str:
     """Each task hangs under the last of those that it comes after; any others are named beside it."""
-    tasks: dict[str, Json] = {task["id"]: task for task in shown["tasks"]}
+    tasks = {task["id"]: task for task in shown["tasks"]}
     rank = {name: number for number, name in enumerate(plan.in_order({name: t["after"] for name, t in tasks.items()}))}
     under: dict[str | None, list[str]] = defaultdict(list)
     for name, task in tasks.items():
@@ -63,7 +62,7 @@ def graph(shown: Json) -> str:
     )
 
 
-def text(shown: Json) -> str:
+def text(shown: MissionSummary) -> str:
     """What merged, what did not and why, and the cost."""
     merged = [f"{task['id']} ({task['spawn_id']})" for task in shown["tasks"] if task["status"] == "succeeded"]
     more = f" and {len(merged) - _MOST_NAMED} more" * (len(merged) > _MOST_NAMED)
@@ -114,32 +113,38 @@ def _activity(project: Project, spawn: Spawn) -> str:
     return ", ".join(filter(None, [spawn.model, so_far, attempt])) + (f": {one_line(doing, 80)}" if doing else "")
 
 
-def _row(stands: State, task: TaskState) -> Json:
+def _row(stands: State, task: TaskState) -> TaskSummary:
     spawn = task.spawn
     return {
         "id": task.id,
         "status": task.status,
-        "spawn_id": spawn and spawn.id,
+        "spawn_id": spawn.id if spawn else None,
         "after": list(task.after),
-        "model": spawn and spawn.model,
+        "model": spawn.model if spawn else None,
         "branch": spawn.branch if spawn and task.status != "succeeded" else None,
         "failure_reason": task.reason,
         "detail": task.detail,
         "activity": _activity(stands.mission.project, spawn) if spawn and not spawn.done else None,
+        "tests_touched": [],
+        "not_on_branch": [],
     }
 
 
-def _evidence(stands: State, task: TaskState) -> Json:
-    """What a merged task's checks cannot tell: that it did nothing, or changed the tests that judged it."""
+def _with_evidence(stands: State, task: TaskState, row: TaskSummary) -> TaskSummary:
+    """Add what a merged task's checks cannot tell: that it did nothing, or changed the tests that judged it."""
     if task.status != "succeeded" or not task.spawn:
-        return {key: [] for key in _FACTS}
+        return row
     facts = Folder.of(stands.mission.project, task.spawn.id).facts()
     is_idle = facts.changed_files == [] and not task.spawn.continues
-    found: Json = {"tests_touched": list(facts.tests_touched), "not_on_branch": list(facts.not_on_branch)}
-    return found | ({"detail": _NO_CHANGE} if is_idle else {})
+    return {
+        **row,
+        "detail": _NO_CHANGE if is_idle else row["detail"],
+        "tests_touched": list(facts.tests_touched),
+        "not_on_branch": list(facts.not_on_branch),
+    }
 
 
-def _remarks(task: Json, parent: str | None) -> str:
+def _remarks(task: TaskSummary, parent: str | None) -> str:
     others = ", ".join(name for name in task["after"] if name != parent)
     why = task["failure_reason"] if task["status"] == "failed" else task["detail"]
     return "; ".join(
@@ -147,14 +152,14 @@ def _remarks(task: Json, parent: str | None) -> str:
     )
 
 
-def _missing(task: Json) -> str:
+def _missing(task: TaskSummary) -> str:
     reason = task["failure_reason"] if task["status"] == "failed" else None
     where = f" [{', '.join(filter(None, [task['spawn_id'], task['branch']]))}]" if task["spawn_id"] else ""
     detail = f": {one_line(task['detail'], 400)}" if task["detail"] else ""
     return f"  {task['id']} {task['status']}{f' ({reason})' if reason else ''}{where}{detail}"
 
 
-def _ending(shown: Json) -> list[str]:
+def _ending(shown: MissionSummary) -> list[str]:
     name, statuses = shown["mission_id"], {task["status"] for task in shown["tasks"]}
     cost = "none reported" if shown["cost_usd"] is None else f"${shown['cost_usd']:.4f}"
     lines = [f"Cost: {cost}" + f", {shown['tokens']:,} tokens" * bool(shown["tokens"])]

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from meridian.errors import MeridianError
 from meridian.mission import plan
 from meridian.mission.branch import Branch
 from meridian.mission.record import Mission
+from meridian.mission.summary import MissionStatus, TaskStatus
 from meridian.records import history, spending
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_objects, as_text
 from meridian.spawn import reconcile
 
-TaskStatus = Literal["queued", "running", "succeeded", "failed", "cancelled", "skipped"]
 NOT_MERGED = "tasks were not merged"
 """How a conductor that ran to its end explains its failure."""
 
@@ -62,7 +62,7 @@ class State(NamedTuple):
         return bool(self.conductor and not self.conductor.done)
 
     @property
-    def status(self) -> str:
+    def status(self) -> MissionStatus:
         if self.live:
             return "running"
         return "succeeded" if self.tasks and all(task.status == "succeeded" for task in self.tasks) else "failed"

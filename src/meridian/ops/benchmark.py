@@ -1,21 +1,22 @@
 """Measure a model as a coding agent."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, TypedDict, get_args
 
 from meridian import schema
 from meridian.errors import UsageError, unknown
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Duration
-from meridian.shapes import Json, as_number
+from meridian.shapes import as_number
 from meridian.store.journal import Journal
 from meridian.store.project import Project
 from meridian.text import duration, table
+from meridian.worker.benchmark.results import BenchmarkResult
 
 Suite = Literal["bug_fix", "refactor_single", "docstring_pass", "test_gen"]
 
 
-def _scores(result: Json) -> str:
+def _scores_text(result: BenchmarkResult) -> str:
     rows = (
         (each["suite"], each["task"], duration(each["seconds"]), f"failed: {each['why']}" if each["why"] else "solved")
         for each in result["tasks"]
@@ -23,14 +24,14 @@ def _scores(result: Json) -> str:
     return f"{table(rows)}\n{result['model']} solved {result['solved']} of {result['total']}."
 
 
-@operation("benchmark", text=_scores)
+@operation("benchmark", text=_scores_text)
 def run(
     project: Project,
     model: Annotated[str | None, Arg("A model or an alias", "-m --model")] = None,
     suite: Annotated[Sequence[Suite], Arg("A suite to run; by default all")] = (),
     task: Annotated[Sequence[str], Arg("Only the task of this name")] = (),
     timeout: Annotated[Duration, Arg("The limit on each task")] = "10m",
-) -> Json:
+) -> BenchmarkResult:
     """Give a model small coding tasks, each in a scratch project, and judge its work by running code."""
     from meridian.spawn import environment, route
     from meridian.worker.benchmark import attempt, tasks
@@ -41,7 +42,9 @@ def run(
     for name in set(task) - {each.name for each in every}:
         raise unknown("task", name, (each.name for each in every))
     target = route.resolve(project, model)
-    flags = [f"--harness={target.harness}", f"--timeout={timeout}", *[f"--model={target.model}"] * bool(target.model)]
+    flags = [f"--harness={target.harness}", f"--timeout={timeout}"]
+    if target.model:
+        flags.append(f"--model={target.model}")
     results = [
         attempt.run(project, each, flags, environment.for_supervisor(project))
         for each in every
@@ -51,20 +54,30 @@ def run(
     return {"model": target.model or target.harness, "solved": solved, "total": len(results), "tasks": results}
 
 
-def _rates(result: Json) -> str:
+class ToolRate(TypedDict):
+    model: str
+    tool: str
+    calls: int
+    success_rate: float
+    median_ms: int
+
+
+class ToolRates(TypedDict):
+    tools: list[ToolRate]
+
+
+def _rates_text(result: ToolRates) -> str:
+    if not result["tools"]:
+        return "The worker has called no tool here yet."
     rows = [
-        (*(each[key] for key in ("model", "tool", "calls")), f"{each['success_rate']:.0%}", each["median_ms"])
+        (each["model"], each["tool"], each["calls"], f"{each['success_rate']:.0%}", each["median_ms"])
         for each in result["tools"]
     ]
-    return (
-        table([("model", "tool", "calls", "success", "median ms"), *rows])
-        if rows
-        else "The worker has called no tool here yet."
-    )
+    return table([("model", "tool", "calls", "success", "median ms"), *rows])
 
 
-@operation("benchmark tools", text=_rates)
-def tools(project: Project) -> Json:
+@operation("benchmark tools", text=_rates_text)
+def tools(project: Project) -> ToolRates:
     """Show how often each of the worker's tools has succeeded in this project, by model."""
     from statistics import median
 

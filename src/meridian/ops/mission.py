@@ -4,13 +4,14 @@ import json
 import sys
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from meridian.errors import MeridianError, UsageError
+from meridian.mission.summary import MissionStatus, MissionSummary
 from meridian.ops._operation import operation
 from meridian.records.spawn import Spawn
-from meridian.schema import Arg, Duration, seconds
-from meridian.shapes import Json
+from meridian.schema import Arg, Duration
+from meridian.shapes import as_text
 from meridian.spawn import relay
 from meridian.store.project import Project
 from meridian.text import one_line, printable, table
@@ -22,30 +23,88 @@ MissionId = Annotated[str, Arg("A mission, such as m1, or @latest", positional=T
 _LONGEST_NOTE = 2000
 
 
-def _summary(mission: "Mission") -> Json:
+class MissionOutcome(MissionSummary):
+    """A mission that was waited for, with its closing report."""
+
+    timed_out: bool
+    report: str
+
+
+class MissionRow(TypedDict):
+    """A mission in a list. `merged` and `total` count its tasks."""
+
+    mission_id: str
+    status: MissionStatus
+    failure_reason: str | None
+    branch: str
+    goal: str
+    merged: int
+    total: int
+
+
+class MissionList(TypedDict):
+    missions: list[MissionRow]
+    truncated: bool
+
+
+class ResumedMission(TypedDict):
+    mission_id: str
+    status: MissionStatus
+    branch: str
+
+
+class CancelledMission(TypedDict):
+    """The status is `cancelled`, unless the mission had ended already."""
+
+    mission_id: str
+    status: Literal[MissionStatus, "cancelled"]
+    branch: str
+
+
+class NotedMission(TypedDict):
+    mission_id: str
+
+
+class MissionNote(TypedDict):
+    task: str | None
+    text: str
+    at: str | None
+
+
+class MissionNotes(TypedDict):
+    """`text` has the notes as a task's prompt shows them."""
+
+    mission_id: str
+    notes: list[MissionNote]
+    text: str
+
+
+def _summary(mission: "Mission") -> MissionSummary:
     from meridian.mission import report, state
 
     return report.summary(state.read(mission))
 
 
-def _graph(shown: Json) -> str:
+def _graph(shown: MissionSummary) -> str:
     from meridian.mission import report
 
     return report.graph(shown)
 
 
 @operation("mission show", text=_graph, tool="mission_show")
-def show(project: Project, mission_id: MissionId) -> Json:
+def show(project: Project, mission_id: MissionId) -> MissionSummary:
     """Draw a mission's tasks as a graph, with the status of each."""
     from meridian.mission import record
 
     return _summary(record.find(project, mission_id))
 
 
-def _wait_exit_code(result: Json) -> int:
+def _wait_exit_code(result: MissionOutcome) -> int:
     from meridian.ops.spawn_wait import TIMED_OUT
 
-    return TIMED_OUT if result["timed_out"] else int(result["status"] != "succeeded")
+    if result["timed_out"]:
+        return TIMED_OUT
+    return 0 if result["status"] == "succeeded" else 1
 
 
 @operation("mission wait", text=lambda result: result["report"], tool="mission_wait", exit_code=_wait_exit_code)
@@ -53,20 +112,19 @@ def wait(
     project: Project,
     mission_id: MissionId,
     timeout: Annotated[Duration | None, Arg("Give up waiting after this; the mission goes on. 30m by default")] = None,
-) -> Json:
+) -> MissionOutcome:
     """Wait for a mission to end, and print what merged, what did not and why, and the cost.
 
     Exits with 1 unless every task was merged, and with 124 if the time ran out first. A terminal shows the graph.
     """
-    from meridian.config import settings
-    from meridian.config.sections import timeouts
     from meridian.mission import control, record, report
-    from meridian.ops import spawn_collect
+    from meridian.ops import spawn_collect, spawn_wait
 
     mission = record.find(project, mission_id)
-    if record.caller(project)[0] == mission.id:
+    callers_mission, _ = record.caller(project)
+    if callers_mission == mission.id:
         raise MeridianError(f"this is a task of {mission.id}, so it would wait for ever", "Finish your own task.")
-    limit = seconds(settings.read(project, timeouts.Settings).wait_minutes if timeout is None else timeout)
+    limit = spawn_wait.time_limit(project, timeout)
     with _live_graph(mission) as tick:
         control.wait(mission, limit, tick)
     spawn_collect.collect(
@@ -75,11 +133,12 @@ def wait(
     shown = _summary(mission)
     timed_out = shown["status"] == "running"
     again = f"Timed out. {report.headline(shown)}. Wait again with `meridian mission wait {mission.id}`."
-    return shown | {"timed_out": timed_out, "report": again if timed_out else report.text(shown)}
+    return {**shown, "timed_out": timed_out, "report": again if timed_out else report.text(shown)}
 
 
 @contextmanager
 def _live_graph(mission: "Mission") -> Generator[Callable[[list[Spawn]], None] | None, None, None]:
+    """Gives a function that redraws the graph, if stderr is a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -91,21 +150,23 @@ def _live_graph(mission: "Mission") -> Generator[Callable[[list[Spawn]], None] |
         yield lambda _: live.update(Text(printable(_graph(_summary(mission)))), refresh=True)
 
 
-def _list_text(result: Json) -> str:
-    rows = [
+def _list_text(result: MissionList) -> str:
+    if not result["missions"]:
+        return "No missions yet."
+    rows = table(
         (each["mission_id"], each["status"], f"{each['merged']}/{each['total']} merged", one_line(each["goal"], 80))
         for each in result["missions"]
-    ]
-    return table(rows) + "\n(more: raise --limit)" * result["truncated"] or "No missions yet."
+    )
+    return f"{rows}\n(more: raise --limit)" if result["truncated"] else rows
 
 
 @operation("mission list", text=_list_text)
-def list_(project: Project, limit: Annotated[int, Arg("At most this many", low=1)] = 20) -> Json:
+def list_(project: Project, limit: Annotated[int, Arg("At most this many", low=1)] = 20) -> MissionList:
     """List missions, newest first."""
     from meridian.mission import record, state
 
     missions = record.every(project)
-    rows = [
+    rows: list[MissionRow] = [
         {
             "mission_id": each.mission.id,
             "status": each.status,
@@ -126,7 +187,7 @@ def resume(
     mission_id: MissionId,
     max_cost: Annotated[float | None, Arg("A new total in USD, what is spent included", low=0.000001)] = None,
     max_tokens: Annotated[int | None, Arg("A new total of tokens", low=1)] = None,
-) -> Json:
+) -> ResumedMission:
     """Go on with a mission that was killed, was cancelled or has failed. No merged task runs again."""
     flags = {key: value for key, value in (("max_cost", max_cost), ("max_tokens", max_tokens)) if value}
     if relay.needed():
@@ -137,12 +198,14 @@ def resume(
     return {"mission_id": mission.id, "status": control.resume(mission, flags), "branch": mission.branch}
 
 
-def _cancel_text(result: Json) -> str:
-    return f"{result['mission_id']} {'' if result['status'] == 'cancelled' else 'had already '}{result['status']}"
+def _cancel_text(result: CancelledMission) -> str:
+    if result["status"] == "cancelled":
+        return f"{result['mission_id']} cancelled"
+    return f"{result['mission_id']} had already {result['status']}"
 
 
 @operation("mission cancel", text=_cancel_text, tool="mission_cancel", relayed=True)
-def cancel(project: Project, mission_id: MissionId) -> Json:
+def cancel(project: Project, mission_id: MissionId) -> CancelledMission:
     """Stop a mission and its tasks. What is merged stays on its branch."""
     if relay.needed():
         return relay.ask(project, "mission cancel", {"mission_id": mission_id})
@@ -150,8 +213,8 @@ def cancel(project: Project, mission_id: MissionId) -> Json:
 
     mission = record.find(project, mission_id)
     control.cancel(mission)
-    stands = state.read(mission)
-    status = "cancelled" if stands.failure_reason == "cancelled" else stands.status
+    ended = state.read(mission)
+    status = "cancelled" if ended.failure_reason == "cancelled" else ended.status
     return {"mission_id": mission.id, "status": status, "branch": mission.branch}
 
 
@@ -160,7 +223,7 @@ def note(
     project: Project,
     text: Annotated[str, Arg("What the other tasks should know; - reads stdin", positional=True, stdin=True)],
     mission_id: Annotated[str | None, Arg("The mission, if you are not one of its tasks", "--mission")] = None,
-) -> Json:
+) -> NotedMission:
     """Leave a note for a mission's tasks. Those that start later find it in their prompt."""
     if not 0 < len(text.strip()) <= _LONGEST_NOTE:
         raise UsageError(f"a note must have from 1 to {_LONGEST_NOTE} characters", "Put the details in your report.")
@@ -168,8 +231,9 @@ def note(
         return relay.ask(project, "mission note", {"text": text, "mission_id": mission_id})
     from meridian.mission import record
 
-    mission, (own, task) = record.find(project, mission_id), record.caller(project)
-    mission.log("note", task=task if own == mission.id else None, text=text.strip())
+    mission = record.find(project, mission_id)
+    callers_mission, task = record.caller(project)
+    mission.log("note", task=task if callers_mission == mission.id else None, text=text.strip())
     return {"mission_id": mission.id}
 
 
@@ -177,10 +241,17 @@ def note(
 def notes(
     project: Project,
     mission_id: Annotated[str | None, Arg("The mission, if you are not one of its tasks", positional=True)] = None,
-) -> Json:
+) -> MissionNotes:
     """Show the notes that a mission's tasks have left."""
     from meridian.mission import prompts, record
 
     mission = record.find(project, mission_id)
-    found = [{key: each.get(key) for key in ("task", "text", "at")} for each in mission.events("note")]
+    found: list[MissionNote] = [
+        {
+            "task": as_text(each.get("task")) or None,
+            "text": as_text(each.get("text")),
+            "at": as_text(each.get("at")) or None,
+        }
+        for each in mission.events("note")
+    ]
     return {"mission_id": mission.id, "notes": found, "text": prompts.notes(mission)}

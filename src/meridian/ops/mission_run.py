@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, NotRequired, TypedDict
 
 from meridian import notice
 from meridian.config.choices import Sandbox
@@ -32,7 +32,29 @@ class PlanKeys(NamedTuple):
     max_tokens: Annotated[int | None, Arg("Tokens for the whole mission", low=1)] = None
 
 
-def _text(result: Json) -> str:
+class StartedMission(TypedDict):
+    mission_id: str
+    status: Literal["running"]
+    branch: str
+    warning: NotRequired[str]
+
+
+class PlannedTask(TypedDict):
+    id: str
+    after: list[str]
+
+
+class PlannedMission(TypedDict):
+    """A plan that was checked and not started. `plan` is its TOML."""
+
+    status: Literal["planned"]
+    plan: str
+    plan_path: str | None
+    tasks: list[PlannedTask]
+    warning: NotRequired[str]
+
+
+def _text(result: StartedMission | PlannedMission) -> str:
     if result["status"] != "planned":
         return json.dumps(result)
     if "warning" in result:
@@ -50,7 +72,7 @@ def run(
     planner: Annotated[str | None, Arg("The planner's model, if not that of the tasks")] = None,
     sandbox: Annotated[Sandbox | None, Arg("The permission level of every task")] = None,
     timeout: Annotated[Duration | None, Arg("The limit on the whole mission")] = None,
-) -> Json:
+) -> StartedMission | PlannedMission:
     """Run a plan's tasks in parallel, and merge each on the mission's branch once it passes. Returns at once.
 
     `meridian mission wait ID` then gives the report, and `meridian mission merge ID` brings the work to your checkout.
@@ -60,7 +82,8 @@ def run(
     from meridian.process import sandbox as os_sandbox
 
     flags = {key: value for key, value in keys._asdict().items() if value}
-    if [plan_file is not None, plan is not None, bool((keys.goal or "").strip())].count(True) != 1:
+    has_goal = bool(keys.goal and keys.goal.strip())
+    if [plan_file is not None, plan is not None, has_goal].count(True) != 1:
         raise UsageError("give either a plan or a goal", 'Run `meridian mission run PLAN.toml`, or use -p "GOAL".')
     if timeout is not None and not seconds(timeout):
         raise UsageError("a time limit of zero would end the mission at once", "Give a longer one, such as 2h.")
@@ -76,14 +99,19 @@ def run(
     charter, warnings = control.examine(project, Charter(document, planner, sandbox, timeout=timeout), where)
     if not (plan_only or "task" in document or sandbox == "full-access" or os_sandbox.available()):
         warnings.append("there is no OS sandbox here, so the planner's checks run as you; --plan-only shows them first")
-    warned = {"warning": "; ".join(warnings)} if warnings else {}
+    result: StartedMission | PlannedMission
     if plan_only:
-        return _plan_only(project, charter, path) | warned
-    mission = control.start(project, charter, path)
-    return {"mission_id": mission.id, "status": "running", "branch": mission.branch} | warned
+        result = _plan_only(project, charter, path)
+    else:
+        mission = control.start(project, charter, path)
+        result = {"mission_id": mission.id, "status": "running", "branch": mission.branch}
+    if warnings:
+        result["warning"] = "; ".join(warnings)
+    return result
 
 
 def _document(path: Path | None, given: Json | None, flags: Json) -> tuple[Json, "Where"]:
+    """The plan with the flags applied, and a function that says where in its file a key stands."""
     from meridian.mission import plan
 
     if path is None and given is None:
@@ -93,17 +121,17 @@ def _document(path: Path | None, given: Json | None, flags: Json) -> tuple[Json,
     return plan.amend(document, flags), where
 
 
-def _plan_only(project: Project, charter: "Charter", path: Path | None) -> Json:
+def _plan_only(project: Project, charter: "Charter", path: Path | None) -> PlannedMission:
     from meridian.mission import plan, planner
 
     document, heading = charter.document, ""
     if "task" not in document:
         document, path = planner.write(project, charter)
         heading = f"# To start it: meridian mission run {path}\n"
-    tasks = [{"id": task.id, "after": list(task.after)} for task in plan.parse(document).tasks]
+    tasks: list[PlannedTask] = [{"id": task.id, "after": list(task.after)} for task in plan.parse(document).tasks]
     return {
         "status": "planned",
         "plan": heading + plan.to_toml(document),
-        "plan_path": path and str(path),
+        "plan_path": str(path) if path else None,
         "tasks": tasks,
     }

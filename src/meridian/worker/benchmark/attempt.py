@@ -10,14 +10,14 @@ from meridian import notice
 from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.text import one_line
 from meridian.worker import reliability
 from meridian.worker.benchmark import tasks
+from meridian.worker.benchmark.results import TaskScore
 
 
-def run(project: Project, task: tasks.Task, flags: Sequence[str], env: Mapping[str, str]) -> Json:
+def run(project: Project, task: tasks.Task, flags: Sequence[str], env: Mapping[str, str]) -> TaskScore:
     """Attempt a task and judge the result.
 
     Its tool calls are added to `project`'s log, where they inform the choice of tools.
