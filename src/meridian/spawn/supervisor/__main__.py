@@ -20,27 +20,47 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
 
 def supervise(job: Job) -> Spawn | None:
+    """See the spawn through to its verdict, and return its record; None if that was deleted."""
     if job.state.interactive:
         from meridian.spawn.primary import follow
 
         return follow.adopt(job)
-    try:
-        verdict = attempts.carry_out(job)
-    except MeridianError as error:
-        verdict = Verdict("harness_error", str(error), could_not_start=not job.state.turn)
-    except OSError as error:
-        # With a harness under way, as on a full disk, a successor can still save its work.
-        if job.state.turn and error.errno in _NO_ROOM:
-            raise
-        verdict = Verdict("harness_error", from_os_error(error).cause, could_not_start=not job.state.turn)
-    except Exception as error:
-        sys.excepthook(type(error), error, error.__traceback__)
-        verdict = Verdict("harness_error", f"internal fault: {error!r}; see supervisor.log")
+    verdict = _verdict(job)
     if verdict.reason or job.is_erased:
         job.end_processes()
         feed.end_stray(job)
     queueing.free_slot(job)
-    return job.private.remove() if job.is_erased else finalize(job, verdict)
+    if job.is_erased:
+        job.private.remove()
+        return None
+    return finalize(job, verdict)
+
+
+def _verdict(job: Job) -> Verdict:
+    """Do the work. An error fails the spawn, unless a successor could still judge what its harness has done."""
+    installed = _install_time()
+    try:
+        return attempts.carry_out(job)
+    except MeridianError as error:
+        return Verdict("harness_error", str(error), could_not_start=not job.state.turn)
+    except OSError as error:
+        if job.state.turn and error.errno in _NO_ROOM:
+            raise
+        return Verdict("harness_error", from_os_error(error).cause, could_not_start=not job.state.turn)
+    except Exception as error:
+        # After an upgrade, the modules that are imported late no longer fit those that are loaded.
+        if job.state.turn and _install_time() != installed:
+            raise
+        sys.excepthook(type(error), error, error.__traceback__)
+        return Verdict("harness_error", f"internal fault: {error!r}; see supervisor.log")
+
+
+def _install_time() -> int | None:
+    """When this file was last written; None if it has been removed."""
+    try:
+        return os.stat(__file__).st_ctime_ns
+    except OSError:
+        return None
 
 
 def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:

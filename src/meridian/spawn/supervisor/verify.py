@@ -1,5 +1,8 @@
 """Checks and review: whether work that an agent calls finished is so."""
 
+import meridian.spawn.supervisor.outdated  # noqa: F401  # pyright: ignore[reportUnusedImport]
+
+# isort: split
 import json
 from typing import NamedTuple
 
