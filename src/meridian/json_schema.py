@@ -25,13 +25,14 @@ def remote(fields: Iterable[Field]) -> list[Field]:
 def of_fields(fields: Iterable[Field]) -> Json:
     """The schema of an object that holds these fields."""
     fields = list(fields)
-    schema = {"type": "object", "properties": {field.name: of_field(field) for field in fields}}
-    required = [field.name for field in fields if field.default is REQUIRED]
-    return schema | ({"required": required} if required else {}) | {"additionalProperties": False}
+    schema: Json = {"type": "object", "properties": {field.name: of_field(field) for field in fields}}
+    if required := [field.name for field in fields if field.default is REQUIRED]:
+        schema["required"] = required
+    return schema | {"additionalProperties": False}
 
 
 def of_field(field: Field) -> Json:
-    """An empty or false default is left unsaid, since a model pays for each word."""
+    """The schema of one field. An empty or false default is left unsaid, since a model pays for each word."""
     schema: Json = _TYPES[field.kind] | {"description": _description(field)}
     if field.choices:
         choices = {"enum": list(field.choices)}
@@ -43,6 +44,6 @@ def of_field(field: Field) -> Json:
 
 
 def _description(field: Field) -> str:
-    """Without what the help goes on to say of a flag or of stdin."""
+    """The field's help, without what it goes on to say of a flag or of stdin."""
     text = field.arg.help.partition("; -")[0]
     return f"{text} (90s, 5m, or minutes)" if field.kind == "duration" else text

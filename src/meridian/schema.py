@@ -72,20 +72,23 @@ class Field(NamedTuple):
 
 
 def seconds(value: Duration) -> float:
+    """The length of a duration such as `90s`, `1h30m` or `5`."""
     text = value.strip().lower() if isinstance(value, str) else f"{value:.12f}"
-    # Digits and letters take turns, as in `1h30m`. Alone, a number is minutes.
+    # Numbers and units take turns. A number without a unit is minutes.
     runs = ["".join(run) for _, run in groupby(text, str.isalpha)]
+    numbers, units = runs[::2], runs[1::2] or ["m"]
     try:
-        pairs = zip(runs[::2], runs[1::2] or "m", strict=True)
+        pairs = zip(numbers, units, strict=True)
         result = sum(float(number) * _UNITS[_UNIT_WORDS.get(unit, unit)] for number, unit in pairs)
     except (ValueError, KeyError):
         result = math.nan
-    if "-" in text or not result < 1e9:
+    if "-" in text or math.isnan(result) or result >= 1e9:
         raise UsageError(f"'{one_line(text, 40)}' is not a duration", "Write it as 90s, 5m or 2h.")
     return result
 
 
 def is_record(annotation: Any) -> bool:
+    """Whether it is the type of a named tuple."""
     return isinstance(annotation, type) and hasattr(annotation, "_field_defaults")
 
 
@@ -105,11 +108,15 @@ def fields(source: Any) -> Sequence[Field]:
 
 
 def _defaults(function: Callable[..., Any]) -> Json:
+    """The default of each parameter that has one. `inspect` would say the same, but is slow to import."""
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
-    return dict(zip(names[::-1], (function.__defaults__ or ())[::-1], strict=False)) | (function.__kwdefaults__ or {})
+    defaults = function.__defaults__ or ()
+    with_default = names[len(names) - len(defaults) :]
+    return dict(zip(with_default, defaults, strict=True)) | (function.__kwdefaults__ or {})
 
 
 def _kind(hint: Any) -> tuple[Kind, tuple[str, ...]]:
+    """The kind of a type, and its choices if it is a Literal or a list of one."""
     if get_origin(hint) in (Union, UnionType):
         options = [option for option in get_args(hint) if option is not NoneType]
         return ("duration", ()) if set(options) == {str, float} else _kind(options[0])
@@ -140,8 +147,8 @@ def check(field: Field, value: Any, label: str) -> Any:
             seconds(value)
         except UsageError as error:
             raise UsageError(f"{label}: {error.cause}", error.next_step) from None
-    for item in (value if field.kind == "list" else [value]) if field.choices else ():
-        if item not in field.choices:
+    for item in value if field.kind == "list" else [value]:
+        if field.choices and item not in field.choices:
             raise UsageError(f"{label} cannot be '{one_line(item, 60)}'", suggest(item, field.choices))
     low, high = field.arg.low, field.arg.high
     if (low is not None and value < low) or (high is not None and value > high):
@@ -151,7 +158,7 @@ def check(field: Field, value: Any, label: str) -> Any:
 
 
 def _whole(value: Any) -> Any:
-    """JSON does not tell 5.0 from 5."""
+    """A float such as 5.0 as an int, since JSON does not tell the two apart."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -183,9 +190,13 @@ def typed(kind: Kind, text: str) -> Any:
     if kind == "bool":
         return _TRUTHS.get(text.strip().lower(), text)
     try:
-        return int(text) if kind == "int" else float(text) if kind == "float" else text
+        if kind == "int":
+            return int(text)
+        if kind == "float":
+            return float(text)
     except ValueError:
-        return text
+        pass
+    return text
 
 
 def from_text(field: Field, text: str, label: str) -> Any:

@@ -31,7 +31,7 @@ def explain(error: Exception) -> str:
 
 
 class Reporter:
-    """The tick for a wait that runs `in_thread`: it sends progress, and raises once the call is cancelled."""
+    """Called again and again by a wait in a thread. It sends progress, and raises once the call is cancelled."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress

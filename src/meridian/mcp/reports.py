@@ -22,7 +22,7 @@ _LISTED = 50
 
 
 class Reports(Provider):
-    """The latest are listed; the template reads any."""
+    """Lists the reports of the latest spawns, and reads that of any spawn through a template."""
 
     def __init__(self, project: Project) -> None:
         super().__init__()
@@ -46,6 +46,6 @@ class Reports(Provider):
 
     async def _read(self, spawn_id: str) -> str:
         try:
-            return secrets.mask(await calls.in_thread(lambda: report.show(self._project, spawn_id)["report"]))
+            return await calls.in_thread(lambda: report.show(self._project, spawn_id)["report"])
         except Exception as error:
             raise ResourceError(calls.explain(error), log_level=logging.DEBUG) from None

@@ -8,11 +8,11 @@ from fastmcp.tools import Tool, ToolResult
 from mcp.types import ToolAnnotations
 
 from meridian import json_schema, schema
-from meridian.mcp import calls
+from meridian.mcp import calls, output
 from meridian.ops import _operation, _waits
 from meridian.ops._operation import Operation
 from meridian.schema import Arg, Field
-from meridian.shapes import Json, as_list, as_object, as_text
+from meridian.shapes import Json, as_list, as_text
 from meridian.store.project import Project, find_project
 from meridian.text import encode
 
@@ -20,10 +20,7 @@ _REPO_ROOT = Field("repo_root", "str", None, Arg("Another project's folder"))
 # Every tool takes the first, so the server explains it once. The others are accepted for old clients.
 _UNEXPLAINED = ("repo_root", "verbose", "quiet", "stream", "poll_interval_secs")
 # Clients ask their user before a call, and run it alone, unless they are told that it only reads.
-_READING_VERBS = {
-    *("show", "list", "search", "stats", "log", "diff", "wait"),
-    *("symbols", "callers", "map", "why"),
-}
+_READING_VERBS = {"show", "list", "search", "stats", "log", "diff", "wait", "symbols", "callers", "map", "why"}
 
 
 def tools(project: Project) -> list[Tool]:
@@ -32,11 +29,11 @@ def tools(project: Project) -> list[Tool]:
 
 def _tool(project: Project, operation: Operation) -> Tool:
     fields = [*json_schema.remote(operation.fields), _REPO_ROOT]
+    output_schema = output.schema(operation)
 
     def call(arguments: Json, reporter: calls.Reporter) -> Any:
-        values = schema.check_all(
-            fields, arguments | {each.name: _meant(each, arguments.get(each.name)) for each in fields}
-        )
+        meant = {each.name: _meant(each, arguments.get(each.name)) for each in fields}
+        values = schema.check_all(fields, arguments | meant)
         root = values.pop(_REPO_ROOT.name, None)
         return _waits.call(find_project(root) if root else project, operation, values, reporter)
 
@@ -44,7 +41,7 @@ def _tool(project: Project, operation: Operation) -> Tool:
         async def run(self, arguments: Json) -> ToolResult:
             reporter = calls.Reporter(get_context().report_progress)
             try:
-                return _result(await calls.in_thread(lambda: call(arguments, reporter)))
+                return _result(await calls.in_thread(lambda: call(arguments, reporter)), output_schema)
             except Exception as error:
                 return ToolResult(calls.explain(error), is_error=True)
 
@@ -53,22 +50,28 @@ def _tool(project: Project, operation: Operation) -> Tool:
         name=operation.tool,
         description=operation.summary,
         parameters=_parameters(fields),
+        output_schema=output_schema,
         annotations=ToolAnnotations(read_only_hint=True) if reads else None,
     )
 
 
 def _parameters(fields: list[Field]) -> Json:
-    """A model pays for the listing with every request, so what a refusal would explain is left out."""
+    """The input schema, less what a refusal would explain. A model pays for it with every request."""
     listed = json_schema.of_fields(fields)
     del listed["additionalProperties"]
     for name, described in listed["properties"].items():
-        for key in ("minimum", "maximum", *("description",) * (name in _UNEXPLAINED)):
-            described.pop(key, None)
+        described.pop("minimum", None)
+        described.pop("maximum", None)
+        if name in _UNEXPLAINED:
+            del described["description"]
     return listed
 
 
 def _meant(field: Field, value: object) -> object:
-    """Models send numbers as strings, and "" for what they leave out. Old clients send a map as a list of KEY=VALUE."""
+    """The value that a client meant.
+
+    Models send numbers as strings, and "" for what they leave out. Old clients send a map as a list of KEY=VALUE.
+    """
     if isinstance(value, str):
         return schema.typed(field.kind, value) if value or field.default is schema.REQUIRED else None
     pairs = [as_text(each).partition("=") for each in as_list(value)]
@@ -77,6 +80,6 @@ def _meant(field: Field, value: object) -> object:
     return cast(object, value)
 
 
-def _result(value: object) -> ToolResult:
+def _result(value: object, output_schema: Json) -> ToolResult:
     text = encode(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).decode()
-    return ToolResult(text, as_object(json.loads(text)) or None)
+    return ToolResult(text, output.fitting(json.loads(text), output_schema))

@@ -29,25 +29,24 @@ def build(served: Served, access: Access) -> ASGIApp:
     # FastAPI's own pages for the document would load scripts from elsewhere.
     app = FastAPI(title="Meridian", version=__version__, openapi_url=None, redirect_slashes=False)
     app.add_exception_handler(HTTPException, _no_route)
-    _add_api(app, served)
-    document = replies.dumps(app.openapi() | openapi.SHARED)
+    document = openapi.Document([*ROUTES, stream.ROUTE])
+    _add_api(app, served, document)
+    document_text = replies.dumps(app.openapi() | document.shared())
     for path in ("/api/openapi.json", "/openapi.json"):
-        _add(app, "GET", path, _constant(document, "application/json"))
+        _add(app, "GET", path, _constant(document_text, "application/json"))
     console = _console_files()
     for path, file in console.items():
         _add(app, "GET", path, _constant(file.read_bytes(), _MEDIA_TYPES[file.suffix]))
     return Guard(app, access, public=console)
 
 
-def _add_api(app: FastAPI, served: Served) -> None:
+def _add_api(app: FastAPI, served: Served, document: openapi.Document) -> None:
     for route in ROUTES:
-        _add(app, route.method, route.path, partial(calls.answer, served, route), openapi.of_route(route))
-    _add(app, "GET", stream.ROUTE.path, partial(stream.answer, served), openapi.of_stream(stream.ROUTE))
+        _add(app, route.method, route.path, partial(calls.answer, served, route), document.of_route(route))
+    _add(app, "GET", stream.ROUTE.path, partial(stream.answer, served), document.of_stream(stream.ROUTE))
     root = served.project.root
-    project = replies.dumps({"name": root.name, "root": str(root), "version": __version__})
-    described = {"operationId": "project", "summary": "Name the project that is served.", "tags": ["project"]}
-    described |= {"responses": openapi.responses(openapi.PROJECT)}
-    _add(app, "GET", "/api/project", _constant(project, "application/json"), described)
+    project = openapi.ServedProject(name=root.name, root=str(root), version=__version__)
+    _add(app, "GET", "/api/project", _constant(replies.dumps(project), "application/json"), document.of_project())
 
 
 def _add(app: FastAPI, method: str, path: str, handler: Handler, described: Json | None = None) -> None:

@@ -32,7 +32,7 @@ async def read(request: Request, route: Route, project: Project) -> Json:
     values: Json = {**route.defaults, **schema.check_all(route.fields, given), **request.path_params}
     for name, value in values.items():
         # No file name, command or variable can hold one.
-        if name not in _PROSE and "\\u0000" in json.dumps(value).replace("\\\\", ""):
+        if name not in _PROSE and _holds_nul(value):
             raise UsageError(f"'{name}' holds a NUL character", "Take it out.")
     root = values.pop(REPO_ROOT.name, None)
     if root and os.path.realpath(project.root / os.path.expanduser(root)) != os.path.realpath(project.root):
@@ -40,8 +40,14 @@ async def read(request: Request, route: Route, project: Project) -> Json:
     return values
 
 
+def _holds_nul(value: object) -> bool:
+    without_backslashes = json.dumps(value).replace("\\\\", "")
+    return "\\u0000" in without_backslashes
+
+
 def _query(request: Request, fields: Sequence[Field]) -> Json:
-    known, given = {field.name: field for field in fields}, Json()
+    known = {field.name: field for field in fields}
+    given: Json = {}
     for name in request.query_params:
         texts = request.query_params.getlist(name)
         if name not in known:

@@ -48,19 +48,19 @@ async def answer(served: Served, route: Route, request: Request) -> Response:
 
 
 async def _call(served: Served, route: Route, request: Request, values: Json) -> Any:
-    departure = asyncio.create_task(_departure(request))
+    disconnect = asyncio.create_task(_until_disconnect(request))
 
     def tick(_: object) -> None:
-        if served.stopping.is_set() or departure.done():
+        if served.stopping.is_set() or disconnect.done():
             raise Refusal(503, "the server is stopping", "The work goes on. Ask again once the server is back.")
 
     try:
         return await in_thread(lambda: _waits.call(served.project, route.operation, values, tick))
     finally:
-        departure.cancel()
+        disconnect.cancel()
 
 
-async def _departure(request: Request) -> None:
+async def _until_disconnect(request: Request) -> None:
     """Returns once the client has hung up."""
     while (await request.receive())["type"] != "http.disconnect":
         pass

@@ -69,7 +69,9 @@ class Guard:
             self._open -= 1
 
     def _check_room(self, path: str) -> None:
-        if self._open >= _MOST_OPEN + _SPARE * path.endswith(("/cancel", "/approvals")):
+        ends_a_wait = path.endswith(("/cancel", "/approvals"))
+        limit = _MOST_OPEN + _SPARE if ends_a_wait else _MOST_OPEN
+        if self._open >= limit:
             raise Refusal(
                 429,
                 f"{_MOST_OPEN} requests, waits and streams are open already",
@@ -78,8 +80,10 @@ class Guard:
             )
 
     def _check_host(self, host: str) -> None:
-        """Another site can point its own name at this machine, and so pass for the same origin. It cannot do that
-        with an address."""
+        """Refuse a host name that this server was not told of.
+
+        Another site can point its own name at this machine, and so pass for the same origin. An address is safe.
+        """
         try:
             name = urlsplit(f"//{host}").hostname or ""
             known = name in self._access.names or ipaddress.ip_address(name).is_loopback or not self._access.loopback
