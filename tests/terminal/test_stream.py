@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.ops._turn import Turn, Words
+from meridian.chat.turn import Turn, Words
 from meridian.records.spawn import Spawn
 from meridian.store.project import Project
 

@@ -6,8 +6,8 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from meridian import notice
+from meridian.chat.conversation import Server
 from meridian.errors import UsageError
-from meridian.ops._conversation import Server
 from meridian.spawn import prompt
 
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from acp import schema
 
 from meridian.catalog import models
+from meridian.chat import starting
+from meridian.chat.conversation import Conversation
 from meridian.errors import MeridianError, unknown
-from meridian.ops import chat_say
-from meridian.ops._conversation import Conversation
 
 _MODES = {
     "confirm": ("Ask", "Ask before each edit and command"),
@@ -47,7 +47,7 @@ def _worker_aliases(conversation: Conversation) -> list[str]:
     found: list[str] = []
     for alias in models.aliases(conversation.project):
         with suppress(MeridianError):
-            if chat_say.harness_of(conversation.project, alias) == "worker":
+            if starting.harness_of(conversation.project, alias) == "worker":
                 found.append(alias)
     return found
 

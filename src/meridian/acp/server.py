@@ -14,9 +14,10 @@ from acp import RequestError, schema
 from meridian import __version__, notice, secrets
 from meridian.acp import incoming, options
 from meridian.acp.session import Session
+from meridian.chat import leaving
+from meridian.chat.conversation import Conversation, recent_chats
 from meridian.errors import MeridianError, NotFound, UsageError, explained, unknown
-from meridian.ops import _conversation, _leaving, _titles
-from meridian.ops._conversation import Conversation
+from meridian.ops import _titles
 from meridian.records import conversations, history, sessions
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project, find_project
@@ -44,7 +45,7 @@ async def _listen(server: "Server") -> None:
         raise UsageError("stdin and stdout must be pipes", "Have an editor start `meridian acp`.") from None
     sys.stdout = sys.stderr  # From here on, only the protocol can reach the editor.
     listening = asyncio.create_task(acp.run_agent(cast(acp.Agent, server), writer, reader))
-    _leaving.on_signal(listening.cancel)
+    leaving.on_signal(listening.cancel)
     await listening
 
 
@@ -101,7 +102,7 @@ class Server:
                 raise UsageError(f"'{one_line(cursor, 40)}' is not a cursor", "Use the nextCursor of the last page.")
             project = _project(cwd) if cwd else find_project()
             start = int(cursor or 0)
-            found = _conversation.listed(project)
+            found = recent_chats(project)
             # An editor keeps only the sessions whose folder is the one that it asked for.
             page = [
                 _session_info(project, each, cwd or str(project.root)) for each in found[start : start + _PAGE_SIZE]

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from meridian.acp import updates
 from meridian.acp.updates import Translator, Update
+from meridian.chat.conversation import Conversation
+from meridian.chat.turn import Call, Event, Turn
 from meridian.errors import MeridianError
-from meridian.ops._conversation import Conversation
-from meridian.ops._turn import Call, Event, Turn
 from meridian.records.spawn import Spawn
 from meridian.spawn import waiting
 

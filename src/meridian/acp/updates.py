@@ -4,8 +4,8 @@ from typing import assert_never
 
 from acp import schema
 
-from meridian.ops._turn import Asked, Call, Change, Event, Notice, Outcome, Plan, Turn, Words
-from meridian.ops.chat_say import ERRANDS
+from meridian.chat.starting import ERRANDS
+from meridian.chat.turn import Asked, Call, Change, Event, Notice, Outcome, Plan, Turn, Words
 from meridian.shapes import Json, as_text
 from meridian.text import encode, one_line
 

@@ -1,51 +1,104 @@
 """Profiles: what an agent is told, and the settings that it runs with."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, TypedDict, cast
 
 from meridian import notice
 from meridian.catalog import profiles
 from meridian.catalog.profiles import Profile
+from meridian.catalog.shelf import Source
 from meridian.config import trust
+from meridian.config.choices import Approval, Effort, Sandbox
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json, as_list
+from meridian.shapes import as_list
 from meridian.store.project import Project
 from meridian.text import one_line, table
 
 
-def _list_text(result: Json) -> str:
+class ProfileRow(TypedDict):
+    """A profile's settings. Any further spawn option that it sets is a key too."""
+
+    name: str
+    description: str
+    path: str
+    source: Source
+    model: str | None
+    harness: str | None
+    skills: Sequence[str]
+    tools: Sequence[str]
+    disallowed_tools: Sequence[str]
+    mcp_tools: Sequence[str]
+    sandbox: Sandbox | None
+    effort: Effort | None
+    approval: Approval | None
+    autocompact: int | None
+    checks: Sequence[str]
+    warnings: Sequence[str]
+    trusted: bool
+
+
+class ProfileDetail(ProfileRow):
+    body: str
+
+
+class ProfileList(TypedDict):
+    """`problems` explains each file that could not be read."""
+
+    agents: list[ProfileRow]
+    problems: list[str]
+
+
+def _list_text(result: ProfileList) -> str:
     return table((each["name"], each["source"], one_line(each["description"], 140)) for each in result["agents"])
 
 
-def _show_text(profile: Json) -> str:
+def _show_text(profile: ProfileDetail) -> str:
     lines = [
         f"{key.replace('_', '-')}: {', '.join(as_list(value)) or value}"
         for key, value in profile.items()
         if value and key not in ("body", "warnings", "trusted")
     ]
     lines += [f"Warning: {warning}" for warning in profile["warnings"]]
-    lines += [] if profile["trusted"] else ["Warning: it runs only after the user has run `meridian trust`."]
+    if not profile["trusted"]:
+        lines.append("Warning: it runs only after the user has run `meridian trust`.")
     return "\n".join([*lines, "", profile["body"]])
 
 
 @operation("agents list", text=_list_text, tool="agents_list")
-def list_agents(project: Project) -> Json:
+def list_agents(project: Project) -> ProfileList:
     """List the profiles that `spawn -a` takes."""
     found, problems = profiles.listing(project)
     for problem in problems:
         notice.warn(problem)
-    described = [{key: value for key, value in _describe(project, each).items() if key != "body"} for each in found]
-    return {"agents": described, "problems": problems}
+    return {"agents": [_describe(project, each) for each in found], "problems": problems}
 
 
 @operation("agents show", text=_show_text)
-def show(project: Project, name: Annotated[str, Arg("The profile", positional=True)]) -> Json:
+def show(project: Project, name: Annotated[str, Arg("The profile", positional=True)]) -> ProfileDetail:
     """Show a profile's settings and instructions."""
-    return _describe(project, profiles.read(project, name))
+    profile = profiles.read(project, name)
+    return {**_describe(project, profile), "body": profile.body}
 
 
-def _describe(project: Project, profile: Profile) -> Json:
-    trusted = all(trust.is_trusted(project, *each) for each in profiles.guarded(project, profile).items())
-    described = profile._asdict()
-    described |= described.pop("more_options")
-    return described | {"path": str(profile.path), "trusted": trusted}
+def _describe(project: Project, profile: Profile) -> ProfileRow:
+    row: ProfileRow = {
+        "name": profile.name,
+        "description": profile.description,
+        "path": str(profile.path),
+        "source": profile.source,
+        "model": profile.model,
+        "harness": profile.harness,
+        "skills": profile.skills,
+        "tools": profile.tools,
+        "disallowed_tools": profile.disallowed_tools,
+        "mcp_tools": profile.mcp_tools,
+        "sandbox": profile.sandbox,
+        "effort": profile.effort,
+        "approval": profile.approval,
+        "autocompact": profile.autocompact,
+        "checks": profile.checks,
+        "warnings": profile.warnings,
+        "trusted": all(trust.is_trusted(project, *each) for each in profiles.guarded(project, profile).items()),
+    }
+    return cast(ProfileRow, {**row, **profile.more_options})

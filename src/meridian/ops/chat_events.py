@@ -1,14 +1,73 @@
 """A turn of a chat as JSON, for a screen that runs in another program."""
 
-from typing import Annotated, assert_never
+from typing import Annotated, Literal, TypedDict, assert_never
 
+from meridian.chat.turn import Asked, Call, Event, Notice, Outcome, Plan, Turn, Words
 from meridian.errors import MeridianError
 from meridian.ops._operation import operation
-from meridian.ops._turn import Asked, Call, Event, Notice, Outcome, Plan, Turn, Words
+from meridian.records.spawn import Status
 from meridian.schema import Arg
 from meridian.shapes import Json
 from meridian.spawn import reconcile
 from meridian.store.project import Project
+
+
+class UserEvent(TypedDict):
+    type: Literal["user"]
+    text: str
+
+
+class AssistantEvent(TypedDict):
+    """A piece of a reply. `ends` is true for its last."""
+
+    type: Literal["assistant"]
+    text: str
+    ends: bool
+
+
+class NoticeEvent(TypedDict):
+    type: Literal["notice"]
+    text: str
+    fraction: float | None
+
+
+class PlanEvent(TypedDict):
+    type: Literal["plan"]
+    steps: list[Json]
+
+
+class ToolCallEvent(TypedDict):
+    type: Literal["tool_call"]
+    number: int
+    tool: str
+    subject: str
+    input: Json
+
+
+class FileChange(TypedDict):
+    path: str
+    old: str
+    new: str
+
+
+class ToolResultEvent(TypedDict):
+    """The result of the call with the same `number`."""
+
+    type: Literal["tool_result"]
+    number: int
+    text: str
+    failed: bool
+    diff: FileChange | None
+
+
+TurnEvent = UserEvent | AssistantEvent | NoticeEvent | PlanEvent | ToolCallEvent | ToolResultEvent
+
+
+class TurnEvents(TypedDict):
+    spawn_id: str
+    status: Status
+    events: list[TurnEvent]
+    cursor: int
 
 
 @operation("chat events", listed=False)
@@ -16,7 +75,7 @@ def events(
     project: Project,
     spawn_id: Annotated[str, Arg("A turn of a chat", positional=True)],
     after: Annotated[int, Arg("The cursor that the last call gave; 0 is the start", low=0)] = 0,
-) -> Json:
+) -> TurnEvents:
     """Give what has been said and done in one turn of a chat since a cursor."""
     turn = Turn(project, reconcile.find(project, spawn_id))
     if turn.spawn.kind != "chat":
@@ -27,7 +86,7 @@ def events(
 
 
 def _joined(found: list[Event]) -> list[Event]:
-    """With the pieces of each reply as one."""
+    """The events, with the pieces of each reply as one."""
     joined: list[Event] = []
     for event in found:
         if isinstance(event, Words) and joined and isinstance(last := joined[-1], Words) and not last.ends:
@@ -37,7 +96,7 @@ def _joined(found: list[Event]) -> list[Event]:
     return joined
 
 
-def _shown(event: Event) -> Json:
+def _shown(event: Event) -> TurnEvent:
     match event:
         case Asked(text):
             return {"type": "user", "text": text}
@@ -50,7 +109,7 @@ def _shown(event: Event) -> Json:
         case Call(number, _, tool, given):
             return {"type": "tool_call", "number": number, "tool": tool, "subject": event.subject, "input": given}
         case Outcome(call, text, failed, change):
-            diff = change and change._asdict()
+            diff = FileChange(path=change.path, old=change.old, new=change.new) if change else None
             return {"type": "tool_result", "number": call.number, "text": text, "failed": failed, "diff": diff}
         case _:
             assert_never(event)

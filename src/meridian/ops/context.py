@@ -75,6 +75,13 @@ def context(project: Project) -> Context:
     return gather(project, work.active(project))
 
 
+def briefing(project: Project, work_id: str | None) -> str:
+    """The state of the work as a part of a chat's instructions. Empty if there is nothing to tell."""
+    state = gather(project, work_id)
+    has_news = state["work"] or state["running"] or state["unread"]
+    return f"# What `meridian context` says\n\n{text(state)}" if has_news else ""
+
+
 def gather(project: Project, work_id: str | None) -> Context:
     running = [spawn for spawn in reconcile.active(project) if spawn.kind != "primary" and spawn.id != waiting.caller()]
     unread = waiting.unread(project, history.select(project, _MOST_EXAMINED, collected=[False]))

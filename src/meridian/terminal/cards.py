@@ -9,8 +9,8 @@ from typing import NamedTuple
 from rich.text import Text
 
 from meridian import secrets
+from meridian.chat.turn import Call, Change, Outcome
 from meridian.ops import _spawns
-from meridian.ops._turn import Call, Change, Outcome
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_text
 from meridian.text import encode, one_line, printable

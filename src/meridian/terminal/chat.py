@@ -12,10 +12,11 @@ from rich.console import Console
 from rich.text import Text
 
 from meridian import __version__
+from meridian.chat import leaving
+from meridian.chat.conversation import Conversation
+from meridian.chat.starting import ERRANDS
 from meridian.errors import MeridianError, UsageError, explained, unknown
-from meridian.ops import _leaving, spawn_send
-from meridian.ops._conversation import Conversation
-from meridian.ops.chat_say import ERRANDS
+from meridian.ops import context, spawn_send
 from meridian.records.folder import Folder
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
@@ -31,7 +32,7 @@ _LEAVE = ("/exit", "/quit")
 
 
 def run(project: Project, request: SpawnRequest) -> None:
-    chat = Chat(Conversation(project, request, as_primary=True))
+    chat = Chat(Conversation(project, request, state_of_work=context.briefing))
     try:
         with suppress(EOFError):
             asyncio.run(chat.run())
@@ -55,7 +56,7 @@ class Chat:
         self._last_interrupt = -_SECOND_PRESS
 
     async def run(self) -> None:
-        _leaving.on_signal(self._leave)
+        leaving.on_signal(self._leave)
         self._print(
             cards.note(f"Meridian {__version__} in {self.conversation.project.checkout}\n/help lists the commands.")
         )
@@ -116,7 +117,10 @@ class Chat:
             self._print(cards.note(f"warning: {warning}", "yellow"))
 
     def _switch(self, request: SpawnRequest) -> None:
-        before, self.conversation = self.conversation, Conversation(self.conversation.project, request, as_primary=True)
+        before, self.conversation = (
+            self.conversation,
+            Conversation(self.conversation.project, request, state_of_work=context.briefing),
+        )
         self.conversation.servers = before.servers
         before.close()
         self._replay()

@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Callable
 
 from meridian import schema
+from meridian.chat.conversation import Conversation, Server, recent_chats
+from meridian.chat.starting import ERRANDS
 from meridian.config import settings
 from meridian.config.sections import mcp_servers
 from meridian.errors import UsageError, unknown
-from meridian.ops import _conversation, _spawns, _titles
-from meridian.ops._conversation import Conversation, Server
-from meridian.ops.chat_say import ERRANDS
+from meridian.ops import _spawns, _titles
 from meridian.spawn import route
 from meridian.spawn.request import SpawnRequest
 from meridian.text import table
@@ -93,7 +93,7 @@ def mcp(conversation: Conversation, line: str) -> str:
 
 def history(conversation: Conversation, _: str) -> str:
     project = conversation.project
-    found = _conversation.listed(project)
+    found = recent_chats(project)
     rows = table(
         (each.id, (each.turns[-1].started_at or "")[:10], _titles.of(project, each.turns[0]))
         for each in reversed(found[:_MOST_LISTED])

@@ -7,7 +7,7 @@ from typing import assert_never
 from rich.console import Console
 from rich.text import Text
 
-from meridian.ops._turn import Asked, Call, Event, Notice, Outcome, Plan, Turn, Words
+from meridian.chat.turn import Asked, Call, Event, Notice, Outcome, Plan, Turn, Words
 from meridian.shapes import Json
 from meridian.terminal import cards
 from meridian.terminal.cards import Line

@@ -66,12 +66,13 @@ def chat(project: Project, flags: Flags) -> ChatOutcome | None:
 
 
 def _one_task(project: Project, request: SpawnRequest) -> ChatOutcome:
-    from meridian.ops import _foreground, chat_say
+    from meridian.chat import starting
+    from meridian.ops import _foreground
     from meridian.records.folder import Folder
 
     if not request.prompt.strip():
         raise UsageError("there is no terminal, and no task on stdin", 'Pipe one in: echo "TASK" | meridian chat')
-    spawn, warnings = chat_say.start(project, request, attended=False)
+    spawn, warnings = starting.start(project, request, attended=False)
     for warning in warnings:
         notice.warn(warning)
     ended = _foreground.attend(project, spawn.id, "normal" if sys.stderr.isatty() else "quiet")

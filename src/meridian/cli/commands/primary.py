@@ -3,15 +3,15 @@
 import os
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, NotRequired, TypedDict
 
 from meridian import notice
 from meridian.cli.parse import PACKAGES, PRIMARY, spellings
 from meridian.config.choices import Approval, Effort, Sandbox
 from meridian.errors import UsageError
 from meridian.ops import _operation
+from meridian.records.spawn import Status
 from meridian.schema import Arg, Duration, fields
-from meridian.shapes import Json
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
@@ -37,28 +37,70 @@ class Flags(NamedTuple):
     passthrough_args: Annotated[Sequence[str], Arg("Raw arguments for the harness", "--")] = ()
 
 
-def _text(result: Json) -> str:
+class EndedSession(TypedDict):
+    """A primary session that has ended. `running` lists the spawns of it that have not."""
+
+    spawn_id: str
+    chat_id: str | None
+    harness_session_id: str | None
+    status: Status
+    failure_detail: str | None
+    exit_code: int
+    running: list[str]
+
+
+class EndedChat(TypedDict):
+    status: Literal["ended"]
+    exit_code: int
+
+
+class SessionDryRun(TypedDict):
+    """What would run. A session with the worker has only the keys that are required."""
+
+    status: Literal["dry-run"]
+    exit_code: int
+    model: str | None
+    harness_id: str
+    agent: str | None
+    cli_command: Sequence[str]
+    account: NotRequired[str]
+    sandbox: NotRequired[str]
+    agent_path: NotRequired[str | None]
+    skills: NotRequired[list[str]]
+    composed_prompt: NotRequired[str]
+    warning: NotRequired[str | None]
+
+
+def _text(result: EndedSession | EndedChat | SessionDryRun) -> str:
     if result["status"] == "dry-run":
-        shown = [part if len(part) < 200 else part[:60] + "…" for part in result["cli_command"]]
-        keys = {"Harness": "harness_id", "Model": "model", "Agent": "agent", "Sandbox": "sandbox", "Paid by": "account"}
-        told = result | {"model": result["model"] != result["harness_id"] and result["model"]}
-        lines = [f"{label}: {told[key]}" for label, key in keys.items() if told.get(key)]
-        return "\n".join([*lines, f"Command: {shlex.join(shown)}"])
-    if "chat_id" not in result:
+        return _dry_run_text(result)
+    if result["status"] == "ended":
         return ""
     how = "ended" if result["status"] == "succeeded" else f"ended ({result['failure_detail'] or result['status']})"
-    lines = [f"Session {result['chat_id']} {how}."]
+    text = f"Session {result['chat_id']} {how}."
     if result["harness_session_id"]:
-        lines[0] += f" `meridian --continue {result['chat_id']}` goes on with it."
+        text += f" `meridian --continue {result['chat_id']}` goes on with it."
     if running := " ".join(result["running"]):
-        lines.append(f"Still running: {running}. See `meridian context`.")
-    return "\n".join(lines)
+        text += f"\nStill running: {running}. See `meridian context`."
+    return text
+
+
+def _dry_run_text(result: SessionDryRun) -> str:
+    values = {
+        "Harness": result["harness_id"],
+        "Model": None if result["model"] == result["harness_id"] else result["model"],
+        "Agent": result["agent"],
+        "Sandbox": result.get("sandbox"),
+        "Paid by": result.get("account"),
+        "Command": shlex.join(part if len(part) < 200 else part[:60] + "…" for part in result["cli_command"]),
+    }
+    return "\n".join(f"{label}: {value}" for label, value in values.items() if value)
 
 
 @_operation.operation(PRIMARY, text=_text, exit_code=lambda result: result["exit_code"])
 def primary(
     project: Project, flags: Flags, dry_run: Annotated[bool, Arg("Show what would run, and who would pay")] = False
-) -> Json:
+) -> EndedSession | EndedChat | SessionDryRun:
     """Talk to an orchestrator that delegates to the team, in Claude Code, Codex or OpenCode."""
     from meridian.ops import context
     from meridian.spawn.primary import prepare
@@ -101,7 +143,7 @@ def _require_person() -> None:
         )
 
 
-def _dry_run(project: Project, admitted: "Admitted") -> Json:
+def _dry_run(project: Project, admitted: "Admitted") -> SessionDryRun:
     from meridian.spawn import route
     from meridian.spawn.primary import prepare
 
@@ -122,8 +164,8 @@ def _dry_run(project: Project, admitted: "Admitted") -> Json:
     }
 
 
-def _chat(project: Project, flags: Flags, request: SpawnRequest, dry_run: bool) -> Json:
-    """The worker has no screen of its own, so ours stands in."""
+def _chat(project: Project, flags: Flags, request: SpawnRequest, dry_run: bool) -> EndedChat | SessionDryRun:
+    """Run `meridian chat` as the session, since the worker has no screen of its own."""
     chat = _operation.find("chat", PACKAGES)
     assert chat
     taken = {field.name: field for field in chat.fields}
@@ -134,6 +176,15 @@ def _chat(project: Project, flags: Flags, request: SpawnRequest, dry_run: bool) 
     if not dry_run:
         result = chat.call(project, arguments)
         return {"status": "ended", "exit_code": chat.exit_code(result) if chat.exit_code else 0}
-    words = (spellings(taken[name])[-1] + f"={value}" * (value is not True) for name, value in arguments.items())
-    shown = {"model": request.model, "harness_id": "worker", "agent": request.agent}
-    return {"status": "dry-run", "exit_code": 0, **shown, "cli_command": ["meridian", "chat", *words]}
+    command = ["meridian", "chat"]
+    for name, value in arguments.items():
+        flag = spellings(taken[name])[-1]
+        command.append(flag if value is True else f"{flag}={value}")
+    return {
+        "status": "dry-run",
+        "exit_code": 0,
+        "model": request.model,
+        "harness_id": "worker",
+        "agent": request.agent,
+        "cli_command": command,
+    }

@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 
 def on_signal(leave: Callable[[], object]) -> None:
-    """A closed terminal sends HUP more than once. The loop's own handlers end with it, and the next would kill us."""
+    """Call `leave` in the running event loop on SIGHUP or SIGTERM.
+
+    A closed terminal sends SIGHUP more than once. The loop's own handlers end with the loop, so the next would kill us.
+    """
     loop = asyncio.get_running_loop()
 
     def handle(*_: object) -> None:

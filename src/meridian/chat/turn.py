@@ -107,6 +107,7 @@ class Turn:
         return found
 
     def replay(self) -> list[Event]:
+        """All that has happened in it, starting with what the person said."""
         if not (self._folder.path / transcript.KEPT).exists():
             return [Asked(files.read_text(self._folder.prompt) or ""), *self.fresh()]
         # `meridian gc` has replaced its stream.
@@ -116,12 +117,13 @@ class Turn:
     def answer(self, allow: bool, *, always: bool = False) -> None:
         call, self.question = self.question, None
         if call:
-            self._allowed.update([call.name] * always)
+            if always:
+                self._allowed.add(call.name)
             with suppress(MeridianError):  # Another surface was quicker, or the turn has ended.
                 attending.answer(self._project, self.spawn, call.id, allow)
 
     def stop(self) -> None:
-        """Returns at once. The session keeps all that was done, and the next turn goes on from there."""
+        """Ask it to stop, without waiting. The session keeps all that was done, for the next turn."""
         self.is_stopping, self.question = True, None
         control.ask_to_stop(self._project, self.spawn)
 
@@ -180,7 +182,7 @@ class Turn:
                 pass
 
     def _stream(self, piece: str) -> Iterator[Words]:
-        """An unfinished word is held back: it may be the start of a secret, or of an escape sequence."""
+        """Pass on a piece of a reply. An unfinished word is held back: it may start a secret or an escape sequence."""
         self._reply += piece
         text = self._held + piece
         whole = text.rstrip(_WORD_CHARACTERS).rstrip("\x1b")
@@ -195,6 +197,7 @@ class Turn:
             self._last, self._reply, self._held = secrets.mask(self._reply, self._secrets), "", ""
 
     def _settle_question(self) -> None:
+        """Allow a tool that is allowed for good, and drop a question that was answered elsewhere."""
         if self.question and self.question.name in self._allowed:
             self.answer(True)
         if self.question and time.monotonic() - self._checked > _RECHECK:

@@ -2,25 +2,28 @@
 
 import json
 import os
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from meridian import secrets, work
 from meridian.catalog import profiles
+from meridian.chat import starting
+from meridian.chat.turn import Turn
 from meridian.config import choices, settings
 from meridian.config.sections import defaults
 from meridian.errors import unknown
-from meridian.ops import chat_say, context, spawn_cancel
-from meridian.ops._turn import Turn
 from meridian.records import conversations, sessions
 from meridian.records.folder import Folder
 from meridian.records.sessions import Session
 from meridian.records.spawn import Spawn
 from meridian.search.memory import handoff
-from meridian.spawn import continuation, gather, lineage, prompt, route
+from meridian.spawn import continuation, control, gather, lineage, prompt, reconcile, route
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
+
+StateOfWork = Callable[[Project, str | None], str]
+"""Describes the running spawns and the work item of this name, for the model."""
 
 
 class Server(NamedTuple):
@@ -33,14 +36,18 @@ class Server(NamedTuple):
 
 
 class Conversation:
-    def __init__(self, project: Project, request: SpawnRequest, *, as_primary: bool = False) -> None:
-        """`request` has the settings of every turn. A primary is told the state of the work, and leaves a hand-off."""
-        self.project, self._as_primary = project, as_primary
+    def __init__(self, project: Project, request: SpawnRequest, *, state_of_work: StateOfWork | None = None) -> None:
+        """`request` has the settings of every turn.
+
+        With `state_of_work` it is a primary session: each turn is told that state, and its end leaves a hand-off.
+        """
+        self.project = project
+        self._state_of_work = state_of_work
         reference = request.continue_from or request.fork_from
-        self.latest = chat_say.latest(project, reference) if reference else None
+        self.latest = starting.latest(project, reference) if reference else None
         self._forks = bool(request.fork_from and self.latest)
         self.session = None if self._forks else _session_of(project, self.latest)
-        self.settings: SpawnRequest = _settled(project, request, self.latest)
+        self.settings: SpawnRequest = _with_defaults(project, request, self.latest)
         self.servers: dict[str, Server | None] = {}
         """These win over configured ones of the same name; None turns one off."""
         self.allowed: set[str] = set()
@@ -56,11 +63,11 @@ class Conversation:
         return self.session
 
     def use_model(self, name: str) -> None:
-        route.resolve(self.project, chat_say.worker_model(self.project, name))
+        route.resolve(self.project, starting.worker_model(self.project, name))
         self.settings = self.settings._replace(model=name)
 
     def use_approval(self, name: str) -> None:
-        """It also forgets the tools that were allowed for good."""
+        """Set the approval mode, and forget the tools that were allowed for good."""
         if name != "confirm" and name != "auto":
             raise unknown("approval", name, ("confirm", "auto"))
         self.settings = self.settings._replace(approval=name)
@@ -77,9 +84,9 @@ class Conversation:
             work=session.active_work_id or self.settings.work,
         )
         with _environment({"MERIDIAN_CHAT_ID": session.chat_id, **_variables(self.servers)}):
-            state = _briefing(self.project, request.work) if self._as_primary else ""
-            briefing = prompt.join(_whereabouts(self.project), state)
-            self.latest, warnings = chat_say.start(self.project, request, briefing=briefing)
+            state = self._state_of_work(self.project, request.work) if self._state_of_work else ""
+            briefing = prompt.join(_current_folder_note(self.project), state)
+            self.latest, warnings = starting.start(self.project, request, briefing=briefing)
         self.turn, self._forks = Turn(self.project, self.latest, self.allowed), False
         fresh = [warning for warning in warnings if warning not in self._warned]
         self._warned.update(fresh)
@@ -91,28 +98,29 @@ class Conversation:
         return [Turn(self.project, spawn, self.allowed) for spawn in turns(self.project, self.latest)]
 
     def close(self) -> None:
-        """A turn that we started must not wait for ever on a person who has left."""
+        """End the session, and cancel a turn that would otherwise wait for ever on a person who has left."""
         if self.turn and not self.turn.spawn.done:
-            spawn_cancel.cancel(self.project, self.turn.spawn.id)
+            control.cancel(self.project, reconcile.find(self.project, self.turn.spawn.id))
         self._catch_up()
         if not self.session or self.session.stopped_at:
             return
         sessions.stop(self.project, self.session)
-        if self._as_primary and self.turn and (work_id := self.session.active_work_id or self.settings.work):
+        if self._state_of_work and self.turn and (work_id := self.session.active_work_id or self.settings.work):
             chain = turns(self.project, self.latest)
-            words = next(filter(None, (Folder.of(self.project, each.id).read_report() for each in chain[::-1])), "")
-            handoff.write(self.project, work_id, chain[0], words)
+            reports = (Folder.of(self.project, each.id).read_report() for each in reversed(chain))
+            last_report = next((report for report in reports if report), "")
+            handoff.write(self.project, work_id, chain[0], last_report)
 
     def _catch_up(self) -> None:
-        """Another surface may have taken a turn, and the agent may have chosen another work item."""
-        self.latest = self.latest and chat_say.latest(self.project, self.latest.id)
+        """Read the records again: another surface may have taken a turn, or the agent chosen another work item."""
+        self.latest = self.latest and starting.latest(self.project, self.latest.id)
         self.session = self.session and sessions.get(self.project, self.session.chat_id)
         known = self.latest and self.latest.harness_session_id
         if self.session and known and self.turn and known != self.session.harness_session_id:
             self.session = sessions.update(self.project, self.session, harness_session_id=known)
 
 
-def listed(project: Project) -> list[conversations.Conversation]:
+def recent_chats(project: Project) -> list[conversations.Conversation]:
     """The chats that a person may want to go on with, the latest first."""
     return [each for each in conversations.every(project) if each.turns[0].kind == "chat" and not each.archived]
 
@@ -127,15 +135,15 @@ def _session_of(project: Project, spawn: Spawn | None) -> Session | None:
     return session if session and session.harness == "worker" else None
 
 
-def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> SpawnRequest:
-    """With its model, level and approval spelt out, so that a screen can show them and a turn can change just one."""
+def _with_defaults(project: Project, request: SpawnRequest, earlier: Spawn | None) -> SpawnRequest:
+    """The request with its model, level and approval filled in, so that a screen can show them and change one."""
     named = choices.level(request.sandbox) if request.sandbox else None
     asked = request.approval
     if earlier:
         before = continuation.inherit(project, SpawnRequest(), earlier)
         kept = before._replace(harness=None, model=before.model if earlier.harness == "worker" else None, checks=())
         request = SpawnRequest(**kept.arguments() | request.arguments())
-    model = chat_say.worker_model(project, request.model, request.agent)
+    model = starting.worker_model(project, request.model, request.agent)
     request = gather.with_environment(request._replace(model=model))
     configured = settings.read(project, defaults.Settings)
     profile = profiles.load(project, name) if (name := request.agent or configured.agent) else None
@@ -152,20 +160,14 @@ def _settled(project: Project, request: SpawnRequest, earlier: Spawn | None) -> 
     )
 
 
-def _whereabouts(project: Project) -> str:
-    """The worker's paths start at the top of the project, wherever the person is."""
+def _current_folder_note(project: Project) -> str:
+    """Tell the worker where the person is, since its own paths start at the top of the project."""
     is_below = project.cwd != project.checkout and project.cwd.is_relative_to(project.checkout)
     return f"The user is in the folder {project.cwd.relative_to(project.checkout)}/." if is_below else ""
 
 
-def _briefing(project: Project, work_id: str | None) -> str:
-    state = context.gather(project, work_id)
-    has_news = state["work"] or state["running"] or state["unread"]
-    return f"# What `meridian context` says\n\n{context.text(state)}" if has_news else ""
-
-
 def _variables(servers: Mapping[str, Server | None]) -> dict[str, str]:
-    """Each secret also gets a variable of its own, by which the worker and the supervisor know to mask it."""
+    """The variables that describe the servers. Each secret gets one more, so that the spawn knows to mask it."""
     described = {
         name: server
         and {"entry": {"command": server.command, "url": server.url, "env": server.env}, "headers": server.headers}
@@ -182,7 +184,7 @@ def _variables(servers: Mapping[str, Server | None]) -> dict[str, str]:
 
 @contextmanager
 def _environment(added: Mapping[str, str]) -> Generator[None, None, None]:
-    """A supervisor inherits this process's environment, which is the one thing that it gets and never stores."""
+    """Add variables for the length of the block. A supervisor inherits them, and never stores them."""
     before = {name: os.environ[name] for name in added if name in os.environ}
     try:
         os.environ.update(added)
