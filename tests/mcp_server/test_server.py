@@ -101,6 +101,30 @@ def test_tools_and_resources_give_what_the_command_line_gives(meridian):
     assert not (meridian.state / "work/there").exists()
 
 
+@pytest.mark.smoke
+def test_a_result_fits_its_output_schema_even_from_files_edited_by_hand(meridian):
+    meridian.run("-m", meridian.harness("echo", "echo Done."), "-p", "go")
+    meridian.write(".meridian/spawns/p1/facts.json", '{"review": {"score": "high"}, "checks": 7, "denials": [1]}')
+    meridian.write(".meridian/spawns/p1/params.json", '{"sandbox": 3, "warnings": [null]}')
+    journal = meridian.state / "spawns.jsonl"
+    journal.write_text(journal.read_text().replace('"child"', '"of-a-later-version"'))
+
+    async def use():
+        async with connected(meridian) as client:
+            schemas = {tool.name: tool.output_schema for tool in (await client.list_tools()).tools}
+            assert all(each["type"] == "object" for each in schemas.values())
+            assert schemas["spawn_show"]["properties"]["changed_files"] == {
+                "type": "array",
+                "items": {"type": "string"},
+            }
+            assert (await call(client, "spawn_wait", spawn_id="p1"))["spawns"][0]["report"] == "Done."
+            return await client.call_tool("spawn_show", {"spawn_id": "p1"})
+
+    result = asyncio.run(use())
+    assert (result.structured_content["kind"], result.structured_content["review"]) == ("of-a-later-version", {})
+    assert json.loads(result.content[0].text)["review"] == {"score": "high"}
+
+
 def test_waits_send_progress_block_nothing_and_can_be_cancelled(meridian, gated):
     quick = meridian.harness("quick", "echo done")
 

@@ -1,9 +1,13 @@
 """A program written against a release keeps working."""
 
+import json
+
+import jsonschema
 import pytest
 
 from meridian.cli.parse import PACKAGES
-from meridian.ops import _operation
+from meridian.mcp import output
+from meridian.ops import _operation, _result_types
 from support import surface, tour
 
 
@@ -25,9 +29,15 @@ def test_mcp_tools_and_routes_remain(meridian):
     assert surface.breaks(released("tool", "route"), surface.served(meridian)) == []
 
 
-def test_json_keys_and_exit_codes_remain(meridian, model_server):
-    answered = surface.answered(tour.whole(meridian, model_server))
-    assert surface.breaks(released("json of", "exit codes of"), answered) == []
+def test_json_keys_and_exit_codes_remain_and_each_result_has_its_type(meridian, model_server):
+    seen = tour.whole(meridian, model_server)
+    assert surface.breaks(released("json of", "exit codes of"), surface.answered(seen)) == []
+    answers = [(_operation.find(tour.name_of(words), PACKAGES), each.stdout) for words, each in seen if each.stdout]
+    assert len(answers) > 100
+    for operation, answer in answers:
+        _result_types.adapter(_result_types.of(operation)).validate_json(answer, strict=True, extra="forbid")
+        if operation.tool:
+            jsonschema.validate(json.loads(answer), output.schema(operation))
 
 
 @pytest.mark.quick
