@@ -130,6 +130,14 @@ def test_checks_are_held_to_the_nodes_level_and_failures_say_why(made):
     assert "'claude' is not installed" in shown["failure_detail"]
 
 
+def test_the_node_looks_for_a_checks_program_unless_told_not_to(made):
+    made.caller.script("only-at-home", "true")
+    flags = (*ON, "--check", "only-at-home | cat", "-p", "$ echo done")
+    shown = made.caller.run(*flags)
+    assert (shown["failure_reason"], shown["exit_code"]) == ("setup", 2)
+    assert made.caller.run(*flags, "--no-preflight")["status"] == "succeeded"
+
+
 def test_a_missions_tasks_run_on_the_node(made):
     plan = made.caller.write(
         "plan.toml",

@@ -185,3 +185,25 @@ def test_a_budget_that_cannot_be_counted_is_warned_of(meridian, missions):
     path = missions.plan(missions.task("a"))
     assert "--max-cost cannot count it" in meridian("mission", "run", path, "--max-cost", "1", "--plan-only").stderr
     assert meridian("mission", "run", path, "--plan-only").stderr == ""
+
+
+@pytest.mark.parametrize(
+    "line", ['race = ["sonet"]', 'reviewer = "sonet"', 'agent = "nobody"', 'skills = ["none"]', 'harness = "none"']
+)
+def test_a_refused_option_is_shown_at_its_own_line(meridian, line):
+    meridian.write("plan.toml", f'model = "{meridian.harness("fine", "true")}"\n{A}\n{line}')
+    assert "plan.toml:6: " in meridian("mission", "run", "plan.toml").stderr
+
+
+def test_a_task_whose_check_cannot_start_fails_alone_and_says_what_to_do(meridian, missions):
+    check = ["absent | cat"]
+    shown = missions.run(
+        missions.task("a", checks=check),
+        missions.task("b", checks=check, preflight=False),
+        missions.task("c", checks=check, no_preflight=True),
+    )
+    assert missions.statuses(shown) == {"a": "failed", "b": "succeeded", "c": "succeeded"}
+    assert (shown["failure_reason"], sorted(missions.runs())) == ("setup", ["b", "c"])
+    report = meridian("mission", "wait", "m1").stdout
+    assert "a failed (setup)" in report
+    assert "`preflight = false` in the plan" in report

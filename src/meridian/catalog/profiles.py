@@ -23,6 +23,7 @@ _OPTIONS = spawn_options.fields(lambda scope: scope.profile)
 _KEYS = (
     *("name", "description", "tools", "allowed-tools", "disallowed-tools", "mcp-tools", "permissionMode"),
     *(field.name.replace("_", "-") for field in _OPTIONS),
+    *(negation.replace("_", "-") for field in _OPTIONS if (negation := spawn_options.negation(field))),
 )
 # Other programs' keys that limit or equip an agent.
 _NOT_APPLIED = ("maxturns", "maxsteps", "steps", "hooks", "mcpservers", "isolation", "permission", "permissions")
@@ -137,6 +138,13 @@ def _option(document: Document, field: Field) -> object:
     key = field.name.replace("_", "-")
     if field.kind == "list":
         return _commands(document, key) or None
+    negation = spawn_options.negation(field)
+    if negation and document.text(negation):
+        return not _typed(document, field, negation)
+    return _typed(document, field, key)
+
+
+def _typed(document: Document, field: Field, key: str) -> object:
     if not (text := document.text(key)):
         return None
     try:

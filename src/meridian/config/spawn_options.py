@@ -176,6 +176,11 @@ class SpawnRequest(NamedTuple):
     ] = None
 
     dry_run: Annotated[bool, Arg("Show what would run, and who would pay")] = False
+    preflight: Annotated[
+        bool,
+        Arg("Fail at once if a check's program is missing; --no-preflight starts the agent anyway", "--no-preflight"),
+        Scope(inherit="folder", node=True, task=True, profile=True),
+    ] = True
 
     def arguments(self) -> Json:
         """The fields that are set, as JSON. A field is set if it is neither its default nor an empty list."""
@@ -195,6 +200,11 @@ def scope(option: str) -> Scope:
 def fields(wanted: Callable[[Scope], object]) -> list[Field]:
     """The options whose scope is `wanted`."""
     return [field for field in schema.fields(SpawnRequest) if wanted(scope(field.name))]
+
+
+def negation(field: Field) -> str | None:
+    """For a switch such as `--no-preflight`: the key that is spelt like its flag. It means the field's opposite."""
+    return f"no_{field.name}" if field.arg.flags == f"--no-{field.name.replace('_', '-')}" else None
 
 
 @contextmanager

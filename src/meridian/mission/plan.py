@@ -42,6 +42,7 @@ class Plan(NamedTuple):
 
 
 _OPTIONS = {field.name: field for field in spawn_options.fields(lambda scope: scope.task)}
+_NEGATIONS = {key: field for field in _OPTIONS.values() if (key := spawn_options.negation(field))}
 _TASK_KEYS = {field.name: field for field in schema.fields(Task)} | _OPTIONS
 _OWN_KEYS = {field.name: field for field in schema.fields(Plan)}
 _TOP_KEYS = {name: field for name, field in _TASK_KEYS.items() if name not in ("id", "after")} | _OWN_KEYS
@@ -118,9 +119,13 @@ def _checked(table: Json, known: dict[str, Field], index: int | None, where: Whe
     values: Json = {}
     for key, value in table.items():
         try:
-            if key not in known:
+            if key in _NEGATIONS:
+                values[_NEGATIONS[key].name] = not schema.check(_NEGATIONS[key], value, f"'{key}'")
+            elif key in known:
+                given = _as_names(value) if key in ("id", "after") else value
+                values[key] = schema.check(known[key], given, f"'{key}'")
+            else:
                 raise UsageError(f"unknown key '{one_line(key, 60)}'", _advice(key, known, index))
-            values[key] = schema.check(known[key], _as_names(value) if key in ("id", "after") else value, f"'{key}'")
         except UsageError as error:
             raise MeridianError(f"{where(index, key)}: {error.cause}", error.next_step) from None
     return values

@@ -12,7 +12,17 @@ Kind = Literal["child", "primary", "chat", "race", "mission", "evolve"]
 Phase = Literal["setup", "working", "checks", "review", "waiting"]
 """What a spawn that has not ended is doing."""
 Reason = Literal[
-    "harness_error", "auth", "quota", "timeout", "stalled", "budget", "checks", "review", "conflict", "orphaned"
+    "harness_error",
+    "auth",
+    "quota",
+    "timeout",
+    "stalled",
+    "budget",
+    "checks",
+    "review",
+    "conflict",
+    "orphaned",
+    "setup",
 ]
 ACTIVE = ("queued", "running")
 FINAL = ("succeeded", "failed", "cancelled")

@@ -9,7 +9,7 @@ from meridian.harness import base
 from meridian.shapes import Json
 from meridian.spawn import prompt
 from meridian.spawn.choose import Resolved
-from meridian.spawn.plan import Plan
+from meridian.spawn.plan import Plan, kept_checks
 from meridian.spawn.refuse import LONGEST_ARGUMENT, Accepted
 from meridian.store.project import Project
 from meridian.text import encode, one_line
@@ -50,10 +50,13 @@ def _prompt_and_system(project: Project, resolved: Resolved) -> tuple[str, str]:
     material = prompt.join(*reports, prompt.references(project, resolved.files))
     task = _task(project, resolved)
     text = f"{material}\n\n{task}" if material else task
-    system = resolved.briefing.text
+    checks = prompt.about_checks(resolved.plan.checks.commands)
+    system = prompt.join(resolved.briefing.text, checks)
     keeps_old_instructions = bool(resolved.plan.launch.session) and quirks.system_is_fixed
     if len(encode(system)) > LONGEST_ARGUMENT or (system and keeps_old_instructions and _has_new_briefing(resolved)):
         text, system = f"{system}\n\n{text}", ""
+    elif checks and keeps_old_instructions and _has_new_checks(project, resolved):
+        text = f"{checks}\n\n{text}"
     if len(text) > quirks.longest_prompt:
         raise MeridianError(
             f"the prompt has {len(text):,} characters, and {target.harness} takes at most {quirks.longest_prompt:,}",
@@ -66,6 +69,11 @@ def _has_new_briefing(resolved: Resolved) -> bool:
     """True if a continued spawn has skills, or another profile than the earlier one."""
     options, earlier = resolved.plan.options, resolved.earlier
     return earlier is not None and (bool(options.skills) or (options.agent or earlier.agent) != earlier.agent)
+
+
+def _has_new_checks(project: Project, resolved: Resolved) -> bool:
+    before = kept_checks(project, resolved.earlier).commands if resolved.earlier else ()
+    return list(before) != list(resolved.plan.checks.commands)
 
 
 def _task(project: Project, resolved: Resolved) -> str:

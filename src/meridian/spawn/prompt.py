@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from meridian import secrets
 from meridian.errors import MeridianError, NotFound, suggest
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -16,6 +17,7 @@ from meridian.text import cut_middle, one_line, quote
 _VARIABLE = r"\{\{\s*([^{}\s]+)\s*\}\}"
 _LONGEST_REPORT = 60_000
 _LONGEST_DIFF = 40_000
+_LONGEST_CHECK = 400
 
 
 def join(*parts: str | None) -> str:
@@ -61,6 +63,15 @@ def references(project: Project, paths: Sequence[Path]) -> str:
         for path in paths
     ]
     return "Read these files first:\n" + "\n".join(f"- {path}" for path in shown) if shown else ""
+
+
+def about_checks(commands: Sequence[str]) -> str:
+    """Tells the agent its checks. Each line is a comment, since some text harnesses run their prompt as a script."""
+    if not commands:
+        return ""
+    shown = (cut_middle(secrets.mask(command), _LONGEST_CHECK) for command in commands)
+    lines = (f"#   {line}" for command in shown for line in command.splitlines())
+    return "\n".join(["# Checks that must pass when you finish:", *lines])
 
 
 def sources(project: Project, references: Sequence[str], after: Sequence[str]) -> list[Spawn]:

@@ -61,7 +61,7 @@ def run(
     if not commands:
         return []
     results: list[CheckResult] = []
-    env = {**env, **redirect.for_checks(cwd, env), "PWD": str(cwd)}
+    env = environment(cwd, env)
     with _with_ports(env) as env, snapshot.noting_litter(cwd, litter):
         for command in commands:
             if keep_going():
@@ -71,6 +71,11 @@ def run(
     if log and log.exists():
         secrets.mask_file(log)
     return results
+
+
+def environment(cwd: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """The variables with which a check runs in `cwd`."""
+    return {**env, **redirect.for_checks(cwd, env), "PWD": str(cwd)}
 
 
 @contextmanager

@@ -64,10 +64,19 @@ def _begin(job: Job) -> Next | Verdict:
     job.record(memo.Began(time.monotonic(), time.time(), fingerprints.take()))
     if job.spawn.status == "queued":
         history.update(job.project, job.spawn.id, status="running")
-    if stop := evidence.prepare(job):
+    if stop := evidence.prepare(job) or _preflight(job):
         return stop
     reports.inherit(job)
     return Next(_completed_prompt(job), job.plan.launch.session, job.plan.launch.fork)
+
+
+def _preflight(job: Job) -> Verdict | None:
+    # Under --on the checks run on the node, and so does this.
+    if not job.plan.checks.commands or job.plan.remote:
+        return None
+    from meridian.spawn.supervisor import preflight
+
+    return preflight.run(job)
 
 
 def _pick_up(job: Job) -> Next | Verdict:

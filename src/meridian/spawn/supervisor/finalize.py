@@ -17,7 +17,7 @@ from meridian.store.journal import now
 from meridian.text import cut_middle, one_line
 
 _MASKED = (".jsonl", ".log", ".md", ".diff")
-_EXIT_CODES = {None: 0, "timeout": 3, "cancelled": 130}
+_EXIT_CODES = {None: 0, "setup": 2, "timeout": 3, "cancelled": 130}
 # After these nobody is left to collect what its children do.
 _STOPS_CHILDREN = ("cancelled", "timeout", "budget")
 # One of our own programs that did the work elsewhere may report these for the record.
