@@ -6,6 +6,8 @@ from meridian.text import nearest, one_line
 
 
 class MeridianError(Exception):
+    """A failure with its cause and the step to take next. Every surface shows both, and no traceback."""
+
     exit_code = 1
     option: str | None = None
     """The spawn option whose value was refused, where that is known."""
@@ -39,10 +41,14 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     names = sorted(set(valid))
     if close := nearest(name, names):
         return f"Did you mean {' or '.join(close)}?"
-    return f"Choose from: {', '.join(names[:40])}{', …' * (len(names) > 40)}." if names else "There are none yet."
+    if not names:
+        return "There are none yet."
+    more = ", …" if len(names) > 40 else ""
+    return f"Choose from: {', '.join(names[:40])}{more}."
 
 
 def unknown(kind: str, name: str, valid: Iterable[str], then: str = "") -> NotFound:
+    """The error for a name that names nothing. `then` is added to its advice."""
     return NotFound(f"unknown {kind} '{one_line(name, 80)}'", f"{suggest(name, valid)} {then}".strip())
 
 
@@ -61,7 +67,7 @@ def from_os_error(error: OSError) -> MeridianError:
 
 
 def explained(error: Exception) -> MeridianError:
-    """Any error, with a cause and a next step."""
+    """Turn any error into one with a cause and a next step."""
     if isinstance(error, MeridianError):
         return error
     if isinstance(error, OSError):

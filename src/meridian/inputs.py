@@ -7,7 +7,7 @@ from meridian.errors import UsageError
 from meridian.text import decode, printable
 
 LARGEST = 64 << 20
-_WAY_OUT = "Leave it in a file, and name that file in the text (or with -f)."
+_ADVICE = "Leave it in a file, and name that file in the text (or with -f)."
 
 
 def stdin() -> str:
@@ -15,12 +15,13 @@ def stdin() -> str:
 
 
 def read(source: BinaryIO, name: str) -> str:
+    """Read a whole stream as text, refusing one that is huge or binary. `name` is for messages."""
     data = source.read(LARGEST + 1)
     if len(data) > LARGEST:
-        raise UsageError(f"{name} holds more than {LARGEST >> 20} MiB", _WAY_OUT)
+        raise UsageError(f"{name} holds more than {LARGEST >> 20} MiB", _ADVICE)
     text = decode(data)
     head = text[:8192]
     # A log may hold a stray NUL. Binary data is also full of other control characters.
     if text.startswith("%PDF-") or ("\0" in head and len(printable(head)) < 0.95 * len(head)):
-        raise UsageError(f"{name} is not plain text", _WAY_OUT)
+        raise UsageError(f"{name} is not plain text", _ADVICE)
     return text

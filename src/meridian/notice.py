@@ -17,7 +17,10 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress(label: str, total: float, *, wanted: bool = True) -> Generator[Callable[[float], None], None, None]:
-    """A bar that is told how much is done. Only a terminal sees it: an agent would pay for each redraw."""
+    """Show a progress bar for a block, which gets a function to call with how much is done.
+
+    The bar is drawn only on a terminal, since an agent would pay for each redraw.
+    """
     if not (wanted and sys.stderr.isatty()):
         yield lambda done: None
         return

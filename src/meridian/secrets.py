@@ -34,7 +34,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def known(environ: Mapping[str, str] = os.environ) -> list[str]:
-    """The secret values in an environment. Masking short ones, paths or stock words would garble prose."""
+    """The secret values in an environment. Short ones, paths and stock words are left out, as they occur in prose."""
     values = {value for name, value in environ.items() if is_secret_name(name) and not value.startswith("/")}
     values.update(found for value in environ.values() if "@" in value for found in re.findall(_URL_PASSWORD, value))
     return [value for value in values if len(value) >= 8 and value.lower() not in _PLACEHOLDERS]
@@ -48,6 +48,7 @@ def spans(text: str, values: list[str]) -> Iterator[tuple[int, int]]:
 
 
 def mask(text: str, values: list[str] | None = None) -> str:
+    """Replace each secret by stars. `values` are the known secrets, by default those in the environment."""
     parts: list[str] = []
     done = 0
     for start, end in sorted(spans(text, known() if values is None else values)):

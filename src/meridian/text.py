@@ -36,7 +36,7 @@ def _wide_encoding(data: bytes) -> str | None:
 
 
 def encode(text: str) -> bytes:
-    """UTF-8 that never fails: argv and JSON can both hold lone surrogates."""
+    """Encode as UTF-8, with `?` for a lone surrogate, which argv and JSON can both hold."""
     return text.encode("utf-8", "replace")
 
 
@@ -46,12 +46,13 @@ def quote(material: str) -> str:
 
 
 def one_line(text: str, limit: int = 120) -> str:
+    """The text with its white space collapsed, cut to `limit` characters."""
     flat = " ".join(text[: limit * 8].split())
     return flat if len(flat) <= limit else flat[: limit - 1] + "…"
 
 
 def cut_middle(text: str, limit: int) -> str:
-    """Keep both ends, where output says what ran and how it ended."""
+    """Cut a text to about `limit` characters by dropping its middle. Output's ends say what ran and how it ended."""
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]}\n[{len(text) - limit} characters cut]\n{text[-(limit // 2) :]}"
@@ -65,6 +66,7 @@ def printable(text: str) -> str:
 
 
 def nearest(name: str, valid: Iterable[str], cutoff: float = 0.6) -> list[str]:
+    """Up to three valid names that resemble this one, in any case, the closest first."""
     import difflib
 
     by_lower = {each.lower(): each for each in valid}
@@ -79,6 +81,7 @@ def table(rows: Iterable[Iterable[object]]) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Seconds in a short form, such as `4.2s`, `7m` or `1.5h`."""
     if seconds < 90:
         return f"{seconds:.1f}s".replace(".0s", "s")
     return f"{seconds / 60:.0f}m" if seconds < 5400 else f"{seconds / 3600:.1f}h"

@@ -13,10 +13,12 @@ from meridian.errors import MeridianError, NotFound
 from meridian.store import files
 from meridian.store.project import Project
 
-_DOCUMENTS = ("defaults", "documents")
+_DOCUMENTS_KEY = ("defaults", "documents")
 
 
 class Briefing(NamedTuple):
+    """The instructions as one text, and the skills that went into it."""
+
     text: str
     skills: tuple[Skill, ...]
     warnings: tuple[str, ...] = ()
@@ -24,8 +26,10 @@ class Briefing(NamedTuple):
 
 
 def compose(project: Project, profile: Profile | None, skills: Sequence[str] = ()) -> Briefing:
-    own, warnings = _own_skills(project, profile) if profile else ([], [])
-    extra = [load_skill(project, name.strip()) for names in skills for name in names.split(",") if name.strip()]
+    """Join a profile's text, its skills, the further `skills` named and the project's documents."""
+    own, warnings = _profile_skills(project, profile) if profile else ([], [])
+    names = [name.strip() for name in ",".join(skills).split(",")]
+    extra = [load_skill(project, name) for name in names if name]
     chosen = tuple({skill.path: skill for skill in own + extra}.values())
     parts = [
         profile.body if profile else "",
@@ -37,15 +41,18 @@ def compose(project: Project, profile: Profile | None, skills: Sequence[str] = (
 
 def documents(project: Project) -> dict[str, str]:
     """The text of each file in `defaults.documents`, by its name there."""
-    listed = [value for value in settings.stored(project) if value.keys == _DOCUMENTS]
+    listed = [value for value in settings.stored(project) if value.keys == _DOCUMENTS_KEY]
     if not listed:
         return {}
     source = listed[-1].source
-    return {name: (files.read_text(_document(project, name, source)) or "").strip() for name in listed[-1].value}
+    return {name: (files.read_text(_document_path(project, name, source)) or "").strip() for name in listed[-1].value}
 
 
-def _own_skills(project: Project, profile: Profile) -> tuple[list[Skill], list[str]]:
-    """A profile from elsewhere often names a skill that did not come with it, and is of use without."""
+def _profile_skills(project: Project, profile: Profile) -> tuple[list[Skill], list[str]]:
+    """The skills that a profile names, and a warning for each that is missing.
+
+    That is no error: a profile from elsewhere often names a skill that did not come with it, and is useful anyway.
+    """
     found: list[Skill] = []
     warnings: list[str] = []
     for name in profile.skills:
@@ -62,8 +69,8 @@ def _skill_section(skill: Skill) -> str:
     return f"# Skill: {skill.name}\n\n{skill.body}{where}"
 
 
-def _document(project: Project, name: str, source: str) -> Path:
-    """A relative path starts at the project's root, or in the user's own config also at that file."""
+def _document_path(project: Project, name: str, source: str) -> Path:
+    """Find a document. A relative path starts at the project's root or, in the user's own config, at that file."""
     config = settings.config_files(project)[source]
     named = Path(os.path.expanduser(name.replace("\\", "/").replace("\0", "")))
     if source != "project" and (named.is_absolute() or not os.path.lexists(project.root / named)):
@@ -72,12 +79,12 @@ def _document(project: Project, name: str, source: str) -> Path:
         path = files.real_path(project.root / named)
         if not path or not path.is_relative_to(project.root) or ".git" in path.relative_to(project.root).parts:
             raise MeridianError(
-                f"{toml.locate(config, _DOCUMENTS)}: the document '{name}' is outside the project's files",
+                f"{toml.locate(config, _DOCUMENTS_KEY)}: the document '{name}' is outside the project's files",
                 "Copy it into the project, or list its full path in ~/.meridian/config.toml.",
             )
     if not os.path.isfile(path):
         raise MeridianError(
-            f"{toml.locate(config, _DOCUMENTS)}: the document '{name}' is not a file",
+            f"{toml.locate(config, _DOCUMENTS_KEY)}: the document '{name}' is not a file",
             "Correct it, or take it out of defaults.documents. Paths start at the project's root.",
         )
     return path

@@ -12,12 +12,14 @@ _CLOSING = r"(?m)^(?:---+|\.\.\.)[ \t\xa0]*$"
 _MISPLACED = r"(?:.*\n){1,4}?---+[ \t]*\n(?:name|description|model|tools|sandbox):"
 _KEY = r"""["']?([^\W\d][\w.-]*(?: \w+)?)["']?[ \t]*:(.*)"""
 _LONGEST, _DEEPEST = 100_000, 20
-_INDICATORS = "\"'[]{}|>&*!%@`#,?:-"
+_YAML_INDICATORS = "\"'[]{}|>&*!%@`#,?:-"
 # What word processors and web pages put in place of plain quotes and spaces.
 _TYPOGRAPHY = {0x201C: '"', 0x201D: '"', 0x2018: "'", 0x2019: "'", 0xA0: " ", 0x200B: "", 0xFEFF: ""}
 
 
 class Entry(NamedTuple):
+    """One top-level key of the front matter, as it was spelt, with its line."""
+
     key: str
     line: int
     value: object
@@ -25,6 +27,8 @@ class Entry(NamedTuple):
 
 
 class Document(NamedTuple):
+    """A parsed file: the entries of its front matter, and the text below it."""
+
     path: Path
     entries: dict[str, Entry]
     """By `plain_key`, so that `disallowed-tools` and `disallowedTools` are one key."""
@@ -33,16 +37,19 @@ class Document(NamedTuple):
     """Entries whose key comes again further down."""
 
     def text(self, key: str) -> str:
+        """A key's value, which must be text; empty if the key is absent."""
         entry = self.entries.get(plain_key(key))
         if entry and not isinstance(entry.value, str):
             raise self.error(key, f"{entry.key} must be one piece of text", "Put its value in quotes.")
         return str(entry.value).strip() if entry else ""
 
     def error(self, key: str, cause: str, next_step: str) -> MeridianError:
+        """An error that points at a key's line."""
         return MeridianError(f"{self.path}:{self.entries[plain_key(key)].line}: {cause}", next_step)
 
 
 def plain_key(key: str) -> str:
+    """A key in lower case and without separators, so that its spellings compare as equal."""
     return key.lower().replace("-", "").replace("_", "").replace(" ", "")
 
 
@@ -66,14 +73,14 @@ def parse(text: str, path: Path) -> Document:
         raise MeridianError(
             f"{path}:1: the front matter has over {_LONGEST:,} characters", "Move long text below its closing ---."
         )
-    sources = _split(rest[: closing.start()].translate(_TYPOGRAPHY), opening[0].count("\n") + 1, path)
-    every = [Entry(key, line, _value(source)) for key, line, source in sources]
+    sources = _split_entries(rest[: closing.start()].translate(_TYPOGRAPHY), opening[0].count("\n") + 1, path)
+    every = [Entry(key, line, _parse_value(source)) for key, line, source in sources]
     entries = {plain_key(entry.key): entry for entry in every}
     replaced = tuple(entry for entry in every if entries[plain_key(entry.key)] is not entry)
     return Document(path, entries, rest[closing.end() :].strip(), replaced)
 
 
-def _split(block: str, first_line: int, path: Path) -> list[tuple[str, int, str]]:
+def _split_entries(block: str, first_line: int, path: Path) -> list[tuple[str, int, str]]:
     """Each top-level key, its line and its value's source. They are read one by one, so a flaw spoils no other."""
     found: list[tuple[str, int, str]] = []
     margin = ""
@@ -91,7 +98,8 @@ def _split(block: str, first_line: int, path: Path) -> list[tuple[str, int, str]
     return found
 
 
-def _value(source: str) -> object:
+def _parse_value(source: str) -> object:
+    """Parse one key's value. Simple ones need no YAML parser, which is slow to import."""
     source = source.rstrip()
     if _is_plain(source):
         return "" if source in ("~", "null") else source
@@ -99,25 +107,25 @@ def _value(source: str) -> object:
         items = [item.strip() for item in source[1:-1].split(",")]
         if all(_is_plain(item) and not set(item) & set("[]{}:") for item in items):
             return [item for item in items if item]
-    return _yaml(source)
+    return _parse_yaml(source)
 
 
 def _is_plain(source: str) -> bool:
-    """One line that YAML would take as it stands, or would refuse only for a colon in it."""
-    return not source or not (source[0] in _INDICATORS or "\n" in source or "#" in source)
+    """Whether this is one line that YAML would take as it stands, or would refuse only for a colon in it."""
+    return not source or not (source[0] in _YAML_INDICATORS or "\n" in source or "#" in source)
 
 
-def _yaml(source: str) -> object:
+def _parse_yaml(source: str) -> object:
     import yaml
 
     try:
-        return _tree(yaml.BaseLoader(f"key: {source}\n").get_single_node(), set())["key"]
+        return _plain_values(yaml.BaseLoader(f"key: {source}\n").get_single_node(), set())["key"]
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return source.strip()
 
 
-def _tree(node: Any, seen: set[int], depth: int = 0) -> Any:
-    """Plain values. An alias is not followed, since a few lines of them can stand for gigabytes."""
+def _plain_values(node: Any, seen: set[int], depth: int = 0) -> Any:
+    """Turn a YAML node into text, lists and maps. Aliases are refused: a few lines of them can stand for gigabytes."""
     if id(node) in seen or depth > _DEEPEST:
         raise ValueError("not a shallow tree")
     seen.add(id(node))
@@ -125,5 +133,7 @@ def _tree(node: Any, seen: set[int], depth: int = 0) -> Any:
         # An escape in double quotes can spell a control character or half a surrogate pair.
         return printable(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
     if node.id == "sequence":
-        return [_tree(item, seen, depth + 1) for item in node.value]
-    return {str(_tree(key, seen, depth + 1)): _tree(value, seen, depth + 1) for key, value in node.value}
+        return [_plain_values(item, seen, depth + 1) for item in node.value]
+    return {
+        str(_plain_values(key, seen, depth + 1)): _plain_values(value, seen, depth + 1) for key, value in node.value
+    }

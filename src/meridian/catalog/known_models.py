@@ -4,12 +4,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.catalog.models_file import Price
-from meridian.shapes import as_list, as_number, as_objects, as_text
+from meridian.shapes import Json, as_list, as_number, as_objects, as_text
 from meridian.store import files
 from meridian.store.project import Project
 
 
 class Model(NamedTuple):
+    """One model of the catalog."""
+
     model_id: str
     provider: str
     family: str
@@ -64,16 +66,8 @@ def cache_file(project: Project) -> Path:
 
 
 def load(project: Project) -> list[Model]:
-    fetched = [
-        Model(
-            as_text(row.get("model_id")),
-            as_text(row.get("provider")),
-            as_text(row.get("family")),
-            as_text(row.get("released")),
-            Price(*map(as_number, figures)) if len(figures := as_list(row.get("price"))) == 3 else None,
-        )
-        for row in as_objects(files.read_json(cache_file(project)).get("catalog"))
-    ]
+    """The built-in models, updated and extended by the fetched ones."""
+    fetched = [_from_row(row) for row in as_objects(files.read_json(cache_file(project)).get("catalog"))]
     return list({model.model_id: model for model in (*_BUILT_IN, *fetched) if model.model_id}.values())
 
 
@@ -81,3 +75,14 @@ def save(project: Project, models: list[Model]) -> None:
     project.prepare()
     project.cache.mkdir(exist_ok=True)
     files.replace_json(cache_file(project), {"catalog": [model._asdict() for model in models]})
+
+
+def _from_row(row: Json) -> Model:
+    figures = as_list(row.get("price"))
+    return Model(
+        as_text(row.get("model_id")),
+        as_text(row.get("provider")),
+        as_text(row.get("family")),
+        as_text(row.get("released")),
+        Price(*map(as_number, figures)) if len(figures) == 3 else None,
+    )

@@ -10,6 +10,7 @@ from meridian.store.project import Project
 
 
 def visible(project: Project, *, everything: bool, superseded: bool) -> list[str]:
+    """The ids to list: those that models.toml or an alias names, then the others in alphabetical order."""
     aliases, known = models.aliases(project), known_models.load(project)
     named = list(dict.fromkeys(aliases.values()))
     described = {aliases.get(name, name): alias for name, alias in models_file.aliases(project).items()}
@@ -30,12 +31,14 @@ def _is_wanted(name: str, rules: Visibility) -> bool:
 
 
 def _is_current(model: Model, known: list[Model], rules: Visibility) -> bool:
+    """Whether a model is neither a dated copy, superseded, old nor expensive, as far as the rules ask."""
     undated = re.sub(models.DATE_SUFFIX, "", model.model_id)
+    if rules.hide_date_variants and undated != model.model_id and any(each.model_id == undated for each in known):
+        return False
     family = [each for each in known if each.family and (each.provider, each.family) == (model.provider, model.family)]
+    if rules.hide_superseded and any(each.released > model.released for each in family):
+        return False
     oldest = time.strftime("%Y-%m-%d", time.gmtime(max(0, time.time() - rules.max_age_days * 86400)))
-    return not (
-        (rules.hide_date_variants and undated != model.model_id and any(each.model_id == undated for each in known))
-        or (rules.hide_superseded and any(each.released > model.released for each in family))
-        or (rules.max_age_days and "" < model.released < oldest)
-        or (rules.max_input_cost and model.price and model.price.input > rules.max_input_cost)
-    )
+    if rules.max_age_days and model.released and model.released < oldest:
+        return False
+    return not (rules.max_input_cost and model.price and model.price.input > rules.max_input_cost)

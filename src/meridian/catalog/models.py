@@ -51,19 +51,25 @@ def expand(project: Project, name: str) -> str:
 
 
 def harness_for(project: Project, model: str) -> str | None:
+    """The harness whose patterns match a model's name. Those in models.toml come before ours."""
     configured = models_file.table(project, "harness_patterns")
-    return next((name for name, patterns in (*configured.items(), *PATTERNS.items()) if matches(model, patterns)), None)
+    for name, patterns in [*configured.items(), *PATTERNS.items()]:
+        if matches(model, patterns):
+            return name
+    return None
 
 
 def price(project: Project, model: str) -> Price | None:
-    """None if it is not known: a guess would make a budget lie."""
+    """A model's price, from models.toml over the catalog. None if it is unknown: a guess would falsify a budget."""
     bare = model.rpartition("/")[2]
     names = list(dict.fromkeys([model, bare, re.sub(DATE_SUFFIX, "", bare)]))
     listed = {each.model_id: each for each in known_models.load(project)}
     known = next((listed[name].price for name in names if name in listed), None)
     given = next(filter(None, (models_file.table(project, "prices", name) for name in names)), None) or {}
     values = (known._asdict() if known else {}) | given
-    return Price(**{"cached": values["input"]} | values) if {"input", "output"} <= values.keys() else None
+    if "input" not in values or "output" not in values:
+        return None
+    return Price(values["input"], values["output"], values.get("cached", values["input"]))
 
 
 def matches(model: str, patterns: Iterable[str]) -> bool:
@@ -71,6 +77,7 @@ def matches(model: str, patterns: Iterable[str]) -> bool:
 
 
 def _newest(project: Project, alias: Alias) -> str | None:
+    """The newest known model that an alias's rule matches; None if it has no rule or none matches."""
     if not (alias.provider or alias.include):
         return None
     fitting = [
@@ -85,12 +92,21 @@ def _newest(project: Project, alias: Alias) -> str | None:
 
 
 def _globs(rules: Iterable[str]) -> list[str]:
-    """A rule with no wildcard may stand anywhere in a name. A glob need not spell out the provider."""
-    return [glob for rule in rules for glob in ((rule, f"*/{rule}") if set(rule) & set("*?[") else (f"*{rule}*",))]
+    """Turn rules into globs. One with no wildcard matches anywhere in a name; one with may leave out the provider."""
+    globs: list[str] = []
+    for rule in rules:
+        if any(wildcard in rule for wildcard in "*?["):
+            globs += [rule, f"*/{rule}"]
+        else:
+            globs.append(f"*{rule}*")
+    return globs
 
 
 def _follow(direct: dict[str, str], name: str) -> str:
+    """Follow a chain of aliases to its model, stopping at a loop."""
     seen = {name}
-    while (name := direct[name]) in direct and name not in seen:
-        seen.add(name)
-    return name
+    target = direct[name]
+    while target in direct and target not in seen:
+        seen.add(target)
+        target = direct[target]
+    return target

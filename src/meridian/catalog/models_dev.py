@@ -13,17 +13,17 @@ from meridian.text import one_line
 
 def fetch(url: str, more_providers: Collection[str]) -> list[Model]:
     """The models that can call tools. Those of `more_providers` are named PROVIDER/MODEL, as OpenCode takes them."""
-    kept = "The known models are unchanged, and all else works offline. Check the network and the address."
+    advice = "The known models are unchanged, and all else works offline. Check the network and the address."
     try:
         response = httpx.get(url, follow_redirects=True, timeout=httpx.Timeout(30, connect=10))
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        raise MeridianError(f"cannot fetch {url}: {one_line(str(error))}", kept) from None
+        raise MeridianError(f"cannot fetch {url}: {one_line(str(error))}", advice) from None
     if response.is_error:
-        raise MeridianError(f"{url} answered {response.status_code}", kept)
+        raise MeridianError(f"{url} answered {response.status_code}", advice)
     catalog = parse_object(response.content)
     models = [model for provider in sorted({*PROVIDERS, *more_providers}) for model in _models(catalog, provider)]
     if not models:
-        raise MeridianError(f"{url} is not a catalog in the format of models.dev", kept)
+        raise MeridianError(f"{url} is not a catalog in the format of models.dev", advice)
     return models
 
 
@@ -42,4 +42,7 @@ def _models(catalog: Json, provider: str) -> Iterator[Model]:
 
 def _price(cost: Json) -> Price | None:
     figures = [cost.get("input"), cost.get("output"), cost.get("cache_read", cost.get("input"))]
-    return Price(*map(as_number, figures)) if all(each == as_number(each) >= 0 for each in figures) else None
+    are_numbers = all(each == as_number(each) for each in figures)
+    if not are_numbers or any(as_number(each) < 0 for each in figures):
+        return None
+    return Price(*map(as_number, figures))

@@ -13,6 +13,8 @@ from meridian.store.project import Project, user_folder
 
 
 class Alias(NamedTuple):
+    """The keys of `[models.NAME]`."""
+
     model_id: Annotated[str, Arg("The model that the alias stands for")] = ""
     description: Annotated[str, Arg("What it is good for, shown by `models list`")] = ""
     pinned: Annotated[bool, Arg("List it even where [model_visibility] would hide it")] = False
@@ -30,6 +32,8 @@ class Price(NamedTuple):
 
 
 class Visibility(NamedTuple):
+    """The keys of `[model_visibility]`."""
+
     include: Annotated[tuple[str, ...], Arg("List only models that match one of these patterns")] = ()
     exclude: Annotated[tuple[str, ...], Arg("Hide models that match one of these patterns")] = ()
     hide_date_variants: Annotated[bool, Arg("Hide dated copies of a model")] = True
@@ -39,6 +43,8 @@ class Visibility(NamedTuple):
 
 
 class Setting(NamedTuple):
+    """One value of a file. `source` is `user` or `project`."""
+
     keys: tuple[str, ...]
     value: Any
     source: str
@@ -61,6 +67,7 @@ def stored(project: Project) -> list[Setting]:
 
 
 def values_in(document: Json, path: Path, source: str) -> Iterator[Setting]:
+    """The values of one parsed file. A wrong key or type is refused with its line."""
     for keys, value in toml_leaves(document):
         try:
             yield Setting(keys, schema.check(field(keys), value, ".".join(keys)), source)
@@ -69,6 +76,7 @@ def values_in(document: Json, path: Path, source: str) -> Iterator[Setting]:
 
 
 def toml_leaves(table: Json, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
+    """Yield each value that is not a table, with the keys that lead to it."""
     for key, value in table.items():
         if isinstance(value, dict):
             yield from toml_leaves(as_object(table[key]), (*above, key))
@@ -77,7 +85,7 @@ def toml_leaves(table: Json, above: tuple[str, ...] = ()) -> Iterator[tuple[tupl
 
 
 def field(keys: tuple[str, ...]) -> schema.Field:
-    """What a key holds."""
+    """The description of a key's value. An unknown key is refused."""
     match keys:
         case ("models", _):
             return _MODEL
@@ -103,11 +111,13 @@ def field(keys: tuple[str, ...]) -> schema.Field:
 
 
 def aliases(project: Project) -> dict[str, Alias]:
-    """A file that defines an alias defines all of it."""
+    """The aliases by name. If both files define one, the project's replaces the user's whole."""
     by_file: dict[tuple[str, str], Json] = {}
     for keys, value, source in stored(project):
         if keys[0] == "models":
-            by_file.setdefault((source, keys[1]), {})[keys[2] if keys[2:] else "model_id"] = value
+            name, *rest = keys[1:]
+            key = rest[0] if rest else "model_id"
+            by_file.setdefault((source, name), {})[key] = value
     return {name: Alias(**values) for (_, name), values in by_file.items()}
 
 

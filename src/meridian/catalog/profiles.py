@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from meridian import schema
-from meridian.catalog import shelf, tools
+from meridian.catalog import discovery, tools
+from meridian.catalog.discovery import Found, Listing, Source
 from meridian.catalog.frontmatter import Document, plain_key
-from meridian.catalog.shelf import Found, Listing, Source
 from meridian.config import spawn_options, trust
 from meridian.config.choices import Approval, Effort, Sandbox
 from meridian.errors import UsageError, suggest
@@ -77,11 +77,11 @@ def load(project: Project, name: str) -> Profile:
 
 def read(project: Project, name: str) -> Profile:
     """A profile to look at."""
-    return _build(shelf.find(project, "agents", name))
+    return _build(discovery.find(project, "agents", name))
 
 
 def listing(project: Project) -> Listing[Profile]:
-    return shelf.listing(project, "agents", _build)
+    return discovery.listing(project, "agents", _build)
 
 
 def guarded(project: Project, profile: Profile) -> dict[str, object]:

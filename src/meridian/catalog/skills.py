@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.catalog import shelf
-from meridian.catalog.shelf import Found, Listing, Source
+from meridian.catalog import discovery
+from meridian.catalog.discovery import Found, Listing, Source
 from meridian.store.project import Project
 
 
 class Skill(NamedTuple):
+    """A loaded skill. `path` is its `SKILL.md`, and `body` the text below the front matter."""
+
     name: str
     description: str
     path: Path
@@ -17,11 +19,11 @@ class Skill(NamedTuple):
 
 
 def load(project: Project, name: str) -> Skill:
-    return _build(shelf.find(project, "skills", name))
+    return _build(discovery.find(project, "skills", name))
 
 
 def listing(project: Project) -> Listing[Skill]:
-    return shelf.listing(project, "skills", _build)
+    return discovery.listing(project, "skills", _build)
 
 
 def _build(found: Found) -> Skill:

@@ -14,7 +14,10 @@ _EVERYTHING = ("*", "all", "inherit")
 
 
 def names(document: Document, key: str) -> tuple[str, ...]:
-    """A list, or one string of names with commas or spaces between them. `Bash(git diff:*)` is one name."""
+    """The names under a key: a list, or one string with commas or spaces between them.
+
+    `Bash(git diff:*)` is one name.
+    """
     entry = document.entries.get(plain_key(key))
     value = entry.value if entry else ""
     items = [value] if isinstance(value, str) else as_list(value)
@@ -22,13 +25,15 @@ def names(document: Document, key: str) -> tuple[str, ...]:
         raise document.error(key, f"{key} must be a list of names", f"Write it as {key}: [first, second]")
     # A flow list splits at the comma in `Bash(a, b)`, so its items are joined and split again.
     words = re.findall(r"[^\s,;()]+(?:\((?:[^()]|\([^()]*\))*\))?|[()]", ", ".join(items))
-    if any(
-        word in "()" or word[0] in "[{-&" or word.endswith(":") or re.fullmatch(r"\*[A-Za-z]\w*", word)
-        for word in words
-    ):
+    if any(_is_stray_syntax(word) for word in words):
         cause = f"{key} cannot be read as a list of names: {one_line(', '.join(items), 60)}"
         raise document.error(key, cause, f"Write it as {key}: [first, second]")
     return tuple(dict.fromkeys(word.strip("\"'") for word in words))
+
+
+def _is_stray_syntax(word: str) -> bool:
+    """Whether a word is an unmatched bracket or a piece of YAML, and so shows that the list is malformed."""
+    return word in "()" or word[0] in "[{-&" or word.endswith(":") or bool(re.fullmatch(r"\*[A-Za-z]\w*", word))
 
 
 def limits(document: Document) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -43,17 +48,23 @@ def limits(document: Document) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def _switches(document: Document, key: str, switches: dict[str, object]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The allowed and the denied tools, from a map of names to true or false."""
     for name, state in switches.items():
         if not isinstance(state, str) or state.lower() not in _ALLOWING + _DENYING:
             raise document.error(key, f"{key}.{name} must be true or false", "Write a pattern as Bash(git *): true")
     on = tuple(name for name, state in switches.items() if str(state).lower() in _ALLOWING)
     off = tuple(name for name in switches if name not in on)
+    if "*" in off and on:
+        return on, tuple(name for name in off if name != "*")
     if "*" in off:
-        return on, tuple(name for name in off if name != "*") if on else tuple(_KNOWN.split())
+        return (), tuple(_KNOWN.split())
     # A map that turns some tools off leaves on those that it does not name, as in OpenCode.
-    return (() if off else on), off
+    if off:
+        return (), off
+    return on, ()
 
 
 def _canonical(tools: tuple[str, ...]) -> tuple[str, ...]:
+    """The tools without repeats, and with known names spelt as Claude Code spells them."""
     parts = (tool.partition("(") for tool in tools)
     return tuple(dict.fromkeys(_NAMES.get(plain_key(name), name) + bracket + rest for name, bracket, rest in parts))

@@ -11,6 +11,9 @@ Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
 
 def level(sandbox: str) -> Level:
-    return (
-        "full-access" if sandbox in FULL_ACCESS_NAMES else "read-only" if sandbox == "read-only" else "workspace-write"
-    )
+    """The permission level that a name for a sandbox stands for."""
+    if sandbox in FULL_ACCESS_NAMES:
+        return "full-access"
+    if sandbox == "read-only":
+        return "read-only"
+    return "workspace-write"

@@ -20,19 +20,23 @@ from meridian.store import files, locks
 
 
 def create(path: Path, text: str) -> bool:
-    """Write the file unless there is one."""
+    """Write the file unless there is one. True if it was written."""
     return _change(path, lambda old: old if os.path.exists(path) else text)
 
 
 def put(path: Path, keys: Keys, value: object) -> None:
+    """Set a key. If the file does not parse only because of that key's own line, the line is commented out."""
+
     def change(text: str) -> str:
-        if _parsed(text) is None and _parsed(text := _commented_out(text, keys)) is None:
-            raise _syntax_error(path)
+        if _parsed(text) is None:
+            text = _commented_out(text, keys)
+            if _parsed(text) is None:
+                raise _syntax_error(path)
         document: Any = tomlkit.parse(text)
         _table(document, keys[:-1], path)[keys[-1]] = tomlkit.value(literal(value))
         changed = document.as_string()
         # tomlkit adds a key at a table's very end, below the comments that introduce the next table.
-        placed = _placed(text, keys, value)
+        placed = _with_line_added(text, keys, value)
         return placed if _parsed(placed) == _parsed(changed) else changed
 
     _change(path, change)
@@ -43,9 +47,9 @@ def remove(path: Path, keys: Keys) -> bool:
 
     def change(text: str) -> str:
         if _parsed(text) is None:
-            if (mended := _commented_out(text, keys)) == text:
+            if (repaired := _commented_out(text, keys)) == text:
                 raise _syntax_error(path)
-            return mended
+            return repaired
         document: Any = tomlkit.parse(text)
         return document.as_string() if _delete(document, keys) else text
 
@@ -53,6 +57,7 @@ def remove(path: Path, keys: Keys) -> bool:
 
 
 def _change(path: Path, change: Callable[[str], str]) -> bool:
+    """Replace a file's text by `change(text)` under a lock, keeping its mode and line endings. True if it changed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with locks.locked(path.with_name(f"{path.name}.flock")):
         old = files.read_text(path) or ""
@@ -87,6 +92,7 @@ def _syntax_error(path: Path) -> MeridianError:
 
 
 def _table(document: Any, keys: Keys, path: Path) -> Any:
+    """The table at these keys, which is created if need be."""
     table = document
     for depth, key in enumerate(keys, 1):
         if key not in table:
@@ -99,13 +105,17 @@ def _table(document: Any, keys: Keys, path: Path) -> Any:
 
 
 def _delete(table: Any, keys: Keys) -> bool:
-    """A table that this leaves with neither keys nor comments goes too."""
-    if not hasattr(table, "keys") or keys[0] not in table:
+    """Delete a key, and any table that this leaves with neither keys nor comments. False if it was not there."""
+    first, rest = keys[0], keys[1:]
+    if not hasattr(table, "keys") or first not in table:
         return False
-    if keys[1:] and not _delete(table[keys[0]], keys[1:]):
+    if not rest:
+        del table[first]
+        return True
+    if not _delete(table[first], rest):
         return False
-    if not keys[1:] or (keys[0] in table and not table[keys[0]] and not _has_comment(table[keys[0]])):
-        del table[keys[0]]
+    if first in table and not table[first] and not _has_comment(table[first]):
+        del table[first]
     return True
 
 
@@ -126,12 +136,12 @@ def _outline(text: str) -> Iterator[tuple[int, Keys, Keys]]:
 
 
 def _commented_out(text: str, keys: Keys) -> str:
-    """For a file that does not parse: the key's lines may be the reason, and as comments they are not lost."""
+    """The text with a key's lines turned into comments. They may be why it does not parse, and so they are not lost."""
     wrong = {index for index, table, key in _outline(text) if key and table + key == keys}
     return "\n".join(f"# {line}" if index in wrong else line for index, line in enumerate(text.split("\n")))
 
 
-def _placed(text: str, keys: Keys, value: object) -> str:
+def _with_line_added(text: str, keys: Keys, value: object) -> str:
     """The text with a new line below the last one-line key of the table, which may make it invalid."""
     lines = text.split("\n")
     inside = [index for index, table, _ in _outline(text) if table == keys[:-1] and _parsed(lines[index]) is not None]

@@ -17,12 +17,14 @@ _EXAMPLES = {"list": """'["first", "second"]'""", "map": """'{name = "value"}'""
 
 
 def split(dotted: str) -> Keys:
+    """Split a dotted key, whose parts may be in quotes."""
     if not re.fullmatch(rf"{_PART}(?:\.{_PART})*", dotted):
         raise UsageError(f"'{one_line(dotted, 60)}' is not a key", "Write it as defaults.model, and then its value.")
     return tuple("".join(groups) for groups in re.findall(_PART, dotted))
 
 
 def spell(keys: Keys) -> str:
+    """Join keys with dots, quoting those that need it."""
     return ".".join(key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else literal(key) for key in keys)
 
 
@@ -56,15 +58,15 @@ def read_value(field: schema.Field, text: str, label: str) -> Any:
         return schema.check(field, value, label)
     if field.kind == "duration" and value is not None:
         return schema.check(field, value, label)
-    text = value if isinstance(value, str) else text
-    return (
-        schema.check(field, _items(field, text), label)
-        if field.kind == "list"
-        else schema.from_text(field, text, label)
-    )
+    if isinstance(value, str):
+        text = value
+    if field.kind == "list":
+        return schema.check(field, _items(field, text), label)
+    return schema.from_text(field, text, label)
 
 
 def _items(field: schema.Field, text: str) -> list[str]:
+    """Split plain text into a list: a command into its words, and anything else at commas."""
     import shlex
 
     if field.name == "command":
@@ -73,4 +75,5 @@ def _items(field: schema.Field, text: str) -> list[str]:
         except ValueError as error:
             raise UsageError(f"the command cannot be split into words: {error}", "Check its quotes.") from None
     # Guarded lists hold shell commands, in which a comma separates nothing.
-    return [item.strip() for item in ([text] if field.arg.guarded else text.split(",")) if item.strip()]
+    items = [text] if field.arg.guarded else text.split(",")
+    return [item.strip() for item in items if item.strip()]

@@ -16,6 +16,8 @@ _PREFACE = """\
 
 
 class Row(NamedTuple):
+    """One key, its value, and where that comes from."""
+
     key: str
     value: Any
     source: str
@@ -27,12 +29,14 @@ class Row(NamedTuple):
 
 def rows(project: Project) -> list[Row]:
     """The value in force for every key. Looking needs no trust."""
-    records = {name: settings.section_record(name) for name in _sections()}
-    plain = {name: record for name, record in records.items() if not _is_named(name)}
+    plain = {name: settings.section_record(name) for name in _sections() if not _is_named(name)}
     keys: list[Keys] = [(name, each.name) for name in plain for each in schema.fields(plain[name])]
     found = {each: default(each) for each in keys}
     paths = settings.config_files(project)
-    for value in (*settings.stored(project), *(v for each in plain.values() for v in settings.from_environment(each))):
+    values = settings.stored(project)
+    for record in plain.values():
+        values += settings.from_environment(record)
+    for value in values:
         found[value.keys] = Row(
             spell(value.keys),
             value.value,
@@ -50,18 +54,18 @@ def default(keys: Keys) -> Row:
 
 
 def complete(keys: Keys) -> Keys:
-    """`model` stands for `defaults.model`."""
+    """The full key for a short one: `model` stands for `defaults.model`."""
     return ("defaults", *keys) if len(keys) == 1 and keys[0] in settings.section_record("defaults")._fields else keys
 
 
 def field(keys: Keys) -> schema.Field:
-    """What a key holds. An unknown key is refused with the nearest valid ones."""
+    """The description of a key's value. An unknown key is refused with the nearest valid ones."""
     section, last = keys[0], keys[-1]
-    if section in settings.section_names() and len(keys) == 2 + _is_named(section):
+    if section in settings.section_names() and len(keys) == len(_table_keys(section, "NAME")) + 1:
         for each in schema.fields(settings.section_record(section)):
             if each.name == last:
                 return each
-    valid = names(next(iter(keys[1:]), "NAME"))
+    valid = names(keys[1] if len(keys) > 1 else "NAME")
     elsewhere = [name for name in valid if name.endswith(f".{last}")]
     beside = {name.rpartition(".")[2]: name for name in valid if name.startswith(f"{section}.")}
     close = [beside[name] for name in nearest(last, beside)] or elsewhere or nearest(spell(keys), valid)
@@ -70,8 +74,9 @@ def field(keys: Keys) -> schema.Field:
 
 
 def names(entry: str = "NAME") -> list[str]:
+    """Every key, dotted. `entry` stands for the name in a table such as `[providers.NAME]`."""
     return [
-        spell((section, *(entry,) * _is_named(section), each.name))
+        spell((*_table_keys(section, entry), each.name))
         for section in _sections()
         for each in schema.fields(settings.section_record(section))
     ]
@@ -84,21 +89,26 @@ def template() -> str:
 
 def explain(field: schema.Field) -> str:
     """A key as two comments: what it is for, and a line that would set it to its default, if it has one."""
-    guarded = field.arg.guarded
-    notes = [
-        "" if all(f"`{choice}`" in field.arg.help for choice in field.choices) else " | ".join(field.choices),
-        f"trust for {str(guarded[0]).lower()}" if isinstance(guarded, tuple) else "trust" * guarded,
-        field.arg.env,
-    ]
-    about = field.arg.help + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")
+    notes: list[str] = []
+    if not all(f"`{choice}`" in field.arg.help for choice in field.choices):
+        notes.append(" | ".join(field.choices))
+    if isinstance(field.arg.guarded, tuple):
+        notes.append(f"trust for {str(field.arg.guarded[0]).lower()}")
+    elif field.arg.guarded:
+        notes.append("trust")
+    if field.arg.env:
+        notes.append(field.arg.env)
+    about = f"{field.arg.help} ({'; '.join(notes)})" if notes else field.arg.help
     value = round(field.default, 4) if isinstance(field.default, float) else field.default
-    line = f"# {field.name} =" + ("" if value is None or value is schema.REQUIRED else f" {literal(value)}")
+    line = f"# {field.name} ="
+    if value is not None and value is not schema.REQUIRED:
+        line += f" {literal(value)}"
     return "\n".join([*textwrap.wrap(about, 120, initial_indent="## ", subsequent_indent="## "), line])
 
 
 def _section_template(section: str) -> str:
     # The headers are comments too, so that a table can be appended to the file without being declared twice.
-    header = f"# [{section}{'.NAME' * _is_named(section)}]"
+    header = f"# [{spell(_table_keys(section, 'NAME'))}]"
     return "\n".join([header, *map(explain, schema.fields(settings.section_record(section)))])
 
 
@@ -106,5 +116,10 @@ def _sections() -> list[str]:
     return sorted(settings.section_names(), key=lambda name: (name != "defaults", _is_named(name), name))
 
 
+def _table_keys(section: str, entry: str) -> Keys:
+    return (section, entry) if _is_named(section) else (section,)
+
+
 def _is_named(section: str) -> bool:
+    """Whether a section holds named tables, as `[providers.NAME]` does."""
     return settings.section_record(section).__name__ == "Entry"

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 
 class Value(NamedTuple):
+    """One checked value from a file or the environment."""
+
     keys: tuple[str, ...]
     value: Any
     field: schema.Field
@@ -30,8 +32,11 @@ class Value(NamedTuple):
 
     @property
     def needs_trust(self) -> bool:
+        """Whether the user must have trusted this value: it is the project's, and its key or this value is guarded."""
+        if self.source != "project":
+            return False
         guarded = self.field.arg.guarded
-        return self.source == "project" and (self.value in guarded if isinstance(guarded, tuple) else guarded)
+        return self.value in guarded if isinstance(guarded, tuple) else guarded
 
 
 def read(project: Project, record: type[T], without: Sequence[str] = ()) -> T:
@@ -78,6 +83,7 @@ def _checked(text: str, path: Path, source: str) -> tuple[Value, ...]:
 
 
 def from_environment(record: type) -> list[Value]:
+    """The values that environment variables give to a section's keys."""
     return [
         Value((_section_of(record), field.name), schema.from_text(field, text, field.arg.env), field, "env")
         for field in schema.fields(record)
@@ -92,6 +98,7 @@ def section_names() -> Sequence[str]:
 
 
 def section_record(section: str) -> Any:
+    """A section's `Entry` or `Settings` class."""
     module = import_module(f"meridian.config.sections.{section}")
     return getattr(module, "Entry", None) or module.Settings
 
@@ -129,6 +136,7 @@ def _table(record: Any, keys: tuple[str, ...], table: object, path: Path, source
 
 
 def _build(project: Project, record: type[T], values: list[Value]) -> T:
+    """Make a record of the strongest value for each key, refusing one that lacks trust and a missing required key."""
     strongest = {value.field.name: value for value in values}
     for value in strongest.values():
         if value.needs_trust:

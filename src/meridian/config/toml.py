@@ -18,6 +18,7 @@ def load(path: Path) -> Json:
 
 
 def read(path: Path) -> str:
+    """The file's text; empty if there is no such file."""
     try:
         with open(path, "rb") as file:
             data = file.read(LARGEST + 1)
@@ -30,6 +31,7 @@ def read(path: Path) -> str:
 
 @lru_cache(maxsize=16)
 def parse(text: str, path: Path) -> Json:
+    """Parse TOML. An error names the line, and the likeliest way to correct it."""
     # The file that `init` writes holds only comments, and the parser is slow to import.
     if all(line.lstrip(" \t")[:1] in ("", "#") for line in text.split("\n")):
         return {}

@@ -16,7 +16,8 @@ _ROWS_AT_ONCE = 512
 
 def check(folder: Path, name: str) -> None:
     """Refuse a checkpoint of another architecture or tokenizer. It would convert, into a model that talks nonsense."""
-    config, tokenizer = (files.read_json(folder / each) for each in ("config.json", "tokenizer.json"))
+    config = files.read_json(folder / "config.json")
+    tokenizer = files.read_json(folder / "tokenizer.json")
     steps = [step.get("type") for step in as_objects(as_object(tokenizer.get("pre_tokenizer")).get("pretokenizers"))]
     if config.get("model_type") != "llama" or config.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
         raise ModelError(
@@ -65,7 +66,8 @@ def _describe(gguf: Any, writer: Any, config: Json) -> None:
 
 def _add_vocabulary(gguf: Any, writer: Any, folder: Path, size: int) -> None:
     tokenizer = files.read_json(folder / "tokenizer.json")
-    tokens, kinds = [f"[PAD{number}]" for number in range(size)], [gguf.TokenType.UNUSED] * size
+    tokens = [f"[PAD{number}]" for number in range(size)]
+    kinds = [gguf.TokenType.UNUSED] * size
     for token, number in tokenizer["model"]["vocab"].items():
         tokens[number], kinds[number] = token, gguf.TokenType.NORMAL
     for added in tokenizer["added_tokens"]:

@@ -75,8 +75,10 @@ def find(project: Project, name: str) -> Provider:
     entry = settings.entry(project, Entry, name)
     if entry is None and name not in PRESETS:
         raise unknown("provider", name, provider_names(project))
-    entry, preset = entry or Entry(), PRESETS.get(name, Preset(needs_key=False))
-    kind, key_variable = entry.kind or preset.kind, entry.api_key_env or preset.key_variable
+    entry = entry or Entry()
+    preset = PRESETS.get(name, Preset(needs_key=False))
+    kind = entry.kind or preset.kind
+    key_variable = entry.api_key_env or preset.key_variable
     provider = Provider(name, kind, _address(name, kind, entry, preset), key_variable, entry)
     _check_key(provider, needed=preset.needs_key or bool(entry.api_key_env))
     return provider

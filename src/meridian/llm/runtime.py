@@ -25,6 +25,8 @@ _LONGEST_TEMP_PATH = 60  # A socket's whole path may have about 100 bytes.
 
 
 class Options(NamedTuple):
+    """The model's file, and how llama.cpp is to run it."""
+
     path: str
     context: int
     threads: int

@@ -46,6 +46,8 @@ class ToolSpec(NamedTuple):
 
 
 class ToolCall(NamedTuple):
+    """A model's request to run a tool."""
+
     id: str
     name: str
     arguments: str
@@ -53,6 +55,8 @@ class ToolCall(NamedTuple):
 
 
 class Message(NamedTuple):
+    """One message of a conversation."""
+
     role: Role
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
@@ -63,6 +67,8 @@ class Message(NamedTuple):
 
 
 class Usage(NamedTuple):
+    """What one request and its reply cost."""
+
     input_tokens: int = 0
     """The whole prompt, cached part included."""
     output_tokens: int = 0
@@ -72,6 +78,8 @@ class Usage(NamedTuple):
 
 
 class Request(NamedTuple):
+    """Everything that is sent to a model for one reply."""
+
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
     schema: Json | None = None
@@ -82,6 +90,8 @@ class Request(NamedTuple):
 
 
 class Reply(NamedTuple):
+    """A model's whole answer to one request."""
+
     text: str
     thinking: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -102,6 +112,8 @@ Returning True ends the reply as `aborted`.
 
 
 class Notify(Protocol):
+    """A way to tell the user what a back end is doing."""
+
     def __call__(self, text: str, fraction: float | None = None, /) -> None:
         """A notice; or, with a fraction, the progress of the job that `text` names."""
 

@@ -27,6 +27,8 @@ class Outdated(sqlite3.DatabaseError):
 
 
 class Database(NamedTuple):
+    """An open database. `save` commits what has been done so far."""
+
     connection: sqlite3.Connection
     save: Callable[[], None]
     kept: bool
@@ -40,11 +42,16 @@ def in_memory(schema: str) -> Database:
 
 
 class Cache(NamedTuple):
+    """A database's file and schema. It is opened anew for each piece of work."""
+
     path: Path
     schema: str
 
     def use(self, work: Callable[[Database], T]) -> T:
-        """Do `work` on the database; where that cannot be written, on a copy in memory. It may be tried again."""
+        """Call `work` with the database or, if that cannot be written, with a copy in memory.
+
+        `work` may run more than once.
+        """
         with suppress(*FAILURES):
             return self.change(work)
         for opened in (self.unchanged, self._copied):
@@ -58,10 +65,10 @@ class Cache(NamedTuple):
         """Do `work` on the stored database itself, or fail."""
         self.path.parent.mkdir(exist_ok=True)
         with locks.locked(self._lock):
-            if self._is_sound():
+            if self._matches_stamp():
                 with suppress(*_DAMAGE), self._writable() as database:
                     return work(database)
-            with self._writable(anew=True) as database:
+            with self._writable(from_scratch=True) as database:
                 return work(database)
 
     def discard(self) -> None:
@@ -80,12 +87,12 @@ class Cache(NamedTuple):
         status = os.stat(self.path)
         return {"database": [status.st_size, status.st_mtime_ns], "layout": zlib.crc32(self.schema.encode())}
 
-    def _is_sound(self) -> bool:
+    def _matches_stamp(self) -> bool:
         return self.path.exists() and files.read_json(self._stamp) == self._state()
 
     @contextmanager
-    def _writable(self, *, anew: bool = False) -> Generator[Database, None, None]:
-        if anew:
+    def _writable(self, *, from_scratch: bool = False) -> Generator[Database, None, None]:
+        if from_scratch:
             self.discard()
             self.path.unlink(missing_ok=True)
             # It holds the words of files that only their owner may read.
@@ -99,16 +106,16 @@ class Cache(NamedTuple):
                     files.replace_json(self._stamp, self._state())
 
             connection.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_spill = OFF")
-            if anew:
+            if from_scratch:
                 connection.executescript(f"BEGIN; {self.schema}")
             yield Database(connection, save, kept=True)
             save()
 
     @contextmanager
     def unchanged(self) -> Generator[Database, None, None]:
-        """The stored database as it is, to read beside other readers; or one of FAILURES."""
+        """Open the stored database read-only, beside other readers. Raises one of FAILURES if it is unusable."""
         with locks.locked(self._lock, shared=True):
-            if not self._is_sound():
+            if not self._matches_stamp():
                 raise Outdated("the stamp does not match")
             with closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True)) as connection:
                 yield Database(connection, connection.commit, kept=False)

@@ -11,6 +11,7 @@ SCHEMA = "CREATE TABLE covered (offset, fingerprint); INSERT INTO covered VALUES
 
 
 def offset(connection: sqlite3.Connection, journal: Journal) -> int:
+    """The offset up to which a cache has read the journal. Raises Outdated if the journal has been replaced since."""
     end, fingerprint = connection.execute("SELECT * FROM covered").fetchone()
     if end and fingerprint != _fingerprint(journal, end):
         raise Outdated("the journal has been replaced, so the same ids may now mean other spawns")
@@ -18,10 +19,12 @@ def offset(connection: sqlite3.Connection, journal: Journal) -> int:
 
 
 def advance(connection: sqlite3.Connection, journal: Journal, end: int) -> None:
+    """Record that the cache has read the journal up to `end`."""
     connection.execute("UPDATE covered SET offset = ?, fingerprint = ?", [end, _fingerprint(journal, end)])
 
 
 def _fingerprint(journal: Journal, end: int) -> int | None:
+    """A checksum of the bytes just before `end`; None if the journal is shorter."""
     if files.size(journal.path) < end:
         return None
     with open(journal.path, "rb") as file:

@@ -13,7 +13,7 @@ TEMPORARY = ".*." + "[0-9a-f]" * 8 + ".tmp"
 
 
 def replace(path: Path, content: str | bytes, mode: int = 0o666) -> None:
-    """Write, fsync, rename: a reader or a crash sees the old content or the new, never a part."""
+    """Replace a file atomically: a reader or a crash sees the old content or the new, never a part."""
     temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
@@ -56,6 +56,7 @@ def read_tail(path: Path, size: int, after: int = 0) -> str:
 
 
 def size(path: Path) -> int:
+    """A file's size; 0 if there is no such file."""
     try:
         return os.stat(path).st_size
     except FileNotFoundError:
@@ -75,11 +76,14 @@ def remove_folder(folder: Path) -> None:
     with suppress(OSError):
         for entry in list(os.scandir(folder)):
             with suppress(OSError):
-                remove_folder(Path(entry)) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
+                if entry.is_dir(follow_symlinks=False):
+                    remove_folder(Path(entry))
+                else:
+                    os.unlink(entry)
         folder.rmdir()
 
 
 def real_path(path: str | Path) -> Path | None:
-    """With every link followed. None at a loop of links, where `realpath` may leave the later ones unfollowed."""
+    """The path with every link followed. None at a loop of links, where `realpath` may leave later ones unfollowed."""
     found = os.path.realpath(path)
     return Path(found) if os.path.realpath(found) == found else None

@@ -11,11 +11,13 @@ from typing import NamedTuple
 from meridian.shapes import Json, parse_object
 from meridian.store import locks
 
-# Each can cost a pass over the whole line.
+# How often `_salvage` may fail to parse an object. Each failure can cost a pass over the whole line.
 _MOST_FAILURES = 200
 
 
 class Line(NamedTuple):
+    """One event of a journal, and the line that it is on."""
+
     event: Json
     """Empty if the line holds no whole event."""
     end: int
@@ -26,6 +28,8 @@ class Line(NamedTuple):
 
 
 class Journal(NamedTuple):
+    """A journal's file. Writers take its lock, and readers need none."""
+
     path: Path
 
     def lock(self) -> AbstractContextManager[None]:
@@ -63,11 +67,12 @@ class Journal(NamedTuple):
                 file.seek(offset)
                 for raw in file:
                     offset += len(raw)
+                    complete = raw.endswith(b"\n")
                     if event := parse_object(raw):
-                        yield Line(event, offset, raw.endswith(b"\n"), False)
-                    else:
-                        found = list(_salvage(raw)) or [event]
-                        yield from (Line(each, offset, raw.endswith(b"\n"), not raw.isspace()) for each in found)
+                        yield Line(event, offset, complete, False)
+                        continue
+                    for salvaged in list(_salvage(raw)) or [event]:
+                        yield Line(salvaged, offset, complete, damaged=not raw.isspace())
         except FileNotFoundError:
             return
 
@@ -76,12 +81,15 @@ class Journal(NamedTuple):
 
 
 def events_on(line: bytes) -> list[Json]:
+    """The whole events on one line, which may be damaged."""
     return [event] if (event := parse_object(line)) else list(_salvage(line))
 
 
 def _salvage(raw: bytes) -> Iterator[Json]:
     """The whole events on a line that also holds a torn one, a BOM, a run of NULs or each other."""
-    text, decoder, end, failures = raw.decode("utf-8", "replace"), json.JSONDecoder(), 0, 0
+    text = raw.decode("utf-8", "replace")
+    decoder = json.JSONDecoder()
+    end = failures = 0
     while failures < _MOST_FAILURES and (start := text.find('{"', end)) >= 0:
         try:
             event, end = decoder.raw_decode(text, start)
@@ -93,4 +101,5 @@ def _salvage(raw: bytes) -> Iterator[Json]:
 
 
 def now() -> str:
+    """The present time in UTC, as journals write it."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

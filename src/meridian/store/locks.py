@@ -1,4 +1,7 @@
-"""flock. The kernel frees a lock when its holder dies, so a held lock proves life, even across PID namespaces."""
+"""File locks, by flock.
+
+The kernel frees one when its holder dies, so a held lock proves life, even across sandboxes.
+"""
 
 import fcntl
 import os
@@ -31,14 +34,16 @@ def try_lock(path: Path) -> int | None:
 
 def is_held(path: Path) -> bool:
     """Whether someone holds the lock exclusively. Needs no write access."""
-    return not _share(path, fcntl.LOCK_NB)
+    return not _can_share(path, fcntl.LOCK_NB)
 
 
 def await_release(path: Path) -> None:
-    _share(path, 0)
+    """Wait until nobody holds the lock exclusively."""
+    _can_share(path, 0)
 
 
-def _share(path: Path, flags: int) -> bool:
+def _can_share(path: Path, flags: int) -> bool:
+    """Take a shared lock and drop it at once. False if `flags` forbid waiting and the lock is held."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:

@@ -18,7 +18,7 @@ from meridian.text import encode, one_line, printable
 _RESULT_LINES = 6
 _DIFF_LINES = 30
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_STEPS = {"completed": ("[x]", "green"), "in_progress": ("[>]", "bold"), "failed": ("[!]", "red")}
+_STEP_BOXES = {"completed": ("[x]", "green"), "in_progress": ("[>]", "bold"), "failed": ("[!]", "red")}
 _BAR = "  │ "
 
 
@@ -28,7 +28,7 @@ class Line(NamedTuple):
     margin: str
     text: Text
     style: str = "dim"
-    """The margin's."""
+    """The margin's style."""
     wraps: bool = True
 
 
@@ -36,16 +36,18 @@ BLANK = Line("", Text())
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Text without control characters."""
     return Text(printable(encode(text).decode()), style)
 
 
 def exact(text: str, style: str = "") -> Text:
-    """For what a person approves: a control character is spelt out, since dropping it could hide part of a command."""
+    """Text with its control characters spelt out. A person approves this, and dropping one could hide a command."""
     shown = (each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
     return Text("".join(shown), style)
 
 
 def asked(text: str) -> list[Line]:
+    """The user's message."""
     return [BLANK, Line("> ", plain(secrets.mask(text).rstrip(), "bold"), "bold cyan")]
 
 
@@ -54,12 +56,13 @@ def note(text: str, style: str = "dim") -> list[Line]:
 
 
 def heading(call: Call, mark: str, style: str) -> Line:
+    """One line that names a tool call."""
     subject = one_line(call.subject, 500)
     return Line(f"{mark} ", Text.assemble(plain(call.name, "bold"), " ", plain(subject)), style, wraps=False)
 
 
 def question(call: Call, change: Change | None) -> list[Line]:
-    """All that the call would do, uncut."""
+    """A call that waits for approval, with all that it would do, uncut."""
     if change:
         body = [Line(_BAR, exact(line, _DIFF_STYLES.get(line[0], ""))) for line in _diff(change, numbered=False)]
         return [Line("? ", Text.assemble(exact(call.name, "bold"), " ", exact(change.path)), "bold yellow"), *body]
@@ -69,17 +72,20 @@ def question(call: Call, change: Change | None) -> list[Line]:
 
 
 def outcome(result: Outcome, *, was_previewed: bool) -> list[Line]:
-    lines = [heading(result.call, *(("✗", "red") if result.failed else ("✓", "green")))]
+    """A finished call, with the start of its result. A diff that was shown for approval is not shown again."""
+    lines = [heading(result.call, "✗", "red") if result.failed else heading(result.call, "✓", "green")]
     if result.change and not was_previewed:
-        lines += _some((plain(line, _DIFF_STYLES.get(line[0], "")) for line in _diff(result.change)), _DIFF_LINES)
-    said = (plain(line[:1000], "" if result.failed else "dim") for line in result.text.strip("\n").splitlines())
-    return lines + _some(said, _RESULT_LINES, wraps=result.failed)
+        lines += _first_lines(
+            (plain(line, _DIFF_STYLES.get(line[0], "")) for line in _diff(result.change)), _DIFF_LINES
+        )
+    output = (plain(line[:1000], "" if result.failed else "dim") for line in result.text.strip("\n").splitlines())
+    return lines + _first_lines(output, _RESULT_LINES, wraps=result.failed)
 
 
 def plan(steps: list[Json]) -> list[Line]:
     lines = [Line("", Text("Plan", "bold"))] if steps else []
     for step in steps:
-        box, style = _STEPS.get(as_text(step.get("status")), ("[ ]", ""))
+        box, style = _STEP_BOXES.get(as_text(step.get("status")), ("[ ]", ""))
         lines.append(Line(f"  {box} ", plain(one_line(as_text(step.get("text")), 200)), style))
         parts = as_list(step.get("steps")) if step.get("status") == "in_progress" else []
         lines += (Line("      - ", plain(one_line(as_text(part), 200), "dim")) for part in parts)
@@ -87,22 +93,29 @@ def plan(steps: list[Json]) -> list[Line]:
 
 
 def ending(spawn: Spawn) -> list[Line]:
+    """The last lines of a turn: how it ended, and what it took."""
     tokens = (spawn.input_tokens or 0) + (spawn.output_tokens or 0)
     figures = (
         spawn.id,
         _spawns.took(spawn.duration_secs),
-        tokens and f"{tokens:,} tokens",
+        f"{tokens:,} tokens" if tokens else None,
         _spawns.money(spawn.total_cost_usd),
     )
     lines = note(" · ".join(each for each in figures if each))
     if spawn.status == "failed":
         return note(f"Failed ({spawn.error}): {spawn.detail}", "red") + lines
-    return note("Interrupted. Say what to do next.", "yellow") * (spawn.status == "cancelled") + lines
+    if spawn.status == "cancelled":
+        return note("Interrupted. Say what to do next.", "yellow") + lines
+    return lines
 
 
 def _diff(change: Change, *, numbered: bool = True) -> Iterator[str]:
-    """The lines of an edit that has not run yet are a fragment of the file, so their numbers would mislead."""
-    old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (change.old, change.new))
+    """The lines of a change's diff.
+
+    An edit that has not run yet is a fragment of its file, and so is not `numbered`.
+    """
+    old = change.old.removesuffix("\n").split("\n") if change.old else []
+    new = change.new.removesuffix("\n").split("\n") if change.new else []
     for index, line in enumerate(islice(difflib.unified_diff(old, new, n=2, lineterm=""), 2, None)):
         if numbered or not line.startswith("@"):
             yield line
@@ -110,8 +123,11 @@ def _diff(change: Change, *, numbered: bool = True) -> Iterator[str]:
             yield "@@"
 
 
-def _some(texts: Iterable[Text], most: int, *, wraps: bool = False) -> list[Line]:
+def _first_lines(texts: Iterable[Text], most: int, *, wraps: bool = False) -> list[Line]:
     rest = iter(texts)
     lines = [Line(_BAR, text, wraps=wraps) for text in islice(rest, most)]
     more = sum(1 for _ in rest)
-    return lines + [Line(_BAR, Text(f"… {more} more line{'s' * (more > 1)}", "dim"))] * bool(more)
+    if more:
+        noun = "line" if more == 1 else "lines"
+        lines.append(Line(_BAR, Text(f"… {more} more {noun}", "dim")))
+    return lines

@@ -24,9 +24,9 @@ from meridian.terminal import cards, commands, keyboard
 from meridian.terminal.cards import Line
 from meridian.terminal.view import TurnView, draw
 
-_TICK = 0.08
+_POLL_SECONDS = 0.08
 _MOST_REPLAYED = 20
-_SECOND_PRESS = 2.0
+_DOUBLE_PRESS_SECONDS = 2.0
 _COMMAND = r"(/[a-z?-]*)(?:\s+(.*))?"
 _LEAVE = ("/exit", "/quit")
 
@@ -44,16 +44,18 @@ def run(project: Project, request: SpawnRequest) -> None:
 
 
 class Chat:
+    """The terminal's side of a conversation: the prompt, the commands and the running turn."""
+
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self._console = Console(highlight=False)
-        handlers = keyboard.Handlers(self._enter, self._interrupt)
+        handlers = keyboard.Handlers(self._on_enter, self._on_interrupt)
         self._input = keyboard.session(conversation.project, self._prompt, commands.NAMES, handlers)
         self._view: TurnView | None = None
-        self._waiting: deque[str] = deque()
+        self._queued_lines: deque[str] = deque()
         self._typed = asyncio.Event()
         self._takes_messages = False
-        self._last_interrupt = -_SECOND_PRESS
+        self._last_interrupt = -_DOUBLE_PRESS_SECONDS
 
     async def run(self) -> None:
         leaving.on_signal(self._leave)
@@ -67,18 +69,19 @@ class Chat:
 
     async def _work(self) -> None:
         while True:
-            with self._reporting():
+            with self._printing_errors():
                 if self._view:
                     self._follow(self._view)
-                elif self._waiting:
-                    self._obey(self._waiting.popleft())
+                elif self._queued_lines:
+                    self._handle_line(self._queued_lines.popleft())
                 else:
                     self._typed.clear()
                     await self._typed.wait()
             self._input.app.invalidate()
-            await asyncio.sleep(_TICK if self._view else 0)
+            await asyncio.sleep(_POLL_SECONDS if self._view else 0)
 
     def _follow(self, view: TurnView) -> None:
+        """Print what is new in the running turn, and let go of it once it is done."""
         self._view = None  # A fault in reading must not repeat for ever.
         self._print(view.take(view.turn.fresh()))
         if not view.turn.spawn.done:
@@ -87,7 +90,8 @@ class Chat:
         for text in Folder.of(self.conversation.project, view.turn.spawn.id).facts().undelivered:
             self._print(cards.note(f"Not delivered: {text}", "yellow"))
 
-    def _obey(self, line: str) -> None:
+    def _handle_line(self, line: str) -> None:
+        """Run a typed line as a command, or send it to the agent."""
         self._print(cards.asked(line))
         command = re.fullmatch(_COMMAND, line.rstrip(), re.S)
         name, rest = (command[1], command[2] or "") if command else ("", "")
@@ -112,7 +116,8 @@ class Chat:
 
     def _say(self, text: str) -> None:
         turn, warnings = self.conversation.say(text)
-        self._view, self._takes_messages = TurnView(turn), text not in ERRANDS
+        self._view = TurnView(turn)
+        self._takes_messages = text not in ERRANDS
         for warning in warnings:
             self._print(cards.note(f"warning: {warning}", "yellow"))
 
@@ -126,49 +131,53 @@ class Chat:
         self._replay()
 
     def _replay(self) -> None:
-        """A turn that is still running, here or on another surface, is followed from where it stands."""
+        """Print the conversation so far. A turn that is still running, here or elsewhere, is then followed."""
         turns = self.conversation.past()
         if (hidden := len(turns) - _MOST_REPLAYED) > 0:
             self._print(cards.note(f"{hidden} earlier turns are not shown."))
         for turn in turns[-_MOST_REPLAYED:]:
             view = TurnView(turn)
             self._print(view.take(turn.replay()))
-            self._view, self._takes_messages = None if turn.spawn.done else view, True
+            self._view = None if turn.spawn.done else view
+            self._takes_messages = True
 
-    def _enter(self, line: str) -> bool:
-        turn, word = self._view and self._view.turn, line.strip().lower()
+    def _on_enter(self, line: str) -> bool:
+        """Take a typed line as an answer, as steering or as the next message. True if it belongs in the history."""
+        turn = self._view.turn if self._view else None
+        word = line.strip().lower()
         if word in _LEAVE:
             self._leave()
             return False
         if turn and turn.question and word in ("y", "yes", "n", "no", "a", "always"):
-            with self._reporting():
+            with self._printing_errors():
                 turn.answer(word[0] != "n", always=word[0] == "a")
             return False
-        with self._reporting():
+        with self._printing_errors():
             if not (self._view and self._steer(self._view, line)):
-                self._waiting.append(line)
+                self._queued_lines.append(line)
                 self._typed.set()
         return True
 
     def _steer(self, view: TurnView, line: str) -> bool:
-        """Whether the running turn took the line. If it was waiting for approval, the line is a refusal too."""
+        """Offer a line to the running turn; True if it took it. If it was waiting for approval, that is refused too."""
         turn = view.turn
         if turn.is_stopping or not self._takes_messages or re.fullmatch(_COMMAND, line.rstrip(), re.S):
             return False
         if spawn_send.send(self.conversation.project, turn.spawn.id, line.strip())["status"] == "refused":
             return False
-        view.unheard.append(line)
+        view.undelivered.append(line)
         turn.answer(False)
         return True
 
-    def _interrupt(self) -> bool:
+    def _on_interrupt(self) -> bool:
+        """Handle Ctrl-C. True if there was a turn to stop."""
         if self._view:
-            self._waiting.clear()
-            with self._reporting():
+            self._queued_lines.clear()
+            with self._printing_errors():
                 self._view.turn.stop()
             return True
         if not self._input.default_buffer.text:
-            if time.monotonic() - self._last_interrupt < _SECOND_PRESS:
+            if time.monotonic() - self._last_interrupt < _DOUBLE_PRESS_SECONDS:
                 self._leave()
             else:
                 self._print(cards.note("Ctrl-C again, or Ctrl-D, leaves."))
@@ -183,12 +192,15 @@ class Chat:
         chosen = self.conversation.settings
         state = f"{chosen.model} · {chosen.sandbox} · {chosen.approval}"
         lines = self._view.live() if self._view else [cards.BLANK, *cards.note(state)]
-        waiting = [*(self._view.unheard if self._view else ()), *self._waiting]
+        waiting = [*(self._view.undelivered if self._view else ()), *self._queued_lines]
         lines += (Line("next: ", cards.plain(line.partition("\n")[0], "dim"), wraps=False) for line in waiting)
         return ANSI(draw(self._console, lines, max(2, self._console.height - 4)) + "> ")
 
     def _print(self, lines: list[Line]) -> None:
-        """Above the prompt. Unlike prompt_toolkit's own way, this stays in raw mode, so no key is echoed or lost."""
+        """Print above the prompt.
+
+        Unlike prompt_toolkit's own way, this stays in raw mode, so no key is echoed or lost.
+        """
         if lines:
             app = self._input.app
             app.renderer.erase()
@@ -197,7 +209,7 @@ class Chat:
             app.invalidate()
 
     @contextmanager
-    def _reporting(self) -> Generator[None, None, None]:
+    def _printing_errors(self) -> Generator[None, None, None]:
         try:
             yield
         except (MeridianError, OSError) as error:

@@ -47,18 +47,23 @@ def budget(conversation: Conversation, tokens: str) -> str:
         digits = re.sub(r"(?i)(?<=\d)k$", "000", re.sub(r"(?<=\d)[,_](?=\d{3})", "", tokens))
         cap = schema.check(field, schema.from_text(field, digits, "/budget"), "/budget")
         conversation.settings = conversation.settings._replace(budget=cap)
-    spawns, cap = [turn.spawn for turn in conversation.past()], conversation.settings.budget
-    read, written = sum(each.input_tokens or 0 for each in spawns), sum(each.output_tokens or 0 for each in spawns)
+    spawns = [turn.spawn for turn in conversation.past()]
+    cap = conversation.settings.budget
+    read = sum(each.input_tokens or 0 for each in spawns)
+    written = sum(each.output_tokens or 0 for each in spawns)
     cost = sum(each.total_cost_usd or 0 for each in spawns)
     limit = f"{cap:,} tokens a request" if cap else "the model's own context"
-    return f"Budget: {limit}\nUsed: {read:,} tokens in, {written:,} out" + f", {_spawns.money(cost)}" * bool(cost)
+    text = f"Budget: {limit}\nUsed: {read:,} tokens in, {written:,} out"
+    return f"{text}, {_spawns.money(cost)}" if cost else text
 
 
 def approval(conversation: Conversation, name: str) -> str:
     if name:
         conversation.use_approval(name)
-    always = f"\nAlways allowed: {', '.join(sorted(conversation.allowed))}" * bool(conversation.allowed)
-    return f"Approval: {conversation.settings.approval}{always}"
+    text = f"Approval: {conversation.settings.approval}"
+    if conversation.allowed:
+        text += f"\nAlways allowed: {', '.join(sorted(conversation.allowed))}"
+    return text
 
 
 def mcp(conversation: Conversation, line: str) -> str:

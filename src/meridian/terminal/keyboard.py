@@ -22,6 +22,8 @@ _MOST_REMEMBERED = 1000
 
 
 class Handlers(NamedTuple):
+    """What the chat does on Enter and on Ctrl-C."""
+
     enter: Callable[[str], bool]
     """Returns whether the line is worth remembering."""
     interrupt: Callable[[], bool]
@@ -48,6 +50,7 @@ class _History(History):
 def session(
     project: Project, message: Callable[[], AnyFormattedText], commands: Sequence[str], handlers: Handlers
 ) -> PromptSession[str]:
+    """The input line, with the project's history and completion of `commands`."""
     opened = PromptSession[str](
         message,
         history=_History(project),
@@ -66,7 +69,8 @@ def session(
 def _keys(handlers: Handlers) -> KeyBindings:
     def enter(event: KeyPressEvent) -> None:
         buffer = event.current_buffer
-        buffer.reset(append_to_history=bool(buffer.text.strip()) and handlers.enter(buffer.text))
+        remember = handlers.enter(buffer.text) if buffer.text.strip() else False
+        buffer.reset(append_to_history=remember)
 
     def new_line(event: KeyPressEvent) -> None:
         event.current_buffer.insert_text("\n")

@@ -15,22 +15,24 @@ from meridian.store.project import Project
 
 
 class Tree:
+    """The spawns to watch: those under `top`, or else the active and the latest ones."""
+
     def __init__(self, project: Project, top: str | None, limit: int) -> None:
         self._project, self._limit = project, limit
         self._top = history.find(project, top).id if top else None
         self._rows: list[Json] = []
-        self._size = -1
+        self._journal_size = -1
 
     def rows(self) -> list[Json]:
-        """Each spawn under its parent. Trees that are at work come first, then the newest."""
+        """Each spawn under its parent. Active trees come first, then the newest."""
         size = files.size(history.journal(self._project).path)
-        if size != self._size or _is_at_work(self._rows):
-            self._size = size
+        if size != self._journal_size or _any_active(self._rows):
+            self._journal_size = size
             overview = spawn_overview.overview(self._project, self._limit)
             found = {row["spawn_id"]: dict(row) for row in overview["spawns"]}
             asking = {each["spawn_id"] for each in overview["approvals"]}
             rows = [row | found.get(row["spawn_id"], {}) for row in self._below_top()] or found.values()
-            self._rows = secrets.mask_json(_arranged([_live(row, asking) for row in rows]))
+            self._rows = secrets.mask_json(_arranged([_with_live_fields(row, asking) for row in rows]))
         return self._rows
 
     def _below_top(self) -> list[Json]:
@@ -48,7 +50,7 @@ def _flat(nodes: list[spawn_tree.SpawnNode]) -> Iterator[Json]:
         yield from _flat(node["children"])
 
 
-def _live(row: Json, asking: set[str]) -> Json:
+def _with_live_fields(row: Json, asking: set[str]) -> Json:
     seconds = _age(row["started_at"] or "") if row["status"] == "running" else row["duration_secs"]
     return row | {"duration_secs": seconds, "needs_approval": row["spawn_id"] in asking}
 
@@ -60,12 +62,12 @@ def _age(started_at: str) -> int | None:
         return None
 
 
-def _is_at_work(rows: list[Json]) -> bool:
+def _any_active(rows: list[Json]) -> bool:
     return any(row["status"] in ACTIVE for row in rows)
 
 
 def _arranged(rows: list[Json]) -> list[Json]:
-    """In the order of the tree, each with its depth and the lines that join it to its parent."""
+    """The rows in the order of the tree, each with its depth and the lines that join it to its parent."""
     children: defaultdict[str | None, list[Json]] = defaultdict(list)
     seen: set[str] = set()
     for row in sorted(rows, key=lambda each: int(each["spawn_id"][1:])):
@@ -74,9 +76,10 @@ def _arranged(rows: list[Json]) -> list[Json]:
 
     def walk(row: Json, own: str, below: str) -> Iterator[Json]:
         yield row | {"depth": len(own) // 2, "branch_lines": own}
-        for child in (siblings := children[row["spawn_id"]]):
+        siblings = children[row["spawn_id"]]
+        for child in siblings:
             fork, stem = ("└ ", "  ") if child is siblings[-1] else ("├ ", "│ ")
             yield from walk(child, below + fork, below + stem)
 
     trees = [list(walk(top, "", "")) for top in reversed(children[None])]
-    return [row for tree in sorted(trees, key=lambda each: not _is_at_work(each)) for row in tree]
+    return [row for tree in sorted(trees, key=lambda each: not _any_active(each)) for row in tree]

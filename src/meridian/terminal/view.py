@@ -18,12 +18,14 @@ _LONGEST_LIVE_LINE = 4000
 
 
 class TurnView:
+    """Turns the events of one turn into lines."""
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
-        self.unheard: list[str] = []
+        self.undelivered: list[str] = []
         """What was typed to steer the turn, until the agent has taken it in."""
         self._began = time.monotonic()
-        self._line = ""
+        self._unfinished_line = ""
         self._plan: list[Json] = []
         self._call: Call | None = None
         self._previewed: Call | None = None
@@ -31,48 +33,56 @@ class TurnView:
         self._is_replying = self._has_block = False
 
     def take(self, events: Iterable[Event]) -> list[Line]:
-        """The lines that are now final."""
-        lines = [line for event in events for line in self._finished(event)]
+        """Take in new events, and return the lines that are now final."""
+        lines = [line for event in events for line in self._lines_for(event)]
         if (call := self.turn.question) and call is not self._previewed:
             self._previewed = call
-            lines += self._block() + cards.question(call, self.turn.preview(call))
+            lines += self._gap() + cards.question(call, self.turn.preview(call))
         if self.turn.spawn.done:
-            lines += self._block() + cards.plan(self._plan) + cards.ending(self.turn.spawn)
+            lines += self._gap() + cards.plan(self._plan) + cards.ending(self.turn.spawn)
         return lines
 
     def live(self) -> list[Line]:
-        unfinished = [Line("", cards.plain(self._line[-_LONGEST_LIVE_LINE:]))] * bool(self._line)
-        lines = [*unfinished, cards.BLANK, *cards.plan(self._plan)]
+        """The lines that are redrawn above the prompt: the unfinished line, the plan, and a question or the status."""
+        lines: list[Line] = []
+        if self._unfinished_line:
+            lines.append(Line("", cards.plain(self._unfinished_line[-_LONGEST_LIVE_LINE:])))
+        lines += [cards.BLANK, *cards.plan(self._plan)]
         if call := self.turn.question:
             words = cards.exact(f"Allow {call.name}? [y]es, [n]o, [a]lways, or say what to do instead")
             return [*lines, Line("? ", words, "bold yellow")]
         spent = time.monotonic() - self._began
         spinner = _SPINNER[int(spent * 8) % len(_SPINNER)]
-        lines += [cards.heading(self._call, "…", "cyan")] if self._call else []
-        status = f"{self._doing()} · {duration(int(spent))} · Ctrl-C interrupts"
+        if self._call:
+            lines.append(cards.heading(self._call, "…", "cyan"))
+        status = f"{self._activity()} · {duration(int(spent))} · Ctrl-C interrupts"
         return [*lines, Line(f"{spinner} ", cards.plain(status, "dim"), "cyan", wraps=False)]
 
-    def _block(self) -> list[Line]:
-        """The gap before a reply or a card."""
-        is_first, self._has_block = not self._has_block, True
-        return [] if is_first else [cards.BLANK]
+    def _gap(self) -> list[Line]:
+        """The blank line before a reply or a card, unless that is the turn's first."""
+        gap = [cards.BLANK] if self._has_block else []
+        self._has_block = True
+        return gap
 
-    def _doing(self) -> str:
+    def _activity(self) -> str:
         if self.turn.is_stopping:
             return "Stopping"
-        return "Waiting for the model to be free" if self.turn.is_queued else self._progress or "Working"
+        if self.turn.is_queued:
+            return "Waiting for the model to be free"
+        return self._progress or "Working"
 
-    def _finished(self, event: Event) -> list[Line]:
+    def _lines_for(self, event: Event) -> list[Line]:
         self._progress = ""
         match event:
             case Words(text, ends):
-                gap, self._is_replying = [] if self._is_replying else self._block(), not ends
-                *whole, self._line = (self._line + text).split("\n")
-                if ends and self._line:
-                    whole, self._line = [*whole, self._line], ""
+                gap = [] if self._is_replying else self._gap()
+                self._is_replying = not ends
+                *whole, self._unfinished_line = (self._unfinished_line + text).split("\n")
+                if ends and self._unfinished_line:
+                    whole, self._unfinished_line = [*whole, self._unfinished_line], ""
                 return gap + [Line("", cards.plain(line)) for line in whole]
             case Asked(text):
-                del self.unheard[:1]
+                del self.undelivered[:1]
                 return cards.asked(text)
             case Notice(text, None):
                 return cards.note(text)
@@ -85,14 +95,14 @@ class TurnView:
             case Outcome(call):
                 self._call = None
                 was_previewed = bool(self._previewed and self._previewed.number == call.number)
-                return ([] if was_previewed else self._block()) + cards.outcome(event, was_previewed=was_previewed)
+                return ([] if was_previewed else self._gap()) + cards.outcome(event, was_previewed=was_previewed)
             case _:
                 assert_never(event)
         return []
 
 
 def draw(console: Console, lines: Iterable[Line], most_rows: int = 0) -> str:
-    """As the terminal takes it, at its width now. `most_rows` keeps only the last rows."""
+    """Render lines for the terminal at its present width. `most_rows` keeps only the last rows."""
     rows = [row for line in lines for row in _fitted(console, line)][-most_rows:]
     with console.capture() as captured:
         for row in rows:

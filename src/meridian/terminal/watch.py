@@ -18,7 +18,7 @@ from meridian.terminal.tree import Tree
 from meridian.terminal.view import draw
 from meridian.text import one_line
 
-_REFRESH = 1.0
+_REFRESH_SECONDS = 1.0
 _STYLES = {"succeeded": "green", "failed": "red", "cancelled": "yellow", "running": "cyan", "queued": "magenta"}
 _HEADINGS = ("SPAWN", "STATUS", "MODEL", "TIME", "COST", "TASK")
 # The least width at which each of those is shown.
@@ -32,15 +32,17 @@ def run(tree: Tree) -> None:
 
 
 class _Screen:
+    """The full-screen view, which scrolls and refreshes until the user quits."""
+
     def __init__(self, tree: Tree) -> None:
-        self._tree, self._rows, self._first = tree, tree.rows(), 0
+        self._tree, self._rows, self._first_row = tree, tree.rows(), 0
         self._console = Console(highlight=False)
         layout = Layout(Window(FormattedTextControl(self._page), always_hide_cursor=True))
         self._app = Application[None](layout, key_bindings=self._keys(), full_screen=True)
 
     async def run(self) -> None:
         showing = asyncio.create_task(self._app.run_async())
-        while not (await asyncio.wait([showing], timeout=_REFRESH))[0]:
+        while not (await asyncio.wait([showing], timeout=_REFRESH_SECONDS))[0]:
             if (rows := self._tree.rows()) != self._rows:
                 self._rows = rows
                 self._app.invalidate()
@@ -48,13 +50,13 @@ class _Screen:
 
     def _keys(self) -> KeyBindings:
         def scroll(event: KeyPressEvent) -> None:
-            self._first += steps[event.key_sequence[0].key]
+            self._first_row += steps[event.key_sequence[0].key]
 
         def leave(event: KeyPressEvent) -> None:
             if not event.app.is_done:
                 event.app.exit()
 
-        page, keys = self._room, KeyBindings()
+        page, keys = self._visible_rows, KeyBindings()
         steps = {
             "up": -1,
             "k": -1,
@@ -72,16 +74,19 @@ class _Screen:
         return keys
 
     @property
-    def _room(self) -> int:
+    def _visible_rows(self) -> int:
         return max(1, self._console.height - _FRAME_ROWS)
 
     def _page(self) -> ANSI:
-        rows, room = self._rows, self._room
-        self._first = max(0, min(self._first, len(rows) - room))
-        shown = rows[self._first : self._first + room]
+        rows, room = self._rows, self._visible_rows
+        self._first_row = max(0, min(self._first_row, len(rows) - room))
+        shown = rows[self._first_row : self._first_row + room]
         table = _table(shown, self._console.width) if rows else [Text("No spawns yet.")]
-        place = f" · ↑↓ {self._first + 1}-{self._first + len(shown)} of {len(rows)}" * (len(rows) > room)
-        texts = [_summary(rows), *table, *[Text()] * (room + 1 - len(table)), Text(f"q quits{place}", "dim")]
+        footer = "q quits"
+        if len(rows) > room:
+            footer += f" · ↑↓ {self._first_row + 1}-{self._first_row + len(shown)} of {len(rows)}"
+        padding = [Text() for _ in range(room + 1 - len(table))]
+        texts = [_summary(rows), *table, *padding, Text(footer, "dim")]
         return ANSI(draw(self._console, (Line("", text, wraps=False) for text in texts)).removesuffix("\n"))
 
 
@@ -97,7 +102,7 @@ def _summary(rows: list[Json]) -> Text:
 
 
 def _table(rows: list[Json], width: int) -> list[Text]:
-    """The last column takes the width that is left."""
+    """The rows as aligned columns, as many as the width has room for. The last column takes what is left."""
     grid = [[Text(heading, "dim") for heading in _HEADINGS], *map(_cells, rows)]
     grid = [[cell for cell, least in zip(cells, _SHOWN_FROM, strict=True) if width >= least] for cells in grid]
     for column in list(zip(*grid, strict=True))[:-1]:

@@ -1,4 +1,4 @@
-"""Work items: a name that groups spawns and sessions, with a folder for the files that they share.
+"""Store, rename and delete work items, and know which one each caller has active.
 
 Git carries the folders but not the records, so a folder without a record is an item too.
 """
@@ -25,12 +25,14 @@ _SHELL = "shell"
 
 
 class Item(NamedTuple):
+    """A work item's record."""
+
     name: str
     status: str = OPEN
     description: str = ""
     created_at: str = ""
     former_names: tuple[str, ...] = ()
-    """An agent that was started before a rename still has the old name in its environment."""
+    """Its names before any renames. An agent that was started earlier still has the old one in its environment."""
 
 
 def slug(label: str) -> str:
@@ -60,6 +62,7 @@ def folder(project: Project, name: str) -> Path:
 
 
 def get(project: Project, name: str) -> Item | None:
+    """The item with exactly this name, or None."""
     if not name or _slug(name) != name:
         return None
     place = folder(project, name)
@@ -71,10 +74,13 @@ def get(project: Project, name: str) -> Item | None:
         notice.warn(f"{error.cause}. {error.next_step}")
         stored = {}
     status = as_text(stored.get("status")).strip()
+    if status.lower() in (OPEN, DONE):
+        status = status.lower()
+    elif not status:
+        status = OPEN if place.parent.name == "work" else DONE
     return Item(
         name,
-        (status.lower() if status.lower() in (OPEN, DONE) else status)
-        or (OPEN if place.parent.name == "work" else DONE),
+        status,
         as_text(stored.get("description")),
         as_text(stored.get("created_at")),
         tuple(map(as_text, as_list(stored.get("former_names")))),
@@ -82,7 +88,7 @@ def get(project: Project, name: str) -> Item | None:
 
 
 def _stored(project: Project, name: str) -> Json:
-    """What a person has mistyped is not written over."""
+    """An item's record as JSON. One that a person has mistyped raises an error, so that it is not overwritten."""
     path = _record(project, name)
     try:
         return as_object(json.loads((files.read_text(path) or "").strip() or "{}", strict=False))
@@ -99,6 +105,7 @@ def every(project: Project) -> list[Item]:
 
 
 def find(project: Project, label: str) -> Item:
+    """The item that a label names. An unknown one is refused."""
     if item := get(project, _slug(label)):
         return item
     names = (item.name for item in every(project))
@@ -127,7 +134,10 @@ def update(project: Project, label: str, status: str | None = None, description:
 
 
 def rename(project: Project, label: str, new_label: str) -> Item:
-    """The old record goes last, so a rename that was interrupted can be run again."""
+    """Rename an item, its folder and every mention of it.
+
+    The old record goes last, so an interrupted run can be repeated.
+    """
     name = slug(new_label)
     if (old := find(project, label)).name == name:
         return old
@@ -147,6 +157,7 @@ def rename(project: Project, label: str, new_label: str) -> Item:
 
 
 def delete(project: Project, label: str, *, force: bool) -> Item:
+    """Delete an item. One whose folder holds files needs `force`."""
     import shutil
 
     item = find(project, label)
@@ -159,7 +170,10 @@ def delete(project: Project, label: str, *, force: bool) -> Item:
             )
         for place in places:
             _require_own(project, place.parent)
-            place.unlink() if place.is_symlink() else shutil.rmtree(place)
+            if place.is_symlink():
+                place.unlink()
+            else:
+                shutil.rmtree(place)
         _redirect_choices(project, item.name, "")
         _record(project, item.name).unlink(missing_ok=True)
     return item
@@ -190,7 +204,10 @@ def choose(project: Project, name: str | None) -> None:
 
 
 def _caller() -> str:
-    """A child inherits its primary's MERIDIAN_CHAT_ID, but must neither follow nor change the primary's choice."""
+    """Whose choice of active item counts: this spawn's, its session's, or the one that all plain shells share.
+
+    A child inherits its primary's MERIDIAN_CHAT_ID, but must neither follow nor change the primary's choice.
+    """
     spawn_id, chat_id = os.environ.get("MERIDIAN_SPAWN_ID", ""), os.environ.get("MERIDIAN_CHAT_ID", "")
     if is_spawn_id(spawn_id) and os.environ.get("MERIDIAN_DEPTH", "0") != "0":
         return spawn_id
@@ -242,13 +259,14 @@ def _move(project: Project, source: Path, target: Path) -> None:
 
 
 def _require_own(project: Project, *folders: Path) -> None:
-    """These folders come with a clone, in which one could be a link to any of the user's."""
-    for place in (place for place in folders if not project.holds(place)):
-        raise MeridianError(f"{place} is a link, so nothing in it is moved or deleted", "Replace it with a folder.")
+    """Refuse a folder that is a link. These folders come with a clone, so one could lead to any of the user's."""
+    for place in folders:
+        if not project.holds(place):
+            raise MeridianError(f"{place} is a link, so nothing in it is moved or deleted", "Replace it with a folder.")
 
 
 def _write(project: Project, item: Item, stored: Json) -> None:
-    """Keys that this version does not know are kept."""
+    """Write an item's record, keeping any keys of `stored` that this version does not know."""
     path = _record(project, item.name)
     path.parent.mkdir(exist_ok=True)
     values = {key: value for key, value in item._asdict().items() if value != ()}

@@ -15,10 +15,12 @@ from meridian.text import decode
 
 _MOST_FILES, _MOST_BYTES = 20_000, 200 << 20
 # Opening a folder or running a skill's script leaves these, and neither is an edit.
-_LITTER = (".git", ".DS_Store", "__pycache__")
+_BY_PRODUCTS = (".DS_Store", "__pycache__")
 
 
 class File(NamedTuple):
+    """One file of an agent or a skill."""
+
     content: bytes
     executable: bool = False
 
@@ -28,7 +30,7 @@ Tree = Mapping[str, File]
 
 
 class Package:
-    """Reads nothing outside its folder. A link inside it is read as the file that it leads to."""
+    """A package's folder. Nothing outside it is read, and a link inside it is read as the file that it leads to."""
 
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
@@ -36,7 +38,9 @@ class Package:
         self._files = self._bytes = 0
 
     def destinations(self) -> list[str]:
-        agents, skills = (files.names(self.inside(self._folder / kind)) for kind in ("agents", "skills"))
+        """Each agent and skill, by its path under `.agents/`: `agents/coder.md`, `skills/style`."""
+        agents = files.names(self.inside(self._folder / "agents"))
+        skills = files.names(self.inside(self._folder / "skills"))
         found = [f"agents/{name}" for name in agents if name.lower() != "readme.md"]
         for name in skills:
             path = self._folder / "skills" / name
@@ -45,13 +49,20 @@ class Package:
         return [each for each in found if lock.DESTINATION.fullmatch(each) and each.isprintable()]
 
     def select(self, filters: Filters) -> set[str]:
+        """The destinations that the filters select, with the skills that the selected agents name."""
         everything = self.destinations()
-        agents, skills = ([each for each in everything if lock.kind_of(each) == kind] for kind in ("agent", "skill"))
+        agents = [each for each in everything if lock.kind_of(each) == "agent"]
+        skills = [each for each in everything if lock.kind_of(each) == "skill"]
         if filters.agents or filters.skills:
             chosen = self._named("agent", filters.agents, agents) | self._named("skill", filters.skills, skills)
+        elif filters.only_agents:
+            chosen = set(agents)
+        elif filters.only_skills:
+            chosen = set(skills)
         else:
-            chosen = set(agents if filters.only_agents else skills if filters.only_skills else everything)
-        chosen -= (excluded := self.excluded(filters))
+            chosen = set(everything)
+        excluded = self.excluded(filters)
+        chosen -= excluded
         needed = {f"skills/{name}" for agent in chosen.intersection(agents) for name in self._skills_of(agent)}
         return (chosen | needed.intersection(skills)) - excluded
 
@@ -59,12 +70,14 @@ class Package:
         return {each for each in self.destinations() if not _spellings(each).isdisjoint(filters.exclude)}
 
     def unmatched_exclusions(self, filters: Filters) -> list[str]:
+        """The excluded names that match nothing in the package."""
         return sorted(set(filters.exclude).difference(*map(_spellings, self.destinations())))
 
     def read(self, destination: str) -> Tree:
         return dict(self._walk(self._folder / destination, "", ()))
 
     def inside(self, path: Path) -> Path:
+        """The real path, which is refused if it leads out of the package or into its .git."""
         real = files.real_path(path)
         if not real:
             raise self._refusal(path, "leads through a loop of links")
@@ -75,14 +88,15 @@ class Package:
     def _walk(self, path: Path, relative: str, above: tuple[Path, ...]) -> Iterator[tuple[str, File]]:
         real = self.inside(path)
         self._files += 1
-        self._bytes += real.stat().st_size if real.is_file() else 0
+        if real.is_file():
+            self._bytes += real.stat().st_size
         check_size(self.name, self._files, self._bytes)
         if real.is_file():
             yield relative, File(real.read_bytes(), bool(real.stat().st_mode & 0o100))
         elif not real.is_dir() or real in above or len(above) > 64:
             raise self._refusal(path, "is a broken link, a loop or a special file")
         else:
-            for name in sorted(set(os.listdir(real)).difference(_LITTER)):
+            for name in sorted(set(os.listdir(real)).difference([".git", *_BY_PRODUCTS])):
                 yield from self._walk(path / name, os.path.join(relative, name), (*above, real))
 
     def _named(self, kind: str, names: Sequence[str], among: list[str]) -> set[str]:
@@ -121,7 +135,7 @@ def write_new(path: Path, file: File) -> None:
 
 
 def checksum(tree: Tree) -> str:
-    """As mars computes it: for a folder, over one `path:checksum` line for each file."""
+    """A tree's checksum as mars computes it: for a folder, over one `path:checksum` line for each file."""
     if "" in tree:
         return f"sha256:{hashlib.sha256(tree[''].content).hexdigest()}"
     lines = "".join(f"{path}:{checksum({'': tree[path]})}\n" for path in sorted(tree))
@@ -129,20 +143,21 @@ def checksum(tree: Tree) -> str:
 
 
 def checksum_at(path: Path) -> str | None:
-    """Of whatever is at a path now. Links are not followed."""
-    return checksum(dict(_as_found(path, ""))) if os.path.lexists(path) else None
+    """The checksum of whatever is at a path now, or None if nothing is. Links are not followed."""
+    return checksum(dict(_files_on_disk(path, ""))) if os.path.lexists(path) else None
 
 
-def _as_found(path: Path, relative: str) -> Iterator[tuple[str, File]]:
+def _files_on_disk(path: Path, relative: str) -> Iterator[tuple[str, File]]:
     if path.is_symlink():
         yield relative, File(b"\0link to " + os.fsencode(os.readlink(path)))
     elif path.is_dir():
-        # A repository that the user made here holds work of theirs.
-        for name in set(os.listdir(path)).difference(_LITTER[1:]):
-            yield from _as_found(path / name, os.path.join(relative, name))
+        # A .git folder counts here: a repository that the user made holds work of theirs.
+        for name in set(os.listdir(path)).difference(_BY_PRODUCTS):
+            yield from _files_on_disk(path / name, os.path.join(relative, name))
     else:
         yield relative, File(path.read_bytes() if path.is_file() else b"\0special file")
 
 
 def _spellings(destination: str) -> set[str]:
+    """The names by which a filter may mean a destination."""
     return {lock.name_of(destination), destination, destination.removesuffix(".md"), destination.partition("/")[2]}

@@ -27,33 +27,40 @@ class Release(NamedTuple):
 
     @property
     def label(self) -> str:
+        """The version or, without one, the start of the commit."""
         return self.commit[:10] if self.version in ("", self.commit) else self.version
 
 
 class Pin(NamedTuple):
+    """A locked release. `written_path` is a folder's path as the lock spells it."""
+
     release: Release
     written_path: str = ""
 
 
 class Item(NamedTuple):
+    """One installed agent or skill."""
+
     package: str
     version: str
     source_checksum: str
     installed_checksum: str
-    """Of what we last put in `.agents/`. Anything else that is found there is a local edit."""
+    """The checksum of what we last put in `.agents/`. Anything else that is found there is a local edit."""
     copies: tuple[str, ...] = ()
     """Checksums of the copies that a later mars made where we make links."""
 
 
 class Lock(NamedTuple):
+    """The contents of a mars.lock."""
+
     packages: dict[str, Pin]
     items: dict[str, Item]
     """By destination: `agents/coder.md`, `skills/style`."""
 
     def dumps(self) -> str:
-        """Version 1 of the format."""
+        """The lock as TOML, in version 1 of the format."""
         packages = {
-            name: _present(
+            name: _without_empty(
                 url=release.source.url,
                 path=written_path,
                 subpath=release.source.subpath,
@@ -63,7 +70,7 @@ class Lock(NamedTuple):
             for name, (release, written_path) in sorted(self.packages.items())
         }
         items = {
-            destination: _present(
+            destination: _without_empty(
                 source=item.package,
                 kind=kind_of(destination),
                 version=item.version,
@@ -101,7 +108,7 @@ def read(root: Path) -> Lock:
 
 
 def _tables(document: Json, key: str) -> list[tuple[str, Json]]:
-    """`_self` is how mars lists a project's own agents, which are not ours to manage."""
+    """The named tables under a key, without `_self`: that is how mars lists a project's own agents."""
     entries = ((name, as_object(entry)) for name, entry in as_object(document.get(key)).items())
     return [(name, entry) for name, entry in entries if "_self" not in (name, entry.get("source"))]
 
@@ -128,5 +135,5 @@ def _item(key: str, entry: Json) -> tuple[str, Item]:
     return destination, Item(package, version, checksum, sums.pop(".agents", ""), tuple(sums.values()))
 
 
-def _present(**values: str) -> Json:
+def _without_empty(**values: str) -> Json:
     return {key: value for key, value in values.items() if value}

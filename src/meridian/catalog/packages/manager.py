@@ -11,7 +11,7 @@ from meridian.catalog.packages import contents, lock, manifest, mirror, plan, tr
 from meridian.catalog.packages.contents import File
 from meridian.catalog.packages.lock import Lock, Release
 from meridian.catalog.packages.manifest import Filters, Manifest
-from meridian.catalog.packages.plan import Plan
+from meridian.catalog.packages.plan import InstallPlan
 from meridian.catalog.packages.resolve import Chosen, Registry
 from meridian.catalog.packages.results import InstallResult, PackageChange, PackageList, PackageVersions
 from meridian.catalog.packages.sources import Source
@@ -22,6 +22,8 @@ from meridian.text import encode
 
 
 class Manager:
+    """One project's packages. `add`, `remove` and `unlock` change only memory, until `install` applies them."""
+
     def __init__(self, root: Path, scratch: Path) -> None:
         self._root = root
         self._manifest, self._lock = Manifest.read(root), lock.read(root)
@@ -29,7 +31,10 @@ class Manager:
         self._registry = Registry(scratch, (pin.release for pin in self._lock.packages.values()))
 
     def add(self, source: Source, version: str, filters: Filters, name: str | None) -> None:
-        """Adding a package again changes only what is given: its version, its filters or both."""
+        """Add a package to the manifest.
+
+        Adding one again changes only what is given: its version, its filters or both.
+        """
         present = self._manifest.dependencies()
         same = next((each for each in present if each.source.key == source.key), None)
         name = manifest.check_name(name or (same.name if same else source.name))
@@ -40,7 +45,7 @@ class Manager:
             )
         if same and same.name != name:
             raise MeridianError(f"{source} is already added, as {same.name}", "Leave out --name, or remove it first.")
-        values: Json = {"url": source.url, "path": self._written(source.path), "subpath": source.subpath}
+        values: Json = {"url": source.url, "path": self._as_written(source.path), "subpath": source.subpath}
         if same and source.path:
             del values["path"]
         if version:
@@ -73,19 +78,21 @@ class Manager:
             self._registry.forget(known[name])
 
     def install(self, *, dry_run: bool = False, frozen: bool = False) -> InstallResult:
+        """Make the project match its manifest, and say what changed. With `frozen`, the lock must already be right."""
         if not (self._added or self._manifest.path.exists()):
             raise MeridianError(f"there is no {self._manifest.path}", "Begin with `meridian mars add SOURCE`.")
         chosen = self._registry.resolve(self._manifest.dependencies())
         self._refuse_empty(chosen)
-        planned = Plan(self._root, self._lock, chosen, self._manifest.links())
+        planned = InstallPlan(self._root, self._lock, chosen, self._manifest.links())
         if frozen:
             self._refuse_stale(planned.lock)
         writes = planned.writes | self._rewrite(manifest.FILE, self._manifest.text)
-        writes |= {} if frozen else self._rewrite(lock.FILE, planned.lock.dumps())
+        if not frozen:
+            writes |= self._rewrite(lock.FILE, planned.lock.dumps())
         if not dry_run:
             transaction.apply(self._root, writes)
         return {
-            "packages": self._moves(chosen),
+            "packages": self._package_changes(chosen),
             "items": [{"path": f"{plan.MANAGED}/{each}", "action": action} for each, action in planned.actions.items()],
             "written": [name for name in (manifest.FILE, lock.FILE) if name in writes],
             "warnings": planned.warnings,
@@ -96,10 +103,10 @@ class Manager:
         """Each git package: what is locked, what `upgrade` would take, and the newest that exists."""
         self.unlock([])
         chosen = self._registry.resolve(self._manifest.dependencies())
-        return [self._standing(name, each.release) for name, each in chosen.items() if each.release.source.url]
+        return [self._version_status(name, each.release) for name, each in chosen.items() if each.release.source.url]
 
     def held_back(self, names: Sequence[str]) -> list[str]:
-        """After an upgrade of these packages, or of all: those that have a newer release than they may take."""
+        """A warning for each of these packages, or of all, that has a newer release than it may take."""
         notes: list[str] = []
         for name, (_, release, wanted_by) in self._registry.resolve(self._manifest.dependencies()).items():
             if (name in names or not names) and (newer := self._newer(release)):
@@ -109,13 +116,18 @@ class Manager:
                 notes.append(f"{name} has {newer.label}, but {' and '.join(demands) or 'its dependencies conflict'}.")
         return notes
 
-    def _standing(self, name: str, allowed: Release) -> PackageVersions:
+    def _version_status(self, name: str, allowed: Release) -> PackageVersions:
         locked, newer = self._locked(name), self._newer(allowed)
-        moved = locked and locked.label == allowed.label and locked.commit != allowed.commit
+        # A branch or a tag that has moved keeps its name, so only the commits tell the two apart.
+        moved = locked is not None and locked.label == allowed.label and locked.commit != allowed.commit
+
+        def shown(release: Release) -> str:
+            return f"{release.label}@{release.commit[:10]}" if moved else release.label
+
         return {
             "name": name,
-            "locked": locked and (f"{locked.label}@{locked.commit[:10]}" if moved else locked.label),
-            "allowed": f"{allowed.label}@{allowed.commit[:10]}" if moved else allowed.label,
+            "locked": shown(locked) if locked else None,
+            "allowed": shown(allowed),
             "latest": (newer or allowed).label,
             "outdated": bool(newer or not locked or moved or locked.label != allowed.label),
         }
@@ -123,16 +135,16 @@ class Manager:
     def _newer(self, release: Release) -> Release | None:
         """The latest release, if it is beyond this one. A branch is not compared with tags."""
         latest = next(self._registry.releases(release.source, []), release)
-        beyond = (
+        is_beyond = (
             versions.is_newer(latest.version, release.version) if release.version else latest.commit != release.commit
         )
-        return latest if beyond else None
+        return latest if is_beyond else None
 
     def _locked(self, name: str) -> Release | None:
         return pin.release if (pin := self._lock.packages.get(name)) else None
 
-    def _written(self, path: str) -> str:
-        """A folder in or beside the project is stored as a relative path, which also works in other clones."""
+    def _as_written(self, path: str) -> str:
+        """A folder's path for mars.toml. One in or beside the project is relative, so that it works in other clones."""
         return os.path.relpath(path, self._root) if path and Path(path).is_relative_to(self._root.parent) else path
 
     def _refuse_empty(self, chosen: Mapping[str, Chosen]) -> None:
@@ -145,7 +157,7 @@ class Manager:
                 )
 
     def _refuse_stale(self, needed: Lock) -> None:
-        before, after = _facts(self._lock), _facts(needed)
+        before, after = _promises(self._lock), _promises(needed)
         if stale := sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name)):
             raise MeridianError(
                 f"mars.lock does not match mars.toml and the packages: {', '.join(stale[:10])}",
@@ -153,6 +165,7 @@ class Manager:
             )
 
     def _rewrite(self, name: str, text: str) -> dict[str, transaction.Content]:
+        """The write that gives a file this text, with its own line endings; none if it has that text already."""
         path = self._root / name
         if files.read_text(path) == text:
             return {}
@@ -162,26 +175,34 @@ class Manager:
             text = text.replace("\n", "\r\n")
         return {name: {"": File(encode(text))}}
 
-    def _moves(self, chosen: Mapping[str, Chosen]) -> list[PackageChange]:
-        moves: list[PackageChange] = []
+    def _package_changes(self, chosen: Mapping[str, Chosen]) -> list[PackageChange]:
+        changes: list[PackageChange] = []
         for name in sorted(self._lock.packages.keys() | chosen.keys()):
-            old, new = self._locked(name), chosen[name].release if name in chosen else None
-            action = "removed" if not new else "added" if not old else "changed" if old[1:] != new[1:] else "unchanged"
-            moves.append(
+            old = self._locked(name)
+            new = chosen[name].release if name in chosen else None
+            if new is None:
+                action = "removed"
+            elif old is None:
+                action = "added"
+            elif (old.version, old.commit) != (new.version, new.commit):
+                action = "changed"
+            else:
+                action = "unchanged"
+            changes.append(
                 {
                     "name": name,
                     "action": action,
-                    "version": (new and new.label) or None,
-                    "previous": (old and old.label) or None,
+                    "version": _label(new),
+                    "previous": _label(old),
                     "needed_by": [each.parent for each in chosen[name].wanted_by if each.parent] if new else [],
                 }
             )
-        return moves
+        return changes
 
 
 @contextmanager
 def opened(root: Path) -> Generator[Manager, None, None]:
-    """One command at a time, since all projects share the cache."""
+    """Give a project's Manager for a block. Only one is open at a time, since all projects share the cache."""
     mirror.cache().mkdir(parents=True, exist_ok=True)
     scratch = mirror.cache() / "scratch"
     with locks.locked(mirror.cache() / "flock"):
@@ -225,7 +246,12 @@ def _listing(root: Path) -> PackageList:
         )
     for destination, item in sorted(locked.items.items()):
         found = contents.checksum_at(root / plan.MANAGED / destination)
-        status = "missing" if not found else "ok" if found == item.installed_checksum else "edited"
+        if not found:
+            status = "missing"
+        elif found == item.installed_checksum:
+            status = "ok"
+        else:
+            status = "edited"
         kind = lock.kind_of(destination)
         listing["agents" if kind == "agent" else "skills"].append(
             {"name": lock.name_of(destination), "kind": kind, "source": item.package, "status": status}
@@ -233,7 +259,11 @@ def _listing(root: Path) -> PackageList:
     return listing
 
 
-def _facts(locked: Lock) -> dict[str, object]:
+def _label(release: Release | None) -> str | None:
+    return release.label if release and release.label else None
+
+
+def _promises(locked: Lock) -> dict[str, object]:
     """What a lock promises, whichever program wrote it."""
     packages = {name: (pin.release.source.key, pin.release.commit) for name, pin in locked.packages.items()}
     return {**packages, **{destination: item.source_checksum for destination, item in locked.items.items()}}

@@ -27,6 +27,8 @@ _LINKS = schema.Field("links", "list", (".claude",), Arg("The folders into which
 
 
 class Filters(NamedTuple):
+    """Which of a package's agents and skills to install."""
+
     agents: Annotated[Sequence[str], Arg("Install only these agents, and the skills that they name")] = ()
     skills: Annotated[Sequence[str], Arg("Install only these skills")] = ()
     exclude: Annotated[Sequence[str], Arg("Leave out these agents and skills")] = ()
@@ -34,13 +36,14 @@ class Filters(NamedTuple):
     only_skills: Annotated[bool, Arg("Install no agents")] = False
 
     def checked(self) -> "Filters":
+        """The filters with `a,b` split into names. Contradictory ones are refused."""
         if (self.only_skills and (self.only_agents or self.agents)) or (self.only_agents and self.skills):
             given = [name for name, value in self._asdict().items() if value and name != "exclude"]
             raise UsageError(f"the filters {' and '.join(given)} contradict each other", "Keep one of them.")
         return self._replace(agents=_names(self.agents), skills=_names(self.skills), exclude=_names(self.exclude))
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     url: Annotated[str, Arg("A git URL, or owner/repo")] = ""
     path: Annotated[str, Arg("A folder, relative to this file")] = ""
     subpath: Annotated[str, Arg("The package's folder inside the source")] = ""
@@ -48,6 +51,8 @@ class _Place(NamedTuple):
 
 
 class Dependency(NamedTuple):
+    """One entry of a manifest."""
+
     name: str
     source: Source
     version: str = ""
@@ -58,6 +63,8 @@ class Dependency(NamedTuple):
 
 
 class Manifest(NamedTuple):
+    """A mars.toml, as text and parsed. A change returns a new one and writes nothing."""
+
     path: Path
     text: str = ""
     tables: Mapping[str, object] = {}
@@ -68,24 +75,22 @@ class Manifest(NamedTuple):
         return Manifest(path, files.read_text(path) or "", toml.load(path)) if path.is_file() else Manifest(path)
 
     def dependencies(self, *, lenient: bool = False) -> list[Dependency]:
-        """With `lenient`, for other people's packages, keys that we do not know are skipped."""
-        for key in () if lenient else self.tables.keys() - _TABLES:
-            # A misspelt [dependencies] would otherwise uninstall everything.
-            if nearest(key, _TABLES, 0.75):
-                with self._at(key):
-                    raise UsageError(f"unknown table '{one_line(key, 60)}'", suggest(key, _TABLES))
-        with self._at("dependencies"):
+        """The checked entries. With `lenient`, which is for other people's packages, unknown keys are skipped."""
+        if not lenient:
+            self._refuse_misspelt_tables()
+        with self._errors_at("dependencies"):
             entries = _table(self.tables.get("dependencies", {}))
         found: dict[str, Dependency] = {}
         for name, entry in entries.items():
             dependency = self._dependency(name, entry, lenient)
             if (first := found.setdefault(dependency.source.key, dependency)) is not dependency:
-                with self._at("dependencies", name):
+                with self._errors_at("dependencies", name):
                     raise UsageError(f"{name} has the same source as {first.name}", "Join the two into one entry.")
         return list(found.values())
 
     def links(self) -> list[str]:
-        with self._at("settings", "links"):
+        """The folders into which agents and skills are linked."""
+        with self._errors_at("settings", "links"):
             given = as_object(self.tables.get("settings")).get("links", _LINKS.default)
             return [sources.inner_path(each) for each in schema.check(_LINKS, given, "'links'")]
 
@@ -106,7 +111,10 @@ class Manifest(NamedTuple):
         return self._rewritten(tomlkit.dumps(document))
 
     def without(self, name: str) -> "Manifest":
-        """Whole-line comments stay: the parser counts one above the next table as part of this one."""
+        """The manifest without one dependency.
+
+        Its whole-line comments stay, because the parser counts a comment above the next table as part of this one.
+        """
         document: Any = self._document()
         entry = document["dependencies"][name]
         comments = re.findall(r"(?m)^[ \t]*#.*\n?", entry.as_string()) if isinstance(entry, Table) else []
@@ -114,6 +122,13 @@ class Manifest(NamedTuple):
         before, after = self.text.splitlines(True), tomlkit.dumps(document).splitlines(True)
         at = next((n for n, line in enumerate(after) if before[n : n + 1] != [line]), len(after))
         return self._rewritten("".join([*after[:at], *comments, *after[at:]]))
+
+    def _refuse_misspelt_tables(self) -> None:
+        """Refuse a table whose name is nearly one of ours. A misspelt [dependencies] would uninstall everything."""
+        for key in self.tables.keys() - _TABLES:
+            if nearest(key, _TABLES, 0.75):
+                with self._errors_at(key):
+                    raise UsageError(f"unknown table '{one_line(key, 60)}'", suggest(key, _TABLES))
 
     def _rewritten(self, text: str) -> "Manifest":
         try:
@@ -131,31 +146,32 @@ class Manifest(NamedTuple):
             raise self._uneditable(error) from None
 
     def _dependency(self, name: str, entry: object, lenient: bool) -> Dependency:
-        known = [*schema.fields(_Place), *schema.fields(Filters)]
-        with self._at("dependencies", name):
+        known = [*schema.fields(_Location), *schema.fields(Filters)]
+        with self._errors_at("dependencies", name):
             check_name(name)
             table = _table(entry)
         values: Json = {}
         for key, value in table.items():
-            if not lenient or key in (*_Place._fields, *Filters._fields):
-                with self._at("dependencies", name, key):
+            if not lenient or key in (*_Location._fields, *Filters._fields):
+                with self._errors_at("dependencies", name, key):
                     values |= schema.check_all(known, {key: value})
-        place = _Place(**{key: values.pop(key).strip() for key in _Place._fields if key in values})
-        with self._at("dependencies", name):
-            version, filters = versions.check(place.version), Filters(**values).checked()
-            return Dependency(name, self._source_at(place), version, filters, place.path)
+        location = _Location(**{key: values.pop(key).strip() for key in _Location._fields if key in values})
+        with self._errors_at("dependencies", name):
+            version, filters = versions.check(location.version), Filters(**values).checked()
+            return Dependency(name, self._source_at(location), version, filters, location.path)
 
-    def _source_at(self, place: _Place) -> Source:
-        if bool(place.url) == bool(place.path):
+    def _source_at(self, location: _Location) -> Source:
+        if bool(location.url) == bool(location.path):
             raise UsageError("a dependency needs either url or path", 'Give one: url = "owner/repo" or path = "team".')
-        if place.url:
-            return Source(sources.git_url(place.url), subpath=sources.inner_path(place.subpath))
-        if versions.check(place.version):
+        if location.url:
+            return Source(sources.git_url(location.url), subpath=sources.inner_path(location.subpath))
+        if versions.check(location.version):
             raise UsageError("a folder has no versions", 'Remove version, or write url = "file:///FOLDER".')
-        return sources.folder(self.path.parent, place.path, place.subpath)
+        return sources.folder(self.path.parent, location.path, location.subpath)
 
     @contextmanager
-    def _at(self, *keys: str) -> Generator[None, None, None]:
+    def _errors_at(self, *keys: str) -> Generator[None, None, None]:
+        """Put the file and the line of these keys in front of any UsageError in the block."""
         try:
             yield
         except UsageError as error:

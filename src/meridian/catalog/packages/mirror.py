@@ -19,8 +19,15 @@ _SETTINGS = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", 
 # As a pattern, HEAD is allowed to be missing, which it is in a repository whose default branch was never pushed.
 _REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD*:refs/default/HEAD*")
 # Set inside a git hook, these would point our commands at the user's own repository.
-_FOREIGN = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
-_LINK, _PROGRAM = "120000", "100755"
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+    "GIT_NAMESPACE",
+)
+_LINK_MODE, _EXECUTABLE_MODE = "120000", "100755"
 
 
 class Refs(NamedTuple):
@@ -39,11 +46,16 @@ class _Blob(NamedTuple):
 
 
 def cache() -> Path:
-    """Under the user's home, since git obeys a repository's config file and anyone can write in a project."""
+    """The folder of all mirrors.
+
+    It is under the user's home: git obeys a repository's config, and agents write projects.
+    """
     return user_folder() / "cache" / "packages"
 
 
 class Mirror:
+    """The cached copy of one repository."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         self._path = cache() / hashlib.sha256(os.fsencode(url)).hexdigest()[:24]
@@ -55,10 +67,8 @@ class Mirror:
             self._fetch()
             listing = self._git("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)")
             commits = {row[0]: row[-1] for row in map(str.split, listing.decode("utf-8", "replace").split("\n")) if row}
-            tags, branches = (
-                {name.removeprefix(prefix): commit for name, commit in commits.items() if name.startswith(prefix)}
-                for prefix in ("refs/tags/", "refs/heads/")
-            )
+            tags = _refs_under("refs/tags/", commits)
+            branches = _refs_under("refs/heads/", commits)
             fallback = branches.get("main") or branches.get("master") or next(iter(branches.values()), "")
             self._refs = Refs(tags, branches, commits.get("refs/default/HEAD", fallback))
         return self._refs
@@ -88,9 +98,11 @@ class Mirror:
         blobs = self._blobs(commit, subpath)
         needed = [blob for blob in blobs if blob.path.split("/")[0] in ("agents", "skills", "mars.toml")]
         # A link may lead to any other file of the package.
-        blobs = blobs if any(blob.mode == _LINK for blob in needed) else needed
+        if not any(blob.mode == _LINK_MODE for blob in needed):
+            blobs = needed
         contents.check_size(self._url, len(blobs), sum(blob.size for blob in blobs))
         data = self._git("cat-file", "--batch=", stdin="".join(f"{blob.id}\n" for blob in blobs).encode())
+        # With an empty format, git prints a newline before and after each file's content.
         if len(data) != sum(blob.size + 2 for blob in blobs):
             raise self._failure("some files are missing from the repository")
         # With every folder made first, and no file replaced, nothing can be written through a link.
@@ -99,10 +111,10 @@ class Mirror:
         offset = 1
         for blob in blobs:
             content, offset = data[offset : offset + blob.size], offset + blob.size + 2
-            if blob.mode == _LINK:
+            if blob.mode == _LINK_MODE:
                 os.symlink(content.replace(b"\0", b""), target / blob.path)
             else:
-                contents.write_new(target / blob.path, contents.File(content, blob.mode == _PROGRAM))
+                contents.write_new(target / blob.path, contents.File(content, blob.mode == _EXECUTABLE_MODE))
 
     def _blobs(self, commit: str, subpath: str) -> list[_Blob]:
         prefix = f"{subpath}/" if subpath else ""
@@ -138,6 +150,7 @@ class Mirror:
             shutil.rmtree(fresh._path, ignore_errors=True)
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Run git and return its output, or raise _GitFailed."""
         done = self._run(*arguments, stdin=stdin)
         if done.returncode:
             raise self._failure(done.stderr.decode("utf-8", "replace").strip().split("\n\n")[0])
@@ -153,7 +166,7 @@ class Mirror:
         if not shutil.which("git"):
             raise MeridianError("git is not installed", "Install it, or add the package as a folder.")
         command = ["git", f"--git-dir={self._path}", *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
-        environment = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
+        environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
         environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": ":".join(sources.PROTOCOLS)}
         pipe = subprocess.PIPE
         # In a session of its own, ssh has no terminal at which to ask a question.
@@ -173,5 +186,9 @@ class Mirror:
         return subprocess.CompletedProcess(command, git.returncode, stdout, stderr)
 
 
+def _refs_under(prefix: str, commits: dict[str, str]) -> dict[str, str]:
+    return {name.removeprefix(prefix): commit for name, commit in commits.items() if name.startswith(prefix)}
+
+
 class _GitFailed(MeridianError):
-    pass
+    """Git could not read the repository, or our copy of it."""

@@ -17,28 +17,33 @@ MANAGED = ".agents"
 
 
 class Offer(NamedTuple):
+    """An agent or a skill as a package has it."""
+
     package: str
     version: str
     tree: Tree
 
 
-class Plan:
+class InstallPlan:
+    """What an install must do: the files to write, the new lock, and the action and warnings for each item."""
+
     def __init__(self, root: Path, before: Lock, chosen: Mapping[str, Chosen], links: Iterable[str]) -> None:
         self._root, self._before = root, before
         self.lock = Lock({name: _pin(root, each) for name, each in chosen.items()}, {})
         self.writes: dict[str, Content] = {}
         self.actions: dict[str, Action] = {}
-        self.warnings = list(_idle_exclusions(chosen.values()))
+        self.warnings = list(_unmatched_exclusion_warnings(chosen.values()))
         offers = _offers(chosen.values())
         self._refuse_to_overwrite(offers)
         for destination in sorted(before.items.keys() - offers.keys()):
-            self.actions[destination] = self._withdraw(destination)
+            self.actions[destination] = self._remove(destination)
         for destination, offer in sorted(offers.items()):
             self.actions[destination] = self._install(destination, offer)
         for folder in links:
             self._link_into(folder)
 
     def _on_disk(self, destination: str) -> str | None:
+        """The checksum of what is at a destination now; None if nothing is."""
         path = self._root / MANAGED / destination
         if not is_inside(self._root, path):
             raise MeridianError(f"{path.parent} leads out of the project", "Replace the link with a folder.")
@@ -74,7 +79,7 @@ class Plan:
         self.writes[f"{MANAGED}/{destination}"] = offer.tree
         return "updated" if found else "installed"
 
-    def _withdraw(self, destination: str) -> Action:
+    def _remove(self, destination: str) -> Action:
         found = self._on_disk(destination)
         if found and found != self._before.items[destination].installed_checksum:
             self.warnings.append(f"{MANAGED}/{destination} was not removed, as you have edited it. It is yours now.")
@@ -84,30 +89,37 @@ class Plan:
         return "removed"
 
     def _link_into(self, folder: str) -> None:
-        """One link for each item, so that the user's own agents and skills in that folder stay where they are."""
+        """Plan the links in one folder.
+
+        Each item gets its own, so that the user's own files there stay where they are.
+        """
         for destination, action in self.actions.items():
             name = os.path.join(folder, destination)
             link, target = self._root / name, self._root / MANAGED / destination
-            home, managed = os.path.realpath(link.parent), os.path.realpath(target.parent)
-            if home == managed:
+            link_folder, managed_folder = os.path.realpath(link.parent), os.path.realpath(target.parent)
+            if link_folder == managed_folder:
                 continue
-            text = os.path.relpath(os.path.join(managed, target.name), home)
-            found = contents.checksum_at(link) if is_inside(self._root, link) else "elsewhere"
+            link_text = os.path.relpath(os.path.join(managed_folder, target.name), link_folder)
+            in_project = is_inside(self._root, link)
+            found = contents.checksum_at(link) if in_project else None
             known = self._before.items.get(destination)
-            linked = found != "elsewhere" and link.is_symlink() and os.readlink(link) == text
+            linked = in_project and link.is_symlink() and os.readlink(link) == link_text
             copied = known is not None and found in known.copies
             if action == "removed":
-                self.writes |= {name: None} if linked or copied else {}
+                if linked or copied:
+                    self.writes[name] = None
             elif linked or destination not in self.lock.items:
                 continue
+            elif not in_project:
+                self.warnings.append(f"{name} was not linked: its folder leads out of the project.")
             elif found is None or copied:
-                self.writes[name] = text
+                self.writes[name] = link_text
             else:
-                reason = "its folder leads out of the project" if found == "elsewhere" else "a file of yours is there"
-                self.warnings.append(f"{name} was not linked: {reason}.")
+                self.warnings.append(f"{name} was not linked: a file of yours is there.")
 
 
 def _offers(chosen: Iterable[Chosen]) -> dict[str, Offer]:
+    """Every selected agent and skill, by destination. Two packages that have the same one are refused."""
     offers: dict[str, Offer] = {}
     # On macOS and Windows, names that differ only in case are one file.
     owners: dict[str, list[str]] = {}
@@ -126,18 +138,22 @@ def _offers(chosen: Iterable[Chosen]) -> dict[str, Offer]:
 
 
 def _selection(chosen: Chosen) -> set[str]:
-    """Whatever anyone wants of a package, less what the project excludes: that is how it settles a clash."""
+    """The destinations that anyone wants of a package, less those that the project excludes to settle a clash."""
     first = chosen.wanted_by[0]
     wanted = {each for dependency in chosen.wanted_by for each in chosen.package.select(dependency.filters)}
     return wanted if first.parent else wanted - chosen.package.excluded(first.filters)
 
 
-def _idle_exclusions(chosen: Iterable[Chosen]) -> Iterator[str]:
-    for package, _, (first, *_) in chosen:
-        for name in () if first.parent else package.unmatched_exclusions(first.filters):
-            yield f"{package.name} has no agent or skill '{name}' to exclude."
+def _unmatched_exclusion_warnings(chosen: Iterable[Chosen]) -> Iterator[str]:
+    for each in chosen:
+        first = each.wanted_by[0]
+        if not first.parent:
+            for name in each.package.unmatched_exclusions(first.filters):
+                yield f"{each.package.name} has no agent or skill '{name}' to exclude."
 
 
 def _pin(root: Path, chosen: Chosen) -> Pin:
     path = chosen.release.source.path
-    return Pin(chosen.release, path and (chosen.wanted_by[0].written_path or os.path.relpath(path, root)))
+    if not path:
+        return Pin(chosen.release)
+    return Pin(chosen.release, chosen.wanted_by[0].written_path or os.path.relpath(path, root))

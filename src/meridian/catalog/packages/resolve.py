@@ -19,6 +19,8 @@ from meridian.errors import MeridianError, UsageError
 
 
 class Chosen(NamedTuple):
+    """A package at the release that was chosen for it."""
+
     package: Package
     release: Release
     wanted_by: list[Dependency]
@@ -26,17 +28,17 @@ class Chosen(NamedTuple):
 
 
 class Registry(AbstractProvider[Dependency, Release, str]):
-    """The releases of packages and their files. A release in `kept` is preferred, and needs no network if cached."""
+    """The releases of packages and their files, for resolvelib. A locked one is preferred, and needs no network."""
 
-    def __init__(self, scratch: Path, kept: Iterable[Release]) -> None:
+    def __init__(self, scratch: Path, locked: Iterable[Release]) -> None:
         self._scratch = scratch
-        self._kept = {release.source.key: release for release in kept if release.commit}
+        self._locked = {release.source.key: release for release in locked if release.commit}
         self._mirrors: dict[str, Mirror] = {}
         self._folders: dict[Release, Path] = {}
 
     def forget(self, source: Source) -> None:
-        """Stop preferring the kept release of a package."""
-        self._kept.pop(source.key, None)
+        """Stop preferring the locked release of a package."""
+        self._locked.pop(source.key, None)
 
     def resolve(self, wanted: Sequence[Dependency]) -> dict[str, Chosen]:
         """Every package that is needed, by name. Packages that depend on each other are each installed once."""
@@ -60,7 +62,7 @@ class Registry(AbstractProvider[Dependency, Release, str]):
         return _by_name(chosen.values())
 
     def releases(self, source: Source, wanted: Sequence[str]) -> Iterator[Release]:
-        """Those that suit all the wanted versions, best first."""
+        """The releases that suit all the wanted versions, best first."""
         for release in self._all_releases(source, [each for each in wanted if each]):
             if all(versions.allows(each, release.version, release.commit) for each in wanted):
                 yield release
@@ -69,20 +71,19 @@ class Registry(AbstractProvider[Dependency, Release, str]):
         if source.path:
             yield Release(source)
             return
-        if kept := self._kept.get(source.key):
-            yield kept._replace(source=source)
-        refs = (mirror := self._mirror(source)).refs()
+        if locked := self._locked.get(source.key):
+            yield locked._replace(source=source)
+        mirror = self._mirror(source)
+        refs = mirror.refs()
         named = refs.branches | refs.tags
         yield from (Release(source, name, named[name]) for name in wanted if name in named)
         tags = [tag for tag in versions.newest_first(refs.tags) if wanted or versions.is_stable(tag)]
         yield from (Release(source, tag, refs.tags[tag]) for tag in tags)
         if not (tags or wanted) and refs.default:
             yield Release(source, "", refs.default)
-        yield from (
-            Release(source, "", found)
-            for each in wanted
-            if versions.is_commit(each) and (found := mirror.find_commit(each))
-        )
+        for each in wanted:
+            if versions.is_commit(each) and (commit := mirror.find_commit(each)):
+                yield Release(source, "", commit)
 
     def identify(self, requirement_or_candidate: Dependency | Release) -> str:
         return requirement_or_candidate.source.key
@@ -97,7 +98,7 @@ class Registry(AbstractProvider[Dependency, Release, str]):
         incompatibilities: Mapping[str, Iterator[Release]],
     ) -> Any:
         wanted, refused = list(requirements[identifier]), set(incompatibilities[identifier])
-        # Given a function, the resolver takes releases one at a time, so a kept one that suits causes no fetch.
+        # Given a function, the resolver takes releases one at a time, so a locked one that suits causes no fetch.
         return lambda: (
             each for each in self.releases(wanted[0].source, [one.version for one in wanted]) if each not in refused
         )
@@ -118,6 +119,7 @@ class Registry(AbstractProvider[Dependency, Release, str]):
             ) from None
 
     def _folder(self, release: Release) -> Path:
+        """The folder with a release's files. One from git is exported on first use."""
         source = release.source
         if source.path:
             if not (folder := Path(source.path, source.subpath)).is_dir():
@@ -152,7 +154,7 @@ class Registry(AbstractProvider[Dependency, Release, str]):
 
 
 def _within(parent: Release, dependency: Dependency) -> Dependency:
-    """A `path` in a repository's manifest means a folder of that same commit, never one of the user's."""
+    """A package's dependency as we must read it: a `path` in a repository means a folder of that same commit."""
     if parent.source.path or not dependency.source.path:
         return dependency
     if dependency.written_path.startswith("~"):

@@ -18,6 +18,8 @@ _FORMS = "Write owner/repo[@VERSION], a git URL (https, ssh, git or file), or a 
 
 
 class Source(NamedTuple):
+    """A git repository or a folder, and the package's place in it."""
+
     url: str = ""
     path: str = ""
     """Absolute. A source has either this or `url`."""
@@ -26,7 +28,7 @@ class Source(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The same for each spelling of one package, such as its https and ssh URLs."""
+        """An identity that is the same for each spelling of one package, such as its https and ssh URLs."""
         place = self.path
         if match := _URL.fullmatch(self.url) or _SCP.fullmatch(self.url):
             place = f"{match['host'].lower()}:{match['path'].strip('/').removesuffix('.git').rstrip('/')}"
@@ -34,6 +36,7 @@ class Source(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The package's default name: the last part of its path."""
         last = re.split(r"[/:]", (self.subpath or self.url or self.path).removesuffix("/.git").rstrip("/"))[-1]
         return re.sub(r"[^\w.-]+", "-", last.removesuffix(".git")).strip("-.") or "package"
 
@@ -59,6 +62,7 @@ def parse(typed: str, cwd: Path) -> tuple[Source, str]:
 
 
 def _local(folder: Path, version: str) -> Source:
+    """The source for a folder. With a version, or if it is a bare repository, it is read through git."""
     folder = folder.resolve()
     is_bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
     return Source(folder.as_uri()) if version or is_bare else Source(path=str(folder))
@@ -86,9 +90,10 @@ def git_url(text: str) -> str:
 
 
 def _refuse_credentials(text: str) -> None:
-    """The URL would be written to files that are committed. The message leaves it out for the same reason."""
+    """Refuse a URL with a secret in it, which would be written to committed files. The message does not repeat it."""
     url = _URL.match(text)
-    user = (match["user"] or "") if (match := url or _SCP.match(text)) else ""
+    match = url or _SCP.match(text)
+    user = (match["user"] or "") if match else ""
     # Over https a token is often given as the user's name; a password with a slash in it reads as a port.
     over_http = url and url["scheme"].lower().startswith("http") and (user or re.search(r":\d*[^\d\]:]", url["host"]))
     if ":" in user or over_http or (match and "?" in text):

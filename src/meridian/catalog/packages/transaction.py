@@ -28,10 +28,12 @@ def is_inside(root: Path, path: Path) -> bool:
 
 
 def is_pending(root: Path) -> bool:
+    """Whether a change is under way, or was interrupted."""
     return os.path.lexists(root / _STAGING)
 
 
 def apply(root: Path, writes: Mapping[str, Content]) -> None:
+    """Make all the writes, or none. Their keys are paths relative to `root`."""
     if not writes:
         return
     staging = root / _STAGING
@@ -69,6 +71,7 @@ def recover(root: Path) -> bool:
 
 
 def _stage(root: Path, name: str, staged: Path, content: Content) -> Json:
+    """Write new content into the staging folder, and return the step that `recover` would need to undo it."""
     if isinstance(content, str):
         staged.symlink_to(content)
     elif content is not None:
@@ -94,7 +97,7 @@ def _swap(target: Path, new: Path, old: Path) -> None:
 
 
 def _undo(target: Path, new: Path, old: Path, checksum: str) -> None:
-    """Anything that the user has changed since the interruption stays as it is."""
+    """Put back what one step replaced. Anything that the user has changed since the interruption stays as it is."""
     if checksum and not os.path.lexists(new) and contents.checksum_at(target) == checksum:
         target.rename(new)
     if os.path.lexists(old) and not os.path.lexists(target):
@@ -102,6 +105,7 @@ def _undo(target: Path, new: Path, old: Path, checksum: str) -> None:
 
 
 def _is_ours(root: Path, name: str) -> bool:
+    """Whether a path is one that an install could have written."""
     expected = name in (manifest.FILE, lock.FILE) or lock.DESTINATION.fullmatch("/".join(name.split("/")[-2:]))
     return bool(expected) and is_inside(root, root / name)
 

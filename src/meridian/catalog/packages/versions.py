@@ -53,6 +53,7 @@ def is_stable(tag: str) -> bool:
 
 
 def _release(tag: str) -> Any:
+    """The semantic version that a tag names, or None."""
     if not (match := re.fullmatch(r"[vV]?(\d+\.\d+)(\.\d+)?([-+].+)?", tag)):
         return None
     try:
@@ -62,7 +63,10 @@ def _release(tag: str) -> Any:
 
 
 def _range(wanted: str) -> Any:
-    """Ranges are npm's. Cargo's commas, pip's `==`, spaces after an operator and a leading v are read too."""
+    """Parse an npm range, or return None.
+
+    Cargo's commas, pip's `==`, spaces after an operator and a leading v are read.
+    """
     text = re.sub(r"(?<![^\s<>=^~])[vV](?=\d)", "", wanted.replace(",", " ").replace("==", "="))
     try:
         return _semver.NpmSpec(re.sub(r"(?<=[<>=^~]) ", "", " ".join(text.split())))

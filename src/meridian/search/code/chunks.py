@@ -12,6 +12,8 @@ _PREAMBLE = ("#", "//", "/*", "*", "@", "--", "template")
 
 
 class Chunk(NamedTuple):
+    """A range of a file's lines, which is indexed and found as one."""
+
     start_line: int
     end_line: int
     symbol: str

@@ -32,6 +32,8 @@ class File(NamedTuple):
 
 
 class Chunk(NamedTuple):
+    """A stored chunk. `length` is in terms, and `symbol` is the definition that it is part of."""
+
     id: int
     start_line: int
     end_line: int
@@ -40,6 +42,8 @@ class Chunk(NamedTuple):
 
 
 class Definition(NamedTuple):
+    """A stored definition, with the file that holds it."""
+
     path: str
     name: str
     kind: str

@@ -18,6 +18,8 @@ _MIN_WASTE = 1_000_000
 
 
 class Change(NamedTuple):
+    """A file that is new, or whose stamp differs from the stored one."""
+
     path: str
     stamp: str
     """Empty for a file so new that it must be read again next time."""

@@ -23,6 +23,8 @@ _DECLARED = re.compile(
 
 
 class Definition(NamedTuple):
+    """A named function, type or variable. `parent` is the definition that it belongs to, if any."""
+
     name: str
     kind: str
     parent: str

@@ -14,6 +14,8 @@ _COMMON_TERM_DOCUMENTS = 20_000
 
 
 class Hit(NamedTuple):
+    """A document that matches a query."""
+
     number: int
     coverage: float
     """The share of the query that it matches, by weight."""

@@ -16,6 +16,8 @@ _MOST_PASSAGES = 300
 
 
 class Snippet(NamedTuple):
+    """A short passage of a document."""
+
     part: int
     """Which of the document's parts it is from."""
     text: str

@@ -9,6 +9,8 @@ from meridian.search.history.spawn_index import SpawnIndex
 
 
 class Request(NamedTuple):
+    """A search of past spawns."""
+
     query: str
     """An empty one asks for the newest."""
     limit: int

@@ -18,6 +18,8 @@ _NEWEST_CHECKED = 5000
 
 
 class Found(NamedTuple):
+    """A spawn whose report matches, and the passage that shows why."""
+
     spawn_id: str
     snippet: str
 

@@ -19,6 +19,8 @@ _LONGEST_IN_A_PROMPT = 1200
 
 
 class Found(NamedTuple):
+    """A note that matches a query."""
+
     note: Note
     score: float
 

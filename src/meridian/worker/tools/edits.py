@@ -102,7 +102,8 @@ def _reindent(line: str, known: dict[str, str], width: int) -> str:
     nearest = given if given in known else min(sorted(known), key=lambda each: abs(len(each) - len(given)))
     theirs, deeper = known[nearest], len(given) - len(nearest)
     if "\t" in given + nearest:
-        unit = "\t" if "\t" in theirs else " " * (len(theirs) // len(nearest) if nearest and theirs else 4)
+        spaces_per_tab = len(theirs) // len(nearest) if nearest and theirs else 4
+        unit = "\t" if "\t" in theirs else " " * spaces_per_tab
     elif any("\t" in each for each in known.values()):
         unit, deeper = "\t", round(deeper / width)
     else:
@@ -124,7 +125,8 @@ def _ambiguous(text: str, places: list[int], name: str) -> MeridianError:
 
 def _not_found(text: str, old: str, name: str) -> MeridianError:
     file_lines, size = text.split("\n"), old.strip("\n").count("\n") + 1
-    keys, wanted = [_normalized(line) for line in file_lines], _normalized(old)[:1000]
+    keys = [_normalized(line) for line in file_lines]
+    wanted = _normalized(old)[:1000]
     windows = (" ".join(keys[at : at + min(size, 40)])[:1000] for at in range(len(file_lines)))
     scores = [fuzz.ratio(wanted, window) for window in windows]
     best = scores.index(max(scores))

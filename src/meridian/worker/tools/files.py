@@ -67,7 +67,8 @@ def list_directory(context: ToolContext, path: str = ".") -> str:
 
 def _store(context: ToolContext, target: Path, before: source.Source | None, text: str) -> Result:
     """Write the text to a file, keeping its encoding, line endings and mode. `before` is None for a new file."""
-    name, original = context.name_of(target), before or source.Source()
+    name = context.name_of(target)
+    original = before or source.Source()
     if before and text in (before.text, before.raw):
         return Result(f"{name} already has this content; nothing changed.", unchanged=True)
     mode = stat.S_IMODE(target.stat().st_mode) if before else None

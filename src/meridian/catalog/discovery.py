@@ -30,45 +30,56 @@ _RENAMED = {
 
 
 class File(NamedTuple):
+    """A profile's or a skill's file, not yet read."""
+
     stem: str
-    """Its name by its place: a profile's file, a skill's folder."""
+    """The name that its place gives it: a profile's file name, or a skill's folder."""
     path: Path
     source: Source
 
 
 class Found(NamedTuple):
+    """A profile's or a skill's file, parsed, under the name by which it was found."""
+
     name: str
     source: Source
     document: Document
 
 
 class Listing(NamedTuple, Generic[T]):
+    """The profiles or skills that loaded, and why the others did not."""
+
     items: list[T]
     problems: list[str]
     """A line for each file that cannot load."""
 
 
 def shipped_folder() -> Path:
+    """The folder of the profiles and skills that come with Meridian, in an installed package or in a checkout."""
     package = Path(__file__).parents[1]
     return package / "shipped" if (package / "shipped").is_dir() else package.parents[1]
 
 
 def find(project: Project, kind: Kind, name: str) -> Found:
-    """The strongest file that has this name, by its place or else in its front matter."""
+    """The file with this name that overrides all others.
+
+    The name is its file's or folder's, or else its front matter's.
+    """
     name = _RENAMED.get(name, name)
     names = [name, *(old for old, new in _RENAMED.items() if new == name)]
     seen: list[File] = []
     for layer in _layers(project, kind):
         seen += layer
         by_place = (file for each in names for file in layer if file.stem == each)
-        if file := next(by_place, None) or next((file for file in layer if _declared_name(file) in names), None):
+        by_front_matter = (file for file in layer if _declared_name(file) in names)
+        if file := next(by_place, None) or next(by_front_matter, None):
             return Found(name, file.source, _read(project, file))
     known = [each for file in seen for each in (file.stem, _declared_name(file)) if each]
     raise unknown(_NOUNS[kind], name, known, f"See `meridian {kind} list`.")
 
 
 def listing(project: Project, kind: Kind, build: Callable[[Found], T]) -> Listing[T]:
-    """All that are not overridden, each under a name that `find` leads back from."""
+    """Build every profile or skill that is not overridden, each under a name that `find` accepts for it."""
     items: dict[str, T] = {}
     problems: list[str] = []
     taken: set[str] = set()
@@ -76,7 +87,9 @@ def listing(project: Project, kind: Kind, build: Callable[[Found], T]) -> Listin
         stems = {file.stem for file in layer}
         for file in layer:
             declared = _declared_name(file)
-            names = [_RENAMED.get(each, each) for each in ("" if declared in stems else declared, file.stem) if each]
+            if declared in stems:
+                declared = ""  # A file's own name wins over one in front matter.
+            names = [_RENAMED.get(each, each) for each in (declared, file.stem) if each]
             if name := next((each for each in names if each not in taken), None):
                 taken.update(names)
                 try:
@@ -87,6 +100,7 @@ def listing(project: Project, kind: Kind, build: Callable[[Found], T]) -> Listin
 
 
 def _layers(project: Project, kind: Kind) -> Iterator[list[File]]:
+    """The files of the project, of the user and of Meridian, in that order."""
     home = Path(os.path.expanduser("~"))
     if project.root != home.resolve():
         yield list(_files(project.root / ".agents" / kind, kind, "project"))
@@ -95,7 +109,7 @@ def _layers(project: Project, kind: Kind) -> Iterator[list[File]]:
 
 
 def _files(folder: Path, kind: Kind, source: Source, depth: int = 1) -> Iterator[File]:
-    """A folder's own files come before those of the folders that group others."""
+    """Yield the profiles or skills in a folder, and then those in its subfolders."""
     groups: list[Path] = []
     for name in files.names(folder):
         path = folder / name
@@ -111,14 +125,19 @@ def _files(folder: Path, kind: Kind, source: Source, depth: int = 1) -> Iterator
 
 
 def _declared_name(file: File) -> str:
-    """The name in the front matter, found without the cost of parsing the rest."""
+    """The name in the front matter, found without the cost of parsing the rest. Empty if there is none."""
+    if not os.path.isfile(file.path):
+        return ""
     try:
-        text = (os.path.isfile(file.path) and files.read_text(file.path)) or ""
+        text = files.read_text(file.path) or ""
     except OSError:
         return ""
     head = re.match(r"(?s)\s*---(.*?)(?:\n---|\Z)", printable(text))
-    line = head and re.search(r"(?im)^name[ \t]*:[^\n]*", head[1])
-    return " ".join(line[0].partition(":")[2].partition(" #")[0].split()).strip("\"'\u201c\u201d") if line else ""
+    line = re.search(r"(?im)^name[ \t]*:([^\n]*)", head[1]) if head else None
+    if not line:
+        return ""
+    without_comment = line[1].partition(" #")[0]
+    return " ".join(without_comment.split()).strip("\"'\u201c\u201d")
 
 
 def _read(project: Project, file: File) -> Document:
@@ -129,8 +148,8 @@ def _read(project: Project, file: File) -> Document:
     except OSError as error:
         raise from_os_error(error) from None
     # People link shared profiles into projects, but a clone could link a private file to get it into a prompt.
-    leaves = file.source == "project" and not file.path.resolve().is_relative_to(project.root)
-    if leaves and not frontmatter.has_front_matter(text):
+    leaves_project = file.source == "project" and not file.path.resolve().is_relative_to(project.root)
+    if leaves_project and not frontmatter.has_front_matter(text):
         raise MeridianError(
             f"{file.path} links to a file outside the project that has no front matter", "Copy it into the project."
         )
