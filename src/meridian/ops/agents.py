@@ -5,8 +5,8 @@ from typing import Annotated, TypedDict, cast
 
 from meridian import notice
 from meridian.catalog import profiles
+from meridian.catalog.discovery import Source
 from meridian.catalog.profiles import Profile
-from meridian.catalog.shelf import Source
 from meridian.config import trust
 from meridian.config.choices import Approval, Effort, Sandbox
 from meridian.ops._operation import operation

@@ -4,7 +4,7 @@ from typing import Annotated, TypedDict
 
 from meridian import notice
 from meridian.catalog import skills
-from meridian.catalog.shelf import Source
+from meridian.catalog.discovery import Source
 from meridian.catalog.skills import Skill
 from meridian.ops._operation import operation
 from meridian.schema import Arg
