@@ -3,8 +3,9 @@
 import sys
 from typing import BinaryIO
 
+from meridian.decoding import decode, user_text
 from meridian.errors import UsageError
-from meridian.text import decode, printable
+from meridian.text import plain_newlines, printable
 
 LARGEST = 64 << 20
 _ADVICE = "Leave it in a file, and name that file in the text (or with -f)."
@@ -19,9 +20,8 @@ def read(source: BinaryIO, name: str) -> str:
     data = source.read(LARGEST + 1)
     if len(data) > LARGEST:
         raise UsageError(f"{name} holds more than {LARGEST >> 20} MiB", _ADVICE)
-    text = decode(data)
-    head = text[:8192]
+    head = plain_newlines(decode(data).text[:8192])
     # A log may hold a stray NUL. Binary data is also full of other control characters.
-    if text.startswith("%PDF-") or ("\0" in head and len(printable(head)) < 0.95 * len(head)):
-        raise UsageError(f"{name} is not plain text", _ADVICE)
-    return text
+    if head.startswith("%PDF-") or ("\0" in head and len(printable(head)) < 0.95 * len(head)):
+        raise UsageError(f"{name} is not plain text", f"{_ADVICE} If it is text, save it as UTF-8.")
+    return user_text(data, name)

@@ -1,38 +1,14 @@
 """Small jobs on text that users and models wrote."""
 
-import codecs
 import re
 from collections.abc import Iterable
 
 _ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
-def decode(data: bytes) -> str:
-    """Read a file as people save it: with or without a BOM, in UTF-16 or Windows-1252, with any line ending."""
-    if wide := _wide_encoding(data):
-        text = data.decode(wide, "replace")
-    else:
-        data = data.removeprefix(codecs.BOM_UTF8)
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            # A file with no valid multi-byte character at all is in a legacy code page; else it is damaged UTF-8.
-            text = data.decode("cp1252" if data.decode("utf-8", "ignore").isascii() else "utf-8", "replace")
+def plain_newlines(text: str) -> str:
+    """The text with each CRLF and CR turned into LF."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" not in (head := data[:512]) or len(data) % 2:
-        return None
-    # With no BOM, UTF-16 shows by its Latin letters: every other byte is zero.
-    for name, high in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high.count(0) > 0.8 * len(high) and "".join(head.decode(name, "ignore").split()).isprintable():
-            return name
-    return None
 
 
 def encode(text: str) -> bytes:

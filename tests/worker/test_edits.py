@@ -64,8 +64,9 @@ def test_a_character_that_the_encoding_lacks_is_refused():
         edited(b"caf\xe9\n", "café", "日本")
 
 
-@given(st.binary())
-def test_any_text_file_survives_a_round_trip(data):
+@given(st.sampled_from([b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE]), st.binary())
+def test_any_text_file_survives_a_round_trip(bom, body):
+    data = bom + body
     try:
         file = source.decode(data, "f")
     except MeridianError as error:
@@ -85,9 +86,10 @@ def test_a_last_line_without_a_newline_is_a_second_place():
         edited(b"x\ny\nx", "x\n", "z\n")
 
 
-def test_bytes_that_the_model_cannot_see_survive_its_rewriting_the_file():
-    file = source.decode("é".encode() + b"\xff\r\nb\r\n", "f")
-    assert file.with_text("é?\nc\n") == "é".encode() + b"\xff\r\nc\r\n"
+@pytest.mark.parametrize("line", ["é".encode() + b"\xff", "”".encode() + b"\xff", "直す。".encode("shift_jis")])
+def test_bytes_of_no_known_encoding_survive_the_rewriting_of_the_file(line):
+    file = source.decode(line + b"\r\nb\r\n", "f")
+    assert file.with_text(file.text.replace("\nb", "\nc")) == line + b"\r\nc\r\n"
 
 
 @given(*[st.text("ab \t\n", max_size=size) for size in (20, 5, 5)])

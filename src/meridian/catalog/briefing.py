@@ -45,7 +45,9 @@ def documents(project: Project) -> dict[str, str]:
     if not listed:
         return {}
     source = listed[-1].source
-    return {name: (files.read_text(_document_path(project, name, source)) or "").strip() for name in listed[-1].value}
+    return {
+        name: (files.read_user_text(_document_path(project, name, source)) or "").strip() for name in listed[-1].value
+    }
 
 
 def _profile_skills(project: Project, profile: Profile) -> tuple[list[Skill], list[str]]:

@@ -129,8 +129,8 @@ def _declared_name(file: File) -> str:
     if not os.path.isfile(file.path):
         return ""
     try:
-        text = files.read_text(file.path) or ""
-    except OSError:
+        text = files.read_user_text(file.path) or ""
+    except (OSError, MeridianError):
         return ""
     head = re.match(r"(?s)\s*---(.*?)(?:\n---|\Z)", printable(text))
     line = re.search(r"(?im)^name[ \t]*:([^\n]*)", head[1]) if head else None
@@ -144,7 +144,7 @@ def _read(project: Project, file: File) -> Document:
     if not os.path.isfile(file.path):
         raise MeridianError(f"{file.path} is not a file", "If it is a broken link, mend or remove it.")
     try:
-        text = files.read_text(file.path) or ""
+        text = files.read_user_text(file.path) or ""
     except OSError as error:
         raise from_os_error(error) from None
     # People link shared profiles into projects, but a clone could link a private file to get it into a prompt.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian import secrets
+from meridian.decoding import decode
 from meridian.errors import MeridianError
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -15,6 +16,7 @@ from meridian.shapes import Json, as_number, as_object, as_objects, as_text
 from meridian.spawn import attending, control, reconcile, transcript
 from meridian.store import files, locks
 from meridian.store.project import Project
+from meridian.text import plain_newlines
 
 _WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
 _LONGEST_WORD = 500
@@ -138,7 +140,8 @@ class Turn:
         with suppress(OSError, ValueError):
             target = self.path(path).resolve()
             if target.is_relative_to(self.path("")) and target.is_file() and files.size(target) < _LARGEST_PREVIEW:
-                return Change(path, secrets.mask(files.read_text(target) or "", self._secrets), content)
+                old = plain_newlines(decode(target.read_bytes()).text)
+                return Change(path, secrets.mask(old, self._secrets), content)
         return Change(path, "", content)
 
     def _read(self, line: Json) -> Iterator[Event]:

@@ -60,7 +60,7 @@ def _change(path: Path, change: Callable[[str], str]) -> bool:
     """Replace a file's text by `change(text)` under a lock, keeping its mode and line endings. True if it changed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with locks.locked(path.with_name(f"{path.name}.flock")):
-        old = files.read_text(path) or ""
+        old = files.read_user_text(path) or ""
         try:
             new = change(old)
         except TOMLKitError as error:

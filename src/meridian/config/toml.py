@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from meridian.decoding import user_text
 from meridian.errors import MeridianError
 from meridian.shapes import Json
-from meridian.text import decode
 
 LARGEST = 16 << 20
 
@@ -26,7 +26,7 @@ def read(path: Path) -> str:
         return ""
     if len(data) > LARGEST:
         raise MeridianError(f"{path} holds more than {LARGEST >> 20} MiB", "Check that it is the file that you meant.")
-    return decode(data)
+    return user_text(data, str(path))
 
 
 @lru_cache(maxsize=16)
@@ -51,6 +51,8 @@ def parse(text: str, path: Path) -> Json:
 def _advice(line: str) -> str:
     if line.lstrip().startswith("```"):
         return "Take out the lines of backticks, which are Markdown."
+    if "\0" in line:
+        return "It holds NUL bytes, as UTF-16 without a BOM does. Save it as UTF-8."
     if hidden := next((each for each in line if not each.isprintable() and each != "\t"), None):
         return f"That line holds the invisible character U+{ord(hidden):04X}. Type it again."
     if "\\" in line:

@@ -186,7 +186,7 @@ def _check_graph(tasks: list[Task], where: Where) -> None:
 def _locate(path: Path, index: int | None, key: str) -> str:
     """The key's line in its task, else at the top where it is a default, else the task's first line."""
     # A prompt of several lines may itself hold TOML.
-    text = re.sub(r"(?s)(\"\"\"|''').*?\1", lambda found: "\n" * found[0].count("\n"), files.read_text(path) or "")
+    text = re.sub(r"(?s)(\"\"\"|''').*?\1", lambda found: "\n" * found[0].count("\n"), files.read_user_text(path) or "")
     lines: dict[tuple[int | None, str], int] = {}
     current: int | None = None
     for number, line in enumerate(text.split("\n"), 1):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from meridian.shapes import Json, parse_object
-from meridian.text import decode, encode
+from meridian.text import encode, plain_newlines
 
 TEMPORARY = ".*." + "[0-9a-f]" * 8 + ".tmp"
 """Matches what a process leaves that is killed in `replace`."""
@@ -33,9 +33,22 @@ def replace_json(path: Path, value: object) -> None:
 
 
 def read_text(path: Path) -> str | None:
-    """The file's text, or None if there is no such file."""
+    """The text of a UTF-8 file that a program wrote, with plain newlines; None if there is no such file."""
+    data = _read_bytes(path)
+    return None if data is None else plain_newlines(data.decode("utf-8-sig", "replace"))
+
+
+def read_user_text(path: Path) -> str | None:
+    """The text of a file that a person may have saved, in any usual encoding; None if there is no such file."""
+    from meridian.decoding import user_text
+
+    data = _read_bytes(path)
+    return None if data is None else user_text(data, str(path))
+
+
+def _read_bytes(path: Path) -> bytes | None:
     try:
-        return decode(path.read_bytes())
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
 

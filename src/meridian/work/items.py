@@ -91,7 +91,7 @@ def _stored(project: Project, name: str) -> Json:
     """An item's record as JSON. One that a person has mistyped raises an error, so that it is not overwritten."""
     path = _record(project, name)
     try:
-        return as_object(json.loads((files.read_text(path) or "").strip() or "{}", strict=False))
+        return as_object(json.loads((files.read_user_text(path) or "").strip() or "{}", strict=False))
     except (ValueError, RecursionError) as error:
         raise MeridianError(f"{path} is not valid JSON: {error}", "Correct it, or delete it.") from None
 

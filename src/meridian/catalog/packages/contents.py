@@ -9,9 +9,9 @@ from typing import NamedTuple
 from meridian.catalog import frontmatter, tools
 from meridian.catalog.packages import lock
 from meridian.catalog.packages.manifest import Filters
+from meridian.decoding import user_text
 from meridian.errors import MeridianError, NotFound, suggest
 from meridian.store import files
-from meridian.text import decode
 
 _MOST_FILES, _MOST_BYTES = 20_000, 200 << 20
 # Opening a folder or running a skill's script leaves these, and neither is an edit.
@@ -106,9 +106,9 @@ class Package:
         return {each for each in among if not _spellings(each).isdisjoint(names)}
 
     def _skills_of(self, agent: str) -> tuple[str, ...]:
-        text = decode(self.read(agent).get("", File(b"")).content)
+        content = self.read(agent).get("", File(b"")).content
         try:
-            return tools.names(frontmatter.parse(text, Path(agent)), "skills")
+            return tools.names(frontmatter.parse(user_text(content, agent), Path(agent)), "skills")
         except MeridianError:
             # The file is installed as it is, and `agents list` says what is wrong with it.
             return ()

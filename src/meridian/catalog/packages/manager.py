@@ -167,7 +167,7 @@ class Manager:
     def _rewrite(self, name: str, text: str) -> dict[str, transaction.Content]:
         """The write that gives a file this text, with its own line endings; none if it has that text already."""
         path = self._root / name
-        if files.read_text(path) == text:
+        if files.read_user_text(path) == text:
             return {}
         if path.is_symlink():
             raise MeridianError(f"{path} is a link", "Replace it with the file that it leads to.")

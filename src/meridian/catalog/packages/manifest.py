@@ -72,7 +72,7 @@ class Manifest(NamedTuple):
     @staticmethod
     def read(root: Path) -> "Manifest":
         path = root / FILE
-        return Manifest(path, files.read_text(path) or "", toml.load(path)) if path.is_file() else Manifest(path)
+        return Manifest(path, files.read_user_text(path) or "", toml.load(path)) if path.is_file() else Manifest(path)
 
     def dependencies(self, *, lenient: bool = False) -> list[Dependency]:
         """The checked entries. With `lenient`, which is for other people's packages, unknown keys are skipped."""

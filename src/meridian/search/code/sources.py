@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meridian import secrets
+from meridian.decoding import decode
 from meridian.store import files
-from meridian.text import decode
+from meridian.text import plain_newlines
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -63,7 +64,7 @@ def read(checkout: Path, path: str) -> str:
         return ""
     if b"\0" in data[:8192] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return ""
-    text = decode(data)
+    text = plain_newlines(decode(data).text)
     is_key = text.lstrip().startswith("-----BEGIN") and "PRIVATE KEY" in text
     return "" if is_key or _is_generated(name, text) else _masked(text)
 

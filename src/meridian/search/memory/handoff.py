@@ -47,7 +47,7 @@ def _path(project: Project, work_id: str) -> Path:
 
 
 def _stored(path: Path) -> str:
-    return "" if path.is_symlink() else privacy.filtered(files.read_text(path) or "").strip()
+    return "" if path.is_symlink() else privacy.filtered(files.read_user_text(path) or "").strip()
 
 
 def _earlier_words(path: Path) -> str:

@@ -37,7 +37,7 @@ class Note(NamedTuple):
 
 
 def read(path: Path) -> Note:
-    document = frontmatter.parse(files.read_text(path) or "", path)
+    document = frontmatter.parse(files.read_user_text(path) or "", path)
     kind = document.text("kind").lower() or "semantic"
     if kind not in get_args(Kind):
         raise document.error("kind", f"there is no kind of note called '{kind}'", suggest(kind, get_args(Kind)))

@@ -9,6 +9,7 @@ from meridian.errors import MeridianError
 from meridian.llm.tokens import estimate
 from meridian.schema import Arg
 from meridian.store import files
+from meridian.text import plain_newlines
 from meridian.worker.context.zones import characters_that_fit
 from meridian.worker.tools import diagnostics, edits, paths, source
 from meridian.worker.tools.base import Change, Denied, Result, ToolContext, tool
@@ -54,7 +55,7 @@ def edit_file(context: ToolContext, path: str, old: str, new: str) -> Result:
     """Replace old text, which must occur once, with new."""
     target = paths.writable(context, path)
     before = source.load(paths.readable(context, path))
-    return _store(context, target, before, edits.replace(before.text, source.plain(old), source.plain(new), path))
+    return _store(context, target, before, edits.replace(before.text, plain_newlines(old), plain_newlines(new), path))
 
 
 @tool("read", cues=r"\b(folders?|director(y|ies)|layout|structure|which files)\b", common=True)
@@ -79,9 +80,9 @@ def _store(context: ToolContext, target: Path, before: source.Source | None, tex
     files.replace(target, data, mode or 0o666)
     if mode is not None:
         target.chmod(mode)  # Creating the file applied the umask.
-    problems = diagnostics.after_edit(context, target, original.text, source.plain(text))
+    problems = diagnostics.after_edit(context, target, original.text, plain_newlines(text))
     report = f"Changed {name}." if before else f"Created {name}."
     if problems:
         report += " It now has problems:\n" + "\n".join(problems)
-    change = Change(name, original.text, source.plain(text))
+    change = Change(name, original.text, plain_newlines(text))
     return Result(report, change=change, created=before is None, has_problems=bool(problems))

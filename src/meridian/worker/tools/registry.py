@@ -68,7 +68,7 @@ class Registry:
             result = Result(f"error: {from_os_error(error)}", failed=True)
         except UnicodeError as error:
             result = Result(f"error: an argument is not valid text: {error}", failed=True)
-        # A file's invalid bytes are lone surrogates by now, which a model server would refuse.
+        # A file name's invalid bytes are lone surrogates by now, which a model server would refuse.
         return result._replace(text=encode(result.text).decode())
 
     def _run(self, call: ToolCall) -> Result:

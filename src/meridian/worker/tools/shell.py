@@ -13,10 +13,11 @@ from typing import IO, Annotated
 
 from meridian import schema, secrets
 from meridian.config import settings
+from meridian.decoding import decode
 from meridian.process import sandbox, tree
 from meridian.process.programs import which
 from meridian.schema import Arg
-from meridian.text import decode, duration, encode, one_line, printable
+from meridian.text import duration, encode, one_line, plain_newlines, printable
 from meridian.worker.channel import Channel
 from meridian.worker.tools.base import Denied, Result, ToolContext, tool
 from meridian.worker.transcript import sessions_folder
@@ -96,7 +97,8 @@ def run(
         )
         ending = _wait_for(process, output, seconds, context.channel)
         output.seek(0)
-        text = secrets.mask(printable(decode(output.read(_MOST_OUTPUT))))
+        printed = decode(output.read(_MOST_OUTPUT)).text
+    text = secrets.mask(printable(plain_newlines(printed)))
     if ending:
         return Result(f"{text.rstrip()}\n[{ending}]".lstrip("\n"), failed=True)
     return Result(text)

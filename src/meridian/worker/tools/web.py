@@ -10,9 +10,10 @@ from html.parser import HTMLParser
 
 import httpx
 
+from meridian.decoding import decode
 from meridian.errors import MeridianError
 from meridian.shapes import as_objects, as_text, parse_object
-from meridian.text import decode, one_line, quote
+from meridian.text import one_line, plain_newlines, quote
 from meridian.worker.tools.base import Denied, ToolContext, tool
 
 _SECONDS = 30
@@ -98,7 +99,10 @@ def _as_text(response: httpx.Response, body: bytes) -> str:
         raise MeridianError(f"the server answered HTTP {response.status_code}", "Check the address, or do without.")
     if b"\0" in body[:4096]:
         raise MeridianError("the page is not text", "Look for an HTML or text version.")
-    text = body.decode(response.encoding or "utf-8", "replace") if response.charset_encoding else decode(body)
+    if response.charset_encoding:
+        text = body.decode(response.encoding or "utf-8", "replace")
+    else:
+        text = plain_newlines(decode(body).text)
     if "html" not in response.headers.get("content-type", ""):
         return text
     page = _Page()
