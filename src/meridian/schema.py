@@ -61,6 +61,8 @@ class Arg(NamedTuple):
     """The variable that overrides a config key, or stands in for a flag."""
     guarded: bool | tuple[object, ...] = False
     """For a config key: any value, or these values, count in a project's file only after `meridian trust`."""
+    flag_help: str = ""
+    """For a flag that turns the parameter off: what the flag does. `help` describes the parameter."""
 
 
 class Field(NamedTuple):

@@ -1,5 +1,6 @@
 """Finding a command, and what a mistake on the command line is told."""
 
+import re
 import subprocess
 import sys
 
@@ -99,3 +100,7 @@ def test_a_spawn_starts_with_all_streams_closed(meridian):
 
 def test_a_deleted_folder_is_named(meridian):
     assert "folder has been deleted" in shell(meridian, "mkdir gone; cd gone; rmdir ../gone; meridian list").stderr
+
+
+def test_the_help_of_a_flag_that_turns_something_off_describes_the_flag(meridian):
+    assert re.search(r"--foreground +Wait for the spawn", meridian("spawn", "--help").stdout)

@@ -145,7 +145,7 @@ def test_init_explains_every_key_sets_none_and_overwrites_nothing(meridian, proj
     path.write_text(re.sub(r"(?m)^# (\[.*|\w+ = .+)", r"\1", path.read_text()))
     assert "unchanged" in meridian("init").stdout
     assert config.get(project, "defaults.max_depth")["source"] == "project"
-    assert meridian.git("status", "--short", "-uall").split()[1::2] == [".meridian/.gitignore", ".meridian/config.toml"]
+    assert meridian.git("status", "--short", "-uall").split()[1::2] == [".meridian/config.toml"]
 
 
 def test_the_lines_of_the_models_template_are_valid(project):

@@ -76,6 +76,11 @@ def test_bad_input_is_refused(meridian, plan, flags, said):
 def test_the_worker_gets_our_own_chat(meridian, flags):
     result = meridian(*flags, "--dry-run")
     assert "Command: meridian chat" in result.stdout and "--agent=orchestrator" in result.stdout
+    assert "meridian spawn" in result.stdout.partition("\nPrompt:\n")[2]
+
+
+def test_a_dry_run_shows_the_whole_prompt(meridian, plan):
+    assert meridian("--dry-run").stdout.rstrip().endswith("\nPrompt:\n" + plan()["composed_prompt"].rstrip())
 
 
 def test_a_primary_of_meridian_channel_can_be_read_and_continued(meridian, plan):

@@ -31,12 +31,7 @@ def test_state_is_made_at_the_root_and_is_private_and_ignored(meridian, echo):
     meridian.wait(meridian.spawn("-m", echo, "-p", "task", "-f", "file.txt", cwd=inner))
     assert "- a/b/file.txt" in meridian("report", "show", "p1").stdout
     assert (meridian.state / "spawns/p1").stat().st_mode & 0o077 == 0
-    assert meridian.git("status", "--porcelain", "-uall").split() == [
-        "??",
-        ".meridian/.gitignore",
-        "??",
-        "a/b/file.txt",
-    ]
+    assert meridian.git("status", "--porcelain", "-uall") == "?? a/b/file.txt\n"
 
 
 @pytest.mark.parametrize(

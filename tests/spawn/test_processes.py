@@ -184,7 +184,7 @@ def test_a_high_exit_code_is_no_signal_and_keeps_its_cause(meridian):
 
 
 def test_git_clean_does_not_cost_the_record(meridian):
-    script = "git clean -qfd; until [ -e .meridian/.gitignore ]; do sleep 0.1; done; git clean -qfd; echo kept"
+    script = "git clean -qfd; git clean -qfd; echo kept"
     assert meridian.run("-m", meridian.harness("tidy", script), "-p", "x")["report_body"] == "kept"
 
 

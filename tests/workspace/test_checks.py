@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,12 +31,58 @@ def test_every_check_runs_and_says_how_it_ended(run, tmp_path):
     assert "$ cat; printf good\ngood" in (tmp_path / "log").read_text()
 
 
-@pytest.mark.parametrize("last", ["true", "sleep 600", "yes"])
+@pytest.mark.parametrize("last", ["true", "sleep 600; sleep 600", "yes"])
 def test_no_process_outlives_its_check(run, meridian, last):
-    strays = f"(setsid sleep 600 &); (env -i HOME={meridian.home} sleep 600 &)"
+    bare = f"env -i HOME={meridian.home}"
+    strays = f"(setsid sleep 600 &); ({bare} sleep 600 &)"
+    if sys.platform == "linux":
+        strays += f"; ({bare} setsid sh -c 'trap \"\" TERM; touch up; sleep 600' &)"
+        strays += "; until [ -e up ]; do sleep 0.05; done"
     [result] = run(f"{strays}; {last}", limit=60 if last == "true" else 0.5)
     assert result.passed if last == "true" else result.excerpt.endswith("[timed out after 0.5s]")
     eventually(lambda: not meridian.processes())
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("sleep 600 & true; kill 0", 0),
+        ("sleep 600 & (exit 3); kill 0", 3),
+        ("false || kill -s TERM 0", 1),
+        ("trap 'kill 0' EXIT; sleep 600 & true", 0),
+        ("trap 'kill 0' EXIT; sleep 600 & exit 3", 3),
+        ("sh -c 'sleep 600 & trap \"\" TERM; kill 0' && true", 0),
+        ("sleep 600 & false; kill $!", 0),
+    ],
+)
+def test_a_check_may_clean_up_with_kill_0(run, meridian, command, code):
+    assert run(command)[0].exit_code == code
+    assert not meridian.processes()
+
+
+def test_a_spawn_and_its_merge_survive_kill_0_and_end_daemons(meridian):
+    check = f"env -i HOME={meridian.home} setsid sleep 999 & kill 0"
+    shown = meridian.run("-m", meridian.harness("new", "touch new; echo ok"), "-p", "x", "--worktree", "--check", check)
+    assert shown["status"] == "succeeded"
+    assert meridian("spawn", "merge", "p1", "--check", f"{check} # again").exit_code == 0
+    eventually(lambda: not meridian.processes())
+
+
+def test_a_check_ends_when_its_caller_is_killed(meridian):
+    meridian.run("-m", meridian.harness("new", "touch new; echo ok"), "-p", "x", "--worktree")
+    with meridian.start("spawn", "merge", "p1", "--check", "setsid sleep 999 & touch ~/began; sleep 999") as merge:
+        eventually((meridian.home / "began").exists)
+        merge.kill()
+    eventually(lambda: not meridian.processes())
+
+
+def test_huge_output_keeps_its_first_failure_its_end_and_the_next_checks_log(run, tmp_path):
+    flood = "echo Error: early; yes a line of noise | head -n 20000000; echo Error: late; seq 1000; false"
+    first, _ = run(flood, "echo second", log=tmp_path / "log", limit=200)
+    assert first.excerpt.startswith("Error: early") and first.excerpt.endswith("1000\n[exit code 1]")
+    assert "[19999992 lines cut]\na line of noise\na line of noise\nError: late" in first.excerpt
+    log = (tmp_path / "log").read_bytes()
+    assert len(log) < 18 << 20 and log.endswith(b"second\n")
 
 
 def test_a_cancel_stops_the_check_and_skips_the_rest(run, meridian):

@@ -44,7 +44,7 @@ def describe(field: Field) -> tuple[str, str]:
         notes.append("repeatable")
     if field.kind != "bool" and field.default and field.default is not schema.REQUIRED:
         notes.append(f"default {field.default}")
-    return typed, field.arg.help + (f" ({'; '.join(notes)})" if notes else "")
+    return typed, (field.arg.flag_help or field.arg.help) + (f" ({'; '.join(notes)})" if notes else "")
 
 
 def _overview() -> str:

@@ -178,7 +178,11 @@ class SpawnRequest(NamedTuple):
     dry_run: Annotated[bool, Arg("Show what would run, and who would pay")] = False
     preflight: Annotated[
         bool,
-        Arg("Fail at once if a check's program is missing; --no-preflight starts the agent anyway", "--no-preflight"),
+        Arg(
+            "Fail at once if a check's program is missing",
+            "--no-preflight",
+            flag_help="Start the agent even if a check's program is missing",
+        ),
         Scope(inherit="folder", node=True, task=True, profile=True),
     ] = True
 

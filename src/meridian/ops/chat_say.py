@@ -32,7 +32,7 @@ def say(
     budget: Annotated[int | None, Arg("The most tokens in any one request", low=512)] = None,
     work: Annotated[str | None, Arg("The work item")] = None,
     timeout: Annotated[Duration | None, Arg("The limit on this turn")] = None,
-    attended: Annotated[bool, Arg("Wait for approvals; --unattended denies them at once", "--unattended")] = True,
+    attended: Annotated[bool, Arg("Wait for approvals", "--unattended", flag_help="Deny approvals at once")] = True,
 ) -> StartedTurn:
     """Say one thing to the worker, as a spawn that may ask for approval, and return its id at once."""
     request = SpawnRequest(

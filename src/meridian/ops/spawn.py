@@ -16,6 +16,8 @@ from meridian.spawn import admit, launch, prompt, relay, route
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
+_BACKGROUND = Arg("Return at once", "--foreground", flag_help="Wait for the spawn to end, and print its report")
+
 
 class StartedSpawn(TypedDict):
     """A new spawn. The keys from `duration_secs` on come only from a run in the foreground."""
@@ -62,7 +64,7 @@ def _exit_code(result: StartedSpawn | DryRun) -> int:
 def create(
     project: Project,
     request: SpawnRequest,
-    background: Annotated[bool, Arg("Return at once; --foreground waits for the report", "--foreground")] = True,
+    background: Annotated[bool, _BACKGROUND] = True,
     detached: Annotated[bool, Arg("Return at once, which is the default", "--background --bg", local=True)] = False,
     session: Annotated[Json | None, Arg("A session to go on with: harness_session_id, continue_fork", "-")] = None,
     verbose: Annotated[bool, Arg("With --foreground: print the transcript to stderr")] = False,
@@ -100,7 +102,7 @@ def continue_(
     fork: Annotated[bool, Arg("Work in a copy of the session")] = False,
     dry_run: Annotated[bool, Arg("Show what would run")] = False,
     timeout: Annotated[Duration | None, Arg("The limit on the whole run")] = None,
-    background: Annotated[bool, Arg("Return at once; --foreground waits for the report", "--foreground")] = True,
+    background: Annotated[bool, _BACKGROUND] = True,
     passthrough_args: Annotated[Sequence[str], Arg("Raw arguments for the harness", "--")] = (),
     approval: Annotated[Approval | None, Arg("How permission is granted")] = None,
 ) -> StartedSpawn | DryRun:

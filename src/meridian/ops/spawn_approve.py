@@ -19,7 +19,7 @@ def approve(
     project: Project,
     spawn_id: Annotated[str, Arg("The spawn that asked", positional=True)],
     approval_id: Annotated[str | None, Arg("Which request; else its oldest", positional=True)] = None,
-    allow: Annotated[bool, Arg("Allow the call; --deny refuses it", "--deny")] = True,
+    allow: Annotated[bool, Arg("Allow the call", "--deny", flag_help="Refuse the call instead")] = True,
 ) -> AnsweredRequest:
     """Allow or deny a tool call that waits for approval."""
     if waiting.caller():

@@ -48,7 +48,7 @@ def show(
     project: Project,
     spawn_id: Annotated[str, Arg("A spawn, or @latest, @last-failed or @last-completed", positional=True)],
     more: Annotated[Sequence[str], Arg("Further spawns", positional=True, local=True)] = (),
-    include_report_body: Annotated[bool, Arg("Include the report; --no-report leaves it out", "--no-report")] = True,
+    include_report_body: Annotated[bool, Arg("Include the report", "--no-report", flag_help="Omit the report")] = True,
 ) -> SpawnDetail | list[SpawnDetail]:
     """Show a spawn's status, cost, changes and report."""
     shown = [

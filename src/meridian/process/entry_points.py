@@ -22,6 +22,7 @@ Program = Literal[
     "node-attempt",
     "node-cleanup",
     "history-index",
+    "keeper",
 ]
 
 MODULES: dict[Program, str] = {
@@ -38,6 +39,7 @@ MODULES: dict[Program, str] = {
     "review": "meridian.mission.review",
     "relay": "meridian.cli.relay",
     # Steps of other commands.
+    "keeper": "meridian.process.keeper",
     "node-probe": "meridian.cluster.probe",
     "node-attempt": "meridian.cluster.attempt",
     "node-cleanup": "meridian.cluster.clones",

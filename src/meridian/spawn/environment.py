@@ -8,6 +8,7 @@ from typing import Literal
 
 from meridian.process import entry_points
 from meridian.process.detach import detach
+from meridian.process.git_variables import without_location
 from meridian.process.programs import which
 from meridian.process.tree import MARK
 from meridian.records.folder import Folder
@@ -32,8 +33,8 @@ _CALLERS_OWN = (
 
 
 def for_supervisor(project: Project) -> dict[str, str]:
-    """The caller's environment, less all that was set for the caller as a spawn."""
-    env = dict(os.environ)
+    """The caller's environment, less all that was set for the caller as a spawn or as a git hook."""
+    env = without_location(os.environ)
     for name, original in parse_object(env.get(_REPLACED, "")).items():
         env.pop(name, None)
         if isinstance(original, str):

@@ -6,13 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.errors import MeridianError
-from meridian.store import files
-
-_SHARED_FILES = (".gitignore", "config.toml", "models.toml")
-_SHARED_FOLDERS = ("fs", "work", "work-archive", "memory")
-_GITIGNORE = "\n".join(
-    ["*", *(f"!/{name}" for name in _SHARED_FILES), *(f"!/{name}/\n!/{name}/**" for name in _SHARED_FOLDERS), ""]
-)
 
 
 class Project(NamedTuple):
@@ -47,9 +40,11 @@ class Project(NamedTuple):
         return os.path.realpath(path) == os.path.join(os.path.realpath(self.state), inner)
 
     def prepare(self) -> None:
-        if not (self.state / ".gitignore").exists():
-            self.state.mkdir(parents=True, exist_ok=True)
-            files.replace(self.state / ".gitignore", _GITIGNORE)
+        """Make the state folder, and have git ignore it."""
+        from meridian.store import ignore_rules
+
+        self.state.mkdir(parents=True, exist_ok=True)
+        ignore_rules.install(self.state)
 
     def variables(self) -> dict[str, str]:
         """The variables with which another process finds this project."""

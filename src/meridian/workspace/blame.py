@@ -25,7 +25,11 @@ class Origin(NamedTuple):
 def origins(repository: Repository, path: str, count: int) -> dict[int, Origin]:
     """The origin of each of a file's `count` lines, by number. A change of indentation alone does not count."""
     found = dict.fromkeys(range(1, count + 1), Origin(None, time.time(), path))
-    code, output, complaint = repository.attempt("blame", "--line-porcelain", "--no-textconv", "-w", "--", path)
+    blame = ("blame", "--line-porcelain", "--no-textconv", "-w")
+    code, output, complaint = repository.attempt(*blame, "--", path)
+    if code:
+        # `blame.ignoreRevsFile` is often set for all repositories, and git fails in those that lack the file.
+        code, output, complaint = repository.attempt(*blame, "--no-ignore-revs-file", "--", path)
     if code and "no such" not in complaint:
         raise repository.failure("blame", complaint)
     for commit, number, when, name in _ENTRY.findall(output):

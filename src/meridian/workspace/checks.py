@@ -1,37 +1,33 @@
 """Run the commands that judge a change, each within a time limit, and leave no process of theirs behind."""
 
+import json
 import os
 import select
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from meridian import secrets
 from meridian.errors import MeridianError
-from meridian.process import ports, tree
-from meridian.store import files
+from meridian.process import entry_points, git_variables, ports, tree
 from meridian.text import duration, encode
 from meridian.workspace import git, redirect, snapshot
 from meridian.workspace.excerpt import Excerpt
 
 SANDBOXED = "  # sandboxed"
 """Ends a command that must run in a sandbox, wherever the command goes and whoever runs it."""
-_POLL = 0.1
-_GRACE = 2
+_POLL_SECONDS = 0.1
 _LONGEST_LOG = 16 << 20
 _LACKS = "a worktree has ignored files, such as .venv, only from `copy` or `setup` under [worktree] in config"
-# The exit code comes back on stdout, so it is right even if a supervisor reaps this shell as a stray child.
-# When our end of stdin closes, by our choice or our death, the shell's process group ends itself.
-_WRAPPER = f"""
-exec 3<&0 </dev/null
-(trap '' TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 &
-mark=$1; shift
-{tree.MARK}=$mark "$@" 3<&- >&2
-echo $?
-"""
+# This goes before each command, on the same line, so that it may clean up with `kill 0`. Like the shell at a prompt,
+# ours survives that signal. And `pytest; kill 0` must not pass because the `kill` did, so it keeps the earlier status.
+_SURVIVE_KILL_0 = (
+    'trap : TERM; kill() { _status=$?; command kill "$@" || return; case " $* " in *" 0 ") return $_status;; esac; }; '
+)
 
 
 class CheckResult(NamedTuple):
@@ -54,9 +50,9 @@ def run(
     keep_going: Callable[[], bool] = lambda: True,
     litter: Path | None = None,
 ) -> list[CheckResult]:
-    """One result for each shell command. Each gets `limit` seconds; once `keep_going` is false, the rest fail unrun.
+    """Run each shell command for at most `limit` seconds. Once `keep_going` is false, the rest fail without running.
 
-    Every process that carries the mark in `env` is ended, so pass `own_environment()` to spare the caller's.
+    After a command, processes with the tag in `env` may be ended. Pass `own_environment()` to spare the caller's.
     """
     if not commands:
         return []
@@ -89,7 +85,7 @@ def _with_ports(env: Mapping[str, str]) -> Generator[Mapping[str, str], None, No
 
 
 def own_environment() -> dict[str, str]:
-    """This process's variables, without the mark of the spawn that it may be part of."""
+    """This process's variables, without the process tag of the spawn that it may be part of."""
     return {name: value for name, value in os.environ.items() if name != tree.MARK}
 
 
@@ -104,7 +100,8 @@ def require_sandbox() -> None:
 
 
 def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
-    argv = ["/bin/sh", "-c", command.removesuffix(SANDBOXED)]
+    """The command line that runs a shell command, in the sandbox if it must be."""
+    argv = ["/bin/sh", "-c", _SURVIVE_KILL_0 + command.removesuffix(SANDBOXED)]
     if not (sandboxed or command.endswith(SANDBOXED)):
         return argv
     from meridian.process import sandbox
@@ -123,60 +120,102 @@ def _run_one(
     log: Path | None,
     keep_going: Callable[[], bool],
 ) -> CheckResult:
-    mark, output, pipe = env.get(tree.MARK) or tree.new_mark(), _Output(log, command), subprocess.PIPE
-    variables = {name: value for name, value in env.items() if name not in (tree.MARK, *git.LOCATION_VARIABLES)}
-    # Python trusts bytecode by the source's size and whole second, so a quick fix could be judged as the old code.
-    variables["PYTHONDONTWRITEBYTECODE"] = "1"
-    wrapped = ["/bin/sh", "-c", _WRAPPER, "sh", mark, *argv]
     deadline = time.monotonic() + limit
-    with subprocess.Popen(
-        wrapped, cwd=cwd, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-    ) as shell:
-        assert shell.stdout and shell.stderr
-        try:
-            code = output.follow(
-                shell.stderr.fileno(), shell.stdout.fileno(), lambda: time.monotonic() < deadline and keep_going()
-            )
-            is_late = time.monotonic() >= deadline
-        finally:
-            tree.end(mark, _GRACE)
-    ending = f"exit code {code}" if code else f"timed out after {duration(limit)}" if is_late else "stopped"
-    if code == 127 and "MERIDIAN_CHECKOUTS" in env:
-        ending += f"; {_LACKS}"
-    elif command.endswith(SANDBOXED):
-        ending += "; it had no network and could write only in its folder, unlike a check that the user names"
-    text = output.excerpt.text() if code == 0 else f"{output.excerpt.text()}\n[{ending}]".lstrip("\n")
+    with open(log, "ab", buffering=0) if log else nullcontext() as log_file:
+        output = _Output(log_file, command)
+        code = _execute(argv, cwd, env, output, lambda: time.monotonic() < deadline and keep_going())
+    text = output.excerpt.text()
+    if code != 0:
+        ending = _ending(code, limit if output.stopped_at >= deadline else None)
+        if code == 127 and "MERIDIAN_CHECKOUTS" in env:
+            ending += f"; {_LACKS}"
+        elif command.endswith(SANDBOXED):
+            ending += "; it had no network and could write only in its folder, unlike a check that the user names"
+        text = f"{text}\n[{ending}]".lstrip("\n")
     return CheckResult(command, code == 0, secrets.mask(text, secrets.known(env)), code)
 
 
+def _ending(code: int | None, exceeded_limit: float | None) -> str:
+    """How a command that did not pass came to its end."""
+    if code is None:
+        return "stopped" if exceeded_limit is None else f"timed out after {duration(exceeded_limit)}"
+    if code == 128 + signal.SIGTERM:
+        return f"exit code {code}, which means ended by TERM; a script survives its own `kill 0` after `trap '' TERM`"
+    return f"exit code {code}"
+
+
+def _execute(
+    argv: list[str], cwd: Path, env: Mapping[str, str], output: "_Output", may_run: Callable[[], bool]
+) -> int | None:
+    """Run `argv` under `process/keeper.py`, and return its exit code. None if it had to be stopped."""
+    tag = env.get(tree.MARK) or tree.new_mark()
+    # Python trusts bytecode by the source's size and whole second, so a quick fix could be judged as the old code.
+    variables = git_variables.without_location(env) | {tree.MARK: tag, "PYTHONDONTWRITEBYTECODE": "1"}
+    code = None
+    with subprocess.Popen(
+        entry_points.command("keeper"),
+        cwd=cwd,
+        env=os.environ | {tree.MARK: tag},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as keeper:
+        assert keeper.stdin and keeper.stdout and keeper.stderr
+        try:
+            with suppress(BrokenPipeError):  # The keeper could not start, and its stderr says why.
+                keeper.stdin.write(json.dumps([argv, variables]).encode() + b"\n")
+                keeper.stdin.flush()
+            code = output.follow(keeper.stderr.fileno(), keeper.stdout.fileno(), may_run)
+        finally:
+            with suppress(BrokenPipeError):
+                keeper.stdin.close()
+            keeper.wait()
+    if code is None:
+        tree.end(tag, 0)  # The keeper itself may have been killed.
+    return code
+
+
 class _Output:
-    def __init__(self, log: Path | None, command: str) -> None:
+    """Reads what a command prints into an excerpt, and the start of it into the log."""
+
+    def __init__(self, log: BinaryIO | None, command: str) -> None:
         self.excerpt = Excerpt()
+        self.stopped_at = 0.0
+        """When the command was given up, on the monotonic clock."""
         self._log = log
-        self._record(encode(f"$ {command}\n"))
+        self._room_in_log = _LONGEST_LOG
+        self._write_to_log(encode(f"$ {command}\n"))
 
     def follow(self, source: int, status: int, may_run: Callable[[], bool]) -> int | None:
         """Read until the exit code arrives on `status`. A process left in the background may keep `source` open."""
-        watched, asked = [source, status], time.monotonic()
-        while status not in (ready := select.select(watched, [], [], _POLL)[0]):
+        watched = [source, status]
+        next_question = time.monotonic() + _POLL_SECONDS
+        while True:
+            ready, _, _ = select.select(watched, [], [], _POLL_SECONDS)
+            if status in ready:
+                break
             if ready and not self._read(source):
                 watched = [status]
-            if time.monotonic() - asked >= _POLL:
+            if time.monotonic() >= next_question:
                 if not may_run():
+                    self.stopped_at = time.monotonic()
                     return None
-                asked = time.monotonic()
-        if select.select([source], [], [], 0)[0]:
+                next_question = time.monotonic() + _POLL_SECONDS
+        has_more, _, _ = select.select([source], [], [], 0)
+        if has_more:
             self._read(source)
         code = os.read(status, 16).strip()
         return int(code) if code.isdigit() else None
 
     def _read(self, source: int) -> bool:
+        """Take in what the pipe holds. False at its end."""
         data = os.read(source, 1 << 20)
         self.excerpt.feed(data)
-        self._record(data)
+        self._write_to_log(data)
         return bool(data)
 
-    def _record(self, data: bytes) -> None:
-        if self._log and files.size(self._log) < _LONGEST_LOG:
-            with open(self._log, "ab") as file:
-                file.write(data)
+    def _write_to_log(self, data: bytes) -> None:
+        if self._log and self._room_in_log > 0:
+            self._log.write(data)
+            self._room_in_log -= len(data)

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.errors import MeridianError
+from meridian.process import git_variables
 from meridian.store import locks
 from meridian.store.project import find_project
 from meridian.text import one_line
 
-# Set when we are called from a git hook or alias, and then they name another repository or index.
-LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -21,6 +20,7 @@ _SETTINGS = (
     "core.safecrlf=false",
     "core.splitIndex=false",
     "diff.suppressBlankEmpty=false",
+    "grep.patternType=basic",
     "log.showSignature=false",
     "submodule.recurse=false",
 )
@@ -40,7 +40,7 @@ class Repository(NamedTuple):
     """Whether this is a worktree that Meridian made."""
 
     def start(self, *arguments: str, env: Mapping[str, str] | None = None) -> "subprocess.Popen[bytes]":
-        variables = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
+        variables = git_variables.without_location(os.environ)
         if self.ours:
             # Anywhere else git finds the folder itself, and so refuses one that belongs to another user.
             variables |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from meridian.catalog.packages import contents, sources
 from meridian.errors import MeridianError
+from meridian.process import git_variables
 from meridian.store.project import user_folder
 from meridian.text import one_line
 
@@ -18,15 +19,6 @@ _TIMEOUT = 600
 _SETTINGS = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "fetch.recurseSubmodules=no")
 # As a pattern, HEAD is allowed to be missing, which it is in a repository whose default branch was never pushed.
 _REFSPECS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD*:refs/default/HEAD*")
-# Set inside a git hook, these would point our commands at the user's own repository.
-_REPOSITORY_VARIABLES = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_COMMON_DIR",
-    "GIT_NAMESPACE",
-)
 _LINK_MODE, _EXECUTABLE_MODE = "120000", "100755"
 
 
@@ -166,7 +158,7 @@ class Mirror:
         if not shutil.which("git"):
             raise MeridianError("git is not installed", "Install it, or add the package as a folder.")
         command = ["git", f"--git-dir={self._path}", *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
-        environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+        environment = git_variables.without_location(os.environ)
         environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": ":".join(sources.PROTOCOLS)}
         pipe = subprocess.PIPE
         # In a session of its own, ssh has no terminal at which to ask a question.

@@ -63,11 +63,11 @@ class SessionDryRun(TypedDict):
     harness_id: str
     agent: str | None
     cli_command: Sequence[str]
+    composed_prompt: str
     account: NotRequired[str]
     sandbox: NotRequired[str]
     agent_path: NotRequired[str | None]
     skills: NotRequired[list[str]]
-    composed_prompt: NotRequired[str]
     warning: NotRequired[str | None]
 
 
@@ -94,12 +94,15 @@ def _dry_run_text(result: SessionDryRun) -> str:
         "Paid by": result.get("account"),
         "Command": shlex.join(part if len(part) < 200 else part[:60] + "…" for part in result["cli_command"]),
     }
-    return "\n".join(f"{label}: {value}" for label, value in values.items() if value)
+    text = "\n".join(f"{label}: {value}" for label, value in values.items() if value)
+    return f"{text}\n\nPrompt:\n{result['composed_prompt']}" if result["composed_prompt"] else text
 
 
 @_operation.operation(PRIMARY, text=_text, exit_code=lambda result: result["exit_code"])
 def primary(
-    project: Project, flags: Flags, dry_run: Annotated[bool, Arg("Show what would run, and who would pay")] = False
+    project: Project,
+    flags: Flags,
+    dry_run: Annotated[bool, Arg("Show the command and prompt, and who would pay")] = False,
 ) -> EndedSession | EndedChat | SessionDryRun:
     """Talk to an orchestrator that delegates to the team, in Claude Code, Codex or OpenCode."""
     from meridian.ops import context
@@ -186,5 +189,17 @@ def _chat(project: Project, flags: Flags, request: SpawnRequest, dry_run: bool) 
         "model": request.model,
         "harness_id": "worker",
         "agent": request.agent,
+        "composed_prompt": _chat_instructions(project, request),
         "cli_command": command,
     }
+
+
+def _chat_instructions(project: Project, request: SpawnRequest) -> str:
+    """What the chat's first turn would be told, apart from the person's own words."""
+    from meridian.chat import starting
+    from meridian.spawn import admit
+    from meridian.spawn.request import Role
+
+    model = starting.worker_model(project, request.model, request.agent)
+    first_turn = SpawnRequest(prompt="Hello", model=model, agent=request.agent, work=request.work)
+    return admit.admit(project, first_turn, Role(kind="chat", attended=True)).system

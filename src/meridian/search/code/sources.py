@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from meridian import secrets
 from meridian.decoding import decode
+from meridian.process import git_variables
 from meridian.store import files
 from meridian.text import plain_newlines
 
@@ -97,7 +98,7 @@ def _listed(folder: Path) -> Iterator[str]:
 def _from_git(folder: Path) -> list[str] | None:
     """The files that git does not ignore; None if this is no repository."""
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--exclude-standard"]
-    environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    environment = git_variables.without_location(os.environ)
     # With no index to read, every file counts as untracked, and the ignore rules alone decide.
     environment["GIT_INDEX_FILE"] = str(folder / ".meridian" / "no-such-index")
     try:

@@ -117,8 +117,6 @@ class Job:
         if self.is_erased:
             return Verdict("orphaned", "its folder was deleted")
         self._serve()
-        if self.folder.path.exists():
-            self.project.prepare()  # `git clean` removes the .gitignore, and a second one would take everything.
         if self.state.stop:
             return self.state.stop
         limit = self.plan.limits.timeout
