@@ -15,6 +15,7 @@ from meridian.shapes import as_list
 from meridian.text import one_line
 
 _SIDE_FILES = (".json", ".jinja", "tokenizer.model", ".tiktoken", "merges.txt")
+_TRAINING_LOGS = ("_results.json", "trainer_state.json")
 
 
 def files_of(repository: str) -> list[str]:
@@ -28,7 +29,7 @@ def checkpoint_files(names: Sequence[str]) -> list[str]:
     weights = [name for name in top if name.startswith("model") and name.endswith(".safetensors")]
     if not weights:
         return []
-    return [name for name in top if name.endswith(_SIDE_FILES)] + weights
+    return [name for name in top if name.endswith(_SIDE_FILES) and not name.endswith(_TRAINING_LOGS)] + weights
 
 
 def fetch_quietly(repository: str, names: Sequence[str], folder: Path) -> None:
