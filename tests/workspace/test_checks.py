@@ -85,6 +85,11 @@ def test_huge_output_keeps_its_first_failure_its_end_and_the_next_checks_log(run
     assert len(log) < 18 << 20 and log.endswith(b"second\n")
 
 
+def test_a_check_can_source_a_file(run, meridian):
+    meridian.write("env/activate", "WORD=active")
+    assert run("source env/activate && echo $WORD")[0].excerpt == "active"
+
+
 def test_a_cancel_stops_the_check_and_skips_the_rest(run, meridian):
     results = run("touch began; sleep 600", "true", keep_going=lambda: not (meridian.root / "began").exists())
     assert [(each.passed, each.excerpt) for each in results] == [(False, "[stopped]"), (False, "[not run]")]

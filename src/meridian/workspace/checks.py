@@ -23,10 +23,14 @@ SANDBOXED = "  # sandboxed"
 _POLL_SECONDS = 0.1
 _LONGEST_LOG = 16 << 20
 _LACKS = "a worktree has ignored files, such as .venv, only from `copy` or `setup` under [worktree] in config"
-# This goes before each command, on the same line, so that it may clean up with `kill 0`. Like the shell at a prompt,
-# ours survives that signal. And `pytest; kill 0` must not pass because the `kill` did, so it keeps the earlier status.
-_SURVIVE_KILL_0 = (
-    'trap : TERM; kill() { _status=$?; command kill "$@" || return; case " $* " in *" 0 ") return $_status;; esac; }; '
+# This goes before each command, on the same line, so that the command works as it does at the user's prompt.
+_PRELUDE = (
+    # The shell survives a `kill 0`, with which a command ends its background jobs.
+    "trap : TERM; "
+    # `pytest; kill 0` must not pass because the `kill` did, so that keeps the status from before it.
+    'kill() { _status=$?; command kill "$@" || return; case " $* " in *" 0 ") return $_status;; esac; }; '
+    # Debian's sh lacks this name for `.`.
+    '[ -n "$BASH_VERSION" ] || source() { . "$@"; }; '
 )
 
 
@@ -101,7 +105,7 @@ def require_sandbox() -> None:
 
 def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
     """The command line that runs a shell command, in the sandbox if it must be."""
-    argv = ["/bin/sh", "-c", _SURVIVE_KILL_0 + command.removesuffix(SANDBOXED)]
+    argv = ["/bin/sh", "-c", _PRELUDE + command.removesuffix(SANDBOXED)]
     if not (sandboxed or command.endswith(SANDBOXED)):
         return argv
     from meridian.process import sandbox
