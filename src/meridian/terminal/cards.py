@@ -19,7 +19,8 @@ _RESULT_LINES = 6
 _DIFF_LINES = 30
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _STEP_BOXES = {"completed": ("[x]", "green"), "in_progress": ("[>]", "bold"), "failed": ("[!]", "red")}
-_BAR = "  │ "
+BAR = "  │ "
+"""The margin of a card's body. Unlike other margins, it is repeated on each wrapped row."""
 
 
 class Line(NamedTuple):
@@ -64,10 +65,10 @@ def heading(call: Call, mark: str, style: str) -> Line:
 def question(call: Call, change: Change | None) -> list[Line]:
     """A call that waits for approval, with all that it would do, uncut."""
     if change:
-        body = [Line(_BAR, exact(line, _DIFF_STYLES.get(line[0], ""))) for line in _diff(change, numbered=False)]
+        body = [Line(BAR, exact(line, _DIFF_STYLES.get(line[0], ""))) for line in _diff(change, numbered=False)]
         return [Line("? ", Text.assemble(exact(call.name, "bold"), " ", exact(change.path)), "bold yellow"), *body]
     values = {key: each if isinstance(each, str) else json.dumps(each) for key, each in call.input.items()}
-    body = (Line(_BAR, exact(value if key == "command" else f"{key}: {value}")) for key, value in values.items())
+    body = (Line(BAR, exact(value if key == "command" else f"{key}: {value}")) for key, value in values.items())
     return [Line("? ", exact(call.name, "bold"), "bold yellow"), *body]
 
 
@@ -125,9 +126,9 @@ def _diff(change: Change, *, numbered: bool = True) -> Iterator[str]:
 
 def _first_lines(texts: Iterable[Text], most: int, *, wraps: bool = False) -> list[Line]:
     rest = iter(texts)
-    lines = [Line(_BAR, text, wraps=wraps) for text in islice(rest, most)]
+    lines = [Line(BAR, text, wraps=wraps) for text in islice(rest, most)]
     more = sum(1 for _ in rest)
     if more:
         noun = "line" if more == 1 else "lines"
-        lines.append(Line(_BAR, Text(f"… {more} more {noun}", "dim")))
+        lines.append(Line(BAR, Text(f"… {more} more {noun}", "dim")))
     return lines

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from typing import cast
 
 from meridian import secrets
 from meridian.ops import _titles, spawn_overview, spawn_tree
@@ -12,6 +13,7 @@ from meridian.records.spawn import ACTIVE
 from meridian.shapes import Json
 from meridian.store import files
 from meridian.store.project import Project
+from meridian.terminal.rows import TreeRow
 
 
 class Tree:
@@ -23,7 +25,7 @@ class Tree:
         self._rows: list[Json] = []
         self._journal_size = -1
 
-    def rows(self) -> list[Json]:
+    def rows(self) -> list[TreeRow]:
         """Each spawn under its parent. Active trees come first, then the newest."""
         size = files.size(history.journal(self._project).path)
         if size != self._journal_size or _any_active(self._rows):
@@ -33,7 +35,7 @@ class Tree:
             asking = {each["spawn_id"] for each in overview["approvals"]}
             rows = [row | found.get(row["spawn_id"], {}) for row in self._below_top()] or found.values()
             self._rows = secrets.mask_json(_arranged([_with_live_fields(row, asking) for row in rows]))
-        return self._rows
+        return cast(list[TreeRow], self._rows)
 
     def _below_top(self) -> list[Json]:
         nodes = list(_flat(spawn_tree.tree(self._project, self._top)["spawns"])) if self._top else []

@@ -117,5 +117,5 @@ def _fitted(console: Console, line: Line) -> Iterator[Text]:
         console, width, overflow="fold" if line.wraps else "ellipsis", no_wrap=not line.wraps, tab_size=4
     )
     for index, row in enumerate(rows):
-        margin = line.margin if index == 0 or "│" in line.margin else " " * len(line.margin)
+        margin = line.margin if index == 0 or line.margin == cards.BAR else " " * len(line.margin)
         yield Text.assemble((margin, line.style), row)

@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.text import Text
 
 from meridian.ops import _spawns
-from meridian.shapes import Json
 from meridian.terminal import cards
 from meridian.terminal.cards import Line
+from meridian.terminal.rows import TreeRow
 from meridian.terminal.tree import Tree
 from meridian.terminal.view import draw
 from meridian.text import one_line
@@ -90,7 +90,7 @@ class _Screen:
         return ANSI(draw(self._console, (Line("", text, wraps=False) for text in texts)).removesuffix("\n"))
 
 
-def _summary(rows: list[Json]) -> Text:
+def _summary(rows: list[TreeRow]) -> Text:
     counts = Counter(row["status"] for row in rows)
     order = ("running", "queued", "failed", "succeeded", "cancelled")
     parts = [Text(f"{counts[status]} {status}", _STYLES[status]) for status in order if counts[status]]
@@ -101,7 +101,7 @@ def _summary(rows: list[Json]) -> Text:
     return Text(" · ").join(parts)
 
 
-def _table(rows: list[Json], width: int) -> list[Text]:
+def _table(rows: list[TreeRow], width: int) -> list[Text]:
     """The rows as aligned columns, as many as the width has room for. The last column takes what is left."""
     grid = [[Text(heading, "dim") for heading in _HEADINGS], *map(_cells, rows)]
     grid = [[cell for cell, least in zip(cells, _SHOWN_FROM, strict=True) if width >= least] for cells in grid]
@@ -112,7 +112,7 @@ def _table(rows: list[Json], width: int) -> list[Text]:
     return [Text("  " if width >= 56 else " ").join(cells) for cells in grid]
 
 
-def _cells(row: Json) -> list[Text]:
+def _cells(row: TreeRow) -> list[Text]:
     status = Text("asks you", "bold yellow") if row["needs_approval"] else Text(row["status"], _STYLES[row["status"]])
     news = row["last_message"] or (row["failure_reason"] if row["status"] == "failed" else "")
     task = cards.plain(one_line(row["title"], 36 if news else 200))

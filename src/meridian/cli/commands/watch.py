@@ -1,26 +1,13 @@
 """`meridian watch`."""
 
 import os
-from typing import Annotated, NotRequired, TypedDict, cast
+from typing import Annotated, TypedDict, cast
 
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
-from meridian.ops._spawns import SpawnRow
-from meridian.records.spawn import Kind
 from meridian.schema import Arg
 from meridian.store.project import Project
-
-
-class WatchedSpawn(SpawnRow):
-    kind: Kind
-    title: str
-    last_message: str | None
-    tree_cost_usd: float | None
-    needs_approval: bool
-    depth: int
-    mission_id: NotRequired[str | None]
-    finished_at: NotRequired[str | None]
-    verified: NotRequired[bool | None]
+from meridian.terminal.rows import WatchedSpawn
 
 
 class WatchedTree(TypedDict):
