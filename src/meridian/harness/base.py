@@ -19,6 +19,7 @@ class Quirks(NamedTuple):
     program: str = ""
     """A vendor's executable, which must be on PATH."""
     install: str = ""
+    """The command that installs it."""
     tested: str = ""
     """The version that the module is tested with."""
     structured: bool = True
@@ -35,8 +36,13 @@ class Quirks(NamedTuple):
     delegates: bool = False
     """It is a program of ours that has other spawns do the work, such as a race or a mission's conductor."""
     os_sandbox: bool = False
+    """The operating system holds its commands to the sandbox level."""
     reports_cost: bool = False
+    """It gives its cost itself, so no list price is needed."""
     longest_prompt: int = 16_000_000
+    """In characters."""
+    provider: str = ""
+    """The maker of its models, by OpenTelemetry's name; empty if it runs those of many."""
 
 
 class Launch(NamedTuple):
@@ -76,7 +82,7 @@ class Launch(NamedTuple):
 
     @property
     def may_write(self) -> bool:
-        """With `confirm` every change needs consent, and a vendor's harness has nobody to ask."""
+        """Whether the agent may change files. With `confirm` it may not, as a vendor's harness has nobody to ask."""
         return self.sandbox != "read-only" and self.approval != "confirm"
 
 
@@ -91,7 +97,7 @@ class Harness(Protocol):
     QUIRKS: Quirks
 
     def command(self, launch: Launch) -> Command:
-        """Has no side effects: `--dry-run` calls it too."""
+        """The command for one turn. It must have no side effects, since `--dry-run` calls it too."""
         ...
 
     def parse(self, event: Json) -> "Iterable[Event]":
@@ -124,7 +130,7 @@ def _vendors() -> tuple[str, ...]:
 
 VENDORS = _vendors()
 ADAPTERS = (*VENDORS, "worker", "text", "acp", "native", "remote")
-# What an agent may run of ours although it may change nothing.
+# Our commands that even a read-only agent may run.
 READING_COMMANDS = (
     *(f"meridian spawn {verb}" for verb in ("show", "list", "log", "diff", "files", "tree", "children", "stats")),
     *(f"meridian {words}" for words in ("report show", "report search", "session", "code", "memory search", "why")),
@@ -135,6 +141,11 @@ READING_COMMANDS = (
 def load(adapter: str) -> Harness:
     package = "meridian.harness.vendors" if adapter in VENDORS else "meridian.harness"
     return cast(Harness, import_module(f"{package}.{adapter}"))
+
+
+def options(values: Mapping[str, object]) -> list[str]:
+    """Arguments for a command line: `--flag=value`, or `--flag` alone for True. Empty values are left out."""
+    return [flag if value is True else f"{flag}={value}" for flag, value in values.items() if value]
 
 
 def ignored(harness: str, launch: Launch, but: Sequence[str] = ()) -> list[str]:

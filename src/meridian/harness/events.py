@@ -60,7 +60,7 @@ class Used(NamedTuple):
 
 
 class Busy(NamedTuple):
-    """How many background commands will each bring another turn, even after a result."""
+    """This many commands run in the background. Each will bring another turn, even after a result."""
 
     commands: int
 

@@ -6,6 +6,7 @@ from meridian.harness.events import Failed
 from meridian.records.spawn import Reason
 from meridian.text import one_line
 
+# Credit or quota is used up.
 _SPENT = (
     r"insufficient.(quota|credit|balance|funds)|quota.{0,20}(exceeded|exhausted)|(exceeded|exhausted).{0,20}quota"
     r"|credit balance|out of (\w+ )?(credit|usage)|usage limit|hit your .{0,30}(limit|cap)|billing.error"
@@ -46,7 +47,7 @@ def gist(line: str) -> str:
 
 
 def is_retry(line: str) -> bool:
-    """OpenCode logs a failed request once, and then waits for as long as the server asks, which can be hours."""
+    """Whether a line announces a retry. OpenCode logs only one error, and may then wait for hours."""
     return re.search(r'(?i)\b(retrying|retry in|will retry)\b|"stream error" .* mode=primary', line) is not None
 
 

@@ -40,9 +40,13 @@ def parse(event: Json) -> Iterator[events.Event]:
         case "notice":
             yield events.Noted(text, as_number(event["fraction"]) if "fraction" in event else None)
         case "usage":
-            tokens = (int(as_number(event.get(f"{kind}_tokens"))) for kind in ("input", "output", "cached"))
-            cost = None if event.get("cost_usd") is None else as_number(event["cost_usd"])
-            yield events.Used("step", next(tokens), next(tokens), next(tokens), cost)
+            yield events.Used(
+                "step",
+                input=int(as_number(event.get("input_tokens"))),
+                output=int(as_number(event.get("output_tokens"))),
+                cached=int(as_number(event.get("cached_tokens"))),
+                cost=None if event.get("cost_usd") is None else as_number(event["cost_usd"]),
+            )
         case "facts":
             yield events.Learned(as_object(event.get("facts")))
         case "result":

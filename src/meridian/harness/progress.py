@@ -13,7 +13,7 @@ _MOST_DENIALS = 20
 
 
 def _is_usable(session: str) -> bool:
-    """The id goes into the journal, and onto the command line that resumes the session."""
+    """Whether a session id is safe to put into the journal and onto a command line."""
     return 0 < len(session) <= 500 and session.isprintable() and not session.startswith("-")
 
 
@@ -24,10 +24,13 @@ class Progress:
         self.finished = False
         self.failure: events.Failed | None = None
         self.acted = False
+        """Whether it has called a tool."""
         self.background = 0
+        """How many of its commands still run in the background."""
         self.denials: list[str] = []
         self.heard: set[str] = set()
         self.facts: Json = {}
+        """What one of our own programs has reported for the record."""
         self.session_totals: Usage | None = None
         self.setback: events.Failed | None = None
         """A failure from which the harness may yet recover."""
@@ -38,9 +41,11 @@ class Progress:
     def apply(self, event: events.Event) -> None:
         match event:
             case events.Session():
-                self.session = event.id if _is_usable(event.id) else self.session
+                if _is_usable(event.id):
+                    self.session = event.id
             case events.Said():
-                self.said = event.text if event.text.strip() else self.said
+                if event.text.strip():
+                    self.said = event.text
             case events.Called() | events.Returned():
                 self.acted = self._called = True
             case events.Denied():
@@ -56,12 +61,16 @@ class Progress:
                 self.finished = self._stopped = self._called = False
                 self.failure = self.setback = None
             case events.Finished():
-                self.finished, self.failure, self.said = True, None, event.report or self.said
+                self.finished = True
+                self.failure = None
+                self.said = event.report or self.said
             case events.Stopped():
-                self.finished, self._stopped = not (self._called or self.failure), True
+                self.finished = not (self._called or self.failure)
+                self._stopped = True
             case events.Failed():
                 self.finished = self._stopped = False
-                self.failure, self.setback = (None, event) if event.recoverable else (event, None)
+                self.failure = None if event.recoverable else event
+                self.setback = event if event.recoverable else None
             case events.Learned():
                 self.facts |= event.facts
             case events.Noted() | events.Asked():
@@ -91,7 +100,9 @@ class Progress:
         """What this run alone has used, given the session's totals before it."""
         own = self.session_totals or Usage()
         # Totals below the earlier ones mean that the harness has started counting again.
-        parts = [self._steps, own.minus(earlier) if own.input >= earlier.input else own, *self._estimates.values()]
+        if own.input >= earlier.input:
+            own = own.minus(earlier)
+        parts = [self._steps, own, *self._estimates.values()]
         total = Usage()
         for part in parts:
             total = total.plus(part.priced(price))

@@ -33,7 +33,7 @@ def command(launch: Launch) -> Command:
     warnings = ignored("a text harness", launch)
     if launch.max_cost is not None or launch.max_tokens is not None:
         warnings.append("a text harness cannot apply budgets")
-    # Nobody is there, and Aider opens every address that an error names.
+    # Aider would otherwise open a browser on every address that an error names.
     return Command([*argv, *launch.extra_args], {"BROWSER": "true"}, warnings)
 
 

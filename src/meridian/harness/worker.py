@@ -1,7 +1,7 @@
 """Our own worker, which speaks the native event stream."""
 
 from meridian.harness import native
-from meridian.harness.base import Command, Launch, Quirks
+from meridian.harness.base import Command, Launch, Quirks, options
 from meridian.process import entry_points
 
 QUIRKS = Quirks(steerable=True, os_sandbox=True)
@@ -32,7 +32,7 @@ def command(launch: Launch) -> Command:
     }
     flags = [f"--{name}={value}" for name, value in values.items() if value not in (None, "")]
     flags += (f"--{name}={item}" for name, items in lists.items() for item in items)
-    flags += ["--fork"] * launch.fork + ["--attended"] * launch.attended
+    flags += options({"--fork": launch.fork, "--attended": launch.attended})
     # Our flags come after the user's, and so win.
     program = launch.command or entry_points.command("worker")
     return Command([*program, *launch.extra_args, *flags])

@@ -1,4 +1,4 @@
-"""What a person took part in: each primary session and each chat, as the spawns that make it up."""
+"""Primary sessions and chats, each as the list of the spawns that are its turns."""
 
 from typing import NamedTuple
 
@@ -21,9 +21,9 @@ class Conversation(NamedTuple):
 
 
 def every(project: Project) -> list[Conversation]:
-    """The one with the latest turn first."""
+    """All conversations, the one with the latest turn first."""
     turns: dict[str, list[Spawn]] = {}
-    seen: dict[str | None, tuple[str, Spawn]] = {}
+    seen: dict[str | None, tuple[str, Spawn]] = {}  # By spawn id: its conversation's id, and the spawn.
     for spawn in reversed(history.select(project, kind=["primary", "chat"])):
         name, earlier = seen.get(spawn.continues, (spawn.id, spawn))
         if spawn.kind == "primary":
@@ -38,7 +38,7 @@ def every(project: Project) -> list[Conversation]:
 
 
 def find(project: Project, reference: str) -> Conversation:
-    """By its own id, by that of any of its spawns, or by the `cN` that a chat in a terminal was given."""
+    """The conversation named by its own id, by that of one of its spawns, or by a terminal chat's `cN`."""
     found = sorted(every(project), key=lambda each: each.id != reference)
     is_session = sessions.is_chat_id(reference)
     for each in found:

@@ -58,17 +58,17 @@ class Folder(NamedTuple):
 
     @property
     def lock(self) -> Path:
-        """Held by its launcher and then its supervisor, until the verdict."""
+        """The lock that its launcher and then its supervisor hold, until the verdict."""
         return self.path / "supervisor.lock"
 
     @property
     def harness_lock(self) -> Path:
-        """Held while a harness runs."""
+        """The lock that is held while a harness runs."""
         return self.path / "harness.lock"
 
     @property
     def cancel(self) -> Path:
-        """Its presence asks the supervisor to stop."""
+        """The file whose presence asks the supervisor to stop."""
         return self.path / "cancel"
 
     @property
@@ -81,11 +81,11 @@ class Folder(NamedTuple):
         return self.path / "facts.json"
 
     def ensure(self) -> None:
-        """A spawn's record may outlive its folder."""
+        """Make the folder again if it was deleted while the spawn's record remained."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def drop_links(self) -> None:
-        """An agent in a sandbox could plant one, to have its supervisor read or write outside it."""
+        """Remove any symbolic link. With one, an agent could have its supervisor read or write outside its sandbox."""
         for entry in os.scandir(self.path):
             if entry.is_symlink():
                 os.unlink(entry)

@@ -22,6 +22,7 @@ T = TypeVar("T")
 _LONGEST_TAIL = 8192
 _PAGE = 2000
 END = 1 << 62
+"""As a limit or as a spawn's number: no limit."""
 _SHORTHANDS: dict[str, index.Where] = {
     "@latest": {},
     "@last-failed": {"status": ["failed"]},
@@ -30,11 +31,15 @@ _SHORTHANDS: dict[str, index.Where] = {
 
 
 class _View(NamedTuple):
+    """The index, and the spawns that have changed since it was written."""
+
     snapshot: sqlite3.Connection | None
     recent: dict[str, Spawn]
 
     def get(self, spawn_id: str) -> Spawn | None:
-        return self.recent.get(spawn_id) or (self.snapshot and index.get(self.snapshot, spawn_id))
+        if spawn_id in self.recent:
+            return self.recent[spawn_id]
+        return index.get(self.snapshot, spawn_id) if self.snapshot else None
 
 
 def journal(project: Project) -> Journal:
@@ -91,19 +96,20 @@ def each(project: Project, **where: Sequence[object]) -> Iterator[Spawn]:
 
 def find(project: Project, reference: str) -> Spawn:
     """The spawn that a user means: `p3`, `@latest`, `@last-failed` or `@last-completed`."""
-    if spawn := _newest(project, _SHORTHANDS[reference]) if reference in _SHORTHANDS else get(project, reference):
+    spawn = _newest(project, _SHORTHANDS[reference]) if reference in _SHORTHANDS else get(project, reference)
+    if spawn:
         return spawn
     latest = [spawn.id for spawn in select(project, 3)]
-    raise NotFound(
-        f"no spawn '{one_line(reference, 40)}' in {project.root}",
-        f"The latest are {', '.join(latest)}; {', '.join(_SHORTHANDS)} also work. See `meridian spawn list --all`."
-        if latest
-        else 'There are none yet. Start one with `meridian spawn -p "TASK"`.',
-    )
+    if latest:
+        ids, shorthands = ", ".join(latest), ", ".join(_SHORTHANDS)
+        step = f"The latest are {ids}; {shorthands} also work. See `meridian spawn list --all`."
+    else:
+        step = 'There are none yet. Start one with `meridian spawn -p "TASK"`.'
+    raise NotFound(f"no spawn '{one_line(reference, 40)}' in {project.root}", step)
 
 
 def _newest(project: Project, where: index.Where) -> Spawn | None:
-    """Never a reviewer or an entrant: its verdict would be taken for that of the spawn that the user started."""
+    """The newest match that is not a reviewer or a race's entrant, which the user would not mean."""
     before = END
     while found := select(project, 1, before, **where):
         if not found[0].auxiliary:
@@ -113,7 +119,7 @@ def _newest(project: Project, where: index.Where) -> Spawn | None:
 
 
 def catch_up(project: Project, longest_tail: int = _LONGEST_TAIL // 4) -> None:
-    """Bring the index up to date if it lags by more than this. A supervisor does so, to spare the readers."""
+    """Bring the index up to date if it lags by more than `longest_tail` bytes. Supervisors do so for the readers."""
     log, stored = journal(project), index.cache(project)
     if (size := files.size(log.path)) <= _LONGEST_TAIL:
         return
@@ -140,6 +146,7 @@ def _read(project: Project, question: Callable[[_View], T]) -> T:
 def _view(log: Journal, snapshot: sqlite3.Connection | None) -> _View:
     view = _View(snapshot, {})
     for entry in log.events(covered.offset(snapshot, log) if snapshot else 0):
-        if is_spawn_id(spawn_id := entry.get("id", "")) and (spawn := apply(view.get(spawn_id), entry)):
+        spawn_id = entry.get("id", "")
+        if is_spawn_id(spawn_id) and (spawn := apply(view.get(spawn_id), entry)):
             view.recent[spawn_id] = spawn
     return view

@@ -1,4 +1,4 @@
-"""A snapshot in the cache of the spawn journal's fold, up to an offset."""
+"""A disposable SQLite index of the spawns, as the journal describes them up to some offset."""
 
 import json
 import sqlite3
@@ -14,6 +14,7 @@ from meridian.store.project import Project
 Where = Mapping[str, Sequence[object]]
 
 _BATCH = 5000
+# Columns that are null for most spawns, and so get partial indexes.
 _RARE = ("key", "parent_id", "root_id", "work_id", "chat_id", "mission_id", "harness_session_id", "branch")
 _COMMON = ("status", "model", "agent", "kind", "collected")
 _COLUMNS = (*_RARE, *_COMMON)
@@ -35,6 +36,7 @@ def cache(project: Project) -> Cache:
 
 
 def catch_up(database: Database, journal: Journal) -> None:
+    """Add the events that the index does not cover yet."""
     connection, batch = database.connection, dict[str, Spawn]()
     offset = start = covered.offset(connection, journal)
 
@@ -53,16 +55,17 @@ def catch_up(database: Database, journal: Journal) -> None:
                 save()
                 report(offset - start)
             offset = line.end
-            if is_spawn_id(spawn_id := line.event.get("id", "")) and (
-                spawn := apply(batch.get(spawn_id) or get(connection, spawn_id), line.event)
-            ):
+            spawn_id = line.event.get("id", "")
+            if not is_spawn_id(spawn_id):
+                continue
+            if spawn := apply(batch.get(spawn_id) or get(connection, spawn_id), line.event):
                 batch[spawn_id] = spawn
     if offset > start:
         save()
 
 
 def select(database: sqlite3.Connection, where: Where, before: int, limit: int) -> Iterator[Spawn]:
-    """Newest first. Each column must have one of its values; None stands for no value."""
+    """The spawns in which each column has one of the given values, newest first. `[None]` asks for no value."""
     tests, values = ["number < ?"], list[object]([before])
     for column, allowed in where.items():
         if list(allowed) == [None]:
@@ -70,7 +73,7 @@ def select(database: sqlite3.Connection, where: Where, before: int, limit: int) 
         elif list(allowed) == [False]:
             tests.append(f"{column} = 0")
         else:
-            tests.append(f"{column} IN ({', '.join('?' * len(allowed))})")
+            tests.append(f"{column} IN ({_placeholders(len(allowed))})")
             values += allowed
     query = f"SELECT state FROM spawns WHERE {' AND '.join(tests)} ORDER BY number DESC LIMIT ?"
     return (Spawn(*json.loads(state)) for (state,) in database.execute(query, [*values, limit]))
@@ -78,7 +81,7 @@ def select(database: sqlite3.Connection, where: Where, before: int, limit: int) 
 
 def get(database: sqlite3.Connection, spawn_id: str) -> Spawn | None:
     row = database.execute("SELECT state FROM spawns WHERE number = ?", [int(spawn_id[1:])]).fetchone()
-    return row and Spawn(*json.loads(row[0]))
+    return Spawn(*json.loads(row[0])) if row else None
 
 
 def _store(database: sqlite3.Connection, batch: dict[str, Spawn]) -> None:
@@ -86,5 +89,9 @@ def _store(database: sqlite3.Connection, batch: dict[str, Spawn]) -> None:
         (spawn.number, json.dumps(spawn, separators=(",", ":")), *(getattr(spawn, name) for name in _COLUMNS))
         for spawn in batch.values()
     )
-    database.executemany(f"INSERT OR REPLACE INTO spawns VALUES (?, ?{', ?' * len(_COLUMNS)})", rows)
+    database.executemany(f"INSERT OR REPLACE INTO spawns VALUES ({_placeholders(2 + len(_COLUMNS))})", rows)
     batch.clear()
+
+
+def _placeholders(count: int) -> str:
+    return ", ".join(["?"] * count)

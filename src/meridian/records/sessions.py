@@ -38,6 +38,9 @@ class Session(NamedTuple):
     """Every item that has been its active one."""
 
 
+_STORED = tuple(name for name in Session._fields if name != "work_ids")
+
+
 def journal(project: Project) -> Journal:
     return Journal(project.state / "sessions.jsonl")
 
@@ -48,9 +51,7 @@ def is_chat_id(text: object) -> bool:
 
 def apply(session: Session | None, event: Json) -> Session | None:
     """The state after one event. A second `start` under the same id begins the session afresh."""
-    values: Json = {
-        key: value for key, value in event.items() if key in Session._fields[:-1] and isinstance(value, str)
-    }
+    values: Json = {key: value for key, value in event.items() if key in _STORED and isinstance(value, str)}
     kind, instance = event.get("event"), as_text(event.get("session_instance_id"))
     if kind in ("start", "update", "stop"):
         require_readable(event)
@@ -66,8 +67,11 @@ def apply(session: Session | None, event: Json) -> Session | None:
 
 
 def get(project: Project, chat_id: str) -> Session | None:
-    """Reads back from the journal's end only as far as the session's start."""
-    if not is_chat_id(chat_id) or int(chat_id[1:]) > (_counted(project) or float("inf")):
+    """The session with this id. It reads the journal backwards, and only as far as the session's start."""
+    if not is_chat_id(chat_id):
+        return None
+    last = _last_number(project)
+    if last and int(chat_id[1:]) > last:
         return None
     events: list[Json] = []
     lines = _lines_backwards(journal(project).path, f'"{chat_id}"'.encode())
@@ -95,7 +99,7 @@ def start(project: Project, **values: object) -> Session:
     """Record a session under the next id. `values` are keys of the `start` event: harness, model, agent and so on."""
     project.prepare()
     with locks.locked(project.state / "session-id-counter.flock"):
-        number = (_counted(project) or max((int(each.chat_id[1:]) for each in every(project)), default=0)) + 1
+        number = (_last_number(project) or max((int(each.chat_id[1:]) for each in every(project)), default=0)) + 1
         files.replace(project.state / "session-id-counter", f"{number}\n")
     session = Session(f"c{number}", os.urandom(16).hex())
     required: Json = {"harness": "", "model": "", "started_at": now()}
@@ -128,7 +132,7 @@ def _append(project: Project, session: Session, name: str, values: Json) -> Sess
     return apply(session, event) or session
 
 
-def _counted(project: Project) -> int:
+def _last_number(project: Project) -> int:
     """The number of the last id given out; 0 if the counter is missing or damaged."""
     text = (files.read_text(project.state / "session-id-counter") or "").strip()
     return int(text) if is_chat_id(f"c{text}") else 0

@@ -83,6 +83,7 @@ class Spawn(NamedTuple):
 
 
 def _accepted(hint: Any) -> tuple[type, ...]:
+    """The types of JSON value that a field with this annotation takes."""
     first = (get_args(hint) or (hint,))[0]
     if isinstance(first, str):
         return (str,)  # A later version may store a kind that this one does not know.
@@ -123,7 +124,7 @@ def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
 
 
 def _storable(value: str | float) -> bool:
-    """JSON can hold NULs, lone surrogates, NaN and huge numbers, which paths, SQLite and strict JSON cannot."""
+    """False for NULs, lone surrogates, NaN and huge numbers, which paths, SQLite or strict JSON cannot hold."""
     if isinstance(value, str):
         return "\0" not in value and (value.isascii() or encode(value).decode() == value)
     return abs(value) < 1e18

@@ -21,7 +21,7 @@ class Spent(NamedTuple):
 
 
 def under(project: Project, tops: list[Spawn]) -> Spent:
-    """By these spawns and all their descendants."""
+    """What these spawns and all their descendants have spent."""
     found: dict[str, Spawn] = {}
     level = tops
     while ids := [spawn.id for spawn in level if spawn.id not in found]:

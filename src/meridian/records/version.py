@@ -7,7 +7,7 @@ FORMAT_VERSION = 1
 
 
 def require_readable(event: Json) -> None:
-    """For an event of a known kind, whose meaning a later format may have changed."""
+    """Refuse an event that was written in a later format, in which it may mean something else."""
     if (version := event.get("v")) != FORMAT_VERSION and as_number(version) >= FORMAT_VERSION + 1:
         raise MeridianError(
             f"this project's records are in format {version}, and this Meridian reads format {FORMAT_VERSION}",

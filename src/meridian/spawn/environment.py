@@ -1,4 +1,4 @@
-"""What passes from a caller to a supervisor, and on to a harness."""
+"""The environment variables that pass from a caller to a supervisor, and on to a harness."""
 
 import json
 import os
@@ -18,9 +18,11 @@ from meridian.spawn.plan import Plan
 from meridian.store.project import Project
 
 PASS = "MERIDIAN_PASS"
+"""Holds the secret with which an agent in a sandbox proves that a request to its supervisor is its own."""
 RELAYED = "MERIDIAN_RELAYED"
 """Set, to the agent's folder, in a process that acts for an agent in a sandbox."""
 _REPLACED = "MERIDIAN_REPLACED"
+"""Holds, as JSON, the earlier values of the variables that were set for a harness."""
 # These describe the calling agent's own session, and would mislead a child or make it refuse to start.
 _CALLERS_OWN = (
     *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT"),
@@ -44,7 +46,7 @@ def for_supervisor(project: Project) -> dict[str, str]:
     env |= {name: os.path.abspath(env[name]) for name in ("MERIDIAN_HOME", "MERIDIAN_CONFIG") if env.get(name)}
     if not which("meridian"):
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), os.path.dirname(sys.executable)])
-    # Any mark but its caller's, so that the end of the caller's processes passes it by.
+    # With its caller's mark, the supervisor would be ended along with the caller's processes.
     return env | project.variables() | {MARK: "supervisor"}
 
 
@@ -69,6 +71,6 @@ def for_spawn(project: Project, plan: Plan, cwd: str, harness: Mapping[str, str]
 
 
 def start_supervisor(project: Project, spawn: Spawn, mode: Literal["start", "adopt"], descriptors: list[int]) -> None:
-    """The spawn's lock, and its ticket for a slot, pass to the new process without ever being free."""
+    """Start a supervisor, which inherits the spawn's lock and its ticket for a slot, so that neither is ever free."""
     argv = entry_points.command("supervisor", mode, spawn.id, spawn.mark or "", str(len(descriptors)))
     detach(argv, for_supervisor(project), Folder.of(project, spawn.id).supervisor_log, descriptors)

@@ -1,9 +1,17 @@
 """Messages for a live spawn. Sending and closing take the same lock, so a message is either seen or refused."""
 
 import os
+from typing import NamedTuple
 
 from meridian.shapes import Json
 from meridian.spawn.plan import Private
+
+
+class Message(NamedTuple):
+    id: str
+    text: str = ""
+    control: Json | None = None
+    """A raw line for an attended harness, such as the answer to its request for approval."""
 
 
 def new_id() -> str:
@@ -13,23 +21,31 @@ def new_id() -> str:
 
 
 def post(private: Private, *, text: str = "", control: Json | None = None, message_id: str = "") -> bool:
-    """Leave a message, or a raw line for an attended harness such as an answer to its question. False if too late."""
+    """Leave a message for the spawn. Returns False if it is too late."""
     try:
         with private.inbox.lock():
             if (private.path / "closed").exists() or not (private.path / "plan.json").exists():
                 return False
-            private.inbox.append_locked({"id": message_id or new_id(), "text": text, "control": control})
+            private.inbox.append_locked(Message(message_id or new_id(), text, control)._asdict())
             return True
     except FileNotFoundError:
         return False
 
 
-def unheard(private: Private, heard: set[str]) -> list[Json]:
-    return [message for message in private.inbox.events() if message["id"] not in heard and message["text"]]
+def messages(private: Private) -> list[Message]:
+    return [Message(line["id"], line["text"], line.get("control")) for line in private.inbox.events()]
 
 
-def close(private: Private, heard: set[str], *, only_if_empty: bool = False) -> list[Json]:
-    """Refuse further messages. Returns those that the agent has not had."""
+def unheard(private: Private, heard: set[str]) -> list[Message]:
+    """The messages with text whose ids are not in `heard`."""
+    return [message for message in messages(private) if message.text and message.id not in heard]
+
+
+def close(private: Private, heard: set[str], *, only_if_empty: bool = False) -> list[Message]:
+    """Refuse further messages, and return those that the agent has not had.
+
+    With `only_if_empty`, the inbox stays open if there are any.
+    """
     with private.inbox.lock():
         waiting = unheard(private, heard)
         if not (waiting and only_if_empty):

@@ -1,4 +1,4 @@
-"""Liveness is the lock. A spawn with a free lock and no verdict has lost its supervisor, and gets a new one."""
+"""Read spawns, and give a new supervisor to each that has lost its own: it has no verdict, and its lock is free."""
 
 import os
 from collections.abc import Iterable
@@ -66,6 +66,7 @@ def _adopt(project: Project, spawn: Spawn) -> None:
 
 
 def _await_verdicts(folders: list[Folder], patience: float) -> None:
+    """Give the new supervisors a moment to judge the harnesses that have already ended."""
     import time
 
     from meridian.store import watch
@@ -77,7 +78,7 @@ def _await_verdicts(folders: list[Folder], patience: float) -> None:
 
 
 def _close_old(project: Project, spawn: Spawn) -> None:
-    """A record of meridian-channel. Its PIDs may be anyone's by now, but a live run holds its session's lock."""
+    """Fail a dead spawn of meridian-channel. Its PIDs prove nothing, but a live one holds a session's lock."""
     sessions = project.state / "sessions"
     if any(locks.is_held(sessions / name) for name in files.names(sessions) if name.endswith(".lock")):
         return

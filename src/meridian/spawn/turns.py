@@ -14,16 +14,19 @@ from meridian.shapes import Json, as_number, as_text, parse_object
 from meridian.store import files
 
 LONGEST_LINE = 64 << 20
-"""A longer one stays in the file, and is not read as an event."""
+"""A longer line stays in the file, and is not read as an event."""
 LONGEST_REPORT = 16 << 20
 
 
 class Turn(NamedTuple):
     number: int
     adapter: str
+    """The module in `meridian.harness` that reads its output."""
     model: str = ""
     output: int = 0
+    """The offset at which its stdout starts in `output.jsonl`."""
     stderr: int = 0
+    """The offset at which its stderr starts in `stderr.log`."""
     started: str = ""
     resumed: bool = False
     prompt: str = ""
@@ -88,12 +91,14 @@ class Tail:
                     return
 
     def text(self) -> str:
+        """The rest of the file, or its end if that is longer than a report may be."""
         skipped = self.skip_to_last(LONGEST_REPORT)
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
             file.seek(self.offset)
             data = file.read(max(0, self._limit() - self.offset))
             self.offset += len(data)
-            return f"[{skipped} earlier bytes are in {self.path}]\n" * bool(skipped) + data.decode("utf-8", "replace")
+            text = data.decode("utf-8", "replace")
+            return f"[{skipped} earlier bytes are in {self.path}]\n{text}" if skipped else text
         return ""
 
     def events(self, harness: base.Harness, *, final: bool = False, most: float = math.inf) -> Iterator[Event]:
@@ -107,4 +112,6 @@ class Tail:
 
 
 def output_of(folder: Folder, turns: list[Turn], index: int) -> Tail:
-    return Tail(folder.output, turns[index].output, turns[index + 1].output if index + 1 < len(turns) else None)
+    """The stdout of one turn."""
+    end = turns[index + 1].output if index + 1 < len(turns) else None
+    return Tail(folder.output, turns[index].output, end)

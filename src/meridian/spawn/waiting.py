@@ -86,28 +86,35 @@ def _require_records(project: Project, spawns: Sequence[Spawn]) -> None:
 
 def uncollected(project: Project) -> list[Spawn]:
     """The caller's own children whose outcome it has not been given, oldest first."""
-    return history.select(project, collected=[False], parent_id=_selves(project))[::-1]
+    return history.select(project, collected=[False], parent_id=_own_ids(project))[::-1]
 
 
 def collect(project: Project, spawns: Sequence[Spawn]) -> None:
+    """Record that the caller has been given these outcomes."""
     for spawn in unread(project, spawns):
         history.update(project, spawn.id, collected=True)
 
 
 def unread(project: Project, spawns: Sequence[Spawn]) -> list[Spawn]:
-    """Those whose outcome waits for the caller. The user's shell and sessions also inherit from ended sessions."""
+    """Those of the spawns whose outcome the caller has yet to collect.
+
+    The user's shell and primary sessions may also collect the children of a primary session that has ended.
+    """
     if not (ended := [spawn for spawn in spawns if spawn.done and not spawn.collected]):
         return []
-    owners = _selves(project)
+    owners = _own_ids(project)
     if not caller() or os.environ.get("MERIDIAN_DEPTH") == "0":
         parents = history.get_many(project, {spawn.parent_id for spawn in ended if spawn.parent_id}).values()
         owners += [None, *(parent.id for parent in parents if parent.kind == "primary" and parent.done)]
     return [spawn for spawn in ended if spawn.parent_id in owners]
 
 
-def _selves(project: Project) -> list[str | None]:
-    """The caller, and the spawns that it continues, whose children are now its own."""
+def _own_ids(project: Project) -> list[str | None]:
+    """The ids of the caller and of the spawns that it continues, whose children are now its own."""
     found = [caller()]
-    while len(found) < _LONGEST_CHAIN and found[-1] and (spawn := history.get(project, found[-1])) and spawn.continues:
+    while len(found) < _LONGEST_CHAIN and found[-1]:
+        spawn = history.get(project, found[-1])
+        if not (spawn and spawn.continues):
+            break
         found.append(spawn.continues)
     return found

@@ -29,10 +29,10 @@ Entry = Event | Asked | Compacted
 
 
 class Trail(NamedTuple):
-    """What tells the sessions of one interactive run from all others, even once nobody watches its process."""
+    """How to find the transcripts of one interactive run among all that its harness keeps."""
 
     folder: str
-    """The spawn's own."""
+    """The spawn's folder."""
     home: str = ""
     """Where the harness keeps its transcripts, according to the environment of that run."""
     cwd: str = ""
@@ -66,7 +66,7 @@ class Interactive(Protocol):
         ...
 
     def command(self, launch: Launch, trail: Trail) -> Command:
-        """The command for a person's terminal, which leaves the marks that `sessions` looks for."""
+        """The command for a person's terminal, set up so that `sessions` can find its transcripts."""
         ...
 
     def home(self) -> Path: ...
@@ -76,15 +76,15 @@ class Interactive(Protocol):
         ...
 
     def read(self, home: Path, session: str, since: str) -> Iterable[Entry]:
-        """Nothing if there is no such session."""
+        """A session's entries from the time `since` on; none if there is no such session."""
         ...
 
     def stamp(self, home: Path, session: str) -> object:
-        """Changes whenever the session does."""
+        """A value that changes whenever the session does."""
         ...
 
     def read_file(self, path: Path) -> Iterable[Entry]:
-        """Nothing if the file is in another format."""
+        """The entries of a transcript file; none if it is in another format."""
         ...
 
 
@@ -96,7 +96,7 @@ def load(harness: str) -> Interactive:
 
 
 def is_session_id(text: str) -> bool:
-    """An id goes into paths and command lines, and comes from files that an agent can write."""
+    """Whether an id, which an agent could have forged, is safe in a path and on a command line."""
     return re.fullmatch(r"\w[\w-]{0,99}", text, re.ASCII) is not None
 
 
@@ -104,4 +104,7 @@ def records(path: Path | None, since: str = "") -> Iterator[Json]:
     """The objects in a JSONL file, but for those stamped before `since`."""
     if path and path.is_file():
         with open(path, "rb") as file:
-            yield from (each for each in map(parse_object, file) if (as_text(each.get("timestamp")) or since) >= since)
+            for record in map(parse_object, file):
+                timestamp = as_text(record.get("timestamp"))
+                if not timestamp or timestamp >= since:
+                    yield record

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from meridian.harness import events
-from meridian.harness.base import READING_COMMANDS, Command, Launch, content_text
+from meridian.harness.base import READING_COMMANDS, Command, Launch, content_text, options
 from meridian.harness.interactive.base import Asked, Compacted, Entry, Trail, is_session_id, records
 from meridian.harness.vendors import claude
 from meridian.shapes import Json, as_object, as_text
@@ -32,19 +32,21 @@ def command(launch: Launch, trail: Trail) -> Command:
         *(launch.command or ["claude"]),
         "--settings=" + json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}}),
     ]
-    argv += [f"--session-id={trail.session}"] * (trail.session != launch.session)
-    argv += ["--system-prompt-snapshot=off"] * bool(launch.session)
+    if trail.session != launch.session:
+        argv.append(f"--session-id={trail.session}")
+    if launch.session:
+        argv.append("--system-prompt-snapshot=off")
     return Command([*argv, *_attended_permissions(launch), *claude.settings(launch)], claude.environment(launch))
 
 
 def _attended_permissions(launch: Launch) -> list[str]:
-    """Between the two extremes, the person is asked about all but our own commands."""
+    """Permission flags. Unless the level is read-only or full access, the person approves all but our commands."""
     if launch.sandbox == "read-only" or (launch.sandbox == "full-access" and launch.may_write):
         return claude.permissions(launch)
     mode = {"confirm": "default", "auto": "acceptEdits"}.get(launch.approval)
     commands = ["meridian"] if launch.may_write else READING_COMMANDS
     allowed = [*claude.shell_rules(commands), *launch.mcp_tools]
-    return [f"--permission-mode={mode}"] * bool(mode) + claude.tool_flags(launch, allowed, launch.disallowed_tools)
+    return options({"--permission-mode": mode}) + claude.tool_flags(launch, allowed, launch.disallowed_tools)
 
 
 def home() -> Path:
@@ -66,7 +68,8 @@ def read(home: Path, session: str, since: str) -> Iterator[Entry]:
 
 
 def stamp(home: Path, session: str) -> object:
-    return (path := _find(home, session)) and files.size(path)
+    path = _find(home, session)
+    return files.size(path) if path else None
 
 
 def read_file(path: Path) -> Iterator[Entry]:
@@ -77,7 +80,7 @@ def read_file(path: Path) -> Iterator[Entry]:
 
 
 def _find(home: Path, session: str) -> Path | None:
-    """The folder's name is a lossy form of the one in which the session began, so all are looked in."""
+    """A session's transcript. Every project's folder is tried, since their names are lossy forms of paths."""
     folders = files.names(home / "projects") if is_session_id(session) else []
     return next(filter(os.path.isfile, (home / "projects" / each / f"{session}.jsonl" for each in folders)), None)
 
@@ -107,6 +110,6 @@ def _entries(record: Json) -> Iterator[Entry]:
 
 
 def _as_typed(text: str) -> str:
-    """A slash command is stored as markup."""
+    """A message as the person typed it. Claude Code stores a slash command as markup."""
     parts = re.findall(r"(?s)<command-(?:name|args)>(.*?)</command-", text) if text.startswith("<command-") else []
     return " ".join(parts).strip() or text

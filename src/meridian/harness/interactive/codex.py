@@ -15,7 +15,7 @@ from meridian.store import files
 
 home = codex.home
 
-# What Codex itself puts in the user's mouth.
+# Messages that Codex adds in the user's role.
 _NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>", "<skill>")
 _HEAD = 12
 
@@ -26,10 +26,9 @@ def new_session() -> str:
 
 def command(launch: Launch, trail: Trail) -> Command:
     level = launch.sandbox if launch.may_write else "read-only"
-    argv = [
-        *(launch.command or ["codex"]),
-        *(["fork" if launch.fork else "resume", launch.session] if launch.session else []),
-    ]
+    argv = list(launch.command or ["codex"])
+    if launch.session:
+        argv += ["fork" if launch.fork else "resume", launch.session]
     # The shared background server would run commands in its own environment, and so not as this spawn.
     argv += ["--no-daemon"]
     if launch.approval != "default" or level == "full-access":
@@ -56,7 +55,8 @@ def read(home: Path, session: str, since: str) -> Iterator[Entry]:
 
 
 def stamp(home: Path, session: str) -> object:
-    return (path := _find(home, session)) and files.size(path)
+    path = _find(home, session)
+    return files.size(path) if path else None
 
 
 def read_file(path: Path) -> Iterator[Entry]:

@@ -36,9 +36,10 @@ def new_session() -> str:
 
 
 def command(launch: Launch, trail: Trail) -> Command:
-    """It stores the agent's name with each message, so a name of the run's own marks its sessions."""
+    """The command, with an agent named for this run. OpenCode stores that name with each message."""
     argv = [*(launch.command or ["opencode"]), f"--agent={trail.name}"]
-    argv += ["--auto"] * (launch.may_write and launch.sandbox == "full-access")
+    if launch.may_write and launch.sandbox == "full-access":
+        argv.append("--auto")
     agent: Json = {"mode": "primary", "description": "Meridian's primary session", "permission": {"question": "allow"}}
     # The screen has no flag for a variant, and an agent's variant counts only with the agent's own model.
     if launch.effort and launch.model:
@@ -46,8 +47,10 @@ def command(launch: Launch, trail: Trail) -> Command:
     config = opencode.config(launch)
     config["agent"] = as_object(config.get("agent")) | {trail.name: agent}
     env = opencode.variables(config, _attended_permission(launch))
-    unapplied = ["opencode applies an effort only if the model is named too"] * bool(launch.effort and not launch.model)
-    return Command([*argv, *opencode.settings(launch)], env, [*opencode.warnings(launch), *unapplied])
+    warnings = opencode.warnings(launch)
+    if launch.effort and not launch.model:
+        warnings.append("opencode applies an effort only if the model is named too")
+    return Command([*argv, *opencode.settings(launch)], env, warnings)
 
 
 def _attended_permission(launch: Launch) -> Json:
@@ -85,8 +88,10 @@ def read_file(path: Path) -> Iterator[Entry]:
 
 def _query(home: Path, query: str, **values: str) -> list[Any]:
     path = (home / "opencode.db").absolute()
+    if not path.is_file():
+        return []
     # In a sandbox the files of its write-ahead log may be out of reach, and then only the newest rows are missed.
-    for mode in ("mode=ro", "immutable=1") if path.is_file() else ():
+    for mode in ("mode=ro", "immutable=1"):
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as database:
             return database.execute(query, values).fetchall()
     return []
@@ -98,7 +103,8 @@ def _entries(message: Json, part: Json) -> Iterator[Entry]:
         case "compaction":
             yield Compacted("Session compacted")
         case "text" if message.get("role") == "user":
-            yield from [] if part.get("synthetic") else [Asked(text)]
+            if not part.get("synthetic"):
+                yield Asked(text)
         case "text":
             yield events.Noted(text) if message.get("summary") is True else events.Said(text)
         case "tool":

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from meridian.harness import events, failures
-from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, content_text
+from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, content_text, options
 from meridian.shapes import Json, as_list, as_number, as_object, as_objects, as_text
 from meridian.text import one_line
 
@@ -15,11 +15,12 @@ QUIRKS = Quirks(
     steerable=True,
     system_is_fixed=True,
     reports_cost=True,
+    provider="anthropic",
 )
 
 _EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
 _HARMLESS_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch")
-_REASONS = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
+_HTTP_STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
 # Left alone, Claude Code retries for three minutes. One 401 may only mean that a login needs refreshing, and a few
 # 429s are ordinary throttling.
 _RETRIES_WORTH_WAITING_FOR = {401: 1, 402: 0, 429: 4}
@@ -36,14 +37,15 @@ def command(launch: Launch) -> Command:
 
 
 def settings(launch: Launch) -> list[str]:
+    """The arguments that a spawn and a primary session share."""
     flags = {
         "--model": launch.model,
         "--effort": launch.effort,
         "--append-system-prompt-file": launch.system_file,
         "--resume": launch.session,
+        "--fork-session": launch.fork,
     }
-    argv = [f"{flag}={value}" for flag, value in flags.items() if value]
-    return [*argv, *["--fork-session"] * launch.fork, *launch.extra_args]
+    return [*options(flags), *launch.extra_args]
 
 
 def environment(launch: Launch) -> dict[str, str]:
@@ -67,16 +69,16 @@ def permissions(launch: Launch) -> list[str]:
 
 
 def shell_rules(commands: Sequence[str]) -> list[str]:
+    """Permission rules for these commands, with or without arguments."""
     return [f"Bash({words}{rest})" for words in commands for rest in ("", " *")]
 
 
 def tool_flags(launch: Launch, allowed: Sequence[str], denied: Sequence[str]) -> list[str]:
     built_in = dict.fromkeys(tool.partition("(")[0] for tool in launch.tools if not tool.startswith("mcp__"))
-    lists = {"--allowedTools": allowed, "--disallowedTools": denied}
-    return [
-        *(f"{flag}={','.join(tools)}" for flag, tools in lists.items() if tools),
-        *([f"--tools={','.join(built_in)}"] if launch.tools else []),
-    ]
+    flags = options({"--allowedTools": ",".join(allowed), "--disallowedTools": ",".join(denied)})
+    if launch.tools:
+        flags.append(f"--tools={','.join(built_in)}")
+    return flags
 
 
 def account() -> str:
@@ -121,7 +123,7 @@ def parse(event: Json) -> Iterator[events.Event]:
 
 
 def _retry(event: Json) -> events.Event:
-    status = _REASONS.get(as_text(event.get("error"))) or int(as_number(event.get("error_status")))
+    status = _HTTP_STATUSES.get(as_text(event.get("error"))) or int(as_number(event.get("error_status")))
     text = f"the API answered {event.get('error_status')} ({event.get('error')})"
     too_long = as_number(event.get("retry_delay_ms")) > 120_000
     if status in _RETRIES_WORTH_WAITING_FOR and (
@@ -166,7 +168,7 @@ def _result(event: Json) -> Iterator[events.Event]:
 
 
 def _usage(result: Json) -> events.Used:
-    """Only the first of these counts this run alone; the totals include earlier runs of the session."""
+    """The usage in a result: since the last result where it says so, or else the totals of the whole session."""
     recent = result.get("model_usage_since_last_result")
     models = as_objects(list(as_object(result.get("modelUsage") if recent is None else recent).values()))
     if not models and recent is None:

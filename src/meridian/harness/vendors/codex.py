@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from meridian.harness import events, failures
-from meridian.harness.base import Command, Launch, Quirks, content_text, ignored
+from meridian.harness.base import Command, Launch, Quirks, content_text, ignored, options
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 from meridian.store import files
 from meridian.text import one_line
@@ -20,6 +20,7 @@ QUIRKS = Quirks(
     side_log=True,
     os_sandbox=True,
     longest_prompt=1_048_576,
+    provider="openai",
 )
 
 _BLOCKED = r"(?m)^.*(Read-only file system|Operation not permitted|rejected[: ]|blocked by policy).*$"
@@ -35,7 +36,7 @@ def command(launch: Launch) -> Command:
 
 
 def settings(launch: Launch) -> list[str]:
-    """All of these must be passed again on resume, or Codex falls back to its config."""
+    """The arguments that a spawn and a primary session share. Codex needs them again on each resume."""
     # A login shell would reset PATH, and lose `meridian` and the project's tools.
     argv = ["-c", "allow_login_shell=false", "-s", launch.sandbox.replace("full-access", "danger-full-access")]
     effort = "xhigh" if launch.effort == "max" else launch.effort
@@ -44,7 +45,7 @@ def settings(launch: Launch) -> list[str]:
             argv += "-c", f"{key}={json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
     if launch.sandbox == "workspace-write":
         argv += (f"--add-dir={folder}" for folder in launch.writable)
-    return [*argv, *([f"--model={launch.model}"] if launch.model else []), *launch.extra_args]
+    return [*argv, *options({"--model": launch.model}), *launch.extra_args]
 
 
 def warnings(launch: Launch) -> list[str]:
@@ -75,18 +76,22 @@ def parse(event: Json) -> Iterator[events.Event]:
             text = as_text(as_object(event.get("error")).get("message")) or "the turn failed"
             yield events.Failed(failures.reason(text), _unwrapped(text))
         case "error":
-            text = as_text(event.get("message"))
-            # The first attempt to reconnect may be all that an expired login needs.
-            first = text.startswith("Reconnecting... 1/") and failures.reason(text) == "auth"
-            yield (
-                not first and failures.futile(re.sub(r"^Reconnecting\S* \S+ \((.*)\)$", r"\1", text))
-            ) or events.Noted(text)
+            yield _error(as_text(event.get("message")))
         case _:
             pass
 
 
+def _error(text: str) -> events.Event:
+    """A hopeless failure if the error is one, or else a note."""
+    # The first attempt to reconnect may be all that an expired login needs.
+    if text.startswith("Reconnecting... 1/") and failures.reason(text) == "auth":
+        return events.Noted(text)
+    cause = re.sub(r"^Reconnecting\S* \S+ \((.*)\)$", r"\1", text)
+    return failures.futile(cause) or events.Noted(text)
+
+
 def _unwrapped(text: str) -> str:
-    """For a bad request, Codex gives the body of the API's reply as it came."""
+    """The message in the JSON body of an API's error, which Codex passes on as it came. Other text is kept."""
     body = parse_object(text)
     return as_text(body.get("detail") or as_object(body.get("error")).get("message")) or text
 
@@ -115,8 +120,12 @@ def _item(item: Json, *, done: bool) -> Iterator[events.Event]:
 
 
 def _tokens(usage: Json) -> events.Used:
-    counts = (int(as_number(usage.get(f"{kind}_tokens"))) for kind in ("input", "output", "cached_input"))
-    return events.Used("session", next(counts), next(counts), next(counts))
+    return events.Used(
+        "session",
+        input=int(as_number(usage.get("input_tokens"))),
+        output=int(as_number(usage.get("output_tokens"))),
+        cached=int(as_number(usage.get("cached_input_tokens"))),
+    )
 
 
 def find_log(session: str, under: Path | None = None) -> Path | None:
@@ -132,7 +141,7 @@ def find_log(session: str, under: Path | None = None) -> Path | None:
 
 
 def parse_log(entry: Json, since: str) -> Iterator[events.Event]:
-    """Stdout has usage only at the very end, and often nothing at all for a command that the sandbox blocked."""
+    """The usage and the denials in a line of the rollout. Stdout has usage only at the end, and omits denials."""
     payload = as_object(entry.get("payload"))
     if as_text(entry.get("timestamp")) < since:
         return

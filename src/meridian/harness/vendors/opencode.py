@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from meridian.harness import events, failures
-from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, ignored
+from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, ignored, options
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
 from meridian.text import one_line
 
@@ -25,8 +25,7 @@ def command(launch: Launch) -> Command:
     # Without a title it spends a model call on one. It retries in silence, except in its error log.
     argv = [*(launch.command or ["opencode"]), "run", "--format=json", "--title=meridian", f"--dir={launch.cwd}"]
     argv += "--print-logs", "--log-level=ERROR"
-    argv += [f"--variant={launch.effort}"] * bool(launch.effort)
-    argv += ["--auto"] * (launch.may_write and launch.sandbox == "full-access")
+    argv += options({"--variant": launch.effort, "--auto": launch.may_write and launch.sandbox == "full-access"})
     return Command([*argv, *settings(launch)], environment(launch), warnings(launch))
 
 
@@ -40,15 +39,15 @@ def allowing(commands: Sequence[str]) -> Json:
 
 
 def model(launch: Launch) -> str:
-    """OpenCode needs a provider before the name."""
+    """The model's name for OpenCode, which needs a provider before it."""
     name = launch.model.removeprefix("opencode-")
     return f"google/{name}" if name.startswith("gemini") and "/" not in name else name
 
 
 def settings(launch: Launch) -> list[str]:
-    flags = {"--model": model(launch), "--session": launch.session}
-    argv = [f"{flag}={value}" for flag, value in flags.items() if value]
-    return [*argv, *["--fork"] * launch.fork, *launch.extra_args]
+    """The arguments that a spawn and a primary session share."""
+    flags = {"--model": model(launch), "--session": launch.session, "--fork": launch.fork}
+    return [*options(flags), *launch.extra_args]
 
 
 def environment(launch: Launch) -> dict[str, str]:
@@ -59,8 +58,12 @@ def environment(launch: Launch) -> dict[str, str]:
 
 
 def config(launch: Launch) -> Json:
+    """The config that the user gave in the environment, with our instructions added."""
     given = parse_object(os.environ.get("OPENCODE_CONFIG_CONTENT", ""))
-    return given | {"instructions": [*as_list(given.get("instructions")), *filter(None, [launch.system_file])]}
+    instructions = as_list(given.get("instructions"))
+    if launch.system_file:
+        instructions.append(launch.system_file)
+    return given | {"instructions": instructions}
 
 
 def variables(content: Json, rules: Json) -> dict[str, str]:
@@ -69,7 +72,7 @@ def variables(content: Json, rules: Json) -> dict[str, str]:
 
 
 def permission(launch: Launch) -> Json:
-    """In a table of patterns the last match wins."""
+    """OpenCode's permission rules for this run. In a table of patterns, the last match wins."""
     rules: Json = {}
     if launch.writable:
         rules["external_directory"] = {f"{folder}/*": "allow" for folder in launch.writable}

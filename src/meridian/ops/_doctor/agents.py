@@ -21,6 +21,7 @@ _PATIENCE = 60
 
 
 def programs(project: Project) -> list[Finding]:
+    """Whether each harness is installed, and in which version."""
     configured = settings.entry_names(project, harnesses.Entry)
     names = [name for name in dict.fromkeys([*base.VENDORS, *configured]) if name != "worker"]
     with ThreadPoolExecutor() as pool:
@@ -50,7 +51,9 @@ def _version(target: Target) -> Finding:
     if _numbers(found[0]) < _numbers(tested):
         detail = f"{name} {found[0]} is older than the tested {tested}, and may lack flags that Meridian passes"
         return Finding("warning", detail, f"Update it: `{install}`.")
-    return Finding("ok", f"{name} {found[0]}" + f" (tested: {tested})" * (tested not in ("", found[0])))
+    if tested and tested != found[0]:
+        return Finding("ok", f"{name} {found[0]} (tested: {tested})")
+    return Finding("ok", f"{name} {found[0]}")
 
 
 def _numbers(version: str) -> list[int]:

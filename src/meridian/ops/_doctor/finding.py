@@ -1,4 +1,4 @@
-"""What a check has to say."""
+"""The result of one of the doctor's checks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
@@ -18,7 +18,7 @@ Check = Callable[[Project], Iterable[Finding]]
 
 
 def run(check: Check, project: Project) -> Iterator[Finding]:
-    """What stops a check is its last finding, and stops no other."""
+    """A check's findings. An error in the check becomes its last finding, so that the other checks still run."""
     try:
         yield from check(project)
     except (MeridianError, OSError) as error:

@@ -18,11 +18,14 @@ _MOST_NAMED = 5
 
 
 class Survey(NamedTuple):
+    """What one reading of a journal found."""
+
     events: int
     starts: int
     damaged: dict[int, list[Line]]
-    """By the offset at which each starts, with one item for each event that it holds."""
+    """The damaged lines by their offsets, each with one item for each event that it still holds."""
     damage: list[str]
+    """A description of each damaged line."""
     unknown: dict[str, int]
     """The first line of each kind of event that this version does not know."""
 
@@ -48,7 +51,9 @@ def survey(journal: Journal, kinds: tuple[str, ...]) -> Survey:
         for event in filter(None, (line.event for line in held)):
             if (kind := event.get("event")) not in kinds:
                 found.unknown.setdefault(one_line(str(kind), 40), number)
-            events, starts = events + 1, starts + (kind == "start")
+            events += 1
+            if kind == "start":
+                starts += 1
         offset = end
     return found._replace(events=events, starts=starts)
 
@@ -81,7 +86,8 @@ def examine(project: Project, journal: Journal, found: Survey, *, repair: bool) 
 
 def _some(items: list[str]) -> str:
     more = len(items) - _MOST_NAMED
-    return ", ".join(items[:_MOST_NAMED]) + f", and {more} more" * (more > 0)
+    named = ", ".join(items[:_MOST_NAMED])
+    return f"{named}, and {more} more" if more > 0 else named
 
 
 def _mend(project: Project, journal: Journal) -> Path:

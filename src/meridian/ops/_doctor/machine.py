@@ -42,7 +42,9 @@ def supervisor(project: Project) -> Iterator[Finding]:
 
 
 def file_locks(project: Project) -> Iterator[Finding]:
-    places = {project.state: "MERIDIAN_STATE_ROOT"} | ({} if in_sandbox() else {user_folder(): "MERIDIAN_HOME"})
+    places = {project.state: "MERIDIAN_STATE_ROOT"}
+    if not in_sandbox():
+        places[user_folder()] = "MERIDIAN_HOME"
     for place, variable in places.items():
         elsewhere = f"set {variable} to a folder on a local disk"
         try:
@@ -50,7 +52,8 @@ def file_locks(project: Project) -> Iterator[Finding]:
             failing.require_room(folder)
             fault = _lock_fault(folder)
         except OSError as error:
-            level, fix = "warning" if in_sandbox() else "error", f"Check its permissions and space, or {elsewhere}."
+            level = "warning" if in_sandbox() else "error"
+            fix = f"Check its permissions and space, or {elsewhere}."
             yield Finding(level, f"no file can be written or locked in {place}: {error.strerror}", fix)
             continue
         if fault:
@@ -60,7 +63,7 @@ def file_locks(project: Project) -> Iterator[Finding]:
 
 
 def _lock_fault(folder: Path) -> str | None:
-    """A spawn counts as alive while its lock is held, so a lock must both exclude and end with its holder."""
+    """What is wrong with locks in this folder. One must keep others out, and must end with its holder."""
     with tempfile.NamedTemporaryFile(prefix=".meridian-lock-", dir=folder) as file:
         path, command = Path(file.name), [sys.executable, "-I", "-S", "-c", _HOLDER, file.name]
         pipe = subprocess.PIPE

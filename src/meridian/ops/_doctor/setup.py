@@ -38,7 +38,7 @@ def team(project: Project) -> Iterator[Finding]:
 
 
 def _missing_skill(project: Project, profile: profiles.Profile, name: str) -> Iterator[Finding]:
-    """A skill can also be found by its folder's name, or by an old one."""
+    """Warn of a skill that the listing lacks, unless it loads by its folder's name or by an old one."""
     try:
         skills.load(project, name)
     except MeridianError as error:

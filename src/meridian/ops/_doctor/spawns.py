@@ -15,7 +15,7 @@ _TRIAL = 3.0
 
 
 def orphans(project: Project) -> Iterator[Finding]:
-    """Like any reader, this gives a new supervisor to each spawn that lacks one."""
+    """Give a new supervisor to each spawn that lacks one, and name the orphaned spawns that nobody has looked at."""
     stored = history.select(project, status=ACTIVE)
     unwatched = [spawn for spawn in stored if not reconcile.is_watched(project, spawn)]
     for spawn in reconcile.current(project, unwatched):

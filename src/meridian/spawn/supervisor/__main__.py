@@ -1,4 +1,4 @@
-"""The small process that sees one spawn through to its verdict. It is replaceable: see `reconcile`."""
+"""The supervisor: the small process that runs one spawn to its verdict. `reconcile` replaces one that dies."""
 
 import errno
 import os
@@ -15,6 +15,7 @@ from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store.project import Project, find_project
 
+# The descriptors that the launcher hands over: the spawn's lock, and its ticket for a slot if it has one.
 _LOCK, _TICKET = 3, 4
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 
@@ -64,14 +65,16 @@ def _install_time() -> int | None:
 
 
 def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
+    """`mode` is `start` or `adopt`, and `descriptors` is how many were handed over."""
     for descriptor in (_LOCK, _TICKET)[: int(descriptors)]:
         os.set_inheritable(descriptor, False)
-    # Whatever the caller ignored or blocked would otherwise be so for the harness and for all that it runs.
+    # The harness would otherwise inherit the signals that the caller ignored or blocked.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     project = find_project()
-    if not (spawn := history.get(project, spawn_id)) or spawn.done:
+    spawn = history.get(project, spawn_id)
+    if not spawn or spawn.done:
         return
     job = Job(project, spawn, mark, first=mode == "start", lock=_LOCK, ticket=_TICKET if descriptors == "2" else None)
     ended = supervise(job)
@@ -81,7 +84,7 @@ def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
 
 
 def _afterwards(project: Project, plan: Plan, spawn: Spawn) -> None:
-    """Slow work that follows a verdict. The spawn's lock is free by now, so nobody waits for it."""
+    """Do the slow work that follows a verdict. The spawn's lock is free by now, so nobody waits for it."""
     history.catch_up(project)
     if plan.notices.hooks:
         from meridian.spawn.supervisor import hooks
@@ -91,7 +94,7 @@ def _afterwards(project: Project, plan: Plan, spawn: Spawn) -> None:
         from meridian.spawn.supervisor import tracing
 
         tracing.export(project, plan, spawn)
-    # A mission leaves one episode, its conductor's, and not one for each task.
+    # A mission is remembered once, through its conductor, and not for each task.
     if spawn.verified and spawn.status == "succeeded" and not spawn.task_id:
         from meridian.search.memory import episodes
 

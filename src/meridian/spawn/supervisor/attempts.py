@@ -1,8 +1,8 @@
-"""From the first turn to a verdict: after each turn, decide whether the work is done or who goes on with it."""
+"""Run a spawn's turns. After each, decide on a verdict or a further turn: a message, a retry or a fallback."""
 
 import json
 import time
-from typing import NamedTuple, cast
+from typing import cast
 
 from meridian import secrets
 from meridian.harness import failures
@@ -13,7 +13,7 @@ from meridian.shapes import as_text
 from meridian.spawn import inbox, prompt, turns
 from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, queueing, reports
 from meridian.spawn.supervisor.job import Job
-from meridian.spawn.supervisor.live_turn import LiveTurn
+from meridian.spawn.supervisor.live_turn import LiveTurn, Next
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.spawn.turns import Turn
 from meridian.store import files, locks
@@ -21,18 +21,12 @@ from meridian.text import cut_middle
 
 # A harness that took longer than this to give up on an outage has done its own retrying.
 _QUICK_FAILURE = 10.0
+# No retry or fallback follows these.
 _FINAL = ("cancelled", "timeout", "budget", "orphaned")
 
 
-class Next(NamedTuple):
-    """A further turn."""
-
-    prompt: str
-    session: str | None = None
-    fork: bool = False
-
-
 def carry_out(job: Job) -> Verdict:
+    """Run turns until there is a verdict. A successor only follows the turn that it finds."""
     if job.plan.remote:
         return _on_node(job)
     step = _begin(job) if job.first else _pick_up(job)
@@ -44,21 +38,22 @@ def carry_out(job: Job) -> Verdict:
 
 
 def _on_node(job: Job) -> Verdict:
-    """The node takes every turn and runs the checks. No agent starts here, so any supervisor may do all of this."""
+    """Follow a spawn that runs on another machine. No agent starts here, so a successor may start this too."""
     from meridian.spawn.supervisor.remote_turn import RemoteTurn
 
     if job.state.turn:
         run = RemoteTurn(job, job.state.turn)
     elif isinstance(step := _begin(job), Next):
-        run = RemoteTurn.start(job, 1, step.prompt, None)
+        run = RemoteTurn.start(job, 1, Next(step.prompt))
     else:
         return step
     verdict = run.follow()
-    _note(job, run)
+    _record_end(job, run)
     return verdict
 
 
 def _begin(job: Job) -> Next | Verdict:
+    """Wait in the queue, prepare the folder, and return the first turn."""
     if stop := queueing.await_dependencies(job) or queueing.await_slot(job):
         return stop
     job.record(memo.Began(time.monotonic(), time.time(), fingerprints.take()))
@@ -80,14 +75,15 @@ def _preflight(job: Job) -> Verdict | None:
 
 
 def _pick_up(job: Job) -> Next | Verdict:
+    """As a successor, go on from where the last supervisor died."""
     job.record(memo.Adopted())
     if job.state.turn:
         run = LiveTurn(job, job.state.turn)
-        _set_clock(job, run.turn)
+        _discount_unwatched_time(job, run.turn)
         # Judging it again could differ: the reviewer cannot run, and the plan may have moved on to a fallback.
         if settled := job.state.attempts.get(str(run.turn.number)):
             run.follow()
-            _note(job, run)
+            _record_end(job, run)
             return Verdict(cast("Reason | None", settled.failure_reason), settled.detail)
         return _after(job, run)
     if not job.has_plan and (started := turns.read(job.folder, job.spawn)):
@@ -96,8 +92,8 @@ def _pick_up(job: Job) -> Next | Verdict:
     return job.interruption() or Verdict("orphaned", "its supervisor was killed before the agent started")
 
 
-def _set_clock(job: Job, turn: Turn) -> None:
-    """The time since the harness ended was nobody's work, and counts towards no limit. A reboot may lie between."""
+def _discount_unwatched_time(job: Job, turn: Turn) -> None:
+    """Take the time since the harness ended off the clock. This uses wall time, as there may have been a reboot."""
     if not locks.is_held(job.folder.harness_lock):
         traces = (turn.exit_file(job.folder), job.folder.output, job.folder.stderr)
         ended = max((path.stat().st_mtime for path in traces if path.exists()), default=0)
@@ -112,8 +108,8 @@ def _completed_prompt(job: Job) -> str:
     found = [prompt.hand_over(job.project, each) for each in history.get_many(job.project, job.plan.hand_over).values()]
     # A mission's conductor recalls for its tasks.
     is_new = not (job.plan.launch.session or job.plan.lineage.exempt or job.spawn.task_id)
-    recalls = is_new and files.names(job.project.state / "memory")
-    if recalls or job.plan.add_code:
+    may_recall = is_new and bool(files.names(job.project.state / "memory"))
+    if may_recall or job.plan.add_code:
         from meridian.spawn.supervisor import steps
 
         question = json.dumps({"task": cut_middle(task, 4000), "code": job.plan.add_code})
@@ -121,27 +117,30 @@ def _completed_prompt(job: Job) -> str:
     added = prompt.join(*found)
     if not added or len(added) + len(task) + 2 > job.quirks.longest_prompt:
         return task
-    files.replace(job.private.prompt, whole := f"{added}\n\n{task}")
+    whole = f"{added}\n\n{task}"
+    files.replace(job.private.prompt, whole)
     job.folder.turns.append({"event": "added", "text": secrets.mask(added)})
     return whole
 
 
 def _start(job: Job, number: int, step: Next) -> LiveTurn:
+    """Start a turn, with any unread messages added to its prompt."""
     if number > 1 and job.folder.report.exists():
         job.folder.report.rename(job.folder.path / f"report-{number - 1}.md")
     waiting = inbox.unheard(job.private, set(job.state.heard))
-    text = prompt.join(step.prompt, *(message["text"] for message in waiting)) if waiting else step.prompt
+    text = prompt.join(step.prompt, *(message.text for message in waiting)) if waiting else step.prompt
     if waiting and number == 1:
         job.folder.turns.append({"event": "added", "text": secrets.mask(text[len(step.prompt) :].strip())})
-    run = LiveTurn.start(job, number, text, step.session, step.fork)
+    run = LiveTurn.start(job, number, step._replace(prompt=text))
     if waiting:
-        job.record(memo.MessagesGiven([each["id"] for each in waiting], [each["text"] for each in waiting]))
+        job.record(memo.MessagesGiven([each.id for each in waiting], [each.text for each in waiting]))
     return run
 
 
 def _after(job: Job, run: LiveTurn) -> Next | Verdict:
+    """Follow a turn to its end, have its work checked and reviewed, and decide what comes next."""
     verdict = run.follow()
-    _note(job, run)
+    _record_end(job, run)
     if verdict.reason:
         return _repeat(job, run, verdict) or _settle(job, verdict)
     if not job.has_plan and files.read_json(job.folder.params).get("checked"):
@@ -157,7 +156,7 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
     return _for_messages(job, closing=True) or _settle(job, verdict)
 
 
-def _note(job: Job, run: LiveTurn) -> None:
+def _record_end(job: Job, run: LiveTurn) -> None:
     progress, state = run.progress, job.state
     reports.take(job, run.turn, progress.said)
     job.learned = job.learned.updated(Facts.from_json(progress.facts))
@@ -187,21 +186,23 @@ def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
 
 
 def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> Next | None:
-    """The same turn again, only if it is known to have done nothing."""
+    """The same turn again, after a pause, if an outage stopped it before it had done anything."""
     repeats, limits = job.state.repeats, job.plan.limits
     did_nothing = (
         run.harness.QUIRKS.structured and run.progress.failure and not (run.progress.acted or run.progress.said)
     )
-    is_passing = verdict.reason == "harness_error" and failures.is_outage(verdict.detail or "")
+    is_outage = verdict.reason == "harness_error" and failures.is_outage(verdict.detail or "")
     is_quick = time.monotonic() - run.began < _QUICK_FAILURE and not run.harness.QUIRKS.delegates
-    if not (job.first and did_nothing and is_passing and is_quick and repeats < limits.repeats and run.told):
+    if not (did_nothing and is_outage and is_quick):
+        return None
+    if not run.started_with or repeats >= limits.repeats:
         return None
     job.record(memo.Repeated())
     reports.keep(job)
     until = time.monotonic() + limits.backoff * 2**repeats
     while time.monotonic() < until and not job.interruption():
         time.sleep(0.05)
-    return Next(*run.told)
+    return run.started_with
 
 
 def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
@@ -222,6 +223,7 @@ def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
 
 
 def _go_on(job: Job, text: str) -> Next:
+    """A turn that tells the same agent `text`. One with no session gets its task and its report again too."""
     if (session := job.state.session) and job.quirks.sessions:
         return Next(text, session)
     return Next(
@@ -236,6 +238,7 @@ def _whole_task(job: Job) -> str:
 
 
 def _fall_back(job: Job, verdict: Verdict, index: int) -> Next | Verdict:
+    """Hand the task to the model at `index` in the plan, with a note on what happened."""
     changed = evidence.conclude(job).changed_files
     note = prompt.join(
         f"{job.target.model} stopped ({verdict.reason}): {verdict.detail}",

@@ -21,7 +21,7 @@ from meridian.text import encode
 
 
 def end_stray(job: Job) -> None:
-    """After a turn that broke off. Unlike GNU's `tail`, that of macOS does not leave when its reader has."""
+    """End the `tail` of a turn that broke off. On macOS it does not exit when its reader has gone."""
     if job.state.turn and job.private.input(job.state.turn.number).exists():
         tree.end(_mark(job), 0)
 
@@ -40,10 +40,10 @@ class Feed:
     @property
     def sent(self) -> set[str]:
         """The ids of the messages that the harness should say it has heard."""
-        return {message_id for message_id, is_text in self._job.state.forwarded.items() if is_text}
+        return {message_id for message_id, has_text in self._job.state.forwarded.items() if has_text}
 
     def open(self, prompt: str) -> int:
-        """The descriptor from which the harness reads."""
+        """Start feeding, with the prompt as the first message. Returns the descriptor for the harness's stdin."""
         self._write(self._harness.message(inbox.new_id(), encode(prompt).decode()))
         source, sink = os.pipe()
         mark, null = _mark(self._job), subprocess.DEVNULL
@@ -65,17 +65,18 @@ class Feed:
 
     def forward(self) -> bool:
         """Pass on what is new in the inbox. Returns whether there was anything."""
-        job, size = self._job, files.size(self._job.private.inbox.path) if self._is_open else 0
+        job = self._job
+        size = files.size(job.private.inbox.path) if self._is_open else 0
         if size <= self._inbox_size:
             return False
         self._inbox_size = size
-        for message in job.private.inbox.events():
-            text = encode(message["text"]).decode()
-            if message["id"] not in job.state.forwarded and message["id"] not in job.state.heard:
-                self._write(message.get("control") or self._harness.message(message["id"], text))
-                job.record(memo.MessageForwarded(message["id"], bool(text)))
+        for message in inbox.messages(job.private):
+            text = encode(message.text).decode()
+            if message.id not in job.state.forwarded and message.id not in job.state.heard:
+                self._write(message.control or self._harness.message(message.id, text))
+                job.record(memo.MessageForwarded(message.id, bool(text)))
                 if text:
-                    job.folder.turns.append({"event": "sent", "id": message["id"], "text": secrets.mask(text)})
+                    job.folder.turns.append({"event": "sent", "id": message.id, "text": secrets.mask(text)})
         return True
 
     def close(self) -> None:

@@ -18,9 +18,9 @@ from meridian.text import cut_middle, one_line
 
 _MASKED = (".jsonl", ".log", ".md", ".diff")
 _EXIT_CODES = {None: 0, "setup": 2, "timeout": 3, "cancelled": 130}
-# After these nobody is left to collect what its children do.
+# These verdicts also cancel the spawn's children.
 _STOPS_CHILDREN = ("cancelled", "timeout", "budget")
-# One of our own programs that did the work elsewhere may report these for the record.
+# Fields of the spawn's record that a race, a mission or a node may report along with its facts.
 _REPORTED = (
     *("model", "harness", "branch", "worktree", "verified", "harness_session_id", "execution_cwd"),
     *("duration_secs", "fell_back"),
@@ -43,7 +43,7 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
         unknown = {name: value for name, value in facts.other.items() if name not in _REPORTED}
         job.folder.add_facts(facts._replace(other=unknown))
         reported = {name: facts.other[name] for name in _REPORTED if facts.other.get(name) is not None}
-        values = _measures(job, verdict) | reported
+        values = _final_values(job, verdict) | reported
     history.journal(job.project).append(history.event("finalize", job.spawn.id, **values))
     job.private.remove()
     return history.get(job.project, job.spawn.id)
@@ -61,7 +61,7 @@ def _facts(job: Job) -> Facts:
     )
     if job.has_plan:
         lost = inbox.close(job.private, set(state.heard))
-        facts = facts._replace(undelivered=[one_line(message["text"], 200) for message in lost])
+        facts = facts._replace(undelivered=[one_line(message.text, 200) for message in lost])
     try:
         facts = facts.updated(evidence.conclude(job))
     except MeridianError as error:
@@ -69,7 +69,8 @@ def _facts(job: Job) -> Facts:
     return facts.updated(job.learned)
 
 
-def _measures(job: Job, verdict: Verdict) -> Json:
+def _final_values(job: Job, verdict: Verdict) -> Json:
+    """The values of the `finalize` event."""
     checks = job.plan.checks
     return {
         "status": verdict.status,

@@ -19,6 +19,7 @@ _BLOCK = 1 << 20
 
 
 def take() -> list[Fingerprint]:
+    """The fingerprints of the secrets in this process's environment."""
     keys = (value for value in secrets.known() if len(value) >= _SHORTEST and value.isascii())
     return [Fingerprint(key[:_START], len(key), _hash(key.encode())) for key in keys]
 
@@ -27,9 +28,10 @@ def take() -> list[Fingerprint]:
 def recognising(prints: Sequence[Fingerprint], paths: Iterable[Path]) -> Generator[None, None, None]:
     """Within the block, the keys that occur in these files are known secrets of this process."""
     keys: set[str] = set()
-    for path in paths if prints else ():
-        with suppress(OSError):
-            keys.update(_keys_in(path, prints))
+    if prints:
+        for path in paths:
+            with suppress(OSError):
+                keys.update(_keys_in(path, prints))
     added = {f"MERIDIAN_SECRET_{number}": key for number, key in enumerate(keys)}
     os.environ.update(added)
     try:

@@ -1,4 +1,4 @@
-"""Tell the user's own commands what has happened. The event is data on stdin, and never part of a command."""
+"""Run the user's hooks. The event is data on stdin, and never part of a command."""
 
 import json
 import os
@@ -22,16 +22,26 @@ def ended(project: Project, notices: Notices, spawn: Spawn) -> None:
 
 
 def run(project: Project, notices: Notices, event: str, spawn: Spawn, detail: str | None) -> None:
-    told = {"event": event, "spawn_id": spawn.id, "status": spawn.status, "failure_reason": spawn.error}
-    told |= {"detail": detail, "desc": spawn.desc, "model": spawn.model, "cost_usd": spawn.total_cost_usd}
-    told |= {"parent_id": spawn.parent_id, "mission_id": spawn.mission_id, "project": str(project.root)}
+    payload = {
+        "event": event,
+        "spawn_id": spawn.id,
+        "status": spawn.status,
+        "failure_reason": spawn.error,
+        "detail": detail,
+        "desc": spawn.desc,
+        "model": spawn.model,
+        "cost_usd": spawn.total_cost_usd,
+        "parent_id": spawn.parent_id,
+        "mission_id": spawn.mission_id,
+        "project": str(project.root),
+    }
     env = {name: value for name, value in os.environ.items() if name != PASS} | {MARK: "hook"}
     env |= {"MERIDIAN_EVENT": event, "MERIDIAN_EVENT_SPAWN": spawn.id, "MERIDIAN_EVENT_STATUS": spawn.status}
     for command in notices.hooks.get(event, ()):
         shell = ["/bin/sh", "-c", command]
         with subprocess.Popen(shell, cwd=project.root, env=env, stdin=subprocess.PIPE, start_new_session=True) as hook:
             try:
-                hook.communicate(json.dumps(secrets.mask_json(told)).encode() + b"\n", notices.hook_limit)
+                hook.communicate(json.dumps(secrets.mask_json(payload)).encode() + b"\n", notices.hook_limit)
             except subprocess.TimeoutExpired:
                 kill_group(hook.pid)
         if hook.returncode:

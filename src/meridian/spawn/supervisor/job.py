@@ -1,4 +1,4 @@
-"""A supervisor's hold on its spawn: the plan, the clock, the budget, and what it has to leave to a successor."""
+"""What a supervisor knows of its spawn: the plan, the state, the clock and the budget."""
 
 import os
 import threading
@@ -43,9 +43,10 @@ class Job:
     ) -> None:
         self.project, self.spawn, self.folder = project, spawn, Folder.of(project, spawn.id)
         self.first = first
-        """Only the first supervisor has the caller's credentials, so only it may start an agent."""
+        """Whether this is the spawn's first supervisor. Only that has the caller's credentials, to start agents."""
         self.ticket = ticket
-        # Some file systems count no links at all.
+        """The descriptor that holds its place in the queue for a slot."""
+        # `is_erased` watches the lock file's link count, which some file systems always give as 0.
         self._lock = lock if lock is not None and os.fstat(lock).st_nlink else None
         held = plan.of(project, spawn.id, mark)
         self.has_plan = held is not None
@@ -56,10 +57,11 @@ class Job:
         self.ledger = Ledger(self.plan.budgets)
         self.usage = Usage()
         self.report: str | None = None
+        """The agent's last words, which become the report unless it has written one."""
         self.learned = Facts()
         """Facts that come from the harness's own output or log. They override those of the state."""
         self.is_subreaper = first and tree.become_subreaper()
-        # In our own environment, so that it is masked like any other secret.
+        # The agent proves its requests with this. It is in our own environment so that it is masked as a secret.
         os.environ[environment.PASS] = os.urandom(16).hex()
         self._published = Usage(), time.monotonic()
         self._served: set[str] = set()
@@ -79,12 +81,15 @@ class Job:
 
     @property
     def elapsed(self) -> float:
-        """Since it left the queue. The monotonic clock is shared by all processes, and stops while a laptop sleeps."""
+        """Seconds since it left the queue, by a clock that all processes share and that stops in a laptop's sleep."""
         return 0 if self.state.clock is None else max(0, time.monotonic() - self.state.clock)
 
     @property
     def is_erased(self) -> bool:
-        """As by `git clean -x`. Nobody can wait for it or cancel it then, and its id may be given out again."""
+        """True if the spawn's folder was deleted, for example by `git clean -x`.
+
+        The spawn must then stop, since nobody can wait for it or cancel it, and its id may be given out again.
+        """
         return self._lock is not None and not os.fstat(self._lock).st_nlink and not self.state.interactive
 
     @property
@@ -104,6 +109,7 @@ class Job:
             self.private.memo.append(memo.to_json(event))
 
     def environment(self, harness: dict[str, str] | None = None) -> dict[str, str]:
+        """The variables for the agent and for checks. `harness` has those that a harness asks for."""
         added = environment.for_spawn(self.project, self.plan, str(self.cwd), harness or {})
         added[ports.VARIABLE] = str(self.port)
         if self.state.worktree:
@@ -116,7 +122,7 @@ class Job:
         """Why the spawn must stop now, whatever it is doing. Call it often: it also answers the agent's requests."""
         if self.is_erased:
             return Verdict("orphaned", "its folder was deleted")
-        self._serve()
+        self._serve_requests()
         if self.state.stop:
             return self.state.stop
         limit = self.plan.limits.timeout
@@ -127,22 +133,25 @@ class Job:
         return None
 
     def over_budget(self) -> Verdict | None:
+        """Enter the usage so far in the ledger, and return a verdict if the budget is spent."""
         self.ledger.enter(self.plan.mark, self.usage)
         return Verdict("budget", spent) if (spent := self.ledger.left().spent) else None
 
     def usage_fields(self) -> Json:
+        """The usage so far, as fields of the spawn's record."""
         usage = self.usage
         counts = {"input_tokens": usage.input, "output_tokens": usage.output} if usage.input or usage.output else {}
         return counts | {"total_cost_usd": None if usage.cost is None else round(usage.cost, 8)}
 
     def publish_usage(self) -> None:
-        """So that a running spawn shows its cost so far, without a journal line for each request."""
+        """Write the usage so far to the journal, for `show`, but not after every request."""
         shown, when = self._published
         if self.usage != shown and time.monotonic() - when > _USAGE_INTERVAL:
             self._published = self.usage, time.monotonic()
             history.update(self.project, self.spawn.id, **self.usage_fields())
 
     def call_person(self, why: str) -> None:
+        """Run the `needs_person` hooks in the background."""
         if self.plan.notices.hooks:
             from meridian.spawn.supervisor import hooks
 
@@ -160,12 +169,13 @@ class Job:
             tree.end(self.plan.mark, self.plan.limits.grace, own_children=self.is_subreaper)
             tree.reap()
 
-    def _serve(self) -> None:
+    def _serve_requests(self) -> None:
+        """Carry out the new requests of an agent in a sandbox."""
         for name in files.names(self.folder.requests):
             if name.endswith(relay.ASKED) and name not in self._served:
                 self._served.add(name)
                 self._relay(self.folder.requests / name)
-        # The agent cannot give its children a new supervisor from inside its sandbox.
+        # Looking at the children gives a new supervisor to any that lost theirs, which the agent cannot do.
         if self._served and time.monotonic() - self._children_seen > _CHILD_WATCH:
             self._children_seen = time.monotonic()
             self.has_live_child()

@@ -4,7 +4,8 @@ import math
 import os
 import subprocess
 import time
-from typing import cast
+from pathlib import Path
+from typing import NamedTuple, cast
 
 from meridian import secrets
 from meridian.harness import base, events
@@ -23,15 +24,24 @@ from meridian.store import files, locks, watch
 from meridian.store.journal import now
 from meridian.text import duration, encode
 
-# How long a harness may linger after its last word.
+# How many seconds a harness may keep running after its result.
 _LINGER = 4.0
 # OpenCode may recover from an error, by compacting its context.
 _LINGER_AFTER_ERROR = 12.0
 # Some builds say nothing until their input ends. Messages for them then go in as a further turn.
 _MUTE_WITH_OPEN_INPUT = 20.0
 _MOST_OUTPUT = 1 << 30
-# However fast a harness prints, its limits are looked at between two batches.
+# Output is read in batches of this size, so that limits are enforced however fast a harness prints.
 _BATCH = 2 << 20
+
+
+class Next(NamedTuple):
+    """A turn that is to be run."""
+
+    prompt: str
+    session: str | None = None
+    """The harness's session to resume."""
+    fork: bool = False
 
 
 class LiveTurn:
@@ -44,27 +54,28 @@ class LiveTurn:
         self._feed = Feed(job, turn.number, cast(base.Steerable, self.harness))
         self._complaints = Complaints(job.private.prompt)
         self._last_event = self.began
-        self.told: tuple[str, str | None, bool] | None = None
-        """The prompt, session and fork that this supervisor started it with."""
+        self.started_with: Next | None = None
+        """None if an earlier supervisor started it."""
         self._wrapper: subprocess.Popen[bytes] | None = None
 
     @classmethod
-    def start(cls, job: Job, number: int, prompt: str, session: str | None, fork: bool = False) -> "LiveTurn":
-        folder, target = job.folder, job.target
+    def start(cls, job: Job, number: int, step: Next) -> "LiveTurn":
+        """Record a turn and start its harness."""
+        folder, target, session = job.folder, job.target, step.session
         folder.drop_links()
         sizes = files.size(folder.output), files.size(folder.stderr)
-        shown = secrets.mask(prompt) if number > 1 else ""
+        shown = secrets.mask(step.prompt) if number > 1 else ""
         turn = Turn(number, target.adapter, target.model, *sizes, now().removesuffix("Z"), bool(session), shown)
         earlier = (job.state.session_usage or job.plan.earlier_usage) if session else Usage()
         job.record(memo.TurnStarted(turn._replace(prompt=""), job.usage, earlier))
         folder.turns.append({"event": "turn", **turn._asdict()})
         run = cls(job, turn)
-        run.told = prompt, session, fork
-        run._launch(prompt, session, fork)
+        run.started_with = step
+        run._launch(step)
         return run
 
-    def _launch(self, prompt: str, session: str | None, fork: bool) -> None:
-        job, quirks = self.job, self.harness.QUIRKS
+    def _launch(self, step: Next) -> None:
+        job, quirks, prompt = self.job, self.harness.QUIRKS, step.prompt
         system = files.read_text(job.private.system) or ""
         if system and not quirks.system_prompt:
             prompt = f"{system}\n\n{prompt}"
@@ -75,8 +86,8 @@ class LiveTurn:
             job.target,
             system,
             cwd=str(job.cwd),
-            session=session,
-            fork=fork,
+            session=step.session,
+            fork=step.fork,
             prompt_file=str(prompt_file),
             writable=_writable(job),
             max_cost=left.cost,
@@ -87,13 +98,14 @@ class LiveTurn:
         self._wrapper = wrapper.start(job, command.argv, env, stdin, exit_file)
 
     def follow(self) -> Verdict:
+        """Read the harness's output and enforce the limits until it has ended."""
         job = self.job
         silence = Silence(job.plan.limits.idle, job.plan.mark, self.harness.QUIRKS.program, job.has_live_child)
         stop = None
-        while self._lives():
+        while self._is_running():
             if self._read():
-                silence.broken()
-            if stop := job.interruption() or self._trouble(silence):
+                silence.reset()
+            if stop := job.interruption() or self._reason_to_stop(silence):
                 job.record(memo.StopOrdered(stop))  # First, so that a successor knows why the harness ended.
                 break
             if self._has_lingered():
@@ -108,18 +120,18 @@ class LiveTurn:
         self._read(final=True)
         return self._verdict(stop)
 
-    def _lives(self) -> bool:
+    def _is_running(self) -> bool:
         if locks.is_held(self.job.folder.harness_lock):
             return True
-        runs_on = False
+        wrapper_runs = False
         try:
             if self._wrapper:
                 self._wrapper.wait(0.05)
         except subprocess.TimeoutExpired:
-            runs_on = True  # Its lock file was deleted.
+            wrapper_runs = True  # Its lock file was deleted.
         if outcome.exit_code(self.job, self.turn) is not None:
             return False
-        return runs_on or wrapper.is_outlived(self.job)
+        return wrapper_runs or wrapper.harness_survives(self.job)
 
     def _pause(self) -> None:
         pause = 0.05 if time.monotonic() - self._active < 1 else 0.25
@@ -152,27 +164,30 @@ class LiveTurn:
             self._complaints.read(self._errors)
         if grew or complained:
             self._active = time.monotonic()
-        self._count()
+        self._update_usage()
         return grew or complained
 
     def _read_log(self, session: str, *, search: bool) -> None:
+        """Take in what the harness has added to its own log. `search` looks for that file if it is not yet found."""
         harness = cast(base.Logging, self.harness)
         if not self._log and (search or time.monotonic() - self._active < 5) and (path := harness.find_log(session)):
             self._log = Tail(path)
-        for line in self._log.lines() if self._log and self._log.grew() else ():
+        if not (self._log and self._log.grew()):
+            return
+        for line in self._log.lines():
             for event in harness.parse_log(parse_object(line), self.turn.started):
                 self.progress.apply(event)
 
-    def _count(self) -> None:
+    def _update_usage(self) -> None:
         job = self.job
         own = self.progress.usage(job.state.session_before, job.target.price)
         job.usage = job.state.usage_before.plus(own)
 
-    def _trouble(self, silence: Silence) -> Verdict | None:
+    def _reason_to_stop(self, silence: Silence) -> Verdict | None:
         progress, limit = self.progress, self.job.plan.limits.idle
         spent = self.job.over_budget()
         self.job.publish_usage()
-        failure = progress.failure or (None if progress.finished else self._complaints.standing())
+        failure = progress.failure or (None if progress.finished else self._complaints.failure())
         if failure and failure.hopeless:
             return Verdict(failure.reason, failure.message)
         if files.size(self._output.path) + files.size(self._errors.path) > _MOST_OUTPUT:
@@ -180,15 +195,19 @@ class LiveTurn:
         if spent and not (progress.finished and not progress.background):
             return spent
         # To look for signs of life takes time, in which the harness may have finished.
-        if not (progress.finished or self.job.plan.launch.attended) and silence.is_stall() and self._lives():
+        if not (progress.finished or self.job.plan.launch.attended) and silence.is_stall() and self._is_running():
             return Verdict("stalled", f"no sign of life for {duration(limit)}")
         return None
 
     def _is_over(self) -> bool:
+        """Whether the harness has given its final result, although it may not have exited."""
         return self.progress.failure is not None or (self.progress.finished and not self.progress.background)
 
     def _has_lingered(self) -> bool:
-        """A background command may bring another turn, but one such as a server never ends."""
+        """Whether the harness has run on for too long after its result.
+
+        One with a background command gets the idle limit, since that command may bring another turn.
+        """
         progress, since = self.progress, time.monotonic() - self._last_event
         if progress.finished and progress.background:
             limits = self.job.plan.limits
@@ -201,12 +220,13 @@ class LiveTurn:
         return self.job.has_live_child()
 
     def _steer(self) -> None:
+        """Pass on new messages, and close the harness's input once it has no more use for it."""
         progress = self.progress
         if not progress.failure and self._feed.forward():
             self._active = self._last_event = time.monotonic()
         is_mute = self._output.offset == self.turn.output and time.monotonic() - self.began > _MUTE_WITH_OPEN_INPUT
-        has_all = progress.failure or self._feed.sent <= progress.heard
-        if (self._is_over() and has_all) or (is_mute and self.harness.QUIRKS.program):
+        has_heard_all = progress.failure or self._feed.sent <= progress.heard
+        if (self._is_over() and has_heard_all) or (is_mute and self.harness.QUIRKS.program):
             self._feed.close()
 
     def _verdict(self, stop: Verdict | None) -> Verdict:
@@ -219,9 +239,11 @@ class LiveTurn:
 
 
 def _writable(job: Job) -> list[str]:
-    """An agent in a worktree has the project's `.meridian/` outside its folder, and needs parts of it."""
+    """The parts of `.meridian/` that the agent must be able to write, if they are outside its own folder."""
     if job.project.state.is_relative_to(job.cwd):
         return []
-    shared = [job.folder.requests, job.project.state / "fs", *filter(None, [job.plan.env.get("MERIDIAN_WORK_DIR")])]
+    shared = [job.folder.requests, job.project.state / "fs"]
+    if work_folder := job.plan.env.get("MERIDIAN_WORK_DIR"):
+        shared.append(Path(work_folder))
     # A clone or an agent can make one of these a link, and the sandbox would then open whatever it leads to.
     return [str(path) for path in shared if job.project.holds(path)]

@@ -1,4 +1,4 @@
-"""How a turn went, from its events and its exit code together. Neither alone can be believed."""
+"""Judge a turn by its events and its exit code together, since harnesses get either one wrong at times."""
 
 import re
 
@@ -14,7 +14,7 @@ _NOT_EXECUTABLE = (126, 127)
 
 
 def exit_code(job: Job, turn: Turn) -> int | None:
-    """None if the harness was ended along with its wrapper, or never started."""
+    """The harness's exit code; None if it was ended along with its wrapper, or never started."""
     text = (files.read_text(turn.exit_file(job.folder)) or "").strip()
     return int(text) if text.isdecimal() and len(text) < 4 else None
 
@@ -39,9 +39,10 @@ def judge(job: Job, turn: Turn, progress: Progress, *, structured: bool) -> Verd
     if code == 0:
         refused = f" after being denied {progress.denials[-1]}" if progress.denials else ""
         return Verdict("harness_error", f"{job.target.harness} exited without a result{refused}. {words}".strip())
-    verdict = _failure(words)
-    detail = f"{job.target.harness} exited with code {code}{': ' if words else ''}{words}"
-    return verdict._replace(detail=detail, could_not_start=code in _NOT_EXECUTABLE)
+    detail = f"{job.target.harness} exited with code {code}"
+    if words:
+        detail += f": {words}"
+    return Verdict(failures.reason(words), detail, could_not_start=code in _NOT_EXECUTABLE)
 
 
 def _failure(words: str) -> Verdict:

@@ -12,6 +12,7 @@ _LOOK_AGAIN = 0.15
 
 
 def await_dependencies(job: Job) -> Verdict | None:
+    """Wait for the spawns of `--after`. Returns a verdict if this one must not start."""
     pending = list(history.get_many(job.project, job.plan.after).values())
     while pending:
         if stop := job.interruption():
@@ -26,11 +27,15 @@ def await_dependencies(job: Job) -> Verdict | None:
 
 
 def await_slot(job: Job) -> Verdict | None:
+    """Wait for a slot of the current model. Returns a verdict if the spawn must stop first."""
     if job.target.slots and job.ticket is None:
         job.ticket = slots.take_ticket(job.plan, job.target)
-    while not (stop := job.interruption() or job.over_budget()) and not slots.claim(job.plan, job.target):
+    while True:
+        if stop := job.interruption() or job.over_budget():
+            return stop
+        if slots.claim(job.plan, job.target):
+            return None
         time.sleep(_LOOK_AGAIN)
-    return stop
 
 
 def free_slot(job: Job) -> None:

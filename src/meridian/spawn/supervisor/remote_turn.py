@@ -1,9 +1,12 @@
-"""Follow the program that follows a node. The work outlives that program, so its death ends nothing."""
+"""The one turn of a spawn on another machine.
+
+Its harness is our follower, which relays the node's events. The work goes on if the follower dies, so it is restarted.
+"""
 
 import time
 
 from meridian.spawn.supervisor import memo, outcome
-from meridian.spawn.supervisor.live_turn import LiveTurn
+from meridian.spawn.supervisor.live_turn import LiveTurn, Next
 from meridian.spawn.supervisor.verdict import Verdict
 
 _SIGNALLED = 128
@@ -13,9 +16,9 @@ _RESTART_PAUSE = 0.5
 class RemoteTurn(LiveTurn):
     def follow(self) -> Verdict:
         job = self.job
-        while self._lives() or self._restart():
+        while self._is_running() or self._restart():
             self._read()
-            # The program finds this in the memo, stops the node, and brings home what was done.
+            # The follower finds this in the memo, stops the node, and brings home what was done.
             if (stop := job.interruption() or job.over_budget()) and not job.state.stop:
                 job.record(memo.StopOrdered(stop))
             job.publish_usage()
@@ -26,7 +29,7 @@ class RemoteTurn(LiveTurn):
         return Verdict() if self.progress.finished else verdict
 
     def _restart(self) -> bool:
-        """Start the program again if it was killed before its last word."""
+        """Start the follower again if it was killed before it gave a result. Returns whether it did."""
         self._read()
         code = outcome.exit_code(self.job, self.turn)
         if self._is_over() or (code is not None and code <= _SIGNALLED):
@@ -34,5 +37,5 @@ class RemoteTurn(LiveTurn):
         self.job.end_processes()
         if self._wrapper:
             time.sleep(_RESTART_PAUSE)
-        self._launch("", None, False)
+        self._launch(Next(""))
         return True

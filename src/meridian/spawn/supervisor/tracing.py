@@ -13,6 +13,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
 from meridian import __version__, secrets
+from meridian.harness import base
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.spawn.plan import Plan
@@ -21,7 +22,6 @@ from meridian.store.project import Project
 from meridian.text import cut_middle
 
 _LONGEST_CONTENT = 50_000
-_PROVIDERS = {"claude": "anthropic", "codex": "openai"}
 
 
 def export(project: Project, plan: Plan, spawn: Spawn) -> None:
@@ -32,10 +32,11 @@ def export(project: Project, plan: Plan, spawn: Spawn) -> None:
 
 
 def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
-    *above, own = marks = [*plan.lineage.ancestors, plan.mark]
+    ancestors = plan.lineage.ancestors
+    root = ancestors[0] if ancestors else plan.mark
 
     def context(mark: str) -> SpanContext:
-        return SpanContext(int(marks[0] * 2, 16), int(mark, 16), False, TraceFlags(TraceFlags.SAMPLED))
+        return SpanContext(int(root + root, 16), int(mark, 16), False, TraceFlags(TraceFlags.SAMPLED))
 
     # The record has whole seconds only, which would put a quick child outside its parent.
     finished = os.stat(Folder.of(project, spawn.id).facts_file).st_mtime
@@ -43,8 +44,8 @@ def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
     failed = spawn.status == "failed"
     return ReadableSpan(
         name=f"invoke_agent {spawn.agent or spawn.model or spawn.kind}",
-        context=context(own),
-        parent=context(above[-1]) if above else None,
+        context=context(plan.mark),
+        parent=context(ancestors[-1]) if ancestors else None,
         resource=Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "meridian")}),
         attributes=_attributes(project, plan, spawn),
         status=Status(StatusCode.ERROR, spawn.error) if failed else Status(),
@@ -57,7 +58,7 @@ def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
 def _attributes(project: Project, plan: Plan, spawn: Spawn) -> dict[str, str | float]:
     found = {
         "gen_ai.operation.name": "invoke_agent",
-        "gen_ai.provider.name": _PROVIDERS.get(spawn.harness, spawn.harness),
+        "gen_ai.provider.name": _provider(spawn.harness),
         "gen_ai.conversation.id": spawn.harness_session_id,
         "gen_ai.agent.name": spawn.agent,
         "gen_ai.request.model": spawn.model,
@@ -82,8 +83,14 @@ def _attributes(project: Project, plan: Plan, spawn: Spawn) -> dict[str, str | f
     return {name: value for name, value in found.items() if value is not None}
 
 
+def _provider(harness: str) -> str:
+    """The maker of the harness's models, if it has just one; else the harness's name."""
+    maker = base.load(harness).QUIRKS.provider if harness in base.VENDORS else ""
+    return maker or harness
+
+
 def _langfuse_headers(address: str) -> dict[str, str] | None:
-    """Its keys go only to an address that is Langfuse's. Otherwise the exporter reads OTEL_EXPORTER_OTLP_HEADERS."""
+    """Langfuse's login, if the address is Langfuse's. With None, the exporter reads OTEL_EXPORTER_OTLP_HEADERS."""
     public, secret = os.environ.get("LANGFUSE_PUBLIC_KEY"), os.environ.get("LANGFUSE_SECRET_KEY")
     if not (public and secret and "/api/public/otel" in address):
         return None

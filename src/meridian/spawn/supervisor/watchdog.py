@@ -17,15 +17,16 @@ _LONGEST_GAP = 2.0
 _BUSY_SHARE = 0.02
 _CLOCK_TICKS = 0.03
 _ERROR = r"\b(ERROR|FATAL)\b|\w*[Ee]rror:"
+# Complaints are believed once their weights add up to this, and the harness then says nothing else for a while.
 _ENOUGH = 4
-_RECENT = 32 << 10
 _PATIENCE = 2.0
+_RECENT = 32 << 10
 _SAMPLE_GAP = 2.0
 _Sample = dict[int, tuple[float, int]]
 """CPU seconds and bytes written, by process."""
 
 
-def _has_accounts() -> bool:
+def _has_io_counters() -> bool:
     """Whether the system tells what a process wrote, and what its ended children used. macOS tells neither."""
     import psutil
 
@@ -38,33 +39,38 @@ class Silence:
     def __init__(self, limit: float, mark: str, program: str, has_live_child: Callable[[], bool]) -> None:
         self._limit, self._mark, self._program, self._has_live_child = limit, mark, program, has_live_child
         self._last_look = time.monotonic()
-        self.broken()
+        self.reset()
 
-    def broken(self) -> None:
+    def reset(self) -> None:
+        """Start counting again, after a sign of life."""
         self._silent, self._due, self._cpu = 0.0, self._limit / 2, 0.0
         self._sample: _Sample | None = None
 
     def is_stall(self) -> bool:
-        gap, self._last_look = time.monotonic() - self._last_look, time.monotonic()
-        self._silent += gap if gap < _LONGEST_GAP else 0
+        """Whether the harness has shown no sign of life for the whole limit. Call it often."""
+        gap = time.monotonic() - self._last_look
+        self._last_look += gap
+        if gap < _LONGEST_GAP:
+            self._silent += gap
         if self._silent < self._due:
             return False
         is_first = self._sample is None
         if self._has_worked() or self._has_live_child():
-            self.broken()
+            self.reset()
             return False
-        # Where a process leaves no account with its parent, short-lived ones have to be caught while they run.
-        self._due = self._limit if _has_accounts() else self._silent + min(_SAMPLE_GAP, self._limit / 20)
+        # Without counters, a process that has ended leaves no trace, so samples must be frequent.
+        self._due = self._limit if _has_io_counters() else self._silent + min(_SAMPLE_GAP, self._limit / 20)
         return self._silent >= self._limit and not is_first
 
     def _has_worked(self) -> bool:
+        """Whether its tools have written anything, or used enough CPU, since the last sample."""
         before, self._sample = self._sample, self._measure()
         if before is None:
             return False
         for pid, (used, wrote) in self._sample.items():
-            earlier = before.get(pid, (0, 0))
-            self._cpu += max(0, used - earlier[0])
-            if wrote > earlier[1] and (pid in before or _has_accounts()):
+            used_before, wrote_before = before.get(pid, (0, 0))
+            self._cpu += max(0, used - used_before)
+            if wrote > wrote_before and (pid in before or _has_io_counters()):
                 return True
         return self._cpu > max(_CLOCK_TICKS, _BUSY_SHARE * self._limit / 2)
 
@@ -75,26 +81,29 @@ class Silence:
         for process in tree.members(self._mark):
             with suppress(psutil.Error, OSError, SystemError):
                 times = process.cpu_times()
+                of_children = times.children_user + times.children_system
+                in_all = times.user + times.system + of_children
                 # A vendor's harness runs timers and writes logs even while it is stuck; only its tools count.
                 if self._is_harness(process.cmdline()):
-                    found[process.pid] = times.children_user + times.children_system, 0
-                elif _has_accounts():
-                    found[process.pid] = sum(times[:4]), process.io_counters().write_chars
+                    found[process.pid] = of_children, 0
+                elif _has_io_counters():
+                    found[process.pid] = in_all, process.io_counters().write_chars
                 else:
                     sizes = (files.size(Path(each.path)) for each in process.open_files())
-                    found[process.pid] = sum(times[:4]), sum(sizes)
+                    found[process.pid] = in_all, sum(sizes)
         return found
 
     def _is_harness(self, argv: list[str]) -> bool:
-        """It may run by itself or as an interpreter's script."""
+        """Whether a command line is the harness's, run directly or through an interpreter."""
         return bool(self._program) and any(
             word.rpartition("/")[2].lstrip(".").startswith(self._program) for word in argv[:2]
         )
 
 
 class Complaints:
-    """Some harnesses say only in plain text that they are retrying in vain, and would go on for minutes or for ever.
+    """Finds a hopeless failure, such as a refused key, in a harness's plain-text output.
 
+    Some harnesses say only there that they are retrying in vain, and would go on for minutes or for ever.
     The same words turn up in honest work, such as the names of tests. So they must be insistent, they must not come
     from the task, and the harness must go on living without saying anything else.
     """
@@ -114,16 +123,24 @@ class Complaints:
             line = raw[:2000].decode("utf-8", "replace").strip()
             futile, is_retry = failures.futile(line), failures.is_retry(line)
             if futile and line not in (files.read_text(self._prompt) or ""):
-                self._weigh(
-                    futile, _ENOUGH if is_retry else 2 if re.search(_ERROR, line) else int(futile.reason == "quota")
-                )
+                self._weigh(futile, _weight(line, futile))
             elif is_report and line and not is_retry:
                 self.clear()
 
-    def standing(self) -> Failed | None:
+    def failure(self) -> Failed | None:
+        """The failure, once the harness has insisted on it."""
         return self._failure if time.monotonic() - self._since > _PATIENCE else None
 
     def _weigh(self, futile: Failed, weight: int) -> None:
         self._weight += weight
         if self._weight >= _ENOUGH and not self._failure:
             self._failure, self._since = futile, time.monotonic()
+
+
+def _weight(line: str, failure: Failed) -> int:
+    """How strongly a line says that the harness itself has met the failure."""
+    if failures.is_retry(line):
+        return _ENOUGH
+    if re.search(_ERROR, line):
+        return 2
+    return 1 if failure.reason == "quota" else 0

@@ -15,6 +15,7 @@ from meridian.records.folder import Folder
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files, locks
 
+# Its arguments are the files for stdout, stderr and the exit code, and then the command.
 _WRAPPER = 'o=$1 e=$2 x=$3; shift 3; exec 9<>"$x"; "$@" 9>&- >>"$o" 2>>"$e"; echo $? >&9'
 _NOTE_PID = ("/bin/sh", "-c", 'echo $$ >"$1"; shift; exec "$@"', "sh")
 # With no subreaper, only the wrapper's session leads to a stray whose mark cannot be read. So the wrapper frees its
@@ -25,7 +26,9 @@ _STAY = "; exec <&- >&- 2>&- 9>&-; command -p sleep 5; kill -s KILL 0"
 def start(
     job: Job, argv: Sequence[str], env: Mapping[str, str], stdin: int, exit_file: Path
 ) -> subprocess.Popen[bytes]:
-    script, name = _WRAPPER + _STAY * (not job.is_subreaper), tree.label(job.plan.mark, "sh")
+    """Start the harness under its wrapper. This closes `stdin`."""
+    script = _WRAPPER if job.is_subreaper else _WRAPPER + _STAY
+    name = tree.label(job.plan.mark, "sh")
     with ExitStack() as stack:
         stack.callback(os.close, stdin)
         lock = take_lock(job.folder, exit_file)
@@ -43,7 +46,7 @@ def start(
         )
 
 
-def is_outlived(job: Job) -> bool:
+def harness_survives(job: Job) -> bool:
     """Whether the harness of a killed wrapper still runs. What it left in the background does not count."""
     pid = (files.read_text(_pid_file(job)) or "").strip()
     return any(pid in ("", str(process.pid)) for process in tree.members(job.plan.mark))
@@ -54,7 +57,7 @@ def _pid_file(job: Job) -> Path:
 
 
 def take_lock(folder: Folder, exit_file: Path) -> int:
-    """The harness's lock, for a wrapper to hold. Room for the exit code is taken too, in case the disk fills."""
+    """Take the harness's lock, for a wrapper to hold, and reserve room for the exit code in case the disk fills."""
     exit_file.write_text("    ")
     # A reader that is probing the lock holds it for an instant.
     while (lock := locks.try_lock(folder.harness_lock)) is None:
