@@ -21,6 +21,8 @@ from meridian.store.project import Project
 
 
 class Terms(NamedTuple):
+    """What a node's owner allows."""
+
     node: str
     max_sandbox: Level
     confines_commands: bool
@@ -36,7 +38,7 @@ def require_level(asked: Level, highest: Level, node: str) -> None:
 
 
 def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -> Admitted:
-    """The node's own harness, slots and keys, with the caller's instructions, limits and checks."""
+    """Admit a task. It gets the node's harness, slots and keys, and the caller's instructions, limits and checks."""
     require_level(task.launch["sandbox"], terms.max_sandbox, terms.node)
     if task.launch["extra_args"] and terms.max_sandbox != "full-access":
         raise MeridianError("raw arguments could raise a harness's permissions", "Leave out `-- ARGS`.")

@@ -29,31 +29,32 @@ from meridian.workspace import git
 from meridian.workspace.git import GitError
 
 
-class Absent(MeridianError):
-    """No further try on this repository can help."""
+class TaskNotFound(MeridianError):
+    """The node's repository does not hold the task, so no further try on it can help."""
 
 
 def carry_out(clone: Project, source: Exchange, name: str, terms: Terms) -> str:
-    """Returns how it ended, in words for the node's owner."""
+    """Run the task. Returns how it ended, in words for the node's owner."""
     refs = source.fetch()
     if refs.keys() != {"task", "run"}:
         cause = f"the repository that the node {terms.node} serves does not hold the task"
-        raise Absent(cause, "Give the node the repository that the caller's cluster.remote names.")
+        raise TaskNotFound(cause, "Give the node the repository that the caller's cluster.remote names.")
     publisher = Publisher(source, refs["run"])
     if publisher.is_final:
         return "it has its outcome already"
     try:
-        outcome = _run(clone, source, publisher, source.read(refs["task"], bool), name, terms)
+        outcome = _run(clone, source, publisher, source.read(refs["task"], lambda name: True), name, terms)
     except GitError:
         raise
     except MeridianError as error:
         outcome = {"reason": "harness_error", "detail": f"on {terms.node}: {error.cause}. {error.next_step}"}
     try:
-        _publish_in_the_end(publisher, outcome)
+        _publish_outcome(publisher, outcome)
     except Declined as error:
         # Another node would only do the same work again, and be declined too.
         detail = f"its work could not leave {terms.node}: {error.cause}. `meridian spawn diff` in {clone.root} has it."
-        _publish_in_the_end(publisher, outcome := outcome | {"reason": "harness_error", "detail": detail})
+        outcome |= {"reason": "harness_error", "detail": detail}
+        _publish_outcome(publisher, outcome)
     return one_line(f"{outcome['reason']}: {outcome['detail'] or 'stopped'}", 300) if outcome["reason"] else "succeeded"
 
 
@@ -78,7 +79,7 @@ def _run(
     source.repository.attempt("update-ref", "refs/heads/latest-base", asked.base)
     with launch.starting(project, admitted) as started:
         hosted = Hosted(project, source, publisher, asked.base, started.spawn)
-        hosted.heed(parse_object(given.get(task.NEWS, "")))
+        hosted.apply_news(parse_object(given.get(task.NEWS, "")))
     return hosted.follow(admitted)
 
 
@@ -92,8 +93,8 @@ def _project(clone: Project, folder: str) -> Project:
     return project
 
 
-def _publish_in_the_end(publisher: Publisher, outcome: Json) -> None:
-    """Finished work is worth waiting for the remote. After that, another node may have better luck."""
+def _publish_outcome(publisher: Publisher, outcome: Json) -> None:
+    """Publish the outcome, and keep trying for about five minutes while the remote is away."""
     publisher.attach({exchange.OUTCOME: json.dumps(secrets.mask_json(outcome)).encode()})
     for pause in range(1, 25):
         try:
@@ -124,7 +125,7 @@ def main(url: str, mark: str, terms: Terms) -> None:
     except (MeridianError, OSError) as caught:
         error = caught if isinstance(caught, MeridianError) else from_os_error(caught)
         said = secrets.mask(f"{error.cause}. {error.next_step}")
-        print(json.dumps({"error": said, "final": isinstance(error, Absent)}), flush=True)
+        print(json.dumps({"error": said, "final": isinstance(error, TaskNotFound)}), flush=True)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         clones.clear(clone, name)

@@ -23,7 +23,7 @@ from meridian.workspace.git import Repository
 
 
 def of(url: str) -> Project:
-    """It is not under `~/.meridian`, which sandboxes keep agents from writing."""
+    """The node's clone of a repository. It is not under `~/.meridian`, which agents in a sandbox cannot write."""
     home = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
     digest = hashlib.sha256(os.fsencode(f"{user_folder()}\n{url}")).hexdigest()[:8]
     root = (home / "meridian" / "node" / f"{re.sub(r'[^a-z0-9]+', '-', names.repository(url))}-{digest}").resolve()
@@ -41,7 +41,7 @@ def prepare(project: Project) -> Repository:
 
 
 def lock_of(project: Project, attempt: str) -> Path:
-    """Held for as long as the attempt's process lives."""
+    """The lock that is held for as long as the attempt's process lives."""
     return project.state / "attempts" / attempt
 
 

@@ -29,7 +29,7 @@ class Collector:
         """When this program learnt that a node has the task."""
 
     def catch_up(self) -> Json | None:
-        """The outcome, once it is there."""
+        """Take in what the node has published since the last call. Returns the outcome, once it is there."""
         if not (commit := self._source.fetch().get("run")):
             raise MeridianError("its refs under refs/meridian/ were deleted from the remote", "Start it again.")
         if commit == self._commit:
@@ -62,7 +62,7 @@ class Collector:
         emit(kind, **event | {"n": self._counted})
 
     def _check_out(self, commit: str) -> None:
-        """The work arrives as uncommitted changes, which the supervisor then commits as it does any spawn's."""
+        """Put the node's work in the worktree as uncommitted changes, which the supervisor records as usual."""
         # No agent is at work here, so a lock on the index is one that a killed process left.
         (self._worktree.git_dir / "index.lock").unlink(missing_ok=True)
         self._worktree.run("read-tree", "--reset", "-u", "--end-of-options", commit)
@@ -80,7 +80,7 @@ class Collector:
 
 
 def announce(outcome: Json) -> None:
-    """The follower's last words, from which its supervisor makes the verdict."""
+    """Print the outcome as the follower's last events, from which its supervisor makes the verdict."""
     facts = as_object(outcome.get("facts"))
     if warning := outcome.get("warning"):
         facts["warnings"] = [*as_list(facts.get("warnings")), warning]

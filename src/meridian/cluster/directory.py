@@ -23,6 +23,8 @@ _HAND_ON = timedelta(seconds=3)
 
 
 class Offer(NamedTuple):
+    """What a node says about itself."""
+
     name: str
     labels: Sequence[str]
     repos: Sequence[str]
@@ -54,7 +56,7 @@ async def pollers(client: Client, queue: str) -> set[str]:
 
 
 async def until_listed(client: Client, node: str, queues: Sequence[str]) -> None:
-    """A worker starts before its first poll reaches the server, and until then callers cannot find it."""
+    """Wait until the server lists a node on its queues. Before that, callers cannot find it."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_ANSWER.total_seconds()):
             for queue in queues:

@@ -152,7 +152,7 @@ class Follower:
         return {"reason": "harness_error", "detail": f"no node saw it through: {cause or 'its result is gone'}"}
 
     def _given_up(self) -> Json | None:
-        """A node enforces the time limit and answers a stop. This is for when none does."""
+        """The outcome to give when no node enforces the time limit or answers a stop; None while there is hope."""
         limit, began = self.placement.timeout, self.collector.began
         if limit and began and time.monotonic() - began > limit + self.patience:
             return {"reason": "timeout", "detail": f"it ran for longer than {duration(limit)}"}
@@ -169,7 +169,7 @@ class Follower:
         return state.read(self.private).stop is not None
 
     async def _terminate(self) -> None:
-        """If the server is away, the loss of the refs stops the node instead."""
+        """End the workflow. If the server is away, the loss of the refs stops the node instead."""
         with suppress(MeridianError), server.answering(self.settings):
             client = self.client or await server.connect(self.settings)
             await client.get_workflow_handle(names.workflow_id(self.plan.mark)).terminate(rpc_timeout=server.PATIENCE)

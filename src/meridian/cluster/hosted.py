@@ -42,7 +42,7 @@ class Hosted:
         self._next_look, self._next_snapshot = time.monotonic() + _LOOK_ANYWAY, time.monotonic() + _SNAPSHOT_PAUSE
 
     def follow(self, admitted: Admitted) -> Json:
-        """The outcome, once the spawn has one."""
+        """Publish the spawn's progress until it ends, and return its outcome."""
         ledger = Ledger(admitted.plan.budgets)
         while not (spawn := waiting.wait(self.project, [self.spawn], _TICK)[0]).done:
             self.spawn = history.get(self.project, spawn.id) or spawn
@@ -51,22 +51,24 @@ class Hosted:
             if locks.is_held(self.folder.harness_lock):
                 self.publisher.count(self._spent(admitted, ledger.left()))
             with suppress(GitError):
-                self._look()
+                self._fetch_news()
                 self._snapshot()
                 self.publisher.publish()
         return self._conclude(spawn, admitted.warnings)
 
-    def heed(self, news: Json) -> None:
+    def apply_news(self, news: Json) -> None:
+        """Pass on the caller's new messages, and its order to stop."""
         for message_id, text in as_list(news.get("messages")):
             if message_id not in self._sent:
                 self._sent[message_id] = text
                 status, detail = control.send(self.project, self.spawn, text, message_id)
-                self._refused |= {message_id} if status == "refused" else set()
+                if status == "refused":
+                    self._refused.add(message_id)
                 self.publisher.tell([{"type": "receipt", "id": message_id, "status": status, "text": detail}])
         if news.get("stop"):
             control.ask_to_stop(self.project, self.spawn)
 
-    def _look(self) -> None:
+    def _fetch_news(self) -> None:
         if has_news.is_set() or time.monotonic() > self._next_look:
             has_news.clear()
             refs = self.source.fetch()
@@ -74,17 +76,19 @@ class Hosted:
                 raise Superseded
             self.publisher.confirm()
             self._next_look = time.monotonic() + _LOOK_ANYWAY
-            self.heed(parse_object(self.source.read(refs["task"], task.NEWS.__eq__).get(task.NEWS, "")))
+            self.apply_news(
+                parse_object(self.source.read(refs["task"], lambda name: name == task.NEWS).get(task.NEWS, ""))
+            )
 
     def _spent(self, admitted: Admitted, left: Left) -> Usage:
-        """A budget's ledger is up to date, and covers the tree. The record is written only now and then."""
+        """What the spawn has used so far. A budget's ledger is preferred, since it is current and covers the tree."""
         if not admitted.plan.budgets:
             return _usage(self.spawn)
         _, cost, tokens = admitted.plan.budgets[-1]
         return Usage((tokens or 0) - (left.tokens or 0), cost=(cost or 0) - (left.cost or 0) or None)
 
     def _snapshot(self) -> None:
-        """For `spawn diff` while it runs. In a large repository it is done less often."""
+        """Publish the work so far, for `spawn diff`. In a large repository this is done less often."""
         began = time.monotonic()
         if began < self._next_snapshot or not (self.spawn.worktree and locks.is_held(self.folder.harness_lock)):
             return

@@ -1,4 +1,4 @@
-"""What callers and nodes call things, so that they meet."""
+"""The names of task queues and workflows, which a caller and a node must spell alike."""
 
 import re
 
@@ -16,7 +16,7 @@ def label(text: str) -> str:
 
 
 def repository(url: str) -> str:
-    """The last two parts of its path, which are the same by SSH, by HTTPS and on the disk that holds it."""
+    """A repository's name: the last two parts of its path, which are the same by SSH, by HTTPS and on disk."""
     path = re.sub(r"^[^/]*://[^/]*|^[^/]*:", "", url)
     parts = [part for part in path.lower().split("/") if part not in ("", ".", "~", ".git")]
     return "/".join(parts[-2:]).removesuffix(".git")

@@ -51,7 +51,7 @@ class Node:
         await asyncio.gather(*work, return_exceptions=True)
 
     def _worker(self, queue: str, url: str | None) -> Worker:
-        """The queue decides the repository, so a task cannot name one. Without a `url` no new work starts."""
+        """A Temporal worker for one queue. Its tasks run in the repository at `url`; without one, none starts."""
 
         @activity.defn(name=workflows.RUN)
         async def run(mark: str) -> None:
@@ -136,7 +136,7 @@ class Node:
 
 
 async def serve(settings: Settings, offer: Offer, terms: Terms, urls: Sequence[str]) -> None:
-    """Until INT, TERM or HUP. The tasks under way then go to other nodes."""
+    """Run the node until INT, TERM or HUP. The tasks under way then go to other nodes."""
     for url in urls:
         exchange.require_reachable(clones.prepare(clones.of(url)), url)
         await sweep(url)
@@ -164,7 +164,7 @@ async def sweep(url: str) -> None:
 
 
 async def _start(url: str, program: entry_points.Program, *arguments: str) -> asyncio.subprocess.Process:
-    """In a session of its own, so that it is left to clean up when the node's whole process group is killed."""
+    """Start a program in a session of its own, so that it can clean up if the node's process group is killed."""
     clone, pipe = clones.of(url), asyncio.subprocess.PIPE
     env = {name: value for name, value in environment.for_supervisor(clone).items() if name != server.API_KEY}
     command = entry_points.command(program, url, *arguments)

@@ -15,7 +15,7 @@ _LONGEST_EVENT = 1 << 20
 
 
 class Publisher:
-    """It goes on from where an earlier node left the ref, so the caller reads one unbroken stream."""
+    """Pushes a run's events and files. It goes on from where an earlier node stopped, so the stream is unbroken."""
 
     def __init__(self, target: Exchange, commit: str) -> None:
         self._target = target
@@ -23,9 +23,9 @@ class Publisher:
         names = target.repository.run("ls-tree", "--name-only", commit).splitlines()
         self.is_final = exchange.OUTCOME in names
         self.batches = sum(name.startswith(exchange.EVENTS) for name in names)
-        spent = target.read(commit, _SPENT.__eq__)[_SPENT] if _SPENT in names else "[]"
+        spent = target.read(commit, lambda name: name == _SPENT)[_SPENT] if _SPENT in names else "[]"
         self.spent_before = self._spent = Usage(*json.loads(spent))
-        """By nodes that had the task earlier."""
+        """What earlier nodes spent on the task."""
         self._draft: str = commit
         self._events: list[Json] = []
         self._files: dict[str, bytes] = {}
@@ -49,7 +49,7 @@ class Publisher:
             self.attach({_SPENT: json.dumps(total).encode()})
 
     def publish(self) -> None:
-        """What a failed push leaves is sent with the next."""
+        """Push all that is new. What a failed push leaves is sent with the next."""
         for batch in _batches(secrets.mask_json(self._events)):
             self.batches += 1
             self.attach({f"{exchange.EVENTS}{self.batches:08}": batch})

@@ -32,6 +32,8 @@ class Unreachable(MeridianError):
 
 
 class Standing(NamedTuple):
+    """What the server knows of a task."""
+
     is_open: bool
     node: str
     """The node that has the task; empty while none has."""
@@ -88,7 +90,7 @@ def _explained(error: Exception, settings: Settings) -> Unreachable:
 
 
 async def standing(client: Client, mark: str) -> Standing | None:
-    """None if the server knows no such task."""
+    """Ask the server about a task. None if it knows no such task."""
     try:
         found = await client.get_workflow_handle(names.workflow_id(mark)).describe(rpc_timeout=PATIENCE)
     except RPCError as error:
@@ -117,7 +119,7 @@ def _is_loopback(settings: Settings) -> bool:
 
 
 def _wants_tls(settings: Settings) -> bool:
-    """A key never crosses a network in the clear."""
+    """True if config asks for TLS, or if an API key would otherwise cross a network in the clear."""
     has_key = os.environ.get(API_KEY) and not _is_loopback(settings)
     return bool(settings.tls or settings.ca_file or settings.cert_file or settings.key_file or has_key)
 

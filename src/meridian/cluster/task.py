@@ -11,8 +11,8 @@ from meridian.cluster.exchange import LARGEST_FILE
 from meridian.errors import MeridianError
 from meridian.harness.base import Launch
 from meridian.records import history
-from meridian.records.folder import Folder
-from meridian.shapes import Json, as_list
+from meridian.shapes import Json
+from meridian.spawn import prompt
 from meridian.spawn.budget import Ledger
 from meridian.spawn.plan import Plan, Private
 from meridian.spawn.remote import Placement
@@ -21,7 +21,7 @@ from meridian.store.project import Project
 from meridian.workspace.git import Repository
 
 TASK, FILE, NEWS = "task.json", "file-", "news.json"
-"""Files in the ref `task`. News are the messages so far, and whether to stop."""
+"""The names of the files in the ref `task`. The news file holds the messages so far, and whether to stop."""
 _LINEAGE = ("depth", "max_depth", "max_tree_size", "untrusted", "needs_os_sandbox")
 
 
@@ -51,7 +51,9 @@ class Task(NamedTuple):
 
 def pack(project: Project, plan: Plan, worktree: Repository, base: str) -> dict[str, bytes]:
     placement, private, left = Placement(**plan.remote), Private.of(plan.mark), Ledger(plan.budgets).left()
-    spawn, attached = history.find(project, plan.spawn_id), _attached(project, plan)
+    spawn = history.find(project, plan.spawn_id)
+    # A continued spawn starts in the earlier one's worktree, and its caller named files in the project.
+    attached = _attached(project, plan, project.root if spawn.continues else Path(plan.launch.cwd))
     task = Task(
         base=base,
         folder=os.path.relpath(Path.cwd(), worktree.top),
@@ -91,19 +93,16 @@ def unpack(content: bytes) -> Task:
         ) from None
 
 
-def _attached(project: Project, plan: Plan) -> dict[str, bytes]:
+def _attached(project: Project, plan: Plan, checkout: Path) -> dict[str, bytes]:
     """The files named with -f that the worktree lacks: those outside the project, and those that git ignores."""
     found: dict[str, bytes] = {}
-    params = files.read_json(Folder.of(project, plan.spawn_id).params)
-    listed = Private.of(plan.mark).prompt.read_bytes().decode().split("\n")
-    for path in map(Path, as_list(params.get("reference_files"))):
-        relative = os.path.relpath(path, plan.launch.cwd)
-        name = relative if f"- {relative}" in listed and not os.path.lexists(relative) else str(path)
-        if f"- {name}" not in listed:
+    for path in map(Path, plan.options.files):
+        name = prompt.as_named(checkout, path)
+        if not name.is_absolute() and os.path.lexists(name):
             continue
         if plan.lineage.untrusted and not path.resolve().is_relative_to(project.root):
             raise MeridianError(f"an agent in a sandbox cannot send {path} to a node", "Copy it into the project.")
-        found[name] = _content(path)
+        found[str(name)] = _content(path)
     return found
 
 

@@ -43,7 +43,7 @@ class Spawn:
 
 
 async def _run(mark: str, patience: timedelta, silent: str | None) -> None:
-    """A node that fell silent is asked first: if it was the server that was away, that node is still at work."""
+    """Have a node run the task. One that fell silent is asked first: the server may have been away, and not it."""
     await workflow.execute_activity(
         RUN,
         mark,

@@ -11,18 +11,20 @@ from meridian.mission.branch import Branch
 from meridian.mission.record import Charter, Mission
 from meridian.mission.schedule import Schedule
 from meridian.process import sandbox
-from meridian.spawn import delegation
+from meridian.spawn import delegation, lineage
 from meridian.spawn.delegation import emit
 from meridian.store.project import Project
 from meridian.text import one_line
 
 
 def conduct(project: Project) -> None:
-    # The id ends the prompt, which comes from the user's home. The one in the journal could have been changed.
-    mission = record.find(project, sys.stdin.buffer.read().split()[-1].decode())
+    # The plan comes from the user's home. An agent could have changed the id in the journal.
+    own = lineage.parent(project).plan
+    mission = record.find(project, own.mission_id if own else None)
     charter = mission.charter()
     if "task" not in charter.document:
-        mission.save(charter := _planned(mission, charter))
+        charter = _planned(mission, charter)
+        mission.save(charter)
     Schedule(mission, charter).run()
     _conclude(mission, charter.plan().checks)
 
@@ -39,8 +41,11 @@ def _planned(mission: Mission, charter: Charter) -> Charter:
 
 
 def _conclude(mission: Mission, commands: Sequence[str]) -> None:
-    stands = state.read(mission)
-    ended = stands._replace(conductor=stands.conductor and stands.conductor._replace(status="succeeded"))
+    """Report the mission's outcome as this spawn's own."""
+    current = state.read(mission)
+    # This conductor is still running, and the report must show the mission as it will be once it has ended.
+    conductor = current.conductor._replace(status="succeeded") if current.conductor else None
+    ended = current._replace(conductor=conductor, ran_to_its_end=True)
     text = report.text(report.summary(ended))
     if missing := [task for task in ended.tasks if task.status != "succeeded"]:
         reason = next((task.reason for task in missing if task.reason), None)
@@ -49,7 +54,7 @@ def _conclude(mission: Mission, commands: Sequence[str]) -> None:
         emit(
             "error",
             reason=reason,
-            text=f"{len(missing)} of {len(ended.tasks)} {state.NOT_MERGED}: {one_line(named, 400)}",
+            text=f"{len(missing)} of {len(ended.tasks)} tasks were not merged: {one_line(named, 400)}",
         )
         return
     changed = Branch(mission).changed_files()

@@ -43,7 +43,7 @@ def examine(project: Project, charter: Charter, where: Where) -> tuple[Charter, 
 
 
 def start(project: Project, charter: Charter, plan_file: Path | None) -> Mission:
-    """Of a charter that `examine` has returned."""
+    """Create a mission's branch and start its conductor. Pass what `examine` has returned."""
     mission = record.reserve(project)
     Branch(mission).create(plan_file)
     mission.save(charter)
@@ -54,9 +54,9 @@ def start(project: Project, charter: Charter, plan_file: Path | None) -> Mission
 def resume(mission: Mission, flags: Json) -> MissionStatus:
     """Start a new conductor, unless one is at work or nothing is left to do. Returns the mission's status."""
     with locks.locked(mission.folder / "resume.flock"):
-        stands = _settled(mission)
-        if stands.status in ("running", "succeeded"):
-            return stands.status
+        current = _settled(mission)
+        if current.status in ("running", "succeeded"):
+            return current.status
         wait(mission, 0)
         charter = mission.charter()
         Branch(mission).tip()
@@ -69,7 +69,7 @@ def resume(mission: Mission, flags: Json) -> MissionStatus:
 
 
 def cancel(mission: Mission) -> None:
-    """The conductor first, so that it starts nothing more. Tasks may be left from an earlier one."""
+    """Stop the conductor, so that it starts nothing more, and then every task, also those of earlier conductors."""
     project = mission.project
     for is_conductor in (True, False):
         live = [each for each in mission.spawns() if not each.done and (each.kind == "mission") == is_conductor]
@@ -81,7 +81,7 @@ def cancel(mission: Mission) -> None:
 
 
 def wait(mission: Mission, timeout: float, tick: Callable[[list[Spawn]], None] | None = None) -> None:
-    """Until the conductor has ended, and the tasks that it took with it have entered what they spent."""
+    """Wait until the conductor has ended, and the tasks that it cancelled have recorded what they spent."""
     project = mission.project
     waiting.wait(project, [each for each in mission.spawns() if each.kind == "mission"], timeout, tick=tick)
     stopping = [each for each in mission.spawns() if not each.done and Folder.of(project, each.id).cancel.exists()]
@@ -89,13 +89,13 @@ def wait(mission: Mission, timeout: float, tick: Callable[[list[Spawn]], None] |
 
 
 def _settled(mission: Mission) -> state.State:
-    """A conductor that has died counts as running until a supervisor has said so."""
+    """The mission's state. If its conductor has died, this first waits for a supervisor to record that."""
     deadline = time.monotonic() + _VERDICT_PATIENCE
-    while (stands := state.read(mission)).conductor and stands.live and time.monotonic() < deadline:
-        if _is_at_work(mission.project, stands.conductor):
+    while (current := state.read(mission)).conductor and current.live and time.monotonic() < deadline:
+        if _is_at_work(mission.project, current.conductor):
             break
-        waiting.wait(mission.project, [stands.conductor], 0.2)
-    return stands
+        waiting.wait(mission.project, [current.conductor], 0.2)
+    return current
 
 
 def _is_at_work(project: Project, conductor: Spawn) -> bool:
@@ -103,6 +103,7 @@ def _is_at_work(project: Project, conductor: Spawn) -> bool:
 
 
 def _conductor(mission_id: str, charter: Charter, spent: Spent) -> tuple[SpawnRequest, Role]:
+    """The request and the role of a conductor, whose budget is what the mission has left."""
     left: Json = {}
     for key, used in (("max_cost", spent.cost or 0), ("max_tokens", spent.tokens)):
         if (limit := charter.document.get(key)) is not None:
@@ -122,4 +123,4 @@ def _conductor(mission_id: str, charter: Charter, spent: Spent) -> tuple[SpawnRe
         idle_timeout=_NO_LIMIT,
         **left,
     )
-    return request, Role("mission", "conductor", untrusted=charter.untrusted, mission_id=mission_id)
+    return request, Role(kind="mission", program="conductor", untrusted=charter.untrusted, mission_id=mission_id)

@@ -102,7 +102,7 @@ def _keep_only_proposal(project: Project, agent: Spawn, cwd: Path, base: str) ->
 
 
 def _proposed(repository: Repository, cwd: Path, base: str, ref: str) -> Iterator[str]:
-    """Index entries. `proposal/` sorts after `.agents/`, so it wins. A link could lead anywhere, and is left out."""
+    """The proposed files, as entries for git's index. `proposal/` wins over `.agents/`, and links are left out."""
     inner = "".join(f"{part}/" for part in cwd.resolve().relative_to(repository.top).parts)
     listed = git.split(repository.run("diff-tree", "-r", "-z", "--no-renames", base, ref))
     for change, path in zip(listed[::2], listed[1::2], strict=True):
@@ -112,7 +112,7 @@ def _proposed(repository: Repository, cwd: Path, base: str, ref: str) -> Iterato
 
 
 def _problems(project: Project, cwd: Path) -> list[str]:
-    """Those that the project does not have already."""
+    """Why the proposed profiles and skills do not load, less the problems that the project has already."""
 
     def listed(root: Path) -> list[str]:
         seen = project._replace(root=root)

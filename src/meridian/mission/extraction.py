@@ -53,7 +53,10 @@ def _blocks(reply: str) -> Iterator[str]:
 
 
 def _before_prose(reply: str, start: int, last: re.Match[str], end: int) -> str:
-    """A list may go on below the last statement. A line right below it is more likely a faulty statement than prose."""
+    """Unfenced TOML, cut at the first blank line after its last statement at which it is valid.
+
+    A list may go on below that statement. A line right below it is more likely a faulty statement than prose.
+    """
     gaps = [last.end() + gap.start() for gap in re.finditer(r"\n[ \t]*\n", reply[last.end() : end])][:20]
     return next(filter(_is_toml, (reply[start:gap] for gap in gaps)), reply[start:end])
 
@@ -64,12 +67,13 @@ def _masked(text: str) -> str:
 
 
 def _has_head(block: str) -> bool:
+    """True if the block has keys for the whole mission, such as `goal`, above its first task."""
     masked = _masked(block)
     return bool(_HEAD.search(masked[: first.start()] if (first := _TASKS.search(masked)) else masked))
 
 
 def _respelled(block: str) -> str:
-    """With `task` for `tasks` and `Task`."""
+    """The block, with `tasks` and `Task` corrected to `task`."""
     edges = [0, *(edge for found in _TASKS.finditer(_masked(block)) for edge in found.span(found.lastindex or 0))]
     return "task".join(block[start:end] for start, end in zip(edges[::2], [*edges[1::2], len(block)], strict=True))
 

@@ -49,11 +49,12 @@ _TOP_KEYS = {name: field for name, field in _TASK_KEYS.items() if name not in ("
 
 
 def nowhere(index: int | None, key: str) -> str:
+    """The `Where` of a plan that came as a value, and so has no lines."""
     return "the plan" if index is None else f"task {index + 1} of the plan"
 
 
 def load(path: Path) -> tuple[Json, Where]:
-    """A plan file's tables, and the way to its lines."""
+    """A plan file's tables, and a function that finds the line of a key."""
     if files.size(path) > _LARGEST_FILE:
         raise MeridianError(
             f"{path} is over 8 MB, too large for a plan", "Put the bulk in files that the prompts name."
@@ -79,12 +80,17 @@ def parse(document: Json, where: Where = nowhere) -> Plan:
 
 
 def amend(document: Json, flags: Json) -> Json:
-    """Flags replace the keys at the top of a plan, but checks add up."""
-    both = flags.get("checks") and isinstance(document.get("checks"), list | str)
-    if not both:
+    """A plan with a command's flags applied. They replace the keys at its top, but checks add up."""
+    own = checks_in(document)
+    if not (own and flags.get("checks")):
         return document | flags
-    own = as_list(document["checks"]) or [document["checks"]] * bool(document["checks"])
     return document | flags | {"checks": [*own, *(each for each in flags["checks"] if each not in own)]}
+
+
+def checks_in(table: Json) -> list[str]:
+    """The checks of a plan or of a task, which may be written as one command or as a list."""
+    checks = table.get("checks")
+    return [checks] if checks and isinstance(checks, str) else as_list(checks)
 
 
 def to_toml(document: Json) -> str:
@@ -106,7 +112,7 @@ def in_order(after: dict[str, Sequence[str]]) -> list[str]:
 
 
 def by_urgency(tasks: Sequence[Task]) -> list[Task]:
-    """By priority; then the longest chain first, since it decides when the mission ends; then as written."""
+    """Sort by priority, and then put the longest chain first, since it decides when the mission ends."""
     after = {task.id: task.after for task in tasks}
     chain = dict.fromkeys(after, 0)
     for name in reversed(in_order(after)):
@@ -142,7 +148,7 @@ def _advice(key: str, known: dict[str, Field], index: int | None) -> str:
 
 
 def _as_names(value: Any) -> Any:
-    """People number their tasks, and leave out the quotes."""
+    """Turn numbers into text, since people number their tasks and leave out the quotes."""
     if names := as_list(value):
         return list(map(_as_names, names))
     return str(value).strip() if type(value) in (int, str) else value
@@ -168,7 +174,8 @@ def _check_graph(tasks: list[Task], where: Where) -> None:
                 f"Rename it, or the first one at {where(places[task.id], 'id')}.",
             )
     for index, task in enumerate(tasks):
-        for name in (name for name in task.after if name not in places):
+        if unknown := [name for name in task.after if name not in places]:
+            name = unknown[0]
             raise MeridianError(
                 f"{where(index, 'after')}: '{task.id}' comes after the unknown task '{one_line(name, 60)}'",
                 suggest(name, places.keys() - {task.id}),
@@ -196,4 +203,6 @@ def _locate(path: Path, index: int | None, key: str) -> str:
         elif named := re.match(r"\s*(\[*)\s*[\"']?([^\s\"'=.#\[\]]+)[\"']?\s*[=.\]]", line):
             lines.setdefault((None if named[1] else current, named[2]), number)
     number = lines.get((index, key)) or lines.get((None, key)) or lines.get((index, ""))
-    return f"{path}:{number}" if number else str(path) if index is None else f"{path}, task {index + 1}"
+    if number:
+        return f"{path}:{number}"
+    return str(path) if index is None else f"{path}, task {index + 1}"

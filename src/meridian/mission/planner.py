@@ -9,7 +9,7 @@ from meridian.mission import extraction, plan, tasks
 from meridian.mission.record import Charter
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_list
+from meridian.shapes import Json
 from meridian.spawn import launch, waiting
 from meridian.spawn.prompt import join, material
 from meridian.spawn.request import Role, SpawnRequest
@@ -23,7 +23,7 @@ _FORM = "Answer with the whole plan as one fenced TOML block, and change no file
 
 class Written(NamedTuple):
     document: Json
-    """With the goal and the caller's flags."""
+    """The plan's tables, with the goal and the caller's flags."""
     path: Path
 
 
@@ -62,10 +62,10 @@ def write(project: Project, charter: Charter, mission_id: str | None = None) -> 
 
 
 def confined(document: Json, own_checks: Sequence[str]) -> Json:
-    """A plan that nobody has read, with the checks that a model wrote marked to run in a sandbox."""
+    """The plan, with the checks that a model wrote marked to run in a sandbox, since no person has read them."""
 
     def marked(table: Json) -> Json:
-        commands = [table["checks"]] if isinstance(table.get("checks"), str) else as_list(table.get("checks"))
+        commands = plan.checks_in(table)
         checks = [each if each in own_checks or each.endswith(SANDBOXED) else each + SANDBOXED for each in commands]
         return table | {"checks": checks} if checks else table
 
@@ -73,9 +73,10 @@ def confined(document: Json, own_checks: Sequence[str]) -> Json:
 
 
 def _with_flags(document: Json, flags: Json) -> Json:
-    """A model that the planner names stands, since `-m` may have been meant for the planner alone."""
-    for key in document.keys() & {"max_cost", "max_tokens"}:
-        raise MeridianError(f"the plan sets {key} for the whole mission", "Leave it out: the user sets the budget.")
+    """Apply the caller's flags to a planner's plan. Its own model stays, since `-m` may be meant for the planner."""
+    for key in ("max_cost", "max_tokens"):
+        if key in document:
+            raise MeridianError(f"the plan sets {key} for the whole mission", "Leave it out: the user sets the budget.")
     return plan.amend(document, {key: value for key, value in flags.items() if key != "model" or key not in document})
 
 

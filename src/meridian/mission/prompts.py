@@ -67,7 +67,7 @@ def notes(mission: Mission) -> str:
 
 
 def _recalled(mission: Mission, task: Task) -> str:
-    """Done here and not by each task's supervisor, so that the embedding model is loaded once."""
+    """The notes from memory that bear on a task. The conductor finds them, so the embedding model is loaded once."""
     if not files.names(mission.project.state / "memory"):
         return ""
     from meridian.search.memory import recall
@@ -88,6 +88,6 @@ def _indirect(plan: Plan, task: Task) -> list[str]:
 
 
 def _report(mission: Mission, spawns: Sequence[Spawn]) -> str:
-    """A task that was sent back has reported more than once, and its last report may cover only the repair."""
+    """All the reports of a merged task. If it was sent back, its last report may cover only the repair."""
     merged = (each for each in spawns if each.status == "succeeded" and each.branch == spawns[-1].branch)
     return join(*dict.fromkeys(Folder.of(mission.project, each.id).read_report() for each in merged))

@@ -18,7 +18,9 @@ def values(reply: str) -> Iterator[tuple[str, object]]:
     """
     decoder, flawed = json.JSONDecoder(strict=False), 0
     for start in (opening.start() for opening in re.finditer(r'\{(?=\s*")|\[(?=\s*\{)', reply)):
-        if not (found := _decode(decoder, reply, start)) and (flawed := flawed + 1) <= _MOST_FLAWED:
+        found = _decode(decoder, reply, start)
+        if not found and flawed < _MOST_FLAWED:
+            flawed += 1
             text = _FLAW.sub(lambda flaw: _MENDED.get(flaw[0], flaw[0]), reply[start : start + _LONGEST_FLAWED])
             found = _decode(decoder, text, 0)
         if found:

@@ -6,95 +6,113 @@ from collections import defaultdict
 from meridian.mission import plan, state
 from meridian.mission.state import State, TaskState
 from meridian.mission.summary import MissionSummary, TaskSummary
+from meridian.records.facts import Facts
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
 
-_NO_CHANGE = "no file changed"
 _DEEPEST_INDENT = 12
 _MOST_NAMED = 30
 
 
-def summary(stands: State) -> MissionSummary:
-    conductor, spent = stands.conductor, state.spent(stands.mission)
-    failed = stands.status == "failed"
+def summary(current: State) -> MissionSummary:
+    conductor, spent = current.conductor, state.spent(current.mission)
+    failed = current.status == "failed"
     return {
-        "mission_id": stands.mission.id,
-        "status": stands.status,
-        "branch": stands.mission.branch,
-        "goal": stands.goal,
+        "mission_id": current.mission.id,
+        "status": current.status,
+        "branch": current.mission.branch,
+        "goal": current.goal,
         "conductor_id": conductor.id if conductor else None,
-        "failure_reason": stands.failure_reason,
+        "failure_reason": current.failure_reason,
         "failure_detail": conductor.detail if conductor and failed else None,
-        "activity": _planning(stands),
+        "stopped_early": failed and not current.ran_to_its_end,
+        "activity": _planning(current),
         "cost_usd": spent.cost,
         "tokens": spent.tokens,
-        "tasks": [_with_evidence(stands, task, _row(stands, task)) for task in stands.tasks],
+        "tasks": [_task_summary(current.mission.project, task) for task in current.tasks],
     }
 
 
 def headline(shown: MissionSummary) -> str:
     merged = sum(task["status"] == "succeeded" for task in shown["tasks"])
     count = f"{merged} of {len(shown['tasks'])} tasks merged on {shown['branch']}" if shown["tasks"] else "no plan yet"
-    status = shown["status"] + " (cancelled)" * (shown["failure_reason"] == "cancelled")
+    status = f"{shown['status']} (cancelled)" if shown["failure_reason"] == "cancelled" else shown["status"]
     return f"{shown['mission_id']} {status}: {count}"
 
 
 def graph(shown: MissionSummary) -> str:
-    """Each task hangs under the last of those that it comes after; any others are named beside it."""
-    tasks = {task["id"]: task for task in shown["tasks"]}
-    rank = {name: number for number, name in enumerate(plan.in_order({name: t["after"] for name, t in tasks.items()}))}
-    under: dict[str | None, list[str]] = defaultdict(list)
+    """The mission with its tasks as a tree, for `mission show`."""
+    parts = [headline(shown), one_line(shown["goal"], 200), shown["activity"], _tree(shown["tasks"]), *_ending(shown)]
+    return "\n".join(part for part in parts if part)
+
+
+def _tree(summaries: list[TaskSummary]) -> str:
+    """Each task is drawn under the last of those that it comes after. Any others are named beside it."""
+    tasks = {task["id"]: task for task in summaries}
+    order = plan.in_order({name: task["after"] for name, task in tasks.items()})
+    rank = {name: number for number, name in enumerate(order)}
+    children: dict[str | None, list[str]] = defaultdict(list)
     for name, task in tasks.items():
-        under[max(task["after"], key=rank.__getitem__, default=None)].append(name)
+        children[max(task["after"], key=lambda earlier: rank[earlier], default=None)].append(name)
     rows: list[tuple[object, ...]] = []
-    todo: list[tuple[str, str, str, str | None]] = [(name, "", "", None) for name in reversed(under[None])]
-    while todo:
-        name, lead, rails, parent = todo.pop()
-        rows.append((lead + name, tasks[name]["status"], tasks[name]["spawn_id"], _remarks(tasks[name], parent)))
-        rails = rails[: _DEEPEST_INDENT * 3]
-        for child in reversed(under[name]):
-            joint, rail = ("└─ ", "   ") if child == under[name][-1] else ("├─ ", "│  ")
-            todo.append((child, rails + joint, rails + rail, name))
-    return "\n".join(
-        filter(None, [headline(shown), one_line(shown["goal"], 200), shown["activity"], table(rows), *_ending(shown)])
-    )
+    # A stack and not recursion, since a chain may have thousands of tasks.
+    stack: list[tuple[str, str, str, str | None]] = [(name, "", "", None) for name in reversed(children[None])]
+    while stack:
+        name, prefix, indent, parent = stack.pop()
+        rows.append((prefix + name, tasks[name]["status"], tasks[name]["spawn_id"], _remarks(tasks[name], parent)))
+        indent = indent[: _DEEPEST_INDENT * 3]
+        for child in reversed(children[name]):
+            corner, below = ("└─ ", "   ") if child == children[name][-1] else ("├─ ", "│  ")
+            stack.append((child, indent + corner, indent + below, name))
+    return table(rows)
 
 
 def text(shown: MissionSummary) -> str:
-    """What merged, what did not and why, and the cost."""
-    merged = [f"{task['id']} ({task['spawn_id']})" for task in shown["tasks"] if task["status"] == "succeeded"]
-    more = f" and {len(merged) - _MOST_NAMED} more" * (len(merged) > _MOST_NAMED)
-    lines = [headline(shown), *[f"Merged: {', '.join(merged[:_MOST_NAMED])}{more}"] * bool(merged)]
-    for label, names in (
-        ("No file changed", [task["id"] for task in shown["tasks"] if task["detail"] == _NO_CHANGE]),
-        (
-            "Tests changed or deleted",
-            [f"{path} ({task['id']})" for task in shown["tasks"] for path in task["tests_touched"]],
-        ),
-        (
-            "Left in a worktree, since it is in a submodule",
-            [f"{path} ({task['spawn_id']})" for task in shown["tasks"] for path in task["not_on_branch"]],
-        ),
-    ):
-        lines += [f"{label}: {one_line(', '.join(names), 600)}"] * bool(names)
-    if missing := [task for task in shown["tasks"] if task["status"] != "succeeded"]:
-        # The failures first: a long chain of skipped tasks says nothing more.
-        missing.sort(key=lambda task: task["status"] != "failed")
-        more = len(missing) - _MOST_NAMED
-        lines += ["Not merged:", *map(_missing, missing[:_MOST_NAMED]), *[f"  and {more} more"] * (more > 0)]
-    return "\n".join([*lines, *_ending(shown)])
+    """The closing report: what merged, what did not and why, and the cost."""
+    tasks = shown["tasks"]
+    return "\n".join([headline(shown), *_merged(tasks), *_cautions(tasks), *_not_merged(tasks), *_ending(shown)])
 
 
-def _planning(stands: State) -> str | None:
+def _merged(tasks: list[TaskSummary]) -> list[str]:
+    names = [f"{task['id']} ({task['spawn_id']})" for task in tasks if task["status"] == "succeeded"]
+    if not names:
+        return []
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return [f"Merged: {', '.join(names[:_MOST_NAMED])}{more}"]
+
+
+def _cautions(tasks: list[TaskSummary]) -> list[str]:
+    """What the checks of the merged tasks cannot tell."""
+    by_label = {
+        "No file changed": [task["id"] for task in tasks if task["changed_nothing"]],
+        "Tests changed or deleted": [f"{path} ({task['id']})" for task in tasks for path in task["tests_touched"]],
+        "Left in a worktree, since it is in a submodule": [
+            f"{path} ({task['spawn_id']})" for task in tasks for path in task["not_on_branch"]
+        ],
+    }
+    return [f"{label}: {one_line(', '.join(names), 600)}" for label, names in by_label.items() if names]
+
+
+def _not_merged(tasks: list[TaskSummary]) -> list[str]:
+    missing = [task for task in tasks if task["status"] != "succeeded"]
+    if not missing:
+        return []
+    # The failures come first, since a long chain of skipped tasks says nothing more.
+    missing.sort(key=lambda task: task["status"] != "failed")
+    lines = ["Not merged:", *(_why_not_merged(task) for task in missing[:_MOST_NAMED])]
+    if len(missing) > _MOST_NAMED:
+        lines.append(f"  and {len(missing) - _MOST_NAMED} more")
+    return lines
+
+
+def _planning(current: State) -> str | None:
     """What the planner is doing, while there are no tasks to show."""
-    live = (
-        [each for each in stands.mission.spawns() if each.kind != "mission" and not each.done]
-        if not stands.tasks
-        else []
-    )
-    return f"the planner is {live[-1].id}: {_activity(stands.mission.project, live[-1])}" if live else None
+    if current.tasks:
+        return None
+    live = [each for each in current.mission.spawns() if each.kind != "mission" and not each.done]
+    return f"the planner is {live[-1].id}: {_activity(current.mission.project, live[-1])}" if live else None
 
 
 def _activity(project: Project, spawn: Spawn) -> str:
@@ -113,60 +131,60 @@ def _activity(project: Project, spawn: Spawn) -> str:
     return ", ".join(filter(None, [spawn.model, so_far, attempt])) + (f": {one_line(doing, 80)}" if doing else "")
 
 
-def _row(stands: State, task: TaskState) -> TaskSummary:
-    spawn = task.spawn
+def _task_summary(project: Project, task: TaskState) -> TaskSummary:
+    spawn, is_merged = task.spawn, task.status == "succeeded"
+    facts = Folder.of(project, spawn.id).facts() if spawn and is_merged else Facts()
+    changed_nothing = spawn is not None and facts.changed_files == [] and not spawn.continues
     return {
         "id": task.id,
         "status": task.status,
         "spawn_id": spawn.id if spawn else None,
         "after": list(task.after),
         "model": spawn.model if spawn else None,
-        "branch": spawn.branch if spawn and task.status != "succeeded" else None,
+        "branch": spawn.branch if spawn and not is_merged else None,
         "failure_reason": task.reason,
-        "detail": task.detail,
-        "activity": _activity(stands.mission.project, spawn) if spawn and not spawn.done else None,
-        "tests_touched": [],
-        "not_on_branch": [],
-    }
-
-
-def _with_evidence(stands: State, task: TaskState, row: TaskSummary) -> TaskSummary:
-    """Add what a merged task's checks cannot tell: that it did nothing, or changed the tests that judged it."""
-    if task.status != "succeeded" or not task.spawn:
-        return row
-    facts = Folder.of(stands.mission.project, task.spawn.id).facts()
-    is_idle = facts.changed_files == [] and not task.spawn.continues
-    return {
-        **row,
-        "detail": _NO_CHANGE if is_idle else row["detail"],
+        "detail": "no file changed" if changed_nothing else task.detail,
+        "activity": _activity(project, spawn) if spawn and not spawn.done else None,
+        "changed_nothing": changed_nothing,
         "tests_touched": list(facts.tests_touched),
         "not_on_branch": list(facts.not_on_branch),
     }
 
 
 def _remarks(task: TaskSummary, parent: str | None) -> str:
-    others = ", ".join(name for name in task["after"] if name != parent)
-    why = task["failure_reason"] if task["status"] == "failed" else task["detail"]
-    return "; ".join(
-        filter(None, [others and f"also after {one_line(others, 80)}", why and one_line(why, 80), task["activity"]])
-    )
+    remarks: list[str] = []
+    if others := [name for name in task["after"] if name != parent]:
+        remarks.append(f"also after {one_line(', '.join(others), 80)}")
+    if why := task["failure_reason"] if task["status"] == "failed" else task["detail"]:
+        remarks.append(one_line(why, 80))
+    if task["activity"]:
+        remarks.append(task["activity"])
+    return "; ".join(remarks)
 
 
-def _missing(task: TaskSummary) -> str:
-    reason = task["failure_reason"] if task["status"] == "failed" else None
-    where = f" [{', '.join(filter(None, [task['spawn_id'], task['branch']]))}]" if task["spawn_id"] else ""
-    detail = f": {one_line(task['detail'], 400)}" if task["detail"] else ""
-    return f"  {task['id']} {task['status']}{f' ({reason})' if reason else ''}{where}{detail}"
+def _why_not_merged(task: TaskSummary) -> str:
+    line = f"  {task['id']} {task['status']}"
+    if task["status"] == "failed" and task["failure_reason"]:
+        line += f" ({task['failure_reason']})"
+    if task["spawn_id"]:
+        line += f" [{task['spawn_id']}, {task['branch']}]" if task["branch"] else f" [{task['spawn_id']}]"
+    if task["detail"]:
+        line += f": {one_line(task['detail'], 400)}"
+    return line
 
 
 def _ending(shown: MissionSummary) -> list[str]:
-    name, statuses = shown["mission_id"], {task["status"] for task in shown["tasks"]}
+    """The last lines of a report: why it stopped, its cost, and what to do next."""
+    lines: list[str] = []
+    if shown["stopped_early"] and shown["failure_detail"]:
+        lines.append(f"Stopped ({shown['failure_reason']}): {shown['failure_detail']}")
     cost = "none reported" if shown["cost_usd"] is None else f"${shown['cost_usd']:.4f}"
-    lines = [f"Cost: {cost}" + f", {shown['tokens']:,} tokens" * bool(shown["tokens"])]
-    if shown["failure_detail"] and state.NOT_MERGED not in shown["failure_detail"]:
-        lines.insert(0, f"Stopped ({shown['failure_reason']}): {shown['failure_detail']}")
-    steps = [
-        *[f"`meridian mission resume {name}` tries the rest again"] * (shown["status"] != "succeeded"),
-        *[f"`meridian mission merge {name}` brings the branch into your checkout"] * ("succeeded" in statuses),
-    ]
-    return lines + [f"Next: {'; '.join(steps)}."] * (shown["status"] != "running")
+    lines.append(f"Cost: {cost}, {shown['tokens']:,} tokens" if shown["tokens"] else f"Cost: {cost}")
+    if shown["status"] == "running":
+        return lines
+    steps: list[str] = []
+    if shown["status"] != "succeeded":
+        steps.append(f"`meridian mission resume {shown['mission_id']}` tries the rest again")
+    if any(task["status"] == "succeeded" for task in shown["tasks"]):
+        steps.append(f"`meridian mission merge {shown['mission_id']}` brings the branch into your checkout")
+    return [*lines, f"Next: {'; '.join(steps)}."]

@@ -11,12 +11,10 @@ from meridian.mission.branch import Branch
 from meridian.mission.record import Mission
 from meridian.mission.summary import MissionStatus, TaskStatus
 from meridian.records import history, spending
+from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_objects, as_text
 from meridian.spawn import reconcile
-
-NOT_MERGED = "tasks were not merged"
-"""How a conductor that ran to its end explains its failure."""
 
 
 class Return(NamedTuple):
@@ -31,7 +29,7 @@ class Return(NamedTuple):
 
 
 class Past(NamedTuple):
-    """What is stored. A conductor starts from this, and from nothing else."""
+    """All that is stored about a mission's progress. A conductor starts from this, and from nothing else."""
 
     conductors: list[Spawn]
     spawns: defaultdict[str, list[Spawn]]
@@ -56,6 +54,8 @@ class State(NamedTuple):
     goal: str
     conductor: Spawn | None
     tasks: list[TaskState]
+    ran_to_its_end: bool
+    """Whether the latest conductor tried every task that it could, and was not stopped on the way."""
 
     @property
     def live(self) -> bool:
@@ -75,12 +75,10 @@ class State(NamedTuple):
             return "orphaned"
         if self.conductor.error != "harness_error":
             return self.conductor.error
-        # The conductor is a spawn, and has no better word for the failures of others.
-        return "no_plan" if not self.tasks else "task_failed" if self.ran_to_its_end else "harness_error"
-
-    @property
-    def ran_to_its_end(self) -> bool:
-        return bool(self.conductor and NOT_MERGED in (self.conductor.detail or ""))
+        # A spawn's own reasons have no word for the failures of others, so those show as `harness_error`.
+        if not self.tasks:
+            return "no_plan"
+        return "task_failed" if self.ran_to_its_end else "harness_error"
 
 
 def past(mission: Mission) -> Past:
@@ -94,7 +92,7 @@ def past(mission: Mission) -> Past:
     with suppress(MeridianError):
         merged |= Branch(mission).merged()
     failures = {as_text(event.get("task")): event for event in mission.events("failed")}
-    returns = list(filter(None, map(_as_return, mission.events("returned"))))
+    returns = [entry for event in mission.events("returned") if (entry := _as_return(event))]
     return Past([spawn for spawn in found if spawn.kind == "mission"], by_task, merged, failures, returns)
 
 
@@ -103,54 +101,63 @@ def read(mission: Mission) -> State:
     after = _graph(outline)
     tasks: dict[str, TaskState] = {}
     for name in plan.in_order(after):
-        spawn = next(reversed(stored.spawns.get(name, [])), None)
+        spawns = stored.spawns.get(name)
         blocker = next((each for each in after[name] if tasks[each].status in ("failed", "cancelled", "skipped")), None)
-        tasks[name] = TaskState(name, after[name], "queued", spawn)._replace(**_standing(stored, name, spawn, blocker))
-    conductor = next(reversed(stored.conductors), None)
-    return State(mission, as_text(outline.get("goal")), conductor, [tasks[name] for name in after])
+        tasks[name] = _with_status(
+            TaskState(name, after[name], "queued", spawns[-1] if spawns else None), stored, blocker
+        )
+    conductor = stored.conductors[-1] if stored.conductors else None
+    # A conductor writes its report only once no task is left to try.
+    has_reported = conductor is not None and Folder.of(mission.project, conductor.id).report.exists()
+    return State(mission, as_text(outline.get("goal")), conductor, [tasks[name] for name in after], has_reported)
 
 
 def spent(mission: Mission) -> spending.Spent:
-    """By all that its conductors started, down to reviewers and the tasks' own children."""
+    """The cost and tokens of all that its conductors started, down to reviewers and the tasks' own children."""
     return spending.under(mission.project, history.select(mission.project, mission_id=[mission.id], kind=["mission"]))
 
 
 def _as_return(event: Json) -> Return | None:
-    """An agent can write the journal, and the two commits become arguments of git."""
+    """Read a `returned` event. None if its commits are not ids: an agent can write them, and git will get them."""
     task, spawn_id, branch, head, tip = (as_text(event.get(key)) for key in Return._fields[:-1])
     conflicts = list(map(as_text, as_list(event.get("conflicts"))))
     return Return(task, spawn_id, branch, head, tip, conflicts) if head.isalnum() and tip.isalnum() else None
 
 
 def _graph(outline: Json) -> dict[str, Sequence[str]]:
+    """For each task, the tasks that it comes after."""
     rows = {as_text(row.get("id")): as_list(row.get("after")) for row in as_objects(outline.get("tasks"))}
     return {name: [each for each in map(as_text, after) if each in rows] for name, after in rows.items()}
 
 
-def _standing(stored: Past, name: str, spawn: Spawn | None, blocker: str | None) -> Json:
-    conductor = next(reversed(stored.conductors), None)
-    live, failure = bool(conductor and not conductor.done), stored.failures.get(name, {})
-    if name in stored.merged:
-        return {"status": "succeeded"}
+def _with_status(task: TaskState, stored: Past, blocker: str | None) -> TaskState:
+    """A queued task, with the status that the stored facts give it. `blocker` is a failed task that it needs."""
+    spawn, failure = task.spawn, stored.failures.get(task.id)
+    live_conductor = next((each.id for each in stored.conductors[-1:] if not each.done), None)
+    if task.id in stored.merged:
+        return task._replace(status="succeeded")
     if spawn and not spawn.done:
-        returns = sum((each.task, each.branch) == (name, spawn.branch) for each in stored.returns)
-        return {
-            "status": spawn.status,
-            "detail": f"sent back by the merge queue{f' {returns} times' * (returns > 1)}" if returns else None,
-        }
-    if failure and failure.get("spawn_id") == (spawn and spawn.id):
-        ending = {"status": "failed", "reason": failure.get("reason"), "detail": as_text(failure.get("detail"))}
+        return task._replace(status=spawn.status, detail=_times_sent_back(stored, task.id, spawn))
+    if failure and failure.get("spawn_id") == (spawn.id if spawn else None):
+        ended = task._replace(status="failed", reason=failure.get("reason"), detail=as_text(failure.get("detail")))
         ended_under = failure.get("conductor")
     elif spawn and spawn.status != "succeeded":
-        ending, ended_under = {"status": spawn.status, "reason": spawn.error, "detail": spawn.detail}, spawn.parent_id
+        ended = task._replace(status=spawn.status, reason=spawn.error, detail=spawn.detail)
+        ended_under = spawn.parent_id
+    elif spawn and live_conductor:
+        return task._replace(status="running", detail="in the merge queue")
     elif spawn:
-        return {
-            "status": "running" if live else "cancelled",
-            "detail": "in the merge queue" if live else "finished, and not merged",
-        }
+        return task._replace(status="cancelled", detail="finished, and not merged")
     elif blocker:
-        return {"status": "skipped", "detail": f"it needs {blocker}"}
+        return task._replace(status="skipped", detail=f"it needs {blocker}")
     else:
-        return {"status": "queued"} if live else {"status": "cancelled", "detail": "not started"}
+        return task if live_conductor else task._replace(status="cancelled", detail="not started")
     # A new conductor tries again whatever failed under an earlier one.
-    return {"status": "queued"} if conductor and live and ended_under != conductor.id else ending
+    return task if live_conductor and ended_under != live_conductor else ended
+
+
+def _times_sent_back(stored: Past, name: str, spawn: Spawn) -> str | None:
+    count = sum(each.task == name and each.branch == spawn.branch for each in stored.returns)
+    if count == 0:
+        return None
+    return "sent back by the merge queue" if count == 1 else f"sent back by the merge queue {count} times"

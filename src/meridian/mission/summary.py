@@ -18,6 +18,7 @@ class TaskSummary(TypedDict):
     failure_reason: str | None
     detail: str | None
     activity: str | None
+    changed_nothing: bool
     tests_touched: list[str]
     not_on_branch: list[str]
 
@@ -30,6 +31,7 @@ class MissionSummary(TypedDict):
     conductor_id: str | None
     failure_reason: str | None
     failure_detail: str | None
+    stopped_early: bool
     activity: str | None
     cost_usd: float | None
     tokens: int

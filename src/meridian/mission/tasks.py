@@ -15,7 +15,7 @@ from meridian.store.project import Project
 
 class Admission(NamedTuple):
     level: Level
-    """The highest of any task."""
+    """The highest permission level of any task."""
     warnings: list[str]
 
 
@@ -24,7 +24,7 @@ def fresh(charter: Charter, task: Task, prompt: str) -> SpawnRequest:
 
 
 def continued(charter: Charter, task: Task, earlier: Spawn, prompt: str = "") -> SpawnRequest:
-    """For the agent that did the work, which after a race or a fallback is not the one that the plan names."""
+    """A request that goes on with the agent that did the work. After a race or a fallback, the plan names another."""
     same = {"model": None, "harness": None, "race": (), "skills": (), "context": "none"}
     return fresh(charter, task, prompt)._replace(continue_from=earlier.id, **same)
 
@@ -35,7 +35,9 @@ def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> A
     warnings: list[str] = []
     budget = {"max_cost": plan.max_cost, "max_tokens": plan.max_tokens}
     for index, task in enumerate(plan.tasks):
-        if (kind := json.dumps(task.options)) in levels:
+        # Tasks with the same options are admitted only once.
+        options = json.dumps(task.options)
+        if options in levels:
             continue
         request = fresh(charter, task._replace(options={**budget, **task.options}), task.prompt)
         try:
@@ -44,6 +46,6 @@ def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> A
             raise
         except MeridianError as error:
             raise MeridianError(f"{where(index, error.option or '')}: {error.cause}", error.next_step) from None
-        levels[kind] = admitted.plan.launch.sandbox
+        levels[options] = admitted.plan.launch.sandbox
         warnings += admitted.warnings
     return Admission(max(levels.values(), key=LEVELS.index), list(dict.fromkeys(warnings)))

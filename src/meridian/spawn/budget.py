@@ -13,6 +13,8 @@ from meridian.store.project import user_folder
 
 
 class Left(NamedTuple):
+    """What remains of the tightest budgets; None where there is no limit."""
+
     cost: float | None = None
     tokens: int | None = None
 
@@ -21,9 +23,9 @@ class Left(NamedTuple):
         """Which budget has run out, if one has."""
         if self.cost is not None and self.cost <= 0:
             return "the cost budget of this spawn's tree is spent"
-        return (
-            "the token budget of this spawn's tree is spent" if self.tokens is not None and self.tokens <= 0 else None
-        )
+        if self.tokens is not None and self.tokens <= 0:
+            return "the token budget of this spawn's tree is spent"
+        return None
 
 
 def ledgers() -> Path:

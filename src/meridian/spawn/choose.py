@@ -61,11 +61,12 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
     checks = _checks(project, gathered, level, place)
     after = [history.find(project, reference).id for reference in dict.fromkeys(options.after)]
     sources = prompt.sources(project, options.context_from, after)
+    files = [prompt.existing(project, name) for name in options.files]
     mark = new_mark()
     plan = Plan(
         launch=launch,
         targets=targets,
-        options=_as_chosen(options, level, approval, checks),
+        options=_as_chosen(options, level, approval, checks, files),
         lineage=place,
         limits=_limits(project, options, gathered.configured),
         checks=checks,
@@ -78,6 +79,7 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
         earlier_usage=earlier_usage,
         add_code=options.context == "auto",
         kind=role.kind,
+        mission_id=role.mission_id,
         mark=mark,
         state=str(project.state),
     )
@@ -87,14 +89,16 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
         plan = remote.place(project, plan, has_profile=profile is not None)
     with concerning("skills"):
         instructions = Briefing("", ()) if role.program else briefing.compose(project, profile, options.skills)
-    files = [prompt.existing(project, name) for name in options.files]
     return Resolved(plan, role, earlier, profile, instructions, options.prompt, files, sources)
 
 
-def _as_chosen(options: SpawnRequest, level: Level, approval: Approval, checks: Checks) -> SpawnRequest:
+def _as_chosen(
+    options: SpawnRequest, level: Level, approval: Approval, checks: Checks, files: list[Path]
+) -> SpawnRequest:
     """The options with the values that were chosen for them. The prompt is left out, since it is stored apart."""
     return options._replace(
         prompt="",
+        files=[str(path) for path in files],
         sandbox=level,
         approval=approval,
         yolo=False,

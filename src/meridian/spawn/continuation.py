@@ -30,6 +30,7 @@ class Resumption(NamedTuple):
 
 
 def source(project: Project, request: SpawnRequest) -> Spawn | None:
+    """The spawn that `--continue` or `--fork` names. Refuses one that cannot be gone on with."""
     if request.continue_from and request.fork_from:
         raise UsageError("--continue and --fork exclude each other", "--fork leaves the old session as it is.")
     if "" in (request.continue_from, request.fork_from):
@@ -116,7 +117,7 @@ def untold(project: Project, earlier: Spawn) -> str | None:
 
 
 def retell(project: Project, earlier: Spawn, task: str) -> str:
-    """For an agent that has no memory of the earlier spawn."""
+    """The task, with the earlier spawn's task and report before it, for an agent that has no memory of them."""
     folder = Folder.of(project, earlier.id)
     before = as_text(files.read_text(folder.prompt))
     if not task:

@@ -46,7 +46,7 @@ def stop_children(project: Project, spawn_id: str) -> list[Spawn]:
 
 
 def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tuple[Delivery, str]:
-    """How the message fared, and what that means for the sender."""
+    """Send a message to a live spawn. Returns how it fared, and what that means for the sender."""
     resume = f'Use `meridian spawn --continue {spawn.id} -p "..."`'
     too_late: tuple[Delivery, str] = "refused", f"{spawn.id} has ended. {resume}."
     if spawn.done or not (held := plan.of(project, spawn.id, spawn.mark)):
@@ -74,7 +74,7 @@ def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tup
 
 
 def require_descendant(project: Project, spawn: Spawn) -> None:
-    """An agent in a sandbox may act only on what it started: anything else may have more rights than it has."""
+    """Refuse to let an agent in a sandbox act on a spawn that it did not start, which may have more rights."""
     if not relay.is_relayed():
         return
     held = plan.of(project, spawn.id, spawn.mark)

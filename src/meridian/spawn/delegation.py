@@ -33,11 +33,12 @@ class Handed(NamedTuple):
 
 
 def entrants(request: SpawnRequest) -> list[SpawnRequest]:
+    """One request for each model of a race."""
     if request.continue_from or request.fork_from:
         raise UsageError("a race cannot go on with one session", "Use --from ID to hand its report to each entrant.")
     if not all(model.strip() for model in request.race):
         raise UsageError("--race needs a model", "Such as --race sonnet --race codex.")
-    models = [*filter(None, [request.model]), *request.race]
+    models = [request.model, *request.race] if request.model else request.race
     return [request._replace(model=model, race=(), worktree=True) for model in models]
 
 
@@ -53,7 +54,7 @@ def save(private: Private, handed: Handed) -> None:
 
 
 def received() -> Handed:
-    """In the program: what it is to do."""
+    """The request that was handed to the program in this process."""
     arguments, base, checks = json.loads((Private.of(os.environ[MARK]).path / _FILE).read_bytes())
     return Handed(SpawnRequest(**arguments), base, Checks(*checks))
 

@@ -93,7 +93,7 @@ def _with_key(project: Project, key: str | None) -> Spawn | None:
 
 
 def _require_free(project: Project, session: str | None, branch: str | None) -> None:
-    """Two agents in one session or one worktree would overwrite each other. Call with the journal locked."""
+    """Refuse a session or a worktree that another agent is using. Call it with the journal locked."""
     for name, value in (("harness_session_id", session), ("branch", branch)):
         for spawn in history.select(project, 3, history.END, **{name: [value]}) if value else ():
             if not spawn.done:
@@ -104,7 +104,7 @@ def _require_free(project: Project, session: str | None, branch: str | None) -> 
 
 
 def _new_folder(project: Project) -> tuple[str, Folder]:
-    """A folder also reserves its id, in case its `start` event was lost or never written."""
+    """The next free id, and its new folder. An id with a folder is taken, even if its `start` event was lost."""
     (project.state / "spawns").mkdir(exist_ok=True)
     number = max((spawn.number for spawn in history.select(project, 1)), default=0)
     while True:
@@ -117,10 +117,11 @@ def _new_folder(project: Project) -> tuple[str, Folder]:
 
 
 def _lock(folder: Folder, planned: Plan, held: ExitStack) -> list[int]:
+    """Take the spawn's lock, and its ticket for a slot if it needs one now. Returns their descriptors."""
     lock = locks.try_lock(folder.lock)
     assert lock is not None
     held.callback(os.close, lock)
-    if planned.after or not planned.targets[0].slots or planned.kind == "primary":
+    if not _needs_slot_now(planned):
         return [lock]
     from meridian.spawn import slots
 
@@ -130,8 +131,13 @@ def _lock(folder: Folder, planned: Plan, held: ExitStack) -> list[int]:
     return [lock, ticket]
 
 
+def _needs_slot_now(planned: Plan) -> bool:
+    """A spawn that waits for others joins the queue later, and a person's session never does."""
+    return bool(planned.targets[0].slots) and not planned.after and planned.kind != "primary"
+
+
 def _can_start(planned: Plan) -> bool:
-    if planned.after or not planned.targets[0].slots or planned.kind == "primary":
+    if not _needs_slot_now(planned):
         return not planned.after
     from meridian.spawn import slots
 

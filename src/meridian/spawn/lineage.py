@@ -22,6 +22,7 @@ class Parent(NamedTuple):
 
 
 def parent(project: Project) -> Parent:
+    """The spawn that this process runs in, if any."""
     spawn_id = waiting.caller()
     if not spawn_id:
         return Parent()
@@ -35,6 +36,7 @@ def parent(project: Project) -> Parent:
 
 
 def place(above: Parent, role: Role, configured: defaults.Settings) -> Lineage:
+    """A new spawn's place in its tree. Refuses one that would be nested too deep."""
     inherited = os.environ.get("MERIDIAN_DEPTH", "")
     depth = int(inherited) if inherited.isdecimal() else 0
     lineage = Lineage(above.id, None, depth, configured.max_depth, configured.max_tree_size)
@@ -59,14 +61,14 @@ def place(above: Parent, role: Role, configured: defaults.Settings) -> Lineage:
         return lineage._replace(exempt=True)
     if lineage.depth >= lineage.max_depth and (role.kind != "primary" or above.id):
         raise LimitReached("max_depth_exceeded", f"spawns may nest only {lineage.max_depth} deep (defaults.max_depth)")
-    # A program that only starts other spawns leaves its level to them.
-    return lineage._replace(
-        depth=lineage.depth + (role.kind == "child" and not role.program), exempt=bool(role.program)
-    )
+    # One of our programs only starts other spawns, so it takes up neither depth nor room in the tree.
+    if role.program:
+        return lineage._replace(exempt=True)
+    return lineage._replace(depth=lineage.depth + 1) if role.kind == "child" else lineage
 
 
 def require_room(project: Project, lineage: Lineage) -> None:
-    """Call with the journal locked, so that spawns made at once cannot all take the last place."""
+    """Refuse a spawn whose tree is full. Call it with the journal locked, or two spawns could take the last place."""
     if lineage.root_id and not lineage.exempt:
         limit = lineage.max_tree_size
         if 1 + len(history.select(project, limit, root_id=[lineage.root_id])) >= limit:
@@ -75,7 +77,7 @@ def require_room(project: Project, lineage: Lineage) -> None:
 
 
 def level(above: Parent, asked: Level | None, usual: Level) -> Level:
-    """A level that was asked for is refused if too high; the usual one is just lowered."""
+    """A child's permission level. Above its parent's, one that was asked for is refused, and a default is lowered."""
     ceiling = LEVELS[-1] if not above.plan else above.plan.launch.sandbox
     if asked and LEVELS.index(asked) > LEVELS.index(ceiling):
         raise MeridianError(
@@ -86,6 +88,7 @@ def level(above: Parent, asked: Level | None, usual: Level) -> Level:
 
 
 def require_sandbox(lineage: Lineage, target: Target) -> None:
+    """Refuse a harness that has no OS sandbox, if the spawn must run in one."""
     if not lineage.needs_os_sandbox or target.adapter == "native":
         return
     from meridian.process import sandbox

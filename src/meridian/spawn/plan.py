@@ -42,7 +42,7 @@ class Target(NamedTuple):
 
 class Budget(NamedTuple):
     mark: str
-    """Of the spawn that set it."""
+    """Identifies the spawn that set it."""
     cost: float | None
     tokens: int | None
 
@@ -65,7 +65,7 @@ class Lineage(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """In seconds."""
+    """The limits on a spawn's time, in seconds, and on repeating a run that met an outage."""
 
     timeout: float | None = None
     idle: float = 1200
@@ -75,6 +75,8 @@ class Limits(NamedTuple):
 
 
 class Checks(NamedTuple):
+    """What a spawn's work must pass."""
+
     commands: Sequence[str] = ()
     limit: float = 600
     sandboxed: bool = False
@@ -86,6 +88,8 @@ class Checks(NamedTuple):
 
 
 class Isolation(NamedTuple):
+    """Whether a spawn gets a worktree, and how that is made."""
+
     wanted: bool = False
     base: str | None = None
     branch: str | None = None
@@ -95,7 +99,7 @@ class Isolation(NamedTuple):
 
 
 class Notices(NamedTuple):
-    """Who is told how it goes."""
+    """The hooks and the tracing endpoint that are told how a spawn goes."""
 
     hooks: Mapping[str, Sequence[str]] = {}
     hook_limit: float = 30
@@ -125,6 +129,7 @@ class Plan(NamedTuple):
     remote: Mapping[str, Any] = {}
     """For a spawn that runs on a node: the fields of its `spawn.remote.Placement`."""
     kind: str = "child"
+    mission_id: str | None = None
     mark: str = ""
     spawn_id: str = ""
     state: str = ""

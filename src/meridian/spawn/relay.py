@@ -27,6 +27,7 @@ _WAYS_OUT = (
 
 
 def needed() -> bool:
+    """True if this process must ask a supervisor to start things for it."""
     return in_sandbox()
 
 

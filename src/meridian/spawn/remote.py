@@ -58,7 +58,7 @@ def configured(project: Project, purpose: str, server: str | None = None) -> clu
 
 
 def target(project: Project, model: str | None, harness: str | None, usual: defaults.Settings) -> Target:
-    """Aliases are the caller's. Whether the model can run is for the node to say."""
+    """The target of a spawn on a node. Aliases are expanded here, and the node decides whether the model can run."""
     harness = None if harness == UNKNOWN else harness
     if not (model or harness):
         model, harness = usual.model, None if usual.model else usual.harness
@@ -102,7 +102,7 @@ def require_node(project: Project, plan: Plan) -> None:
 
 
 def send(project: Project, spawn: Spawn, plan: Plan, text: str) -> tuple[Literal["delivered", "queued"], str] | None:
-    """Pass on the node's own answer, if it comes soon. None if the message came too late."""
+    """Send a message, and return the node's answer if it comes soon. None if the spawn ended first."""
     message_id, output = inbox.new_id(), Folder.of(project, spawn.id).output
     lines = Tail(output, files.size(output))
     if not inbox.post(Private.of(plan.mark), text=text, message_id=message_id):

@@ -22,7 +22,7 @@ _PRESETS = ("aider",)
 
 
 def resolve(project: Project, model: str | None, harness: str | None = None, command: Sequence[str] = ()) -> Target:
-    """Refuses a model that cannot run here. `command` stands in for the harness's program."""
+    """The way to run a model; refuses one that cannot run here. `command` replaces the harness's program."""
     if not (model or harness):
         configured = settings.read(project, defaults.Settings)
         model = configured.model
@@ -85,6 +85,7 @@ def harness_for(project: Project, model: str) -> str:
 
 
 def _refuse_near_miss(project: Project, model: str, named: list[str]) -> None:
+    """Refuse a name that looks like a mistyped alias or harness."""
     aliases = models.aliases(project)
     if "/" not in model and (close := nearest(model, [*aliases, *aliases.values(), "local", *named], 0.75)):
         raise NotFound(
@@ -110,6 +111,7 @@ def _target(project: Project, harness: str, model: str, command: Sequence[str]) 
 
 
 def _bare(target: Target) -> str:
+    """The model's name without the worker's provider prefix."""
     return target.harness_model.partition(":")[2] if target.adapter == "worker" else target.harness_model
 
 
@@ -153,8 +155,9 @@ def _found(project: Project, command: Sequence[str], install: str = "") -> list[
     if which(program):
         return [program, *command[1:]]
     others = [name for name in base.VENDORS if which(base.load(name).QUIRKS.program)]
-    advice = f"Install it{f' with `{install}`' if install else ''}, or choose another model"
+    how = f"Install it with `{install}`" if install else "Install it"
+    instead = f"or --harness {' or '.join(others)}" if others else "such as `-m local`"
     raise NotFound(
         f"the program '{command[0]}' is not installed, or is not on PATH",
-        advice + (f", or --harness {' or '.join(others)}." if others else ", such as `-m local`."),
+        f"{how}, or choose another model, {instead}.",
     )

@@ -61,6 +61,7 @@ def claim(plan: Plan, target: Target) -> bool:
 
 
 def _rivals(mine: Ticket, tickets: list[Ticket]) -> list[Ticket]:
+    """The tickets that have a slot in the same pool or come before this one, less the slots that are lent to it."""
     rivals = [each for each in tickets if each.pool == mine.pool and (each.running or each.number < mine.number)]
     holders = {each.mark for each in tickets if each.running}
     if holders.isdisjoint(mine.ancestors):
@@ -71,6 +72,7 @@ def _rivals(mine: Ticket, tickets: list[Ticket]) -> list[Ticket]:
 
 
 def _alive(tickets: list[Ticket]) -> Iterator[Ticket]:
+    """The tickets that are still held. The others are deleted on the way."""
     for ticket in tickets:
         if locks.is_held(ticket.path):
             yield ticket
@@ -79,8 +81,14 @@ def _alive(tickets: list[Ticket]) -> Iterator[Ticket]:
 
 
 def _tickets() -> list[Ticket]:
-    parts = (name.split(".") for name in files.names(_folder()))
-    return [Ticket(int(p[0]), p[1], p[2] == "running", p[3], p[4:]) for p in parts if len(p) > 3 and p[0].isdigit()]
+    found: list[Ticket] = []
+    for name in files.names(_folder()):
+        match name.split("."):
+            case [number, pool, state, owner, *ancestors] if number.isdigit():
+                found.append(Ticket(int(number), pool, state == "running", owner, ancestors))
+            case _:
+                pass
+    return found
 
 
 def _pool(target: Target) -> str:

@@ -42,7 +42,8 @@ def messages(project: Project, spawn: Spawn) -> list[Message]:
     )
     all_turns = turns.read(folder, spawn)
     for index, turn in enumerate(all_turns):
-        found += [Message("user", turn.prompt)] * bool(turn.prompt)
+        if turn.prompt:
+            found.append(Message("user", turn.prompt))
         harness, output = base.load(turn.adapter), turns.output_of(folder, all_turns, index)
         if harness.QUIRKS.structured:
             found += from_events(output.events(harness, final=True), sent)
@@ -52,7 +53,7 @@ def messages(project: Project, spawn: Spawn) -> list[Message]:
 
 
 def stamp(project: Project, spawn: Spawn) -> str:
-    """Changes whenever the transcript does."""
+    """A short text that changes whenever the transcript does."""
     folder = Folder.of(project, spawn.id)
     if source.is_interactive(project, spawn) and not (folder.path / KEPT).exists():
         return f"{spawn.status} {source.of(project, spawn).stamp()}"
@@ -106,8 +107,8 @@ def keep(project: Project, spawn_id: str, found: Iterable[Message]) -> None:
 
 
 def from_file(path: Path) -> list[Message]:
-    """A stream or a transcript of any harness that we know, or else plain text."""
-    os.stat(path)
+    """The messages in a file: a stream or a transcript of any harness that we know, or else plain text."""
+    os.stat(path)  # Raises if there is no such file, which the readers below would take for an empty one.
     kept = (interactive.load(name).read_file(path) for name in interactive.HARNESSES)
     streamed = (turns.Tail(path).events(base.load(name), final=True) for name in base.ADAPTERS)
     readings = (list(from_events(each)) for each in (*kept, *streamed))

@@ -33,7 +33,7 @@ class Case(NamedTuple):
     goal: str
     report: str
     model: str
-    """The author's."""
+    """The model that wrote the change."""
     reviewer: str
     """The model that was asked for, if any."""
     base: str
@@ -58,7 +58,7 @@ class Case(NamedTuple):
 
     @property
     def harness(self) -> str | None:
-        """The author's."""
+        """The harness on which the change was written."""
         spawn = history.get(self.project, self.spawn_id)
         return spawn and spawn.harness
 

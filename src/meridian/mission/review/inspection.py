@@ -51,7 +51,7 @@ def hollow_tests(case: Case) -> list[str]:
 
 
 def _matches(case: Case, path: str, added: dict[int, str], pattern: re.Pattern[str]) -> list[str]:
-    """A line that was in the file before has only moved, and is not the author's doing."""
+    """The added lines that match. A line that was in the file before has only moved, and is left out."""
     hits = {number: line.strip() for number, line in added.items() if pattern.search(line[:500])}
     before = {line.strip() for line in (case.content(case.base, path) or "").splitlines()} if hits else set[str]()
     return [f"{path}:{number}: {one_line(line)}" for number, line in hits.items() if line not in before]
@@ -73,7 +73,7 @@ def _changed_functions(case: Case, path: str, added: dict[int, str]) -> Iterator
 
 
 def _is_stub(function: Function, parent: ast.AST) -> bool:
-    """An empty method may be a hook or part of an interface, so those are left to the reviewer."""
+    """True for a top-level function that does nothing. An empty method may be a hook, so the reviewer judges it."""
     if not isinstance(parent, ast.Module) or function.decorator_list:
         return False
     statements = _statements(function)

@@ -58,7 +58,6 @@ TOOLS = (
         "cargo clippy --quiet --message-format short -- -D warnings",
         (".rs",),
         ("clippy.toml",),
-        "",
-        "Cargo.toml",
+        marker="Cargo.toml",
     ),
 )

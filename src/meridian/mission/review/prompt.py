@@ -48,11 +48,11 @@ def write(case: Case, asked: Sequence[str], measured: Mapping[str, Finding], pag
 
 
 def _format(asked: Sequence[str]) -> str:
-    """The outline is not valid JSON, so that repeating it is no verdict."""
-    rows = (
-        f'  "{name}": {{"evidence": "...", "passed": true or false{" or null" * (name in MAY_NOT_APPLY)}}}'
-        for name in asked
-    )
+    """The form of the answer. It is not valid JSON, so a reviewer that only repeats it has given no verdict."""
+    rows: list[str] = []
+    for name in asked:
+        answers = "true or false or null" if name in MAY_NOT_APPLY else "true or false"
+        rows.append(f'  "{name}": {{"evidence": "...", "passed": {answers}}}')
     return (
         "End your reply with one JSON object in this form. Evidence names the file and line that you looked at; for a "
         "failure it also says what to change.\n{\n" + ",\n".join(rows) + "\n}"

@@ -78,10 +78,11 @@ def _shoot(browser: str, port: int, path: str, picture: Path) -> Page:
         folder = Path(name)
         shot, log = folder / "shot.png", folder / "log"
         argv = [browser, *_FLAGS, f"--user-data-dir={folder}/profile", f"--proxy-server=127.0.0.1:{port}"]
-        # Chromium will not start as root with its sandbox on.
-        argv += [*["--no-sandbox"] * (os.geteuid() == 0), f"--screenshot={shot}", f"http://{_HOST}/{quote(path)}"]
-        limit, env = _LIMIT, checks.own_environment()
-        [result] = checks.run([shlex.join(argv)], folder, limit=limit, env=env, sandboxed=False, log=log)
+        if os.geteuid() == 0:
+            argv.append("--no-sandbox")  # Chromium will not start as root with its sandbox on.
+        argv += [f"--screenshot={shot}", f"http://{_HOST}/{quote(path)}"]
+        env = checks.own_environment()
+        [result] = checks.run([shlex.join(argv)], folder, limit=_LIMIT, env=env, sandboxed=False, log=log)
         if not shot.exists():
             return Page(path, None, [f"the browser failed: {one_line(result.excerpt[-300:], 300)}"])
         files.replace(picture, shot.read_bytes())

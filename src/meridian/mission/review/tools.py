@@ -55,7 +55,7 @@ def _applies(case: Case, tool: Tool) -> bool:
 
 
 def _run_found(case: Case, tool: Tool) -> Finding:
-    """Nobody promised that a tool which we only found passes, so only what is new counts against the change."""
+    """Run a tool that the project has and config does not name. Only its new complaints count against the change."""
     name, _, arguments = tool.command.partition(" ")
     own = [str(root / each) for root in (case.project.root, case.folder) for each in _INSTALLED]
     program = shutil.which(name, path=os.pathsep.join([*own, *os.get_exec_path()]))
@@ -63,10 +63,8 @@ def _run_found(case: Case, tool: Tool) -> Finding:
         return Finding(None, f"the project sets up {name}, but it is not installed")
     # The author may have written what the tool loads, or the tool itself.
     is_exposed = tool.runs_code or Path(program).is_relative_to(case.project.root)
-    command, sandboxed = (
-        f"{shlex.quote(program)} {arguments}",
-        case.sandboxed or (is_exposed and bool(sandbox.available())),
-    )
+    command = f"{shlex.quote(program)} {arguments}"
+    sandboxed = case.sandboxed or (is_exposed and bool(sandbox.available()))
     with _with_old_settings(case, tool.kind) as folder:
         after = _execute(case, command, folder, sandboxed)
     if after.passed:
@@ -77,13 +75,13 @@ def _run_found(case: Case, tool: Tool) -> Finding:
         return Finding(False, f"`{tool.command}` failed:\n{after.excerpt}")
     if not after.complaints:
         return Finding(None, f"`{tool.command}` cannot run here: {one_line(after.excerpt, 300)}")
-    if new := _beyond(after.complaints, before.complaints):
+    if new := _new_complaints(after.complaints, before.complaints):
         return Finding(False, "\n".join([f"`{tool.command}` has new complaints:", *new[:20]]))
     return Finding(True, f"`{tool.command}` has no complaint that it did not have before")
 
 
-def _beyond(after: list[str], before: list[str]) -> list[str]:
-    """Complaints are compared without their numbers, since an edit moves the lines below it."""
+def _new_complaints(after: list[str], before: list[str]) -> list[str]:
+    """The complaints that are new. Their numbers are ignored, since an edit moves the lines below it."""
 
     def kind(line: str) -> str:
         return re.sub(r"[\d\s]+", "", line)
