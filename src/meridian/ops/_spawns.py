@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TypedDict, cast
+from typing import TYPE_CHECKING, TypedDict, cast, get_args
 
-from meridian.records.facts import Facts
 from meridian.records.folder import Folder
 from meridian.records.spawn import Kind, Phase, Spawn, Status
 from meridian.shapes import as_list, as_number, as_text
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
+
+if TYPE_CHECKING:
+    from meridian.records.facts import Facts
 
 LONGEST_REPORT = 12_000
 _MOST_FILES = 15
@@ -166,7 +168,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
     }
 
 
-def check_results(facts: Facts) -> list[CheckResult]:
+def check_results(facts: "Facts") -> list[CheckResult]:
     return [{"command": check.command, "passed": check.passed} for check in facts.checks]
 
 
@@ -188,9 +190,14 @@ def _with_spending_of_children(project: Project, spawn: Spawn) -> Spawn:
 def _phase(project: Project, spawn: Spawn) -> Phase | None:
     if spawn.done:
         return None
-    from meridian.spawn.supervisor import state
-
-    return state.phase(project, spawn)
+    if spawn.status == "queued":
+        return "waiting"
+    folder = Folder.of(project, spawn.id)
+    stored = files.read_text(folder.phase)
+    if stored in get_args(Phase):
+        return cast(Phase, stored)
+    # Its supervisor has only just started, or is one of 0.1.0.
+    return "working" if folder.output.exists() else "setup"
 
 
 def last_message(project: Project, spawn: Spawn) -> str | None:

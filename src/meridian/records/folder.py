@@ -72,6 +72,11 @@ class Folder(NamedTuple):
         return self.path / "cancel"
 
     @property
+    def phase(self) -> Path:
+        """A copy of a live spawn's phase, which spares `show` reading its plan and its memo."""
+        return self.path / "phase"
+
+    @property
     def requests(self) -> Path:
         """Where an agent in a sandbox leaves what it wants its supervisor to do."""
         return self.path / "requests"

@@ -46,6 +46,7 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
         values = _final_values(job, verdict) | reported
     history.journal(job.project).append(history.event("finalize", job.spawn.id, **values))
     job.private.remove()
+    job.folder.phase.unlink(missing_ok=True)
     return history.get(job.project, job.spawn.id)
 
 

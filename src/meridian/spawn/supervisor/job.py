@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from meridian.process.detach import detach
 from meridian.records import history
 from meridian.records.facts import Facts
 from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
+from meridian.records.spawn import Phase, Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json
 from meridian.spawn import environment, plan, reconcile, relay
@@ -64,6 +65,7 @@ class Job:
         # The agent proves its requests with this. It is in our own environment so that it is masked as a secret.
         os.environ[environment.PASS] = os.urandom(16).hex()
         self._published = Usage(), time.monotonic()
+        self._shown_phase: Phase | None = None
         self._served: set[str] = set()
         self._children_seen = time.monotonic()
 
@@ -107,6 +109,10 @@ class Job:
         self.state = state.apply(self.state, event)
         if self.has_plan:
             self.private.memo.append(memo.to_json(event))
+        if self.state.phase != self._shown_phase:
+            self._shown_phase = self.state.phase
+            with suppress(OSError):  # Nothing but `show` depends on it.
+                files.replace(self.folder.phase, self.state.phase)
 
     def environment(self, harness: dict[str, str] | None = None) -> dict[str, str]:
         """The variables for the agent and for checks. `harness` has those that a harness asks for."""

@@ -148,14 +148,6 @@ def of(project: Project, spawn: Spawn) -> State | None:
     return read(Private.of(held.mark)) if held else None
 
 
-def phase(project: Project, spawn: Spawn) -> Phase:
-    """What a spawn that has not ended is doing."""
-    if spawn.status == "queued":
-        return "waiting"
-    live = of(project, spawn)
-    return live.phase if live else "working"
-
-
 def _apply_old_note(state: State, note: Json) -> State:
     """The state after a line that 0.1.0 wrote. Such a line sets fields directly, most under today's names."""
     changes: Json = {}
