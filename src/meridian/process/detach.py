@@ -13,29 +13,29 @@ def detach(argv: Sequence[str], env: Mapping[str, str], log: Path, descriptors: 
     """
     null = os.open(os.devnull, os.O_RDWR)
     errors = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
-    started, starting = os.pipe()
+    wait_end, signal_end = os.pipe()
     try:
         if child := os.fork():
-            os.close(starting)
-            # Until it has its own environment, it would pass for one of the caller's processes and be ended with them.
-            os.read(started, 1)
+            os.close(signal_end)
+            # Wait for the program to start. Until then it has the caller's tag, and could be ended with the caller.
+            os.read(wait_end, 1)
             os.waitpid(child, 0)
             return
         try:
             os.setsid()
             if not os.fork():
-                _become(argv, env, [null, null, errors, *descriptors, starting])
+                _exec(argv, env, [null, null, errors, *descriptors, signal_end])
         finally:
             os._exit(0)
     except ChildProcessError:
         pass  # The caller ignores SIGCHLD, so the child was collected for us.
     finally:
-        for descriptor in (null, errors, started):
+        for descriptor in (null, errors, wait_end):
             os.close(descriptor)
 
 
-def _become(argv: Sequence[str], env: Mapping[str, str], descriptors: list[int]) -> None:
-    """The last descriptor closes when the program starts."""
+def _exec(argv: Sequence[str], env: Mapping[str, str], descriptors: list[int]) -> None:
+    """Replace this process by `argv`, with `descriptors` as numbers 0, 1 and so on. The last closes as it starts."""
     # Copies above the target numbers come first, so that no descriptor is overwritten before its turn.
     copies = [fcntl.fcntl(each, fcntl.F_DUPFD, len(descriptors)) for each in descriptors]
     for number, copy in enumerate(copies):

@@ -3,23 +3,24 @@
 import os
 from contextlib import suppress
 
-_SANDBOX_SIGNS = ("MERIDIAN_SANDBOXED", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
+_SANDBOX_VARIABLES = ("MERIDIAN_SANDBOXED", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
 
 
 def which(name: str, path: str | None = None) -> str | None:
     """Like `shutil.which`, whose module is slow to import."""
-    folders = [""] if "/" in name else (os.environ.get("PATH", os.defpath) if path is None else path).split(os.pathsep)
-    candidates = (os.path.join(folder, name) for folder in folders)
-    return next(
-        (os.path.abspath(each) for each in candidates if os.path.isfile(each) and os.access(each, os.X_OK)), None
-    )
+    search_path = os.environ.get("PATH", os.defpath) if path is None else path
+    candidates = [name] if "/" in name else [os.path.join(folder, name) for folder in search_path.split(os.pathsep)]
+    for candidate in candidates:
+        if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
+            return os.path.abspath(candidate)
+    return None
 
 
 def in_sandbox() -> bool:
-    """Whether a process started from here would be killed with this command, or have no network."""
-    if any(map(os.environ.get, _SANDBOX_SIGNS)):
+    """True inside a sandbox, where a process that we start would be killed with this one, or have no network."""
+    if any(map(os.environ.get, _SANDBOX_VARIABLES)):
         return True
-    # Claude Code's, which a user may turn on.
+    # Claude Code's sandbox, which a user may turn on.
     if os.environ.get("CLAUDECODE") and os.environ.get("SANDBOX_RUNTIME") == "1":
         return True
     # With its network on, Codex's Linux sandbox sets no variable, but it is still the first process of our namespace.

@@ -22,7 +22,7 @@ _CREDENTIALS = (
     ".cache/huggingface/token",
 )  # fmt: skip
 # A read-only mount still lets a process connect to a socket, so the folders that hold sockets are replaced.
-_REPLACED = ("/tmp", "/run")
+_SOCKET_FOLDERS = ("/tmp", "/run")
 # All else is denied. Were it allowed, `open` or launchd would start a program outside the sandbox on request.
 _SEATBELT_BASE = """(version 1)
 (deny default)
@@ -43,7 +43,7 @@ _SEATBELT_NETWORK = """(allow system-socket)
 
 @cache
 def available() -> str | None:
-    """The name of a sandbox that works here. Being installed is not enough: containers often forbid namespaces."""
+    """The name of a sandbox that works here, if any. It is tried out, since containers often forbid namespaces."""
     import subprocess
 
     name = "Seatbelt" if sys.platform == "darwin" else "bubblewrap"
@@ -69,33 +69,38 @@ def wrap(
     `tmp` is a folder to stand for /tmp; without one, what a command leaves there goes with it.
     """
     folders = _existing(writable)
-    # What git or Meridian finds in these, it later runs outside the sandbox.
-    guarded = _existing([*protect, user_folder(), *(os.path.join(folder, ".git") for folder in folders)])
+    # These stay read-only, because git or Meridian later runs what it finds there, outside the sandbox.
+    read_only = _existing([*protect, user_folder(), *(os.path.join(folder, ".git") for folder in folders)])
     hidden = _existing(os.path.expanduser(f"~/{name}") for name in _CREDENTIALS)
     if sys.platform == "darwin":
-        return [*_seatbelt(os.path.realpath(cwd), folders, guarded, hidden, network), "--", *argv]
-    return [*_bubblewrap(os.path.realpath(cwd), folders, guarded, hidden, network, tmp), "--", *argv]
+        return [*_seatbelt(os.path.realpath(cwd), folders, read_only, hidden, network), "--", *argv]
+    return [*_bubblewrap(os.path.realpath(cwd), folders, read_only, hidden, network, tmp), "--", *argv]
 
 
 def _bubblewrap(
-    cwd: str, writable: list[str], guarded: list[str], hidden: list[str], network: bool, tmp: str
+    cwd: str, writable: list[str], read_only: list[str], hidden: list[str], network: bool, tmp: str
 ) -> list[str]:
     argv = [_find_bwrap(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-    for folder in _existing(_REPLACED):
+    for folder in _existing(_SOCKET_FOLDERS):
         argv += ("--bind", tmp, folder) if tmp and folder == "/tmp" else ("--tmpfs", folder)
-    covered = [path for path in _needed(cwd) if path.startswith(tuple(f"{folder}/" for folder in _REPLACED))]
+    covered = [
+        path for path in _essential_paths(cwd) if path.startswith(tuple(f"{folder}/" for folder in _SOCKET_FOLDERS))
+    ]
     mounts = dict.fromkeys(covered, "--ro-bind") | dict.fromkeys(writable, "--bind")
-    mounts |= dict.fromkeys(guarded, "--ro-bind")
+    mounts |= dict.fromkeys(read_only, "--ro-bind")
     for path in sorted(mounts):  # A parent first, or it would cover its child.
-        argv += mounts[path], path, path
+        argv += [mounts[path], path, path]
     for path in hidden:
         argv += ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", os.devnull, path)
-    argv += "--unshare-all", *["--share-net"] * network, "--die-with-parent", "--new-session", "--cap-drop", "ALL"
+    argv.append("--unshare-all")
+    if network:
+        argv.append("--share-net")
+    argv += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     return [*argv, "--setenv", "TMPDIR", "/tmp", "--chdir", cwd]
 
 
-def _needed(cwd: str) -> list[str]:
-    """What must stay readable and unchanged even if it lies in a temporary folder, as a project or Python may."""
+def _essential_paths(cwd: str) -> list[str]:
+    """The paths that must stay readable and unchanged even under a temporary folder, where a project may lie."""
     named = (os.environ.get(name, "") for name in ("HOME", "MERIDIAN_REPO_ROOT", "MERIDIAN_STATE_ROOT"))
     package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
     return _existing([cwd, *named, sys.prefix, sys.base_prefix, package, "/etc/resolv.conf", *os.get_exec_path()])
@@ -108,26 +113,36 @@ def _find_bwrap() -> str:
     raise MeridianError("there is no OS sandbox here: bwrap is not on PATH", INSTALL)
 
 
-def _seatbelt(cwd: str, writable: list[str], guarded: list[str], hidden: list[str], network: bool) -> list[str]:
-    """The last matching rule wins, and rules see real paths. Paths go in as parameters, so that none needs quoting."""
+def _seatbelt(cwd: str, writable: list[str], read_only: list[str], hidden: list[str], network: bool) -> list[str]:
+    """The `sandbox-exec` command line for macOS.
+
+    The last matching rule wins, and rules see real paths. Paths go in as parameters, so that none needs quoting.
+    """
     scratch = _existing(["/tmp", os.environ.get("TMPDIR", "")])
     # The temporary folders are the machine's own, and the project may lie in one.
     within = tuple(f"{folder}/" for folder in scratch)
     # A rule names a path, so moving a folder above it would take the files out from under the rule.
-    above = {str(parent) for path in guarded + hidden for parent in PurePath(path).parents}
+    above = {str(parent) for path in read_only + hidden for parent in PurePath(path).parents}
     rules = [
         *(("allow file-write*", "subpath", path) for path in scratch),
-        *(("deny file-write*", "subpath", path) for path in _needed(cwd) if path.startswith(within)),
+        *(("deny file-write*", "subpath", path) for path in _essential_paths(cwd) if path.startswith(within)),
         *(("allow file-write*", "subpath", path) for path in writable),
-        *(("deny file-write*", "subpath", path) for path in guarded),
+        *(("deny file-write*", "subpath", path) for path in read_only),
         *(("deny file-read* file-write*", "subpath", path) for path in hidden),
         *(("deny file-write-unlink", "literal", path) for path in sorted(above)),
     ]
-    services = " ".join(f'(global-name "com.apple.{name}")' for name in _SERVICES + _NETWORK_SERVICES * network)
-    profile = [_SEATBELT_BASE, f"(allow mach-lookup {services})", *[_SEATBELT_NETWORK] * network]
-    profile += (f'({rule} ({match} (param "P{number}")))' for number, (rule, match, _) in enumerate(rules))
-    return [_SEATBELT, "-p", "\n".join(profile), *(f"-DP{number}={rule[2]}" for number, rule in enumerate(rules))]
+    names = _SERVICES + _NETWORK_SERVICES if network else _SERVICES
+    services = " ".join(f'(global-name "com.apple.{name}")' for name in names)
+    profile = [_SEATBELT_BASE, f"(allow mach-lookup {services})"]
+    if network:
+        profile.append(_SEATBELT_NETWORK)
+    parameters: list[str] = []
+    for number, (rule, match, path) in enumerate(rules):
+        profile.append(f'({rule} ({match} (param "P{number}")))')
+        parameters.append(f"-DP{number}={path}")
+    return [_SEATBELT, "-p", "\n".join(profile), *parameters]
 
 
 def _existing(paths: Iterable[StrPath]) -> list[str]:
+    """The real paths of those that exist, each once."""
     return list(dict.fromkeys(os.path.realpath(path) for path in paths if path and os.path.exists(path)))

@@ -1,5 +1,6 @@
 """Find the spawns behind the lines of a file: by commit trailers, and else by the diffs that spawns left."""
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -15,11 +16,12 @@ from meridian.workspace import blame, commits, git
 from meridian.workspace.blame import Origin
 from meridian.workspace.git import Repository
 
-# Only this many of the spawns that are old enough have their diffs searched.
-_SEARCHED = 5000
+_MOST_SPAWNS_SEARCHED = 5000
 
 
 class Author(NamedTuple):
+    """A spawn, and the lines of a file that it wrote."""
+
     spawn_id: str
     spawn: Spawn | None
     """None if the id comes from another clone's history."""
@@ -32,29 +34,36 @@ def find(project: Project, file: Path, lines: Sequence[str], wanted: Sequence[in
     """The spawns that wrote the `wanted` of a file's `lines`."""
     repository = git.require(file.parent, "`why`")
     origins = blame.origins(repository, str(file.relative_to(repository.top)), len(lines))
-    left = {number: origins[number] for number in wanted}
-    found = list(_by_trailer(project, repository, left))
+    unexplained = {number: origins[number] for number in wanted}
+    found = list(_by_trailer(project, repository, unexplained))
     for author in found:
         for number in author.lines:
-            del left[number]
-    return found + list(_by_diff(project, lines, left)) if left else found
+            del unexplained[number]
+    if unexplained:
+        found += _by_diff(project, lines, unexplained)
+    return found
 
 
 def _by_trailer(project: Project, repository: Repository, origins: dict[int, Origin]) -> Iterator[Author]:
-    ids = {origin.commit for origin in origins.values() if origin.commit}
-    made: dict[str, list[commits.Commit]] = {}
-    for commit in commits.read(repository, "--no-walk", *ids) if ids else ():
+    """The authors of the lines whose commits name a spawn."""
+    commit_ids = {origin.commit for origin in origins.values() if origin.commit}
+    if not commit_ids:
+        return
+    commits_by_spawn: dict[str, list[commits.Commit]] = {}
+    for commit in commits.read(repository, "--no-walk", *commit_ids):
         if spawn_id := commit.trailer(commits.SPAWN):
-            made.setdefault(spawn_id, []).append(commit)
-    for spawn_id, own in made.items():
-        spawn, own_ids = history.get(project, spawn_id), {commit.id for commit in own}
-        numbers = [number for number, origin in origins.items() if origin.commit in own_ids]
-        is_ours = spawn and any(_made(project, spawn, commit) for commit in own)
-        yield Author(spawn_id, spawn if is_ours else None, "commit", numbers, own[0].id)
+            commits_by_spawn.setdefault(spawn_id, []).append(commit)
+    for spawn_id, its_commits in commits_by_spawn.items():
+        its_ids = {commit.id for commit in its_commits}
+        numbers = [number for number, origin in origins.items() if origin.commit in its_ids]
+        spawn = history.get(project, spawn_id)
+        if spawn and not any(_made(project, spawn, commit) for commit in its_commits):
+            spawn = None
+        yield Author(spawn_id, spawn, "commit", numbers, its_commits[0].id)
 
 
 def _made(project: Project, spawn: Spawn, commit: commits.Commit) -> bool:
-    """Every clone has a p1, so a trailer counts as ours only if the commit is from that spawn's time."""
+    """Whether this spawn made a commit that names its id. Another clone may have a spawn with the same id."""
     if Folder.of(project, spawn.id).facts().head in (commit.id, commit.trailer(commits.SOURCE) or commit.id):
         return True
     written = _seconds(commit.author[2])
@@ -62,27 +71,33 @@ def _made(project: Project, spawn: Spawn, commit: commits.Commit) -> bool:
 
 
 def _by_diff(project: Project, lines: Sequence[str], origins: dict[int, Origin]) -> Iterator[Author]:
+    """The authors among spawns in the shared checkout, found by the lines that their stored diffs add.
+
+    A spawn in a worktree is no candidate: its work arrives by a merge, which leaves a trailer.
+    """
     top = git.require(project.root, "`why`").top
-    names = {origin.path: os.path.relpath(top / origin.path, project.root) for origin in origins.values()}
+    paths = {origin.path for origin in origins.values()}
     latest = max(origin.time for origin in origins.values())
     old_enough = (spawn for spawn in history.each(project) if _seconds(spawn.started_at) <= latest)
-    for spawn, _ in zip(old_enough, range(_SEARCHED), strict=False):
-        folder, began = Folder.of(project, spawn.id), _seconds(spawn.started_at)
+    for spawn in itertools.islice(old_enough, _MOST_SPAWNS_SEARCHED):
+        folder = Folder.of(project, spawn.id)
         facts = folder.facts()
-        # Work on a branch gets here by a merge, which leaves a trailer; one that was never merged wrote nothing.
-        changed = facts.changed_files if facts.shared and facts.changed_files else ()
-        numbers = sorted(
-            number
-            for path, local in names.items()
-            if local in changed
-            for number in blame.written_by(files.read_text(folder.diff) or "", path, lines)
-            if number in origins and origins[number].path == path and origins[number].time >= began
-        )
+        if not (facts.shared and facts.changed_files):
+            continue
+        numbers: list[int] = []
+        for path in paths:
+            if os.path.relpath(top / path, project.root) not in facts.changed_files:
+                continue
+            for number in blame.written_by(files.read_text(folder.diff) or "", path, lines):
+                origin = origins.get(number)
+                if origin and origin.path == path and origin.time >= _seconds(spawn.started_at):
+                    numbers.append(number)
         if numbers:
-            yield Author(spawn.id, spawn, "diff", numbers, origins[numbers[0]].commit)
+            yield Author(spawn.id, spawn, "diff", sorted(numbers), origins[min(numbers)].commit)
 
 
 def _seconds(moment: str | None) -> float:
+    """A stored time in seconds since the epoch, or 0 if there is none."""
     try:
         return datetime.fromisoformat(moment or "").timestamp()
     except ValueError:

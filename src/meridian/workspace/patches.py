@@ -18,10 +18,15 @@ def parse(diff: str) -> dict[str, list[Hunk]]:
     for section in re.split(r"(?m)^diff --git ", diff):
         header, *hunks = re.split(r"(?m)^@@ -\S+ \+(?=\d)", section)
         if named := re.search(r'(?m)^\+\+\+ ("?b/.*?)\t?$', header):
-            found[unquote(named[1])[2:]] = [
-                Hunk(int(re.split(r"\D", hunk, maxsplit=1)[0]), re.findall(r"\n([ +].*)", hunk)) for hunk in hunks
-            ]
+            path = unquote(named[1]).removeprefix("b/")
+            found[path] = [_parse_hunk(hunk) for hunk in hunks]
     return found
+
+
+def _parse_hunk(text: str) -> Hunk:
+    """`text` begins in the hunk's header, at the number of its first line in the new file."""
+    start = re.split(r"\D", text, maxsplit=1)[0]
+    return Hunk(int(start), re.findall(r"\n([ +].*)", text))
 
 
 def added(hunks: list[Hunk]) -> dict[int, str]:
@@ -30,7 +35,7 @@ def added(hunks: list[Hunk]) -> dict[int, str]:
 
 
 def unquote(name: str) -> str:
-    """Git writes a name that holds a quote or a control character as a C string."""
+    """A file's name as git printed it, without the C-style quoting that git gives to odd characters."""
     if not name.startswith('"'):
         return name
     try:

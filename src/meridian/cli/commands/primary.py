@@ -111,12 +111,12 @@ def primary(
     if not dry_run:
         _require_person()
     request = SpawnRequest(**flags._asdict())
-    before = prepare.earlier(project, request)
+    before = prepare.earlier_spawn(project, request)
     request = prepare.complete(project, request, before)
     if request.harness == "worker":
         return _chat(project, flags, request, dry_run)
-    admitted = prepare.admitted(project, request, before)
-    admitted = prepare.briefed(project, admitted, context.text(context.gather(project, admitted.record["work_id"])))
+    admitted = prepare.admit_session(project, request, before)
+    admitted = prepare.add_context(project, admitted, context.text(context.gather(project, admitted.record["work_id"])))
     for warning in admitted.warnings:
         notice.warn(warning)
     if dry_run:

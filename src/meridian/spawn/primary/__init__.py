@@ -1,1 +1,1 @@
-"""The primary session: a spawn whose harness has the user's terminal, and whose supervisor is the command itself."""
+"""The primary session: a spawn whose harness has the user's terminal. The `meridian` command is its supervisor."""

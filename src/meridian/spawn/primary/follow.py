@@ -1,4 +1,7 @@
-"""Watch an interactive harness to its end, as the command that started it or as that command's successor."""
+"""Watch an interactive harness until it ends, and record the session.
+
+The `meridian` command that started the harness does this. If that command is killed, a supervisor takes over.
+"""
 
 import signal
 import time
@@ -16,7 +19,7 @@ from meridian.records.spawn import Spawn
 from meridian.records.usage import Usage
 from meridian.spawn import transcript
 from meridian.spawn.primary import source
-from meridian.spawn.primary.terminal import Tenant
+from meridian.spawn.primary.terminal import ForegroundHarness
 from meridian.spawn.supervisor import memo, outcome
 from meridian.spawn.supervisor.finalize import finalize
 from meridian.spawn.supervisor.job import Job
@@ -27,7 +30,8 @@ from meridian.store import locks, watch
 _TURN = Turn(1, "")
 # Ctrl-C and a closed window are ordinary ways to leave.
 _ORDINARY_EXITS = (0, 128 + signal.SIGINT, 128 + signal.SIGHUP)
-_TIME_TO_CLOSE = 5.0
+# How long a harness gets to exit by itself after its window has closed.
+_SECONDS_TO_CLOSE = 5.0
 
 
 def begin(job: Job) -> None:
@@ -40,13 +44,18 @@ def exit_file(job: Job) -> Path:
 
 
 def adopt(job: Job) -> Spawn:
-    return conclude(job, until_over(job))
+    """Take over a session whose `meridian` command was killed."""
+    return conclude(job, wait_for_end(job))
 
 
-def until_over(job: Job, tenant: Tenant | None = None) -> Verdict:
-    """Only `spawn cancel`, the time limit and the loss of its terminal end the harness: a person may be using it."""
-    next_look, closing_since = 0.0, None
-    while _lives(job):
+def wait_for_end(job: Job, harness: ForegroundHarness | None = None) -> Verdict:
+    """Wait for the harness to exit. `harness` is None in a supervisor that has taken over.
+
+    A person may be using it, so it is ended only by `spawn cancel`, the time limit or the loss of its terminal.
+    """
+    next_look = 0.0
+    close_by = None
+    while _is_running(job):
         with suppress(OSError):  # A full disk is no reason to end a conversation.
             if stop := job.interruption():
                 job.end_processes()
@@ -54,19 +63,20 @@ def until_over(job: Job, tenant: Tenant | None = None) -> Verdict:
                 return stop
             if time.monotonic() > next_look:
                 _note_session(job)
-                if not tenant and _is_abandoned(job):
+                if not harness and _is_abandoned(job):
                     job.end_processes()
                 next_look = time.monotonic() + (5 if job.state.session else 2)
-        if tenant:
-            tenant.attend()
-            closing_since = closing_since or (tenant.closed_by and time.monotonic())
-            if closing_since and time.monotonic() - closing_since > _TIME_TO_CLOSE:
+        if harness:
+            harness.relay_signals()
+            if harness.closed_by and close_by is None:
+                close_by = time.monotonic() + _SECONDS_TO_CLOSE
+            if close_by is not None and time.monotonic() > close_by:
                 job.end_processes()
         _pause(job)
-    return Verdict() if tenant and tenant.closed_by else _judge(job)
+    return Verdict() if harness and harness.closed_by else _judge(job)
 
 
-def _lives(job: Job) -> bool:
+def _is_running(job: Job) -> bool:
     if locks.is_held(job.folder.harness_lock):
         return True
     # With no exit code, the wrapper was killed, and perhaps not the harness.
@@ -74,7 +84,7 @@ def _lives(job: Job) -> bool:
 
 
 def _is_abandoned(job: Job) -> bool:
-    """Codex can outlive its window. With no terminal left, nobody can use it or make it exit."""
+    """True if the harness still runs with no terminal, as Codex can. Then nobody can use it or make it exit."""
     members = tree.members(job.plan.mark)
     return bool(members) and locks.is_held(job.folder.harness_lock) and not any(map(_has_terminal, members))
 
@@ -108,6 +118,7 @@ def _judge(job: Job) -> Verdict:
 
 
 def _note_session(job: Job) -> None:
+    """Record the harness's own id for the session. It changes when the person starts afresh inside the harness."""
     found = source.of(job.project, job.spawn).sessions
     if found and found[-1] != job.state.session:
         history.update(job.project, job.spawn.id, harness_session_id=found[-1])
@@ -117,23 +128,23 @@ def _note_session(job: Job) -> None:
 
 
 def conclude(job: Job, verdict: Verdict) -> Spawn:
-    """Keep what was said, since harnesses delete old transcripts; then the hand-off, and last the verdict."""
+    """Store the transcript, which the harness may later delete, then the hand-off note, and last the verdict."""
     _note_session(job)
     found = source.of(job.project, job.spawn)
     if not found.sessions:
         job.record(memo.SessionFound(None))
         history.update(job.project, job.spawn.id, harness_session_id="")
-    _count(job, found)
-    if said := transcript.messages(job.project, job.spawn):
-        transcript.keep(job.project, job.spawn.id, said)
-    job.report = next((each.text for each in reversed(said) if each.role == "assistant"), None)
+    _add_usage(job, found)
+    if messages := transcript.messages(job.project, job.spawn):
+        transcript.keep(job.project, job.spawn.id, messages)
+    job.report = next((each.text for each in reversed(messages) if each.role == "assistant"), None)
     if session := sessions.get(job.project, job.spawn.chat_id or ""):
-        _hand_off(job)
+        _write_hand_off(job)
         sessions.stop(job.project, session)
     return finalize(job, verdict) or job.spawn
 
 
-def _count(job: Job, found: source.Source) -> None:
+def _add_usage(job: Job, found: source.Source) -> None:
     for session in found.sessions:
         progress = Progress()
         for entry in found.read(session):
@@ -145,13 +156,16 @@ def _count(job: Job, found: source.Source) -> None:
         job.learned = job.learned._replace(session_usage=progress.session_totals or job.plan.earlier_usage)
 
 
-def _hand_off(job: Job) -> None:
+def _write_hand_off(job: Job) -> None:
+    """Save the session's last reply as the hand-off note of its work item."""
     from meridian import work
     from meridian.search.memory import handoff
 
     session = sessions.get(job.project, job.spawn.chat_id or "")
-    # The item that it has just finished, or left, is still the one that its last words are about.
-    work_id = session and (session.active_work_id or next(reversed(session.work_ids), None))
+    if not session:
+        return
+    # With no active item, the last reply is about the one that the session has just finished or left.
+    work_id = session.active_work_id or next(reversed(session.work_ids), None)
     if not (work_id and work.get(job.project, work_id)):
         return
     history.update(job.project, job.spawn.id, work_id=work_id)

@@ -1,4 +1,4 @@
-"""Settle what a primary session runs, before anything is recorded."""
+"""Decide what a primary session runs, before anything is recorded."""
 
 import os
 import shlex
@@ -22,19 +22,18 @@ from meridian.store.journal import now
 from meridian.store.project import Project
 from meridian.text import encode
 
-_STAND_IN = "MERIDIAN_HARNESS_COMMAND"
-# An argument holds 128 KiB.
+_REPLACEMENT_VARIABLE = "MERIDIAN_HARNESS_COMMAND"
+# Linux allows 128 KiB in one argument.
 _LONGEST_ARGUMENT = 130_000
 
 
-def earlier(project: Project, request: SpawnRequest) -> Spawn | None:
+def earlier_spawn(project: Project, request: SpawnRequest) -> Spawn | None:
     """The spawn that --continue or --fork names. A session's id means its latest run."""
     if not (reference := request.continue_from or request.fork_from):
         return None
     runs = _latest_run(project, reference)
-    if not runs and (
-        reference == "@latest" or (sessions.is_chat_id(reference) and not sessions.get(project, reference))
-    ):
+    is_unknown_session = sessions.is_chat_id(reference) and not sessions.get(project, reference)
+    if not runs and (reference == "@latest" or is_unknown_session):
         raise NotFound(f"no session '{reference}' in {project.root}", "See `meridian session list`.")
     found = reconcile.current(project, runs)[0] if runs else continuation.find(project, reference)
     if found.kind == "primary" and not found.done and not request.fork_from:
@@ -58,7 +57,7 @@ def _latest_run(project: Project, reference: str) -> list[Spawn]:
 
 
 def complete(project: Project, request: SpawnRequest, before: Spawn | None) -> SpawnRequest:
-    """The request, with what the session before it, its profile and `[primary]` say."""
+    """Fill in what the request leaves open: from the session before it, then its profile, then `[primary]`."""
     configured = settings.read(project, primary.Settings)
     if before and before.kind == "chat" and not request.harness:
         return request._replace(harness="worker")  # The chat takes up its own settings again.
@@ -66,11 +65,7 @@ def complete(project: Project, request: SpawnRequest, before: Spawn | None) -> S
     agent = request.agent or inherited or configured.agent or settings.read(project, defaults.Settings).primary_agent
     request, profile = request._replace(agent=agent), profiles.load(project, agent)
     if before:
-        named = {"fork_from" if request.fork_from and not request.continue_from else "continue_from": before.id}
-        request = request._replace(**named, work=request.work or _last_work(project, before))
-        if not request.model and request.harness in (None, before.harness):
-            model = before.model if before.model != before.harness else None
-            request = request._replace(model=model, harness=before.harness)
+        request = _inherit(project, request, before)
     # A limit that is set for spawns must not end a person's session.
     request = gather.with_environment(request)._replace(timeout=request.timeout)
     request = request._replace(autocompact=request.autocompact or profile.autocompact or configured.autocompact_pct)
@@ -82,9 +77,22 @@ def complete(project: Project, request: SpawnRequest, before: Spawn | None) -> S
     return _with_defaults(project, request)
 
 
+def _inherit(project: Project, request: SpawnRequest, before: Spawn) -> SpawnRequest:
+    """Point the request at the spawn that it follows, and take over that spawn's work item and model."""
+    if request.fork_from and not request.continue_from:
+        request = request._replace(fork_from=before.id)
+    else:
+        request = request._replace(continue_from=before.id)
+    request = request._replace(work=request.work or _last_work(project, before))
+    if not request.model and request.harness in (None, before.harness):
+        model = before.model if before.model != before.harness else None
+        request = request._replace(model=model, harness=before.harness)
+    return request
+
+
 def _last_work(project: Project, before: Spawn) -> str | None:
     session = sessions.get(project, before.chat_id or "") if before.kind == "primary" else None
-    return session.active_work_id or None if session else None
+    return session.active_work_id if session and session.active_work_id else None
 
 
 def _harness_for(project: Project, model: str) -> str:
@@ -101,9 +109,10 @@ def _with_defaults(project: Project, request: SpawnRequest) -> SpawnRequest:
 
 
 def _first_vendor(project: Project) -> str:
-    if stand_in := _stand_in():
+    """The first interactive harness that is installed, or that the replacement command is named after."""
+    if replacement := _replacement_command():
         return next(
-            (name for name in interactive.HARNESSES if name in Path(stand_in[0]).name), interactive.HARNESSES[0]
+            (name for name in interactive.HARNESSES if name in Path(replacement[0]).name), interactive.HARNESSES[0]
         )
     for name in interactive.HARNESSES:
         entry = settings.entry(project, harnesses.Entry, name)
@@ -112,15 +121,19 @@ def _first_vendor(project: Project) -> str:
     return "worker"
 
 
-def _stand_in() -> list[str]:
+def _replacement_command() -> list[str]:
+    """The command that the user wants run in place of the harness's own program, if any."""
     try:
-        return shlex.split(os.environ.get(_STAND_IN, ""))
+        return shlex.split(os.environ.get(_REPLACEMENT_VARIABLE, ""))
     except ValueError as error:
-        raise UsageError(f"{_STAND_IN} is not a command: {error}", "Correct its quotes, or unset it.") from None
+        raise UsageError(
+            f"{_REPLACEMENT_VARIABLE} is not a command: {error}", "Correct its quotes, or unset it."
+        ) from None
 
 
-def admitted(project: Project, request: SpawnRequest, before: Spawn | None) -> Admitted:
-    found = admit.admit(project, request, Role(kind="primary", command=_stand_in()))
+def admit_session(project: Project, request: SpawnRequest, before: Spawn | None) -> Admitted:
+    """Admit the session as a spawn, and refuse what cannot run interactively."""
+    found = admit.admit(project, request, Role(kind="primary", command=_replacement_command()))
     planned, target = found.plan, found.plan.targets[0]
     if target.adapter not in interactive.HARNESSES:
         raise MeridianError(
@@ -141,8 +154,8 @@ def admitted(project: Project, request: SpawnRequest, before: Spawn | None) -> A
     return found
 
 
-def briefed(project: Project, found: Admitted, context: str) -> Admitted:
-    """With the state of the project at the end of its instructions, and the warnings of the command that will run."""
+def add_context(project: Project, found: Admitted, context: str) -> Admitted:
+    """Add the state of the project to the session's instructions, and the warnings of the command that will run."""
     system = prompt.join(found.system, f"# What `meridian context` said as this session began\n\n{context}")
     run = command(found.plan, system, trail(project, found.plan))
     if any(len(encode(argument)) > _LONGEST_ARGUMENT for argument in run.argv):
@@ -154,6 +167,7 @@ def briefed(project: Project, found: Admitted, context: str) -> Admitted:
 
 
 def trail(project: Project, planned: Plan) -> Trail:
+    """What is needed to find the session's transcripts later."""
     launch, harness = planned.launch, planned.targets[0].adapter
     resumed = "" if launch.fork else launch.session
     return Trail(
@@ -162,11 +176,12 @@ def trail(project: Project, planned: Plan) -> Trail:
         cwd=launch.cwd,
         since=now().removesuffix("Z"),
         session=resumed or interactive.load(harness).new_session(),
-        forked_from=launch.session or "" if launch.fork else "",
+        forked_from=launch.session if launch.fork and launch.session else "",
     )
 
 
-def command(planned: Plan, system: str, marks: Trail) -> Command:
+def command(planned: Plan, system: str, trail: Trail) -> Command:
+    """The command line that opens the harness."""
     target = planned.targets[0]
     if planned.launch.session and not interactive.is_session_id(planned.launch.session):
         raise MeridianError("the recorded id of that session is damaged", "Start a new session.")
@@ -176,4 +191,4 @@ def command(planned: Plan, system: str, marks: Trail) -> Command:
         system=system,
         system_file=str(Private.of(planned.mark).system),
     )
-    return interactive.load(target.adapter).command(launch, marks)
+    return interactive.load(target.adapter).command(launch, trail)

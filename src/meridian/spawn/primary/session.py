@@ -1,4 +1,4 @@
-"""Record a primary session and see it through, in the foreground."""
+"""Record a primary session and run its harness in the foreground."""
 
 import os
 from contextlib import ExitStack, suppress
@@ -23,20 +23,23 @@ class Ended(NamedTuple):
 
 
 def run(project: Project, admitted: Admitted, before: Spawn | None) -> Ended:
+    """Run the session until the person leaves it. `before` is the spawn that it continues or forks."""
     # This process becomes a supervisor, and so gets a supervisor's environment.
     env = environment.for_supervisor(project)
     os.environ.clear()
     os.environ.update(env)
-    tenant = terminal.Tenant()
+    harness = terminal.ForegroundHarness()
     with ExitStack() as held:
         recorded = _record(project, admitted, before, held)
         job = Job(project, recorded.spawn, recorded.plan.mark, first=True)
         with terminal.restored():
-            _start(job, admitted.system, tenant)
-            verdict = follow.until_over(job, tenant)
+            _start(job, admitted.system, harness)
+            verdict = follow.wait_for_end(job, harness)
         spawn = follow.conclude(job, verdict)
+    if harness.closed_by:
+        return Ended(spawn, 128 + harness.closed_by)
     code = job.learned.harness_exit_code if verdict.reason == "harness_error" else spawn.exit_code
-    return Ended(spawn, 128 + tenant.closed_by if tenant.closed_by else 1 if code is None else code)
+    return Ended(spawn, 1 if code is None else code)
 
 
 def _record(project: Project, admitted: Admitted, before: Spawn | None, held: ExitStack) -> launch.Recorded:
@@ -66,10 +69,10 @@ def _open_session(project: Project, admitted: Admitted, before: Spawn | None) ->
     earlier = sessions.get(project, before.chat_id or "") if before and before.kind == "primary" else None
     if earlier and not params["forked_from"]:
         return sessions.resume(project, earlier, forked_from_chat_id=earlier.forked_from_chat_id, **values)
-    return sessions.start(project, forked_from_chat_id=earlier and earlier.chat_id, **values)
+    return sessions.start(project, forked_from_chat_id=earlier.chat_id if earlier else None, **values)
 
 
-def _start(job: Job, system: str, tenant: terminal.Tenant) -> None:
+def _start(job: Job, system: str, harness: terminal.ForegroundHarness) -> None:
     follow.begin(job)
     trail = prepare.trail(job.project, job.plan)
     trail.save()
@@ -77,4 +80,4 @@ def _start(job: Job, system: str, tenant: terminal.Tenant) -> None:
     if trail.session:
         history.update(job.project, job.spawn.id, harness_session_id=trail.session)
     os.chdir(job.cwd)
-    tenant.start(command.argv, job.environment(dict(command.env)), job.folder, follow.exit_file(job))
+    harness.start(command.argv, job.environment(dict(command.env)), job.folder, follow.exit_file(job))

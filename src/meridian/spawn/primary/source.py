@@ -1,4 +1,4 @@
-"""Where an interactive session's words are: in its harness's own transcripts."""
+"""Find and read the transcripts that a harness keeps of an interactive session."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,6 +13,8 @@ from meridian.store.project import Project
 
 
 class Source(NamedTuple):
+    """The harness's sessions that make up one spawn, and the means to read them."""
+
     reader: Interactive
     home: Path
     sessions: list[str]
@@ -27,16 +29,18 @@ class Source(NamedTuple):
             yield from self.read(session)
 
     def stamp(self) -> str:
+        """A value that changes whenever a transcript does."""
         return str([self.reader.stamp(self.home, session) for session in self.sessions])
 
 
 def is_interactive(project: Project, spawn: Spawn) -> bool:
-    """A primary that one of our own surfaces drives has turns and output, like any other spawn."""
-    is_vendors = spawn.kind == "primary" and spawn.harness in interactive.HARNESSES
-    return is_vendors and not Folder.of(project, spawn.id).turns.path.exists()
+    """True if the spawn ran in a vendor's own screen. A primary in one of ours has turns, like any other spawn."""
+    is_vendor_primary = spawn.kind == "primary" and spawn.harness in interactive.HARNESSES
+    return is_vendor_primary and not Folder.of(project, spawn.id).turns.path.exists()
 
 
 def of(project: Project, spawn: Spawn) -> Source:
+    """The transcripts of an interactive spawn."""
     reader = interactive.load(spawn.harness)
     if trail := Trail.load(project.folder(spawn.id)):
         found = [each for each in reader.sessions(trail) if interactive.is_session_id(each)]
