@@ -1,5 +1,8 @@
 """A check that cannot start fails its spawn before any agent is paid, and the agent is told its checks."""
 
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -119,6 +122,13 @@ def test_it_fails_before_any_agent_and_can_be_continued_without_preflight(meridi
     assert meridian.run("--continue", "p1", "--no-preflight")["changed_files"] == ["done"]
     meridian.run("--continue", "p2", "-p", "true")
     assert runs(meridian) == 2
+
+
+def test_a_program_in_a_virtualenv_that_the_check_activates_is_found(meridian, agent):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", meridian.root / ".venv"], check=True)
+    meridian.write(".venv/bin/lint", "#!/bin/sh\n").chmod(0o755)
+    shown = meridian.run("-m", agent, "-p", "true", "--check", "source .venv/bin/activate && lint")
+    assert shown["status"] == "succeeded", shown
 
 
 def test_a_task_that_names_the_program_counts_for_its_continuations(meridian, model):
