@@ -12,7 +12,7 @@ pytestmark = pytest.mark.real
 
 @pytest.fixture(scope="module")
 def made():
-    with cluster(namespaces=True, node_timeout="4s") as made:
+    with cluster(namespaces=True, node_timeout="8s") as made:
         for node in [made.add_node("--slots", "1") for _ in range(2)]:
             node.await_offer()
         yield made

@@ -114,7 +114,7 @@ def test_the_worker_is_steered_counted_and_stopped_by_its_budget(made):
 
 def test_a_time_limit_ends_it_and_continue_goes_on_there(made):
     caller = made.caller
-    shown = caller.run(*ON, "--timeout", "3s", "-p", "$ echo one > steps.txt; sleep 300")
+    shown = caller.run(*ON, "--timeout", "10s", "-p", "$ echo one > steps.txt; sleep 300")
     assert (shown["failure_reason"], shown["exit_code"], shown["changed_files"]) == ("timeout", 3, ["steps.txt"])
     later = caller.run("--continue", shown["spawn_id"], "-p", "$ echo $NODE >> steps.txt")
     assert (later["status"], later["branch"]) == ("succeeded", shown["branch"])

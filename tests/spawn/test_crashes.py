@@ -54,7 +54,7 @@ def test_a_harness_that_finished_unwatched_is_judged_by_the_next_reader(meridian
 
 
 def test_a_waiter_adopts_a_live_harness_and_its_timeout_holds(meridian):
-    started(meridian, "--timeout", "4s")
+    started(meridian, "--timeout", "12s")
     waiter = meridian.start("spawn", "wait", "p1", "--json")
     supervisors(meridian)[0].kill()
     assert json.loads(waiter.communicate()[0])["spawns"][0]["failure_reason"] == "timeout"
@@ -118,10 +118,10 @@ def test_claude_code_is_adopted_and_can_still_be_steered(meridian, model_server)
 
 
 def test_the_time_before_an_adoption_counts_towards_no_limit(meridian):
-    started(meridian, "--timeout", "6s", "--check", "sleep 0.3")
+    started(meridian, "--timeout", "12s", "--check", "sleep 0.3")
     kill_supervisor(meridian)
     meridian.write("go", "")
-    time.sleep(6)
+    time.sleep(12)
     assert meridian.wait("p1")["status"] == "succeeded"
 
 

@@ -108,8 +108,8 @@ def test_a_spawn_that_never_ran_has_its_span(meridian, receiver):
     address, received = receiver
     meridian.configure(f'[tracing]\nendpoint = "{address}"')
     model = meridian.harness("agent", "exit 1")
-    meridian.run(
-        "-m", model, "-p", "x", "--after", meridian.spawn("-m", meridian.harness("slow", "sleep 1; exit 1"), "-p", "x")
-    )
+    first = meridian.spawn("-m", meridian.harness("gated", "until [ -e go ]; do sleep 0.05; done; exit 1"), "-p", "x")
+    meridian.spawn("-m", model, "-p", "x", "--after", first)
+    meridian.write("go", "")
     eventually(lambda: len(received) == 2)
     assert sorted(span.status.message for _, _, span in received) == ["", "harness_error"]

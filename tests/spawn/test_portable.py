@@ -42,13 +42,13 @@ def test_cancel_ends_the_tree_and_nothing_else(meridian, adopted):
     with subprocess.Popen(["sh", "-c", f"read x # MERIDIAN_MARK={mark}"], stdin=subprocess.PIPE) as bystander:
         assert meridian("spawn", "cancel", "p1").stdout == "p1 cancelled\n"
         assert bystander.poll() is None
-    eventually(lambda: not meridian.processes(), 20)
+    eventually(lambda: not meridian.processes())
 
 
 def test_what_a_harness_or_a_check_leaves_in_the_background_is_ended(meridian):
     shown = meridian.run("-m", meridian.harness("leaves", "sleep 300 & echo done"), "-p", "x", "--check", "sleep 300 &")
     assert shown["status"] == "succeeded"
-    eventually(lambda: not meridian.processes(), 20)
+    eventually(lambda: not meridian.processes())
 
 
 @pytest.mark.parametrize("adopted", [False, True])
@@ -62,7 +62,7 @@ def test_a_harness_that_takes_messages_sees_the_end_of_its_input(meridian, adopt
     meridian.write("go", "")
     assert meridian.wait("p1")["status"] == "succeeded"
     assert (meridian.root / "closed").exists()
-    eventually(lambda: not meridian.processes(), 20)
+    eventually(lambda: not meridian.processes())
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_harness_that_takes_messages_sees_the_end_of_its_input(meridian, adopt
 def test_silence_is_a_stall_only_if_nothing_is_happening(meridian, script, reason):
     shown = meridian.run("-m", meridian.harness("quiet", script), "-p", "x", "--idle-timeout", "2s")
     assert shown["failure_reason"] == reason
-    eventually(lambda: not meridian.processes(), 20)
+    eventually(lambda: not meridian.processes())
 
 
 def test_the_work_of_short_lived_processes_is_no_stall(meridian):

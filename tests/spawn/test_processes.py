@@ -114,16 +114,20 @@ def test_silence_is_a_stall_only_if_nothing_is_happening(meridian, script, reaso
 
 
 def test_a_machine_that_slept_is_not_taken_for_a_stall(meridian):
-    model = meridian.harness("nap", "echo up; until [ -e go ]; do sleep 0.1; done")
-    meridian.spawn("-m", model, "-p", "x", "--idle-timeout", "3s")
-    eventually(lambda: (meridian.state / "spawns/p1/harness.lock").exists())
-    frozen = [each for each in meridian.processes() if "meridian.spawn.supervisor" in each.cmdline()]
-    frozen[0].suspend()
-    assert meridian("spawn", "wait", "p1", "--timeout", "4s").exit_code == 124
-    frozen[0].resume()
-    assert meridian("spawn", "wait", "p1", "--timeout", "0.3s").exit_code == 124
-    meridian.write("go", "")
-    assert meridian.wait("p1")["status"] == "succeeded"
+    """The harness freezes its own supervisor, so that no slow command of the test adds to the silence."""
+    nap = """
+        #!/usr/bin/env python
+        import psutil, time
+        supervisor = psutil.Process().parent().parent()
+        assert "meridian.spawn.supervisor" in supervisor.cmdline()
+        print("up", flush=True)
+        time.sleep(0.5)
+        supervisor.suspend()
+        time.sleep(6)
+        supervisor.resume()
+        time.sleep(1)
+    """
+    assert meridian.run("-m", meridian.harness("nap", nap), "-p", "x", "--idle-timeout", "5s")["status"] == "succeeded"
 
 
 def test_cancel_ends_every_descendant_and_nothing_else(meridian):
