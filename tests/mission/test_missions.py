@@ -26,7 +26,7 @@ def test_tasks_run_by_dependency_and_priority_and_only_merge_touches_the_checkou
     assert "> Use the first file" not in missions.prompt(shown, "low")
     assert "> first: port is 81" in missions.prompt(shown, "low")
     assert "port is 81" in meridian("mission", "notes", "m1").stdout
-    assert missions.files() == ["draft", "first", "last", "low"]
+    assert missions.files() == ["first", "last", "low"]
     assert meridian.git("status", "--short", "--", ":!.meridian") == "?? draft\n?? plan.toml\n"
     assert meridian.git("branch", "--format=%(refname:short)").split() == ["main", "meridian/m1"]
     assert "Nothing to wait for" in meridian("spawn", "wait").stdout

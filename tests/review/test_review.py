@@ -111,4 +111,4 @@ def test_a_reviewer_that_edits_gives_no_verdict_and_its_edits_go(meridian, revie
     shown = review("echo 41 | tee a.txt", f"grep -q 41 a.txt && echo 42 > a.txt; echo '{verdict()}'", *flags)
     assert (shown["failure_reason"], "the reviewer changed a.txt" in shown["failure_detail"]) == ("review", True)
     assert (Path(shown["worktree"] or meridian.root) / "a.txt").read_text() == "41\n"
-    assert not list(meridian.state.glob("worktrees/scratch-*"))
+    assert not [path for path in meridian.worktrees() if path.name.startswith("scratch-")]

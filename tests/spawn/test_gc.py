@@ -26,10 +26,10 @@ def test_gc_keeps_and_names_work_that_is_not_merged(meridian):
         meridian.run("-m", model, "-p", name, "--worktree")
     for spawn_id in ("p1", "p3"):
         meridian("spawn", "merge", spawn_id)
-    (meridian.state / "worktrees/p3/by-hand").write_text("mine")
+    (meridian.worktrees()[2] / "by-hand").write_text("mine")
     result = meridian("gc", "--older-than", "0s", "--yes", "--json").json()
     assert (result["worktrees"], sorted(result["kept"])) == (["p1"], ["p2", "p3"])
-    assert sorted(path.name for path in (meridian.state / "worktrees").iterdir()) == ["p2", "p3"]
+    assert [path.name for path in meridian.worktrees()] == ["p2", "p3"]
 
 
 def test_gc_frees_a_workers_session_and_continue_goes_on_from_the_report(meridian, model_server):

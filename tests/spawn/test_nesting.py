@@ -129,7 +129,7 @@ def test_a_child_of_a_worktree_starts_in_the_projects_own_folder(meridian):
     meridian.harness("where", "pwd")
     model = meridian.harness("top", "meridian spawn -m where:m -p x --foreground")
     result = meridian("spawn", "-m", model, "-p", "x", "--worktree", "--foreground", cwd=inner).json()
-    assert json.loads(result["report"])["report"] == str(inner / ".meridian/worktrees/p1/service")
+    assert json.loads(result["report"])["report"] == str(meridian.worktrees()[0] / "service")
 
 
 def test_a_sandboxed_agent_cannot_pass_for_another_by_writing_the_journal(meridian):

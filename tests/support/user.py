@@ -141,6 +141,10 @@ class User:
         self.env |= dict(line.split("=", 1) for line in lines)
         return {"claude": "claude-sonnet-4-6", "codex": "gpt-5.3-codex", "opencode": "mock/mock-model"}[harness]
 
+    def worktrees(self):
+        """The folders of all its worktrees, in their usual place."""
+        return sorted(self.home.glob(".local/state/meridian/worktrees/*/[!.]*"))
+
     def processes(self):
         """Every live process that this user started, known by its scratch HOME."""
         found = []

@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 
-from meridian.workspace import merging, worktrees
+from meridian.workspace import merging, removal, worktrees
+from meridian.workspace.gate import Gate
 from meridian.workspace.git import GitError
+from meridian.workspace.landing import Shape
 from support import eventually, program
 
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
@@ -53,7 +55,7 @@ def test_checked_work_is_merged_once_and_can_be_traced(meridian, agent):
     assert "1 check passed" in meridian("spawn", "merge", "p1").stdout
     assert meridian("spawn", "merge", "p1", "--json").json()["status"] == "already_merged"
     assert meridian.git("status", "--porcelain") == ""
-    assert [path.name for path in (meridian.state / "worktrees").iterdir()] == ["p1"]
+    assert [path.name for path in meridian.worktrees()] == ["p1"]
     [found] = meridian("why", "a.txt:6", "--json").json()["results"]
     assert (found["spawn_id"], found["basis"], found["report"]) == ("p1", "commit", "Done")
     assert "Do it" in meridian("why", "a.txt").stdout
@@ -84,19 +86,19 @@ def test_staged_and_unstaged_work_in_the_same_file_stays_as_it_was(meridian, age
     assert meridian.git("status", "--porcelain") == status
     assert meridian("spawn", "merge", "p1", "--json").json()["status"] == "already_merged"
     assert meridian("why", "a.txt:15", "--json").json()["results"][0]["recorded"]
-    assert worktrees.remove(project, "p1") is None
+    assert removal.reason_to_keep(project, "p1") is None
 
 
-def test_work_on_top_of_an_uncommitted_file_waits_for_its_commit(meridian, agent):
+def test_work_on_top_of_an_uncommitted_file_is_committed_once_that_file_is(meridian, agent):
     meridian.write("draft", "mine\n")
     agent("echo more >> draft")
     before = everything(meridian)
-    refused = meridian("spawn", "merge", "p1")
+    refused = meridian("spawn", "merge", "p1", "--into", "other")
     assert (refused.exit_code, everything(meridian)) == (1, before)
-    assert "uncommitted or ignored files here: draft" in refused.stderr
+    assert "edits uncommitted files of yours, which other does not have: draft" in refused.stderr
     commit_all(meridian)
     assert meridian("spawn", "merge", "p1").exit_code == 0
-    assert (meridian.root / "draft").read_text() == "mine\nmore\n"
+    assert meridian.git("show", "HEAD:draft") == "mine\nmore\n"
 
 
 @pytest.mark.parametrize("committed", [True, False])
@@ -145,9 +147,9 @@ def test_a_continued_spawn_returns_to_its_worktree_and_merges_in_steps(meridian,
 def test_a_merge_that_is_killed_in_its_checks_leaves_nothing_behind(meridian, agent):
     agent("touch new")
     began = meridian.home / "began"
-    with meridian.start("spawn", "merge", "p1", "--check", f"touch {began}; sleep 600") as merge:
+    with meridian.start("spawn", "merge", "p1", "--check", f"touch {began}; sleep 600") as process:
         eventually(began.exists)
-        merge.kill()
+        process.kill()
     eventually(lambda: not meridian.processes())
     assert not (meridian.root / "new").exists()
     assert meridian("spawn", "merge", "p1", "--check", "true").exit_code == 0
@@ -159,42 +161,45 @@ def test_a_merge_that_is_interrupted_keeps_the_files_and_the_branch_together(mer
     agent("touch new")
     real = f'{shutil.which("git")} "$@"'
     interrupt = f"{real if has_moved else ':'}; kill -INT $PPID; sleep 1; exit 1"
-    meridian.script("git", f'case "$*" in *"update-ref -m meridian:"*) {interrupt};; esac; exec {real}')
+    meridian.script("git", f'case "$*" in *"update-ref -m meridian: merge"*) {interrupt};; esac; exec {real}')
     assert meridian("spawn", "merge", "p1").exit_code == 130
     assert (meridian.root / "new").exists() == has_moved
     assert meridian.git("status", "--porcelain") == ""
 
 
-def branch_with(project, name):
+def work_with(project, name):
     worktree = worktrees.create(project, name, source=project.root)
     (worktree.path / name).write_text("1")
-    worktrees.commit(worktree, name, "Work")
-    return worktree.branch
+    return worktrees.record(project, name, "Do the work").work
+
+
+def merge(project, work, target, *commands):
+    return merging.merge(project, [work], target, Gate(commands), Shape())
 
 
 def test_a_branch_that_moves_during_the_checks_is_checked_again(meridian, project):
     meridian.git("branch", "queue")
-    first, second = branch_with(project, "p1"), branch_with(project, "p2")
-    gate = merging.Gate([f"test ! -f p2 && git branch -f queue {second}"])
-    assert merging.merge(project, first, "queue", "Merge", gate).status == "checks_failed"
-    assert merging.merge(project, first, "queue", "Merge", merging.Gate(["test -f p2"])).status == "merged"
+    first, second = work_with(project, "p1"), work_with(project, "p2")
+    moving = f"test ! -f p2 && git branch -f queue {second.branch}"
+    assert merge(project, first, "queue", moving).status == "checks_failed"
+    assert merge(project, first, "queue", "test -f p2").status == "merged"
     assert not (meridian.root / "p1").exists()
 
 
 @pytest.mark.parametrize("lock", ["index.lock", "refs/heads/main.lock"])
 def test_a_merge_that_git_refuses_halfway_is_taken_back(meridian, project, lock):
-    branch = branch_with(project, "p1")
+    work = work_with(project, "p1")
     before = everything(meridian)
     (meridian.root / ".git" / lock).touch()
     with pytest.raises(GitError):
-        merging.merge(project, branch, "main", "Merge", merging.Gate())
+        merge(project, work, "main")
     assert everything(meridian) == before
 
 
 def test_a_merge_that_died_before_the_branch_moved_is_finished(meridian, project):
-    branch = branch_with(project, "p1")
-    meridian.git("read-tree", "-m", "-u", "HEAD", branch)
-    assert merging.merge(project, branch, "main", "Merge", merging.Gate()).status == "merged"
+    work = work_with(project, "p1")
+    meridian.git("read-tree", "-m", "-u", "HEAD", work.branch)
+    assert merge(project, work, "main").status == "merged"
     assert meridian.git("status", "--porcelain", "p1") == ""
 
 
@@ -202,7 +207,7 @@ def test_the_first_commit_of_a_repository_can_be_a_merge(meridian, project):
     shutil.rmtree(meridian.root / ".git")
     meridian.git("init", "-q", "-b", "main")
     meridian.write("loose", "mine")
-    assert merging.merge(project, branch_with(project, "p1"), "main", "Merge", merging.Gate(["true"])).commit
+    assert merge(project, work_with(project, "p1"), "main", "true").commit
     assert meridian.git("ls-tree", "--name-only", "HEAD") == "p1\n"
 
 

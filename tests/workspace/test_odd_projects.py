@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from meridian.workspace import checks, redirect, worktrees
+from meridian.workspace import checks, redirect, removal, worktrees
 from support import program
 
 # As setuptools writes it for a package that no one folder on sys.path can give.
@@ -114,12 +114,12 @@ def test_a_submodule_is_there_for_checks_and_work_in_it_is_named_and_kept(meridi
 
 def test_a_worktree_with_a_submodules_only_copy_of_a_commit_is_kept(meridian, project, submodule):
     tree = worktrees.create(project, "p1", source=project.root)
-    assert worktrees.reason_to_keep(project, "p1") is None
+    assert removal.reason_to_keep(project, "p1") is None
     (tree.path / "lib/code").write_text("2")
     commit(meridian, tree.path / "lib")
-    worktrees.commit(tree, "p1", "Move lib")
-    meridian.git("merge", tree.branch)
-    assert "has work in a submodule" in worktrees.remove(project, "p1")
+    worktrees.record(project, "p1", "Move lib")
+    meridian.git("merge", tree.work.branch)
+    assert "has work in a submodule" in removal.reason_to_keep(project, "p1")
 
 
 def test_a_merge_moves_a_detached_head_but_not_during_a_bisect(meridian, project):
@@ -130,7 +130,7 @@ def test_a_merge_moves_a_detached_head_but_not_during_a_bisect(meridian, project
     meridian.git("bisect", "reset")
     assert "Merged p1 into HEAD" in meridian("spawn", "merge", "p1").stdout
     assert [meridian.git("ls-tree", "--name-only", each) for each in ("HEAD", "main")] == ["a\n", ""]
-    assert worktrees.remove(project, "p1") is None
+    removal.remove_if_merged(project, "p1")
     assert meridian.show("p1")["worktree"] is None
 
 

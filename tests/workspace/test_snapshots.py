@@ -113,10 +113,11 @@ def test_a_general_file_counts_only_if_its_test_settings_changed(meridian, proje
 
 
 def test_a_huge_diff_is_cut_and_every_file_is_still_listed(meridian, project):
-    meridian.write("a", "line\n" * 600_000)
+    for name in "abc":
+        meridian.write(name, "line\n" * 200_000)
     meridian.write("z", "last\n")
     found = changes.between(project.root, "HEAD", snapshot.take(project.root))
-    assert found.files == ["a", "z"]
+    assert found.files == ["a", "b", "c", "z"]
     assert "The diff is cut here" in found.diff[-200:]
 
 
@@ -124,7 +125,7 @@ def test_what_a_check_leaves_is_no_change_until_someone_edits_it(meridian, proje
     note = meridian.home / "litter.json"
     meridian.write("work", "1")
     for _ in range(2):
-        checks.run(["echo x >> out.xml"], project.root, limit=60, env=meridian.env, sandboxed=False, litter=note)
+        checks.run(["echo x >> out.xml"], project.root, limit=60, env=meridian.env, sandboxed=False, byproducts=note)
     assert names(meridian, snapshot.take(project.root, note)) == ["work"]
     meridian.write("out.xml", "by hand")
     assert names(meridian, snapshot.take(project.root, note)) == ["out.xml", "work"]

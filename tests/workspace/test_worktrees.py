@@ -5,11 +5,17 @@ import pytest
 
 from meridian.errors import MeridianError
 from meridian.store.project import Project
-from meridian.workspace import worktrees
+from meridian.workspace import removal, worktrees
+
+HOME_OF_WORKTREES = ".local/state/meridian/worktrees"
 
 
 def create(project, name="p1", **options):
     return worktrees.create(project, name, source=project.root, **options)
+
+
+def commit(project, worktree, subject="Do the work"):
+    return worktrees.record(project, worktree.work.name, subject).work.result.committed
 
 
 def files_on(meridian, revision):
@@ -23,10 +29,10 @@ def test_a_worktree_starts_from_uncommitted_work_and_changes_none_of_it(meridian
     project.prepare()
     status = meridian.git("status", "--porcelain")
     worktree = create(project)
-    assert (worktree.path, worktree.branch) == (meridian.state / "worktrees/p1", "meridian/p1")
+    assert (worktree.path.parents[1], worktree.work.branch) == (meridian.home / HOME_OF_WORKTREES, "meridian/p1")
     assert [(worktree.path / name).read_text() for name in ("staged", "loose")] == ["1", "2"]
     assert meridian.git("status", "--porcelain") == status
-    assert worktrees.commit(worktree, "p1", "Nothing") == worktree.base
+    assert commit(project, worktree) == meridian.git("rev-parse", "HEAD").strip()
 
 
 def test_it_works_with_no_commit_and_no_identity(meridian, project):
@@ -35,7 +41,7 @@ def test_it_works_with_no_commit_and_no_identity(meridian, project):
     meridian.git("init", "-q")
     worktree = create(project)
     (worktree.path / "a").write_text("1")
-    assert files_on(meridian, worktrees.commit(worktree, "p1", "Add a")) == ["a"]
+    assert files_on(meridian, commit(project, worktree)) == ["a"]
     assert meridian.git("status", "--porcelain", cwd=worktree.path) == ""
 
 
@@ -45,14 +51,16 @@ def test_sixteen_at_once(meridian, project):
     def work(number):
         worktree = create(project, f"p{number}")
         (worktree.path / f"f{number}").write_text("1")
-        return files_on(meridian, worktrees.commit(worktree, f"p{number}", "Work"))
+        return files_on(meridian, commit(project, worktree))
 
     with ThreadPoolExecutor(16) as pool:
-        assert list(pool.map(work, range(16))) == [["dirty", f"f{number}"] for number in range(16)]
+        assert list(pool.map(work, range(16))) == [[f"f{number}"] for number in range(16)]
 
 
 def test_copied_files_are_never_committed_even_by_the_agent(meridian, project):
     meridian.write(".gitignore", ".env\n")
+    meridian.git("add", ".gitignore")
+    meridian.git("commit", "-qm", "Ignore")
     for name in (".env", "local/unignored"):
         meridian.write(name, "secret")
     worktree = create(project, copy=[".env", "local/", "absent*"])
@@ -60,7 +68,7 @@ def test_copied_files_are_never_committed_even_by_the_agent(meridian, project):
     (worktree.path / ".gitignore").write_text("")
     meridian.git("add", "-A", cwd=worktree.path)
     meridian.git("commit", "-qm", "The agent's own", cwd=worktree.path)
-    tip = worktrees.commit(worktree, "p1", "Work")
+    tip = commit(project, worktree)
     assert set(meridian.git("log", "--format=", "--name-only", tip).split()) == {".gitignore"}
     assert meridian.git("log", "-1", "--format=%B", tip).strip() == "The agent's own\n\nMeridian-Spawn: p1"
 
@@ -82,7 +90,7 @@ def test_committing_runs_nothing_that_the_agent_planted(meridian, project):
     (worktree.path / "hooks").mkdir()
     for hook in ("pre-commit", "reference-transaction", "post-index-change"):
         shutil.copy(meridian.script("hook", f"touch {ran}"), worktree.path / "hooks" / hook)
-    worktrees.commit(worktree, "p1", "Work")
+    commit(project, worktree)
     assert not ran.exists()
     assert ".gitattributes" in files_on(meridian, "meridian/p1")
     assert meridian.git("branch", "--show-current", cwd=worktree.path) == "meridian/p1\n"
@@ -91,33 +99,42 @@ def test_committing_runs_nothing_that_the_agent_planted(meridian, project):
 def test_reopening_keeps_the_folder_or_makes_it_again(meridian, project):
     worktree = create(project)
     (worktree.path / "a").write_text("1")
-    tip = worktrees.commit(worktree, "p1", "Work")
-    assert worktrees.reopen(project, "p1") == worktree._replace(base=tip)
+    work = worktrees.record(project, "p1", "Do the work").work
+    assert worktrees.reopen(project, work) == worktree._replace(work=work)
     shutil.rmtree(worktree.path)
-    assert worktrees.reopen(project, "meridian/p1") == worktree._replace(base=tip)
+    assert worktrees.reopen(project, work) == worktree._replace(work=work)
     assert (worktree.path / "a").read_text() == "1"
 
 
 def test_a_branch_from_an_earlier_history_is_not_reused(meridian, project):
     meridian.git("branch", "meridian/p1")
-    assert create(project).branch == "meridian/p1-2"
+    assert create(project).work.branch == "meridian/p1-2"
 
 
 def test_a_project_in_a_subfolder(meridian, project):
     app = meridian.write("app/main.py", "1").parent
-    worktree = create(Project(app, app / ".meridian", app))
-    assert worktree.cwd == app / ".meridian/worktrees/p1/app"
+    project = Project(app, app / ".meridian", app)
+    worktree = create(project)
+    assert worktree.cwd == worktree.path / "app"
     (worktree.cwd / "new.py").write_text("2")
-    assert files_on(meridian, worktrees.commit(worktree, "p1", "Work")) == ["app/main.py", "app/new.py"]
+    assert files_on(meridian, commit(project, worktree)) == ["app/new.py"]
 
 
 def test_removal_keeps_and_names_uncommitted_and_unmerged_work(meridian, project):
     worktree = create(project)
     (worktree.path / "a").write_text("1")
-    assert worktrees.remove(project, "p1") == f"{worktree.path} has uncommitted changes"
-    worktrees.commit(worktree, "p1", "Work")
-    assert worktrees.remove(project, "p1") == "meridian/p1 has commits that are not merged"
+    assert removal.reason_to_keep(project, "p1") == "meridian/p1 has work that is not merged"
+    commit(project, worktree)
+    removal.remove_if_merged(project, "p1")
     meridian.git("merge", "-q", "meridian/p1")
-    assert worktrees.remove(project, "p1") is None
+    removal.remove_if_merged(project, "p1")
     assert not worktree.path.exists()
     assert meridian.git("branch", "--format=%(refname:short)") == "main\n"
+    assert meridian.git("for-each-ref", "refs/meridian") == ""
+
+
+def test_a_setting_says_where_worktrees_go_and_earlier_ones_are_still_found(meridian, project):
+    first = create(project)
+    meridian.configure('[worktree]\nfolder = "~/trees"')
+    assert create(project, "p2").path.parents[1] == meridian.home / "trees"
+    assert worktrees.find(project, "p1") == first.repository

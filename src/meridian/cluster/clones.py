@@ -18,7 +18,7 @@ from meridian.records.spawn import Spawn
 from meridian.spawn import control
 from meridian.store import files, locks
 from meridian.store.project import Project, user_folder
-from meridian.workspace import git, worktrees
+from meridian.workspace import git, lookup, removal
 from meridian.workspace.git import Repository
 
 
@@ -61,7 +61,7 @@ def clear(project: Project, attempt: str) -> None:
         for member in family(project, control.cancel(project, spawn)):
             if member.branch:
                 with suppress(MeridianError):
-                    worktrees.remove(project, member.branch, force=True)
+                    removal.remove(project, lookup.name_of(member))
     Exchange(git.require(project.root, "a node"), "", attempt).forget()
     files.remove_folder(files_of(project, attempt))
     lock_of(project, attempt).unlink(missing_ok=True)

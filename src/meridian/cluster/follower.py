@@ -31,7 +31,7 @@ from meridian.spawn.supervisor import state
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration
-from meridian.workspace import git, worktrees
+from meridian.workspace import git, versions
 from meridian.workspace.git import GitError
 
 _LOOK_AGAIN, _AFTER_TROUBLE = 0.4, 2.0
@@ -78,7 +78,7 @@ class Follower:
         return outcome
 
     def _send_task(self) -> None:
-        base = worktrees.as_seen(self.worktree, Path.cwd())
+        base = versions.of_checkout(self.worktree, Path.cwd()).id
         # So that git later removes an uncommitted file that the agent has deleted.
         self.worktree.run("read-tree", "--reset", base)
         commit = self.exchange.write(base, task.pack(self.project, self.plan, self.worktree, base), alone=True)

@@ -99,6 +99,9 @@ class Hosted:
 
     def _conclude(self, spawn: Spawn, warnings: list[str]) -> Json:
         facts, publisher = self.folder.facts(), self.publisher
+        if facts.not_on_branch:
+            named = one_line(", ".join(facts.not_on_branch), 300)
+            warnings = [*warnings, f"what is ignored by git or in a submodule could not leave the node: {named}"]
         publisher.tell(self.mirror.fresh(self._sent, final=True))
         lost = facts.undelivered
         heard = (

@@ -1,16 +1,20 @@
 """A project's files can be written by a clone or an agent, so their dangerous values count only once trusted."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from meridian.errors import MeridianError
+from meridian.shapes import Json
 from meridian.store import files, locks
 from meridian.store.project import Project, user_folder
 
+_PLACE, _TOKEN, _TOKEN_FILE = "@state", "@token", "trusted-as"
+
 
 def is_trusted(project: Project, name: str, value: object) -> bool:
-    return files.read_json(_record(project)).get(name) == _digest(value)
+    return _granted(project).get(name) == _digest(value)
 
 
 def require(project: Project, name: str, value: object) -> None:
@@ -27,7 +31,29 @@ def grant(project: Project, values: Mapping[str, object]) -> None:
     record = _record(project)
     record.parent.mkdir(parents=True, exist_ok=True)
     with locks.locked(record.with_suffix(".lock")):
-        files.replace_json(record, files.read_json(record) | {name: _digest(value) for name, value in values.items()})
+        granted = _granted(project) | {name: _digest(value) for name, value in values.items()}
+        files.replace_json(record, granted | {_PLACE: str(project.state), _TOKEN: _new_token(project)})
+
+
+def _granted(project: Project) -> Json:
+    """What was trusted in this folder or, if the project was moved here, in its former one. A copy inherits nothing."""
+    if own := files.read_json(_record(project)):
+        return own
+    if not (token := files.read_text(project.state / _TOKEN_FILE)):
+        return {}
+    for name in files.names(user_folder() / "trust"):
+        other = files.read_json(user_folder() / "trust" / name)
+        if other.get(_TOKEN) == token and files.read_text(Path(other[_PLACE], _TOKEN_FILE)) != token:
+            return other
+    return {}
+
+
+def _new_token(project: Project) -> str:
+    """A random name that moves with the project's folder. Git ignores its file, so no clone has it."""
+    project.prepare()
+    token = os.urandom(16).hex()
+    files.replace(project.state / _TOKEN_FILE, token)
+    return token
 
 
 def _record(project: Project) -> Path:

@@ -1,23 +1,35 @@
-"""A mission's branch. Each task becomes one commit, so that every commit on it is one that was checked."""
+"""A mission's work and its branch. Each task becomes one commit, so that every commit on it is one that was checked.
+
+As with a spawn, the branch holds the work alone. The user's uncommitted files, and the tasks' edits to them, are in
+the work's result, from which each task starts.
+"""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from meridian import secrets
 from meridian.config import settings
 from meridian.config.sections import worktree
 from meridian.errors import MeridianError
-from meridian.mission.plan import Task
 from meridian.mission.record import Mission
-from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import as_text
-from meridian.text import encode, one_line
-from meridian.workspace import changes, commits, copies, git, snapshot, submodules, worktrees
-
-TASK = "Meridian-Task"
-"""Names the mission and the task that a commit holds. It is written with the merge, so no crash can part them."""
+from meridian.workspace import (
+    carry,
+    changes,
+    combine,
+    commits,
+    copies,
+    git,
+    lookup,
+    old_work,
+    targets,
+    versions,
+    worktrees,
+)
+from meridian.workspace import work as works
+from meridian.workspace.targets import Target
+from meridian.workspace.work import Work
 
 
 class Branch:
@@ -30,85 +42,87 @@ class Branch:
         """Start at what the caller sees. An uncommitted plan file is no part of the work."""
         source = self.project.checkout
         origin = git.require(source, "a mission")
-        patterns = settings.read(self.project, worktree.Settings).copy
-        without = copies.find(origin, worktrees.folder_in(self.project, origin), patterns)
+        without = copies.find(origin, worktrees.folder_in(self.project, origin), self._copied())
         if plan_file and plan_file.resolve().is_relative_to(origin.top):
             without.append(str(plan_file.resolve().relative_to(origin.top)))
-        base = worktrees.as_seen(origin, source, without)
-        self.repository.run("update-ref", self.ref, base, "")
-        self.mission.log("start", base=base)
+        base = versions.of_checkout(origin, source, without)
+        works.save(self.repository, works.begin(self.mission.id, self.mission.id, base, origin.branch()))
+        if base.committed:
+            self.repository.run("update-ref", self.ref, base.committed, "")
+        self.mission.log("start", base=base.id, state=str(self.project.state))
 
-    def tip(self) -> str:
-        if found := self.repository.resolve(self.ref):
-            return found
-        raise MeridianError(f"the branch {self.mission.branch} no longer exists", "Start a new mission.")
+    def work(self) -> Work:
+        """The mission's work so far, with any commits that someone has added to its branch."""
+        series = old_work.series(self.project, self.mission.id)
+        if not series or series[-1].discarded:
+            raise MeridianError(f"the branch {self.mission.branch} no longer exists", "Start a new mission.")
+        return worktrees.record(self.project, self.mission.id).work
+
+    def advance(self, target: Target, former: Work, new: Work) -> list[str]:
+        """Make `new` the mission's work. Returns the files in the way, if the branch is checked out with changes."""
+        move = None
+        if target.checkout and (seen := target.files()):
+            trees = self.repository.tree_of(target.tip), self.repository.tree_of(new.result.committed)
+            moved = combine.trees(self.repository, trees[0], seen, trees[1])
+            move = carry.plan(target.checkout, trees, (seen, moved.tree))
+            if blocked := moved.conflicts or move.in_the_way:
+                return blocked
+        with self.repository.lock(f"work-{self.mission.id}"):
+            # While `before` names the branch's old tip, a crash is finished by the next reader.
+            works.save(self.repository, new._replace(before=former.result))
+            targets.advance(self.repository, target, new.result.committed, move)
+            works.save(self.repository, new._replace(before=new.result))
+        return []
+
+    def target(self) -> Target:
+        found = targets.find(self.project, self.mission.branch)
+        return found if found.exists else found._replace(tip=None)
 
     def merged(self) -> set[str]:
         """The tasks that have a commit on it."""
-        selection = ("--ignore-missing", self.ref, *(f"^{base}" for base in self._bases()))
-        named = (each.trailer(TASK) or "" for each in commits.read(self.repository, *selection))
-        return {name.partition("/")[2] for name in named if name.startswith(f"{self.mission.id}/")}
+        bases = [work.base.committed for work in works.series(self.repository, self.mission.id)]
+        bases = bases or [as_text(event.get("base")) for event in self.mission.events("start")[:1]]
+        selection = ("--ignore-missing", self.ref, *(f"^{base}" for base in bases if base))
+        prefix = f"{self.mission.id}/"
+        trailers = (trailer for each in commits.read(self.repository, *selection) for trailer in each.our_trailers())
+        return {name.removeprefix(prefix) for key, name in trailers if key == commits.TASK and name.startswith(prefix)}
 
     def changed_files(self) -> list[str]:
-        return [path for base in self._bases() for path in changes.between(self.project.root, base, self.tip()).files]
+        work = self.work()
+        return changes.between(self.project.root, work.base.id, work.result.id).files
 
-    def trees(self, *revisions: str) -> list[str]:
-        return self.repository.run("rev-parse", *(f"{each}^{{tree}}" for each in revisions)).split()
+    def unlock(self) -> None:
+        """Remove git's lock on the branch. Call it when nothing else moves the branch, so the lock is a stale one."""
+        (self.repository.common / f"{self.ref}.lock").unlink(missing_ok=True)
 
-    def commit(self, tree: str, tip: str, task: Task, spawn_id: str, head: str) -> str:
-        """The task's commit, not yet on the branch. `why` knows it by `head`, or by the date that they share."""
-        subject = one_line(secrets.mask(f"{task.id}: {task.prompt}"), 72)
-        trailers = f"{TASK}: {self.mission.id}/{task.id}\n{commits.SPAWN}: {spawn_id}\n{commits.SOURCE}: {head}\n"
-        author = commits.read(self.repository, "-1", head)[0].author
-        return commits.write(self.repository, tree, [tip], encode(f"{subject}\n\n{trailers}").decode(), author)
-
-    def unlock(self, branch: str) -> None:
-        """For a branch that nothing else is moving, so that git's lock on it is that of a process that was killed."""
-        (self.repository.common / "refs/heads" / f"{branch}.lock").unlink(missing_ok=True)
-
-    def work_of(self, spawn: Spawn) -> str | None:
-        """The tip of an ended spawn's branch. Work that its supervisor could not commit is committed now."""
-        if not (spawn.branch and (head := self.repository.resolve(f"refs/heads/{spawn.branch}"))):
-            return None
-        if Folder.of(self.project, spawn.id).facts().head:
-            return head
-        return worktrees.commit(self._reopen(spawn.branch), spawn.id, spawn.desc or "")
+    def work_of(self, spawn: Spawn) -> list[Work]:
+        """The series that ends with an ended spawn's work; empty if that is gone."""
+        found = lookup.of_spawn(self.project, spawn)
+        if found.discarded:
+            return []
+        if found.series:
+            worktrees.add_target(self.repository, lookup.name_of(spawn), self.mission.branch)
+        if found.series and found.is_latest:
+            return [*found.series[:-1], worktrees.record(self.project, lookup.name_of(spawn)).work]
+        return found.series
 
     def changes_any(self, before: str, after: str, paths: Sequence[str]) -> bool:
-        return self.repository.attempt("diff-tree", "--quiet", "-r", before, after, "--", *paths)[0] != 0
+        return not self.repository.ask("diff-tree", "--quiet", "-r", before, after, "--", *paths)
 
-    def own_diff(self, tip: str, head: str, paths: Sequence[str]) -> str:
-        """What a task did to these files since it left the branch."""
-        diff = self.repository.attempt("diff-tree", "-r", "-p", "--merge-base", tip, head, "--", *paths)[1]
+    def own_diff(self, work: Work, paths: Sequence[str]) -> str:
+        """What a task did to these files."""
+        diff = self.repository.run("diff-tree", "-r", "-p", work.base.tree, work.result.tree, "--", *paths)
         return os.fsencode(diff).decode("utf-8", "replace")
 
-    def move_onto(self, task_branch: str, tip: str, tree: str, conflicts: Sequence[str]) -> None:
-        """Put a task's worktree on `tip`, with the files of `tree` as uncommitted changes.
+    def hand_to(self, spawn: Spawn, work: Work) -> None:
+        """Put a work in a spawn's worktree, for the spawn that continues it."""
+        name = lookup.name_of(spawn)
+        number = max((each.number for each in works.series(self.repository, name)), default=0) + 1
+        handed = work._replace(
+            name=name, number=number, owner=self.mission.id, before=work.result, targets=[self.mission.branch]
+        )
+        former = Path(spawn.worktree) if spawn.worktree else None
+        worktrees.reopen(self.project, handed, copy=self._copied(), former=former)
 
-        A file in conflict is left as `tip` has it. That works for deleted and binary files too, and no conflict marker
-        can ever be merged.
-        """
-        reopened = self._reopen(task_branch)
-        repository = git.require(reopened.path, "a mission")
-        if conflicts:
-            with snapshot.scratch_index(repository, empty=True) as index:
-                repository.run("read-tree", tree, env=index)
-                named = ("--pathspec-from-file=-", "--pathspec-file-nul")
-                repository.run("reset", "--quiet", "--no-refresh", *named, tip, stdin=git.join(conflicts), env=index)
-                tree = repository.run("write-tree", env=index)
-        # No agent is at work there, so a lock on the index is one that a killed process left.
-        (repository.git_dir / "index.lock").unlink(missing_ok=True)
-        repository.run("read-tree", "--reset", "-u", tree)
-        # One that stayed at its old commit would undo another task's move of it.
-        if not submodules.stranded(repository):
-            submodules.fill(repository, self.repository.top)
-        repository.run("update-ref", "-m", f"meridian: {self.mission.id}", f"refs/heads/{reopened.branch}", tip)
-
-    def _reopen(self, task_branch: str) -> worktrees.Worktree:
-        reopened = worktrees.reopen(self.project, task_branch, copy=settings.read(self.project, worktree.Settings).copy)
-        self.unlock(reopened.branch)
-        return reopened
-
-    def _bases(self) -> list[str]:
-        """The commit that it started from, unless the journal has lost it."""
-        return [as_text(event.get("base")) for event in self.mission.events("start")[:1]]
+    def _copied(self) -> Sequence[str]:
+        return settings.read(self.project, worktree.Settings).copy

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from meridian.config import settings
 from meridian.config.sections import checks
-from meridian.mission import plan, planner, record, report, state
+from meridian.mission import plan, planner, record, report, state, sync
 from meridian.mission.branch import Branch
 from meridian.mission.record import Charter, Mission
 from meridian.mission.schedule import Schedule
@@ -25,7 +25,11 @@ def conduct(project: Project) -> None:
     if "task" not in charter.document:
         charter = _planned(mission, charter)
         mission.save(charter)
-    Schedule(mission, charter).run()
+    if not charter.sync_onto:
+        Schedule(mission, charter).run()
+    elif failed := sync.carry_out(mission, charter, charter.sync_onto):
+        emit("error", reason=failed.error, text=f"{failed.id} could not bring it up to date: {failed.detail}")
+        return
     _conclude(mission, charter.plan().checks)
 
 

@@ -59,13 +59,27 @@ def resume(mission: Mission, flags: Json) -> MissionStatus:
             return current.status
         wait(mission, 0)
         charter = mission.charter()
-        Branch(mission).tip()
-        charter = charter._replace(document=plan.amend(charter.document, flags))
+        Branch(mission).work()
+        charter = charter._replace(document=plan.amend(charter.document, flags), sync_onto=None)
         request, role = _conductor(mission.id, charter, state.spent(mission))
-        if flags:
-            mission.save(charter)
+        mission.save(charter)
         launch.start(mission.project, request, role)
     return "running"
+
+
+def sync(mission: Mission) -> None:
+    """Start a conductor that brings the mission's work onto what the caller sees."""
+    from meridian.spawn import sync as syncs
+
+    with locks.locked(mission.folder / "resume.flock"):
+        if _settled(mission).live:
+            raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
+        wait(mission, 0)
+        Branch(mission).work()
+        charter = mission.charter()._replace(sync_onto=syncs.base(mission.project, mission.branch))
+        request, role = _conductor(mission.id, charter, state.spent(mission))
+        mission.save(charter)
+        mission.log("sync", conductor=launch.start(mission.project, request, role).spawn.id)
 
 
 def cancel(mission: Mission) -> None:

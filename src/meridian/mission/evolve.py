@@ -18,13 +18,16 @@ from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import cut_middle
-from meridian.workspace import changes, commits, git, snapshot
+from meridian.workspace import changes, git, lookup, recording, snapshot, worktrees
+from meridian.workspace import work as works
 from meridian.workspace.git import Repository
+from meridian.workspace.head import Head
 
 PROGRAM = Role(kind="evolve", program="evolve")
 # Not a `child`, so that the project's own checks, which judge code, do not judge it.
 AGENT = Role("evolve", exempt=True)
 _TRIES = 2
+_SUBJECT = "Propose changes to profiles and skills"
 # Codex's sandbox keeps `.agents/` read-only, and many projects have git ignore it. So there is a second place.
 _PROPOSED = re.compile(r"(?:\.agents|proposal)/((?:agents|skills)/.+)", re.DOTALL)
 _TASK = """\
@@ -44,13 +47,13 @@ def brief(project: Project, failures: Sequence[Spawn]) -> str:
 
 
 def request(prompt: str, model: str | None) -> SpawnRequest:
-    return SpawnRequest(prompt, model=model, worktree=True, desc="Propose changes to profiles and skills")
+    return SpawnRequest(prompt, model=model, worktree=True, desc=_SUBJECT)
 
 
 def evolve(project: Project) -> None:
     own = lineage.parent(project).plan
     asked = request(sys.stdin.buffer.read().decode(), own.targets[0].model or None if own else None)
-    base, problems = "", list[str]()
+    problems: list[str] = []
     for _ in range(_TRIES):
         (agent,) = waiting.wait(project, [launch.start(project, asked, AGENT).spawn])
         folder = Folder.of(project, agent.id)
@@ -58,8 +61,8 @@ def evolve(project: Project) -> None:
             delegation.report_as_own(project, agent)
             emit("error", reason=agent.error, text=f"{agent.id} ended without a proposal: {agent.detail}")
             return
-        base, cwd = base or folder.facts().base or "", Path(agent.execution_cwd or agent.worktree)
-        _keep_only_proposal(project, agent, cwd, base)
+        cwd = Path(agent.execution_cwd or agent.worktree)
+        _keep_only_proposal(project, agent, cwd)
         if not (problems := _problems(project, cwd)):
             emit("result", text=folder.read_report() or "")
             return
@@ -83,28 +86,28 @@ def _account(project: Project, spawn: Spawn) -> str:
     return "\n".join(f"{label}: {cut_middle(text, 1000)}" for label, text in lines.items() if text)
 
 
-def _keep_only_proposal(project: Project, agent: Spawn, cwd: Path, base: str) -> None:
+def _keep_only_proposal(project: Project, agent: Spawn, cwd: Path) -> None:
     """Make the agent's branch one commit that touches profiles and skills alone, and report that as the change."""
-    repository, ref = git.require(cwd, "evolve"), f"refs/heads/{agent.branch}"
+    repository = git.require(cwd, "evolve")
+    work = works.series(repository, lookup.name_of(agent))[-1]
     with snapshot.scratch_index(repository, empty=True) as index:
-        repository.run("read-tree", base, env=index)
-        entries = git.join(_proposed(repository, cwd, base, ref))
+        repository.run("read-tree", work.base.tree, env=index)
+        entries = git.join(_proposed(repository, cwd, work.base.tree, work.result.tree))
         repository.run("update-index", "-z", "--index-info", stdin=entries, env=index)
         tree = repository.run("write-tree", env=index)
-    message = f"{agent.desc}\n\n{commits.SPAWN}: {agent.id}\n"
-    is_empty = tree == repository.resolve(f"{base}^{{tree}}")
-    head = base if is_empty else commits.write(repository, tree, [base], message)
-    repository.run("read-tree", "--reset", "-u", head)
-    repository.run("update-ref", ref, head)
+    afresh = work._replace(before=work.base, result=work.base)
+    proposal = recording.with_result(repository, afresh, Head(work.base.id, [], work.base.id), tree, _SUBJECT)
+    worktrees.reopen(project, proposal)
+    base, head = work.base.id, worktrees.record(project, work.name).work.result.id
     found = changes.between(cwd, base, head)
     delegation.report_as_own(project, agent, base=base, head=head, changed_files=found.files, tests_touched=[])
     files.replace(Folder.of(project, waiting.caller() or "").diff, secrets.mask(found.diff))
 
 
-def _proposed(repository: Repository, cwd: Path, base: str, ref: str) -> Iterator[str]:
+def _proposed(repository: Repository, cwd: Path, base: str, result: str) -> Iterator[str]:
     """The proposed files, as entries for git's index. `proposal/` wins over `.agents/`, and links are left out."""
     inner = "".join(f"{part}/" for part in cwd.resolve().relative_to(repository.top).parts)
-    listed = git.split(repository.run("diff-tree", "-r", "-z", "--no-renames", base, ref))
+    listed = git.split(repository.run("diff-tree", "-r", "-z", "--no-renames", base, result))
     for change, path in zip(listed[::2], listed[1::2], strict=True):
         _, mode, _, blob, _ = change.split()
         if path.startswith(inner) and (found := _PROPOSED.fullmatch(path[len(inner) :])) and mode[:2] in ("10", "00"):

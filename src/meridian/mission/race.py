@@ -12,7 +12,7 @@ from meridian.spawn.delegation import emit
 from meridian.spawn.request import Role
 from meridian.store.project import Project
 from meridian.text import one_line
-from meridian.workspace import worktrees
+from meridian.workspace import lookup, removal
 
 
 def race(project: Project) -> None:
@@ -70,9 +70,9 @@ def _attempts(project: Project, entrant: Spawn) -> list[Json]:
 
 def _discard(project: Project, losers: list[Spawn]) -> None:
     """What each of them changed is still in its own diff."""
-    for branch in filter(None, (each.branch for each in losers)):
-        with suppress(MeridianError):
-            worktrees.remove(project, branch, force=True)
+    for loser in losers:
+        with suppress(MeridianError, OSError):
+            removal.discard(project, lookup.name_of(loser))
 
 
 def _failure(entrant: Spawn) -> str:

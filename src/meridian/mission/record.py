@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -12,13 +13,14 @@ from meridian.errors import MeridianError, NotFound
 from meridian.mission.plan import Plan, parse
 from meridian.records import history
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json
+from meridian.shapes import Json, as_text
 from meridian.spawn import waiting
 from meridian.store import files
 from meridian.store.journal import Journal, now
 from meridian.store.project import Project, user_folder
 from meridian.text import one_line
-from meridian.workspace import worktrees
+from meridian.workspace import removal
+from meridian.workspace.git import BRANCH_PREFIX
 
 
 class Charter(NamedTuple):
@@ -33,6 +35,8 @@ class Charter(NamedTuple):
     """The highest level of any task, which the conductor must have to hand it down."""
     untrusted: bool = False
     timeout: str | float | None = None
+    sync_onto: str | None = None
+    """If set, the conductor runs no task, and brings the work onto this commit instead."""
 
     def plan(self) -> Plan:
         if "task" in self.document:
@@ -46,7 +50,7 @@ class Mission(NamedTuple):
 
     @property
     def branch(self) -> str:
-        return worktrees.PREFIX + self.id
+        return BRANCH_PREFIX + self.id
 
     @property
     def folder(self) -> Path:
@@ -54,7 +58,7 @@ class Mission(NamedTuple):
 
     @property
     def journal(self) -> Journal:
-        """Its events are `start`, `returned`, `merged`, `failed` and `note`."""
+        """Its events are `start`, `returned`, `merged`, `failed`, `note` and `sync`."""
         return Journal(self.folder / "events.jsonl")
 
     def log(self, event: str, **values: object) -> None:
@@ -72,8 +76,9 @@ class Mission(NamedTuple):
         return files.read_json(self.folder / "outline.json")
 
     def charter(self) -> Charter:
-        if stored := files.read_json(self._charter_path):
-            return Charter(**{name: stored[name] for name in Charter._fields if name in stored})
+        for state in self._states():
+            if stored := files.read_json(self._charter_path(state)):
+                return Charter(**{name: stored[name] for name in Charter._fields if name in stored})
         raise MeridianError(
             f"the plan of {self.id} is not under {user_folder()}: it began in another folder, or as another user",
             f"Start the remaining tasks as a new mission. `git merge {self.branch}` takes what this one merged.",
@@ -81,14 +86,22 @@ class Mission(NamedTuple):
 
     def save(self, charter: Charter) -> None:
         plan = charter.plan()
-        self._charter_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = self._charter_path(self.project.state)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         tasks = [{"id": task.id, "after": task.after} for task in plan.tasks]
-        files.replace_json(self._charter_path, charter._asdict())
+        files.replace_json(path, charter._asdict())
         files.replace_json(self.folder / "outline.json", secrets.mask_json({"goal": plan.goal, "tasks": tasks}))
 
-    @property
-    def _charter_path(self) -> Path:
-        place = hashlib.sha256(bytes(self.project.state)).hexdigest()[:16]
+    def _states(self) -> Iterator[Path]:
+        """The project's state folder, then those that it had before it was moved. A copy has none of the latter."""
+        yield self.project.state
+        conductors = [each for each in self.spawns()[::-1] if each.kind == "mission"]
+        former = [Path(each.execution_cwd, ".meridian") for each in conductors if each.execution_cwd]
+        former += [Path(as_text(event.get("state"))) for event in self.events("start")]
+        yield from (state for state in former if not (state / "missions" / self.id).exists())
+
+    def _charter_path(self, state: Path) -> Path:
+        place = hashlib.sha256(bytes(state)).hexdigest()[:16]
         return user_folder() / "missions" / place / f"{self.id}.json"
 
 
@@ -97,7 +110,7 @@ def reserve(project: Project) -> Mission:
     project.prepare()
     (project.state / "missions").mkdir(exist_ok=True)
     recorded = (spawn.mission_id or "" for spawn in history.select(project, kind=["mission"]))
-    used = [*files.names(project.state / "missions"), *worktrees.names(project), *recorded]
+    used = [*files.names(project.state / "missions"), *removal.names(project), *recorded]
     numbers = count(max(map(_number, used), default=0) + 1)
     while True:
         mission = Mission(project, f"m{next(numbers)}")

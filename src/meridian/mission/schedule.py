@@ -5,7 +5,7 @@ All that a conductor holds in memory here it can read again, so any conductor ca
 
 import os
 from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from meridian.errors import LimitReached, MeridianError
 from meridian.mission import plan, prompts, queue, state, tasks
@@ -21,8 +21,9 @@ from meridian.spawn.delegation import emit
 from meridian.spawn.plan import kept_checks
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.text import cut_middle
-from meridian.workspace import worktrees
-from meridian.workspace.merging import Gate
+from meridian.workspace import lookup, removal, syncing
+from meridian.workspace.gate import Gate
+from meridian.workspace.work import Work
 
 # After these the work so far is worth going on with. After any other failure a task starts afresh.
 _INTERRUPTIONS = ("orphaned", "cancelled", "budget", "timeout", "stalled", "quota", "auth")
@@ -48,7 +49,7 @@ class Schedule:
                 self._settle(task)
 
     def _pick_up(self) -> None:
-        self.branch.unlock(self.mission.branch)
+        self.branch.unlock()
         for name, spawns in self.past.spawns.items():
             latest, failure = spawns[-1], self.past.failures.get(name, {})
             was_rejected = failure.get("spawn_id") == latest.id and failure.get("reason") != "harness_error"
@@ -76,7 +77,7 @@ class Schedule:
         return tasks.fresh(self.charter, task, prompts.first(self.mission, self.plan, task, self.past.spawns))
 
     def _start(self, task: Task, request: SpawnRequest) -> None:
-        role = Role(base=self.branch.tip(), mission_id=self.mission.id, task_id=task.id)
+        role = Role(base=self.branch.work().result.id, mission_id=self.mission.id, task_id=task.id)
         spawn = launch.start(self.project, request, role).spawn
         self.past.spawns[task.id].append(spawn)
         self.under_way.append(task.id)
@@ -103,20 +104,18 @@ class Schedule:
             emit("notice", text=f"{task.id} {spawn.status} ({spawn.error})")
 
     def _merge(self, task: Task, spawn: Spawn) -> None:
-        returns = self._returns(task.id)
-        # If a crash came between sending it back and starting its agent, its branch may have been moved already.
-        head = next((each.head for each in returns if each.spawn_id == spawn.id), None) or self.branch.work_of(spawn)
-        last = next((each for each in reversed(returns) if each.spawn_id != spawn.id), None)
-        if not head:
+        series = self.branch.work_of(spawn)
+        last = next((each for each in reversed(self._returns(task.id)) if each.spawn_id != spawn.id), None)
+        if not series:
             self._give_up(task, "conflict", f"its branch {spawn.branch} no longer exists")
-        elif last and last.conflicts and not self.branch.changes_any(last.tip, head, last.conflicts):
+        elif last and last.conflicts and not self.branch.changes_any(last.tip, series[-1].result.id, last.conflicts):
             self._give_up(task, "conflict", f"its agent did not resolve the conflict in {', '.join(last.conflicts)}")
-        elif not (rejection := queue.offer(self.branch, task, spawn.id, head, self._gate(task))):
+        elif not (rejection := queue.offer(self.branch, task.id, series, self._gate(task))):
             self._accept(task, spawn)
-        elif last and last.tip == rejection.tip:
+        elif last and last.tip == rejection.base.id:
             self._give_up(task, rejection.reason, rejection.detail)
         else:
-            self._send_back(task, spawn, head, rejection)
+            self._send_back(task, spawn, series, rejection)
 
     def _accept(self, task: Task, spawn: Spawn) -> None:
         self.mission.log("merged", task=task.id, spawn_id=spawn.id)
@@ -124,15 +123,16 @@ class Schedule:
         emit("notice", text=f"{task.id} merged", fraction=len(self.past.merged) / len(self.tasks))
         self._clear_away(task.id)
 
-    def _send_back(self, task: Task, spawn: Spawn, head: str, rejection: Rejection) -> None:
-        tip, conflicts = rejection.tip, rejection.conflicts
-        entry = Return(task.id, spawn.id, spawn.branch or "", head, tip, conflicts)
+    def _send_back(self, task: Task, spawn: Spawn, series: list[Work], rejection: Rejection) -> None:
+        work, conflicts = series[-1], rejection.conflicts
+        entry = Return(task.id, spawn.id, work.branch, work.result.id, rejection.base.id, conflicts)
         self.mission.log("returned", **entry._asdict(), reason=rejection.reason)
         self.past.returns.append(entry)
         emit("notice", text=f"{task.id} goes back to its agent ({rejection.reason})")
-        self.branch.move_onto(entry.branch, tip, rejection.tree, conflicts)
+        # Without markers, since that also works for deleted and binary files.
+        self.branch.hand_to(spawn, syncing.onto(self.branch.repository, series, rejection.base, markers=False).work)
         if conflicts:
-            text = prompts.after_conflict(self.mission, task, conflicts, self.branch.own_diff(tip, head, conflicts))
+            text = prompts.after_conflict(self.mission, task, conflicts, self.branch.own_diff(work, conflicts))
         else:
             text = prompts.after_failure(self.mission, task, rejection.detail)
         self._start(task, tasks.continued(self.charter, task, spawn, text)._replace(checks=self._checks(task)))
@@ -152,14 +152,10 @@ class Schedule:
         self.mission.log("failed", task=task.id, spawn_id=spawn_id, **values)
         emit("notice", text=f"{task.id} failed ({reason})")
 
-    def _clear_away(self, name: str) -> None:
-        """The merged work is on the branch as another commit, which git cannot tell. Other tries keep any work."""
-        spawns = self.past.spawns[name]
-        is_whole = not Folder.of(self.project, spawns[-1].id).facts().not_on_branch
-        for branch in {each.branch or each.id for each in spawns}:
-            with suppress(MeridianError):
-                if worktrees.path_of(self.project, branch.removeprefix(worktrees.PREFIX)).exists():
-                    worktrees.remove(self.project, branch, force=is_whole and branch == spawns[-1].branch)
+    def _clear_away(self, task_id: str) -> None:
+        """Remove a merged task's worktree, and those of its earlier tries that hold nothing."""
+        for name in {lookup.name_of(each) for each in self.past.spawns[task_id]}:
+            removal.remove_if_merged(self.project, name)
 
     def _latest(self, name: str) -> Spawn:
         return self.past.spawns[name][-1]

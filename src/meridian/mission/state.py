@@ -65,7 +65,16 @@ class State(NamedTuple):
     def status(self) -> MissionStatus:
         if self.live:
             return "running"
+        if self.sync_failed:
+            return "failed"
         return "succeeded" if self.tasks and all(task.status == "succeeded" for task in self.tasks) else "failed"
+
+    @property
+    def sync_failed(self) -> bool:
+        """Whether the latest conductor was to bring the work up to date, and did not."""
+        if not self.conductor or self.conductor.status not in ("failed", "cancelled"):
+            return False
+        return any(event.get("conductor") == self.conductor.id for event in self.mission.events("sync"))
 
     @property
     def failure_reason(self) -> str | None:

@@ -1,40 +1,147 @@
-"""What `spawn merge` and `mission merge` both answer."""
+"""What `spawn merge` and `mission merge` have in common."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
-from meridian import notice
-from meridian.shapes import Json
+from meridian import notice, secrets
+from meridian.errors import MeridianError, UsageError
+from meridian.ops._spawns import CheckResult
+from meridian.schema import Arg
+from meridian.spawn import relay
+from meridian.store.project import Project
+from meridian.text import one_line, quote
 
 if TYPE_CHECKING:
+    from meridian.workspace.gate import Gate
     from meridian.workspace.merging import Merged
+    from meridian.workspace.work import Work
+
+MoreChecks = Annotated[Sequence[str], Arg("A command that must pass too", "--check", shown="COMMAND")]
+Squash = Annotated[bool, Arg("Make one commit of the work")]
+Into = Annotated[str | None, Arg("Another branch, made if need be; your checkout is left alone", shown="BRANCH")]
+Message = Annotated[str | None, Arg("The commit's message")]
 
 
-def result(merged: "Merged", name: str, branch: str | None, target: str, next_step: str) -> Json:
-    """`next_step` is for work that conflicts with the target's commits, or fails its checks there."""
-    cause = merged.cause(name, target)
+class MergeResult(TypedDict):
+    status: Literal["merged", "already_merged", "conflict", "checks_failed"]
+    branch: str | None
+    target: str
+    commit: str | None
+    conflicts: list[str]
+    checks: list[CheckResult]
+    checked_with: list[str]
+    """Your uncommitted files that the checks saw too."""
+    left_uncommitted: list[str]
+    """Files whose change went into your checkout alone, since it builds on what you have not committed."""
+    warnings: list[str]
+    error: str | None
+    next_step: str | None
+
+
+def require_commands(commands: Sequence[str]) -> None:
+    if any(not command.strip() or "\0" in command for command in commands):
+        raise UsageError("--check needs a command", 'Such as --check "pytest -q".')
+
+
+def merge(
+    project: Project,
+    name: str,
+    series: "Sequence[Work]",
+    gate: "Gate",
+    *,
+    squash: bool,
+    into: str | None,
+    message: str | None,
+    to_mend: str,
+    unreadable: Sequence[str] = (),
+) -> MergeResult:
+    """Merge the work of the spawn or mission `name`. `to_mend` is the next step if it conflicts or fails its checks."""
+    from meridian.workspace import flaws, git, merging, worktrees
+    from meridian.workspace.landing import Shape
+
+    if message is not None and not message.strip():
+        raise UsageError("--message is empty", "Give the commit's message, or leave the flag out.")
+    main, work = git.require(project.root, "a merge"), series[-1]
+    target = _target(project, name, work, into)
+    if unreadable:
+        merged = merging.Merged("conflict", conflicts=unreadable, obstacle="unreadable")
+    else:
+        worktrees.add_target(main, work.name, target)
+        shape = Shape(squash, secrets.mask(message or "").strip())
+        merged = merging.merge(project, series, target, gate, shape)
+    error, next_step = _why_not(merged, name, target, to_mend)
     return {
         "status": merged.status,
-        "branch": branch,
+        "branch": work.branch,
         "target": target,
         "commit": merged.commit,
         "conflicts": list(merged.conflicts),
         "checks": [{"command": each.command, "passed": each.passed} for each in merged.checks],
-        "error": cause,
-        "next_step": cause
-        and ("Commit them, or move them away, and merge again." if merged.uncommitted else next_step),
+        "checked_with": list(merged.checked_with),
+        "left_uncommitted": list(merged.left_uncommitted),
+        "warnings": [*flaws.warnings(main, work, ()), *merged.warnings],
+        "error": error,
+        "next_step": next_step,
     }
 
 
-def text(name: str, shown: Json) -> str:
-    target, count = shown["target"], len(shown["checks"])
+def _target(project: Project, name: str, work: "Work", into: str | None) -> str:
+    from meridian.workspace import git, targets
+
+    current = targets.current(project)
+    if into is not None:
+        targets.require_name(git.require(project.root, "a merge"), into)
+    target = (into or current).removeprefix("refs/heads/")
+    if target == work.branch:
+        raise MeridianError(
+            f"{target} is the branch of {name} itself, so the work has nowhere to go",
+            "Run this in a checkout of the branch that should get the work, or name that with --into.",
+        )
+    if target != current and relay.is_relayed():
+        raise MeridianError("an agent in a sandbox can merge only into its own branch", "Leave out --into.")
+    return target
+
+
+def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[str | None, str | None]:
+    """Why the work was not merged, and the next step."""
+    from meridian.workspace.merging import OBSTACLES
+
+    if merged.obstacle:
+        obstacle = OBSTACLES[merged.obstacle]
+        cause = obstacle.cause.format(name=name, target=target, files=_some(merged.conflicts))
+        return f"{cause}. Nothing was changed", obstacle.next_step.format(to_mend=to_mend)
+    if failed := "\n".join(f"`{each.command}`\n{quote(each.excerpt)}" for each in merged.checks if not each.passed):
+        if merged.checked_with:
+            to_mend += f" The checks also saw your uncommitted files: {_some(merged.checked_with)}."
+        return f"checks failed on the merged result, so {name} was not merged: {failed}", to_mend
+    return None, None
+
+
+def text(name: str, shown: MergeResult) -> str:
+    for warning in shown["warnings"]:
+        notice.warn(warning)
     if shown["error"]:
         notice.say(f"error: {shown['error']}\n{shown['next_step']}")
         return ""
     if shown["status"] == "already_merged":
-        return f"Nothing to merge: {target} already has all the work of {name}."
-    checked = f"{count} check{'s' * (count > 1)} passed on the result" if count else "it has no checks"
-    return f"Merged {name} into {target} as {shown['commit'][:10]}; {checked}."
+        return f"Nothing to merge: {shown['target']} already has all the work of {name}."
+    count = len(shown["checks"])
+    checked = {0: "it has no checks", 1: "1 check passed on the result"}.get(
+        count, f"{count} checks passed on the result"
+    )
+    if shown["checked_with"]:
+        checked += f", together with your uncommitted files ({_some(shown['checked_with'])})"
+    commit = f" as {shown['commit'][:10]}" if shown["commit"] else ""
+    said = f"Merged {name} into {shown['target']}{commit}; {checked}."
+    if shown["left_uncommitted"]:
+        said += f"\nIts edits to your uncommitted files are left uncommitted: {_some(shown['left_uncommitted'])}."
+        said += " `git show refs/meridian/uncommitted:PATH` has your earlier version."
+    return said
 
 
-def exit_code(shown: Json) -> int:
-    return int(bool(shown["error"]))
+def exit_code(shown: MergeResult) -> int:
+    return 1 if shown["error"] else 0
+
+
+def _some(paths: Sequence[str]) -> str:
+    return one_line(", ".join(paths[:20]), 600)

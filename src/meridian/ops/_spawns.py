@@ -255,7 +255,7 @@ def findings(shown: SpawnDetail) -> dict[str, str | None]:
         "Changed": _changed(shown),
         "Tests changed or deleted": _first_paths(shown["tests_touched"]),
         "Branch": shown["branch"],
-        "Not on the branch, since it is in a submodule": _first_paths(shown["not_on_branch"]),
+        "Not on the branch, since it is ignored by git or in a submodule": _first_paths(shown["not_on_branch"]),
         "Denied": "; ".join(shown["denials"]),
         "Messages not delivered": "; ".join(shown["undelivered"]),
         "Next": _next_step(shown),

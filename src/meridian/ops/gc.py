@@ -1,26 +1,41 @@
 """Housekeeping."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from meridian import notice
-from meridian.errors import MeridianError
+from meridian.errors import MeridianError, explained
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Duration, seconds
-from meridian.shapes import Json
 from meridian.store.project import Project
 
+_MOST_NAMED = 10
 
-def _what(result: Json) -> str:
-    ids = result["spawn_ids"]
-    named = ", ".join(ids[:10]) + ", …" * (len(ids) > 10)
-    parts = [f"{result['bytes'] / 1e6:.2f} MB of raw output and logs of {len(ids)} spawns ({named})"] * bool(ids)
-    parts += [f"the merged worktrees {', '.join(result['worktrees'])}"] * bool(result["worktrees"])
+
+class Collected(TypedDict):
+    removed: bool
+    """False if this only says what would go."""
+    bytes: int
+    spawn_ids: list[str]
+    worktrees: list[str]
+    kept: dict[str, str]
+    """The worktrees that stay, each with the reason."""
+
+
+def _what(result: Collected) -> str:
+    parts: list[str] = []
+    if ids := result["spawn_ids"]:
+        named = ", ".join([*ids[:_MOST_NAMED], "…"] if len(ids) > _MOST_NAMED else ids)
+        parts.append(f"{result['bytes'] / 1e6:.2f} MB of raw output and logs of {len(ids)} spawns ({named})")
+    if result["worktrees"]:
+        parts.append(f"the merged or discarded worktrees {', '.join(result['worktrees'])}")
     return ", and ".join(parts)
 
 
-def _text(result: Json) -> str:
+def _text(result: Collected) -> str:
     kept = [f"Kept {name}: {reason}" for name, reason in result["kept"].items()]
+    if kept:
+        kept.append("`meridian spawn discard ID` or `meridian mission discard ID` throws one away.")
     if not (what := _what(result)):
         return "\n".join(["Nothing to remove. --older-than sets the age.", *kept])
     if result["removed"]:
@@ -45,28 +60,33 @@ def gc(
     project: Project,
     older_than: Annotated[Duration, Arg("Only spawns that ended at least this long ago")] = "30d",
     yes: Annotated[bool, Arg("Remove it; without this, only say what would go")] = False,
-) -> Json:
+) -> Collected:
     """Free old raw output and merged worktrees; keep records and reports."""
     from meridian.spawn import cleanup
-    from meridian.workspace import worktrees
+    from meridian.workspace import removal
 
     before = cleanup.cutoff(seconds(older_than))
     old = list(cleanup.raw_output(project, before))
     trees = cleanup.worktrees(project, before, lambda mission_id: _is_complete(project, mission_id))
-    result: Json = {
+    result: Collected = {
         "removed": yes,
         "bytes": sum(each.size for each in old),
         "spawn_ids": [each.spawn.id for each in reversed(old)],
         "worktrees": [name for name, reason in trees.items() if not reason],
         "kept": {name: reason for name, reason in trees.items() if reason},
     }
-    if yes:
-        if what := _what(result):
-            notice.say(f"Removing {what}…")
-        for each in old:
-            cleanup.free(project, each)
-        for name in result["worktrees"]:
-            worktrees.remove(project, name)
-        cleanup.sweep_half_written(project)
-        cleanup.sweep_home(project)
+    if not yes:
+        return result
+    if what := _what(result):
+        notice.say(f"Removing {what}…")
+    for each in old:
+        cleanup.free(project, each)
+    for name in list(result["worktrees"]):
+        try:
+            removal.remove(project, name)
+        except (MeridianError, OSError) as error:
+            result["worktrees"].remove(name)
+            result["kept"][name] = f"it could not be removed: {explained(error).cause}"
+    cleanup.sweep_half_written(project)
+    cleanup.sweep_home(project)
     return result

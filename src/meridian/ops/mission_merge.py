@@ -1,64 +1,55 @@
-"""Merge a mission's branch into the caller's."""
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+"""Merge a mission's work into a branch."""
 
 from meridian.errors import MeridianError
 from meridian.ops import _merges
+from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, Squash
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
-from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import relay
 from meridian.store.project import Project
 from meridian.text import one_line
 
-if TYPE_CHECKING:
-    from meridian.mission.record import Mission
-    from meridian.workspace.merging import Gate
+
+class MergedMission(MergeResult):
+    mission_id: str
+    missing: list[str]
+    """The tasks that are not part of the work."""
 
 
-def _text(result: Json) -> str:
-    missing = (
-        result["missing"]
-        and not result["error"]
-        and f" Without these tasks: {one_line(', '.join(result['missing']), 400)}."
-    )
-    return _merges.text(result["mission_id"], result) + (missing or "")
+def _text(result: MergedMission) -> str:
+    said = _merges.text(result["mission_id"], result)
+    if result["missing"] and not result["error"]:
+        said += f" Without these tasks: {one_line(', '.join(result['missing']), 400)}."
+    return said
 
 
 @operation("mission merge", text=_text, tool="mission_merge", exit_code=_merges.exit_code, relayed=True)
 def merge(
     project: Project,
     mission_id: MissionId,
-    checks: Annotated[Sequence[str], Arg("A command that must pass too", "--check")] = (),
-) -> Json:
-    """Merge a mission's branch into the current one, if the mission's checks pass on the merged result."""
+    checks: MoreChecks = (),
+    squash: Squash = False,
+    into: Into = None,
+    message: Message = None,
+) -> MergedMission:
+    """Merge a mission's work into the current branch, if the mission's checks pass on the merged result."""
     if relay.needed():
-        return relay.ask(project, "mission merge", {"mission_id": mission_id, "checks": list(checks)})
-    from meridian.mission import record, state
-    from meridian.workspace import git, merging
+        asked = {"mission_id": mission_id, "checks": list(checks), "squash": squash, "into": into, "message": message}
+        return relay.ask(project, "mission merge", asked)
+    from meridian.mission import queue, record, state
+    from meridian.mission.branch import Branch
 
+    _merges.require_commands(checks)
     mission = record.find(project, mission_id)
-    stands, target = state.read(mission), git.require(project.checkout, "a merge").branch() or merging.DETACHED
+    stands = state.read(mission)
     if stands.live:
         raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
-    if target == mission.branch:
-        raise MeridianError(f"{mission.id} has no other branch to go to here", "Check out the one that should get it.")
-    message = one_line(f"Merge {mission.branch}: {stands.goal}".removesuffix(": "), 200)
-    result = merging.merge(project, mission.branch, target, message, _gate(mission, checks))
-    by_hand = f"`git merge {mission.branch}` lets you mend it by hand."
-    missing = [task.id for task in stands.tasks if task.status != "succeeded"]
-    return {"mission_id": mission.id, "missing": missing} | _merges.result(
-        result, mission.id, mission.branch, target, by_hand
-    )
-
-
-def _gate(mission: "Mission", more: Sequence[str]) -> "Gate":
-    from meridian.config import settings
-    from meridian.config.sections import checks
-    from meridian.mission import queue
-
     charter = mission.charter()
-    commands = charter.plan().checks or settings.read(mission.project, checks.Settings).commands
-    return queue.gate(mission, [*commands, *more], sandboxed=charter.untrusted or relay.is_relayed())
+    commands = [*queue.final_checks(mission, charter), *checks]
+    gate = queue.gate(mission, commands, sandboxed=charter.untrusted or relay.is_relayed())
+    to_mend = f"`meridian mission sync {mission.id}` brings it up to date, and has an agent mend that."
+    result = _merges.merge(
+        project, mission.id, [Branch(mission).work()], gate, squash=squash, into=into, message=message, to_mend=to_mend
+    )
+    missing = [task.id for task in stands.tasks if task.status != "succeeded"]
+    return {"mission_id": mission.id, "missing": missing, **result}

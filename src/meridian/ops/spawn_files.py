@@ -1,18 +1,23 @@
 """The files that a spawn changed."""
 
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from meridian.ops import _changes
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.shapes import Json
 from meridian.spawn import reconcile
 from meridian.store.project import Project
 
 
-def _text(result: Json) -> str:
-    _changes.explain(result, result["written_files"])
-    return "".join(path + ("\0" if result.get("null") else "\n") for path in result["written_files"])
+class WrittenFiles(_changes.ChangeSource):
+    written_files: list[str]
+    null: NotRequired[bool]
+
+
+def _text(result: WrittenFiles) -> str:
+    _changes.explain(result, is_empty=not result["written_files"])
+    ending = "\0" if result.get("null") else "\n"
+    return "".join(path + ending for path in result["written_files"])
 
 
 @operation("spawn files", exact=True, text=_text)
@@ -20,8 +25,16 @@ def files(
     project: Project,
     spawn_id: Annotated[str, Arg("The spawn", positional=True)],
     null: Annotated[bool, Arg("End each path with NUL, for `xargs -0`", "-0 --null", local=True)] = False,
-) -> Json:
+) -> WrittenFiles:
     """List the files that a spawn added, changed or deleted, according to git."""
-    found = _changes.of(project, reconcile.find(project, spawn_id))
-    listed = {key: found[key] for key in ("spawn_id", "status", "known", "shared_checkout")}
-    return listed | {"written_files": found["changed_files"]} | ({"null": True} if null else {})
+    found = _changes.of(project, reconcile.find(project, spawn_id), own=True)
+    result: WrittenFiles = {
+        "spawn_id": found["spawn_id"],
+        "status": found["status"],
+        "known": found["known"],
+        "shared_checkout": found["shared_checkout"],
+        "written_files": found["changed_files"],
+    }
+    if null:
+        result["null"] = True
+    return result

@@ -33,7 +33,7 @@ class Facts(NamedTuple):
     """The commit or tree that holds its work."""
     changed_files: Sequence[str] | None = None
     not_on_branch: Sequence[str] = ()
-    """Changed files that are in a submodule, and so are not merged."""
+    """Changed files that git ignores or that are in a submodule, and so are not merged."""
     tests_touched: Sequence[str] = ()
     shared: bool | None = None
     """Whether it worked in a checkout that others could edit too."""

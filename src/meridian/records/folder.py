@@ -53,6 +53,11 @@ class Folder(NamedTuple):
         return self.path / "report.md"
 
     @property
+    def whole_diff(self) -> Path:
+        """For a spawn that continues another in a worktree: the diff of them all."""
+        return self.path / "whole.diff"
+
+    @property
     def diff(self) -> Path:
         return self.path / "changes.diff"
 

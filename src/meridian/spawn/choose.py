@@ -19,12 +19,14 @@ from meridian.harness.base import Launch
 from meridian.process import entry_points
 from meridian.process.tree import new_mark
 from meridian.records import history
+from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.records.usage import Usage
 from meridian.spawn import lineage, prompt, route
 from meridian.spawn.gather import Gathered
 from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Lineage, Notices, Plan, Target, kept_checks
 from meridian.spawn.request import Role, SpawnRequest
+from meridian.store import files
 from meridian.store.project import Project
 
 
@@ -215,7 +217,7 @@ def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) 
 
 def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None) -> Isolation:
     branch = earlier.branch if earlier else None
-    if role.program or not (request.worktree or request.on or branch):
+    if role.program or not (request.worktree or request.on or branch or _wanted_worktree(project, earlier)):
         return Isolation()
     import glob
 
@@ -229,9 +231,13 @@ def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spaw
     inside = (
         path.relative_to(project.checkout) for path in named if path.is_file() and path.is_relative_to(project.checkout)
     )
-    return Isolation(
-        True, role.base, branch, (*configured.copy, *(glob.escape(str(path)) for path in inside)), configured.setup
-    )
+    patterns = [glob.escape(str(path)) for path in inside]
+    return Isolation(True, role.base, branch, configured.copy, configured.setup, patterns, role.sync_onto)
+
+
+def _wanted_worktree(project: Project, earlier: Spawn | None) -> bool:
+    """Whether the spawn that is continued asked for a worktree, though it may have ended before it had one."""
+    return earlier is not None and bool(files.read_json(Folder.of(project, earlier.id).params).get("worktree"))
 
 
 def _budgets(options: SpawnRequest, parent: lineage.Parent, mark: str) -> list[Budget]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.errors import MeridianError
+from meridian.errors import MeridianError, explained
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -80,24 +80,26 @@ def sweep_half_written(project: Project) -> None:
 
 def worktrees(project: Project, before: str, is_complete: Callable[[str], bool]) -> dict[str, str | None]:
     """The worktrees and branches of old spawns, missions and killed merges, each with any reason to keep it."""
-    from meridian.workspace import worktrees as git_worktrees
+    from meridian.workspace import removal, scratch
+    from meridian.workspace.git import BRANCH_PREFIX
 
     found: dict[str, str | None] = {}
-    for name in git_worktrees.names(project):
-        users = history.select(project, branch=[git_worktrees.PREFIX + name])
+    for name in removal.names(project):
+        users = history.select(project, branch=[BRANCH_PREFIX + name])
         # Its supervisor may have been killed between making it and recording that.
         users = users or [each for each in [history.get(project, name.partition("-")[0])] if each and not each.branch]
         # A conductor has yet to merge the branch of a task that has ended.
         missions = [name, *(each.mission_id for each in users if each.mission_id)]
         users += history.select(project, mission_id=missions, kind=["mission"])
         is_old = users and all(each.done and (each.finished_at or "") <= before for each in users)
-        if is_old and users[0].mission_id == name and users[0].status != "succeeded" and not is_complete(name):
-            found[name] = f"`meridian mission resume {name}` needs {git_worktrees.PREFIX}{name}"
-        elif is_old or name.startswith(git_worktrees.SCRATCH) or (not users and _was_never_started(project, name)):
+        is_unfinished = is_old and users[0].mission_id == name and users[0].status != "succeeded"
+        if is_unfinished and not is_complete(name) and not removal.is_discarded(project, name):
+            found[name] = f"`meridian mission resume {name}` needs {BRANCH_PREFIX}{name}"
+        elif is_old or name.startswith(scratch.PREFIX) or (not users and _was_never_started(project, name)):
             try:
-                found[name] = git_worktrees.reason_to_keep(project, name)
-            except MeridianError as error:
-                found[name] = error.cause
+                found[name] = removal.reason_to_keep(project, name)
+            except (MeridianError, OSError) as error:
+                found[name] = explained(error).cause
     return found
 
 
@@ -115,9 +117,20 @@ def sweep_home(project: Project) -> None:
             Private.of(mark).remove()
         elif plan:
             in_use.update(each.mark for each in plan.budgets)
+    _release_snapshots(project)
     for name in files.names(budget.ledgers()):
         if name.partition(".")[0] not in in_use and _is_settled(budget.ledgers() / name):
             (budget.ledgers() / name).unlink(missing_ok=True)
+
+
+def _release_snapshots(project: Project) -> None:
+    """Let git prune the snapshots of spawns that ended without a verdict, as when their folder was deleted."""
+    from meridian.workspace import git, holding
+
+    if repository := git.locate(project.root):
+        for holder in holding.holders(repository):
+            if not Private.of(holder).path.exists():
+                holding.release(repository, holder)
 
 
 def _is_live(state: Path, spawn_id: str) -> bool:

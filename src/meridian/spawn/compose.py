@@ -51,7 +51,7 @@ def _prompt_and_system(project: Project, resolved: Resolved) -> tuple[str, str]:
     task = _task(project, resolved)
     text = f"{material}\n\n{task}" if material else task
     checks = prompt.about_checks(resolved.plan.checks.commands)
-    system = prompt.join(resolved.briefing.text, checks)
+    system = prompt.join(resolved.briefing.text, checks, _about_committing(resolved.plan, quirks))
     keeps_old_instructions = bool(resolved.plan.launch.session) and quirks.system_is_fixed
     if len(encode(system)) > LONGEST_ARGUMENT or (system and keeps_old_instructions and _has_new_briefing(resolved)):
         text, system = f"{system}\n\n{text}", ""
@@ -63,6 +63,14 @@ def _prompt_and_system(project: Project, resolved: Resolved) -> tuple[str, str]:
             "Put the bulk in a file and name it with -f.",
         )
     return text, system
+
+
+def _about_committing(plan: Plan, quirks: base.Quirks) -> str:
+    """Asks for a commit's subject. A text harness may be a script that wants its prompt alone, so it is not asked."""
+    is_agent = quirks.structured and not (quirks.delegates or plan.options.on)
+    if is_agent and plan.isolation.wanted and plan.launch.sandbox != "read-only":
+        return "If you change files, end your report with a line `Commit: SUBJECT` (72 characters, git log's style)."
+    return ""
 
 
 def _has_new_briefing(resolved: Resolved) -> bool:
@@ -126,6 +134,7 @@ def _params(resolved: Resolved) -> Json:
         "template_vars": dict(options.template_vars),
         "sandbox": plan.launch.sandbox,
         "checked": bool(plan.checks.commands or plan.checks.review),
+        "worktree": plan.isolation.wanted,
         "after": list(plan.after),
         "forked_from": options.fork_from,
         "context_from": [source.id for source in resolved.sources],

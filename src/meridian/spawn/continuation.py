@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from meridian.config import spawn_options
 from meridian.errors import MeridianError, UsageError
@@ -17,9 +17,6 @@ from meridian.spawn.plan import Target
 from meridian.spawn.request import SpawnRequest
 from meridian.store import files
 from meridian.store.project import Project
-
-if TYPE_CHECKING:
-    from meridian.workspace.git import Repository
 
 
 class Resumption(NamedTuple):
@@ -92,7 +89,7 @@ def _options_in_record(earlier: Spawn) -> Json:
 
 
 def resume(project: Project, earlier: Spawn, target: Target, request: SpawnRequest) -> Resumption:
-    if request.worktree and not earlier.branch:
+    if request.worktree and not earlier.branch and not _never_ran(project, earlier):
         raise UsageError(
             f"{earlier.id} did not work in a worktree, and its session is tied to its folder",
             f"Use --from {earlier.id} with --worktree.",
@@ -111,9 +108,12 @@ def resume(project: Project, earlier: Spawn, target: Target, request: SpawnReque
 
 def untold(project: Project, earlier: Spawn) -> str | None:
     """The task of a spawn that ended before any agent had it."""
-    folder = Folder.of(project, earlier.id)
-    never_ran = earlier.mark and earlier.kind == "child" and not folder.turns.path.exists()
-    return files.read_text(folder.prompt) if never_ran else None
+    is_untold = earlier.kind == "child" and earlier.status != "succeeded" and _never_ran(project, earlier)
+    return files.read_text(Folder.of(project, earlier.id).prompt) if is_untold else None
+
+
+def _never_ran(project: Project, spawn: Spawn) -> bool:
+    return bool(spawn.mark) and not Folder.of(project, spawn.id).turns.path.exists()
 
 
 def retell(project: Project, earlier: Spawn, task: str) -> str:
@@ -137,11 +137,16 @@ def unfinished(project: Project, spawn_id: str) -> Iterator[Folder]:
         later = earlier
 
 
-def unfinished_since(project: Project, repository: "Repository", spawn_id: str, base: str) -> str:
-    """The commit at which that work began; `base` if there is none, or it is not on a branch."""
-    for folder in unfinished(project, spawn_id):
-        # An agent can write that folder, so what it says may widen the change but never narrow it.
-        began = folder.facts().base or ""
-        if began.isalnum() and repository.attempt("merge-base", "--is-ancestor", began, base)[0] == 0:
-            base = began
-    return base
+def unfinished_since(project: Project, spawn_id: str, base: str) -> str:
+    """The commit at which that work began; `base` if there is none, or it was not done in a worktree."""
+    from meridian.workspace import git, lookup, pending
+
+    earlier = {folder.path.name for folder in unfinished(project, spawn_id)}
+    spawn = history.get(project, spawn_id)
+    series = lookup.of_running_spawn(project, spawn).series if earlier and spawn and spawn.branch else []
+    first = next((work for work in series if work.owner in earlier), None)
+    if not first:
+        return base
+    if first.base != series[-1].base:
+        return series[-1].base.id
+    return pending.own_start(git.require(project.root, "a diff"), first)

@@ -4,6 +4,7 @@ An agent can write the project's `.meridian/`, so all this is kept under the use
 """
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -96,6 +97,10 @@ class Isolation(NamedTuple):
     """The branch of an earlier spawn, to return to."""
     copy: Sequence[str] = ()
     setup: Sequence[str] = ()
+    named: Sequence[str] = ()
+    """Files that the prompt names. Any that git does not bring is copied in."""
+    sync_onto: str | None = None
+    """The commit that the earlier spawn's work is first moved onto."""
 
 
 class Notices(NamedTuple):
@@ -220,17 +225,15 @@ def is_mark(text: str | None) -> bool:
 def of(project: Project, spawn_id: str, mark: str | None) -> Plan | None:
     """The plan of a live spawn. A copy of the project, or a forged mark, gets none."""
     plan = Private.of(mark).load() if mark and is_mark(mark) else None
-    return plan if plan and plan.spawn_id == spawn_id and _is_state_of(project, plan.state) else None
+    return plan if plan and plan.spawn_id == spawn_id and _is_state_of(project, plan.state, spawn_id) else None
 
 
-def _is_state_of(project: Project, state: str) -> bool:
-    """On macOS, one folder goes by every letter case of its name."""
+def _is_state_of(project: Project, state: str, spawn_id: str) -> bool:
+    """Whether a spawn that began in the folder `state` is this project's: it is the same folder, or was moved here."""
     try:
-        return state == str(project.state) or (
-            state.casefold() == str(project.state).casefold() and project.state.samefile(state)
-        )
+        return state == str(project.state) or project.folder(spawn_id).samefile(Path(state, "spawns", spawn_id))
     except OSError:
-        return False
+        return project.folder(spawn_id).exists() and not os.path.lexists(Path(state, "spawns", spawn_id))
 
 
 def keep(plan: Plan) -> None:
@@ -247,7 +250,7 @@ def kept(project: Project, spawn: Spawn) -> Json:
     """What `keep` stored for a spawn; empty if there is nothing."""
     found = files.read_json(user_folder() / "kept" / f"{spawn.mark}.json") if is_mark(spawn.mark) else {}
     spawn_id, state = found.get("of", ("", ""))
-    return found if spawn_id == spawn.id and _is_state_of(project, state) else {}
+    return found if spawn_id == spawn.id and _is_state_of(project, state, spawn.id) else {}
 
 
 def kept_checks(project: Project, spawn: Spawn) -> Checks:

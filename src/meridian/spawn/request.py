@@ -26,5 +26,7 @@ class Role(NamedTuple):
     """It goes on with what an agent in a sandbox asked for, whoever starts it now."""
     base: str | None = None
     """The commit that its worktree starts from."""
+    sync_onto: str | None = None
+    """The commit that the work which it continues is first moved onto."""
     mission_id: str | None = None
     task_id: str | None = None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.errors import MeridianError
+from meridian.store import worktree_folders
 
 
 class Project(NamedTuple):
@@ -18,8 +19,10 @@ class Project(NamedTuple):
     @property
     def checkout(self) -> Path:
         """The files that the caller sees: its worktree if it is in one, else the project's root."""
-        worktrees = self.state / "worktrees"
-        worktree = next((path for path in (self.cwd, *self.cwd.parents) if path.parent == worktrees), None)
+        if self.cwd == self.root:
+            return self.root
+        folders = [self.state / "worktrees", *worktree_folders.listed(self.state)]
+        worktree = next((path for path in (self.cwd, *self.cwd.parents) if path.parent in folders), None)
         if not worktree:
             return self.root
         # A worktree holds the whole repository, of which the project may be only a folder.
@@ -43,6 +46,8 @@ class Project(NamedTuple):
         """Make the state folder, and have git ignore it."""
         from meridian.store import ignore_rules
 
+        if not self.root.is_dir():
+            raise MeridianError(f"{self.root} has been moved or deleted", "Run the command where the project is now.")
         self.state.mkdir(parents=True, exist_ok=True)
         ignore_rules.install(self.state)
 
@@ -63,11 +68,13 @@ def find_project(root: str | os.PathLike[str] | None = None) -> Project:
         top = Path(named).expanduser().resolve()
         if not top.is_dir():
             raise MeridianError(f"the project folder {top} does not exist", "Correct MERIDIAN_REPO_ROOT or repo_root.")
+    elif owner := _owner_of_worktree(_current_folder()):
+        return Project(owner.root, owner.state, _current_folder())
     else:
         top = _enclosing_root(_current_folder())
     elsewhere = root and not (inherited and Path(inherited).resolve() == top)
     state = None if elsewhere else os.environ.get("MERIDIAN_STATE_ROOT")
-    return Project(top, (top / state).resolve() if state else top / ".meridian", top if root else _current_folder())
+    return Project(top, (top / (state or ".meridian")).resolve(), top if root else _current_folder())
 
 
 def _current_folder() -> Path:
@@ -75,6 +82,20 @@ def _current_folder() -> Path:
         return Path.cwd()
     except FileNotFoundError:
         raise MeridianError("the current folder has been deleted", "Change to the project's folder.") from None
+
+
+def _owner_of_worktree(start: Path) -> worktree_folders.Owner | None:
+    """The project, if `start` is in one of its worktrees."""
+    for folder in (start, *start.parents):
+        if owner := worktree_folders.owner(folder.parent):
+            if worktree_folders.owner_of_worktree(folder):
+                return owner
+            if not owner.root.exists():
+                raise MeridianError(
+                    f"{folder} is a worktree of {owner.root}, which has been moved or deleted",
+                    "Run `meridian gc` once in the project's new place, which links the two again.",
+                )
+    return None
 
 
 def _enclosing_root(start: Path) -> Path:

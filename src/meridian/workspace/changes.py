@@ -9,8 +9,10 @@ from typing import NamedTuple
 from meridian.workspace import git, snapshot, testfiles
 from meridian.workspace.git import Repository
 
+SMALL_FILES_ONLY = {"GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=1m'"}
+"""Makes git treat a file above 1 MB as binary, so that it cannot crowd the others out of a diff."""
 _LONGEST_DIFF = 2 << 20
-_ENTRY = re.compile(rb":\d+ \d+ \w+ \w+ (?:([RC])\d*\0([^\0]+)|(\w))\0([^\0]+)\0")
+_ENTRY = re.compile(rb":\d+ \d+ \w+ (\w+) (?:([RC])\d*\0([^\0]+)|(\w))\0([^\0]+)\0")
 _WITHOUT_STATE = ("--", ":(top)", ":(top,exclude,glob)**/.meridian/**")
 
 
@@ -27,6 +29,8 @@ class Entry(NamedTuple):
     """Git's letter: A, D, M, R or T."""
     old: str
     new: str
+    content: str
+    """The id of the new content."""
 
 
 def between(checkout: Path, before: str, after: str, checks: Sequence[str] = ()) -> Changes:
@@ -41,12 +45,12 @@ def between(checkout: Path, before: str, after: str, checks: Sequence[str] = ())
         return path if folder == repository.top else os.path.relpath(repository.top / path, folder)
 
     def content(tree: str, path: str) -> str:
-        return repository.attempt("cat-file", "blob", f"{tree}:{path}")[1]
+        return repository.run("cat-file", "blob", f"{tree}:{path}") if repository.has_file(tree, path) else ""
 
     scripts = testfiles.scripts_in(checks)
     touched = [
         local(old)
-        for status, old, _ in found
+        for status, old, _, _ in found
         if status != "A"
         and (
             testfiles.is_test(local(old))
@@ -57,7 +61,7 @@ def between(checkout: Path, before: str, after: str, checks: Sequence[str] = ())
             )
         )
     ]
-    return Changes(sorted({local(path) for entry in found for path in entry[1:]}), diff, sorted(touched))
+    return Changes(sorted({local(path) for entry in found for path in (entry.old, entry.new)}), diff, sorted(touched))
 
 
 def entries(repository: Repository, before: str, after: str, *, renames: bool = True) -> list[Entry]:
@@ -68,16 +72,33 @@ def entries(repository: Repository, before: str, after: str, *, renames: bool = 
     return list(_parse(os.fsencode(output)))
 
 
+def paths(repository: Repository, before: str | None, after: str | None) -> set[str]:
+    """The paths at which two trees or commits differ. None stands for no files at all."""
+    if before == after:
+        return set()
+    old, new = before or repository.tree_of(None), after or repository.tree_of(None)
+    return {entry.new for entry in entries(repository, old, new, renames=False)}
+
+
+def sizes(repository: Repository, before: str, after: str) -> dict[str, int]:
+    """How many lines were added or removed in each changed file. Any change counts as at least one."""
+    listed = repository.run("diff-tree", "-r", "-z", "--no-renames", "--numstat", before, after, env=SMALL_FILES_ONLY)
+    rows = (entry.split("\t", 2) for entry in git.split(listed))
+    return {path: 1 if added == "-" else max(1, int(added) + int(removed)) for added, removed, path in rows}
+
+
 def _compare(repository: Repository, before: str, after: str) -> tuple[list[Entry], str]:
     """The list and the patch from one run of git, unless the patch is too long to hold."""
     arguments = ("diff-tree", "-r", "-z", "-M", "--raw", "--patch", "--end-of-options", before, after, *_WITHOUT_STATE)
-    with repository.start(*arguments, env={"GIT_LITERAL_PATHSPECS": "0"}) as process:
+    with repository.start(*arguments, env={"GIT_LITERAL_PATHSPECS": "0", **SMALL_FILES_ONLY}) as process:
         assert process.stdout and process.stderr
         output = process.stdout.read(_LONGEST_DIFF)
         if is_cut := len(output) == _LONGEST_DIFF:
             process.kill()
-        elif (complaint := process.stderr.read()) and process.wait():
-            raise repository.failure("diff-tree", complaint.decode("utf-8", "replace"))
+        else:
+            complaint = process.stderr.read()
+            if process.wait():
+                raise repository.failure("diff-tree", complaint.decode("utf-8", "replace"))
     listing, _, patch = output.partition(b"\0\0")
     diff = patch.decode("utf-8", "replace")
     if not is_cut:
@@ -87,5 +108,5 @@ def _compare(repository: Repository, before: str, after: str) -> tuple[list[Entr
 
 
 def _parse(listing: bytes) -> Iterator[Entry]:
-    for moved, old, status, new in _ENTRY.findall(listing):
-        yield Entry((moved or status).decode(), os.fsdecode(old or new), os.fsdecode(new))
+    for content, moved, old, status, new in _ENTRY.findall(listing):
+        yield Entry((moved or status).decode(), os.fsdecode(old or new), os.fsdecode(new), content.decode())

@@ -52,7 +52,7 @@ def run(
     sandboxed: bool,
     log: Path | None = None,
     keep_going: Callable[[], bool] = lambda: True,
-    litter: Path | None = None,
+    byproducts: Path | None = None,
 ) -> list[CheckResult]:
     """Run each shell command for at most `limit` seconds. Once `keep_going` is false, the rest fail without running.
 
@@ -62,7 +62,7 @@ def run(
         return []
     results: list[CheckResult] = []
     env = environment(cwd, env)
-    with _with_ports(env) as env, snapshot.noting_litter(cwd, litter):
+    with _with_ports(env) as env, snapshot.noting_byproducts(cwd, byproducts):
         for command in commands:
             if keep_going():
                 results.append(_run_one(command, _argv(command, cwd, sandboxed), cwd, limit, env, log, keep_going))

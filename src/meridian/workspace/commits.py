@@ -1,10 +1,14 @@
 """Read and write commits, and the trailers that tie them to spawns."""
 
 import os
+import re
+import subprocess
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from meridian.workspace.git import GitError, Repository
+from meridian.process.tree import kill_group
+from meridian.text import one_line
+from meridian.workspace.git import BRANCH_PREFIX, GitError, Repository
 
 SPAWN = "Meridian-Spawn"
 """Names the spawn that wrote a commit."""
@@ -12,7 +16,11 @@ SNAPSHOT = "Meridian-Snapshot"
 """Marks a commit that only holds the caller's uncommitted changes. Such a commit is never merged."""
 SOURCE = "Meridian-Source"
 """Names the commit of which this one is a copy."""
+TASK = "Meridian-Task"
+"""Names the mission and the task that a commit holds. It is written with the merge, so no crash can part them."""
 
+_OUR_TRAILER = r"(?m)^(Meridian-[A-Za-z]+): (.*)\n?"
+_SIGNING_PATIENCE = 30
 _AUTHOR: tuple[str, ...] = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
 _NOBODY = {
     f"GIT_{role}_{part}": value
@@ -28,6 +36,21 @@ class Commit(NamedTuple):
     author: tuple[str, ...]
     """Name, address and date."""
     message: str
+
+    @property
+    def first_parent(self) -> str | None:
+        return self.parents[0] if self.parents else None
+
+    @property
+    def subject(self) -> str:
+        return self.message.strip().partition("\n")[0]
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.trailer(SNAPSHOT) is not None
+
+    def our_trailers(self) -> list[tuple[str, str]]:
+        return re.findall(_OUR_TRAILER, self.message.rstrip().rpartition("\n\n")[2])
 
     def trailer(self, key: str) -> str | None:
         """Its last value. Ours come last, so a message that imitates one does not count."""
@@ -50,7 +73,44 @@ def write(repository: Repository, tree: str, parents: Sequence[str], message: st
     try:
         return repository.run(*arguments, stdin=text, env=named)
     except GitError:
+        if not repository.attempt("var", "GIT_COMMITTER_IDENT")[0]:
+            raise
         return repository.run(*arguments, stdin=text, env=_NOBODY | named)
+
+
+def user_signs(repository: Repository) -> bool:
+    return repository.look_up("config", "--type=bool", "commit.gpgsign") == "true"
+
+
+def signed(repository: Repository, tip: str, since: str | None) -> str:
+    """A copy of the commits after `since`, signed with the user's key. Those of other branches stay as they are."""
+    others = (f"--exclude={BRANCH_PREFIX}*", "--branches", f"--exclude=*/{BRANCH_PREFIX}*", "--remotes")
+    new = read(repository, "--topo-order", "--reverse", tip, "--not", *([since] if since else []), *others)
+    copies: dict[str, str] = {}
+    for commit in new:
+        copies[commit.id] = _sign(repository, commit._replace(parents=[copies.get(p, p) for p in commit.parents]))
+    return copies.get(tip, tip)
+
+
+def _sign(repository: Repository, commit: Commit) -> str:
+    arguments = ["commit-tree", "-S", *(word for parent in commit.parents for word in ("-p", parent)), commit.tree]
+    author = dict(zip(_AUTHOR, commit.author, strict=True))
+    with repository.start(*arguments, env=author, terminal=False) as process:
+        try:
+            output, complaint = process.communicate(os.fsencode(commit.message), _SIGNING_PATIENCE)
+        except subprocess.TimeoutExpired:
+            kill_group(process.pid)
+            output, complaint = b"", b"it seems to be waiting for a person"
+    if process.returncode:
+        raise GitError(
+            f"commit.gpgsign is on, and git could not sign: {one_line(complaint.decode('utf-8', 'replace'), 300)}",
+            "Unlock the key, for example by signing a commit by hand. Then merge again; nothing was changed.",
+        )
+    return output.decode().strip()
+
+
+def without_our_trailers(message: str) -> str:
+    return re.sub(_OUR_TRAILER, "", message).strip()
 
 
 def with_trailer(message: str, key: str, value: str) -> str:

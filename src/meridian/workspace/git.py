@@ -2,17 +2,22 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from meridian.errors import MeridianError
 from meridian.process import git_variables
-from meridian.store import locks
+from meridian.store import locks, worktree_folders
 from meridian.store.project import find_project
 from meridian.text import one_line
 
+BRANCH_PREFIX = "meridian/"
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -28,7 +33,20 @@ _VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERA
 
 
 class GitError(MeridianError):
-    """Git refused."""
+    """Git refused, failed or was killed."""
+
+
+_keep_going: ContextVar[Callable[[], bool] | None] = ContextVar("keep_going", default=None)
+
+
+@contextmanager
+def stoppable(keep_going: Callable[[], bool]) -> Generator[None, None, None]:
+    """Within the block, a git command or a wait for a lock ends with an error once `keep_going` is false."""
+    token = _keep_going.set(keep_going)
+    try:
+        yield
+    finally:
+        _keep_going.reset(token)
 
 
 class Repository(NamedTuple):
@@ -39,7 +57,10 @@ class Repository(NamedTuple):
     ours: bool = False
     """Whether this is a worktree that Meridian made."""
 
-    def start(self, *arguments: str, env: Mapping[str, str] | None = None) -> "subprocess.Popen[bytes]":
+    def start(
+        self, *arguments: str, env: Mapping[str, str] | None = None, terminal: bool = True
+    ) -> "subprocess.Popen[bytes]":
+        """Without `terminal`, neither git nor what it runs can ask a person for anything."""
         variables = git_variables.without_location(os.environ)
         if self.ours:
             # Anywhere else git finds the folder itself, and so refuses one that belongs to another user.
@@ -48,7 +69,12 @@ class Repository(NamedTuple):
         pipe = subprocess.PIPE
         try:
             return subprocess.Popen(
-                command, env={**variables, **_VARIABLES, **(env or {})}, stdin=pipe, stdout=pipe, stderr=pipe
+                command,
+                env={**variables, **_VARIABLES, **(env or {})},
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=not terminal,
             )
         except FileNotFoundError:
             raise GitError("git is not installed", "Install git 2.38 or later and put it on PATH.") from None
@@ -57,8 +83,8 @@ class Repository(NamedTuple):
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> tuple[int, str, str]:
         """The exit code, output and complaint of a command. File names keep their bytes, as in `os.fsdecode`."""
-        with self.start(*arguments, env=env) as process:
-            output, complaint = process.communicate(stdin)
+        process = self.start(*arguments, env=env)
+        output, complaint = _communicate(process, stdin)
         return process.returncode, os.fsdecode(output), complaint.decode("utf-8", "replace")
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
@@ -67,20 +93,68 @@ class Repository(NamedTuple):
             raise self.failure(arguments[0], complaint)
         return output.removesuffix("\n")
 
+    def ask(self, *arguments: str) -> bool:
+        """The answer of a command that says no by exit code 1."""
+        return self.look_up(*arguments) is not None
+
+    def look_up(self, *arguments: str) -> str | None:
+        """The output of a command that says by exit code 1 that it found nothing. Any other failure is an error."""
+        code, output, complaint = self.attempt(*arguments)
+        if code not in (0, 1):
+            raise self.failure(arguments[0], complaint)
+        return None if code else output.strip()
+
     def failure(self, command: str, complaint: str) -> GitError:
+        if not complaint.strip():
+            return GitError(f"git {command} was interrupted in {self.top}", "Try again.")
         return GitError(f"git {command} failed in {self.top}: {one_line(complaint, 400)}", "Mend that, then try again.")
 
     def resolve(self, revision: str) -> str | None:
         """The id that a name such as `HEAD` or `main^{tree}` stands for, if any."""
-        return self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", revision)[1].strip() or None
+        return self.look_up("rev-parse", "--quiet", "--verify", "--end-of-options", revision)
 
     def branch(self) -> str | None:
         """The branch that is checked out; None if HEAD is detached."""
-        return self.attempt("symbolic-ref", "--quiet", "HEAD")[1].strip().removeprefix("refs/heads/") or None
+        ref = self.look_up("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
 
-    def lock(self, purpose: str) -> AbstractContextManager[None]:
+    def tree_of(self, commit: str | None) -> str:
+        """The tree of a commit, given by its id. For no commit, the empty tree."""
+        return _tree_of(self, commit) if commit else self.run("mktree")
+
+    def has_file(self, tree: str, path: str) -> bool:
+        return self.resolve(f"{tree}:{path}") is not None
+
+    def is_ancestor(self, older: str | None, newer: str | None) -> bool:
+        """Whether `newer` is `older`, or has it in its history. None stands for the history before any commit."""
+        if older is None or older == newer:
+            return True
+        return newer is not None and self.ask("merge-base", "--is-ancestor", older, newer)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.look_up("merge-base", one, other)
+
+    def set_own_ref(self, ref: str, commit: str | None) -> None:
+        """Set or delete a ref that only we move. A lock that stays on it was left by a git that was killed."""
+        patience = {"GIT_CONFIG_PARAMETERS": "'core.filesRefLockTimeout=1000' 'core.packedRefsTimeout=5000'"}
+        arguments = ("update-ref", "-m", "meridian", *([ref, commit] if commit else ["-d", ref]))
+        try:
+            self.run(*arguments, env=patience)
+        except GitError:
+            if not (lock := self.common / f"{ref}.lock").exists():
+                raise
+            lock.unlink(missing_ok=True)
+            self.run(*arguments, env=patience)
+
+    @contextmanager
+    def lock(self, purpose: str) -> Generator[None, None, None]:
         """Git fails when one of its own locks is taken. On this one, callers wait their turn."""
-        return locks.locked(self.lock_file(purpose))
+        keep_going = _keep_going.get()
+        while keep_going and locks.is_held(self.lock_file(purpose)):
+            _require_going(keep_going)
+            time.sleep(0.01)
+        with locks.locked(self.lock_file(purpose)):
+            yield
 
     def merge_lock_file(self, branch: str) -> Path:
         import zlib
@@ -104,6 +178,8 @@ def locate(folder: Path) -> Repository | None:
 
 def main_of(top: Path) -> Repository | None:
     """The project's own checkout, if `top` is where one of our worktrees would be."""
+    if owner := worktree_folders.owner_of_worktree(top):
+        return locate(owner.root)
     return locate(root) if top.parent.name == "worktrees" and (root := _owner(top.parent.parent)) else None
 
 
@@ -121,8 +197,10 @@ def registered(main: Repository, path: Path) -> Repository | None:
     for record in records.glob(f"{path.name}?*"):
         if _follow(record / "gitdir") == path / ".git":
             return Repository(path, record, main.common, ours=True)
+    # A worktree of 0.1.0 lies in the project, and so moves with it.
     was_moved = named and named.parent.parent.name == "worktrees" and not named.exists()
-    return Repository(path, records / path.name, main.common, ours=True) if was_moved else None
+    is_inside = path.parent.name == "worktrees"
+    return Repository(path, records / path.name, main.common, ours=True) if was_moved and is_inside else None
 
 
 def split(output: str) -> list[str]:
@@ -132,6 +210,34 @@ def split(output: str) -> list[str]:
 
 def join(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+@lru_cache(maxsize=256)
+def _tree_of(repository: Repository, commit: str) -> str:
+    return repository.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+
+
+def _communicate(process: "subprocess.Popen[bytes]", stdin: bytes) -> tuple[bytes, bytes]:
+    """Feed a git command and read its output, for as long as `stoppable` allows."""
+    if not (keep_going := _keep_going.get()):
+        with process:
+            return process.communicate(stdin)
+    answers: list[tuple[bytes, bytes]] = []
+    reader = threading.Thread(target=lambda: answers.append(process.communicate(stdin)), daemon=True)
+    reader.start()
+    try:
+        reader.join(0.2)
+        while reader.is_alive():
+            _require_going(keep_going)
+            reader.join(0.2)
+    finally:
+        process.kill()
+    return answers[0]
+
+
+def _require_going(keep_going: Callable[[], bool]) -> None:
+    if not keep_going():
+        raise GitError("git was stopped before it had finished", "Try again.")
 
 
 def _owner(state: Path) -> Path | None:

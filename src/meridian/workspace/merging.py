@@ -1,39 +1,51 @@
-"""Merge one branch into another only if the result passes its checks.
+"""Merge a work into a branch only if the result passes its checks.
 
 The result is made and checked away from every checkout, and the branch moves last, in one step. So a crash leaves
 the branch either without the work or with all of it, and the same call again does what is left.
 """
 
-import os
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from meridian.errors import MeridianError
 from meridian.store import locks
 from meridian.store.project import Project
-from meridian.text import quote
-from meridian.workspace import carry, changes, checks, combine, commits, git, scratch, snapshot
+from meridian.workspace import carry, changes, flaws, gate, git, landing, pending, targets, versions
 from meridian.workspace.checks import CheckResult
+from meridian.workspace.gate import Gate
 from meridian.workspace.git import Repository
+from meridian.workspace.landing import Landing, Shape
+from meridian.workspace.targets import Target
+from meridian.workspace.work import Work
 
 Status = Literal["merged", "already_merged", "conflict", "checks_failed"]
-DETACHED = "HEAD"
-"""As a target: the commit that the caller's checkout is at, on no branch."""
-_TRIES = 5
+Obstacle = Literal["branch", "uncommitted", "no_checkout", "markers", "unreadable"]
+TRIES = 5
 
 
-class Gate(NamedTuple):
-    """What a merged result must pass."""
+class Explanation(NamedTuple):
+    cause: str
+    next_step: str
 
-    commands: Sequence[str] = ()
-    limit: float = 600
-    sandboxed: bool = False
-    copy: Sequence[str] = ()
-    setup: Sequence[str] = ()
-    log: Path | None = None
-    keep_going: Callable[[], bool] = lambda: True
+
+OBSTACLES: dict[Obstacle, Explanation] = {
+    "branch": Explanation("{name} conflicts with {target} in {files}", "{to_mend}"),
+    "uncommitted": Explanation(
+        "{name} conflicts with uncommitted or ignored files here: {files}",
+        "Commit them, or move them away, and merge again. Or: {to_mend}",
+    ),
+    "no_checkout": Explanation(
+        "{name} edits uncommitted files of yours, which {target} does not have: {files}",
+        "Commit them first, or merge into the branch that you are on.",
+    ),
+    "markers": Explanation(
+        "{name} has conflict markers in {files}",
+        "{to_mend} If they are meant, give those files git's attribute conflict-marker-size=32.",
+    ),
+    "unreadable": Explanation(
+        "these files in the worktree of {name} cannot be read: {files}", "Make them readable, and merge again."
+    ),
+}
 
 
 class Merged(NamedTuple):
@@ -41,109 +53,98 @@ class Merged(NamedTuple):
     commit: str | None = None
     """The target's tip, if the work is on it."""
     conflicts: Sequence[str] = ()
-    uncommitted: bool = False
-    """The conflict is with uncommitted changes in the target's checkout."""
+    obstacle: Obstacle | None = None
+    """What the files in `conflicts` run into."""
     checks: Sequence[CheckResult] = ()
-
-    def cause(self, name: str, target: str) -> str | None:
-        """Why the work called `name` was not merged, if it was not."""
-        if self.conflicts:
-            place = "uncommitted or ignored files here:" if self.uncommitted else f"{target} in"
-            return f"{name} conflicts with {place} {', '.join(self.conflicts[:20])}. Nothing was changed"
-        failed = "\n".join(f"`{each.command}`\n{quote(each.excerpt)}" for each in self.checks if not each.passed)
-        return f"checks failed on the merged result, so {name} was not merged: {failed}" if failed else None
+    checked_with: Sequence[str] = ()
+    """The user's uncommitted files that the checks saw too."""
+    left_uncommitted: Sequence[str] = ()
+    """Files whose change went into the checkout alone, since it builds on uncommitted content."""
+    warnings: Sequence[str] = ()
 
 
-class _Target(NamedTuple):
-    ref: str
-    tip: str | None
-    checkout: Repository | None
-    """Where it is checked out, if anywhere."""
-    folder: Path
-
-
-def merge(project: Project, source: str, target: str, message: str, gate: Gate) -> Merged:
-    """Merge a branch or commit into the branch `target`. Merges into one target take turns."""
+def merge(project: Project, series: Sequence[Work], branch: str, required: Gate, shape: Shape) -> Merged:
+    """Merge the last work of a series. Merges into one branch take turns."""
     main = git.require(project.root, "a merge")
-    work = main.resolve(f"{source}^{{commit}}")
-    if not work:
-        raise MeridianError(f"there is no branch {source}", "See `git branch --all`.")
-    with locks.locked(main.merge_lock_file(target)):
-        for _ in range(_TRIES):
-            if result := _attempt(project, main, work, _find(project, main, target), message, gate):
+    with locks.locked(main.merge_lock_file(branch)):
+        for _ in range(TRIES):
+            if result := _attempt(project, main, series, branch, required, shape):
                 return result
-    raise MeridianError(f"{target} moved each time that the checks ran", "Merge again when nobody commits to it.")
+    raise MeridianError(f"{branch} moved each time that the checks ran", "Merge again when nobody commits to it.")
 
 
-def _attempt(project: Project, main: Repository, work: str, target: _Target, message: str, gate: Gate) -> Merged | None:
+def _attempt(
+    project: Project, main: Repository, series: Sequence[Work], branch: str, required: Gate, shape: Shape
+) -> Merged | None:
     """None if the target moved in the meantime, so that what was checked is not what would be merged."""
-    if target.checkout:
-        carry.require_settled(target.checkout)
-    new = combine.branches(main, target.tip, work, message)
-    if new.conflicts:
-        return Merged("conflict", conflicts=new.conflicts, uncommitted=new.partial and _is_dirty(target, new.conflicts))
-    if new.id == (target.tip or ""):
+    target = targets.find(project, branch)
+    seen, committed = target.files(), main.tree_of(target.tip)
+    work = pending.on(main, series, target.tip, seen)
+    if marked := flaws.conflict_markers(main, work):
+        return Merged("conflict", conflicts=marked, obstacle="markers")
+    planned = landing.plan(main, work, target.tip, seen)
+    move = _move(target, committed, seen, planned)
+    if refusal := _refusal(main, committed, planned, move, seen):
+        return refusal
+    if planned.committed == committed and planned.files == (seen or committed):
+        targets.advance(main, target, target.tip, None)
         return Merged("already_merged", target.tip)
-    results: list[CheckResult] = []
-    move = _plan(target, new.id)
-    if gate.commands and not (move and move.in_the_way):
+    tip = target.tip
+    if planned.committed != committed:
+        tip = landing.commit(main, work, target.tip, planned.committed, shape)
+    checked, checked_with = gate.Checked(), list[str]()
+    if required.commands:
         # Work that began from uncommitted changes may need them, so it is judged together with them.
-        tried = commits.write(main, move.files[1], [new.id], "As checked out") if move and new.partial else new.id
-        results = _check(project, tried, gate)
-        if not all(result.passed for result in results):
-            return Merged("checks_failed", checks=results)
-        if _find(project, main, target.ref.removeprefix("refs/heads/")) != target:
+        needs_them = not work.base.is_clean and branch == targets.current(project)
+        tried = versions.make(main, tip, planned.files if needs_them else planned.committed)
+        checked, checked_with = gate.check(project, tried.id, required), sorted(versions.uncommitted_paths(main, tried))
+        if not all(result.passed for result in checked.results):
+            return Merged("checks_failed", checks=checked.results, checked_with=checked_with)
+    if targets.find(project, branch) != target:
+        return None
+    if required.commands and (latest := target.files()) != seen:
+        # The user went on editing. That is theirs to do, unless it is in a file that the work changes too.
+        if _needs_another_check(main, work, seen, latest):
             return None
-        move = _plan(target, new.id)
-    if move and move.in_the_way:
-        return Merged("conflict", conflicts=move.in_the_way, uncommitted=True)
-    with carry.made(target.checkout, target.folder, move, new.id) if target.checkout and move else nullcontext():
-        (target.checkout or main).run("update-ref", "-m", f"meridian: {message}", target.ref, new.id, target.tip or "")
-    return Merged("merged", new.id, checks=results)
+        seen, planned = latest, landing.plan(main, work, target.tip, latest)
+        move = _move(target, committed, seen, planned)
+        if refusal := _refusal(main, committed, planned, move, seen):
+            return refusal
+    targets.advance(main, target, tip, move)
+    left = changes.paths(main, seen, planned.files) - changes.paths(main, committed, planned.committed) if seen else ()
+    return Merged(
+        "merged",
+        tip,
+        checks=checked.results,
+        checked_with=checked_with,
+        left_uncommitted=sorted(left),
+        warnings=checked.warnings,
+    )
 
 
-def _find(project: Project, main: Repository, branch: str) -> _Target:
-    if branch == DETACHED:
-        here = git.require(project.checkout, "a merge")
-        return _Target(DETACHED, here.resolve(DETACHED), here, project.checkout)
-    ref = f"refs/heads/{branch}"
-    with main.lock("worktrees"):
-        listed = main.run("for-each-ref", "--count=1", "--format=%(refname) %(objectname) %(worktreepath)", ref)
-    if listed.startswith(f"{ref} "):
-        _, tip, path = listed.split(" ", 2)
-        # Git names a submodule's git folder as its checkout.
-        checkout = main if path == str(main.git_dir) else git.locate(Path(path)) if os.path.isdir(path) else None
-    elif main.branch() == branch:
-        tip, checkout = None, main
-    else:
-        raise MeridianError(f"there is no branch {branch} to merge into", "See `git branch`.")
-    return _Target(ref, tip, checkout, checkout.top if checkout and checkout != main else project.root)
-
-
-def _plan(target: _Target, new: str) -> carry.Move | None:
-    return target.checkout and carry.plan(target.checkout, target.folder, target.tip, new)
-
-
-def _is_dirty(target: _Target, paths: Sequence[str]) -> bool:
-    if not target.checkout:
+def _needs_another_check(main: Repository, work: Work, seen: str | None, latest: str | None) -> bool:
+    """Whether the checks saw the user's uncommitted version of a changed file, and the user has edited it since."""
+    if work.base.is_clean:
         return False
-    committed = target.tip or combine.empty_tree(target.checkout)
-    dirty = changes.entries(target.checkout, committed, snapshot.tree_of(target.checkout, target.folder), renames=False)
-    return any(entry.new in paths for entry in dirty)
+    return not changes.paths(main, seen, latest).isdisjoint(changes.paths(main, work.base.tree, work.result.tree))
 
 
-def _check(project: Project, commit: str, gate: Gate) -> list[CheckResult]:
-    with scratch.checkout(project, commit, gate.copy) as folder:
+def _move(target: Target, committed: str, seen: str | None, planned: Landing) -> carry.Move | None:
+    if planned.conflicts or not (target.checkout and seen):
+        return None
+    return carry.plan(target.checkout, (committed, planned.committed), (seen, planned.files))
 
-        def run(commands: Sequence[str]) -> list[CheckResult]:
-            return checks.run(
-                commands,
-                folder,
-                limit=gate.limit,
-                env=checks.own_environment(),
-                sandboxed=gate.sandboxed,
-                log=gate.log,
-                keep_going=gate.keep_going,
-            )
 
-        return [result for result in run(gate.setup) if not result.passed] or run(gate.commands)
+def _refusal(
+    main: Repository, committed: str, planned: Landing, move: carry.Move | None, seen: str | None
+) -> Merged | None:
+    if move and move.in_the_way:
+        return Merged("conflict", conflicts=move.in_the_way, obstacle="uncommitted")
+    if not planned.conflicts:
+        return None
+    obstacle: Obstacle = "branch"
+    if planned.with_uncommitted and seen is None:
+        obstacle = "no_checkout"
+    elif planned.with_uncommitted and changes.paths(main, committed, seen).issuperset(planned.conflicts):
+        obstacle = "uncommitted"
+    return Merged("conflict", conflicts=planned.conflicts, obstacle=obstacle)

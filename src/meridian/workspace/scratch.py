@@ -1,33 +1,55 @@
 """A checkout of one commit that exists only while something is tried in it."""
 
 import os
+import time
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from meridian.store import locks
+from meridian.store import files, locks
 from meridian.store.project import Project
-from meridian.workspace import copies, git, worktrees
+from meridian.workspace import git, places, worktrees
 from meridian.workspace.git import Repository
+
+PREFIX = "scratch-"
+# A lock file younger than this many seconds may be about to be taken.
+_SETTLED = 10
 
 
 @contextmanager
 def checkout(project: Project, commit: str, copy: Sequence[str] = ()) -> Generator[Path, None, None]:
     """The project's folder in a new worktree that is on no branch."""
-    main, name = git.require(project.root, "a scratch checkout"), worktrees.SCRATCH + os.urandom(4).hex()
-    _sweep(project, main)
+    main, name = git.require(project.root, "a scratch checkout"), PREFIX + os.urandom(4).hex()
+    for other in names(project, main):
+        if not is_in_use(main, other):
+            with suppress(OSError):
+                remove(project, other)
     with main.lock(name):
         try:
-            with main.lock("worktrees"):
-                repository = worktrees.register(project, main, name, "--detach", commit)
-            worktrees.fill(repository, main, copies.find(main, project.root, copy))
-            yield worktrees.folder_in(project, repository)
+            yield worktrees.folder_in(
+                project, worktrees.add(project, places.new_path(project, name), commit, main, copy)
+            )
         finally:
-            worktrees.remove(project, name, force=True)
+            with suppress(OSError):  # `gc` tries again, and says what is wrong.
+                remove(project, name)
 
 
-def _sweep(project: Project, main: Repository) -> None:
-    """Delete those whose process was killed."""
-    for name in worktrees.scratch_names(project, main):
-        if not locks.is_held(main.lock_file(name)):
-            worktrees.remove(project, name, force=True)
+def names(project: Project, main: Repository) -> set[str]:
+    """The lock file is made first and deleted last, so it is there whenever the process was killed."""
+    found = {name for folder in places.folders(project) for name in files.names(folder) if name.startswith(PREFIX)}
+    for lock in main.common.glob(main.lock_file(f"{PREFIX}*").name):
+        with suppress(FileNotFoundError):
+            if time.time() - lock.stat().st_mtime > _SETTLED:
+                found.add(lock.stem.removeprefix("meridian-"))
+    return found
+
+
+def is_in_use(main: Repository, name: str) -> bool:
+    return locks.is_held(main.lock_file(name))
+
+
+def remove(project: Project, name: str) -> None:
+    main = git.require(project.root, "a scratch checkout")
+    for folder in places.folders(project):
+        worktrees.delete_folder(main, folder / name)
+    main.lock_file(name).unlink(missing_ok=True)

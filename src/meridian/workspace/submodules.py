@@ -8,11 +8,11 @@ from meridian.workspace import git, snapshot
 from meridian.workspace.git import Repository
 
 
-def fill(worktree: Repository, main: Path) -> None:
+def fill(worktree: Repository, main: Path, index: dict[str, str] | None = None) -> None:
     """Clone anew those that the checkout at `main` has, from there. One that lacks the wanted commit stays empty."""
     import shutil
 
-    for path, commit in _recorded(worktree).items():
+    for path, commit in _recorded(worktree, index).items():
         place, source = worktree.top / path, _at(main / path)
         if not (source and place.is_dir() and place.resolve() == place and source.resolve(f"{commit}^{{commit}}")):
             continue
@@ -32,7 +32,7 @@ def edits(repository: Repository, settings: Repository | None = None) -> dict[st
         # Read with the outer repository's settings, since a submodule's own can name commands to run.
         index = {"GIT_INDEX_FILE": str(inner.git_dir / "index")}
         listing = ("ls-files", "-z", "--modified", *snapshot.UNTRACKED)
-        names = git.split(outer._replace(top=inner.top, ours=True).attempt(*listing, env=index)[1])
+        names = git.split(outer._replace(top=inner.top, ours=True).run(*listing, env=index))
         own = {name: snapshot.stamp(inner.top / name) for name in names} | edits(inner, outer)
         found |= {f"{path}/{name}": stamp for name, stamp in own.items()}
     return found
@@ -44,7 +44,7 @@ def stranded(worktree: Repository) -> list[str]:
     for path, inner in _present(worktree):
         # A partial clone would fetch, with whatever command its settings name.
         offline = {"GIT_ALLOW_PROTOCOL": "none"}
-        unpushed = inner.attempt("rev-list", "-1", "HEAD", "--not", "--remotes", env=offline)[1].strip()
+        unpushed = inner.run("rev-list", "-1", "--ignore-missing", "HEAD", "--not", "--remotes", env=offline)
         theirs = main and _at(main.top / path)
         if unpushed and not (theirs and theirs.resolve(f"{unpushed}^{{commit}}")):
             found.append(path)
@@ -55,11 +55,11 @@ def _present(repository: Repository) -> Iterator[tuple[str, Repository]]:
     return ((path, inner) for path in _recorded(repository) if (inner := _at(repository.top / path)))
 
 
-def _recorded(repository: Repository) -> dict[str, str]:
+def _recorded(repository: Repository, index: dict[str, str] | None = None) -> dict[str, str]:
     """The commit of each, by its path."""
     if not os.path.exists(repository.top / ".gitmodules"):
         return {}
-    entries = (entry.split("\t", 1) for entry in git.split(repository.attempt("ls-files", "-z", "--stage")[1]))
+    entries = (entry.split("\t", 1) for entry in git.split(repository.run("ls-files", "-z", "--stage", env=index)))
     return {path: about.split()[1] for about, path in entries if about.startswith("160000 ")}
 
 

@@ -1,152 +1,175 @@
-"""A folder and a branch of its own for each spawn that asks for one."""
+"""A folder and a branch of its own for each spawn that asks for one.
+
+While an agent works, the branch holds all that it started from, so that git shows it a clean checkout. When the spawn
+has ended, the branch holds the work alone, and the user's uncommitted files are uncommitted there too.
+"""
 
 import os
-import time
+import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from meridian.errors import MeridianError
-from meridian.store import files, locks
+from meridian.store import files
 from meridian.store.project import Project
-from meridian.text import encode
-from meridian.workspace import combine, commits, copies, git, redirect, snapshot, submodules
-from meridian.workspace.git import Repository
+from meridian.workspace import capture, copies, git, head, places, recording, redirect, snapshot, submodules, versions
+from meridian.workspace import work as works
+from meridian.workspace.git import BRANCH_PREFIX, Repository
+from meridian.workspace.recording import Recorded
+from meridian.workspace.work import Work
 
-PREFIX = "meridian/"
-SCRATCH = "scratch-"
-"""Begins the name of a worktree that is on no branch and holds no work."""
-_SETTLED = 10
+# In a worktree's git folder while its files are being written. It holds the work that they are to be.
+_UNFINISHED = "meridian-unfinished.json"
+_GIT_COMMANDS_UNDER_WAY = (
+    *("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "AUTO_MERGE"),
+    *("rebase-merge", "rebase-apply", "sequencer", "BISECT_LOG", "BISECT_START", "index.lock", "HEAD.lock"),
+)
 
 
 class Worktree(NamedTuple):
-    path: Path
-    branch: str
-    base: str
-    """The commit at which the branch stood when the worktree was made or reopened."""
+    repository: Repository
+    work: Work
     cwd: Path
-    """The project's folder in it: `path`, unless the project is a subfolder of its repository."""
+    """The project's folder in it: its top, unless the project is a subfolder of its repository."""
+
+    @property
+    def path(self) -> Path:
+        return self.repository.top
 
 
-def create(project: Project, name: str, *, source: Path, base: str | None = None, copy: Sequence[str] = ()) -> Worktree:
-    """Start a branch at `base`, or else at what `source` holds now. A name that is taken gets a number added."""
-    main = git.require(project.root, "a worktree")
-    origin = git.require(source, "a worktree")
-    extras = copies.find(origin, folder_in(project, origin), copy)
-    start = _commit_named(main, base) if base else as_seen(origin, source, extras)
+def create(
+    project: Project,
+    owner: str,
+    *,
+    source: Path,
+    base: str | None = None,
+    copy: Sequence[str] = (),
+    named: Sequence[str] = (),
+) -> Worktree:
+    """Start from the commit `base`, or else from what `source` holds now.
+
+    Files that match `copy` are copied in, and are never work. Those that match `named` are copied if they are ignored.
+    """
+    main, origin = git.require(project.root, "a worktree"), git.require(source, "a worktree")
+    require_prefix(main)
+    private = copies.find(origin, folder_in(project, origin), copy)
+    start = versions.named(main, base) if base else versions.of_checkout(origin, source, private)
     with main.lock("worktrees"):
-        offered = (name if number == 1 else f"{name}-{number}" for number in count(1))
-        free = next(each for each in offered if not _is_taken(project, main, each))
-        repository = register(project, main, free, "--no-track", "-b", PREFIX + free, start)
-    fill(repository, origin, extras)
-    return Worktree(repository.top, PREFIX + free, start, folder_in(project, repository))
+        # Another project in the same repository, or an earlier history of this one, may have had the same id.
+        offered = (owner if number == 1 else f"{owner}-{number}" for number in count(1))
+        name = next(each for each in offered if not _is_taken(project, main, each))
+        work = works.begin(name, owner, start, origin.branch())
+        works.save(main, work)
+    return _make_folder(project, work, origin, [*copy, *named], None)
 
 
-def reopen(project: Project, name: str, *, copy: Sequence[str] = ()) -> Worktree:
-    """Return to a worktree, by its name or its branch's. If the folder is gone it is made again from the branch."""
-    name = name.removeprefix(PREFIX)
-    main, path, branch = git.require(project.root, "a worktree"), path_of(project, name), PREFIX + name
-    tip = main.resolve(f"refs/heads/{branch}")
-    if not tip:
-        raise MeridianError(f"the branch {branch} no longer exists", "Start a new spawn with --worktree.")
-    if not path.exists():
-        with main.lock("worktrees"):
-            # Git still lists a folder that was deleted by hand, and would refuse to use its branch again.
-            main.attempt("worktree", "remove", "--force", str(path))
-            repository = register(project, main, name, branch)
-        fill(repository, main, copies.find(main, project.root, copy))
-    else:
-        _mend_links(repository := _open(path))
-    return Worktree(repository.top, branch, tip, folder_in(project, repository))
+def reopen(project: Project, work: Work, *, copy: Sequence[str] = (), former: Path | None = None) -> Worktree:
+    """Put a series' worktree at `work`, for an agent. A folder that is gone is made again, at `former` if possible.
 
-
-def commit(worktree: Worktree, spawn_id: str, message: str) -> str:
-    """Commit everything, and return the branch's tip. With nothing to commit, the branch stays where it is."""
-    repository, ref = _open(worktree.path), f"refs/heads/{worktree.branch}"
-    _mend_links(repository)
-    last = commits.read(repository, "-1", ref)[0]
-    tip = last.id if last.id == worktree.base else _claim(repository, worktree, last.id, spawn_id)
-    with snapshot.staged(repository, worktree.path) as index:
-        tree = repository.run("write-tree", env=index)
-        if tree != (last.tree if tip == last.id else repository.resolve(f"{tip}^{{tree}}")):
-            text = encode(message).decode().strip() or f"Work of {spawn_id}"
-            tip = commits.write(repository, tree, [tip], f"{text}\n\n{commits.SPAWN}: {spawn_id}\n")
-        if tip != last.id:
-            repository.run("update-ref", "-m", f"meridian: {spawn_id}", ref, tip, last.id)
-        # A rename needs no index.lock, which a harness that was killed may have left behind.
-        os.replace(index["GIT_INDEX_FILE"], repository.git_dir / "index")
-    if files.read_text(repository.git_dir / "HEAD") != f"ref: {ref}\n":
-        repository.run("symbolic-ref", "HEAD", ref)
-    return tip
-
-
-def set_up_note(worktree: Worktree) -> Path:
-    """A file that holds the set-up commands that have succeeded in it. It goes when the folder does."""
-    return _open(worktree.path).git_dir / "meridian-setup.json"
-
-
-def reason_to_keep(project: Project, name: str) -> str | None:
-    """The work that removing a worktree and its branch would lose, if any."""
-    name = name.removeprefix(PREFIX)
-    main, path, branch = git.require(project.root, "a worktree"), path_of(project, name), PREFIX + name
-    if name.startswith(SCRATCH):
-        return f"{path} is in use" if locks.is_held(main.lock_file(name)) else None
-    tip = main.resolve(f"refs/heads/{branch}")
-    if path.exists() and (unsaved := _unsaved(main, path, tip)):
-        return f"{path} {unsaved}"
-    # A mission's branch has no folder, and each branch of its tasks holds its commits.
-    is_safe = not tip or combine.is_merged_anywhere(main, branch, but="" if path.exists() else f"{PREFIX}*")
-    return None if is_safe else f"{branch} has commits that are not merged"
-
-
-def remove(project: Project, name: str, *, force: bool = False) -> str | None:
-    """Delete a worktree and its branch, or say why they are kept. `force` discards the work, as for a race's loser."""
-    name = name.removeprefix(PREFIX)
-    if not force and (reason := reason_to_keep(project, name)):
-        return reason
+    The caller has recorded what the folder held.
+    """
     main = git.require(project.root, "a worktree")
-    _discard(main, path_of(project, name))
-    if not name.startswith(SCRATCH) and main.resolve(f"refs/heads/{PREFIX}{name}"):
-        with main.lock("worktrees"):
-            main.run("branch", "--quiet", "-D", PREFIX + name)
-    for lock in (main.merge_lock_file(PREFIX + name), *[main.lock_file(name)] * name.startswith(SCRATCH)):
-        lock.unlink(missing_ok=True)
-    return None
+    if repository := find(project, work.name):
+        _write_files(main, repository, work)
+        return Worktree(repository, work, folder_in(project, repository))
+    works.save(main, work)
+    return _make_folder(project, work, main, copy, former)
 
 
-def names(project: Project) -> list[str]:
-    """Of all that have a folder or a branch, and of the scratch ones."""
-    if not (main := git.locate(project.root)):
-        return files.names(project.state / "worktrees")
-    branches = main.attempt("for-each-ref", "--format=%(refname:lstrip=3)", f"refs/heads/{PREFIX}")[1]
-    return sorted({*files.names(project.state / "worktrees"), *branches.split(), *scratch_names(project, main)})
+def find(project: Project, name: str) -> Repository | None:
+    """The worktree of that name, if it has a folder. One whose making was interrupted is finished or removed first."""
+    main, path = git.require(project.root, "a worktree"), places.path_of(project, name)
+    if not path:
+        return None
+    repository = git.registered(main, path)
+    if not files.names(path) and not (repository and _was_filled(repository)):
+        delete_folder(main, path)
+        return None
+    if not repository:
+        raise MeridianError(
+            f"git no longer knows {path} as a worktree", "Move out any files that you need, delete it, and try again."
+        )
+    if not _was_filled(repository):
+        delete_folder(main, path)
+        return None
+    _mend_links(repository)
+    if unfinished := files.read_text(repository.git_dir / _UNFINISHED):
+        _write_files(main, repository, works.from_json(unfinished))
+    return repository
 
 
-def scratch_names(project: Project, main: Repository) -> set[str]:
-    """The lock file is made first and deleted last, so it is there whenever the process was killed."""
-    found = {name for name in files.names(project.state / "worktrees") if name.startswith(SCRATCH)}
-    for lock in main.common.glob(main.lock_file(f"{SCRATCH}*").name):
-        # A new one may be about to be taken.
-        with suppress(FileNotFoundError):
-            if time.time() - lock.stat().st_mtime > _SETTLED:
-                found.add(lock.stem.removeprefix("meridian-"))
-    return found
+def look(project: Project, work: Work, subject: str | None = None) -> Recorded:
+    """The latest work of a series as its folder, or else its branch, has it now. No file or ref is changed."""
+    main, path = git.require(project.root, "a worktree"), places.path_of(project, work.name)
+    repository = git.registered(main, path) if path else None
+    if repository and _was_filled(repository) and not (repository.git_dir / _UNFINISHED).exists():
+        return recording.from_folder(main, repository, work, subject)
+    work = work if work.discarded else recording.from_branch(main, work)
+    return Recorded(work, work.result.tree)
+
+
+def record(project: Project, name: str, subject: str | None = None, *, has_ended: bool = True) -> Recorded:
+    """Store the latest work of a series as it is now. `subject` is for a commit of what the agent left uncommitted."""
+    main = git.require(project.root, "a worktree")
+    with main.lock(f"work-{name}"):
+        repository = find(project, name)
+        if not (series := works.series(main, name)):
+            raise MeridianError(f"git no longer has the work of {name}", "`meridian spawn diff` may still show it.")
+        if repository and subject is None and head.rebase_under_way(repository):
+            raise MeridianError(f"a git rebase is under way in {repository.top}", "Finish or abort it; then try again.")
+        recorded = look(project, series[-1], subject)
+        work = recorded.work
+        if repository and recorded.files != work.result.tree:
+            _write_files(main, repository, work, present=recorded.files)
+        elif work != series[-1]:
+            works.save(main, work)
+        if has_ended and repository:
+            _free_agents_branches(repository, work)
+            set_head(repository, work, work.result.committed)
+        elif has_ended and not work.discarded:
+            _set_branch(main, work)
+    return recorded
+
+
+def add_target(main: Repository, name: str, branch: str) -> None:
+    """Note a branch that a work is about to be merged into, so that `gc` looks for it there."""
+    with main.lock(f"work-{name}"):
+        latest = works.series(main, name)[-1]
+        if branch not in latest.targets:
+            works.save(main, latest._replace(targets=[*latest.targets, branch]))
+
+
+def set_head(repository: Repository, work: Work, commit: str | None) -> None:
+    """Put a worktree on its branch, and the branch and the index at `commit`. The files stay as they are."""
+    ref = f"refs/heads/{work.branch}"
+    # No agent is at work there, so these are what one left behind.
+    for name in _GIT_COMMANDS_UNDER_WAY:
+        _remove(repository.git_dir / name)
+    repository.set_own_ref(ref, commit)
+    if repository.branch() != work.branch:
+        repository.run("symbolic-ref", "HEAD", ref)
+    with snapshot.scratch_index(repository, source=capture.OWN_INDEX) as index:
+        repository.run("read-tree", "--reset", repository.tree_of(commit), env=index)
+        os.replace(index["GIT_INDEX_FILE"], repository.git_dir / "index")
 
 
 def require_prefix(main: Repository) -> None:
-    if main.resolve(f"refs/heads/{PREFIX[:-1]}"):
+    name = BRANCH_PREFIX.rstrip("/")
+    if main.resolve(f"refs/heads/{name}"):
         raise MeridianError(
-            f"git cannot have the branches {PREFIX}ID beside one named {PREFIX[:-1]}",
-            f"Rename it: `git branch -m {PREFIX[:-1]} try-{PREFIX[:-1]}`.",
+            f"git cannot have the branches {BRANCH_PREFIX}ID beside one named {name}",
+            f"Rename it: `git branch -m {name} try-{name}`.",
         )
 
 
-def path_of(project: Project, name: str) -> Path:
-    if "/" in name or name.startswith((".", "-")) or not name:
-        raise MeridianError(f"'{name}' cannot name a worktree", "Use letters, digits, dashes and underscores.")
-    return project.state / "worktrees" / name
+def users_checkout_of(main: Repository, branch: str) -> Path | None:
+    """Where the user has checked out one of our branches, if anywhere. It must not be moved under their files."""
+    with main.lock("worktrees"):
+        path = main.run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+    holder = git.locate(Path(path)) if path and os.path.isdir(path) else None
+    return holder.top if holder and not holder.ours else None
 
 
 def folder_in(project: Project, repository: Repository) -> Path:
@@ -154,95 +177,125 @@ def folder_in(project: Project, repository: Repository) -> Path:
     return repository.top / project.root.resolve().relative_to(git.require(project.root, "a worktree").top)
 
 
-def register(project: Project, main: Repository, name: str, *start: str) -> Repository:
-    """Add an empty worktree. The caller holds the lock: git trips over another's half-written record."""
-    project.prepare()
-    path = path_of(project, name)
-    code, _, complaint = main.attempt("worktree", "add", "--quiet", "--no-checkout", *start[:-1], str(path), start[-1])
-    if code:
-        require_prefix(main)
-        raise main.failure("worktree", complaint)
+def add(project: Project, path: Path, commit: str, origin: Repository, copy: Sequence[str]) -> Repository:
+    """Make a worktree at a commit, on no branch, with the files of `origin` that `copy` names."""
+    main = git.require(project.root, "a worktree")
+    extras = copies.find(origin, folder_in(project, origin), copy)
+    # Git trips over a record that another git has half written, and over one whose folder was deleted by hand.
+    with main.lock("worktrees"):
+        _forget_folder(main, path)
+        main.run("worktree", "add", "--quiet", "--no-checkout", "--detach", str(path), commit)
     repository = git.registered(main, path)
     assert repository
     folder_in(project, repository).mkdir(parents=True, exist_ok=True)
+    # git-crypt looks for its key in each worktree's own git folder.
+    if (main.git_dir / "git-crypt").is_dir():
+        (repository.git_dir / "git-crypt").symlink_to(os.path.relpath(main.git_dir / "git-crypt", repository.git_dir))
+    with snapshot.scratch_index(repository, empty=True) as index:
+        repository.run("read-tree", "--reset", "-u", commit, env=index)
+        submodules.fill(repository, origin.top, index)
+        if made := copies.make(origin, repository, extras):
+            snapshot.note_copies(repository, made)
+        redirect.link_packages(repository)
+        # Last, since having an index is what makes a worktree whole.
+        shutil.copy2(index["GIT_INDEX_FILE"], repository.git_dir / f"{capture.OWN_INDEX}.new")
+        os.replace(index["GIT_INDEX_FILE"], repository.git_dir / "index")
+        os.replace(repository.git_dir / f"{capture.OWN_INDEX}.new", repository.git_dir / capture.OWN_INDEX)
     return repository
 
 
-def fill(repository: Repository, origin: Repository, extras: Sequence[str]) -> None:
-    repository.run("read-tree", "--reset", "-u", "HEAD")
-    submodules.fill(repository, origin.top)
-    if extras:
-        files.replace_json(repository.git_dir / snapshot.COPIED, {"paths": copies.make(origin, repository, extras)})
-    redirect.link_packages(repository)
-
-
-def _discard(main: Repository, path: Path) -> None:
+def delete_folder(main: Repository, path: Path) -> None:
     """Delete a worktree's folder and git's record of it. Git's own command would run `status` inside it."""
-    import shutil
-
-    repository = git.registered(main, path)
-    shutil.rmtree(path, ignore_errors=True)
-    if repository:
-        with main.lock("worktrees"):
-            shutil.rmtree(repository.git_dir, ignore_errors=True)
-    elif (
-        path.name.startswith(SCRATCH)
-        and not (record := main.common / "worktrees" / path.name).joinpath("gitdir").exists()
-    ):
-        shutil.rmtree(record, ignore_errors=True)
+    # Renamed first, so that a folder that is half deleted is never read as work.
+    trash = path.with_name(f".{path.name}.deleted")
+    _remove(trash)
+    if os.path.lexists(path):
+        path.rename(trash)
+    with main.lock("worktrees"):
+        _forget_folder(main, path)
+    _remove(trash)
 
 
-def _open(path: Path) -> Repository:
-    if (repository := git.locate(path)) and repository.ours and path.is_dir():
-        return repository
-    raise MeridianError(
-        f"git no longer knows {path} as a worktree", "Move out any files that you need, delete it, and try again."
-    )
+def _make_folder(
+    project: Project, work: Work, origin: Repository, copy: Sequence[str], former: Path | None
+) -> Worktree:
+    main = git.require(project.root, "a worktree")
+    require_prefix(main)
+    # A harness finds a session by its folder.
+    can_return = former and former.name == work.name and former.parent in places.folders(project)[1:]
+    path = former if former and can_return else places.new_path(project, work.name)
+    if holder := users_checkout_of(main, work.branch):
+        raise MeridianError(f"{work.branch} is checked out in {holder}", "Switch to another branch there first.")
+    repository = add(project, path, work.result.id, origin, copy)
+    repository.set_own_ref(f"refs/heads/{work.branch}", work.result.id)
+    repository.run("symbolic-ref", "HEAD", f"refs/heads/{work.branch}")
+    return Worktree(repository, work, folder_in(project, repository))
+
+
+def _write_files(main: Repository, repository: Repository, work: Work, present: str | None = None) -> None:
+    """Store a work, and give the worktree its files. If this is interrupted, `find` does it again.
+
+    `present` is the tree that the worktree has, if that is not the stored result.
+    """
+    note = repository.git_dir / _UNFINISHED
+    present = present or next((each.result.tree for each in reversed(works.series(main, work.name))), None)
+    with snapshot.scratch_index(repository, source=capture.OWN_INDEX) as index:
+        if not note.exists():
+            repository.run("read-tree", "--reset", present or work.result.tree, env=index)
+            repository.attempt("update-index", "-q", "--refresh", env=index)
+            shutil.copy2(index["GIT_INDEX_FILE"], repository.git_dir / f"{capture.OWN_INDEX}.new")
+            os.replace(repository.git_dir / f"{capture.OWN_INDEX}.new", repository.git_dir / capture.OWN_INDEX)
+            files.replace(note, works.to_json(work))
+        else:
+            present = None
+        works.save(main, work)
+        if present != work.result.tree:
+            is_untouched = not submodules.stranded(repository)
+            repository.run("read-tree", "--reset", "-u", work.result.tree, env=index)
+            if is_untouched:
+                submodules.fill(repository, main.top, index)
+            os.replace(index["GIT_INDEX_FILE"], repository.git_dir / capture.OWN_INDEX)
+    set_head(repository, work, work.result.id)
+    note.unlink()
+
+
+def _set_branch(main: Repository, work: Work) -> None:
+    """Put the branch of a work that has no folder at its result."""
+    ref = f"refs/heads/{work.branch}"
+    if main.resolve(ref) != work.result.committed and not users_checkout_of(main, work.branch):
+        main.set_own_ref(ref, work.result.committed)
+
+
+def _free_agents_branches(repository: Repository, work: Work) -> None:
+    """Move to the work alone the branches that the agent began on top of the user's uncommitted files."""
+    if work.before.is_clean or not repository.resolve("HEAD"):
+        return
+    listing = ("for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", "refs/heads/")
+    holding = repository.run(*listing, "--contains", work.before.id, "--merged", "HEAD").split("\n")
+    for line in {*holding, *repository.run(*listing, "--points-at", "HEAD").split("\n")} - {""}:
+        ref, tip, checked_out = line.split(" ", 2)
+        if ref.startswith(f"refs/heads/{BRANCH_PREFIX}") or checked_out not in ("", str(repository.top)):
+            continue
+        positions = repository.run("log", "--walk-reflogs", "--format=%H", ref, "--").split()
+        if positions and versions.snapshots_in(repository, positions[-1]):
+            repository.set_own_ref(ref, work.before.committed if tip == work.before.id else work.result.committed)
+
+
+def _was_filled(repository: Repository) -> bool:
+    return any((repository.git_dir / name).exists() for name in ("index", capture.OWN_INDEX))
 
 
 def _is_taken(project: Project, main: Repository, name: str) -> bool:
-    path = path_of(project, name)
-    return bool(os.path.lexists(path) or git.registered(main, path) or main.resolve(f"refs/heads/{PREFIX}{name}"))
+    has_refs = main.resolve(f"refs/heads/{BRANCH_PREFIX}{name}") or works.series(main, name)
+    return bool(has_refs or places.path_of(project, name))
 
 
-def _commit_named(main: Repository, revision: str) -> str:
-    if found := main.resolve(f"{revision}^{{commit}}"):
-        return found
-    raise MeridianError(f"there is no commit '{revision}' to start a worktree from", "See `git branch --all`.")
-
-
-def as_seen(origin: Repository, source: Path, without: Sequence[str] = ()) -> str:
-    """HEAD, or a commit on top of it that holds the uncommitted changes."""
-    head = origin.attempt("rev-parse", "HEAD", "HEAD^{tree}", "--")
-    found = [] if head[0] else head[1].split()
-    tree = snapshot.tree_of(origin, source, without=without)
-    if found and tree == found[1]:
-        return found[0]
-    message = f"Uncommitted changes that a spawn started from\n\n{commits.SNAPSHOT}: true\n"
-    return commits.write(origin, tree, found[:1], message)
-
-
-def _claim(repository: Repository, worktree: Worktree, tip: str, spawn_id: str) -> str:
-    """Give the commits that the agent made itself our trailer, and take any copied files out of them."""
-    others = (f"--exclude={PREFIX}*", "--branches", "--remotes")
-    own = commits.read(repository, "--topo-order", "--reverse", tip, "--not", worktree.base, *others)
-    copied = snapshot.copied_into(repository)
-    renamed: dict[str, str] = {}
-    for each in own:
-        parents = [renamed.get(parent, parent) for parent in each.parents]
-        is_ours = each.trailer(commits.SPAWN) or each.trailer(commits.SNAPSHOT)
-        if parents != each.parents or not is_ours:
-            message = each.message if is_ours else commits.with_trailer(each.message, commits.SPAWN, spawn_id)
-            tree = _without(repository, each.tree, copied) if copied else each.tree
-            renamed[each.id] = commits.write(repository, tree, parents, message, each.author)
-    return renamed.get(tip, tip)
-
-
-def _without(repository: Repository, tree: str, paths: set[str]) -> str:
-    with snapshot.scratch_index(repository, empty=True) as index:
-        repository.run("read-tree", tree, env=index)
-        repository.run("update-index", "--force-remove", "-z", "--stdin", stdin=git.join(paths), env=index)
-        return repository.run("write-tree", env=index)
+def _forget_folder(main: Repository, path: Path) -> None:
+    """Delete git's record of a folder that is gone. The caller holds the lock."""
+    if repository := git.registered(main, path):
+        _remove(repository.git_dir)
+    elif not (record := main.common / "worktrees" / path.name).joinpath("gitdir").exists():
+        _remove(record)
 
 
 def _mend_links(repository: Repository) -> None:
@@ -250,17 +303,21 @@ def _mend_links(repository: Repository) -> None:
     link = repository.top / ".git"
     for pointer, text in ((link, f"gitdir: {repository.git_dir}\n"), (repository.git_dir / "gitdir", f"{link}\n")):
         if pointer.is_dir() and not pointer.is_symlink():
-            import shutil
-
-            shutil.rmtree(pointer)
+            _remove(pointer)
         if not pointer.is_file() or pointer.read_bytes() != os.fsencode(text):
             files.replace(pointer, os.fsencode(text))
 
 
-def _unsaved(main: Repository, path: Path, tip: str | None) -> str | None:
-    repository = git.registered(main, path)
-    if not repository or not tip:
-        return "is not a worktree on a branch of its own"
-    if snapshot.tree_of(repository, path) != main.resolve(f"{tip}^{{tree}}"):
-        return "has uncommitted changes"
-    return "has work in a submodule" if submodules.stranded(repository) else None
+def _remove(path: Path) -> None:
+    """Remove a file or a whole folder, if it exists. Folders may be read-only, as those of Go's module cache are."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for folder, inner, _ in os.walk(path):
+            for each in (Path(folder, name) for name in inner):
+                if not each.is_symlink():
+                    each.chmod(0o700)
+        shutil.rmtree(path)

@@ -1,4 +1,4 @@
-"""What a new worktree needs besides the files that git brings."""
+"""Where worktrees go, and what a new one needs besides the files that git brings."""
 
 from typing import Annotated, NamedTuple
 
@@ -10,3 +10,6 @@ class Settings(NamedTuple):
         tuple[str, ...], Arg("Ignored files or folders to copy in, such as .env; patterns work. Never committed")
     ] = ()
     setup: Annotated[tuple[str, ...], Arg("Commands to run in it before the agent starts", guarded=True)] = ()
+    folder: Annotated[
+        str | None, Arg("Where worktrees are made; else ~/.local/state/meridian/worktrees", guarded=True)
+    ] = None

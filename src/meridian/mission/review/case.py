@@ -63,7 +63,7 @@ class Case(NamedTuple):
         return spawn and spawn.harness
 
     @property
-    def litter(self) -> Path | None:
+    def byproducts(self) -> Path | None:
         """The supervisor's note of what checks have left, to which the review's tools add."""
         mark = os.environ.get(MARK, "")
         return plan.Private.of(mark).path / "litter.json" if plan.of(self.project, self.spawn_id, mark) else None
@@ -103,7 +103,7 @@ def read(project: Project, question: Json) -> Case:
     if not (text["base"] and text["head"]):
         raise MeridianError("git could not record the change, so there is nothing to review", "See `git status`.")
     commands, repository = as_list(question.get("checks")), git.require(project.cwd, "a review")
-    text["base"] = continuation.unfinished_since(project, repository, text["spawn_id"], text["base"])
+    text["base"] = continuation.unfinished_since(project, text["spawn_id"], text["base"])
     for folder in continuation.unfinished(project, text["spawn_id"]):
         text["goal"] = prompt.join(files.read_text(folder.prompt), text["goal"])
     return Case(

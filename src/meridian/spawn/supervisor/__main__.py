@@ -27,6 +27,7 @@ def supervise(job: Job) -> Spawn | None:
 
         return follow.adopt(job)
     verdict = _verdict(job)
+    job.leave_if_moved()
     if verdict.reason or job.is_erased:
         job.end_processes()
         feed.end_stray(job)

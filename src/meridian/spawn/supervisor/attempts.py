@@ -11,7 +11,7 @@ from meridian.records.facts import Attempt, Facts
 from meridian.records.spawn import Reason
 from meridian.shapes import as_text
 from meridian.spawn import inbox, prompt, turns
-from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, queueing, reports
+from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, preparation, queueing, reports
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.live_turn import LiveTurn, Next
 from meridian.spawn.supervisor.verdict import Verdict
@@ -59,8 +59,15 @@ def _begin(job: Job) -> Next | Verdict:
     job.record(memo.Began(time.monotonic(), time.time(), fingerprints.take()))
     if job.spawn.status == "queued":
         history.update(job.project, job.spawn.id, status="running")
-    if stop := evidence.prepare(job) or _preflight(job):
+    if stop := preparation.prepare(job) or _preflight(job):
         return stop
+    if job.plan.isolation.sync_onto:
+        from meridian.spawn.supervisor import synced
+
+        if isinstance(to_mend := synced.what_to_mend(job), Verdict):
+            return to_mend
+        files.replace(job.private.prompt, prompt.join(files.read_text(job.private.prompt), to_mend))
+        job.folder.turns.append({"event": "added", "text": secrets.mask(to_mend)})
     reports.inherit(job)
     return Next(_completed_prompt(job), job.plan.launch.session, job.plan.launch.fork)
 
@@ -147,7 +154,7 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
         return _settle(job, Verdict("orphaned", "its checks were never run, and are not known on this machine"))
     if again := _for_messages(job):
         return again
-    if job.plan.checks.commands or job.plan.checks.review:
+    if job.plan.checks.commands or job.plan.checks.review or job.state.worktree:
         from meridian.spawn.supervisor import verify
 
         judgement = verify.judge(job, reports.latest(job))
@@ -239,7 +246,7 @@ def _whole_task(job: Job) -> str:
 
 def _fall_back(job: Job, verdict: Verdict, index: int) -> Next | Verdict:
     """Hand the task to the model at `index` in the plan, with a note on what happened."""
-    changed = evidence.conclude(job).changed_files
+    changed = evidence.conclude(job, has_ended=False).changed_files
     note = prompt.join(
         f"{job.target.model} stopped ({verdict.reason}): {verdict.detail}",
         f"Files that it changed: {', '.join(changed[:50])}" if changed else None,

@@ -20,5 +20,5 @@ def run(job: Job, commands: Sequence[str]) -> "list[CheckResult]":
         sandboxed=job.plan.checks.sandboxed,
         log=job.folder.path / "checks.log",
         keep_going=lambda: not job.interruption(),
-        litter=job.litter,
+        byproducts=job.byproducts,
     )

@@ -1,80 +1,108 @@
-"""Where a spawn works, and what it changed there, according to git and not to its own words."""
+"""What a spawn changed, according to git and not to its own words."""
 
 import os
-from pathlib import Path
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from meridian import secrets
-from meridian.records import history
+from meridian.errors import MeridianError
 from meridian.records.facts import Facts
-from meridian.shapes import as_list
-from meridian.spawn.supervisor import commands, memo
+from meridian.spawn.supervisor import memo, reports
 from meridian.spawn.supervisor.job import Job
-from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
 from meridian.text import one_line
-from meridian.workspace import git, snapshot, submodules
+from meridian.workspace import git, holding, snapshot, submodules
+
+if TYPE_CHECKING:
+    from meridian.workspace.recording import Recorded
 
 
-def prepare(job: Job) -> Verdict | None:
-    """Make the worktree, if there is to be one, and note what the files are before the agent starts."""
-    if job.quirks.delegates or job.state.worktree:
-        return None
-    if not job.plan.isolation.wanted:
-        job.record(memo.CheckoutNoted(snapshot.take(job.cwd), _in_submodules(job)))
-        return None
-    from meridian.workspace import worktrees
-
-    wanted = job.plan.isolation
-    if wanted.branch:
-        tree = worktrees.reopen(job.project, wanted.branch, copy=wanted.copy)
-    else:
-        tree = worktrees.create(job.project, job.spawn.id, source=job.cwd, base=wanted.base, copy=wanted.copy)
-    job.record(memo.WorktreeMade(str(tree.path), tree.branch, str(tree.cwd), tree.base))
-    history.update(job.project, job.spawn.id, branch=tree.branch, worktree=str(tree.path), execution_cwd=str(tree.cwd))
-    note = worktrees.set_up_note(tree)
-    done = as_list(files.read_json(note).get("done"))
-    for command in [each for each in wanted.setup if each not in done]:
-        [result] = commands.run(job, [command])
-        if not result.passed:
-            detail = f"the worktree's set-up command `{command}` failed:\n{result.excerpt}"
-            return job.interruption() or Verdict("harness_error", detail, could_not_start=True)
-        files.replace_json(note, {"done": (done := [*done, command])})
-    return None
+def note_checkout(job: Job) -> None:
+    """Note what the files of a shared checkout are before the agent starts."""
+    base, in_submodules = None, dict[str, list[int]]()
+    # An agent can work where git cannot. Its change is then reported as not known.
+    with suppress(git.GitError):
+        if base := snapshot.take(job.cwd):
+            holding.hold(git.require(job.cwd, "a diff"), job.plan.mark, base)
+            in_submodules = _in_submodules(job)
+    job.record(memo.CheckoutNoted(base, in_submodules))
 
 
-def current(job: Job) -> str | None:
-    """The tree or commit that holds the work so far."""
-    if not job.state.base:
-        return None
-    if not job.state.worktree:
-        return snapshot.take(job.cwd, job.litter)
-    from meridian.workspace import worktrees
+def record(job: Job, *, has_ended: bool = False) -> "Recorded":
+    """Store the work in the spawn's worktree as it is now."""
+    from meridian.workspace import old_work, subjects, worktrees
 
-    path, branch = job.state.worktree
-    tree = worktrees.Worktree(Path(path), branch, job.state.base, job.cwd)
-    lines = (files.read_text(job.folder.prompt) or "").splitlines()
-    task = next((line for line in lines if line.strip() and not line.startswith(("> ", "- ")) and line[-1] != ":"), "")
-    return worktrees.commit(tree, job.spawn.id, one_line(job.spawn.desc or task, 72))
+    assert job.state.worktree
+    name = job.state.worktree.branch.removeprefix(git.BRANCH_PREFIX)
+    old_work.series(job.project, name, job.state.base)
+    own_report = reports.latest(job).removeprefix(job.state.kept_reports.get(1, "").strip())
+    subject = subjects.from_report(own_report, files.read_text(job.folder.prompt) or "")
+    recorded = worktrees.record(job.project, name, subject, has_ended=has_ended)
+    if recorded.put_back:
+        named = one_line(", ".join(recorded.put_back), 300)
+        job.warn(f"its git commands replaced files that it did not edit, and these were put back: {named}")
+    return recorded
 
 
-def conclude(job: Job) -> Facts:
-    """Commit the work of a worktree, whatever the verdict, and store the diff. Returns the facts."""
-    base, head = job.state.base, current(job)
-    if not (base and head):
-        return Facts()
+def current(job: Job) -> tuple[str | None, str | None]:
+    """The trees or commits before and after the spawn's own work so far. None where git could not tell."""
+    if job.state.worktree:
+        return _own_part(job, record(job))
+    return job.state.base, snapshot.take(job.cwd, job.byproducts) if job.state.base else None
+
+
+def conclude(job: Job, *, has_ended: bool = True) -> Facts:
+    """Store the work, whatever the verdict, and its diff. Returns the facts."""
+    if job.state.worktree:
+        return _of_worktree(job, record(job, has_ended=has_ended))
+    try:
+        base, head = current(job)
+        return _changes(job, base, head)._replace(shared=True) if base and head else Facts()
+    finally:
+        if has_ended and job.state.base and (repository := git.locate(job.cwd)):
+            with suppress(MeridianError):
+                holding.release(repository, job.plan.mark)
+
+
+def _of_worktree(job: Job, recorded: "Recorded") -> Facts:
+    from meridian.workspace import changes, flaws
+
+    main, work = git.require(job.project.root, "a diff"), recorded.work
+    facts = _changes(job, *_own_part(job, recorded))
+    if work.base != work.before:
+        whole = changes.between(job.project.root, work.base.id, work.result.id)
+        files.replace(job.folder.whole_diff, secrets.mask(whole.diff))
+    worktree = git.locate(job.cwd) if job.cwd.is_dir() else None
+    return facts._replace(
+        not_on_branch=sorted({*recorded.left_out, *(submodules.stranded(worktree) if worktree else ())}),
+        warnings=flaws.warnings(main, work, recorded.unreadable),
+        shared=False,
+    )
+
+
+def _own_part(job: Job, recorded: "Recorded") -> tuple[str, str]:
+    from meridian.workspace import pending
+
+    return pending.own_start(git.require(job.project.root, "a diff"), recorded.work), recorded.work.result.id
+
+
+def _changes(job: Job, base: str, head: str) -> Facts:
     from meridian.workspace import changes
 
-    found = changes.between(job.cwd, base, head, job.plan.checks.commands)
-    if found.diff:
+    # A worktree has the project's layout, and its agent may have deleted it.
+    folder, checks = job.project.root if job.state.worktree else job.cwd, job.plan.checks.commands
+    found = changes.between(folder, base, head, checks)
+    if found.diff or job.folder.diff.exists():
         files.replace(job.folder.diff, secrets.mask(found.diff))
-    return Facts(
-        base=base,
-        head=head,
-        changed_files=sorted({*found.files, *_changed_in_submodules(job)}),
-        not_on_branch=submodules.stranded(git.require(job.cwd, "a diff")) if job.state.worktree else [],
-        tests_touched=_tests_touched(job, base, head) if job.spawn.continues else found.tests_touched,
-        shared=not job.state.worktree,
-    )
+    tests_touched = found.tests_touched
+    if job.spawn.continues:
+        from meridian.spawn import continuation
+
+        # Checks may pass now only because an earlier try deleted a test.
+        began = continuation.unfinished_since(job.project, job.spawn.id, base)
+        tests_touched = changes.between(folder, began, head, checks).tests_touched
+    changed = sorted({*found.files, *_changed_in_submodules(job)})
+    return Facts(base=base, head=head, changed_files=changed, tests_touched=tests_touched)
 
 
 def _changed_in_submodules(job: Job) -> set[str]:
@@ -87,12 +115,3 @@ def _in_submodules(job: Job) -> dict[str, list[int]]:
         return {}
     edits = submodules.edits(repository)
     return {os.path.relpath(repository.top / path, job.cwd.resolve()): stamp for path, stamp in edits.items()}
-
-
-def _tests_touched(job: Job, base: str, head: str) -> list[str]:
-    """Checks may pass now only because an earlier try deleted a test."""
-    from meridian.spawn import continuation
-    from meridian.workspace import changes
-
-    began = continuation.unfinished_since(job.project, git.require(job.cwd, "a diff"), job.spawn.id, base)
-    return changes.between(job.cwd, began, head, job.plan.checks.commands).tests_touched

@@ -33,6 +33,15 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
 
         control.stop_children(job.project, job.spawn.id)
     facts = _facts(job)
+    try:
+        facts = facts.updated(evidence.conclude(job))
+    except MeridianError as error:
+        unrecorded = f"its change could not be recorded: {error.cause}"
+        job.warn(unrecorded)
+        if job.state.worktree and not verdict.reason:
+            verdict = Verdict("harness_error", f"{unrecorded}. Its files are still in {job.state.worktree.path}")
+    warnings = [*job.state.warnings, *facts.warnings, *job.learned.warnings]
+    facts = facts.updated(job.learned)._replace(warnings=list(dict.fromkeys(warnings)))
     if job.report and not job.folder.report.exists():
         job.folder.write_report(job.report)
     written = [job.folder.path / name for name in files.names(job.folder.path) if name.endswith(_MASKED)]
@@ -63,11 +72,7 @@ def _facts(job: Job) -> Facts:
     if job.has_plan:
         lost = inbox.close(job.private, set(state.heard))
         facts = facts._replace(undelivered=[one_line(message.text, 200) for message in lost])
-    try:
-        facts = facts.updated(evidence.conclude(job))
-    except MeridianError as error:
-        facts = facts._replace(warnings=[f"its change could not be recorded: {error.cause}"])
-    return facts.updated(job.learned)
+    return facts
 
 
 def _final_values(job: Job, verdict: Verdict) -> Json:

@@ -79,7 +79,13 @@ class Job:
 
     @property
     def cwd(self) -> Path:
-        return Path(self.state.cwd or self.plan.launch.cwd or self.project.root)
+        named, former_root = (
+            Path(self.state.cwd or self.plan.launch.cwd or self.project.root),
+            Path(self.plan.state).parent,
+        )
+        if not named.exists() and named.is_relative_to(former_root):
+            return self.project.root / named.relative_to(former_root)  # The project has been moved.
+        return named
 
     @property
     def elapsed(self) -> float:
@@ -95,7 +101,7 @@ class Job:
         return self._lock is not None and not os.fstat(self._lock).st_nlink and not self.state.interactive
 
     @property
-    def litter(self) -> Path:
+    def byproducts(self) -> Path:
         """The file that lists what checks and set-up commands left behind, which is not the agent's work."""
         return self.private.path / "litter.json"
 
@@ -114,6 +120,15 @@ class Job:
             with suppress(OSError):  # Nothing but `show` depends on it.
                 files.replace(self.folder.phase, self.state.phase)
 
+    def warn(self, text: str) -> None:
+        """Add to the warnings that `wait` and `show` give."""
+        self.record(memo.Warned(text))
+
+    def leave_if_moved(self) -> None:
+        """Exit if the project's folder was renamed. The next command that runs there starts a successor."""
+        if self._lock is not None and not self.folder.lock.exists() and os.fstat(self._lock).st_nlink:
+            os._exit(0)
+
     def environment(self, harness: dict[str, str] | None = None) -> dict[str, str]:
         """The variables for the agent and for checks. `harness` has those that a harness asks for."""
         added = environment.for_spawn(self.project, self.plan, str(self.cwd), harness or {})
@@ -128,6 +143,7 @@ class Job:
         """Why the spawn must stop now, whatever it is doing. Call it often: it also answers the agent's requests."""
         if self.is_erased:
             return Verdict("orphaned", "its folder was deleted")
+        self.leave_if_moved()
         self._serve_requests()
         if self.state.stop:
             return self.state.stop

@@ -61,6 +61,12 @@ class WorktreeMade(NamedTuple):
     branch: str
     cwd: str
     base: str
+    conflicts: Sequence[str] = ()
+    """The files that a sync has left for the agent to resolve."""
+
+
+class Warned(NamedTuple):
+    text: str
 
 
 class TurnStarted(NamedTuple):
@@ -146,6 +152,7 @@ Event = (
     | PhaseEntered
     | CheckoutNoted
     | WorktreeMade
+    | Warned
     | TurnStarted
     | MessagesGiven
     | MessageForwarded

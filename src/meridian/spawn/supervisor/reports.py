@@ -27,9 +27,10 @@ def keep(job: Job) -> None:
 
 
 def inherit(job: Job) -> None:
-    """If this spawn continues work that was turned down, have the report of that work go before the next turn's."""
+    """If this spawn syncs work, or continues work that was turned down, have that work's report go first."""
     earlier = history.get(job.project, job.spawn.continues) if job.spawn.continues else None
-    if earlier and earlier.error in _TURNED_DOWN and (report := Folder.of(job.project, earlier.id).read_report()):
+    goes_on = earlier and (earlier.error in _TURNED_DOWN or job.plan.isolation.sync_onto)
+    if earlier and goes_on and (report := Folder.of(job.project, earlier.id).read_report()):
         job.record(memo.ReportKept(job.state.turn_number + 1, report))
 
 

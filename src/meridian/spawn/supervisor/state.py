@@ -41,6 +41,9 @@ class State(NamedTuple):
     """The commit or tree that the agent started from."""
     in_submodules: Mapping[str, Sequence[int]] = {}
     """A stamp for each file in a submodule that was already edited then."""
+    conflicts: Sequence[str] = ()
+    """The files that a sync has left for the agent to resolve."""
+    warnings: Sequence[str] = ()
 
     target: int = 0
     """The model at work, as an index into the plan's targets."""
@@ -90,8 +93,10 @@ def apply(state: State, event: memo.Event) -> State:
             return state._replace(phase=phase)
         case memo.CheckoutNoted(base, in_submodules):
             return state._replace(base=base, in_submodules=in_submodules)
-        case memo.WorktreeMade(path, branch, cwd, base):
-            return state._replace(worktree=Worktree(path, branch), cwd=cwd, base=base)
+        case memo.WorktreeMade(path, branch, cwd, base, conflicts):
+            return state._replace(worktree=Worktree(path, branch), cwd=cwd, base=base, conflicts=conflicts)
+        case memo.Warned(text):
+            return state._replace(warnings=list(dict.fromkeys([*state.warnings, text])))
         case memo.TurnStarted(turn, usage_before, session_before):
             return state._replace(
                 phase="working", turn=turn, usage_before=usage_before, session_before=session_before, forwarded={}

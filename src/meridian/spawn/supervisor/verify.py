@@ -1,10 +1,7 @@
 """Checks and review: whether work that an agent calls finished is so."""
 
-import meridian.spawn.supervisor.outdated  # noqa: F401  # pyright: ignore[reportUnusedImport]
-
-# isort: split
 import json
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from meridian.records.facts import Check
 from meridian.shapes import as_text
@@ -13,9 +10,14 @@ from meridian.spawn.supervisor import commands, evidence, memo, steps
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
-from meridian.workspace import git, snapshot
+from meridian.text import one_line
+from meridian.workspace import changes, flaws, git, snapshot
 
-_DETAIL = 600
+if TYPE_CHECKING:
+    from meridian.workspace.checks import CheckResult
+    from meridian.workspace.work import Work
+
+_LONGEST_DETAIL = 600
 
 
 class Judgement(NamedTuple):
@@ -25,12 +27,9 @@ class Judgement(NamedTuple):
 
 
 def judge(job: Job, report: str) -> Judgement:
-    job.record(memo.PhaseEntered("checks"))
     if job.state.review:
         job.record(memo.Reviewed({}))
-    if job.state.worktree:
-        evidence.current(job)  # Committed first, so that what is checked is what would be merged.
-    judgement = _check(job)
+    judgement = check(job)
     if not judgement.verdict.reason and job.plan.checks.review:
         job.record(memo.PhaseEntered("review"))
         judgement = _review(job, report)
@@ -39,17 +38,25 @@ def judge(job: Job, report: str) -> Judgement:
     return judgement
 
 
-def _check(job: Job) -> Judgement:
-    worktree = git.locate(job.cwd) if job.state.worktree else None
-    litter = snapshot.noted(worktree) if worktree else set[str]()
-    results = commands.run(job, job.plan.checks.commands)
+def check(job: Job) -> Judgement:
+    """Look for conflict markers in a worktree, and run the checks."""
+    work = evidence.record(job).work if job.state.worktree else None
+    if work and (marked := flaws.conflict_markers(git.require(job.project.root, "a check"), work)):
+        feedback = prompt.material("These files still have conflict markers", "\n".join(marked))
+        verdict = Verdict("conflict", f"conflict markers in {one_line(', '.join(marked), 400)}")
+        return Judgement(verdict, prompt.join(feedback, "Resolve each conflict, keeping what both sides meant."))
+    if work and (dropped := _left_unresolved(job, work)):
+        feedback = prompt.material("Your change to these files is not in place any more", "\n".join(dropped))
+        verdict = Verdict("conflict", f"its agent did not resolve the conflict in {one_line(', '.join(dropped), 400)}")
+        return Judgement(verdict, prompt.join(feedback, "Make it again."))
+    if not job.plan.checks.commands:
+        return Judgement(Verdict())
+    job.record(memo.PhaseEntered("checks"))
+    results = _run_in_worktree(job, work) if work else commands.run(job, job.plan.checks.commands)
     job.record(memo.ChecksRan([Check(result.command, result.passed) for result in results]))
     failed = [result for result in results if not result.passed]
     if not failed:
         return Judgement(Verdict())
-    if worktree:
-        # A formatter mends a file and fails. It will pass next time, so what it mended must be on the branch.
-        snapshot.count_as_work(worktree, snapshot.noted(worktree) - litter)
     feedback = prompt.join(
         *(prompt.material("This check failed", f"$ {result.command}\n{result.excerpt}") for result in failed),
         "Fix the cause, so that every check passes. Do not weaken the checks or their tests.",
@@ -57,13 +64,44 @@ def _check(job: Job) -> Judgement:
     return Judgement(Verdict("checks", f"`{failed[0].command}` failed:\n{_last_lines(failed[0].excerpt)}"), feedback)
 
 
+def _left_unresolved(job: Job, work: "Work") -> list[str]:
+    """The files in which a sync had to drop the agent's change, as it does in a binary one, and that it left so."""
+    if not job.state.conflicts:
+        return []
+    main = git.require(job.project.root, "a check")
+    untouched = set(job.state.conflicts) - changes.paths(main, work.before.tree, work.result.tree)
+    changed = changes.paths(main, work.base.tree, work.result.tree)
+    if kept := sorted(untouched & changed):
+        job.warn(f"these were in conflict, and its agent kept its own version: {one_line(', '.join(kept), 300)}")
+    return sorted(untouched - changed)
+
+
+def _run_in_worktree(job: Job, work: "Work") -> "list[CheckResult]":
+    """What the checks mend, as a formatter does, becomes part of the work. So what passed is what gets merged."""
+    from meridian.workspace import gate, worktrees
+
+    worktree = git.require(job.cwd, "a check")
+    results, mended = gate.run_until_settled(
+        worktree, lambda: commands.run(job, job.plan.checks.commands), work.result.tree
+    )
+    if mended:
+        snapshot.count_as_work(worktree, mended)
+    if mended and all(result.passed for result in results):
+        job.warn(f"its checks changed files, and that is now part of its work: {one_line(', '.join(mended), 300)}")
+        if not changes.paths(worktree, work.base.tree, work.result.tree).isdisjoint(mended):
+            # The agent's own version stays in the history, in case a check has undone it.
+            worktrees.set_head(worktree, work, work.result.id)
+    return results
+
+
 def _last_lines(text: str) -> str:
-    return text if len(text) <= _DETAIL else text[-_DETAIL:].split("\n", 1)[-1]
+    return text if len(text) <= _LONGEST_DETAIL else text[-_LONGEST_DETAIL:].split("\n", 1)[-1]
 
 
 def _review(job: Job, report: str) -> Judgement:
     if not job.first:
         return Judgement(Verdict("review", "no verdict: its supervisor died, and a new one may not start a reviewer"))
+    base, head = evidence.current(job)
     question = {
         "spawn_id": job.spawn.id,
         "goal": prompt.join(files.read_text(job.private.prompt), *job.state.told),
@@ -73,8 +111,8 @@ def _review(job: Job, report: str) -> Judgement:
         "terms": job.plan.checks.terms,
         "checks": job.plan.checks.commands,
         "work_id": job.spawn.work_id,
-        "base": job.state.base,
-        "head": evidence.current(job),
+        "base": base,
+        "head": head,
         "sandboxed": job.plan.checks.sandboxed,
     }
     review = steps.run(job, "review", json.dumps(question))

@@ -1,0 +1,63 @@
+"""`mission sync`, in the conductor: one task's agent takes the mission's whole work onto a newer base."""
+
+import os
+
+from meridian.errors import MeridianError
+from meridian.mission import queue, state, tasks
+from meridian.mission.branch import Branch
+from meridian.mission.plan import Task
+from meridian.mission.record import Charter, Mission
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.spawn import launch, sync, waiting
+from meridian.spawn.delegation import emit
+from meridian.spawn.request import Role
+from meridian.workspace import git, lookup, removal, syncing, versions
+from meridian.workspace.work import Work
+
+
+def carry_out(mission: Mission, charter: Charter, onto: str) -> Spawn | None:
+    """Returns the spawn that failed, if one did. The mission's branch is then as it was."""
+    branch = Branch(mission)
+    branch.unlock()
+    former, target = branch.work(), branch.target()
+    moved, conflicts = syncing.onto(branch.repository, [former], versions.named(branch.repository, onto))
+    spawn = None
+    if author := _author(mission, charter, conflicts):
+        task, earlier = author
+        branch.hand_to(earlier, former)
+        request = tasks.continued(charter, task, earlier, sync.TASK)._replace(desc=f"sync {mission.id}")
+        request = request._replace(checks=queue.final_checks(mission, charter) or request.checks)
+        started = launch.start(mission.project, request, Role(sync_onto=onto, mission_id=mission.id)).spawn
+        emit("notice", text=f"{started.id} brings the work up to date")
+        (spawn,) = waiting.wait(mission.project, [started])
+        if spawn.status != "succeeded":
+            return spawn
+        moved = branch.work_of(spawn)[-1]
+    elif conflicts:
+        raise MeridianError("commits that no task made are in conflict", f"Rebase {mission.branch} by hand.")
+    if branch.target() != target or branch.advance(target, former, _as_missions(former, moved)):
+        raise MeridianError(f"someone changed {mission.branch} meanwhile", f"Run `meridian mission sync {mission.id}`.")
+    if spawn:
+        removal.remove_if_merged(mission.project, lookup.name_of(spawn))
+    return None
+
+
+def _as_missions(former: Work, moved: Work) -> Work:
+    return former._replace(base=moved.base, result=moved.result)
+
+
+def _author(mission: Mission, charter: Charter, conflicts: list[str]) -> tuple[Task, Spawn] | None:
+    """The merged task that changed most of the files in conflict, or else the latest, with its last spawn."""
+    past, project = state.past(mission), mission.project
+    top = git.require(project.root, "a mission").top
+    wanted = {os.path.relpath(top / path, project.root) for path in conflicts}
+
+    def share(task: Task) -> tuple[int, int]:
+        spawns = past.spawns[task.id]
+        changed = {path for each in spawns for path in Folder.of(project, each.id).facts().changed_files or ()}
+        return len(changed & wanted), spawns[-1].number
+
+    merged = [task for task in charter.plan().tasks if task.id in past.merged and past.spawns[task.id]]
+    task = max(merged, key=share, default=None)
+    return (task, past.spawns[task.id][-1]) if task else None

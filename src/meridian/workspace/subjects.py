@@ -1,0 +1,128 @@
+"""Choose the subject of a spawn's commit: the agent's own line for it, else a sentence of its report."""
+
+import os
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from meridian import secrets
+from meridian.text import one_line
+from meridian.workspace import changes, commits, testfiles
+from meridian.workspace.git import Repository
+
+UNKNOWN = "Update files"
+LONGEST = 72
+
+_OFFERED = r"(?im)^[\s>*_`#-]*commit(?: subject| message)?[*_`]*:[*_`]*[ \t]*(.+)$"
+_CONVENTIONAL = r"(?i)(?:feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(?:\([^)]*\))?!?: "
+_FILLER = r"(?i)(?:(?:all )?done|ok(?:ay)?|sure|perfect|great|summary|report|changes|result)\b\s*(?:[.:!,—-]+\s*|$)"
+_SAYS_NOTHING = r"(?i)(?:all|the) (?:\d+ )?(?:tests?|checks?)\b.* pass|here(?:'s| is| are)\b|(?:the )?task (?:is )?comp"
+_SPEAKER = r"(?i)(?:I|we)(?:'ve| have)? (?:now |just |successfully )?"
+_VERBS = (
+    *("add", "adjust", "bump", "change", "clean", "convert", "correct", "create", "delete", "document", "extend"),
+    *("extract", "fix", "handle", "implement", "improve", "introduce", "mend", "move", "refactor", "remove"),
+    *("rename", "repair", "replace", "resolve", "support", "update", "upgrade"),
+)
+_IMPERATIVE = {verb.removesuffix("e") + "ed": verb for verb in _VERBS} | {
+    "dropped": "drop",
+    "made": "make",
+    "modified": "modify",
+    "rewrote": "rewrite",
+    "simplified": "simplify",
+    "wrote": "write",
+}
+
+
+def from_report(report: str, prompt: str) -> str:
+    """What the agent says that it changed; empty if it does not say. A line that repeats the prompt does not count."""
+    report = secrets.mask(report)
+    for offered in re.findall(_OFFERED, report):
+        subject = one_line(offered, 300).strip("*\"' ")
+        if subject.count("`") % 2 or re.fullmatch("`[^`]*`", subject):
+            subject = subject.strip("`")
+        if subject and not subject.startswith("SUBJECT"):
+            return subject
+    told = " ".join(prompt.split())
+    for sentence in _sentences(report):
+        if " " in sentence and sentence not in told and not re.match(_SAYS_NOTHING, sentence):
+            verb, _, rest = re.sub(f"^{_SPEAKER}", "", sentence).partition(" ")
+            return f"{_IMPERATIVE.get(verb.lower(), verb)} {rest}".replace("`", "").replace("**", "").strip()
+    return ""
+
+
+def in_style(repository: Repository, subject: str, parent: str | None, tree: str) -> str:
+    """A subject for committing `tree` on `parent`, written as the repository's recent ones are.
+
+    With no `subject`, or one that `parent` has already, it names the changed files.
+    """
+    recent = commits.read(repository, "--no-merges", "-30", parent) if parent else []
+    changed = changes.entries(repository, repository.tree_of(parent), tree)
+    habits = [each.subject for each in recent if not each.trailer(commits.SPAWN)]
+    styled = _styled(subject, habits, changed) if subject else ""
+    if not styled or (recent and styled == recent[0].subject):
+        return _styled(_naming(changed), habits, changed)
+    return styled
+
+
+def within_limit(message: str) -> str:
+    """A message whose first line is too long gets a shorter one, and keeps the whole line in its body."""
+    first = message.strip().partition("\n")[0]
+    return message if len(first) <= LONGEST else f"{shortened(first)}\n\n{message.strip()}\n"
+
+
+def shortened(subject: str) -> str:
+    """Cut at the end of a clause if one is near the limit, else at a word."""
+    if len(subject) <= LONGEST:
+        return subject
+    clause = re.match(rf"(.{{30,{LONGEST}}})(?:[,;] | \(| (?:and|so|which|because|by|—|-) )", subject)
+    return clause[1].rstrip(",;") if clause else textwrap.wrap(subject, LONGEST)[0].rstrip(",;:")
+
+
+def _sentences(report: str) -> Iterator[str]:
+    """Those of the report's first lines, without headings, quotations, tables and code."""
+    prose = re.sub(r"(?s)```.*?(?:```|$)", "", report)
+    for line in prose.splitlines()[:40]:
+        if not line.lstrip().startswith(("#", ">", "|", "{", "[")):
+            text = re.sub(r"^(?:[-*] |\d+\. )", "", one_line(line, 600))
+            for sentence in re.split(r"(?<=[.!?]) (?=[A-Z])", re.sub(f"^{_FILLER}", "", text)):
+                if not sentence.endswith(":"):
+                    yield sentence.rstrip(".!")
+
+
+def _styled(subject: str, habits: Sequence[str], changed: Sequence[changes.Entry]) -> str:
+    given = re.match(_CONVENTIONAL, subject)
+    prefix, text = given[0] if given else "", subject[given.end() if given else 0 :].rstrip(". ")
+    conventional = [each for each in habits if re.match(_CONVENTIONAL, each)]
+    if len(conventional) * 2 > len(habits):
+        prefix = prefix or f"{_kind(text, changed)}: "
+    elif habits:
+        prefix = ""
+    starts = [re.sub(r"^\S+: ", "", each)[:1] for each in habits]
+    is_lower = sum(each.islower() for each in starts) * 2 > len(starts) if starts else bool(prefix)
+    # A first word such as `parse_args`, `README` or `net/http:` is a name, and keeps its case.
+    if re.match(r"[A-Za-z][a-z]* ", text):
+        text = (text[0].lower() if is_lower else text[0].upper()) + text[1:]
+    return shortened(prefix + text)
+
+
+def _kind(text: str, changed: Sequence[changes.Entry]) -> str:
+    """The type of a conventional commit."""
+    if changed and all(each.new.endswith((".md", ".rst")) for each in changed):
+        return "docs"
+    if changed and all(testfiles.is_test(each.new) for each in changed):
+        return "test"
+    if re.match(r"(?i)(?:add|create|implement|introduce|support|extend)\b", text):
+        return "feat"
+    if re.match(r"(?i)(?:refactor|rename|move|extract|simplify|clean)\b", text):
+        return "refactor"
+    return "fix" if re.search(r"(?i)\b(?:fix|correct|mend|repair|handle|resolve|bug|no longer)", text) else "chore"
+
+
+def _naming(changed: Sequence[changes.Entry]) -> str:
+    if not changed:
+        return UNKNOWN
+    statuses = {each.status for each in changed}
+    verb = "Add" if statuses == {"A"} else "Remove" if statuses == {"D"} else "Update"
+    names = [one_line(os.path.basename(each.new), 40) for each in changed]
+    listed = f"{verb} {', '.join(names)}"
+    return listed if len(listed) <= 60 else f"{verb} {names[0]} and {len(names) - 1} more"
