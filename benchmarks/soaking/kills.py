@@ -16,7 +16,7 @@ def role(process, user):
         return "wrapper", spawn
     if "meridian.spawn.supervisor" in words:
         return "supervisor", next(word for word in words if word[:1] == "p" and word[1:].isdecimal())
-    if {"meridian.mission.conductor", "meridian.mission.race"} & set(words):
+    if {"meridian.mission.conductor", "meridian.race"} & set(words):
         return "conductor", spawn
     if {str(user.bin / "claude"), str(user.bin / "harness-text")} & set(words):
         return "harness", spawn

@@ -15,7 +15,7 @@ from meridian.cluster.exchange import Exchange, Superseded
 from meridian.cluster.node import Node
 from meridian.config.sections.cluster import Settings
 from meridian.errors import MeridianError
-from meridian.spawn import remote
+from meridian.spawn.starting import remote
 from meridian.workspace import git
 from support import REPOSITORY, need
 from support.cluster import cluster, free_port

@@ -9,8 +9,8 @@ from meridian.harness import base
 from meridian.harness.interactive import base as interactive
 from meridian.harness.progress import Progress
 from meridian.records.usage import Usage
-from meridian.spawn import transcript
-from meridian.spawn.turns import Tail
+from meridian.spawn.output import transcript
+from meridian.spawn.output.turns import Tail
 from support import DATA
 
 # Around this depth JSON still parses, but can no longer be printed.

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from meridian.harness import base, failures
 from meridian.harness.progress import Progress
 from meridian.records.usage import Usage
-from meridian.spawn.turns import Tail
+from meridian.spawn.output.turns import Tail
 from support import DATA
 
 pytestmark = pytest.mark.quick

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from meridian.mission.review import case, inspection, screenshots, tools
+from meridian.review import case, inspection, screenshots, tools
 from meridian.workspace import snapshot
 
 

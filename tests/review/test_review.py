@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from meridian.mission.review.prompt import QUESTIONS
+from meridian.review.prompt import QUESTIONS
 from support import need
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.mission.review import scoring, verdict
-from meridian.mission.review.scoring import WEIGHTS, Finding
+from meridian.review import scoring, verdict
+from meridian.review.scoring import WEIGHTS, Finding
 
 pytestmark = pytest.mark.quick
 NAMES = ["goal_met", "real_tests"]

@@ -6,8 +6,8 @@ import pytest
 from meridian.errors import MeridianError, NotFound
 from meridian.ops.session import log, search
 from meridian.search.history.filters import Filters
-from meridian.spawn import transcript
-from meridian.spawn.transcript import Message
+from meridian.spawn.output import transcript
+from meridian.spawn.output.transcript import Message
 from support import DATA, eventually
 from support.records import finished
 

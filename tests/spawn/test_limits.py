@@ -2,7 +2,7 @@
 
 import pytest
 
-from meridian.spawn import turns
+from meridian.spawn.output import turns
 from support import DATA, eventually
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.workspace import checks
-from meridian.workspace.excerpt import Excerpt
+from meridian.verify import checks
+from meridian.verify.excerpt import Excerpt
 from support import eventually, program
 
 

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from meridian.workspace import merging, removal, worktrees
-from meridian.workspace.gate import Gate
+from meridian.merge import merging
+from meridian.merge.landing import Shape
+from meridian.verify.gate import Gate
+from meridian.workspace import removal, worktrees
 from meridian.workspace.git import GitError
-from meridian.workspace.landing import Shape
 from support import eventually, program
 
 LINES = "".join(f"line {number}\n" for number in range(1, 31))

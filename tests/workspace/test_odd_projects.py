@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from meridian.workspace import checks, redirect, removal, worktrees
+from meridian.verify import checks
+from meridian.workspace import redirect, removal, worktrees
 from support import program
 
 # As setuptools writes it for a package that no one folder on sys.path can give.
@@ -74,12 +75,12 @@ def test_broken_code_passes_neither_for_its_agent_nor_its_checks_nor_a_merge(mer
 
 
 def test_another_sitecustomize_still_runs_and_scripts_on_path_are_the_worktrees(meridian, project):
-    meridian.write("../extra/sitecustomize.py", "MARK = 1")
+    meridian.write("../extra/sitecustomize.py", "TAG = 1")
     meridian.write("tools/mine", "#!/bin/sh\nexit 0").chmod(0o755)
     meridian.env |= {"PYTHONPATH": f"{project.root}/../extra", "PATH": f"{project.root}/tools:{meridian.env['PATH']}"}
     tree = worktrees.create(project, "p1", source=project.root)
     (tree.path / "tools/mine").write_text("#!/bin/sh\nexit 1")
-    assert passes(meridian, tree.cwd, "python -c 'from sitecustomize import MARK'", "mine") == [True, False]
+    assert passes(meridian, tree.cwd, "python -c 'from sitecustomize import TAG'", "mine") == [True, False]
 
 
 @pytest.mark.real

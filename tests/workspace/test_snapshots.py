@@ -5,7 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from meridian.workspace import changes, checks, patches, snapshot
+from meridian.verify import checks
+from meridian.workspace import changes, patches, snapshot
 
 
 def commit_all(meridian, **files):

@@ -14,7 +14,7 @@ from meridian.chat.conversation import Conversation
 from meridian.chat.turn import Call, Event, Turn
 from meridian.errors import MeridianError
 from meridian.records.spawn import Spawn
-from meridian.spawn import waiting
+from meridian.spawn.running import waiting
 
 _POLL_SECONDS = 0.05
 

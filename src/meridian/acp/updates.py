@@ -5,7 +5,7 @@ from typing import assert_never
 from acp import schema
 
 from meridian.chat.starting import ERRANDS
-from meridian.chat.turn import Asked, Call, Change, Event, Notice, Outcome, Plan, Turn, Words
+from meridian.chat.turn import Asked, Call, Change, Event, Notice, Outcome, Steps, Turn, Words
 from meridian.shapes import Json, as_text
 from meridian.text import encode, one_line
 
@@ -52,7 +52,7 @@ class Translator:
                 is_repeat = fraction is not None and text == self._last_notice
                 self._last_notice = text
                 return None if is_repeat else aside(text)
-            case Plan(steps):
+            case Steps(steps):
                 return schema.AgentPlanUpdate(session_update="plan", entries=[*map(_entry, steps)])
             case Call():
                 return schema.ToolCallStart(

@@ -18,8 +18,10 @@ from meridian.records.folder import Folder
 from meridian.records.sessions import Session
 from meridian.records.spawn import Spawn
 from meridian.search.memory import handoff
-from meridian.spawn import continuation, control, gather, lineage, prompt, reconcile, route
+from meridian.spawn import prompt
+from meridian.spawn.admission import continuation, gather, lineage, route
 from meridian.spawn.request import SpawnRequest
+from meridian.spawn.running import control, reconcile
 from meridian.store.project import Project
 
 StateOfWork = Callable[[Project, str | None], str]

@@ -8,8 +8,11 @@ from meridian.config.sections import defaults, primary
 from meridian.errors import MeridianError, NotFound, UsageError
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
-from meridian.spawn import admit, continuation, launch, prompt, reconcile, route
+from meridian.spawn import prompt
+from meridian.spawn.admission import admit, continuation, route
 from meridian.spawn.request import Role, SpawnRequest
+from meridian.spawn.running import reconcile
+from meridian.spawn.starting import launch
 from meridian.store.project import Project
 
 ERRANDS = {"/compact": "Shrink the model's context", "/summary": "Summarize the conversation"}

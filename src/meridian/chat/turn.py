@@ -13,7 +13,8 @@ from meridian.errors import MeridianError
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text
-from meridian.spawn import attending, control, reconcile, transcript
+from meridian.spawn.output import transcript
+from meridian.spawn.running import attending, control, reconcile
 from meridian.store import files, locks
 from meridian.store.project import Project
 from meridian.text import plain_newlines
@@ -41,7 +42,7 @@ class Notice(NamedTuple):
     fraction: float | None = None
 
 
-class Plan(NamedTuple):
+class Steps(NamedTuple):
     steps: list[Json]
 
 
@@ -72,7 +73,7 @@ class Outcome(NamedTuple):
     change: Change | None = None
 
 
-Event = Words | Asked | Notice | Plan | Call | Outcome
+Event = Words | Asked | Notice | Steps | Call | Outcome
 
 
 class Turn:
@@ -168,7 +169,7 @@ class Turn:
                 yield Notice(text, as_number(line["fraction"]) if "fraction" in line else None)
             case "plan":
                 self._has_plan = True
-                yield Plan(as_objects(line.get("steps")))
+                yield Steps(as_objects(line.get("steps")))
             case "tool_call":
                 self._last, self._count = "", self._count + 1
                 self._calls[call_id] = Call(

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from meridian.errors import MeridianError, explained
 from meridian.ops import _operation
-from meridian.spawn import relay
-from meridian.spawn.environment import RELAYED
+from meridian.spawn.running import relay
+from meridian.spawn.starting.environment import RELAYED
 from meridian.store.project import find_project
 
 

@@ -10,10 +10,11 @@ from meridian.cluster.task import FILE, Task
 from meridian.config import spawn_options
 from meridian.config.choices import LEVELS, Level
 from meridian.errors import MeridianError, UsageError
-from meridian.spawn import lineage, prompt
-from meridian.spawn.admit import admit
+from meridian.spawn import prompt
+from meridian.spawn.admission import lineage
+from meridian.spawn.admission.admit import admit
+from meridian.spawn.admission.compose import Admitted
 from meridian.spawn.budget import Left
-from meridian.spawn.compose import Admitted
 from meridian.spawn.plan import Checks, Limits
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import files

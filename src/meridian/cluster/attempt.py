@@ -20,8 +20,8 @@ from meridian.cluster.hosted import Hosted, has_news
 from meridian.cluster.publisher import Publisher
 from meridian.errors import MeridianError, from_os_error
 from meridian.shapes import Json, parse_object
-from meridian.spawn import launch
 from meridian.spawn.budget import Left
+from meridian.spawn.starting import launch
 from meridian.store import locks
 from meridian.store.project import Project
 from meridian.text import one_line
@@ -112,13 +112,13 @@ def _listen() -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-def main(url: str, mark: str, terms: Terms) -> None:
-    clone, name = clones.of(url), f"{mark}-{os.urandom(3).hex()}"
+def main(url: str, process_tag: str, terms: Terms) -> None:
+    clone, name = clones.of(url), f"{process_tag}-{os.urandom(3).hex()}"
     locks.try_lock(clones.lock_of(clone, name))
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         threading.Thread(target=_listen, daemon=True).start()
-        ending = carry_out(clone, Exchange(git.require(clone.root, "a node"), url, mark, name), name, terms)
+        ending = carry_out(clone, Exchange(git.require(clone.root, "a node"), url, process_tag, name), name, terms)
         print(json.dumps({"done": secrets.mask(ending)}), flush=True)
     except Superseded:
         print(json.dumps({"error": "another node has the task, or its caller has withdrawn it"}), flush=True)

@@ -15,7 +15,7 @@ from meridian.cluster.exchange import Exchange
 from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.spawn import Spawn
-from meridian.spawn import control
+from meridian.spawn.running import control
 from meridian.store import files, locks
 from meridian.store.project import Project, user_folder
 from meridian.workspace import git, lookup, removal

@@ -9,8 +9,8 @@ from meridian.records import history
 from meridian.records.facts import Facts
 from meridian.records.folder import Folder
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
-from meridian.spawn.delegation import emit
-from meridian.spawn.turns import Tail
+from meridian.spawn.output.turns import Tail
+from meridian.spawn.starting.delegation import emit
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.workspace.git import Repository

@@ -46,9 +46,9 @@ class Declined(GitError):
 
 
 class Exchange:
-    def __init__(self, repository: Repository, remote: str, mark: str, local: str = "") -> None:
+    def __init__(self, repository: Repository, remote: str, process_tag: str, local: str = "") -> None:
         self.repository, self._remote = repository, remote
-        self._theirs, self._ours = f"refs/meridian/{mark}/", f"refs/meridian/{local or mark}/"
+        self._theirs, self._ours = f"refs/meridian/{process_tag}/", f"refs/meridian/{local or process_tag}/"
         self._offered: set[str] = set()
 
     def write(self, parent: str, files: Mapping[str, bytes], *, alone: bool = False, carry: str | None = None) -> str:

@@ -21,12 +21,12 @@ from meridian.cluster.exchange import Exchange
 from meridian.cluster.server import Standing
 from meridian.config.sections.cluster import Settings
 from meridian.errors import MeridianError
-from meridian.process.tree import MARK
+from meridian.process.tree import TAG
 from meridian.shapes import Json
-from meridian.spawn import delegation
-from meridian.spawn.delegation import emit
-from meridian.spawn.plan import Plan, Private
-from meridian.spawn.remote import Placement
+from meridian.spawn.plan import Private, SpawnPlan
+from meridian.spawn.starting import delegation
+from meridian.spawn.starting.delegation import emit
+from meridian.spawn.starting.remote import Placement
 from meridian.spawn.supervisor import state
 from meridian.store import files
 from meridian.store.project import Project
@@ -38,14 +38,14 @@ _LOOK_AGAIN, _AFTER_TROUBLE = 0.4, 2.0
 
 
 class Follower:
-    def __init__(self, project: Project, plan: Plan) -> None:
-        self.project, self.plan, self.private = project, plan, Private.of(plan.mark)
+    def __init__(self, project: Project, plan: SpawnPlan) -> None:
+        self.project, self.plan, self.private = project, plan, Private.of(plan.process_tag)
         self.placement = Placement(**plan.remote)
         self.settings = Settings(**self.placement.cluster)
         self.patience = schema.seconds(self.settings.node_timeout)
         self.worktree = git.require(Path.cwd(), "--on")
         # A remote's relative path starts at the main checkout.
-        self.exchange = Exchange(git.require(project.root, "--on"), self.settings.remote, plan.mark)
+        self.exchange = Exchange(git.require(project.root, "--on"), self.settings.remote, plan.process_tag)
         self.collector = Collector(project, plan.spawn_id, self.exchange, self.worktree)
         self.notes = files.read_json(self.private.path / "remote.json")
         self.client: Client | None = None
@@ -64,7 +64,7 @@ class Follower:
         try:
             self.exchange.withdraw()
         except GitError as error:
-            outcome["warning"] = f"refs/meridian/{self.plan.mark}/* may be left on the remote: {error.cause}"
+            outcome["warning"] = f"refs/meridian/{self.plan.process_tag}/* may be left on the remote: {error.cause}"
         announce(outcome)
 
     async def _outcome(self) -> Json:
@@ -119,11 +119,11 @@ class Follower:
     async def _standing(self) -> Standing:
         client = self.client = self.client or await server.connect(self.settings)
         with server.answering(self.settings):
-            if not (standing := await server.standing(client, self.plan.mark)):
+            if not (standing := await server.standing(client, self.plan.process_tag)):
                 await self._start_workflow(client)
                 return Standing(True, "", "", 0)
             if self._is_signal_due and standing.is_open:
-                handle = client.get_workflow_handle(names.workflow_id(self.plan.mark))
+                handle = client.get_workflow_handle(names.workflow_id(self.plan.process_tag))
                 await handle.signal(workflows.Spawn.look, rpc_timeout=server.PATIENCE)
                 self._is_signal_due = False
             return standing
@@ -133,8 +133,8 @@ class Follower:
         with suppress(WorkflowAlreadyStartedError):
             await client.start_workflow(
                 workflows.Spawn.run,
-                args=[self.plan.mark, self.patience],
-                id=names.workflow_id(self.plan.mark),
+                args=[self.plan.process_tag, self.patience],
+                id=names.workflow_id(self.plan.process_tag),
                 task_queue=names.label_queue(self.placement.label, url),
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 rpc_timeout=server.PATIENCE,
@@ -146,7 +146,7 @@ class Follower:
         cause: BaseException | None = None
         with server.answering(self.settings):
             try:
-                await self.client.get_workflow_handle(names.workflow_id(self.plan.mark)).result()
+                await self.client.get_workflow_handle(names.workflow_id(self.plan.process_tag)).result()
             except WorkflowFailureError as error:
                 cause = error.cause.__cause__ or error.cause
         return {"reason": "harness_error", "detail": f"no node saw it through: {cause or 'its result is gone'}"}
@@ -172,7 +172,9 @@ class Follower:
         """End the workflow. If the server is away, the loss of the refs stops the node instead."""
         with suppress(MeridianError), server.answering(self.settings):
             client = self.client or await server.connect(self.settings)
-            await client.get_workflow_handle(names.workflow_id(self.plan.mark)).terminate(rpc_timeout=server.PATIENCE)
+            await client.get_workflow_handle(names.workflow_id(self.plan.process_tag)).terminate(
+                rpc_timeout=server.PATIENCE
+            )
 
     def _note(self, **notes: object) -> None:
         self.notes |= notes
@@ -180,7 +182,7 @@ class Follower:
 
 
 def follow(project: Project) -> None:
-    plan = Private.of(os.environ[MARK]).load()
+    plan = Private.of(os.environ[TAG]).load()
     assert plan
     print(flush=True)  # The one before may have been killed in the middle of a line.
     asyncio.run(Follower(project, plan).see_through())

@@ -14,9 +14,9 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json, as_list, parse_object
-from meridian.spawn import control, waiting
+from meridian.spawn.admission.compose import Admitted
 from meridian.spawn.budget import Ledger, Left
-from meridian.spawn.compose import Admitted
+from meridian.spawn.running import control, waiting
 from meridian.store import files, locks
 from meridian.store.project import Project
 from meridian.text import one_line

@@ -6,8 +6,8 @@ from meridian.harness import base, events
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_text
-from meridian.spawn import turns
-from meridian.spawn.turns import Tail
+from meridian.spawn.output import turns
+from meridian.spawn.output.turns import Tail
 
 
 class Mirror:
@@ -31,7 +31,7 @@ class Mirror:
     def _told(self, index: int, prompt: str) -> Iterator[Json]:
         added = (as_text(line.get("text")) for line in self._folder.turns.events() if line.get("event") == "added")
         if text := prompt if index else "\n\n".join(added):
-            yield {"type": "heard", "id": f"{self._spawn.mark}-{index}", "text": text}
+            yield {"type": "heard", "id": f"{self._spawn.process_tag}-{index}", "text": text}
 
 
 def _retold(harness: base.Harness, output: Tail, messages: Mapping[str, str], final: bool) -> Iterator[Json]:

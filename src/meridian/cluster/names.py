@@ -30,5 +30,5 @@ def node_queue(node: str) -> str:
     return f"meridian/node/{node}"
 
 
-def workflow_id(mark: str) -> str:
-    return f"meridian-{mark}"
+def workflow_id(process_tag: str) -> str:
+    return f"meridian-{process_tag}"

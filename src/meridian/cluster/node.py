@@ -22,7 +22,8 @@ from meridian.cluster.directory import Offer
 from meridian.config.sections.cluster import Settings
 from meridian.process import entry_points
 from meridian.shapes import Json, parse_object
-from meridian.spawn import environment, plan
+from meridian.spawn import plan
+from meridian.spawn.starting import environment
 from meridian.store import files
 
 _BEAT = 1.0
@@ -35,7 +36,7 @@ class Node:
         self.client, self.settings, self.offer, self.terms = client, settings, offer, terms
         self._slots = asyncio.Semaphore(offer.slots)
         self._work: dict[str, asyncio.Task[Json]] = {}
-        """By mark. The work outlives its activity, so that another activity can take it up after an outage."""
+        """By process tag. The work outlives its activity, so that another activity can take it up after an outage."""
         self._commits: dict[str, str] = {}
         self._heard = time.monotonic()
 
@@ -54,8 +55,8 @@ class Node:
         """A Temporal worker for one queue. Its tasks run in the repository at `url`; without one, none starts."""
 
         @activity.defn(name=workflows.RUN)
-        async def run(mark: str) -> None:
-            await self._run(url, mark)
+        async def run(process_tag: str) -> None:
+            await self._run(url, process_tag)
 
         @activity.defn(name=workflows.DESCRIBE)
         async def describe() -> list[Any]:
@@ -78,55 +79,55 @@ class Node:
             max_heartbeat_throttle_interval=timedelta(seconds=_BEAT / 2),
         )
 
-    async def _run(self, url: str | None, mark: str) -> None:
-        if not plan.is_mark(mark):
+    async def _run(self, url: str | None, process_tag: str) -> None:
+        if not plan.is_tag(process_tag):
             raise ApplicationError("that is not a spawn's mark", non_retryable=True)
-        if not (work := self._work.get(mark)):
+        if not (work := self._work.get(process_tag)):
             if not url:
                 raise ApplicationError(f"{self.offer.name} no longer has the task")
-            work = self._work[mark] = asyncio.create_task(self._carry_out(url, mark))
-            work.add_done_callback(lambda _: self._work.pop(mark))
+            work = self._work[process_tag] = asyncio.create_task(self._carry_out(url, process_tag))
+            work.add_done_callback(lambda _: self._work.pop(process_tag))
         while not work.done():
-            activity.heartbeat(self.offer.name, self._commits.get(mark, ""))
+            activity.heartbeat(self.offer.name, self._commits.get(process_tag, ""))
             await asyncio.wait([work], timeout=_BEAT)
         ending = {"error": "the node was stopped"} if work.cancelled() else work.result()
         if not ending.get("done"):
             raise ApplicationError(ending["error"], non_retryable=bool(ending.get("final")))
 
-    async def _carry_out(self, url: str, mark: str) -> Json:
+    async def _carry_out(self, url: str, process_tag: str) -> Json:
         async with self._slots:
-            process = await _start(url, "node-attempt", mark, json.dumps(self.terms))
+            process = await _start(url, "node-attempt", process_tag, json.dumps(self.terms))
             assert process.stdin and process.stdout
-            self._commits[mark] = ""
-            notice.say(f"{mark}: started")
-            watching = asyncio.create_task(self._watch(mark, process.stdin))
+            self._commits[process_tag] = ""
+            notice.say(f"{process_tag}: started")
+            watching = asyncio.create_task(self._watch(process_tag, process.stdin))
             try:
-                ending = await self._read(mark, process.stdout)
+                ending = await self._read(process_tag, process.stdout)
             finally:
                 watching.cancel()
                 process.stdin.close()
                 if await process.wait():
                     await sweep(url)
-                del self._commits[mark]
-        notice.say(f"{mark}: {ending.get('done') or ending['error']}")
+                del self._commits[process_tag]
+        notice.say(f"{process_tag}: {ending.get('done') or ending['error']}")
         return ending
 
-    async def _read(self, mark: str, lines: asyncio.StreamReader) -> Json:
+    async def _read(self, process_tag: str, lines: asyncio.StreamReader) -> Json:
         ending: Json = {"error": f"its run on {self.offer.name} was ended"}
         async for line in lines:
             if "commit" in (said := parse_object(line)):
-                self._commits[mark], self._heard = said["commit"], time.monotonic()
+                self._commits[process_tag], self._heard = said["commit"], time.monotonic()
             elif said:
                 ending = said
         return ending
 
-    async def _watch(self, mark: str, attempt: asyncio.StreamWriter) -> None:
+    async def _watch(self, process_tag: str, attempt: asyncio.StreamWriter) -> None:
         """Pass on that there are news, and end the attempt once the task is no longer this node's."""
         self._heard, history = time.monotonic(), 0
         while time.monotonic() - self._heard < _ALONE:
             await asyncio.sleep(_BEAT)
             with suppress(server.Unreachable), server.answering(self.settings):
-                standing = await server.standing(self.client, mark)
+                standing = await server.standing(self.client, process_tag)
                 if not standing or not standing.is_open or standing.node not in ("", self.offer.name):
                     break
                 if standing.history != history:

@@ -12,7 +12,7 @@ from meridian.cluster.directory import Offer
 from meridian.config.choices import Level
 from meridian.config.sections.cluster import Settings
 from meridian.errors import MeridianError, explained, suggest
-from meridian.spawn.remote import Placement
+from meridian.spawn.starting.remote import Placement
 from meridian.workspace import git
 
 _FOR_A_HINT = timedelta(seconds=3)

@@ -89,10 +89,10 @@ def _explained(error: Exception, settings: Settings) -> Unreachable:
     )
 
 
-async def standing(client: Client, mark: str) -> Standing | None:
+async def standing(client: Client, process_tag: str) -> Standing | None:
     """Ask the server about a task. None if it knows no such task."""
     try:
-        found = await client.get_workflow_handle(names.workflow_id(mark)).describe(rpc_timeout=PATIENCE)
+        found = await client.get_workflow_handle(names.workflow_id(process_tag)).describe(rpc_timeout=PATIENCE)
     except RPCError as error:
         if error.status == RPCStatusCode.NOT_FOUND:
             return None

@@ -14,8 +14,8 @@ from meridian.records import history
 from meridian.shapes import Json
 from meridian.spawn import prompt
 from meridian.spawn.budget import Ledger
-from meridian.spawn.plan import Plan, Private
-from meridian.spawn.remote import Placement
+from meridian.spawn.plan import Private, SpawnPlan
+from meridian.spawn.starting.remote import Placement
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.workspace.git import Repository
@@ -49,8 +49,8 @@ class Task(NamedTuple):
     """The spawn options that are declared to go to a node."""
 
 
-def pack(project: Project, plan: Plan, worktree: Repository, base: str) -> dict[str, bytes]:
-    placement, private, left = Placement(**plan.remote), Private.of(plan.mark), Ledger(plan.budgets).left()
+def pack(project: Project, plan: SpawnPlan, worktree: Repository, base: str) -> dict[str, bytes]:
+    placement, private, left = Placement(**plan.remote), Private.of(plan.process_tag), Ledger(plan.budgets).left()
     spawn = history.find(project, plan.spawn_id)
     # A continued spawn starts in the earlier one's worktree, and its caller named files in the project.
     attached = _attached(project, plan, project.root if spawn.continues else Path(plan.launch.cwd))
@@ -93,7 +93,7 @@ def unpack(content: bytes) -> Task:
         ) from None
 
 
-def _attached(project: Project, plan: Plan, checkout: Path) -> dict[str, bytes]:
+def _attached(project: Project, plan: SpawnPlan, checkout: Path) -> dict[str, bytes]:
     """The files named with -f that the worktree lacks: those outside the project, and those that git ignores."""
     found: dict[str, bytes] = {}
     for path in map(Path, plan.options.files):

@@ -20,11 +20,11 @@ class Spawn:
     """Have some node see a task through, until one has published its outcome."""
 
     @workflow.run
-    async def run(self, mark: str, node_timeout: float) -> None:
+    async def run(self, process_tag: str, node_timeout: float) -> None:
         silent = None
         for tries in range(1, _MOST_TRIES + 1):
             try:
-                await _run(mark, timedelta(seconds=node_timeout), silent)
+                await _run(process_tag, timedelta(seconds=node_timeout), silent)
                 return
             except exceptions.ActivityError as error:
                 cause = error.cause
@@ -42,11 +42,11 @@ class Spawn:
         """The caller has added to the task. The node notices that the history has grown, and fetches."""
 
 
-async def _run(mark: str, patience: timedelta, silent: str | None) -> None:
+async def _run(process_tag: str, patience: timedelta, silent: str | None) -> None:
     """Have a node run the task. One that fell silent is asked first: the server may have been away, and not it."""
     await workflow.execute_activity(
         RUN,
-        mark,
+        process_tag,
         task_queue=names.node_queue(silent) if silent else None,
         schedule_to_start_timeout=patience if silent else None,
         start_to_close_timeout=_LONGEST_RUN,

@@ -1,1 +1,1 @@
-"""Work that takes several spawns: reviews, races and task graphs."""
+"""Missions: a graph of tasks, each a spawn, merged one by one into a branch that always passes its checks."""

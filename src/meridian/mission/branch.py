@@ -11,24 +11,13 @@ from pathlib import Path
 from meridian.config import settings
 from meridian.config.sections import worktree
 from meridian.errors import MeridianError
+from meridian.merge import carry, targets
+from meridian.merge.targets import Target
 from meridian.mission.record import Mission
 from meridian.records.spawn import Spawn
 from meridian.shapes import as_text
-from meridian.workspace import (
-    carry,
-    changes,
-    combine,
-    commits,
-    copies,
-    git,
-    lookup,
-    old_work,
-    targets,
-    versions,
-    worktrees,
-)
+from meridian.workspace import changes, combine, commits, copies, git, lookup, old_work, versions, worktrees
 from meridian.workspace import work as works
-from meridian.workspace.targets import Target
 from meridian.workspace.work import Work
 
 

@@ -8,11 +8,12 @@ from meridian.config import settings
 from meridian.config.sections import checks
 from meridian.mission import plan, planner, record, report, state, sync
 from meridian.mission.branch import Branch
-from meridian.mission.record import Charter, Mission
+from meridian.mission.record import Mission, MissionSpec
 from meridian.mission.schedule import Schedule
 from meridian.process import sandbox
-from meridian.spawn import delegation, lineage
-from meridian.spawn.delegation import emit
+from meridian.spawn.admission import lineage
+from meridian.spawn.starting import delegation
+from meridian.spawn.starting.delegation import emit
 from meridian.store.project import Project
 from meridian.text import one_line
 
@@ -21,27 +22,27 @@ def conduct(project: Project) -> None:
     # The plan comes from the user's home. An agent could have changed the id in the journal.
     own = lineage.parent(project).plan
     mission = record.find(project, own.mission_id if own else None)
-    charter = mission.charter()
-    if "task" not in charter.document:
-        charter = _planned(mission, charter)
-        mission.save(charter)
-    if not charter.sync_onto:
-        Schedule(mission, charter).run()
-    elif failed := sync.carry_out(mission, charter, charter.sync_onto):
+    spec = mission.spec()
+    if "task" not in spec.document:
+        spec = _planned(mission, spec)
+        mission.save(spec)
+    if not spec.sync_onto:
+        Schedule(mission, spec).run()
+    elif failed := sync.carry_out(mission, spec, spec.sync_onto):
         emit("error", reason=failed.error, text=f"{failed.id} could not bring it up to date: {failed.detail}")
         return
-    _conclude(mission, charter.plan().checks)
+    _conclude(mission, spec.plan().checks)
 
 
-def _planned(mission: Mission, charter: Charter) -> Charter:
+def _planned(mission: Mission, spec: MissionSpec) -> MissionSpec:
     emit("notice", text="the planner is at work")
     # A plan's checks take the place of the configured ones, and that is not for a model to decide.
-    own = charter.document.get("checks") or settings.read(mission.project, checks.Settings).commands
-    document = planner.write(mission.project, charter, mission.id).document
+    own = spec.document.get("checks") or settings.read(mission.project, checks.Settings).commands
+    document = planner.write(mission.project, spec, mission.id).document
     document = plan.amend(document, {"checks": list(own)} if own else {})
-    if charter.sandbox != "full-access" and sandbox.available():
+    if spec.sandbox != "full-access" and sandbox.available():
         document = planner.confined(document, own)
-    return charter._replace(document=document)
+    return spec._replace(document=document)
 
 
 def _conclude(mission: Mission, commands: Sequence[str]) -> None:

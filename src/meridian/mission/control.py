@@ -8,15 +8,18 @@ from meridian.errors import MeridianError
 from meridian.mission import plan, planner, record, state, tasks
 from meridian.mission.branch import Branch
 from meridian.mission.plan import Where
-from meridian.mission.record import Charter, Mission
+from meridian.mission.record import Mission, MissionSpec
 from meridian.mission.summary import MissionStatus
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.records.spending import Spent
 from meridian.shapes import Json
-from meridian.spawn import control, launch, lineage, prompt, relay, waiting
-from meridian.spawn.admit import admit
+from meridian.spawn import prompt
+from meridian.spawn.admission import lineage
+from meridian.spawn.admission.admit import admit
 from meridian.spawn.request import Role, SpawnRequest
+from meridian.spawn.running import control, relay, waiting
+from meridian.spawn.starting import launch
 from meridian.store import locks
 from meridian.store.project import Project
 from meridian.text import one_line
@@ -27,27 +30,27 @@ _NO_LIMIT = "10000h"
 _VERDICT_PATIENCE = 20
 
 
-def examine(project: Project, charter: Charter, where: Where) -> tuple[Charter, list[str]]:
+def examine(project: Project, spec: MissionSpec, where: Where) -> tuple[MissionSpec, list[str]]:
     """Refuse all that can be refused before anything starts, and warn of what the tasks' harnesses cannot enforce."""
     worktrees.require_prefix(git.require(project.root, "a mission"))
     above = lineage.parent(project).plan
-    charter = charter._replace(untrusted=relay.is_relayed() or bool(above and above.lineage.untrusted))
-    if "task" in charter.document:
-        level, warnings = tasks.admit_all(project, charter, plan.parse(charter.document, where), where)
-        return charter._replace(ceiling=level), warnings
-    warnings = admit(project, planner.request(charter)).warnings
-    if charter.document.keys() & {"model", "checks"} or charter.sandbox:
-        trial = plan.parse(charter.document | {"task": [{"id": "any", "prompt": "A task that is yet to be planned"}]})
-        warnings += tasks.admit_all(project, charter, trial, lambda index, key: "the mission's tasks").warnings
-    return charter._replace(ceiling=charter.sandbox), list(dict.fromkeys(warnings))
+    spec = spec._replace(untrusted=relay.is_relayed() or bool(above and above.lineage.untrusted))
+    if "task" in spec.document:
+        level, warnings = tasks.admit_all(project, spec, plan.parse(spec.document, where), where)
+        return spec._replace(ceiling=level), warnings
+    warnings = admit(project, planner.request(spec)).warnings
+    if spec.document.keys() & {"model", "checks"} or spec.sandbox:
+        trial = plan.parse(spec.document | {"task": [{"id": "any", "prompt": "A task that is yet to be planned"}]})
+        warnings += tasks.admit_all(project, spec, trial, lambda index, key: "the mission's tasks").warnings
+    return spec._replace(ceiling=spec.sandbox), list(dict.fromkeys(warnings))
 
 
-def start(project: Project, charter: Charter, plan_file: Path | None) -> Mission:
+def start(project: Project, spec: MissionSpec, plan_file: Path | None) -> Mission:
     """Create a mission's branch and start its conductor. Pass what `examine` has returned."""
     mission = record.reserve(project)
     Branch(mission).create(plan_file)
-    mission.save(charter)
-    launch.start(project, *_conductor(mission.id, charter, Spent()))
+    mission.save(spec)
+    launch.start(project, *_conductor(mission.id, spec, Spent()))
     return mission
 
 
@@ -58,11 +61,11 @@ def resume(mission: Mission, flags: Json) -> MissionStatus:
         if current.status in ("running", "succeeded"):
             return current.status
         wait(mission, 0)
-        charter = mission.charter()
+        spec = mission.spec()
         Branch(mission).work()
-        charter = charter._replace(document=plan.amend(charter.document, flags), sync_onto=None)
-        request, role = _conductor(mission.id, charter, state.spent(mission))
-        mission.save(charter)
+        spec = spec._replace(document=plan.amend(spec.document, flags), sync_onto=None)
+        request, role = _conductor(mission.id, spec, state.spent(mission))
+        mission.save(spec)
         launch.start(mission.project, request, role)
     return "running"
 
@@ -76,9 +79,9 @@ def sync(mission: Mission) -> None:
             raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
         wait(mission, 0)
         Branch(mission).work()
-        charter = mission.charter()._replace(sync_onto=syncs.base(mission.project, mission.branch))
-        request, role = _conductor(mission.id, charter, state.spent(mission))
-        mission.save(charter)
+        spec = mission.spec()._replace(sync_onto=syncs.base(mission.project, mission.branch))
+        request, role = _conductor(mission.id, spec, state.spent(mission))
+        mission.save(spec)
         mission.log("sync", conductor=launch.start(mission.project, request, role).spawn.id)
 
 
@@ -116,11 +119,11 @@ def _is_at_work(project: Project, conductor: Spawn) -> bool:
     return locks.is_held(Folder.of(project, conductor.id).harness_lock)
 
 
-def _conductor(mission_id: str, charter: Charter, spent: Spent) -> tuple[SpawnRequest, Role]:
+def _conductor(mission_id: str, spec: MissionSpec, spent: Spent) -> tuple[SpawnRequest, Role]:
     """The request and the role of a conductor, whose budget is what the mission has left."""
     left: Json = {}
     for key, used in (("max_cost", spent.cost or 0), ("max_tokens", spent.tokens)):
-        if (limit := charter.document.get(key)) is not None:
+        if (limit := spec.document.get(key)) is not None:
             if used >= limit:
                 flag = f"--{key.replace('_', '-')}"
                 raise MeridianError(
@@ -129,12 +132,12 @@ def _conductor(mission_id: str, charter: Charter, spent: Spent) -> tuple[SpawnRe
                 )
             left[key] = limit - used
     request = SpawnRequest(
-        prompt.join(charter.document.get("goal"), f"Mission {mission_id}"),
+        prompt.join(spec.document.get("goal"), f"Mission {mission_id}"),
         model="conductor",
-        desc=one_line(f"{mission_id} {charter.document.get('goal', '')}"),
-        sandbox=charter.ceiling,
-        timeout=_NO_LIMIT if charter.timeout is None else charter.timeout,
+        desc=one_line(f"{mission_id} {spec.document.get('goal', '')}"),
+        sandbox=spec.ceiling,
+        timeout=_NO_LIMIT if spec.timeout is None else spec.timeout,
         idle_timeout=_NO_LIMIT,
         **left,
     )
-    return request, Role(kind="mission", program="conductor", untrusted=charter.untrusted, mission_id=mission_id)
+    return request, Role(kind="mission", program="conductor", untrusted=spec.untrusted, mission_id=mission_id)

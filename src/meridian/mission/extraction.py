@@ -7,7 +7,8 @@ from contextlib import suppress
 from textwrap import dedent
 
 from meridian.errors import MeridianError
-from meridian.mission import plan, replies
+from meridian.llm import replies
+from meridian.mission import plan
 from meridian.shapes import Json, as_object, as_objects
 from meridian.text import one_line
 

@@ -32,7 +32,7 @@ class Task(NamedTuple):
     """Fields of its spawn's request."""
 
 
-class Plan(NamedTuple):
+class MissionPlan(NamedTuple):
     goal: Annotated[str, Arg("What the tasks add up to")] = ""
     checks: Annotated[Sequence[str], Arg("Commands that must pass on every merged result")] = ()
     parallel: Annotated[int, Arg("How many tasks are under way at once", low=1)] = 4
@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 _OPTIONS = {field.name: field for field in spawn_options.fields(lambda scope: scope.task)}
 _NEGATIONS = {key: field for field in _OPTIONS.values() if (key := spawn_options.negation(field))}
 _TASK_KEYS = {field.name: field for field in schema.fields(Task)} | _OPTIONS
-_OWN_KEYS = {field.name: field for field in schema.fields(Plan)}
+_OWN_KEYS = {field.name: field for field in schema.fields(MissionPlan)}
 _TOP_KEYS = {name: field for name, field in _TASK_KEYS.items() if name not in ("id", "after")} | _OWN_KEYS
 
 
@@ -62,7 +62,7 @@ def load(path: Path) -> tuple[Json, Where]:
     return toml.load(path), lambda index, key: _locate(path, index, key)
 
 
-def parse(document: Json, where: Where = nowhere) -> Plan:
+def parse(document: Json, where: Where = nowhere) -> MissionPlan:
     top = _checked({key: value for key, value in document.items() if key != "task"}, _TOP_KEYS, None, where)
     tables = as_list(document.get("task"))
     if not tables or not all(isinstance(table, dict) for table in tables):
@@ -76,7 +76,7 @@ def parse(document: Json, where: Where = nowhere) -> Plan:
     defaults = {key: value for key, value in top.items() if key not in _OWN_KEYS or key == "checks"}
     tasks = [_task(as_object(table), defaults, index, where) for index, table in enumerate(tables)]
     _check_graph(tasks, where)
-    return Plan(**{key: value for key, value in top.items() if key in _OWN_KEYS}, tasks=tasks)
+    return MissionPlan(**{key: value for key, value in top.items() if key in _OWN_KEYS}, tasks=tasks)
 
 
 def amend(document: Json, flags: Json) -> Json:

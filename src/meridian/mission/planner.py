@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 from meridian.errors import LimitReached, MeridianError
 from meridian.mission import extraction, plan, tasks
-from meridian.mission.record import Charter
+from meridian.mission.record import MissionSpec
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn import launch, waiting
 from meridian.spawn.prompt import join, material
 from meridian.spawn.request import Role, SpawnRequest
+from meridian.spawn.running import waiting
+from meridian.spawn.starting import launch
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.workspace.checks import SANDBOXED
+from meridian.verify.checks import SANDBOXED
 
 _TRIES = 3
 _FORM = "Answer with the whole plan as one fenced TOML block, and change no file. The goal:"
@@ -27,15 +28,15 @@ class Written(NamedTuple):
     path: Path
 
 
-def request(charter: Charter, correction: str = "") -> SpawnRequest:
-    flags = charter.document
+def request(spec: MissionSpec, correction: str = "") -> SpawnRequest:
+    flags = spec.document
     text = join(correction or "Write a mission plan.", _FORM, flags["goal"])
-    model = charter.planner or flags.get("model")
+    model = spec.planner or flags.get("model")
     return SpawnRequest(text, model=model, agent="planner", sandbox="read-only", desc="plan a mission")
 
 
-def write(project: Project, charter: Charter, mission_id: str | None = None) -> Written:
-    asked, tries = request(charter), 0
+def write(project: Project, spec: MissionSpec, mission_id: str | None = None) -> Written:
+    asked, tries = request(spec), 0
     while True:
         spawn, tries = _run(project, asked, mission_id), tries + 1
         folder = Folder.of(project, spawn.id)
@@ -43,8 +44,8 @@ def write(project: Project, charter: Charter, mission_id: str | None = None) -> 
         try:
             files.replace(path, extraction.extract(folder.read_report() or ""))
             document, where = plan.load(path)
-            document = _with_flags(document, charter.document)
-            tasks.admit_all(project, charter, plan.parse(document, where), where)
+            document = _with_flags(document, spec.document)
+            tasks.admit_all(project, spec, plan.parse(document, where), where)
         except LimitReached:
             raise
         except MeridianError as error:
@@ -55,7 +56,7 @@ def write(project: Project, charter: Charter, mission_id: str | None = None) -> 
                     + (", or correct that file and run it." if path.exists() else "."),
                 ) from None
             correction = material("Your plan was refused", str(error).replace(str(path), path.name))
-            asked = request(charter, correction)._replace(continue_from=spawn.id)
+            asked = request(spec, correction)._replace(continue_from=spawn.id)
         else:
             files.replace(path, plan.to_toml(document))
             return Written(document, path)

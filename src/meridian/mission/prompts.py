@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from meridian.mission.plan import Plan, Task
+from meridian.mission.plan import MissionPlan, Task
 from meridian.mission.record import Mission
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -24,7 +24,7 @@ _LONGEST_QUERY = 4000
 _DIFF = 30_000
 
 
-def first(mission: Mission, plan: Plan, task: Task, spawns: Mapping[str, Sequence[Spawn]]) -> str:
+def first(mission: Mission, plan: MissionPlan, task: Task, spawns: Mapping[str, Sequence[Spawn]]) -> str:
     share = max(_SHORTEST_REPORT, _REPORTS // max(3, len(task.after)))
     limits = dict.fromkeys(_indirect(plan, task), _INDIRECT_REPORT) | dict.fromkeys(task.after, share)
     return join(
@@ -75,7 +75,7 @@ def _recalled(mission: Mission, task: Task) -> str:
     return recall.for_prompt(mission.project, cut_middle(task.prompt, _LONGEST_QUERY))
 
 
-def _indirect(plan: Plan, task: Task) -> list[str]:
+def _indirect(plan: MissionPlan, task: Task) -> list[str]:
     """The nearest tasks that it follows only by way of others, earliest first."""
     after = {each.id: each.after for each in plan.tasks}
     found = list(dict.fromkeys(task.after))

@@ -7,12 +7,13 @@ from meridian import schema
 from meridian.config import settings
 from meridian.config.sections import checks, worktree
 from meridian.errors import MeridianError
+from meridian.merge import landing, merging
 from meridian.mission.branch import Branch
-from meridian.mission.record import Charter, Mission
+from meridian.mission.record import Mission, MissionSpec
 from meridian.store import locks
-from meridian.workspace import commits, flaws, landing, merging, pending, replay, subjects, versions
-from meridian.workspace import gate as gates
-from meridian.workspace.gate import Gate
+from meridian.verify import gate as gates
+from meridian.verify.gate import Gate
+from meridian.workspace import commits, flaws, pending, replay, subjects, versions
 from meridian.workspace.git import Repository
 from meridian.workspace.versions import Version
 from meridian.workspace.work import Work
@@ -26,9 +27,9 @@ class Rejection(NamedTuple):
     conflicts: Sequence[str] = ()
 
 
-def final_checks(mission: Mission, charter: Charter) -> Sequence[str]:
+def final_checks(mission: Mission, spec: MissionSpec) -> Sequence[str]:
     """What the mission's work as a whole must pass."""
-    return charter.plan().checks or settings.read(mission.project, checks.Settings).commands
+    return spec.plan().checks or settings.read(mission.project, checks.Settings).commands
 
 
 def gate(mission: Mission, commands: Sequence[str], *, sandboxed: bool) -> Gate:

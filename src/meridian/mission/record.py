@@ -10,11 +10,11 @@ from typing import NamedTuple
 from meridian import secrets
 from meridian.config.choices import Sandbox
 from meridian.errors import MeridianError, NotFound
-from meridian.mission.plan import Plan, parse
+from meridian.mission.plan import MissionPlan, parse
 from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_text
-from meridian.spawn import waiting
+from meridian.spawn.running import waiting
 from meridian.store import files
 from meridian.store.journal import Journal, now
 from meridian.store.project import Project, user_folder
@@ -23,7 +23,7 @@ from meridian.workspace import removal
 from meridian.workspace.git import BRANCH_PREFIX
 
 
-class Charter(NamedTuple):
+class MissionSpec(NamedTuple):
     """All that decides what a conductor runs. An agent can write the project, so this is believed only from home."""
 
     document: Json
@@ -38,10 +38,10 @@ class Charter(NamedTuple):
     sync_onto: str | None = None
     """If set, the conductor runs no task, and brings the work onto this commit instead."""
 
-    def plan(self) -> Plan:
+    def plan(self) -> MissionPlan:
         if "task" in self.document:
             return parse(self.document)
-        return Plan(self.document["goal"], self.document.get("checks", ()))
+        return MissionPlan(self.document["goal"], self.document.get("checks", ()))
 
 
 class Mission(NamedTuple):
@@ -75,21 +75,21 @@ class Mission(NamedTuple):
         """The goal and the graph, to show. Nothing that is run comes from here."""
         return files.read_json(self.folder / "outline.json")
 
-    def charter(self) -> Charter:
+    def spec(self) -> MissionSpec:
         for state in self._states():
-            if stored := files.read_json(self._charter_path(state)):
-                return Charter(**{name: stored[name] for name in Charter._fields if name in stored})
+            if stored := files.read_json(self._spec_path(state)):
+                return MissionSpec(**{name: stored[name] for name in MissionSpec._fields if name in stored})
         raise MeridianError(
             f"the plan of {self.id} is not under {user_folder()}: it began in another folder, or as another user",
             f"Start the remaining tasks as a new mission. `git merge {self.branch}` takes what this one merged.",
         )
 
-    def save(self, charter: Charter) -> None:
-        plan = charter.plan()
-        path = self._charter_path(self.project.state)
+    def save(self, spec: MissionSpec) -> None:
+        plan = spec.plan()
+        path = self._spec_path(self.project.state)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         tasks = [{"id": task.id, "after": task.after} for task in plan.tasks]
-        files.replace_json(path, charter._asdict())
+        files.replace_json(path, spec._asdict())
         files.replace_json(self.folder / "outline.json", secrets.mask_json({"goal": plan.goal, "tasks": tasks}))
 
     def _states(self) -> Iterator[Path]:
@@ -100,7 +100,7 @@ class Mission(NamedTuple):
         former += [Path(as_text(event.get("state"))) for event in self.events("start")]
         yield from (state for state in former if not (state / "missions" / self.id).exists())
 
-    def _charter_path(self, state: Path) -> Path:
+    def _spec_path(self, state: Path) -> Path:
         place = hashlib.sha256(bytes(state)).hexdigest()[:16]
         return user_folder() / "missions" / place / f"{self.id}.json"
 

@@ -117,7 +117,7 @@ def _planning(current: State) -> str | None:
 
 def _activity(project: Project, spawn: Spawn) -> str:
     """Its model, its time so far, and what it is doing."""
-    from meridian.spawn import transcript
+    from meridian.spawn.output import transcript
     from meridian.spawn.supervisor import state as supervisor_state
 
     if spawn.status == "queued":

@@ -12,17 +12,19 @@ from meridian.mission import plan, prompts, queue, state, tasks
 from meridian.mission.branch import Branch
 from meridian.mission.plan import Task
 from meridian.mission.queue import Rejection
-from meridian.mission.record import Charter, Mission
+from meridian.mission.record import Mission, MissionSpec
 from meridian.mission.state import Return
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.spawn import launch, lineage, waiting
-from meridian.spawn.delegation import emit
+from meridian.spawn.admission import lineage
 from meridian.spawn.plan import kept_checks
 from meridian.spawn.request import Role, SpawnRequest
+from meridian.spawn.running import waiting
+from meridian.spawn.starting import launch
+from meridian.spawn.starting.delegation import emit
 from meridian.text import cut_middle
+from meridian.verify.gate import Gate
 from meridian.workspace import lookup, removal, syncing
-from meridian.workspace.gate import Gate
 from meridian.workspace.work import Work
 
 # After these the work so far is worth going on with. After any other failure a task starts afresh.
@@ -32,8 +34,8 @@ _RETURNS_BEFORE_HOLD = 2
 
 
 class Schedule:
-    def __init__(self, mission: Mission, charter: Charter) -> None:
-        self.mission, self.project, self.charter, self.plan = mission, mission.project, charter, charter.plan()
+    def __init__(self, mission: Mission, spec: MissionSpec) -> None:
+        self.mission, self.project, self.spec, self.plan = mission, mission.project, spec, spec.plan()
         self.id, self.branch, self.past = os.environ["MERIDIAN_SPAWN_ID"], Branch(mission), state.past(mission)
         own = lineage.parent(self.project).plan
         self.sandboxed = not own or own.lineage.untrusted
@@ -73,8 +75,8 @@ class Schedule:
         for latest in self.past.spawns[task.id][-1:]:
             has_begun = Folder.of(self.project, latest.id).turns.path.exists()
             if latest.error in _INTERRUPTIONS and has_begun and self.branch.work_of(latest):
-                return tasks.continued(self.charter, task, latest)
-        return tasks.fresh(self.charter, task, prompts.first(self.mission, self.plan, task, self.past.spawns))
+                return tasks.continued(self.spec, task, latest)
+        return tasks.fresh(self.spec, task, prompts.first(self.mission, self.plan, task, self.past.spawns))
 
     def _start(self, task: Task, request: SpawnRequest) -> None:
         role = Role(base=self.branch.work().result.id, mission_id=self.mission.id, task_id=task.id)
@@ -135,7 +137,7 @@ class Schedule:
             text = prompts.after_conflict(self.mission, task, conflicts, self.branch.own_diff(work, conflicts))
         else:
             text = prompts.after_failure(self.mission, task, rejection.detail)
-        self._start(task, tasks.continued(self.charter, task, spawn, text)._replace(checks=self._checks(task)))
+        self._start(task, tasks.continued(self.spec, task, spawn, text)._replace(checks=self._checks(task)))
 
     @contextmanager
     def _sparing_the_rest(self, task: Task) -> Generator[None, None, None]:

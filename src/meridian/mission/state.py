@@ -14,7 +14,7 @@ from meridian.records import history, spending
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_objects, as_text
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 
 
 class Return(NamedTuple):

@@ -6,28 +6,30 @@ from meridian.errors import MeridianError
 from meridian.mission import queue, state, tasks
 from meridian.mission.branch import Branch
 from meridian.mission.plan import Task
-from meridian.mission.record import Charter, Mission
+from meridian.mission.record import Mission, MissionSpec
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.spawn import launch, sync, waiting
-from meridian.spawn.delegation import emit
+from meridian.spawn import sync
 from meridian.spawn.request import Role
+from meridian.spawn.running import waiting
+from meridian.spawn.starting import launch
+from meridian.spawn.starting.delegation import emit
 from meridian.workspace import git, lookup, removal, syncing, versions
 from meridian.workspace.work import Work
 
 
-def carry_out(mission: Mission, charter: Charter, onto: str) -> Spawn | None:
+def carry_out(mission: Mission, spec: MissionSpec, onto: str) -> Spawn | None:
     """Returns the spawn that failed, if one did. The mission's branch is then as it was."""
     branch = Branch(mission)
     branch.unlock()
     former, target = branch.work(), branch.target()
     moved, conflicts = syncing.onto(branch.repository, [former], versions.named(branch.repository, onto))
     spawn = None
-    if author := _author(mission, charter, conflicts):
+    if author := _author(mission, spec, conflicts):
         task, earlier = author
         branch.hand_to(earlier, former)
-        request = tasks.continued(charter, task, earlier, sync.TASK)._replace(desc=f"sync {mission.id}")
-        request = request._replace(checks=queue.final_checks(mission, charter) or request.checks)
+        request = tasks.continued(spec, task, earlier, sync.TASK)._replace(desc=f"sync {mission.id}")
+        request = request._replace(checks=queue.final_checks(mission, spec) or request.checks)
         started = launch.start(mission.project, request, Role(sync_onto=onto, mission_id=mission.id)).spawn
         emit("notice", text=f"{started.id} brings the work up to date")
         (spawn,) = waiting.wait(mission.project, [started])
@@ -47,7 +49,7 @@ def _as_missions(former: Work, moved: Work) -> Work:
     return former._replace(base=moved.base, result=moved.result)
 
 
-def _author(mission: Mission, charter: Charter, conflicts: list[str]) -> tuple[Task, Spawn] | None:
+def _author(mission: Mission, spec: MissionSpec, conflicts: list[str]) -> tuple[Task, Spawn] | None:
     """The merged task that changed most of the files in conflict, or else the latest, with its last spawn."""
     past, project = state.past(mission), mission.project
     top = git.require(project.root, "a mission").top
@@ -58,6 +60,6 @@ def _author(mission: Mission, charter: Charter, conflicts: list[str]) -> tuple[T
         changed = {path for each in spawns for path in Folder.of(project, each.id).facts().changed_files or ()}
         return len(changed & wanted), spawns[-1].number
 
-    merged = [task for task in charter.plan().tasks if task.id in past.merged and past.spawns[task.id]]
+    merged = [task for task in spec.plan().tasks if task.id in past.merged and past.spawns[task.id]]
     task = max(merged, key=share, default=None)
     return (task, past.spawns[task.id][-1]) if task else None

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from meridian.config.choices import LEVELS, Level
 from meridian.errors import LimitReached, MeridianError
-from meridian.mission.plan import Plan, Task, Where
-from meridian.mission.record import Charter
+from meridian.mission.plan import MissionPlan, Task, Where
+from meridian.mission.record import MissionSpec
 from meridian.records.spawn import Spawn
-from meridian.spawn.admit import admit
+from meridian.spawn.admission.admit import admit
 from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
@@ -19,17 +19,17 @@ class Admission(NamedTuple):
     warnings: list[str]
 
 
-def fresh(charter: Charter, task: Task, prompt: str) -> SpawnRequest:
-    return SpawnRequest(prompt, worktree=True, sandbox=charter.sandbox, desc=task.id, **task.options)
+def fresh(spec: MissionSpec, task: Task, prompt: str) -> SpawnRequest:
+    return SpawnRequest(prompt, worktree=True, sandbox=spec.sandbox, desc=task.id, **task.options)
 
 
-def continued(charter: Charter, task: Task, earlier: Spawn, prompt: str = "") -> SpawnRequest:
+def continued(spec: MissionSpec, task: Task, earlier: Spawn, prompt: str = "") -> SpawnRequest:
     """A request that goes on with the agent that did the work. After a race or a fallback, the plan names another."""
     same = {"model": None, "harness": None, "race": (), "skills": (), "context": "none"}
-    return fresh(charter, task, prompt)._replace(continue_from=earlier.id, **same)
+    return fresh(spec, task, prompt)._replace(continue_from=earlier.id, **same)
 
 
-def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> Admission:
+def admit_all(project: Project, spec: MissionSpec, plan: MissionPlan, where: Where) -> Admission:
     """Refuse now a model, profile or check that a task would be refused for later."""
     levels: dict[str, Level] = {}
     warnings: list[str] = []
@@ -39,7 +39,7 @@ def admit_all(project: Project, charter: Charter, plan: Plan, where: Where) -> A
         options = json.dumps(task.options)
         if options in levels:
             continue
-        request = fresh(charter, task._replace(options={**budget, **task.options}), task.prompt)
+        request = fresh(spec, task._replace(options={**budget, **task.options}), task.prompt)
         try:
             admitted = admit(project, request._replace(checks=[*request.checks, *plan.checks]))
         except LimitReached:

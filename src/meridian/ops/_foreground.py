@@ -14,8 +14,9 @@ from meridian.harness import events
 from meridian.ops import spawn_cancel, spawn_collect
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, Status
-from meridian.spawn import reconcile, transcript, waiting
-from meridian.spawn.turns import Tail
+from meridian.spawn.output import transcript
+from meridian.spawn.output.turns import Tail
+from meridian.spawn.running import reconcile, waiting
 from meridian.store.project import Project
 from meridian.text import cut_middle, one_line, printable
 

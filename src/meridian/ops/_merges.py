@@ -7,13 +7,13 @@ from meridian import notice, secrets
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._spawns import CheckResult
 from meridian.schema import Arg
-from meridian.spawn import relay
+from meridian.spawn.running import relay
 from meridian.store.project import Project
 from meridian.text import one_line, quote
 
 if TYPE_CHECKING:
-    from meridian.workspace.gate import Gate
-    from meridian.workspace.merging import Merged
+    from meridian.merge.merging import Merged
+    from meridian.verify.gate import Gate
     from meridian.workspace.work import Work
 
 MoreChecks = Annotated[Sequence[str], Arg("A command that must pass too", "--check", shown="COMMAND")]
@@ -56,8 +56,9 @@ def merge(
     unreadable: Sequence[str] = (),
 ) -> MergeResult:
     """Merge the work of the spawn or mission `name`. `to_mend` is the next step if it conflicts or fails its checks."""
-    from meridian.workspace import flaws, git, merging, worktrees
-    from meridian.workspace.landing import Shape
+    from meridian.merge import merging
+    from meridian.merge.landing import Shape
+    from meridian.workspace import flaws, git, worktrees
 
     if message is not None and not message.strip():
         raise UsageError("--message is empty", "Give the commit's message, or leave the flag out.")
@@ -86,7 +87,8 @@ def merge(
 
 
 def _target(project: Project, name: str, work: "Work", into: str | None) -> str:
-    from meridian.workspace import git, targets
+    from meridian.merge import targets
+    from meridian.workspace import git
 
     current = targets.current(project)
     if into is not None:
@@ -104,7 +106,7 @@ def _target(project: Project, name: str, work: "Work", into: str | None) -> str:
 
 def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[str | None, str | None]:
     """Why the work was not merged, and the next step."""
-    from meridian.workspace.merging import OBSTACLES
+    from meridian.merge.merging import OBSTACLES
 
     if merged.obstacle:
         obstacle = OBSTACLES[merged.obstacle]

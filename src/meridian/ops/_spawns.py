@@ -204,7 +204,7 @@ def last_message(project: Project, spawn: Spawn) -> str | None:
     """The latest thing that a running spawn has said or done."""
     if spawn.status != "running" or not files.size(Folder.of(project, spawn.id).output):
         return None
-    from meridian.spawn import transcript
+    from meridian.spawn.output import transcript
 
     return one_line(transcript.latest_words(transcript.latest_event(project, spawn)), 200) or None
 

@@ -12,7 +12,7 @@ from meridian.ops._foreground import Tick
 from meridian.ops._operation import Operation
 from meridian.records import history
 from meridian.shapes import Json
-from meridian.spawn import waiting
+from meridian.spawn.running import waiting
 from meridian.store.project import Project
 
 

@@ -33,7 +33,8 @@ def run(
     timeout: Annotated[Duration, Arg("The limit on each task")] = "10m",
 ) -> BenchmarkResult:
     """Give a model small coding tasks, each in a scratch project, and judge its work by running code."""
-    from meridian.spawn import environment, route
+    from meridian.spawn.admission import route
+    from meridian.spawn.starting import environment
     from meridian.worker.benchmark import attempt, tasks
 
     if not schema.seconds(timeout):

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Literal, TypedDict, assert_never
 
-from meridian.chat.turn import Asked, Call, Event, Notice, Outcome, Plan, Turn, Words
+from meridian.chat.turn import Asked, Call, Event, Notice, Outcome, Steps, Turn, Words
 from meridian.errors import MeridianError
 from meridian.ops._operation import operation
 from meridian.records.spawn import Status
 from meridian.schema import Arg
 from meridian.shapes import Json
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 
 
@@ -104,7 +104,7 @@ def _shown(event: Event) -> TurnEvent:
             return {"type": "assistant", "text": text, "ends": ends}
         case Notice(text, fraction):
             return {"type": "notice", "text": text, "fraction": fraction}
-        case Plan(steps):
+        case Steps(steps):
             return {"type": "plan", "steps": steps}
         case Call(number, _, tool, given):
             return {"type": "tool_call", "number": number, "tool": tool, "subject": event.subject, "input": given}

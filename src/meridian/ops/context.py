@@ -9,7 +9,7 @@ from meridian.ops._spawns import SpawnRow
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.spawn import reconcile, waiting
+from meridian.spawn.running import reconcile, waiting
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import one_line, quote

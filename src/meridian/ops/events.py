@@ -9,7 +9,7 @@ from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.schema import Arg
 from meridian.shapes import Json
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store import files
 from meridian.store.journal import Journal
 from meridian.store.project import Project

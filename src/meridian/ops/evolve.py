@@ -7,7 +7,7 @@ from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.records.spawn import Status
 from meridian.schema import Arg
-from meridian.spawn import relay
+from meridian.spawn.running import relay
 from meridian.store.project import Project
 
 
@@ -35,8 +35,9 @@ def evolve(
     """
     if relay.needed():
         return relay.ask(project, "evolve", {"model": model, "limit": limit})
-    from meridian.mission import evolve as program
-    from meridian.spawn import admit, launch
+    from meridian import evolve as program
+    from meridian.spawn.admission import admit
+    from meridian.spawn.starting import launch
 
     if not (failures := history.select(project, limit, status=["failed"], kind=["child"])):
         return {"spawn_id": None, "status": "no_failures", "failures": []}

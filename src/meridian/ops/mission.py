@@ -12,7 +12,7 @@ from meridian.ops._operation import operation
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg, Duration
 from meridian.shapes import as_text
-from meridian.spawn import relay
+from meridian.spawn.running import relay
 from meridian.store.project import Project
 from meridian.text import one_line, printable, table
 

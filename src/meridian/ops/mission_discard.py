@@ -5,7 +5,7 @@ from typing import TypedDict
 from meridian.errors import MeridianError
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
-from meridian.spawn import control, reconcile, relay
+from meridian.spawn.running import control, reconcile, relay
 from meridian.store.project import Project
 
 

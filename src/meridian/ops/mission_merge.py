@@ -5,7 +5,7 @@ from meridian.ops import _merges
 from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, Squash
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
-from meridian.spawn import relay
+from meridian.spawn.running import relay
 from meridian.store.project import Project
 from meridian.text import one_line
 
@@ -44,9 +44,9 @@ def merge(
     stands = state.read(mission)
     if stands.live:
         raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
-    charter = mission.charter()
-    commands = [*queue.final_checks(mission, charter), *checks]
-    gate = queue.gate(mission, commands, sandboxed=charter.untrusted or relay.is_relayed())
+    spec = mission.spec()
+    commands = [*queue.final_checks(mission, spec), *checks]
+    gate = queue.gate(mission, commands, sandboxed=spec.untrusted or relay.is_relayed())
     to_mend = f"`meridian mission sync {mission.id}` brings it up to date, and has an agent mend that."
     result = _merges.merge(
         project, mission.id, [Branch(mission).work()], gate, squash=squash, into=into, message=message, to_mend=to_mend

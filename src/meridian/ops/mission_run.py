@@ -11,12 +11,13 @@ from meridian.errors import UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Duration, seconds
 from meridian.shapes import Json
-from meridian.spawn import prompt, relay
+from meridian.spawn import prompt
+from meridian.spawn.running import relay
 from meridian.store.project import Project
 
 if TYPE_CHECKING:
     from meridian.mission.plan import Where
-    from meridian.mission.record import Charter
+    from meridian.mission.record import MissionSpec
 
 
 class PlanKeys(NamedTuple):
@@ -78,7 +79,7 @@ def run(
     `meridian mission wait ID` then gives the report, and `meridian mission merge ID` brings the work to your checkout.
     """
     from meridian.mission import control
-    from meridian.mission.record import Charter
+    from meridian.mission.record import MissionSpec
     from meridian.process import sandbox as os_sandbox
 
     flags = {key: value for key, value in keys._asdict().items() if value}
@@ -96,14 +97,14 @@ def run(
         source = flags if keys.goal else {"plan": document}
         options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout}
         return relay.ask(project, "mission run", source | options)
-    charter, warnings = control.examine(project, Charter(document, planner, sandbox, timeout=timeout), where)
+    spec, warnings = control.examine(project, MissionSpec(document, planner, sandbox, timeout=timeout), where)
     if not (plan_only or "task" in document or sandbox == "full-access" or os_sandbox.available()):
         warnings.append("there is no OS sandbox here, so the planner's checks run as you; --plan-only shows them first")
     result: StartedMission | PlannedMission
     if plan_only:
-        result = _plan_only(project, charter, path)
+        result = _plan_only(project, spec, path)
     else:
-        mission = control.start(project, charter, path)
+        mission = control.start(project, spec, path)
         result = {"mission_id": mission.id, "status": "running", "branch": mission.branch}
     if warnings:
         result["warning"] = "; ".join(warnings)
@@ -121,12 +122,12 @@ def _document(path: Path | None, given: Json | None, flags: Json) -> tuple[Json,
     return plan.amend(document, flags), where
 
 
-def _plan_only(project: Project, charter: "Charter", path: Path | None) -> PlannedMission:
+def _plan_only(project: Project, spec: "MissionSpec", path: Path | None) -> PlannedMission:
     from meridian.mission import plan, planner
 
-    document, heading = charter.document, ""
+    document, heading = spec.document, ""
     if "task" not in document:
-        document, path = planner.write(project, charter)
+        document, path = planner.write(project, spec)
         heading = f"# To start it: meridian mission run {path}\n"
     tasks: list[PlannedTask] = [{"id": task.id, "after": list(task.after)} for task in plan.parse(document).tasks]
     return {

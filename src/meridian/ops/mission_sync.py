@@ -2,7 +2,7 @@
 
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId, ResumedMission
-from meridian.spawn import relay
+from meridian.spawn.running import relay
 from meridian.store.project import Project
 
 

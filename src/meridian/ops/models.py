@@ -94,7 +94,7 @@ def refresh(project: Project) -> RefreshedModels:
 
 def _harness(project: Project, model: str) -> str | None:
     """The harness that runs a model. None if `spawn` would refuse the name."""
-    from meridian.spawn import route
+    from meridian.spawn.admission import route
 
     try:
         return route.harness_for(project, model)

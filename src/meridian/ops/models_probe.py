@@ -83,7 +83,7 @@ def probe(
 
 
 def _worker_model(project: Project, model: str) -> str:
-    from meridian.spawn import route
+    from meridian.spawn.admission import route
 
     target = route.resolve(project, model) if model.strip() else None
     if not target or target.adapter != "worker":

@@ -45,7 +45,7 @@ def nodes(
     """List the machines that `spawn --on LABEL` can use."""
     import asyncio
 
-    from meridian.spawn import remote
+    from meridian.spawn.starting import remote
 
     settings = remote.configured(project, "listing nodes", server)
     from meridian.cluster import directory

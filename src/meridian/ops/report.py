@@ -8,7 +8,8 @@ from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.schema import Arg
-from meridian.spawn import reconcile, relay, turns, waiting
+from meridian.spawn.output import turns
+from meridian.spawn.running import reconcile, relay, waiting
 from meridian.store import files
 from meridian.store.project import Project
 

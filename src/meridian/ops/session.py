@@ -115,7 +115,7 @@ def search(
 ) -> TranscriptHits:
     """Find what was said and done in any spawn, best first: one result for each spawn, or with REF each message."""
     from meridian.search.history import finder, transcripts
-    from meridian.spawn import transcript
+    from meridian.spawn.output import transcript
 
     if not (ref or file):
         request = finder.Request(query, limit, filters.conditions(project, only), fresh)
@@ -134,7 +134,7 @@ def search(
 
 def _session(project: Project, ref: str, file: str | None) -> "list[Said]":
     from meridian.search.history import transcripts
-    from meridian.spawn import transcript
+    from meridian.spawn.output import transcript
 
     if ref and file:
         raise UsageError("both a session and --file are given", "Give one of them.")

@@ -7,7 +7,7 @@ from meridian.ops._operation import operation
 from meridian.ops._sessions import SessionRow
 from meridian.records import conversations
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 from meridian.text import table
 

@@ -7,7 +7,7 @@ from meridian.ops._spawns import SpawnRow
 from meridian.records import conversations
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import one_line

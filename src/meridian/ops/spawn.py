@@ -12,8 +12,11 @@ from meridian.records import history
 from meridian.records.spawn import Status
 from meridian.schema import Arg, Duration
 from meridian.shapes import Json, as_text
-from meridian.spawn import admit, launch, prompt, relay, route
+from meridian.spawn import prompt
+from meridian.spawn.admission import admit, route
 from meridian.spawn.request import SpawnRequest
+from meridian.spawn.running import relay
+from meridian.spawn.starting import launch
 from meridian.store.project import Project
 
 _BACKGROUND = Arg("Return at once", "--foreground", flag_help="Wait for the spawn to end, and print its report")

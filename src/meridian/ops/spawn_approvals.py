@@ -4,8 +4,8 @@ import json
 from typing import TypedDict
 
 from meridian.ops._operation import operation
-from meridian.spawn import attending, reconcile
-from meridian.spawn.attending import ApprovalRequest
+from meridian.spawn.running import attending, reconcile
+from meridian.spawn.running.attending import ApprovalRequest
 from meridian.store.project import Project
 from meridian.text import cut_middle
 

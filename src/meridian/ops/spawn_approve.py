@@ -5,8 +5,8 @@ from typing import Annotated
 from meridian.errors import MeridianError
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.spawn import attending, reconcile, waiting
-from meridian.spawn.attending import AnsweredRequest
+from meridian.spawn.running import attending, reconcile, waiting
+from meridian.spawn.running.attending import AnsweredRequest
 from meridian.store.project import Project
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 from meridian.ops._operation import operation
 from meridian.records.spawn import Status
 from meridian.schema import Arg
-from meridian.spawn import control, reconcile, relay
+from meridian.spawn.running import control, reconcile, relay
 from meridian.store.project import Project
 
 

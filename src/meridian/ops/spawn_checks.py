@@ -6,7 +6,7 @@ from meridian.ops._operation import operation
 from meridian.ops._spawns import CheckResult, check_results
 from meridian.records.folder import Folder
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store import files
 from meridian.store.project import Project
 

@@ -7,7 +7,7 @@ from meridian.ops._operation import operation
 from meridian.ops._spawns import SpawnRow
 from meridian.records import history
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 
 

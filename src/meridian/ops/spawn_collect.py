@@ -9,7 +9,7 @@ from meridian.ops._operation import operation
 from meridian.process.programs import in_sandbox
 from meridian.records import history
 from meridian.schema import Arg
-from meridian.spawn import waiting
+from meridian.spawn.running import waiting
 from meridian.store.project import Project
 
 
@@ -27,7 +27,7 @@ def collect(
     except OSError:
         # Where the journal cannot be written, the worst outcome is that a later bare `wait` shows them again.
         if in_sandbox():
-            from meridian.spawn import relay
+            from meridian.spawn.running import relay
 
             with suppress(MeridianError):
                 relay.ask(project, "spawn collect", {"spawn_ids": spawn_ids})

@@ -7,7 +7,7 @@ from meridian.ops import _changes
 from meridian.ops._changes import SpawnDiff
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 
 

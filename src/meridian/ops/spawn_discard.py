@@ -6,7 +6,7 @@ from meridian.errors import MeridianError
 from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.schema import Arg
-from meridian.spawn import control, reconcile, relay
+from meridian.spawn.running import control, reconcile, relay
 from meridian.store.project import Project
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, NotRequired
 from meridian.ops import _changes
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 
 

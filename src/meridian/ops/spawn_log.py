@@ -6,7 +6,8 @@ from typing import Annotated, TypedDict
 from meridian.ops._operation import operation
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.spawn import reconcile, transcript, waiting
+from meridian.spawn.output import transcript
+from meridian.spawn.running import reconcile, waiting
 from meridian.store.project import Project
 from meridian.text import cut_middle
 

@@ -14,12 +14,13 @@ from meridian.ops._operation import operation
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.spawn import plan, reconcile, relay
+from meridian.spawn import plan
+from meridian.spawn.running import reconcile, relay
 from meridian.store.project import Project
 from meridian.text import one_line
 
 if TYPE_CHECKING:
-    from meridian.workspace.gate import Gate
+    from meridian.verify.gate import Gate
 
 
 class MergedSpawn(MergeResult):
@@ -80,7 +81,7 @@ def merge(
 
 
 def _gate(project: Project, spawn: Spawn, more: Sequence[str]) -> "Gate":
-    from meridian.workspace.gate import Gate
+    from meridian.verify.gate import Gate
 
     _merges.require_commands(more)
     kept, folder = plan.kept_checks(project, spawn), Folder.of(project, spawn.id)

@@ -9,8 +9,8 @@ from meridian.ops._spawns import SpawnRow
 from meridian.records import history
 from meridian.records.spawn import Kind, Spawn, Status
 from meridian.schema import Arg
-from meridian.spawn import attending, reconcile
-from meridian.spawn.attending import ApprovalRequest
+from meridian.spawn.running import attending, reconcile
+from meridian.spawn.running.attending import ApprovalRequest
 from meridian.store import files
 from meridian.store.project import Project
 

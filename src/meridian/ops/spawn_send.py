@@ -5,8 +5,8 @@ from typing import Annotated, TypedDict
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg
-from meridian.spawn import control, reconcile, relay
-from meridian.spawn.control import Delivery
+from meridian.spawn.running import control, reconcile, relay
+from meridian.spawn.running.control import Delivery
 from meridian.store.project import Project
 
 _LONGEST = 4_000_000

@@ -7,7 +7,7 @@ from meridian.ops import _spawns
 from meridian.ops._operation import operation
 from meridian.ops._spawns import SpawnDetail
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 
 

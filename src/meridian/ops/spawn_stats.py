@@ -9,7 +9,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 from meridian.text import duration, table
 

@@ -7,8 +7,10 @@ from meridian.ops._merges import MoreChecks
 from meridian.ops._operation import operation
 from meridian.records.spawn import Status
 from meridian.schema import Arg
-from meridian.spawn import launch, plan, reconcile, relay
+from meridian.spawn import plan
 from meridian.spawn.request import Role, SpawnRequest
+from meridian.spawn.running import reconcile, relay
+from meridian.spawn.starting import launch
 from meridian.store.project import Project
 
 

@@ -9,7 +9,7 @@ from meridian.ops._spawns import SpawnRow
 from meridian.records import history
 from meridian.records.spawn import Kind, Spawn
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 
 _IDS_IN_A_QUERY = 500

@@ -11,7 +11,7 @@ from meridian.ops._spawns import SpawnDetail
 from meridian.records import history
 from meridian.records.spawn import Spawn, Status
 from meridian.schema import Arg, Duration, seconds
-from meridian.spawn import waiting
+from meridian.spawn.running import waiting
 from meridian.store.project import Project
 
 TIMED_OUT = 124

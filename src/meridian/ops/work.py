@@ -23,7 +23,7 @@ from meridian.ops._work import (
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store.project import Project
 from meridian.text import one_line
 

@@ -30,13 +30,13 @@ MODULES: dict[Program, str] = {
     # What a spawn can run in place of a vendor's harness.
     "worker": "meridian.worker",
     "acp-bridge": "meridian.acp.bridge",
-    "race": "meridian.mission.race",
-    "evolve": "meridian.mission.evolve",
+    "race": "meridian.race",
+    "evolve": "meridian.evolve",
     "conductor": "meridian.mission.conductor",
     "follower": "meridian.cluster.follower",
     # Steps of a supervisor.
     "enrich": "meridian.spawn.supervisor.enrich",
-    "review": "meridian.mission.review",
+    "review": "meridian.review",
     "relay": "meridian.cli.relay",
     # Steps of other commands.
     "keeper": "meridian.process.keeper",

@@ -69,7 +69,7 @@ def main() -> None:
     command.hang_up()
     # A subreaper with no children has no descendants, which spares a scan of every process on the machine.
     if not is_subreaper or tree.reap():
-        tree.end(os.environ[tree.MARK], _GRACE_SECONDS, own_children=True, own_session=True)
+        tree.end(os.environ[tree.TAG], _GRACE_SECONDS, own_children=True, own_session=True)
         tree.reap()
 
 

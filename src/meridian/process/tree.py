@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from psutil import Process
 
-MARK = "MERIDIAN_MARK"
+TAG = "MERIDIAN_MARK"
 """The variable that holds a process's tag."""
 _LABEL_PREFIX = "meridian:"
 _PR_SET_CHILD_SUBREAPER = 36
@@ -28,7 +28,7 @@ class _Ancestry(NamedTuple):
     session: int
 
 
-def new_mark() -> str:
+def new_tag() -> str:
     """A new process tag."""
     return os.urandom(8).hex()
 
@@ -139,7 +139,7 @@ def _tag_of(process: "Process") -> str | None:
 
     # On macOS, psutil lets a SystemError through for some processes that it may not inspect.
     with suppress(psutil.Error, OSError, SystemError):
-        tag = process.environ().get(MARK)
+        tag = process.environ().get(TAG)
         if tag is not None:
             return tag
         name = _program_name(process.cmdline())

@@ -1,6 +1,6 @@
 """Read and append spawn records. A read is the index's snapshot plus the journal's short tail, folded in memory.
 
-These functions report what is stored. `meridian.spawn.reconcile` also notices a spawn whose supervisor has died.
+These functions report what is stored. `spawn.running.reconcile` also notices a spawn whose supervisor has died.
 """
 
 import sqlite3

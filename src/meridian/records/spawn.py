@@ -29,7 +29,7 @@ FINAL = ("succeeded", "failed", "cancelled")
 
 
 class Spawn(NamedTuple):
-    """Each field has the name that it has in the journal."""
+    """Each field has the name that it has in the journal, but for `process_tag`, which is `mark` there."""
 
     id: str
     status: Status = "queued"
@@ -50,7 +50,7 @@ class Spawn(NamedTuple):
     task_id: str | None = None
     auxiliary: bool = False
     """Whether it is a reviewer or a race's entrant, whose outcome is only a part of its parent's."""
-    mark: str | None = None
+    process_tag: str | None = None
     """A random name for its processes and its private folder. Records of meridian-channel have none."""
     execution_cwd: str | None = None
     branch: str | None = None
@@ -105,7 +105,8 @@ def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
     if event.get("event") not in ("start", "update", "finalize"):
         return spawn
     require_readable(event)
-    values = {key: value for key, value in event.items() if type(value) in _TYPES.get(key, ()) and _storable(value)}
+    given: Json = event | {"process_tag": event.get("mark")}
+    values = {key: value for key, value in given.items() if type(value) in _TYPES.get(key, ()) and _storable(value)}
     status = event.get("status")
     match event.get("event"), spawn:
         case "start", None:

@@ -34,17 +34,17 @@ def ledgers() -> Path:
 
 class Ledger:
     def __init__(self, budgets: Sequence[Budget]) -> None:
-        self._journals = {budget: Journal(ledgers() / f"{budget.mark}.jsonl") for budget in budgets}
+        self._journals = {budget: Journal(ledgers() / f"{budget.process_tag}.jsonl") for budget in budgets}
         self._offsets = dict.fromkeys(budgets, 0)
         self._totals: dict[Budget, dict[str, tuple[float, float]]] = {budget: {} for budget in budgets}
         self._entered = Usage()
 
-    def enter(self, mark: str, usage: Usage) -> None:
+    def enter(self, process_tag: str, usage: Usage) -> None:
         if self._journals and usage != self._entered:
             self._entered = usage
             ledgers().mkdir(mode=0o700, exist_ok=True)
             for journal in self._journals.values():
-                journal.append({"mark": mark, "cost": usage.cost, "tokens": usage.input + usage.output})
+                journal.append({"mark": process_tag, "cost": usage.cost, "tokens": usage.input + usage.output})
 
     def left(self) -> Left:
         costs: list[float] = []

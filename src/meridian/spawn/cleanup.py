@@ -11,8 +11,10 @@ from meridian.errors import MeridianError, explained
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.spawn import budget, reconcile, transcript
+from meridian.spawn import budget
+from meridian.spawn.output import transcript
 from meridian.spawn.plan import Private
+from meridian.spawn.running import reconcile
 from meridian.store import files, locks
 from meridian.store.project import Project, user_folder
 
@@ -111,12 +113,12 @@ def sweep_home(project: Project) -> None:
     """Remove what killed processes left under the user's home, and the ledgers of budgets that nobody draws on."""
     reconcile.active(project)
     run, in_use = user_folder() / "run", set[str]()
-    for mark in files.names(run):
-        plan = Private.of(mark).load()
-        if _is_settled(run / mark) and not (plan and _is_live(Path(plan.state), plan.spawn_id)):
-            Private.of(mark).remove()
+    for process_tag in files.names(run):
+        plan = Private.of(process_tag).load()
+        if _is_settled(run / process_tag) and not (plan and _is_live(Path(plan.state), plan.spawn_id)):
+            Private.of(process_tag).remove()
         elif plan:
-            in_use.update(each.mark for each in plan.budgets)
+            in_use.update(each.process_tag for each in plan.budgets)
     _release_snapshots(project)
     for name in files.names(budget.ledgers()):
         if name.partition(".")[0] not in in_use and _is_settled(budget.ledgers() / name):

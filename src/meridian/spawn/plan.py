@@ -42,7 +42,7 @@ class Target(NamedTuple):
 
 
 class Budget(NamedTuple):
-    mark: str
+    process_tag: str
     """Identifies the spawn that set it."""
     cost: float | None
     tokens: int | None
@@ -57,7 +57,7 @@ class Lineage(NamedTuple):
     max_depth: int = 3
     max_tree_size: int = 50
     ancestors: Sequence[str] = ()
-    """Their marks."""
+    """Their process tags."""
     untrusted: bool = False
     """An agent in a sandbox asked for it or for an ancestor, so commands that come with it run in a sandbox too."""
     needs_os_sandbox: bool = False
@@ -112,7 +112,7 @@ class Notices(NamedTuple):
     trace_content: bool = False
 
 
-class Plan(NamedTuple):
+class SpawnPlan(NamedTuple):
     launch: Launch
     targets: Sequence[Target]
     """The model, then its fallbacks."""
@@ -135,13 +135,13 @@ class Plan(NamedTuple):
     """For a spawn that runs on a node: the fields of its `spawn.remote.Placement`."""
     kind: str = "child"
     mission_id: str | None = None
-    mark: str = ""
+    process_tag: str = ""
     spawn_id: str = ""
     state: str = ""
 
     def command(self, target: Target, system: str, **changes: Any) -> Command:
         """What to run for one turn. `changes` are fields of its `Launch`."""
-        private, budget = Private.of(self.mark), self.budgets[-1] if self.budgets else Budget("", None, None)
+        private, budget = Private.of(self.process_tag), self.budgets[-1] if self.budgets else Budget("", None, None)
         harness = base.load(target.adapter)
         system = system if harness.QUIRKS.system_prompt else ""
         launch = self.launch._replace(
@@ -168,8 +168,8 @@ class Private(NamedTuple):
     path: Path
 
     @staticmethod
-    def of(mark: str) -> "Private":
-        return Private(user_folder() / "run" / mark)
+    def of(process_tag: str) -> "Private":
+        return Private(user_folder() / "run" / process_tag)
 
     @property
     def prompt(self) -> Path:
@@ -192,13 +192,16 @@ class Private(NamedTuple):
         """It exists while that turn's harness can take messages."""
         return self.path / f"input-{turn}.jsonl"
 
-    def save(self, plan: Plan) -> None:
+    def save(self, plan: SpawnPlan) -> None:
         files.replace(self.path / "plan.json", json.dumps(_to_json(plan)))
 
-    def load(self) -> Plan | None:
+    def load(self) -> SpawnPlan | None:
         stored = files.read_json(self.path / "plan.json")
         if not stored:
             return None
+        for record in (stored, *stored["budgets"]):
+            if "mark" in record:  # As 0.1.0 named it.
+                record["process_tag"] = record.pop("mark")
         single = {
             "launch": Launch,
             "options": SpawnRequest,
@@ -212,19 +215,19 @@ class Private(NamedTuple):
         stored["targets"] = [Target(**each) for each in stored["targets"]]
         stored["budgets"] = [Budget(**each) for each in stored["budgets"]]
         stored["earlier_usage"] = codec.decode(Usage, stored.get("earlier_usage", {}))
-        return Plan(**stored)
+        return SpawnPlan(**stored)
 
     def remove(self) -> None:
         files.remove_folder(self.path)
 
 
-def is_mark(text: str | None) -> bool:
+def is_tag(text: str | None) -> bool:
     return re.fullmatch(r"[0-9a-f]{16}", text or "") is not None
 
 
-def of(project: Project, spawn_id: str, mark: str | None) -> Plan | None:
-    """The plan of a live spawn. A copy of the project, or a forged mark, gets none."""
-    plan = Private.of(mark).load() if mark and is_mark(mark) else None
+def of(project: Project, spawn_id: str, process_tag: str | None) -> SpawnPlan | None:
+    """The plan of a live spawn. A copy of the project, or a forged process tag, gets none."""
+    plan = Private.of(process_tag).load() if process_tag and is_tag(process_tag) else None
     return plan if plan and plan.spawn_id == spawn_id and _is_state_of(project, plan.state, spawn_id) else None
 
 
@@ -236,19 +239,19 @@ def _is_state_of(project: Project, state: str, spawn_id: str) -> bool:
         return project.folder(spawn_id).exists() and not os.path.lexists(Path(state, "spawns", spawn_id))
 
 
-def keep(plan: Plan) -> None:
+def keep(plan: SpawnPlan) -> None:
     """Store, beyond the verdict, what `--continue` and `merge` must not take from files that an agent can write."""
     options = plan.options.select(lambda scope: scope.inherit == "home")
     if options == _ORDINARY and not plan.checks.sandboxed:
         return
-    path = user_folder() / "kept" / f"{plan.mark}.json"
+    path = user_folder() / "kept" / f"{plan.process_tag}.json"
     path.parent.mkdir(mode=0o700, exist_ok=True)
     files.replace_json(path, {"of": [plan.spawn_id, plan.state]} | plan.checks._replace(terms={})._asdict() | options)
 
 
 def kept(project: Project, spawn: Spawn) -> Json:
     """What `keep` stored for a spawn; empty if there is nothing."""
-    found = files.read_json(user_folder() / "kept" / f"{spawn.mark}.json") if is_mark(spawn.mark) else {}
+    found = files.read_json(user_folder() / "kept" / f"{spawn.process_tag}.json") if is_tag(spawn.process_tag) else {}
     spawn_id, state = found.get("of", ("", ""))
     return found if spawn_id == spawn.id and _is_state_of(project, state, spawn.id) else {}
 
@@ -258,7 +261,7 @@ def kept_checks(project: Project, spawn: Spawn) -> Checks:
     return Checks(as_list(found.get("commands")), as_number(found.get("limit")) or 600, bool(found.get("sandboxed")))
 
 
-def _to_json(plan: Plan) -> Json:
+def _to_json(plan: SpawnPlan) -> Json:
     """Records as objects, so that a plan stays readable when a later version adds a field."""
     stored = {name: value._asdict() if hasattr(value, "_asdict") else value for name, value in plan._asdict().items()}
     stored["options"] = plan.options.arguments()

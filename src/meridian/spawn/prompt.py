@@ -9,7 +9,7 @@ from meridian import secrets
 from meridian.errors import MeridianError, NotFound, suggest
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.spawn import reconcile
+from meridian.spawn.running import reconcile
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import cut_middle, one_line, quote

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from meridian.config import settings
 from meridian.config.sections import worktree
 from meridian.errors import MeridianError
+from meridian.merge import targets
 from meridian.spawn import prompt
 from meridian.store.project import Project
-from meridian.workspace import copies, git, targets, versions, worktrees
+from meridian.workspace import copies, git, versions, worktrees
 
 TASK = "Your work has been moved onto the latest commits of the branch. Mend what is named below, and nothing else."
 

@@ -11,7 +11,7 @@ from meridian.config import settings
 from meridian.config.sections import mcp_servers
 from meridian.errors import UsageError, unknown
 from meridian.ops import _spawns, _titles
-from meridian.spawn import route
+from meridian.spawn.admission import route
 from meridian.spawn.request import SpawnRequest
 from meridian.text import table
 

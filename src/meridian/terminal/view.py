@@ -7,7 +7,7 @@ from typing import assert_never
 from rich.console import Console
 from rich.text import Text
 
-from meridian.chat.turn import Asked, Call, Event, Notice, Outcome, Plan, Turn, Words
+from meridian.chat.turn import Asked, Call, Event, Notice, Outcome, Steps, Turn, Words
 from meridian.shapes import Json
 from meridian.terminal import cards
 from meridian.terminal.cards import Line
@@ -88,7 +88,7 @@ class TurnView:
                 return cards.note(text)
             case Notice(text, fraction):
                 self._progress = f"{fraction or 0:.0%} {text}"
-            case Plan(steps):
+            case Steps(steps):
                 self._plan = steps
             case Call():
                 self._call = event

@@ -1,1 +1,1 @@
-"""Decide whether work is done: the checks that must pass, and the review by a second agent."""
+"""Decide by running commands whether work is done."""

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.verify import shell
-from meridian.workspace import checks, git
+from meridian.verify import checks, shell
+from meridian.workspace import git
 
 _ASSIGNMENT = r"[A-Za-z_]\w*=.*"
 _NEEDS_EXPANDING = r"[$*?{~]|\[."

@@ -15,9 +15,9 @@ LONGEST = 72
 
 _OFFERED = r"(?im)^[\s>*_`#-]*commit(?: subject| message)?[*_`]*:[*_`]*[ \t]*(.+)$"
 _CONVENTIONAL = r"(?i)(?:feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(?:\([^)]*\))?!?: "
-_FILLER = r"(?i)(?:(?:all )?done|ok(?:ay)?|sure|perfect|great|summary|report|changes|result)\b\s*(?:[.:!,—-]+\s*|$)"
+_FILLER = r"(?i)^(?:(?:all )?done|ok(?:ay)?|sure|perfect|great|summary|report|changes|result)\b\s*(?:[.:!,—-]+\s*|$)"
 _SAYS_NOTHING = r"(?i)(?:all|the) (?:\d+ )?(?:tests?|checks?)\b.* pass|here(?:'s| is| are)\b|(?:the )?task (?:is )?comp"
-_SPEAKER = r"(?i)(?:I|we)(?:'ve| have)? (?:now |just |successfully )?"
+_SPEAKER = r"(?i)^(?:I|we)(?:'ve| have)? (?:now |just |successfully )?"
 _VERBS = (
     *("add", "adjust", "bump", "change", "clean", "convert", "correct", "create", "delete", "document", "extend"),
     *("extract", "fix", "handle", "implement", "improve", "introduce", "mend", "move", "refactor", "remove"),
@@ -45,7 +45,7 @@ def from_report(report: str, prompt: str) -> str:
     told = " ".join(prompt.split())
     for sentence in _sentences(report):
         if " " in sentence and sentence not in told and not re.match(_SAYS_NOTHING, sentence):
-            verb, _, rest = re.sub(f"^{_SPEAKER}", "", sentence).partition(" ")
+            verb, _, rest = re.sub(_SPEAKER, "", sentence).partition(" ")
             return f"{_IMPERATIVE.get(verb.lower(), verb)} {rest}".replace("`", "").replace("**", "").strip()
     return ""
 
@@ -84,7 +84,7 @@ def _sentences(report: str) -> Iterator[str]:
     for line in prose.splitlines()[:40]:
         if not line.lstrip().startswith(("#", ">", "|", "{", "[")):
             text = re.sub(r"^(?:[-*] |\d+\. )", "", one_line(line, 600))
-            for sentence in re.split(r"(?<=[.!?]) (?=[A-Z])", re.sub(f"^{_FILLER}", "", text)):
+            for sentence in re.split(r"(?<=[.!?]) (?=[A-Z])", re.sub(_FILLER, "", text)):
                 if not sentence.endswith(":"):
                     yield sentence.rstrip(".!")
 

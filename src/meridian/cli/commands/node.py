@@ -31,7 +31,7 @@ def node(
     import asyncio
     import socket
 
-    from meridian.spawn import remote
+    from meridian.spawn.starting import remote
 
     if not (labels and repos):
         raise UsageError("a node needs a label and a repository", "Such as --label gpu --repo git@host:team/app.git.")

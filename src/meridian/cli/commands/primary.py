@@ -16,7 +16,7 @@ from meridian.spawn.request import SpawnRequest
 from meridian.store.project import Project
 
 if TYPE_CHECKING:
-    from meridian.spawn.compose import Admitted
+    from meridian.spawn.admission.compose import Admitted
 
 
 class Flags(NamedTuple):
@@ -121,8 +121,8 @@ def primary(
         notice.warn(warning)
     if dry_run:
         return _dry_run(project, admitted)
-    from meridian.spawn import reconcile
     from meridian.spawn.primary import session
+    from meridian.spawn.running import reconcile
 
     spawn, exit_code = session.run(project, admitted, before)
     return {
@@ -147,7 +147,7 @@ def _require_person() -> None:
 
 
 def _dry_run(project: Project, admitted: "Admitted") -> SessionDryRun:
-    from meridian.spawn import route
+    from meridian.spawn.admission import route
     from meridian.spawn.primary import prepare
 
     planned, target = admitted.plan, admitted.plan.targets[0]
@@ -197,7 +197,7 @@ def _chat(project: Project, flags: Flags, request: SpawnRequest, dry_run: bool) 
 def _chat_instructions(project: Project, request: SpawnRequest) -> str:
     """What the chat's first turn would be told, apart from the person's own words."""
     from meridian.chat import starting
-    from meridian.spawn import admit
+    from meridian.spawn.admission import admit
     from meridian.spawn.request import Role
 
     model = starting.worker_model(project, request.model, request.agent)

@@ -12,7 +12,7 @@ from meridian.errors import MeridianError, NotFound
 from meridian.harness import base
 from meridian.llm import health
 from meridian.ops._doctor.finding import Finding
-from meridian.spawn import route
+from meridian.spawn.admission import route
 from meridian.spawn.plan import Target
 from meridian.store.project import Project
 from meridian.text import one_line

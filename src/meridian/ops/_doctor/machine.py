@@ -11,7 +11,7 @@ from meridian import __version__
 from meridian.ops._doctor.finding import Finding
 from meridian.process import sandbox
 from meridian.process.programs import in_sandbox, which
-from meridian.spawn import environment
+from meridian.spawn.starting import environment
 from meridian.spawn.supervisor import failing
 from meridian.store import locks
 from meridian.store.project import Project, user_folder

@@ -7,7 +7,7 @@ from meridian.ops._doctor.finding import Finding
 from meridian.process.programs import in_sandbox
 from meridian.records import history
 from meridian.records.spawn import ACTIVE, Spawn
-from meridian.spawn import reconcile, waiting
+from meridian.spawn.running import reconcile, waiting
 from meridian.store.project import Project
 
 _RECENT = 100
@@ -19,7 +19,7 @@ def orphans(project: Project) -> Iterator[Finding]:
     stored = history.select(project, status=ACTIVE)
     unwatched = [spawn for spawn in stored if not reconcile.is_watched(project, spawn)]
     for spawn in reconcile.current(project, unwatched):
-        if spawn.mark or spawn.done:
+        if spawn.process_tag or spawn.done:
             yield _after_adoption(project, spawn)
     recent = history.select(project, _RECENT)
     taken_up = {spawn.continues for spawn in recent}

@@ -17,14 +17,14 @@ from meridian.process import tree
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
 from meridian.records.usage import Usage
-from meridian.spawn import transcript
+from meridian.spawn.output import transcript
+from meridian.spawn.output.turns import Turn
 from meridian.spawn.primary import source
 from meridian.spawn.primary.terminal import ForegroundHarness
 from meridian.spawn.supervisor import memo, outcome
 from meridian.spawn.supervisor.finalize import finalize
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
-from meridian.spawn.turns import Turn
 from meridian.store import locks, watch
 
 _TURN = Turn(1, "")
@@ -80,12 +80,12 @@ def _is_running(job: Job) -> bool:
     if locks.is_held(job.folder.harness_lock):
         return True
     # With no exit code, the wrapper was killed, and perhaps not the harness.
-    return outcome.exit_code(job, _TURN) is None and any(map(_has_terminal, tree.members(job.plan.mark)))
+    return outcome.exit_code(job, _TURN) is None and any(map(_has_terminal, tree.members(job.plan.process_tag)))
 
 
 def _is_abandoned(job: Job) -> bool:
     """True if the harness still runs with no terminal, as Codex can. Then nobody can use it or make it exit."""
-    members = tree.members(job.plan.mark)
+    members = tree.members(job.plan.process_tag)
     return bool(members) and locks.is_held(job.folder.harness_lock) and not any(map(_has_terminal, members))
 
 

@@ -14,10 +14,12 @@ from meridian.harness.interactive.base import Trail
 from meridian.process.programs import which
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
-from meridian.spawn import admit, continuation, gather, prompt, reconcile, route
-from meridian.spawn.compose import Admitted
-from meridian.spawn.plan import Plan, Private
+from meridian.spawn import prompt
+from meridian.spawn.admission import admit, continuation, gather, route
+from meridian.spawn.admission.compose import Admitted
+from meridian.spawn.plan import Private, SpawnPlan
 from meridian.spawn.request import Role, SpawnRequest
+from meridian.spawn.running import reconcile
 from meridian.store.journal import now
 from meridian.store.project import Project
 from meridian.text import encode
@@ -166,7 +168,7 @@ def add_context(project: Project, found: Admitted, context: str) -> Admitted:
     return found._replace(system=system, warnings=list(dict.fromkeys([*found.warnings, *run.warnings])))
 
 
-def trail(project: Project, planned: Plan) -> Trail:
+def trail(project: Project, planned: SpawnPlan) -> Trail:
     """What is needed to find the session's transcripts later."""
     launch, harness = planned.launch, planned.targets[0].adapter
     resumed = "" if launch.fork else launch.session
@@ -180,7 +182,7 @@ def trail(project: Project, planned: Plan) -> Trail:
     )
 
 
-def command(planned: Plan, system: str, trail: Trail) -> Command:
+def command(planned: SpawnPlan, system: str, trail: Trail) -> Command:
     """The command line that opens the harness."""
     target = planned.targets[0]
     if planned.launch.session and not interactive.is_session_id(planned.launch.session):
@@ -189,6 +191,6 @@ def command(planned: Plan, system: str, trail: Trail) -> Command:
         model=target.harness_model,
         command=target.command,
         system=system,
-        system_file=str(Private.of(planned.mark).system),
+        system_file=str(Private.of(planned.process_tag).system),
     )
     return interactive.load(target.adapter).command(launch, trail)

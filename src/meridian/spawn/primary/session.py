@@ -9,9 +9,9 @@ from meridian.records import history, sessions
 from meridian.records.sessions import Session
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn import environment, launch
-from meridian.spawn.compose import Admitted
+from meridian.spawn.admission.compose import Admitted
 from meridian.spawn.primary import follow, prepare, terminal
+from meridian.spawn.starting import environment, launch
 from meridian.spawn.supervisor.job import Job
 from meridian.store.project import Project
 
@@ -31,7 +31,7 @@ def run(project: Project, admitted: Admitted, before: Spawn | None) -> Ended:
     harness = terminal.ForegroundHarness()
     with ExitStack() as held:
         recorded = _record(project, admitted, before, held)
-        job = Job(project, recorded.spawn, recorded.plan.mark, first=True)
+        job = Job(project, recorded.spawn, recorded.plan.process_tag, first=True)
         with terminal.restored():
             _start(job, admitted.system, harness)
             verdict = follow.wait_for_end(job, harness)

@@ -54,7 +54,7 @@ class ForegroundHarness:
                 if lock != _LOCK_DESCRIPTOR
                 else []
             )
-            shell = ["/bin/sh", "-c", _WRAPPER, tree.label(env[tree.MARK], "sh"), str(exit_file), *argv]
+            shell = ["/bin/sh", "-c", _WRAPPER, tree.label(env[tree.TAG], "sh"), str(exit_file), *argv]
             pid = os.posix_spawn(shell[0], shell, env, file_actions=moves, setsigdef=[signal.SIGPIPE, signal.SIGXFSZ])
             self._wrapper = psutil.Process(pid)
         finally:

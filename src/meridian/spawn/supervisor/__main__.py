@@ -8,7 +8,7 @@ import sys
 from meridian.errors import MeridianError, from_os_error
 from meridian.records import history
 from meridian.records.spawn import Spawn
-from meridian.spawn.plan import Plan
+from meridian.spawn.plan import SpawnPlan
 from meridian.spawn.supervisor import attempts, feed, queueing
 from meridian.spawn.supervisor.finalize import finalize
 from meridian.spawn.supervisor.job import Job
@@ -65,7 +65,7 @@ def _install_time() -> int | None:
         return None
 
 
-def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
+def main(mode: str, spawn_id: str, process_tag: str, descriptors: str) -> None:
     """`mode` is `start` or `adopt`, and `descriptors` is how many were handed over."""
     for descriptor in (_LOCK, _TICKET)[: int(descriptors)]:
         os.set_inheritable(descriptor, False)
@@ -77,14 +77,16 @@ def main(mode: str, spawn_id: str, mark: str, descriptors: str) -> None:
     spawn = history.get(project, spawn_id)
     if not spawn or spawn.done:
         return
-    job = Job(project, spawn, mark, first=mode == "start", lock=_LOCK, ticket=_TICKET if descriptors == "2" else None)
+    job = Job(
+        project, spawn, process_tag, first=mode == "start", lock=_LOCK, ticket=_TICKET if descriptors == "2" else None
+    )
     ended = supervise(job)
     os.close(_LOCK)
     if ended:
         _afterwards(project, job.plan, ended)
 
 
-def _afterwards(project: Project, plan: Plan, spawn: Spawn) -> None:
+def _afterwards(project: Project, plan: SpawnPlan, spawn: Spawn) -> None:
     """Do the slow work that follows a verdict. The spawn's lock is free by now, so nobody waits for it."""
     history.catch_up(project)
     if plan.notices.hooks:

@@ -10,12 +10,14 @@ from meridian.records import history
 from meridian.records.facts import Attempt, Facts
 from meridian.records.spawn import Reason
 from meridian.shapes import as_text
-from meridian.spawn import inbox, prompt, turns
+from meridian.spawn import prompt
+from meridian.spawn.output import turns
+from meridian.spawn.output.turns import Turn
+from meridian.spawn.running import inbox
 from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, preparation, queueing, reports
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.live_turn import LiveTurn, Next
 from meridian.spawn.supervisor.verdict import Verdict
-from meridian.spawn.turns import Turn
 from meridian.store import files, locks
 from meridian.text import cut_middle
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from meridian.spawn.supervisor.job import Job
 
 if TYPE_CHECKING:
-    from meridian.workspace.checks import CheckResult
+    from meridian.verify.checks import CheckResult
 
 
 def run(job: Job, commands: Sequence[str]) -> "list[CheckResult]":
-    from meridian.workspace import checks
+    from meridian.verify import checks
 
     return checks.run(
         commands,

@@ -23,7 +23,7 @@ def note_checkout(job: Job) -> None:
     # An agent can work where git cannot. Its change is then reported as not known.
     with suppress(git.GitError):
         if base := snapshot.take(job.cwd):
-            holding.hold(git.require(job.cwd, "a diff"), job.plan.mark, base)
+            holding.hold(git.require(job.cwd, "a diff"), job.plan.process_tag, base)
             in_submodules = _in_submodules(job)
     job.record(memo.CheckoutNoted(base, in_submodules))
 
@@ -61,7 +61,7 @@ def conclude(job: Job, *, has_ended: bool = True) -> Facts:
     finally:
         if has_ended and job.state.base and (repository := git.locate(job.cwd)):
             with suppress(MeridianError):
-                holding.release(repository, job.plan.mark)
+                holding.release(repository, job.plan.process_tag)
 
 
 def _of_worktree(job: Job, recorded: "Recorded") -> Facts:
@@ -96,7 +96,7 @@ def _changes(job: Job, base: str, head: str) -> Facts:
         files.replace(job.folder.diff, secrets.mask(found.diff))
     tests_touched = found.tests_touched
     if job.spawn.continues:
-        from meridian.spawn import continuation
+        from meridian.spawn.admission import continuation
 
         # Checks may pass now only because an earlier try deleted a test.
         began = continuation.unfinished_since(job.project, job.spawn.id, base)

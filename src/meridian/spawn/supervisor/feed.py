@@ -13,7 +13,7 @@ from meridian.harness.base import Steerable
 from meridian.process import tree
 from meridian.process.programs import which
 from meridian.shapes import Json
-from meridian.spawn import inbox
+from meridian.spawn.running import inbox
 from meridian.spawn.supervisor import memo
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files
@@ -23,11 +23,11 @@ from meridian.text import encode
 def end_stray(job: Job) -> None:
     """End the `tail` of a turn that broke off. On macOS it does not exit when its reader has gone."""
     if job.state.turn and job.private.input(job.state.turn.number).exists():
-        tree.end(_mark(job), 0)
+        tree.end(_tag(job), 0)
 
 
-def _mark(job: Job) -> str:
-    return f"{job.plan.mark}-feed"
+def _tag(job: Job) -> str:
+    return f"{job.plan.process_tag}-feed"
 
 
 class Feed:
@@ -46,13 +46,13 @@ class Feed:
         """Start feeding, with the prompt as the first message. Returns the descriptor for the harness's stdin."""
         self._write(self._harness.message(inbox.new_id(), encode(prompt).decode()))
         source, sink = os.pipe()
-        mark, null = _mark(self._job), subprocess.DEVNULL
+        process_tag, null = _tag(self._job), subprocess.DEVNULL
         try:
             self._feeder = subprocess.Popen(
-                [tree.label(mark, "tail"), "-n", "+1", "-f", self._path],
+                [tree.label(process_tag, "tail"), "-n", "+1", "-f", self._path],
                 executable=which("tail", os.defpath) or "tail",
                 # In the C locale it maps no files.
-                env=os.environ | {tree.MARK: mark, "LC_ALL": "C"},
+                env=os.environ | {tree.TAG: process_tag, "LC_ALL": "C"},
                 stdin=null,
                 stdout=sink,
                 stderr=null,
@@ -87,7 +87,7 @@ class Feed:
             self._feeder.kill()
             self._feeder.wait()
         else:
-            tree.end(_mark(self._job), 0)
+            tree.end(_tag(self._job), 0)
         self._path.unlink(missing_ok=True)
 
     def _write(self, line: Json) -> None:

@@ -8,7 +8,7 @@ from meridian.records import history
 from meridian.records.facts import Facts
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn import inbox
+from meridian.spawn.running import inbox
 from meridian.spawn.supervisor import evidence, fingerprints
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
@@ -29,7 +29,7 @@ _REPORTED = (
 
 def finalize(job: Job, verdict: Verdict) -> Spawn | None:
     if verdict.reason in _STOPS_CHILDREN:
-        from meridian.spawn import control
+        from meridian.spawn.running import control
 
         control.stop_children(job.project, job.spawn.id)
     facts = _facts(job)

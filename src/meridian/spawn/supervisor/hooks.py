@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 from meridian import secrets
-from meridian.process.tree import MARK, kill_group
+from meridian.process.tree import TAG, kill_group
 from meridian.records.spawn import Spawn
-from meridian.spawn.environment import PASS
 from meridian.spawn.plan import Notices
+from meridian.spawn.starting.environment import PASS
 from meridian.store.project import Project
 
 _NEED_A_PERSON = ("auth", "quota", "conflict")
@@ -35,7 +35,7 @@ def run(project: Project, notices: Notices, event: str, spawn: Spawn, detail: st
         "mission_id": spawn.mission_id,
         "project": str(project.root),
     }
-    env = {name: value for name, value in os.environ.items() if name != PASS} | {MARK: "hook"}
+    env = {name: value for name, value in os.environ.items() if name != PASS} | {TAG: "hook"}
     env |= {"MERIDIAN_EVENT": event, "MERIDIAN_EVENT_SPAWN": spawn.id, "MERIDIAN_EVENT_STATUS": spawn.status}
     for command in notices.hooks.get(event, ()):
         shell = ["/bin/sh", "-c", command]

@@ -18,9 +18,11 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Phase, Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json
-from meridian.spawn import environment, plan, reconcile, relay
+from meridian.spawn import plan
 from meridian.spawn.budget import Ledger
-from meridian.spawn.plan import Plan, Private, Target
+from meridian.spawn.plan import Private, SpawnPlan, Target
+from meridian.spawn.running import reconcile, relay
+from meridian.spawn.starting import environment
 from meridian.spawn.supervisor import memo, state
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
@@ -36,7 +38,7 @@ class Job:
         self,
         project: Project,
         spawn: Spawn,
-        mark: str,
+        process_tag: str,
         *,
         first: bool,
         lock: int | None = None,
@@ -49,11 +51,13 @@ class Job:
         """The descriptor that holds its place in the queue for a slot."""
         # `is_erased` watches the lock file's link count, which some file systems always give as 0.
         self._lock = lock if lock is not None and os.fstat(lock).st_nlink else None
-        held = plan.of(project, spawn.id, mark)
+        held = plan.of(project, spawn.id, process_tag)
         self.has_plan = held is not None
         # Without its plan, as in a copy of the project, a spawn is judged from its output and nothing is run.
-        self.plan = held or Plan(Launch(), [Target(spawn.harness, "text", spawn.model)], mark=tree.new_mark())
-        self.private = Private.of(self.plan.mark)
+        self.plan = held or SpawnPlan(
+            Launch(), [Target(spawn.harness, "text", spawn.model)], process_tag=tree.new_tag()
+        )
+        self.private = Private.of(self.plan.process_tag)
         self.state = state.read(self.private)
         self.ledger = Ledger(self.plan.budgets)
         self.usage = Usage()
@@ -156,7 +160,7 @@ class Job:
 
     def over_budget(self) -> Verdict | None:
         """Enter the usage so far in the ledger, and return a verdict if the budget is spent."""
-        self.ledger.enter(self.plan.mark, self.usage)
+        self.ledger.enter(self.plan.process_tag, self.usage)
         return Verdict("budget", spent) if (spent := self.ledger.left().spent) else None
 
     def usage_fields(self) -> Json:
@@ -188,7 +192,7 @@ class Job:
     def end_processes(self) -> None:
         # A subreaper with no children has no descendants, which spares a scan of every process on the machine.
         if not self.is_subreaper or tree.reap():
-            tree.end(self.plan.mark, self.plan.limits.grace, own_children=self.is_subreaper)
+            tree.end(self.plan.process_tag, self.plan.limits.grace, own_children=self.is_subreaper)
             tree.reap()
 
     def _serve_requests(self) -> None:

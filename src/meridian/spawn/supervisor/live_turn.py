@@ -14,12 +14,12 @@ from meridian.process import tree
 from meridian.records import history
 from meridian.records.usage import Usage
 from meridian.shapes import parse_object
+from meridian.spawn.output.turns import Tail, Turn
 from meridian.spawn.supervisor import memo, outcome, wrapper
 from meridian.spawn.supervisor.feed import Feed
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.spawn.supervisor.watchdog import Complaints, Silence
-from meridian.spawn.turns import Tail, Turn
 from meridian.store import files, locks, watch
 from meridian.store.journal import now
 from meridian.text import duration, encode
@@ -100,7 +100,7 @@ class LiveTurn:
     def follow(self) -> Verdict:
         """Read the harness's output and enforce the limits until it has ended."""
         job = self.job
-        silence = Silence(job.plan.limits.idle, job.plan.mark, self.harness.QUIRKS.program, job.has_live_child)
+        silence = Silence(job.plan.limits.idle, job.plan.process_tag, self.harness.QUIRKS.program, job.has_live_child)
         stop = None
         while self._is_running():
             if self._read():

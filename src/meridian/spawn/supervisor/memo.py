@@ -11,8 +11,8 @@ from meridian.records.facts import Attempt, Check
 from meridian.records.spawn import Phase
 from meridian.records.usage import Usage
 from meridian.shapes import Json
+from meridian.spawn.output.turns import Turn
 from meridian.spawn.supervisor.verdict import Verdict
-from meridian.spawn.turns import Turn
 from meridian.store import codec
 
 

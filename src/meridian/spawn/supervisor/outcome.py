@@ -4,9 +4,9 @@ import re
 
 from meridian.harness import failures
 from meridian.harness.progress import SIGNALLED, Progress
+from meridian.spawn.output.turns import Turn
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
-from meridian.spawn.turns import Turn
 from meridian.store import files
 from meridian.text import printable
 

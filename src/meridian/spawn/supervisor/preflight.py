@@ -8,8 +8,7 @@ from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
 from meridian.text import one_line
-from meridian.verify import preflight
-from meridian.workspace import checks
+from meridian.verify import checks, preflight
 
 
 def run(job: Job) -> Verdict | None:

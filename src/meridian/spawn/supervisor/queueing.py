@@ -4,7 +4,8 @@ import os
 import time
 
 from meridian.records import history
-from meridian.spawn import slots, waiting
+from meridian.spawn.running import waiting
+from meridian.spawn.starting import slots
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
 

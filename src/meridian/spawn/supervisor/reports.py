@@ -7,9 +7,9 @@ from meridian import secrets
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.spawn import prompt
+from meridian.spawn.output.turns import Turn
 from meridian.spawn.supervisor import memo
 from meridian.spawn.supervisor.job import Job
-from meridian.spawn.turns import Turn
 
 # After these failures, the agent had finished and reported its work, and the work was turned down.
 _TURNED_DOWN = ("checks", "review", "conflict")

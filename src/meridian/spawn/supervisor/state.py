@@ -9,10 +9,10 @@ from meridian.records.spawn import Phase, Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json
 from meridian.spawn import plan
+from meridian.spawn.output.turns import Turn
 from meridian.spawn.plan import Private
 from meridian.spawn.supervisor import memo
 from meridian.spawn.supervisor.verdict import Verdict
-from meridian.spawn.turns import Turn
 from meridian.store import codec
 from meridian.store.project import Project
 
@@ -149,8 +149,8 @@ def read(private: Private) -> State:
 
 def of(project: Project, spawn: Spawn) -> State | None:
     """The state of a live spawn; None if it has ended, or runs for another user or another copy of the project."""
-    held = plan.of(project, spawn.id, spawn.mark)
-    return read(Private.of(held.mark)) if held else None
+    held = plan.of(project, spawn.id, spawn.process_tag)
+    return read(Private.of(held.process_tag)) if held else None
 
 
 def _apply_old_note(state: State, note: Json) -> State:

@@ -1,6 +1,6 @@
 """One OpenTelemetry trace for each spawn tree, with a span for each spawn, sent when that spawn ends.
 
-Ids come from the spawns' marks, so supervisors that never meet still agree on them.
+Ids come from the spawns' process tags, so supervisors that never meet still agree on them.
 """
 
 import base64
@@ -16,7 +16,7 @@ from meridian import __version__, secrets
 from meridian.harness import base
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.spawn.plan import Plan
+from meridian.spawn.plan import SpawnPlan
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import cut_middle
@@ -24,19 +24,19 @@ from meridian.text import cut_middle
 _LONGEST_CONTENT = 50_000
 
 
-def export(project: Project, plan: Plan, spawn: Spawn) -> None:
+def export(project: Project, plan: SpawnPlan, spawn: Spawn) -> None:
     address = plan.notices.trace_to.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
     exporter = OTLPSpanExporter(address, headers=_langfuse_headers(address))
     exporter.export([_span(project, plan, spawn)])
     exporter.shutdown()
 
 
-def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
+def _span(project: Project, plan: SpawnPlan, spawn: Spawn) -> ReadableSpan:
     ancestors = plan.lineage.ancestors
-    root = ancestors[0] if ancestors else plan.mark
+    root = ancestors[0] if ancestors else plan.process_tag
 
-    def context(mark: str) -> SpanContext:
-        return SpanContext(int(root + root, 16), int(mark, 16), False, TraceFlags(TraceFlags.SAMPLED))
+    def context(process_tag: str) -> SpanContext:
+        return SpanContext(int(root + root, 16), int(process_tag, 16), False, TraceFlags(TraceFlags.SAMPLED))
 
     # The record has whole seconds only, which would put a quick child outside its parent.
     finished = os.stat(Folder.of(project, spawn.id).facts_file).st_mtime
@@ -44,7 +44,7 @@ def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
     failed = spawn.status == "failed"
     return ReadableSpan(
         name=f"invoke_agent {spawn.agent or spawn.model or spawn.kind}",
-        context=context(plan.mark),
+        context=context(plan.process_tag),
         parent=context(ancestors[-1]) if ancestors else None,
         resource=Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "meridian")}),
         attributes=_attributes(project, plan, spawn),
@@ -55,7 +55,7 @@ def _span(project: Project, plan: Plan, spawn: Spawn) -> ReadableSpan:
     )
 
 
-def _attributes(project: Project, plan: Plan, spawn: Spawn) -> dict[str, str | float]:
+def _attributes(project: Project, plan: SpawnPlan, spawn: Spawn) -> dict[str, str | float]:
     found = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.provider.name": _provider(spawn.harness),

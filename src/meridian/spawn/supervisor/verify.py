@@ -1,5 +1,8 @@
 """Checks and review: whether work that an agent calls finished is so."""
 
+import meridian.spawn.supervisor.outdated  # noqa: F401  # pyright: ignore[reportUnusedImport]
+
+# isort: split
 import json
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +17,7 @@ from meridian.text import one_line
 from meridian.workspace import changes, flaws, git, snapshot
 
 if TYPE_CHECKING:
-    from meridian.workspace.checks import CheckResult
+    from meridian.verify.checks import CheckResult
     from meridian.workspace.work import Work
 
 _LONGEST_DETAIL = 600
@@ -78,7 +81,8 @@ def _left_unresolved(job: Job, work: "Work") -> list[str]:
 
 def _run_in_worktree(job: Job, work: "Work") -> "list[CheckResult]":
     """What the checks mend, as a formatter does, becomes part of the work. So what passed is what gets merged."""
-    from meridian.workspace import gate, worktrees
+    from meridian.verify import gate
+    from meridian.workspace import worktrees
 
     worktree = git.require(job.cwd, "a check")
     results, mended = gate.run_until_settled(

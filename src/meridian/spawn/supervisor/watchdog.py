@@ -9,7 +9,7 @@ from pathlib import Path
 from meridian.harness import failures
 from meridian.harness.events import Failed
 from meridian.process import tree
-from meridian.spawn.turns import Tail
+from meridian.spawn.output.turns import Tail
 from meridian.store import files
 
 # A longer gap between two looks means that the machine slept or was starved, which is no fault of the harness.
@@ -36,8 +36,8 @@ def _has_io_counters() -> bool:
 class Silence:
     """Counts silence, and looks for other signs of life only once half the limit has passed."""
 
-    def __init__(self, limit: float, mark: str, program: str, has_live_child: Callable[[], bool]) -> None:
-        self._limit, self._mark, self._program, self._has_live_child = limit, mark, program, has_live_child
+    def __init__(self, limit: float, process_tag: str, program: str, has_live_child: Callable[[], bool]) -> None:
+        self._limit, self._tag, self._program, self._has_live_child = limit, process_tag, program, has_live_child
         self._last_look = time.monotonic()
         self.reset()
 
@@ -78,7 +78,7 @@ class Silence:
         import psutil
 
         found: _Sample = {}
-        for process in tree.members(self._mark):
+        for process in tree.members(self._tag):
             with suppress(psutil.Error, OSError, SystemError):
                 times = process.cpu_times()
                 of_children = times.children_user + times.children_system

@@ -18,7 +18,7 @@ from meridian.store import files, locks
 # Its arguments are the files for stdout, stderr and the exit code, and then the command.
 _WRAPPER = 'o=$1 e=$2 x=$3; shift 3; exec 9<>"$x"; "$@" 9>&- >>"$o" 2>>"$e"; echo $? >&9'
 _NOTE_PID = ("/bin/sh", "-c", 'echo $$ >"$1"; shift; exec "$@"', "sh")
-# With no subreaper, only the wrapper's session leads to a stray whose mark cannot be read. So the wrapper frees its
+# With no subreaper, only the wrapper's session leads to a stray whose tag cannot be read. So the wrapper frees its
 # locks and stays until a supervisor ends it with the rest; if none comes, it ends its own process group.
 _STAY = "; exec <&- >&- 2>&- 9>&-; command -p sleep 5; kill -s KILL 0"
 
@@ -28,7 +28,7 @@ def start(
 ) -> subprocess.Popen[bytes]:
     """Start the harness under its wrapper. This closes `stdin`."""
     script = _WRAPPER if job.is_subreaper else _WRAPPER + _STAY
-    name = tree.label(job.plan.mark, "sh")
+    name = tree.label(job.plan.process_tag, "sh")
     with ExitStack() as stack:
         stack.callback(os.close, stdin)
         lock = take_lock(job.folder, exit_file)
@@ -49,7 +49,7 @@ def start(
 def harness_survives(job: Job) -> bool:
     """Whether the harness of a killed wrapper still runs. What it left in the background does not count."""
     pid = (files.read_text(_pid_file(job)) or "").strip()
-    return any(pid in ("", str(process.pid)) for process in tree.members(job.plan.mark))
+    return any(pid in ("", str(process.pid)) for process in tree.members(job.plan.process_tag))
 
 
 def _pid_file(job: Job) -> Path:

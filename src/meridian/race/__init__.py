@@ -1,0 +1,1 @@
+"""`--race`: several models try one task, each in a worktree of its own."""

@@ -1,0 +1,85 @@
+"""`--race`: start each entrant in a worktree of its own, keep the first that passes, and cancel the others."""
+
+from contextlib import suppress
+
+from meridian.errors import MeridianError
+from meridian.records.facts import Attempt
+from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
+from meridian.shapes import Json
+from meridian.spawn.request import Role
+from meridian.spawn.running import control, waiting
+from meridian.spawn.starting import delegation, launch
+from meridian.spawn.starting.delegation import emit
+from meridian.store.project import Project
+from meridian.text import one_line
+from meridian.workspace import lookup, removal
+
+
+def race(project: Project) -> None:
+    ended, running = _until_one_passes(project, _start(project))
+    ended += _cancel(project, running)
+    winner = next((each for each in ended if each.status == "succeeded"), None)
+    # With no winner, work that got as far as its checks is the best to go on with.
+    kept = winner or max(ended, key=lambda each: (each.error in ("checks", "review"), each.status == "failed"))
+    others = [each for each in ended if each.id != kept.id]
+    attempts = [attempt for each in (*others, kept) for attempt in _attempts(project, each)]
+    delegation.report_as_own(project, kept, attempts=attempts)
+    report = Folder.of(project, kept.id).read_report() or ""
+    if winner:
+        _discard(project, others)
+        emit("result", text=report)
+    else:
+        emit("text", text=report)
+        emit("error", reason=kept.error, text="\n".join(["no entrant passed", *map(_failure, ended)]))
+
+
+def _start(project: Project) -> list[Spawn]:
+    handed, started = delegation.received(), list[Spawn]()
+    try:
+        for request in delegation.entrants(handed.request):
+            started.append(launch.start(project, request, Role(exempt=True, base=handed.base)).spawn)
+    except (MeridianError, OSError):
+        _cancel(project, started)
+        raise
+    # So that `--continue` has a model to go on with, should the race be cut short.
+    emit("facts", facts={"model": started[0].model, "harness": started[0].harness})
+    emit("notice", text="racing " + ", ".join(f"{each.model} as {each.id}" for each in started))
+    return started
+
+
+def _until_one_passes(project: Project, running: list[Spawn]) -> tuple[list[Spawn], list[Spawn]]:
+    """Those that have ended, in that order, and those that have not."""
+    ended: list[Spawn] = []
+    while running and not any(each.status == "succeeded" for each in ended):
+        seen = waiting.wait(project, running, any_one=True)
+        ended += sorted((each for each in seen if each.done), key=lambda each: each.duration_secs or 0)
+        running = [each for each in seen if not each.done]
+    return ended, running
+
+
+def _cancel(project: Project, running: list[Spawn]) -> list[Spawn]:
+    for each in running:
+        control.ask_to_stop(project, each)
+    return waiting.wait(project, running)
+
+
+def _attempts(project: Project, entrant: Spawn) -> list[Json]:
+    own = Attempt(entrant.model, entrant.status, entrant.error)
+    return [attempt._asdict() for attempt in Folder.of(project, entrant.id).facts().attempts or [own]]
+
+
+def _discard(project: Project, losers: list[Spawn]) -> None:
+    """What each of them changed is still in its own diff."""
+    for loser in losers:
+        with suppress(MeridianError, OSError):
+            removal.discard(project, lookup.name_of(loser))
+
+
+def _failure(entrant: Spawn) -> str:
+    where = f", on {entrant.branch}" if entrant.branch else ""
+    return f"{entrant.id} ({entrant.model}{where}): {entrant.error}: {one_line(entrant.detail or '', 200)}"
+
+
+if __name__ == "__main__":
+    delegation.serve(race)

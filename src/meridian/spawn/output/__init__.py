@@ -1,0 +1,1 @@
+"""Read what a harness wrote in a spawn, turn by turn or as a transcript."""

@@ -1,0 +1,68 @@
+"""Run checks on a merged result, in a fresh checkout, so that nothing passes by a stale or an ignored file."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.store.project import Project
+from meridian.text import one_line
+from meridian.verify import checks
+from meridian.verify.checks import CheckResult
+from meridian.workspace import changes, git, scratch, snapshot
+
+# Package managers rewrite these as they run, for the machine's own registry or platform.
+_LOCK_FILES = ("uv.lock", "poetry.lock", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "Cargo.lock", "go.sum")
+
+
+class Gate(NamedTuple):
+    """What a merged result must pass."""
+
+    commands: Sequence[str] = ()
+    limit: float = 600
+    sandboxed: bool = False
+    copy: Sequence[str] = ()
+    setup: Sequence[str] = ()
+    log: Path | None = None
+
+
+class Checked(NamedTuple):
+    results: Sequence[CheckResult] = ()
+    warnings: Sequence[str] = ()
+
+
+def check(project: Project, commit: str, gate: Gate) -> Checked:
+    """Checks that pass only after rewriting files of the commit count as failed: what passed is not the commit."""
+    with scratch.checkout(project, commit, gate.copy) as folder:
+        repository, env = git.require(folder, "a check"), checks.own_environment()
+
+        def run(commands: Sequence[str]) -> list[CheckResult]:
+            return checks.run(commands, folder, limit=gate.limit, env=env, sandboxed=gate.sandboxed, log=gate.log)
+
+        if failed := [result for result in run(gate.setup) if not result.passed]:
+            return Checked(failed)
+        results, mended = run_until_settled(repository, lambda: run(gate.commands))
+        if not mended or not all(result.passed for result in results):
+            return Checked(results)
+        if any(os.path.basename(path) not in _LOCK_FILES for path in mended):
+            said = f"[it changed {one_line(', '.join(mended), 400)}, so what passed is not what would be merged]"
+            return Checked([CheckResult(" && ".join(gate.commands), False, said, 0)])
+        return Checked(results, [f"the checks rewrote {', '.join(mended)} as they ran, and that was not merged"])
+
+
+def run_until_settled(
+    worktree: git.Repository, run: Callable[[], list[CheckResult]], known: str = "HEAD"
+) -> tuple[list[CheckResult], list[str]]:
+    """Run checks, and name the files of the tree `known` that they mended, as a formatter does.
+
+    Checks that pass and change such files are run once more, on what they left. A file that changes again is output,
+    such as a log with the time in it, and is not named.
+    """
+    before = snapshot.tracked_tree(worktree, known)
+    results = run()
+    after = snapshot.tracked_tree(worktree, known)
+    mended = changes.paths(worktree, before, after)
+    if mended and all(result.passed for result in results):
+        results = run()
+        mended -= changes.paths(worktree, after, snapshot.tracked_tree(worktree, known))
+    return results, sorted(mended)
