@@ -109,7 +109,7 @@ class Follower:
             return None
 
     def _push_news(self) -> None:
-        messages = [[each["id"], secrets.mask(each["text"])] for each in self.private.inbox.events() if each["text"]]
+        messages = [[each["id"], secrets.mask(each["text"])] for each in self.private.messages.events() if each["text"]]
         news = {"messages": messages, "stop": self._is_stopping()}
         if news != self._news:
             commit = self.exchange.write(self.notes["task"], {task.NEWS: json.dumps(news).encode()})

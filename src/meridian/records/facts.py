@@ -41,6 +41,8 @@ class Facts(NamedTuple):
     review: Json | None = None
     """The reviewer's answer, as `show` prints it."""
     attempts: Sequence[Attempt] = ()
+    question: str | None = None
+    """What its agent asked, if it ended as `blocked`."""
     denials: Sequence[str] = ()
     undelivered: Sequence[str] = ()
     """Messages that the agent never read."""

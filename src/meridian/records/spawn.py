@@ -23,6 +23,7 @@ Reason = Literal[
     "conflict",
     "orphaned",
     "setup",
+    "blocked",
 ]
 ACTIVE = ("queued", "running")
 FINAL = ("succeeded", "failed", "cancelled")

@@ -185,7 +185,7 @@ class Private(NamedTuple):
         return Journal(self.path / "memo.jsonl")
 
     @property
-    def inbox(self) -> Journal:
+    def messages(self) -> Journal:
         return Journal(self.path / "inbox.jsonl")
 
     def input(self, turn: int) -> Path:

@@ -14,7 +14,7 @@ from meridian.shapes import Json, as_object, as_text, parse_object
 from meridian.spawn import plan
 from meridian.spawn.output.turns import Tail
 from meridian.spawn.plan import Private
-from meridian.spawn.running import inbox
+from meridian.spawn.running import messages
 from meridian.store.project import Project
 
 
@@ -52,7 +52,7 @@ def approvals(project: Project, spawn: Spawn) -> list[ApprovalRequest]:
             unanswered[as_text(event.get("id"))] += 1
         elif event.get("type") == "tool_result":
             asked.pop(as_text(event.get("id")), None)
-    unanswered.subtract(as_text(as_object(each.get("control")).get("id")) for each in private.inbox.events())
+    unanswered.subtract(as_text(as_object(each.get("control")).get("id")) for each in private.messages.events())
     return [
         {"spawn_id": spawn.id, "approval_id": key, "tool": as_text(event.get("name")), "input": event.get("input")}
         for key, event in asked.items()
@@ -71,7 +71,7 @@ def answer(project: Project, spawn: Spawn, approval_id: str | None, allow: bool)
 
 def tell(project: Project, spawn: Spawn, line: Json) -> None:
     """Pass a raw line to the harness."""
-    if not ((private := _private(project, spawn)) and inbox.post(private, control=line)):
+    if not ((private := _private(project, spawn)) and messages.post(private, control=line)):
         raise MeridianError(f"{spawn.id} has ended, or nobody attends it", f"See `meridian spawn show {spawn.id}`.")
 
 

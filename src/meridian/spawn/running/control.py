@@ -10,7 +10,7 @@ from meridian.records.spawn import ACTIVE, Spawn
 from meridian.spawn import plan
 from meridian.spawn.admission import lineage
 from meridian.spawn.output import turns
-from meridian.spawn.running import inbox, reconcile, relay, waiting
+from meridian.spawn.running import messages, reconcile, relay, waiting
 from meridian.store.project import Project
 
 Delivery = Literal["delivered", "queued", "refused"]
@@ -68,7 +68,7 @@ def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tup
     private = plan.Private.of(held.process_tag)
     if not quirks.steerable and state.read(private).adopted:
         return "refused", f"{spawn.id} lost its first supervisor, so no further turn can start. {resume} afterwards."
-    if not inbox.post(private, text=text, message_id=message_id):
+    if not messages.post(private, text=text, message_id=message_id):
         return too_late
     # A harness that is still starting up gets it along with its task.
     if quirks.steerable and spawn.status == "running" and (not started or private.input(started[-1].number).exists()):

@@ -20,7 +20,7 @@ from meridian.records.spawn import Spawn
 from meridian.shapes import as_text, parse_object
 from meridian.spawn.output.turns import Tail
 from meridian.spawn.plan import Private, SpawnPlan, Target
-from meridian.spawn.running import inbox, waiting
+from meridian.spawn.running import messages, waiting
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import one_line
@@ -105,9 +105,9 @@ def send(
     project: Project, spawn: Spawn, plan: SpawnPlan, text: str
 ) -> tuple[Literal["delivered", "queued"], str] | None:
     """Send a message, and return the node's answer if it comes soon. None if the spawn ended first."""
-    message_id, output = inbox.new_id(), Folder.of(project, spawn.id).output
+    message_id, output = messages.new_id(), Folder.of(project, spawn.id).output
     lines = Tail(output, files.size(output))
-    if not inbox.post(Private.of(plan.process_tag), text=text, message_id=message_id):
+    if not messages.post(Private.of(plan.process_tag), text=text, message_id=message_id):
         return None
     deadline = time.monotonic() + _RECEIPT_PATIENCE
     while spawn.harness != UNKNOWN and time.monotonic() < deadline:

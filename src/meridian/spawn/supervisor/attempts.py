@@ -13,7 +13,7 @@ from meridian.shapes import as_text
 from meridian.spawn import prompt
 from meridian.spawn.output import turns
 from meridian.spawn.output.turns import Turn
-from meridian.spawn.running import inbox
+from meridian.spawn.running import messages
 from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, preparation, queueing, reports
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.live_turn import LiveTurn, Next
@@ -136,7 +136,7 @@ def _start(job: Job, number: int, step: Next) -> LiveTurn:
     """Start a turn, with any unread messages added to its prompt."""
     if number > 1 and job.folder.report.exists():
         job.folder.report.rename(job.folder.path / f"report-{number - 1}.md")
-    waiting = inbox.unheard(job.private, set(job.state.heard))
+    waiting = messages.unheard(job.private, set(job.state.heard))
     text = prompt.join(step.prompt, *(message.text for message in waiting)) if waiting else step.prompt
     if waiting and number == 1:
         job.folder.turns.append({"event": "added", "text": secrets.mask(text[len(step.prompt) :].strip())})
@@ -185,7 +185,9 @@ def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
     if not job.first:
         return None
     heard = set(job.state.heard)
-    waiting = inbox.close(job.private, heard, only_if_empty=True) if closing else inbox.unheard(job.private, heard)
+    waiting = (
+        messages.close(job.private, heard, only_if_empty=True) if closing else messages.unheard(job.private, heard)
+    )
     if not waiting:
         return None
     step = _go_on(job, "")

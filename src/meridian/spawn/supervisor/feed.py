@@ -13,7 +13,7 @@ from meridian.harness.base import Steerable
 from meridian.process import tree
 from meridian.process.programs import which
 from meridian.shapes import Json
-from meridian.spawn.running import inbox
+from meridian.spawn.running import messages
 from meridian.spawn.supervisor import memo
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files
@@ -35,7 +35,7 @@ class Feed:
         self._job, self._harness, self._path = job, harness, job.private.input(turn)
         self._is_open = self._path.exists()
         self._feeder: subprocess.Popen[bytes] | None = None
-        self._inbox_size = 0
+        self._messages_size = 0
 
     @property
     def sent(self) -> set[str]:
@@ -44,7 +44,7 @@ class Feed:
 
     def open(self, prompt: str) -> int:
         """Start feeding, with the prompt as the first message. Returns the descriptor for the harness's stdin."""
-        self._write(self._harness.message(inbox.new_id(), encode(prompt).decode()))
+        self._write(self._harness.message(messages.new_id(), encode(prompt).decode()))
         source, sink = os.pipe()
         process_tag, null = _tag(self._job), subprocess.DEVNULL
         try:
@@ -64,13 +64,13 @@ class Feed:
         return source
 
     def forward(self) -> bool:
-        """Pass on what is new in the inbox. Returns whether there was anything."""
+        """Pass on the new messages. Returns whether there was anything."""
         job = self._job
-        size = files.size(job.private.inbox.path) if self._is_open else 0
-        if size <= self._inbox_size:
+        size = files.size(job.private.messages.path) if self._is_open else 0
+        if size <= self._messages_size:
             return False
-        self._inbox_size = size
-        for message in inbox.messages(job.private):
+        self._messages_size = size
+        for message in messages.read(job.private):
             text = encode(message.text).decode()
             if message.id not in job.state.forwarded and message.id not in job.state.heard:
                 self._write(message.control or self._harness.message(message.id, text))

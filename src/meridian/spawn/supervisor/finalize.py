@@ -8,7 +8,7 @@ from meridian.records import history
 from meridian.records.facts import Facts
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
-from meridian.spawn.running import inbox
+from meridian.spawn.running import messages
 from meridian.spawn.supervisor import evidence, fingerprints
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
@@ -70,7 +70,7 @@ def _facts(job: Job) -> Facts:
         session_usage=state.session_usage,
     )
     if job.has_plan:
-        lost = inbox.close(job.private, set(state.heard))
+        lost = messages.close(job.private, set(state.heard))
         facts = facts._replace(undelivered=[one_line(message.text, 200) for message in lost])
     return facts
 

@@ -78,14 +78,14 @@ class TurnStarted(NamedTuple):
 
 
 class MessagesGiven(NamedTuple):
-    """Messages from the inbox went into a turn's prompt."""
+    """Messages for the agent went into a turn's prompt."""
 
     ids: Sequence[str]
     texts: Sequence[str]
 
 
 class MessageForwarded(NamedTuple):
-    """A line from the inbox went to the running harness."""
+    """A message or an approval went to the running harness."""
 
     id: str
     has_text: bool

@@ -23,30 +23,30 @@ def new_id() -> str:
 def post(private: Private, *, text: str = "", control: Json | None = None, message_id: str = "") -> bool:
     """Leave a message for the spawn. Returns False if it is too late."""
     try:
-        with private.inbox.lock():
+        with private.messages.lock():
             if (private.path / "closed").exists() or not (private.path / "plan.json").exists():
                 return False
-            private.inbox.append_locked(Message(message_id or new_id(), text, control)._asdict())
+            private.messages.append_locked(Message(message_id or new_id(), text, control)._asdict())
             return True
     except FileNotFoundError:
         return False
 
 
-def messages(private: Private) -> list[Message]:
-    return [Message(line["id"], line["text"], line.get("control")) for line in private.inbox.events()]
+def read(private: Private) -> list[Message]:
+    return [Message(line["id"], line["text"], line.get("control")) for line in private.messages.events()]
 
 
 def unheard(private: Private, heard: set[str]) -> list[Message]:
     """The messages with text whose ids are not in `heard`."""
-    return [message for message in messages(private) if message.text and message.id not in heard]
+    return [message for message in read(private) if message.text and message.id not in heard]
 
 
 def close(private: Private, heard: set[str], *, only_if_empty: bool = False) -> list[Message]:
     """Refuse further messages, and return those that the agent has not had.
 
-    With `only_if_empty`, the inbox stays open if there are any.
+    With `only_if_empty`, further ones are still taken if there are any.
     """
-    with private.inbox.lock():
+    with private.messages.lock():
         waiting = unheard(private, heard)
         if not (waiting and only_if_empty):
             (private.path / "closed").touch()
