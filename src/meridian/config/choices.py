@@ -7,6 +7,7 @@ LEVELS: tuple[Level, ...] = ("read-only", "workspace-write", "full-access")
 Sandbox = Literal["read-only", "workspace-write", "full-access", "danger-full-access", "unrestricted"]
 FULL_ACCESS_NAMES = ("full-access", "danger-full-access", "unrestricted")
 Approval = Literal["default", "confirm", "auto", "yolo"]
+ProofLevel = Literal["off", "report", "intact", "proven"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 
 

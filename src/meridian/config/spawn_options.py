@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Annotated, Literal, NamedTuple
 
 from meridian import schema
-from meridian.config.choices import FULL_ACCESS_NAMES, Approval, Effort, Sandbox
+from meridian.config.choices import FULL_ACCESS_NAMES, Approval, Effort, ProofLevel, Sandbox
 from meridian.errors import MeridianError
 from meridian.schema import Arg, Duration, Field
 from meridian.shapes import Json
@@ -185,6 +185,19 @@ class SpawnRequest(NamedTuple):
         ),
         Scope(inherit="folder", node=True, task=True, profile=True),
     ] = True
+    proof: Annotated[
+        ProofLevel | None,
+        Arg(
+            "Grade passing checks. `report` only grades; `intact` fails weakened tests; `proven` fails unproven work",
+            guarded=("off",),
+        ),
+        Scope(inherit="home", node=True, task=True, profile=True, setting="checks.proof"),
+    ] = None
+    may_change_tests: Annotated[
+        Sequence[str],
+        Arg("Tests whose change never counts as weakening them", shown="GLOB", guarded=True),
+        Scope(inherit="home", node=True, task=True, profile=True),
+    ] = ()
 
     def arguments(self) -> Json:
         """The fields that are set, as JSON. A field is set if it is neither its default nor an empty list."""

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TypedDict, cast, get_args
 
+from meridian.ops import _proof
+from meridian.ops._proof import ShownProof
 from meridian.records.folder import Folder
 from meridian.records.spawn import Kind, Phase, Spawn, Status
 from meridian.shapes import as_list, as_number, as_text
@@ -93,6 +95,7 @@ class SpawnDetail(SpawnRow):
     worktree: str | None
     changes_known: bool
     shared_checkout: bool
+    proof: ShownProof | None
     review: Review | None
     warnings: list[str]
     changed_files: list[str]
@@ -153,6 +156,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
         "worktree": spawn.worktree if spawn.worktree and os.path.isdir(spawn.worktree) else None,
         "changes_known": facts.changed_files is not None,
         "shared_checkout": bool(facts.shared),
+        "proof": _proof.shown(facts.proof),
         "review": cast(Review, facts.review) or None,
         "warnings": [*map(str, as_list(params.get("warnings"))), *facts.warnings],
         "changed_files": list(facts.changed_files or ()),
@@ -251,9 +255,10 @@ def findings(shown: SpawnDetail) -> dict[str, str | None]:
         "Failure": _failure(shown),
         "Attempts": _attempts(shown["attempts"]),
         "Checks": "; ".join(f"{_verdict(each['passed'])} `{each['command']}`" for each in shown["checks"]),
+        "Proof": _proof.text(shown["proof"]),
         "Review": _review(shown["review"]),
         "Changed": _changed(shown),
-        "Tests changed or deleted": _first_paths(shown["tests_touched"]),
+        "Tests changed or deleted": None if shown["proof"] else _first_paths(shown["tests_touched"]),
         "Branch": shown["branch"],
         "Not on the branch, since it is ignored by git or in a submodule": _first_paths(shown["not_on_branch"]),
         "Denied": "; ".join(shown["denials"]),

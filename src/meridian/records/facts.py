@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from meridian.records.proof import Proof
 from meridian.records.usage import Usage
 from meridian.shapes import Json
 from meridian.store import codec
@@ -38,6 +39,7 @@ class Facts(NamedTuple):
     shared: bool | None = None
     """Whether it worked in a checkout that others could edit too."""
     checks: Sequence[Check] = ()
+    proof: Proof | None = None
     review: Json | None = None
     """The reviewer's answer, as `show` prints it."""
     attempts: Sequence[Attempt] = ()

@@ -9,6 +9,8 @@ from meridian.text import encode
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Kind = Literal["child", "primary", "chat", "race", "mission", "evolve"]
+Grade = Literal["proven", "unproven", "weakened"]
+"""What a spawn's passing checks say of its work."""
 Phase = Literal["setup", "working", "checks", "review", "waiting"]
 """What a spawn that has not ended is doing."""
 Reason = Literal[
@@ -19,6 +21,7 @@ Reason = Literal[
     "stalled",
     "budget",
     "checks",
+    "proof",
     "review",
     "conflict",
     "orphaned",
@@ -68,6 +71,8 @@ class Spawn(NamedTuple):
     detail: str | None = None
     verified: bool | None = None
     """Whether its checks and review passed; None if it had none."""
+    grade: Grade | None = None
+    """None if its work was not graded."""
     fell_back: bool = False
     """Whether `model` took over from another."""
     input_tokens: int | None = None
@@ -86,14 +91,14 @@ class Spawn(NamedTuple):
 def _accepted(hint: Any) -> tuple[type, ...]:
     """The types of JSON value that a field with this annotation takes."""
     first = (get_args(hint) or (hint,))[0]
-    if isinstance(first, str):
+    if isinstance(first, str) or get_args(first):
         return (str,)  # A later version may store a kind that this one does not know.
     return (int, float) if first is float else (first,)
 
 
 _TYPES = {name: _accepted(hint) for name, hint in Spawn.__annotations__.items() if name not in ("id", "status")}
 _MEASURES = ("duration_secs", "input_tokens", "output_tokens", "total_cost_usd")
-_VERDICT = ("finished_at", "exit_code", "error", "detail", "verified")
+_VERDICT = ("finished_at", "exit_code", "error", "detail", "verified", "grade")
 _ID = re.compile(r"p[1-9][0-9]{0,14}")
 
 

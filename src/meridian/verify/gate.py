@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from meridian.config.choices import ProofLevel
 from meridian.store.project import Project
 from meridian.text import one_line
 from meridian.verify import checks
@@ -24,6 +25,8 @@ class Gate(NamedTuple):
     copy: Sequence[str] = ()
     setup: Sequence[str] = ()
     log: Path | None = None
+    proof: ProofLevel = "report"
+    """At any level but `off`, a test run that does not finish fails, and one that fails is run once more."""
 
 
 class Checked(NamedTuple):

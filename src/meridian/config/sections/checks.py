@@ -2,6 +2,7 @@
 
 from typing import Annotated, NamedTuple
 
+from meridian.config.choices import ProofLevel
 from meridian.schema import Arg, Duration
 
 
@@ -13,3 +14,7 @@ class Settings(NamedTuple):
     retries: Annotated[
         int, Arg("How many more tries an agent gets after a failed check or review", low=0, high=100)
     ] = 2
+    proof: Annotated[
+        ProofLevel | None,
+        Arg("The default of --proof. Once set, it also has checks with no known test runner graded", guarded=("off",)),
+    ] = None

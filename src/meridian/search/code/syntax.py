@@ -63,15 +63,19 @@ def uses(path: str, text: str) -> list[Use]:
     return found
 
 
+def parse(path: str, text: str) -> Node | None:
+    """The root of a file's syntax tree; None if its language is unknown."""
+    grammar = GRAMMARS.get(paths.suffix(path))
+    return Parser(_language(grammar)).parse(encode(text)).root_node if grammar else None
+
+
 def first_error(path: str, text: str) -> str | None:
     """Where the text stops being valid in the language of `path`; None if it is valid or the language is unknown."""
-    grammar = GRAMMARS.get(paths.suffix(path))
-    if not grammar:
+    if not (node := parse(path, text)):
         return None
-    node = Parser(_language(grammar)).parse(encode(text)).root_node
     if not node.has_error:
         # The grammar forgives wrong indentation, the commonest damage that an edit does to Python.
-        return _python_error(text) if grammar is GRAMMARS["py"] else None
+        return _python_error(text) if GRAMMARS[paths.suffix(path)] is GRAMMARS["py"] else None
     while faulty := next((child for child in node.children if child.has_error or child.is_missing), None):
         node = faulty
     problem = f"missing {node.type}" if node.is_missing else f"unexpected {one_line(_text(node), 60)}"

@@ -52,7 +52,7 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
         unknown = {name: value for name, value in facts.other.items() if name not in _REPORTED}
         job.folder.add_facts(facts._replace(other=unknown))
         reported = {name: facts.other[name] for name in _REPORTED if facts.other.get(name) is not None}
-        values = _final_values(job, verdict) | reported
+        values = _final_values(job, verdict) | reported | {"grade": facts.proof.grade if facts.proof else None}
     history.journal(job.project).append(history.event("finalize", job.spawn.id, **values))
     job.private.remove()
     job.folder.phase.unlink(missing_ok=True)
@@ -63,6 +63,7 @@ def _facts(job: Job) -> Facts:
     state = job.state
     facts = Facts(
         checks=state.checks,
+        proof=state.proof,
         review=state.review,
         attempts=list(state.attempts.values()),
         denials=state.denials,

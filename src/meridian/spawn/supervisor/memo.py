@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, get_args
 
 from meridian.records.facts import Attempt, Check
+from meridian.records.proof import Proof
 from meridian.records.spawn import Phase
 from meridian.records.usage import Usage
 from meridian.shapes import Json
@@ -122,6 +123,10 @@ class ChecksRan(NamedTuple):
     checks: Sequence[Check]
 
 
+class Graded(NamedTuple):
+    proof: Proof
+
+
 class Reviewed(NamedTuple):
     review: Json
     """Empty to withdraw the review of an earlier attempt."""
@@ -161,6 +166,7 @@ Event = (
     | TurnEnded
     | ReportKept
     | ChecksRan
+    | Graded
     | Reviewed
     | AttemptEnded
     | Repeated

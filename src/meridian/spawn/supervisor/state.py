@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple, assert_never
 
 from meridian.records.facts import Attempt, Check
+from meridian.records.proof import Proof
 from meridian.records.spawn import Phase, Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json
@@ -54,6 +55,7 @@ class State(NamedTuple):
     attempts: Mapping[str, Attempt] = {}
     """By turn number, so that a successor who judges a turn again does not count it twice."""
     checks: Sequence[Check] = ()
+    proof: Proof | None = None
     review: Json | None = None
 
     turn: Turn | None = None
@@ -99,7 +101,12 @@ def apply(state: State, event: memo.Event) -> State:
             return state._replace(warnings=list(dict.fromkeys([*state.warnings, text])))
         case memo.TurnStarted(turn, usage_before, session_before):
             return state._replace(
-                phase="working", turn=turn, usage_before=usage_before, session_before=session_before, forwarded={}
+                phase="working",
+                proof=None,
+                turn=turn,
+                usage_before=usage_before,
+                session_before=session_before,
+                forwarded={},
             )
         case memo.MessagesGiven(ids, texts):
             return state._replace(heard=[*state.heard, *ids], told=[*state.told, *texts])
@@ -121,6 +128,8 @@ def apply(state: State, event: memo.Event) -> State:
             return state._replace(kept_reports={**state.kept_reports, turn: report})
         case memo.ChecksRan(checks):
             return state._replace(checks=checks)
+        case memo.Graded(proof):
+            return state._replace(proof=proof)
         case memo.Reviewed(review):
             return state._replace(review=review)
         case memo.AttemptEnded(attempt):
