@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 import tomllib
 from contextlib import ExitStack
 
@@ -52,6 +53,15 @@ def runs(command):
     return not any(re.search(pattern, command) for pattern in NOT_RUN)
 
 
+def add_calculator(meridian):
+    meridian.write("calc.py", "def add(a, b):\n    return a - b\n")
+    meridian.write("plan.toml", PLAN)
+    meridian.script("pytest", "python -B -c 'import calc'")
+    meridian.script("make", "pytest")
+    meridian.git("add", "-A")
+    meridian.git("commit", "-qm", "Add a calculator")
+
+
 def words_of(command):
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
@@ -81,12 +91,7 @@ def test_every_command_and_flag_in_running_text_exists():
 @pytest.mark.real
 @pytest.mark.parametrize("example", [each for each in EXAMPLES if any(map(runs, each.commands))], ids=str)
 def test_a_shell_example_succeeds(meridian, tmp_path, example):
-    meridian.write("calc.py", "def add(a, b):\n    return a - b\n")
-    meridian.write("plan.toml", PLAN)
-    meridian.script("pytest", "python -B -c 'import calc'")
-    meridian.script("make", "pytest")
-    meridian.git("add", "-A")
-    meridian.git("commit", "-qm", "Add a calculator")
+    add_calculator(meridian)
     before = [script for words, script in BEFORE.items() if words in example.text]
     commands = list(filter(runs, example.commands))
     if len(commands) < len(example.commands):
@@ -104,6 +109,19 @@ def test_a_shell_example_succeeds(meridian, tmp_path, example):
         shell = ["bash", "-exc", script]
         done = subprocess.run(shell, cwd=meridian.root, env=env, input="", capture_output=True, text=True)
     assert done.returncode == 0 and '"error": {' not in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("example", [each for each in EXAMPLES if each.page == "python"], ids=str)
+def test_a_python_example_prints_what_its_comments_say(meridian, tmp_path, example):
+    add_calculator(meridian)
+    with running(tmp_path, ANSWERS) as server:
+        meridian.env["MERIDIAN_DEFAULT_MODEL"] = meridian.use("claude", server)
+        program = [sys.executable, "-c", example.text]
+        done = subprocess.run(program, cwd=meridian.root, env=meridian.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    promised = re.findall(r"print\(.*\)  # (.*)", example.text)
+    assert promised and [line for line in done.stdout.splitlines() if line in promised] == promised, done.stdout
 
 
 @pytest.mark.parametrize("example", [each for each in EXAMPLES if each.language == "toml"], ids=str)

@@ -8,7 +8,7 @@ from meridian.cli import help
 from meridian.cli.parse import GLOBALS, PACKAGES
 from meridian.config import settings
 from meridian.ops import _operation
-from support import REPOSITORY
+from support import REPOSITORY, result_classes
 
 MADE = "<!-- Made by scripts/reference. -->"
 
@@ -61,3 +61,4 @@ PAGES = {"commands.md": commands, "settings.md": config_keys}
 if __name__ == "__main__":
     for page, make in PAGES.items():
         (REPOSITORY / "docs" / page).write_text(make())
+    result_classes.PATH.write_text(result_classes.source())

@@ -1,4 +1,6 @@
-"""One typed function for each thing that a user can do. The CLI, MCP and REST all call these, and so can you:
+"""One function for each thing that a user can do. The CLI, MCP, REST and `meridian.Meridian` all call these.
+
+Each checks its arguments, and returns a TypedDict in which secrets are masked. A program may call them too:
 
 >>> from meridian.ops.spawn import SpawnRequest, create
 >>> from meridian.store.project import find_project

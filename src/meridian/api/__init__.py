@@ -1,0 +1,8 @@
+"""The Python API: objects whose methods call the operations. docs/python.md is its manual."""
+
+from meridian.api.mission import Mission
+from meridian.api.spawn import Spawn
+from meridian.api.team import Meridian
+from meridian.errors import MeridianError
+
+__all__ = ["Meridian", "MeridianError", "Mission", "Spawn"]

@@ -1,0 +1,46 @@
+"""One mission, from Python."""
+
+from dataclasses import dataclass, field
+
+from meridian.api import results
+from meridian.api._calls import call, limit
+from meridian.ops import mission
+from meridian.schema import Duration
+from meridian.store.project import Project
+
+
+@dataclass(frozen=True)
+class Mission:
+    """A handle on a mission. It holds no state of the mission: each method reads the record on disk."""
+
+    project: Project = field(repr=False)
+    id: str
+    warning: str | None = field(default=None, compare=False)
+    """What Meridian warned of when this handle's call started the mission."""
+
+    def wait(self, timeout: Duration | None = None) -> results.MissionOutcome:
+        """Wait for the mission to end, and give its tasks and its closing report.
+
+        `timeout` is a time such as "90s", or a number of minutes. If it runs out, `timed_out` is true.
+        """
+        return call(results.MissionOutcome, mission.wait, self.project, self.id, limit(timeout))
+
+    def show(self) -> results.MissionSummary:
+        """Its status and its tasks as they stand."""
+        return call(results.MissionSummary, mission.show, self.project, self.id)
+
+    def resume(self, *, max_cost: float | None = None, max_tokens: int | None = None) -> results.ResumedMission:
+        """Go on after it was killed, was cancelled or has failed. No merged task runs again."""
+        return call(results.ResumedMission, mission.resume, self.project, self.id, max_cost, max_tokens)
+
+    def cancel(self) -> results.CancelledMission:
+        """Stop it and its tasks. What is merged stays on its branch."""
+        return call(results.CancelledMission, mission.cancel, self.project, self.id)
+
+    def note(self, text: str) -> None:
+        """Leave a note for the tasks that start later."""
+        call(results.NotedMission, mission.note, self.project, text, self.id)
+
+    def notes(self) -> results.MissionNotes:
+        """The notes that have been left."""
+        return call(results.MissionNotes, mission.notes, self.project, self.id)
