@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from meridian import inputs, schema
+from meridian import schema
 from meridian.errors import UsageError, suggest
 from meridian.ops import _operation
 from meridian.ops._operation import Operation
@@ -208,6 +208,8 @@ def _store(values: Json, field: Field, text: str, label: str) -> None:
     if field.arg.positional and field.kind != "list" and field.name in values:
         raise UsageError(f"{label} is given twice", "Give it once, with all of the text.")
     if field.arg.stdin and text == "-":
+        from meridian import inputs
+
         text = inputs.stdin()
     if field.kind == "list":
         values[field.name] = (*values.get(field.name, ()), *schema.from_text(field, text, label))

@@ -154,6 +154,8 @@ def find(name: str, packages: Sequence[str] = ("meridian.ops",)) -> Operation | 
     """The operation of this name. Only the modules that could hold it are imported."""
     words = name.replace("-", "_").split()
     for package in packages:
+        if name in _declared:
+            break
         present = _modules(package)
         for length in range(len(words), 0, -1):
             if name not in _declared and (module := "_".join(words[:length])) in present:
