@@ -59,10 +59,23 @@ def test_a_spawn_is_started_followed_and_merged(meridian, team, shell):
 
     later = spawn.continue_("$ echo two > b.txt; echo Again.")
     assert later.wait().continues == "p1" and team.get_spawn("@latest") == later
+    assert "+one" in later.diff().diff and "+one" not in later.diff(own=True).diff
+    assert later.merge(squash=True, into="both", message="Add two files").target == "both"
+    assert meridian.git("log", "--format=%s", "HEAD..both").strip() == "Add two files"
     assert later.merge().status == "merged"
     assert (meridian.root / "b.txt").read_text() == "two\n"
     assert [each.spawn_id for each in team.list_spawns(statuses=["succeeded"]).spawns] == ["p2", "p1"]
     assert (team.stats().by_model[shell].verified, len(team.tree().spawns), team.approvals().approvals) == (2, 2, [])
+
+
+def test_a_spawn_is_synced_and_discarded(meridian, team, shell):
+    spawn = team.spawn("$ echo one > a.txt; echo Wrote it.", model=shell, worktree=True)
+    spawn.wait()
+    meridian.git("commit", "--allow-empty", "-qm", "Move on")
+    synced = spawn.sync(checks=["test -e a.txt"])
+    assert (synced.id, synced.wait().status) == ("p2", "succeeded")
+    assert synced.discard().spawn_ids == ["p1", "p2"]
+    assert "+one" in synced.diff().diff
 
 
 def test_a_wait_can_run_out_and_a_spawn_can_be_steered_and_stopped(team, shell):
@@ -93,8 +106,10 @@ def test_a_mission_is_planned_run_resumed_and_merged(meridian, team, shell):
     (meridian.home / "b.txt").write_text("b\n")
     assert (mission.resume().status, mission.wait().status) == ("running", "succeeded")
     assert (mission.cancel().status, team.get_mission("@latest").show().goal) == ("succeeded", "Two files")
+    assert (mission.sync().status, mission.wait().status) == ("running", "succeeded")
     assert (team.list_missions().missions[0].merged, mission.merge().status) == (2, "merged")
     assert (meridian.root / "b.txt").exists()
+    assert mission.discard().branch not in meridian.git("branch")
 
 
 def test_each_search_finds_its_own(meridian, team, shell):

@@ -97,6 +97,7 @@ spawn log p1 -n 0
 chat events p13
 spawn checks p1
 spawn diff p1
+spawn diff p1 --own
 spawn files p1
 spawn children p1
 spawn tree p1
@@ -155,6 +156,15 @@ completion bash
 completion fish
 completion zsh
 completion install bash
+spawn --worktree -p "RUN: echo Adds. > README.md"
+spawn wait @latest
+spawn sync @latest
+spawn wait @latest
+spawn merge @latest --squash --into docs --message "Describe the calculator"
+spawn discard @latest
+mission sync m1
+mission wait m1
+mission discard m1
 memory forget $note
 gc
 evolve

@@ -23,6 +23,7 @@ HARMLESS = {
     "/api/missions": {"plan_only": True, "goal": None},
     "/api/chat": {"model": "agent:m"},
     "/api/spawns/{spawn_id}/merge": {"checks": []},
+    "/api/spawns/{spawn_id}/sync": {"checks": []},
     "/api/missions/{mission_id}/merge": {"checks": []},
 }
 

@@ -1,10 +1,11 @@
 """One mission, from Python."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from meridian.api import results
 from meridian.api._calls import call, limit
-from meridian.ops import mission
+from meridian.ops import mission, mission_discard, mission_merge, mission_sync
 from meridian.schema import Duration
 from meridian.store.project import Project
 
@@ -36,6 +37,20 @@ class Mission:
     def cancel(self) -> results.CancelledMission:
         """Stop it and its tasks. What is merged stays on its branch."""
         return call(results.CancelledMission, mission.cancel, self.project, self.id)
+
+    def merge(
+        self, *, checks: Sequence[str] = (), squash: bool = False, into: str | None = None, message: str | None = None
+    ) -> results.MergedMission:
+        """Merge its work into the current branch, or `into` another, if its checks and these pass on the result."""
+        return call(results.MergedMission, mission_merge.merge, self.project, self.id, checks, squash, into, message)
+
+    def sync(self) -> results.ResumedMission:
+        """Bring its branch onto the tip of the current one. Wait for the mission again, and then merge it."""
+        return call(results.ResumedMission, mission_sync.sync, self.project, self.id)
+
+    def discard(self) -> results.DiscardedMission:
+        """Remove its branch, and the worktrees and branches of its tasks."""
+        return call(results.DiscardedMission, mission_discard.discard, self.project, self.id)
 
     def note(self, text: str) -> None:
         """Leave a note for the tasks that start later."""

@@ -80,6 +80,19 @@ class Criterion:
 
 
 @dataclass(frozen=True)
+class DiscardedMission:
+    mission_id: str
+    branch: str
+
+
+@dataclass(frozen=True)
+class DiscardedSpawn:
+    spawn_id: str
+    branch: str
+    spawn_ids: list[str]
+
+
+@dataclass(frozen=True)
 class DryRun:
     """What would run, and who would pay."""
 
@@ -132,6 +145,40 @@ class GroupStats:
 
 
 @dataclass(frozen=True)
+class MergedMission:
+    status: Literal["merged", "already_merged", "conflict", "checks_failed"]
+    branch: str | None
+    target: str
+    commit: str | None
+    conflicts: list[str]
+    checks: list[CheckResult]
+    checked_with: list[str]
+    left_uncommitted: list[str]
+    warnings: list[str]
+    error: str | None
+    next_step: str | None
+    mission_id: str
+    missing: list[str]
+
+
+@dataclass(frozen=True)
+class MergedSpawn:
+    status: Literal["merged", "already_merged", "conflict", "checks_failed"]
+    branch: str | None
+    target: str
+    commit: str | None
+    conflicts: list[str]
+    checks: list[CheckResult]
+    checked_with: list[str]
+    left_uncommitted: list[str]
+    warnings: list[str]
+    error: str | None
+    next_step: str | None
+    spawn_id: str
+    not_on_branch: list[str]
+
+
+@dataclass(frozen=True)
 class MissionList:
     missions: list[MissionRow]
     truncated: bool
@@ -164,6 +211,7 @@ class MissionOutcome:
     conductor_id: str | None
     failure_reason: str | None
     failure_detail: str | None
+    stopped_early: bool
     activity: str | None
     cost_usd: float | None
     tokens: int
@@ -194,6 +242,7 @@ class MissionSummary:
     conductor_id: str | None
     failure_reason: str | None
     failure_detail: str | None
+    stopped_early: bool
     activity: str | None
     cost_usd: float | None
     tokens: int
@@ -349,6 +398,18 @@ class SpawnDetail:
 
 
 @dataclass(frozen=True)
+class SpawnDiff:
+    spawn_id: str
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    known: bool
+    shared_checkout: bool
+    changed_files: list[str]
+    tests_touched: list[str]
+    diff: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
 class SpawnList:
     spawns: list[SpawnRow]
     truncated: bool
@@ -496,6 +557,14 @@ class StartedSpawn:
 
 
 @dataclass(frozen=True)
+class StartedSync:
+    spawn_id: str
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    continues: str
+    warning: str | None
+
+
+@dataclass(frozen=True)
 class TaskSummary:
     """A task has succeeded once it is merged on the mission's branch."""
 
@@ -508,6 +577,7 @@ class TaskSummary:
     failure_reason: str | None
     detail: str | None
     activity: str | None
+    changed_nothing: bool
     tests_touched: list[str]
     not_on_branch: list[str]
 
@@ -544,3 +614,13 @@ class WaitResult:
     spawn_id: str | None
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"] | None
     exit_code: int | None
+
+
+@dataclass(frozen=True)
+class WrittenFiles:
+    spawn_id: str
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    known: bool
+    shared_checkout: bool
+    written_files: list[str]
+    null: bool | None

@@ -13,9 +13,14 @@ from meridian.ops import (
     spawn_cancel,
     spawn_checks,
     spawn_children,
+    spawn_diff,
+    spawn_discard,
+    spawn_files,
     spawn_log,
+    spawn_merge,
     spawn_send,
     spawn_show,
+    spawn_sync,
     spawn_tree,
     spawn_wait,
 )
@@ -55,6 +60,14 @@ class Spawn:
         """Which of its checks passed, and the end of what they printed."""
         return call(results.SpawnChecks, spawn_checks.checks, self.project, self.id)
 
+    def diff(self, *, own: bool = False) -> results.SpawnDiff:
+        """All that `merge` would bring. With `own`, only its part, without the spawns that it continues."""
+        return call(results.SpawnDiff, spawn_diff.diff, self.project, self.id, own)
+
+    def files(self) -> results.WrittenFiles:
+        """The files that it added, changed or deleted."""
+        return call(results.WrittenFiles, spawn_files.files, self.project, self.id)
+
     def children(self) -> results.SpawnChildren:
         """The spawns that it started."""
         return call(results.SpawnChildren, spawn_children.children, self.project, self.id)
@@ -74,6 +87,21 @@ class Spawn:
     def cancel(self) -> results.CancelledSpawn:
         """Stop it, its processes and the spawns that it started."""
         return call(results.CancelledSpawn, spawn_cancel.cancel, self.project, self.id)
+
+    def merge(
+        self, *, checks: Sequence[str] = (), squash: bool = False, into: str | None = None, message: str | None = None
+    ) -> results.MergedSpawn:
+        """Merge its work into the current branch, or `into` another, if its checks and these pass on the result."""
+        return call(results.MergedSpawn, spawn_merge.merge, self.project, self.id, checks, squash, into, message)
+
+    def sync(self, *, checks: Sequence[str] = ()) -> "Spawn":
+        """Bring its work onto the tip of the current branch, as a new spawn to wait for and then merge."""
+        started = call(results.StartedSync, spawn_sync.sync, self.project, self.id, checks)
+        return Spawn(self.project, started.spawn_id, started.warning)
+
+    def discard(self) -> results.DiscardedSpawn:
+        """Remove its worktree and branch. `diff` still shows the work."""
+        return call(results.DiscardedSpawn, spawn_discard.discard, self.project, self.id)
 
     def continue_(
         self,
