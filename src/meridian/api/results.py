@@ -284,6 +284,13 @@ class PlannedTask:
 
 
 @dataclass(frozen=True)
+class ProofFinding:
+    kind: str
+    path: str
+    detail: str
+
+
+@dataclass(frozen=True)
 class Report:
     spawn_id: str
     report_path: str
@@ -335,6 +342,14 @@ class SentMessage:
 
 
 @dataclass(frozen=True)
+class ShownProof:
+    """Whether passing checks mean anything."""
+
+    grade: Literal["proven", "unproven", "weakened"]
+    findings: list[ProofFinding]
+
+
+@dataclass(frozen=True)
 class SpawnChecks:
     spawn_id: str
     checks: list[CheckResult]
@@ -363,6 +378,7 @@ class SpawnDetail:
     parent_id: str | None
     started_at: str | None
     phase: Literal["setup", "working", "checks", "review", "waiting"] | None
+    resumes_at: str | None
     kind: Literal["child", "primary", "chat", "race", "mission", "evolve"]
     harness: str
     sandbox: str | None
@@ -386,6 +402,7 @@ class SpawnDetail:
     worktree: str | None
     changes_known: bool
     shared_checkout: bool
+    proof: ShownProof | None
     review: Review | None
     warnings: list[str]
     changed_files: list[str]
@@ -458,6 +475,7 @@ class SpawnOutcome:
     parent_id: str | None
     started_at: str | None
     phase: Literal["setup", "working", "checks", "review", "waiting"] | None
+    resumes_at: str | None
     kind: Literal["child", "primary", "chat", "race", "mission", "evolve"]
     harness: str
     sandbox: str | None
@@ -481,6 +499,7 @@ class SpawnOutcome:
     worktree: str | None
     changes_known: bool
     shared_checkout: bool
+    proof: ShownProof | None
     review: Review | None
     warnings: list[str]
     changed_files: list[str]

@@ -198,6 +198,11 @@ class SpawnRequest(NamedTuple):
         Arg("Tests whose change never counts as weakening them", shown="GLOB", guarded=True),
         Scope(inherit="home", node=True, task=True, profile=True),
     ] = ()
+    wait_quota: Annotated[
+        Duration | None,
+        Arg("On a spent quota or a long rate limit, wait up to this long for the reset, then go on"),
+        Scope(inherit="folder", node=True, task=True, profile=True),
+    ] = None
 
     def arguments(self) -> Json:
         """The fields that are set, as JSON. A field is set if it is neither its default nor an empty list."""

@@ -72,6 +72,8 @@ class SpawnDetail(SpawnRow):
     """All that is known of a spawn."""
 
     phase: Phase | None
+    resumes_at: str | None
+    """While it waits for a quota: when it goes on."""
     kind: Kind
     harness: str
     sandbox: str | None
@@ -133,6 +135,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
     return {
         **row(spawn),
         "phase": _phase(project, spawn),
+        "resumes_at": resumes_at(project, spawn),
         "kind": spawn.kind,
         "harness": spawn.harness,
         "sandbox": as_text(params.get("sandbox")) or None,
@@ -202,6 +205,13 @@ def _phase(project: Project, spawn: Spawn) -> Phase | None:
         return cast(Phase, stored)
     # Its supervisor has only just started, or is one of 0.1.0.
     return "working" if folder.output.exists() else "setup"
+
+
+def resumes_at(project: Project, spawn: Spawn) -> str | None:
+    """When a spawn that waits for a quota goes on; None for any other spawn."""
+    if spawn.status != "running":
+        return None
+    return one_line(files.read_text(Folder.of(project, spawn.id).resumes_at) or "", 30) or None
 
 
 def last_message(project: Project, spawn: Spawn) -> str | None:

@@ -23,6 +23,7 @@ def _spawn_text(shown: SpawnDetail) -> str:
         "Spawn": shown["spawn_id"],
         "Status": shown["status"] + exit_code,
         "Phase": shown["phase"],
+        "Waits for a quota until": shown["resumes_at"],
         "Model": f"{shown['model']} ({shown['harness']})",
         "On": f"{shown['on']} ({shown['node']})" if shown["on"] and shown["node"] else shown["on"],
         "Started": None if shown["finished_at"] else shown["started_at"],

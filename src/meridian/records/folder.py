@@ -82,6 +82,11 @@ class Folder(NamedTuple):
         return self.path / "phase"
 
     @property
+    def resumes_at(self) -> Path:
+        """While a spawn waits for a quota: the time at which it goes on, as journals write times."""
+        return self.path / "resumes_at"
+
+    @property
     def requests(self) -> Path:
         """Where an agent in a sandbox leaves what it wants its supervisor to do."""
         return self.path / "requests"
