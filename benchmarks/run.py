@@ -25,6 +25,7 @@ MINUTES = {
     "install": 1,
     "crashes": 4,
     "mission": 3,
+    "worktree": 8,
     "report_search": 5,
     "code_quality": 3,
     "code_speed": 1,

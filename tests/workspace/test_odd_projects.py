@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from meridian.verify import checks
+from meridian.verify import checks, environments
 from meridian.workspace import redirect, removal, worktrees
 from support import program
 
@@ -91,6 +91,7 @@ def test_node_loads_a_workspaces_package_from_the_worktree(meridian, project):
     (meridian.root / "node_modules/@own").mkdir()
     (meridian.root / "node_modules/@own/lib").symlink_to("../../packages/lib")
     tree = worktrees.create(project, "p1", source=project.root)
+    assert environments.reproduce(tree.cwd, environments.Terms([], meridian.env, 60, sandboxed=False)) == []
     (tree.path / "packages/lib/index.js").write_text("module.exports = 0")
     assert passes(meridian, tree.cwd, """node -e 'require("other"); process.exit(require("@own/lib"))'""") == [True]
 

@@ -101,7 +101,7 @@ def _attempt(
         tried = versions.make(main, tip, planned.files if needs_them else planned.committed)
         checked, checked_with = gate.check(project, tried.id, required), sorted(versions.uncommitted_paths(main, tried))
         if not all(result.passed for result in checked.results):
-            return Merged("checks_failed", checks=checked.results, checked_with=checked_with)
+            return Merged("checks_failed", checks=checked.results, checked_with=checked_with, warnings=checked.warnings)
     if targets.find(project, branch) != target:
         return None
     if required.commands and (latest := target.files()) != seen:

@@ -22,7 +22,7 @@ SANDBOXED = "  # sandboxed"
 """Ends a command that must run in a sandbox, wherever the command goes and whoever runs it."""
 _POLL_SECONDS = 0.1
 _LONGEST_LOG = 16 << 20
-_LACKS = "a worktree has ignored files, such as .venv, only from `copy` or `setup` under [worktree] in config"
+_LACKS = "a worktree gets your virtualenvs and node_modules, and other ignored files by `copy` or `setup` in [worktree]"
 # This goes before each command, on the same line, so that the command works as it does at the user's prompt.
 _PRELUDE = (
     # The shell survives a `kill 0`, with which a command ends its background jobs.
@@ -111,7 +111,7 @@ def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
     from meridian.process import sandbox
 
     require_sandbox()
-    repository = git.locate(cwd)
+    repository, argv = git.locate(cwd), ["/usr/bin/env", *redirect.IN_SANDBOX, *argv]
     return list(sandbox.wrap(argv, cwd, [repository.top if repository and repository.ours else cwd]))
 
 

@@ -1,4 +1,4 @@
-"""Run checks on a merged result, in a fresh checkout, so that nothing passes by a stale or an ignored file."""
+"""Run checks on a merged result, in a fresh checkout, so that nothing passes by a file that an agent left behind."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from meridian.config.choices import ProofLevel
 from meridian.store.project import Project
 from meridian.text import one_line
-from meridian.verify import checks
+from meridian.verify import checks, environments
 from meridian.verify.checks import CheckResult
 from meridian.workspace import changes, git, scratch, snapshot
 
@@ -44,13 +44,16 @@ def check(project: Project, commit: str, gate: Gate) -> Checked:
 
         if failed := [result for result in run(gate.setup) if not result.passed]:
             return Checked(failed)
+        terms = environments.Terms(gate.commands, env, gate.limit, gate.sandboxed, gate.log)
+        warnings = [] if gate.setup else environments.reproduce(folder, terms)
         results, mended = run_until_settled(repository, lambda: run(gate.commands))
         if not mended or not all(result.passed for result in results):
-            return Checked(results)
+            return Checked(results, warnings)
         if any(os.path.basename(path) not in _LOCK_FILES for path in mended):
             said = f"[it changed {one_line(', '.join(mended), 400)}, so what passed is not what would be merged]"
-            return Checked([CheckResult(" && ".join(gate.commands), False, said, 0)])
-        return Checked(results, [f"the checks rewrote {', '.join(mended)} as they ran, and that was not merged"])
+            return Checked([CheckResult(" && ".join(gate.commands), False, said, 0)], warnings)
+        warnings.append(f"the checks rewrote {', '.join(mended)} as they ran, and that was not merged")
+        return Checked(results, warnings)
 
 
 def run_until_settled(

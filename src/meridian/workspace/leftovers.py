@@ -11,6 +11,7 @@ from meridian.workspace.git import Repository
 CACHES = (
     *("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".hypothesis/", ".tox/", ".coverage"),
     *(".venv/", "node_modules/", ".eslintcache", ".DS_Store", ".aider.tags.cache.v*/"),
+    *(".pnp.cjs", ".pnp.loader.mjs", "**/.yarn/install-state.gz", "**/.yarn/unplugged/"),
 )
 """Never work, whether the project ignores them or not."""
 

@@ -1,58 +1,83 @@
 """Make what runs in a worktree use the worktree's code. Else a check would pass or fail by the main checkout's."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from meridian.store import files
+from meridian.shapes import parse_object
 from meridian.text import one_line
 from meridian.workspace import git
-from meridian.workspace.git import Repository
+from meridian.workspace.environments import cargo
+from meridian.workspace.environments.record import Record
 
 _HOOK = str(Path(__file__).with_name("python_hook"))
 _TOOLS = r"venv|node_modules|\.meridian"
-_SEARCH_PATHS = ("PATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "LD_LIBRARY_PATH")
+_SEARCH_PATHS = ("NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "LD_LIBRARY_PATH")
+_SINGLE_PATHS = ("VIRTUAL_ENV", "UV_PROJECT", "UV_PYTHON", "GOWORK")
+IN_SANDBOX = ("UV_NO_SYNC=1", "UV_NO_CACHE=1", "GOCACHE=/tmp/meridian-go-build")
+"""For a sandboxed check. Their caches are read-only there, and uv and Go would refuse to start."""
+_AT_HOME = "MERIDIAN_AT_HOME"
 
 
-def for_python(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """The variables that turn editable installs, and PYTHONPATH, to the worktree that holds a folder, if one does."""
-    if not (checkouts := _checkouts(folder)):
+class _Place(NamedTuple):
+    main: Path
+    """The top of the user's checkout."""
+    top: Path
+    cwd: Path
+    record: Record
+
+    def copy_of(self, virtualenv: str) -> Path | None:
+        copy = self.record.virtualenvs.get(os.path.realpath(virtualenv)) if os.path.isabs(virtualenv) else None
+        return Path(copy) if copy and os.path.isdir(copy) else None
+
+    def moved(self, path: str) -> str:
+        """The worktree's own of a file or folder of the user's, if it has one."""
+        if not os.path.isabs(path):
+            return path
+        for above in (Path(path), *Path(path).parents[:2]):
+            if copy := self.copy_of(str(above)):
+                return str(copy / Path(path).relative_to(above))
+        if not (real := Path(os.path.realpath(path))).is_relative_to(self.main):
+            return path
+        own = self.top / real.relative_to(self.main)
+        return str(own) if os.path.exists(own) else path
+
+
+def for_agent(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """The variables to add for an agent in the worktree that holds a folder, if one does.
+
+    Its harness looks for programs on the same PATH, so that gets no folder which the agent can write.
+    """
+    if not (place := _place(folder)):
         return {}
-    rest = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != _HOOK]
-    return {"PYTHONPATH": os.pathsep.join([_HOOK, *rest]), "MERIDIAN_CHECKOUTS": "\n".join(map(str, checkouts))}
+    home = at_home(env)
+
+    def launchers(entry: str) -> str:
+        copy = place.copy_of(os.path.dirname(os.path.normpath(entry)))
+        return str(place.record.launchers(copy)) if copy and place.record.launchers(copy).exists() else entry
+
+    return _noted(home, _for_tools(place, home) | {"PATH": os.pathsep.join(map(launchers, _path(place, home)))})
 
 
 def for_checks(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """Those, and the other search paths. Not for a harness, which would be looked for in what its agent can write."""
-    if not (checkouts := _checkouts(folder)):
+    """The variables to add for a check. Every search path leads to the worktree's folders."""
+    if not (place := _place(folder)):
         return {}
-    main, worktree = checkouts
-
-    def moved(entry: str) -> str:
-        if not (os.path.isabs(entry) and (real := Path(os.path.realpath(entry))).is_relative_to(main)):
-            return entry
-        own = worktree / real.relative_to(main)
-        return str(own) if os.path.exists(own) else entry
-
-    paths = {name: os.pathsep.join(map(moved, env[name].split(os.pathsep))) for name in _SEARCH_PATHS if name in env}
-    return paths | for_python(folder, env)
+    home = at_home(env)
+    entries = {name: home[name].split(os.pathsep) for name in _SEARCH_PATHS if name in home}
+    entries["PATH"] = _path(place, home)
+    paths = {name: os.pathsep.join(map(place.moved, each)) for name, each in entries.items()}
+    return _noted(home, _for_tools(place, home) | paths)
 
 
-def link_packages(worktree: Repository) -> None:
-    """Repeat the links to the packages of an npm or Yarn workspace: Node would go up and follow the main checkout's."""
-    if not (checkouts := _checkouts(worktree.top)):
-        return
-    main = checkouts[0]
-    for modules in (above / "node_modules" for above in worktree.top.parents if above.is_relative_to(main)):
-        names = files.names(modules)
-        names += [f"{scope}/{name}" for scope in names if scope[0] == "@" for name in files.names(modules / scope)]
-        for link in (modules / name for name in names if os.path.islink(modules / name)):
-            package, copy = Path(os.path.realpath(link)), worktree.top / link.relative_to(main)
-            is_own = package.is_relative_to(main) and "node_modules" not in package.relative_to(main).parts
-            if is_own and not os.path.lexists(copy) and copy.parent.resolve() == copy.parent:
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.symlink_to(os.path.relpath(worktree.top / package.relative_to(main), copy.parent))
+def at_home(env: Mapping[str, str]) -> dict[str, str]:
+    """The variables as they were before they were turned to any worktree."""
+    originals = parse_object(env.get(_AT_HOME, "{}"))
+    restored = {**env, **originals, _AT_HOME: None}
+    return {name: value for name, value in restored.items() if isinstance(value, str)}
 
 
 def warnings(root: Path, commands: Sequence[str]) -> list[str]:
@@ -67,8 +92,33 @@ def warnings(root: Path, commands: Sequence[str]) -> list[str]:
     ]
 
 
-def _checkouts(folder: Path) -> tuple[Path, Path] | None:
-    """The top of the main checkout, and of our worktree."""
+def _place(folder: Path) -> _Place | None:
     worktree = git.locate(folder)
     main = git.main_of(worktree.top) if worktree and worktree.ours else None
-    return (main.top, worktree.top) if main and worktree else None
+    return _Place(main.top, worktree.top, folder.resolve(), Record(worktree)) if main and worktree else None
+
+
+def _path(place: _Place, env: Mapping[str, str]) -> list[str]:
+    """The entries of PATH. pyenv activates a virtualenv without adding it, and its shims would lead to the user's."""
+    entries, active = os.get_exec_path(env), env.get("VIRTUAL_ENV", "")
+    if place.copy_of(active) and os.path.realpath(f"{active}/bin") not in map(os.path.realpath, entries):
+        return [f"{active}/bin", *entries]
+    return entries
+
+
+def _for_tools(place: _Place, env: Mapping[str, str]) -> dict[str, str]:
+    rest = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != _HOOK]
+    added = {"PYTHONPATH": os.pathsep.join([_HOOK, *rest]), "MERIDIAN_CHECKOUTS": f"{place.main}\n{place.top}"}
+    added |= {name: place.moved(env[name]) for name in _SINGLE_PATHS if name in env}
+    # Even with no copy: uv would install the worktree's code into the user's virtualenv.
+    if (named := env.get("UV_PROJECT_ENVIRONMENT")) and not (place.cwd / named).resolve().is_relative_to(place.top):
+        source = place.main / place.cwd.relative_to(place.top) / named
+        added["UV_PROJECT_ENVIRONMENT"] = str(place.copy_of(str(source)) or ".venv")
+    if place.record.poetry:
+        added["POETRY_VIRTUALENVS_IN_PROJECT"] = "true"
+    return added | cargo.variables(place.cwd, place.top, env)
+
+
+def _noted(home: Mapping[str, str], added: dict[str, str]) -> dict[str, str]:
+    """With the values that they replace, since a check or an agent may call Meridian about another worktree."""
+    return added | {_AT_HOME: json.dumps({name: home.get(name) for name in added})}

@@ -5,7 +5,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -103,6 +103,7 @@ def changed_paths(
         # Untracked files count only inside the project: the repository around it may be a whole home folder.
         listed += git.split(repository.run("ls-files", "-z", "-t", "--modified", env=index))
     untracked = [path for entry in listed if entry[0] == "?" for path in _unfold(repository, entry[2:])]
+    untracked = _without_environments(untracked)
     paths = {entry[2:] for entry in listed if entry[0] != "?"}
     paths.update(path for path in untracked if repository.ours or stamp(repository.top / path)[1] < _LARGEST_STRAY)
     return without_byproducts(repository, paths, byproducts)
@@ -145,6 +146,13 @@ def note_copies(worktree: Repository, paths: Collection[str]) -> None:
     _add_to_note(worktree, worktree.git_dir / _BYPRODUCTS, paths)
 
 
+def note_arrivals(worktree: Repository, staged: Mapping[str, Path]) -> None:
+    """Count as by-products some files that are about to be moved into a worktree, each to the path that is its key."""
+    if staged:
+        note = worktree.git_dir / _BYPRODUCTS
+        files.replace_json(note, files.read_json(note) | {path: stamp(file) for path, file in staged.items()})
+
+
 def copied_into(repository: Repository) -> set[str]:
     return set(as_list(files.read_json(repository.git_dir / _COPIED).get("paths"))) if repository.ours else set()
 
@@ -176,6 +184,14 @@ def _candidates(repository: Repository, folder: Path, note: Path) -> set[str]:
     """The files that would be taken for somebody's work now."""
     ignored = without_byproducts(repository, leftovers.ignored_files(repository)) if repository.ours else set[str]()
     return changed_paths(repository, folder, byproducts=note) | ignored
+
+
+def _without_environments(untracked: list[str]) -> list[str]:
+    """Leave out each virtualenv and each build folder of Cargo's, which the user may have forgotten to ignore."""
+    marked = [path.removesuffix("pyvenv.cfg") for path in untracked if path.endswith("/pyvenv.cfg")]
+    folders = [folder for folder in marked if f"{folder}bin/python" in untracked]
+    folders += [path.removesuffix("CACHEDIR.TAG") for path in untracked if f"/{path}".endswith("/target/CACHEDIR.TAG")]
+    return [path for path in untracked if not path.startswith(tuple(folders))]
 
 
 def _unfold(repository: Repository, path: str) -> list[str]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from meridian.errors import MeridianError
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.workspace import capture, copies, git, head, places, recording, redirect, snapshot, submodules, versions
+from meridian.workspace import capture, copies, git, head, places, recording, snapshot, submodules, versions
 from meridian.workspace import work as works
 from meridian.workspace.git import BRANCH_PREFIX, Repository
 from meridian.workspace.recording import Recorded
@@ -196,7 +196,6 @@ def add(project: Project, path: Path, commit: str, origin: Repository, copy: Seq
         submodules.fill(repository, origin.top, index)
         if made := copies.make(origin, repository, extras):
             snapshot.note_copies(repository, made)
-        redirect.link_packages(repository)
         # Last, since having an index is what makes a worktree whole.
         shutil.copy2(index["GIT_INDEX_FILE"], repository.git_dir / f"{capture.OWN_INDEX}.new")
         os.replace(index["GIT_INDEX_FILE"], repository.git_dir / "index")

@@ -9,6 +9,20 @@ if TYPE_CHECKING:
     from meridian.verify.checks import CheckResult
 
 
+def reproduce_environments(job: Job) -> None:
+    """Give its worktree the user's environments, or bring them up to date, unless `[worktree] setup` does that."""
+    if not job.state.worktree or job.plan.isolation.setup:
+        return
+    from meridian.verify import environments
+
+    checks, log = job.plan.checks, job.folder.path / "checks.log"
+    terms = environments.Terms(
+        checks.commands, job.environment(), checks.limit, checks.sandboxed, log, lambda: not job.interruption()
+    )
+    for warning in environments.reproduce(job.cwd, terms):
+        job.warn(warning)
+
+
 def run(job: Job, commands: Sequence[str]) -> "list[CheckResult]":
     from meridian.verify import checks
 

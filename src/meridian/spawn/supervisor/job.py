@@ -140,7 +140,7 @@ class Job:
         if self.state.worktree:
             from meridian.workspace import redirect
 
-            added |= redirect.for_python(self.cwd, os.environ | added)
+            added |= redirect.for_agent(self.cwd, os.environ | added)
         return os.environ | added
 
     def interruption(self) -> Verdict | None:

@@ -35,6 +35,7 @@ def prepare(job: Job) -> Verdict | None:
     path, branch, cwd = str(worktree.path), worktree.work.branch, str(worktree.cwd)
     job.record(memo.WorktreeMade(path, branch, cwd, worktree.work.before.id, conflicts))
     history.update(job.project, job.spawn.id, branch=branch, worktree=path, execution_cwd=cwd)
+    commands.reproduce_environments(job)
     return _set_up(job, worktree)
 
 

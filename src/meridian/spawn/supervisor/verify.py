@@ -85,6 +85,7 @@ def _run_in_worktree(job: Job, work: "Work") -> "list[CheckResult]":
     from meridian.workspace import worktrees
 
     worktree = git.require(job.cwd, "a check")
+    commands.reproduce_environments(job)
     results, mended = gate.run_until_settled(
         worktree, lambda: commands.run(job, job.plan.checks.commands), work.result.tree
     )

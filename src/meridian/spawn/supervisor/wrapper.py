@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from meridian.process import tree
+from meridian.process.programs import which
 from meridian.records.folder import Folder
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files, locks
@@ -34,7 +35,9 @@ def start(
         lock = take_lock(job.folder, exit_file)
         stack.callback(os.close, lock)
         _pid_file(job).unlink(missing_ok=True)
-        harness = [*_NOTE_PID, _pid_file(job), *argv]
+        # A worktree's PATH leads into its copy of the user's virtualenv, which the agent can write.
+        program = which(argv[0]) if job.state.worktree and "/" not in argv[0] else None
+        harness = [*_NOTE_PID, _pid_file(job), program or argv[0], *argv[1:]]
         return subprocess.Popen(
             ["/bin/sh", "-c", script, name, job.folder.output, job.folder.stderr, exit_file, *harness],
             cwd=job.cwd,

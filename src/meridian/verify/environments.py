@@ -1,0 +1,133 @@
+"""Reproduce the user's environments in a worktree, and keep them in step with its lock files."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from meridian.errors import MeridianError
+from meridian.text import cut_middle, one_line
+from meridian.verify import checks
+from meridian.workspace import git, redirect
+from meridian.workspace.environments import generated, node, virtualenv
+from meridian.workspace.environments.base import Copy, Survey, Update
+from meridian.workspace.environments.record import Record
+
+_TOOLS = (virtualenv, node, generated)
+_OVERRIDE = "`[worktree] setup` in config replaces this step"
+
+
+class Terms(NamedTuple):
+    """The terms on which the worktree's checks run. They hold for its package managers too."""
+
+    commands: Sequence[str]
+    env: Mapping[str, str]
+    limit: float
+    sandboxed: bool
+    log: Path | None = None
+    keep_going: Callable[[], bool] = lambda: True
+
+    @property
+    def confined(self) -> bool:
+        """Whether no check runs the worktree's code outside a sandbox, so that no install script may either."""
+        return self.sandboxed or all(command.endswith(checks.SANDBOXED) for command in self.commands)
+
+
+def reproduce(cwd: Path, terms: Terms) -> list[str]:
+    """Do what is left to do in the worktree that holds `cwd`. Returns a warning for each thing that failed."""
+    worktree = git.locate(cwd)
+    main = git.main_of(worktree.top) if worktree and worktree.ours else None
+    if not (main and worktree):
+        return []
+    env = redirect.at_home(terms.env)
+
+    def ask(command: str, folder: Path) -> str | None:
+        [result] = checks.run(
+            [command], folder, limit=terms.limit, env=env, sandboxed=terms.sandboxed, keep_going=terms.keep_going
+        )
+        return result.excerpt if result.passed else None
+
+    try:
+        survey = Survey(main, worktree, cwd.resolve(), env, Record(worktree), ask)
+        found = [each for tool in _TOOLS for each in tool.find(survey)]
+        updates = [each for each in found if isinstance(each, Update)]
+        warnings = _copy_all(survey, [each for each in found if isinstance(each, Copy)], updates, terms)
+        virtualenv.write_launchers(survey.record)
+        for update in updates:
+            warnings += _update(survey, update, terms)
+        survey.record.save()
+    except (OSError, MeridianError) as error:
+        warnings = [f"your environments were not reproduced in the worktree: {_cause(error)}; {_OVERRIDE}"]
+    return warnings if terms.keep_going() else []
+
+
+def _copy_all(survey: Survey, copies: Sequence[Copy], updates: Sequence[Update], terms: Terms) -> list[str]:
+    if not (needed := [each.target for each in copies if each.is_needed]):
+        return []
+    from meridian.workspace.environments import placing
+
+    _note(survey.record, needed, updates)
+    failures = placing.place(
+        survey, copies, limit=terms.limit, keep_going=terms.keep_going, may_share=not terms.confined
+    )
+    return [f"{source} was not copied into the worktree: {cause}; {_OVERRIDE}" for source, cause in failures]
+
+
+def _note(record: Record, targets: Sequence[Path], updates: Sequence[Update]) -> None:
+    """Record the copies that are about to be made. Whatever was installed in an earlier copy is gone with it."""
+    record.made += [str(target) for target in targets if str(target) not in record.made]
+    for update in updates:
+        if any(target == update.of or target.parent == update.here for target in targets):
+            record.installed.pop(update.key, None)
+    record.save()
+
+
+def _update(survey: Survey, update: Update, terms: Terms) -> list[str]:
+    record = survey.record
+    if update.of and not (str(update.of) in record.made and update.of.exists()):
+        return []
+    if (update.of or update.here / "node_modules").is_symlink():
+        return []  # It may lead to the user's.
+    key, digest = update.key, _digest(update.here, update.inputs)
+    if key not in record.installed:
+        is_due = not terms.confined and any(update.spares in re.split(r"[^\w-]", each) for each in terms.commands)
+        record.installed[key] = "" if is_due else _digest(survey.at_home(update.here), update.inputs)
+    if record.installed[key] == digest:
+        return []
+    record.installed[key] = ""  # If the command is cut short, the environment agrees with no inputs at all.
+    record.save()
+    place = os.path.relpath(update.here, survey.cwd)
+    failed = f"the worktree's environment is out of date: `{one_line(update.command, 100)}` in {place}"
+    if not terms.commands:
+        return [f"{failed} was not run, since without a check nothing of the worktree's is run"]
+    try:
+        [result] = checks.run(
+            [update.command],
+            update.here,
+            limit=terms.limit,
+            env=terms.env,
+            sandboxed=terms.confined,
+            log=terms.log,
+            keep_going=terms.keep_going,
+        )
+    except MeridianError:
+        return [f"{failed} would need a sandbox, and this machine has none"]
+    if not result.passed:
+        return [f"{failed} failed: {cut_middle(' '.join(result.excerpt.split()), 400)}"]
+    record.installed[key] = _digest(update.here, update.inputs)
+    return []
+
+
+def _digest(folder: Path, names: Sequence[str]) -> str:
+    import hashlib
+
+    digest = hashlib.sha256()
+    for name in names:
+        if (folder / name).is_file():
+            digest.update(os.fsencode(name) + b"\0" + (folder / name).read_bytes())
+    return digest.hexdigest()
+
+
+def _cause(error: OSError | MeridianError) -> str:
+    return error.cause if isinstance(error, MeridianError) else str(error)
