@@ -96,7 +96,14 @@ def _execute(case: Case, command: str, folder: Path, sandboxed: bool) -> _Run:
     with tempfile.TemporaryDirectory() as temporary:
         log = Path(temporary, "log")
         [result] = checks.run(
-            [command], folder, limit=case.limit, env=env, sandboxed=sandboxed, log=log, byproducts=case.byproducts
+            [command],
+            folder,
+            limit=case.limit,
+            env=env,
+            sandboxed=sandboxed,
+            log=log,
+            byproducts=case.byproducts,
+            project=case.project,
         )
         lines = printable(files.read_text(log) or "").replace(f"{folder}/", "").splitlines()[1:]
     return _Run(

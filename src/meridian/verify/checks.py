@@ -14,7 +14,9 @@ from typing import BinaryIO, NamedTuple
 from meridian import secrets
 from meridian.errors import MeridianError
 from meridian.process import entry_points, git_variables, ports, tree
+from meridian.store.project import Project
 from meridian.text import duration, encode
+from meridian.verify import parallel
 from meridian.verify.excerpt import Excerpt
 from meridian.workspace import git, redirect, snapshot
 
@@ -53,16 +55,22 @@ def run(
     log: Path | None = None,
     keep_going: Callable[[], bool] = lambda: True,
     byproducts: Path | None = None,
+    project: Project | None = None,
 ) -> list[CheckResult]:
     """Run each shell command for at most `limit` seconds. Once `keep_going` is false, the rest fail without running.
 
     After a command, processes with the tag in `env` may be ended. Pass `own_environment()` to spare the caller's.
+    With `project`, the commands first wait for their turn under that project's `checks.parallel`.
     """
     if not commands:
         return []
     results: list[CheckResult] = []
     env = environment(cwd, env)
-    with _with_ports(env) as env, snapshot.noting_byproducts(cwd, byproducts):
+    with (
+        parallel.turn(project, keep_going) as added,
+        _with_ports({**env, **added}) as env,
+        snapshot.noting_byproducts(cwd, byproducts),
+    ):
         for command in commands:
             if keep_going():
                 results.append(_run_one(command, _argv(command, cwd, sandboxed), cwd, limit, env, log, keep_going))

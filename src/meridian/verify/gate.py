@@ -34,13 +34,22 @@ class Checked(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def check(project: Project, commit: str, gate: Gate) -> Checked:
+def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bool] = lambda: True) -> Checked:
     """Checks that pass only after rewriting files of the commit count as failed: what passed is not the commit."""
     with scratch.checkout(project, commit, gate.copy) as folder:
         repository, env = git.require(folder, "a check"), checks.own_environment()
 
         def run(commands: Sequence[str]) -> list[CheckResult]:
-            return checks.run(commands, folder, limit=gate.limit, env=env, sandboxed=gate.sandboxed, log=gate.log)
+            return checks.run(
+                commands,
+                folder,
+                limit=gate.limit,
+                env=env,
+                sandboxed=gate.sandboxed,
+                log=gate.log,
+                keep_going=keep_going,
+                project=project,
+            )
 
         if failed := [result for result in run(gate.setup) if not result.passed]:
             return Checked(failed)

@@ -18,3 +18,7 @@ class Settings(NamedTuple):
         ProofLevel | None,
         Arg("The default of --proof. Once set, it also has checks with no known test runner graded", guarded=("off",)),
     ] = None
+    parallel: Annotated[
+        int | None,
+        Arg("The most checks and set-up commands that run at once in the project; no limit by default", low=1),
+    ] = None

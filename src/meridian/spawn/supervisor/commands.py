@@ -35,4 +35,5 @@ def run(job: Job, commands: Sequence[str]) -> "list[CheckResult]":
         log=job.folder.path / "checks.log",
         keep_going=lambda: not job.interruption(),
         byproducts=job.byproducts,
+        project=job.project,
     )
