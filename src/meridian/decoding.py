@@ -1,40 +1,38 @@
-"""Decode the files that people save. What Meridian itself writes is UTF-8, and needs none of this."""
+"""Turn the bytes of a file into text."""
 
-from typing import NamedTuple
+import codecs
+import json
+from functools import cache
 
-from meridian.errors import MeridianError
+from meridian import notice
 from meridian.text import plain_newlines
 
-UNKNOWN = "latin-1"
-"""Stands for any other encoding. Every byte is a character of it, so the bytes survive though the text is garbled."""
+STRAY_BYTES = "as-windows-1252"
+"""The name of a codec error handler that reads invalid bytes as Windows-1252. The text around them stays as it is."""
 
 
-class Decoded(NamedTuple):
-    """A file's text with its own line endings. Encoded again and put after `bom`, it gives the same bytes."""
-
-    text: str
-    encoding: str = "utf-8"
-    bom: bytes = b""
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-def decode(data: bytes) -> Decoded:
-    """Decode bytes by their BOM, or else as UTF-8 or Windows-1252."""
-    # The library would give the same answer, but importing it takes longer than a whole `meridian spawn`.
-    if data.isascii():
-        return Decoded(data.decode("ascii"))
-    import logging
+codecs.register_error(STRAY_BYTES, _as_windows_1252)
 
-    from bs4.dammit import UnicodeDammit
 
-    # It warns of replaced characters in a file that holds only a BOM.
-    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
-    found = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", UNKNOWN])
-    return Decoded(found.unicode_markup or "", found.original_encoding or UNKNOWN, data.removesuffix(found.markup))
+def decode(data: bytes, errors: str = STRAY_BYTES) -> str:
+    """The text in UTF-8, UTF-16 or UTF-32, without a BOM and with its own line endings."""
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def user_text(data: bytes, name: str) -> str:
-    """The text of a file that a person saved, with plain newlines. `name` is for the error if it cannot be decoded."""
-    decoded = decode(data)
-    if decoded.encoding == UNKNOWN:
-        raise MeridianError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252", "Save it as UTF-8.")
-    return plain_newlines(decoded.text)
+    """The text of a file that a person saved, with plain newlines. If any of it is a guess, a warning says so."""
+    try:
+        return plain_newlines(decode(data, "strict"))
+    except UnicodeDecodeError as error:
+        _warn_once(name, line=data.count(b"\n", 0, error.start) + 1, encoding=error.encoding.upper())
+        return plain_newlines(decode(data))
+
+
+@cache
+def _warn_once(name: str, line: int, encoding: str) -> None:
+    notice.warn(f"{name}:{line} is not valid {encoding}, so such bytes were read as Windows-1252. Save it as UTF-8.")

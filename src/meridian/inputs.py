@@ -20,7 +20,7 @@ def read(source: BinaryIO, name: str) -> str:
     data = source.read(LARGEST + 1)
     if len(data) > LARGEST:
         raise UsageError(f"{name} holds more than {LARGEST >> 20} MiB", _ADVICE)
-    head = plain_newlines(decode(data).text[:8192])
+    head = plain_newlines(decode(data[:8192]))
     # A log may hold a stray NUL. Binary data is also full of other control characters.
     if head.startswith("%PDF-") or ("\0" in head and len(printable(head)) < 0.95 * len(head)):
         raise UsageError(f"{name} is not plain text", f"{_ADVICE} If it is text, save it as UTF-8.")

@@ -6,39 +6,44 @@ import zlib
 import pytest
 
 from meridian import inputs
-from meridian.catalog import discovery
-from meridian.config import overview, toml
+from meridian.config import toml
 from meridian.errors import MeridianError
+from meridian.records.folder import Folder
 
 PROMPT = "# Fix the café's parser\n\n\tIt is “broken”.\n"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_text_is_read_as_it_was_saved(encoding, ending):
     assert inputs.read(io.BytesIO(PROMPT.replace("\n", ending).encode(encoding)), "stdin") == PROMPT
 
 
-@pytest.mark.smoke
 @pytest.mark.parametrize("text", ["£5", "ééé", "\x1b[31m✓\x1b[0m", '<?xml encoding="latin-1"?>é', ""])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-def test_valid_utf8_is_never_taken_for_something_else(text, encoding, caplog):
+def test_valid_utf8_is_never_taken_for_something_else(text, encoding, capsys):
     assert inputs.read(io.BytesIO(text.encode(encoding)), "stdin") == text
-    assert not caplog.records
+    assert not capsys.readouterr().err
 
 
-@pytest.mark.parametrize("encoding", ["shift_jis", "utf-16-le", "utf-16-be"])
-def test_text_that_cannot_be_decoded_is_refused_with_the_remedy(meridian, encoding):
-    (meridian.root / "task.md").write_bytes("# Fix the parser。\n".encode(encoding))
-    result = meridian("spawn", "-m", meridian.harness("echo", "cat"), "--prompt-file", "task.md")
-    assert result.exit_code and not meridian.state.exists()
-    assert "task.md is not" in result.stderr and "ave it as UTF-8" in result.stderr
+@pytest.mark.parametrize(
+    ("data", "start"),
+    [
+        ("直す\n".encode() + b"caf\xe9", "直す\ncafé"),
+        ("é\n直す".encode()[:-1], "é\n直"),
+        ("Fix\n直す。".encode("shift_jis"), "Fix\n"),
+    ],
+)
+def test_invalid_bytes_are_named_once_and_spoil_no_other_text(data, start, tmp_path, capsys):
+    name = str(tmp_path / "task.md")
+    for _ in range(2):
+        assert inputs.read(io.BytesIO(data), name).startswith(start)
+    assert capsys.readouterr().err.count("task.md:2 is not valid UTF-8") == 1
 
 
-def test_what_we_ship_is_ascii_so_that_reading_it_imports_no_decoder():
-    shipped = [path for kind in ("agents", "skills") for path in (discovery.shipped_folder() / kind).rglob("*.md")]
-    assert shipped and all(path.read_bytes().isascii() for path in shipped)
-    assert overview.template().isascii()
+def test_a_report_that_was_saved_again_as_utf16_reads(tmp_path):
+    Folder(tmp_path).report.write_text(PROMPT, "utf-16")
+    assert Folder(tmp_path).read_report() == PROMPT
 
 
 def test_a_log_with_a_stray_nul_is_text():

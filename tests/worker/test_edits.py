@@ -90,6 +90,11 @@ def test_a_last_line_without_a_newline_is_a_second_place():
 def test_bytes_of_no_known_encoding_survive_the_rewriting_of_the_file(line):
     file = source.decode(line + b"\r\nb\r\n", "f")
     assert file.with_text(file.text.replace("\nb", "\nc")) == line + b"\r\nc\r\n"
+    assert file.with_text(f"x{file.text}") == b"x" + line + b"\r\nb\r\n"
+
+
+def test_damaged_utf8_is_shown_and_extended_as_utf8():
+    assert edited("é".encode() + b"\xff\n", "é", "é日本") == "é日本".encode() + b"\xff\n"
 
 
 @given(*[st.text("ab \t\n", max_size=size) for size in (20, 5, 5)])

@@ -129,8 +129,8 @@ def _declared_name(file: File) -> str:
     if not os.path.isfile(file.path):
         return ""
     try:
-        text = files.read_user_text(file.path) or ""
-    except (OSError, MeridianError):
+        text = files.read_text(file.path) or ""
+    except OSError:
         return ""
     head = re.match(r"(?s)\s*---(.*?)(?:\n---|\Z)", printable(text))
     line = re.search(r"(?im)^name[ \t]*:([^\n]*)", head[1]) if head else None

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian import secrets
-from meridian.decoding import decode
 from meridian.errors import MeridianError
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -17,7 +16,6 @@ from meridian.spawn.output import transcript
 from meridian.spawn.running import attending, control, reconcile
 from meridian.store import files, locks
 from meridian.store.project import Project
-from meridian.text import plain_newlines
 
 _WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
 _LONGEST_WORD = 500
@@ -141,7 +139,7 @@ class Turn:
         with suppress(OSError, ValueError):
             target = self.path(path).resolve()
             if target.is_relative_to(self.path("")) and target.is_file() and files.size(target) < _LARGEST_PREVIEW:
-                old = plain_newlines(decode(target.read_bytes()).text)
+                old = files.read_text(target) or ""
                 return Change(path, secrets.mask(old, self._secrets), content)
         return Change(path, "", content)
 

@@ -51,8 +51,6 @@ def parse(text: str, path: Path) -> Json:
 def _advice(line: str) -> str:
     if line.lstrip().startswith("```"):
         return "Take out the lines of backticks, which are Markdown."
-    if "\0" in line:
-        return "It holds NUL bytes, as UTF-16 without a BOM does. Save it as UTF-8."
     if hidden := next((each for each in line if not each.isprintable() and each != "\t"), None):
         return f"That line holds the invisible character U+{ord(hidden):04X}. Type it again."
     if "\\" in line:

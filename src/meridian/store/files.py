@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from meridian.decoding import decode, user_text
 from meridian.shapes import Json, parse_object
 from meridian.text import encode, plain_newlines
 
@@ -33,15 +34,13 @@ def replace_json(path: Path, value: object) -> None:
 
 
 def read_text(path: Path) -> str | None:
-    """The text of a UTF-8 file that a program wrote, with plain newlines; None if there is no such file."""
+    """A file's text, with plain newlines; None if there is no such file."""
     data = _read_bytes(path)
-    return None if data is None else plain_newlines(data.decode("utf-8-sig", "replace"))
+    return None if data is None else plain_newlines(decode(data))
 
 
 def read_user_text(path: Path) -> str | None:
-    """The text of a file that a person may have saved, in any usual encoding; None if there is no such file."""
-    from meridian.decoding import user_text
-
+    """Like `read_text`, for a file that a person saved: they are warned if its encoding had to be guessed."""
     data = _read_bytes(path)
     return None if data is None else user_text(data, str(path))
 

@@ -65,7 +65,7 @@ def read(checkout: Path, path: str) -> str:
         return ""
     if b"\0" in data[:8192] and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return ""
-    text = plain_newlines(decode(data).text)
+    text = plain_newlines(decode(data))
     is_key = text.lstrip().startswith("-----BEGIN") and "PRIVATE KEY" in text
     return "" if is_key or _is_generated(name, text) else _masked(text)
 

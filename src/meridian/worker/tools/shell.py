@@ -13,7 +13,7 @@ from typing import IO, Annotated
 
 from meridian import schema, secrets
 from meridian.config import settings
-from meridian.decoding import decode
+from meridian.decoding import STRAY_BYTES
 from meridian.process import sandbox, tree
 from meridian.process.programs import which
 from meridian.schema import Arg
@@ -97,7 +97,7 @@ def run(
         )
         ending = _wait_for(process, output, seconds, context.channel)
         output.seek(0)
-        printed = decode(output.read(_MOST_OUTPUT)).text
+        printed = output.read(_MOST_OUTPUT).decode("utf-8", STRAY_BYTES)
     text = secrets.mask(printable(plain_newlines(printed)))
     if ending:
         return Result(f"{text.rstrip()}\n[{ending}]".lstrip("\n"), failed=True)

@@ -1,5 +1,6 @@
 """A text file as a model sees it (plain newlines, no BOM), and the way back to its own bytes."""
 
+import codecs
 import re
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,14 @@ from meridian.text import plain_newlines
 
 _LARGEST = 64 << 20
 _LINE = r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+"
+_SAVED_AS = (
+    ("utf-8", b""),
+    ("utf-8", codecs.BOM_UTF8),
+    ("utf-16-le", codecs.BOM_UTF16_LE),
+    ("utf-16-be", codecs.BOM_UTF16_BE),
+    ("cp1252", b""),
+)
+"""Each encoding in which a file is written back, with its BOM."""
 
 
 class Source(NamedTuple):
@@ -21,6 +30,8 @@ class Source(NamedTuple):
     raw: str = ""
     encoding: str = "utf-8"
     bom: bytes = b""
+    escaped: str = ""
+    """Only for a file that no encoding gives back: `raw`, with a surrogate for each byte that is not UTF-8."""
 
     @property
     def text(self) -> str:
@@ -32,12 +43,21 @@ class Source(NamedTuple):
         if "\r" in self.raw and "\r" not in text:
             raw = "".join(_with_endings(lines(self.raw), lines(text)))
         try:
+            if self.escaped:
+                return self.bom + self._with_stray_bytes(raw).encode("utf-8", "surrogateescape")
             return self.bom + raw.encode(self.encoding)
         except UnicodeEncodeError as error:
             raise MeridianError(
                 f"the file is in {self.encoding}, which cannot hold {raw[error.start]!a}; nothing was changed",
                 "Use an escape sequence or another character.",
             ) from None
+
+    def _with_stray_bytes(self, raw: str) -> str:
+        """The new text, with each part that did not change taken from `escaped`."""
+        characters = list(raw)
+        for old, new, size in Levenshtein.opcodes(self.raw, raw, score_hint=32).as_matching_blocks():
+            characters[new : new + size] = self.escaped[old : old + size]
+        return "".join(characters)
 
 
 def lines(text: str) -> list[str]:
@@ -58,10 +78,16 @@ def load(path: Path) -> Source:
 
 
 def decode(data: bytes, name: str) -> Source:
-    decoded = decoding.decode(data)
-    if "\0" in decoded.text:
+    """A file's text, with what it takes to get the same bytes back."""
+    raw = decoding.decode(data)
+    if "\0" not in raw:
+        for encoding, bom in _SAVED_AS:
+            if bom + raw.encode(encoding, "replace") == data:
+                return Source(raw, encoding, bom)
+    escaped = data.decode("utf-8-sig", "surrogateescape")
+    if "\0" in raw + escaped or len(escaped) != len(raw):
         raise MeridianError(f"{name} is not a text file", "Use run_command to work with it.")
-    return Source(decoded.text, decoded.encoding, decoded.bom)
+    return Source(raw, bom=codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b"", escaped=escaped)
 
 
 def _with_endings(old: list[str], new: list[str]) -> list[str]:

@@ -102,7 +102,7 @@ def _as_text(response: httpx.Response, body: bytes) -> str:
     if response.charset_encoding:
         text = body.decode(response.encoding or "utf-8", "replace")
     else:
-        text = plain_newlines(decode(body).text)
+        text = plain_newlines(decode(body))
     if "html" not in response.headers.get("content-type", ""):
         return text
     page = _Page()
