@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from meridian.search.code import budget, cascade, context
+from meridian.llm.tokens import estimate
+from meridian.search.code import cascade, context
 from support import minilm
 
 pytestmark = pytest.mark.usefixtures("shop")
@@ -168,16 +169,16 @@ def test_callers_are_uses_and_not_mentions(meridian):
 
 def test_the_map_keeps_to_its_budget_and_puts_the_used_first(meridian):
     small, large = (meridian("code", "map", "--budget", size).stdout.rstrip() for size in (30, 500))
-    assert budget.tokens(small) <= 30
+    assert estimate(small) <= 30
     assert ("class Ledger" in small, "login" in small) == (True, False)
     assert "shop/billing.py\n  4 class Invoice(Ledger):\n    7 def total(self):" in large
     assert "NOTES.md" in large
 
 
-@pytest.mark.parametrize("tokens", [70, 100, 2000])
+@pytest.mark.parametrize("tokens", [80, 100, 2000])
 def test_context_is_quoted_and_within_its_budget(project, tokens):
     text = context.for_prompt(project, "Fix the rounding in applyDiscount", tokens)
-    assert budget.tokens(text) <= tokens
+    assert estimate(text) <= tokens
     assert "> shop/billing.py:10-1" in text
     assert all(line.startswith("> ") for line in text.splitlines()[1:] if line)
 

@@ -3,7 +3,8 @@
 import math
 from collections import Counter, defaultdict
 
-from meridian.search.code import budget, lookup, paths, uses
+from meridian.llm.tokens import estimate
+from meridian.search.code import lookup, paths, uses
 from meridian.search.code.index import Definition, Index, with_index
 from meridian.store.project import Project
 from meridian.text import printable
@@ -23,13 +24,13 @@ def _draw(index: Index, room: int, under: str) -> str:
         new = [row for line, row in rows.items() if line not in shown.get(definition.path, {})]
         if definition.path not in shown:
             new.append(definition.path)
-        cost = sum(budget.tokens(row + "\n") for row in new)
+        cost = sum(estimate(row + "\n") for row in new)
         if cost > room:
             break
         room -= cost
         shown.setdefault(definition.path, {}).update(rows)
     for path in sorted(index.files, key=lambda path: (paths.is_secondary(path), path.count("/"))):
-        if path not in shown and paths.is_under(path, under) and (cost := budget.tokens(path + "\n")) <= room:
+        if path not in shown and paths.is_under(path, under) and (cost := estimate(path + "\n")) <= room:
             room -= cost
             shown[path] = {}
     lines: list[str] = []
