@@ -166,6 +166,10 @@ mission sync m1
 mission wait m1
 mission discard m1
 memory forget $note
+ask "Is anyone there?"
+spawn -p "RUN: meridian ask 'Round up or down?'" --foreground
+spawn answer @latest "SAY: Down."
+spawn wait @latest
 gc
 evolve
 """

@@ -16,6 +16,15 @@ class AnsweredRequest:
 
 
 @dataclass(frozen=True)
+class AnsweredSpawn:
+    spawn_id: str
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    continues: str
+    mission_id: str | None
+    warning: str | None
+
+
+@dataclass(frozen=True)
 class ApprovalRequest:
     """A tool call that waits for a person's answer."""
 
@@ -23,6 +32,12 @@ class ApprovalRequest:
     approval_id: str
     tool: str
     input: Any
+
+
+@dataclass(frozen=True)
+class AskedQuestion:
+    spawn_id: str
+    question: str
 
 
 @dataclass(frozen=True)
@@ -390,6 +405,7 @@ class SpawnDetail:
     finished_at: str | None
     exit_code: int | None
     failure_detail: str | None
+    question: str | None
     input_tokens: int | None
     output_tokens: int | None
     report_path: str | None
@@ -487,6 +503,7 @@ class SpawnOutcome:
     finished_at: str | None
     exit_code: int | None
     failure_detail: str | None
+    question: str | None
     input_tokens: int | None
     output_tokens: int | None
     report_path: str | None
@@ -571,6 +588,7 @@ class StartedSpawn:
     exit_code: int | None
     error: str | None
     failure_detail: str | None
+    question: str | None
     report: str | None
     branch: str | None
 

@@ -9,6 +9,7 @@ from meridian.config.choices import Approval
 from meridian.ops import (
     report,
     spawn,
+    spawn_answer,
     spawn_approve,
     spawn_cancel,
     spawn_checks,
@@ -79,6 +80,11 @@ class Spawn:
     def send(self, text: str) -> results.SentMessage:
         """Send it a message while it runs. If it has ended, `status` is `refused`."""
         return call(results.SentMessage, spawn_send.send, self.project, self.id, text)
+
+    def answer(self, text: str, *, may_change_tests: Sequence[str] = ()) -> "Spawn":
+        """Answer its question, if it is blocked. It goes on as a new spawn, and so does its mission."""
+        started = call(results.AnsweredSpawn, spawn_answer.answer, self.project, self.id, text, may_change_tests)
+        return Spawn(self.project, started.spawn_id, started.warning)
 
     def approve(self, approval_id: str | None = None, *, allow: bool = True) -> results.AnsweredRequest:
         """Allow or deny a tool call that waits for approval; by default its oldest."""

@@ -11,6 +11,7 @@ from meridian.api.spawn import Spawn, wait_for
 from meridian.config.choices import Sandbox
 from meridian.errors import UsageError, suggest
 from meridian.ops import (
+    ask,
     code,
     memory,
     mission,
@@ -128,6 +129,10 @@ class Meridian:
     def stats(self, *, session: str | None = None) -> results.SpawnStats:
         """Totals, and the pass rate and cost of each model and agent."""
         return call(results.SpawnStats, spawn_stats.stats, self.project, session)
+
+    def ask(self, question: str) -> results.AskedQuestion:
+        """From a program that runs inside a spawn: ask a question. The spawn ends as blocked when its turn ends."""
+        return call(results.AskedQuestion, ask.ask, self.project, question)
 
     def approvals(self) -> results.PendingApprovals:
         """The tool calls that wait for a person's approval."""

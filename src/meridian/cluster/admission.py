@@ -11,7 +11,7 @@ from meridian.config import spawn_options
 from meridian.config.choices import LEVELS, Level
 from meridian.errors import MeridianError, UsageError
 from meridian.spawn import prompt
-from meridian.spawn.admission import lineage
+from meridian.spawn.admission import asking, lineage
 from meridian.spawn.admission.admit import admit
 from meridian.spawn.admission.compose import Admitted
 from meridian.spawn.budget import Left
@@ -71,7 +71,10 @@ def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -
         isolation=plan.isolation._replace(setup=task.setup or plan.isolation.setup),
     )
     _require_sandbox_for(plan.checks, has_commands=bool(checks.commands or plan.isolation.setup))
-    system = task.system if task.has_profile else prompt.join(found.system, task.system)
+    if task.has_profile:
+        system = prompt.join(task.system, asking.instruction(plan, has_instructions=True))
+    else:
+        system = prompt.join(found.system, task.system)
     warnings = list(dict.fromkeys(found.warnings + plan.harness_warnings()))
     return found._replace(plan=plan, system=system, warnings=warnings)
 

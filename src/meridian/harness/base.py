@@ -37,6 +37,8 @@ class Quirks(NamedTuple):
     """It is a program of ours that has other spawns do the work, such as a race or a mission's conductor."""
     os_sandbox: bool = False
     """The operating system holds its commands to the sandbox level."""
+    ask_tool: bool = False
+    """It has a tool of its own for questions, and so is not told of `meridian ask`."""
     reports_cost: bool = False
     """It gives its cost itself, so no list price is needed."""
     longest_prompt: int = 16_000_000
@@ -79,6 +81,8 @@ class Launch(NamedTuple):
     command: Sequence[str] = ()
     """From `[harnesses.NAME]`: the program to run."""
     extra_args: Sequence[str] = ()
+    may_ask: bool = False
+    """Whether the agent may end its spawn with a question."""
 
     @property
     def may_write(self) -> bool:
@@ -134,7 +138,7 @@ ADAPTERS = (*VENDORS, "worker", "text", "acp", "native", "remote")
 READING_COMMANDS = (
     *(f"meridian spawn {verb}" for verb in ("show", "list", "log", "diff", "files", "tree", "children", "stats")),
     *(f"meridian {words}" for words in ("report show", "report search", "session", "code", "memory search", "why")),
-    *(f"meridian {words}" for words in ("context", "skills show", "skills list", "agents list", "work show")),
+    *(f"meridian {words}" for words in ("ask", "context", "skills show", "skills list", "agents list", "work show")),
 )
 
 

@@ -4,7 +4,7 @@ from meridian.harness import native
 from meridian.harness.base import Command, Launch, Quirks, options
 from meridian.process import entry_points
 
-QUIRKS = Quirks(steerable=True, os_sandbox=True)
+QUIRKS = Quirks(steerable=True, os_sandbox=True, ask_tool=True)
 parse = native.parse
 message = native.message
 
@@ -32,7 +32,7 @@ def command(launch: Launch) -> Command:
     }
     flags = [f"--{name}={value}" for name, value in values.items() if value not in (None, "")]
     flags += (f"--{name}={item}" for name, items in lists.items() for item in items)
-    flags += options({"--fork": launch.fork, "--attended": launch.attended})
+    flags += options({"--fork": launch.fork, "--attended": launch.attended, "--may-ask": launch.may_ask})
     # Our flags come after the user's, and so win.
     program = launch.command or entry_points.command("worker")
     return Command([*program, *launch.extra_args, *flags])

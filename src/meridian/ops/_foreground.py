@@ -32,6 +32,7 @@ class ForegroundOutcome(TypedDict):
     exit_code: int | None
     error: NotRequired[str]
     failure_detail: NotRequired[str]
+    question: NotRequired[str]
     report: NotRequired[str]
     branch: NotRequired[str]
 
@@ -74,6 +75,8 @@ def attend(project: Project, spawn_id: str, level: str) -> ForegroundOutcome:
         outcome["error"] = spawn.error
     if spawn.detail:
         outcome["failure_detail"] = spawn.detail
+    if spawn.error == "blocked" and (question := Folder.of(project, spawn.id).facts().question):
+        outcome["question"] = question
     if report := (Folder.of(project, spawn.id).read_report() or "").strip():
         outcome["report"] = report
     if spawn.branch:

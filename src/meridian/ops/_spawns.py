@@ -85,6 +85,7 @@ class SpawnDetail(SpawnRow):
     finished_at: str | None
     exit_code: int | None
     failure_detail: str | None
+    question: str | None
     input_tokens: int | None
     output_tokens: int | None
     report_path: str | None
@@ -147,6 +148,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
         "finished_at": spawn.finished_at,
         "exit_code": spawn.exit_code,
         "failure_detail": spawn.detail,
+        "question": facts.question if spawn.error == "blocked" else None,
         "input_tokens": spawn.input_tokens,
         "output_tokens": spawn.output_tokens,
         "report_path": None if report is None else str(folder.report),
@@ -248,10 +250,15 @@ def rows_text(rows: Iterable[SpawnRow]) -> str:
     )
 
 
+def status_word(shown: SpawnRow) -> str:
+    """The status as text shows it: a spawn that waits for an answer is not called failed."""
+    return "blocked" if shown["failure_reason"] == "blocked" else shown["status"]
+
+
 def _status_with_reason(shown: SpawnRow) -> str:
-    if shown["status"] == "failed" and shown["failure_reason"]:
+    if status_word(shown) == "failed" and shown["failure_reason"]:
         return f"failed ({shown['failure_reason']})"
-    return shown["status"]
+    return status_word(shown)
 
 
 def labelled(lines: Mapping[str, str | None]) -> str:
@@ -262,6 +269,7 @@ def labelled(lines: Mapping[str, str | None]) -> str:
 def findings(shown: SpawnDetail) -> dict[str, str | None]:
     """What a caller must know besides the status and the report, by label."""
     return {
+        "Question": shown["question"] and shown["question"].replace("\n", "\n  "),
         "Failure": _failure(shown),
         "Attempts": _attempts(shown["attempts"]),
         "Checks": "; ".join(f"{_verdict(each['passed'])} `{each['command']}`" for each in shown["checks"]),
@@ -278,7 +286,7 @@ def findings(shown: SpawnDetail) -> dict[str, str | None]:
 
 
 def _failure(shown: SpawnDetail) -> str | None:
-    if shown["status"] != "failed" and not shown["failure_detail"]:
+    if shown["question"] or (shown["status"] != "failed" and not shown["failure_detail"]):
         return None
     return ": ".join(part for part in (shown["failure_reason"], shown["failure_detail"]) if part)
 
@@ -307,9 +315,16 @@ def _changed(shown: SpawnDetail) -> str | None:
 
 
 def _next_step(shown: SpawnDetail) -> str | None:
+    if shown["question"]:
+        pass_up = "; if you cannot tell, pass it up with `meridian ask`" if _is_in_a_child() else ""
+        return f'`meridian spawn answer {shown["spawn_id"]} "ANSWER"` goes on with it{pass_up}'
     if shown["kind"] == "child" and shown["failure_reason"] in ("orphaned", "timeout", "stalled"):
         return f"`meridian spawn --continue {shown['spawn_id']}` goes on with it"
     return None
+
+
+def _is_in_a_child() -> bool:
+    return os.environ.get("MERIDIAN_DEPTH", "0") != "0"
 
 
 def _first_paths(paths: list[str]) -> str:

@@ -35,6 +35,7 @@ class StartedSpawn(TypedDict):
     exit_code: NotRequired[int | None]
     error: NotRequired[str]
     failure_detail: NotRequired[str]
+    question: NotRequired[str]
     report: NotRequired[str]
     branch: NotRequired[str]
 

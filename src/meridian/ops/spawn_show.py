@@ -21,7 +21,7 @@ def _spawn_text(shown: SpawnDetail) -> str:
     tokens = None if shown["input_tokens"] is None else f"{shown['input_tokens']} in, {shown['output_tokens']} out"
     lines = {
         "Spawn": shown["spawn_id"],
-        "Status": shown["status"] + exit_code,
+        "Status": _spawns.status_word(shown) + exit_code,
         "Phase": shown["phase"],
         "Waits for a quota until": shown["resumes_at"],
         "Model": f"{shown['model']} ({shown['harness']})",

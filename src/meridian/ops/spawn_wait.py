@@ -49,7 +49,7 @@ def _text(result: WaitResult) -> str:
 
 def _outcome_text(shown: SpawnOutcome) -> str:
     measures = [shown["model"], _spawns.took(shown["duration_secs"]), _spawns.money(shown["cost_usd"])]
-    text = f"{shown['spawn_id']} {shown['status']} ({', '.join(each for each in measures if each)})"
+    text = f"{shown['spawn_id']} {_spawns.status_word(shown)} ({', '.join(each for each in measures if each)})"
     if shown["proof"]:
         text += f": {_proof.headline(shown['proof'])}"
     if findings := _spawns.labelled(_spawns.findings(shown)):

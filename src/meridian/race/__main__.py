@@ -20,8 +20,7 @@ def race(project: Project) -> None:
     ended, running = _until_one_passes(project, _start(project))
     ended += _cancel(project, running)
     winner = next((each for each in ended if each.status == "succeeded"), None)
-    # With no winner, work that got as far as its checks is the best to go on with.
-    kept = winner or max(ended, key=lambda each: (each.error in ("checks", "review"), each.status == "failed"))
+    kept = winner or max(ended, key=_promise)
     others = [each for each in ended if each.id != kept.id]
     attempts = [attempt for each in (*others, kept) for attempt in _attempts(project, each)]
     delegation.report_as_own(project, kept, attempts=attempts)
@@ -34,11 +33,16 @@ def race(project: Project) -> None:
         emit("error", reason=kept.error, text="\n".join(["no entrant passed", *map(_failure, ended)]))
 
 
+def _promise(entrant: Spawn) -> tuple[bool, ...]:
+    """With no winner, the best to go on with has asked a question, or else got as far as its checks."""
+    return entrant.error == "blocked", entrant.error in ("checks", "review"), entrant.status == "failed"
+
+
 def _start(project: Project) -> list[Spawn]:
     handed, started = delegation.received(), list[Spawn]()
     try:
         for request in delegation.entrants(handed.request):
-            started.append(launch.start(project, request, Role(exempt=True, base=handed.base)).spawn)
+            started.append(launch.start(project, request, Role(exempt=True, entrant=True, base=handed.base)).spawn)
     except (MeridianError, OSError):
         _cancel(project, started)
         raise

@@ -92,6 +92,11 @@ class Folder(NamedTuple):
         return self.path / "requests"
 
     @property
+    def question(self) -> Path:
+        """Where `meridian ask` leaves a question during a turn."""
+        return self.requests / "question"
+
+    @property
     def facts_file(self) -> Path:
         return self.path / "facts.json"
 

@@ -15,7 +15,10 @@ Where = Mapping[str, Sequence[object]]
 
 _BATCH = 5000
 # Columns that are null for most spawns, and so get partial indexes.
-_RARE = ("key", "parent_id", "root_id", "work_id", "chat_id", "mission_id", "harness_session_id", "branch")
+_RARE = (
+    *("key", "parent_id", "root_id", "work_id", "chat_id", "mission_id", "harness_session_id", "branch"),
+    *("continues", "error"),
+)
 _COMMON = ("status", "model", "agent", "kind", "collected")
 _COLUMNS = (*_RARE, *_COMMON)
 _SCHEMA = ";".join(

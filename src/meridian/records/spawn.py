@@ -28,6 +28,8 @@ Reason = Literal[
     "setup",
     "blocked",
 ]
+DealtWith = Literal["answered", "merged", "discarded", "dismissed"]
+"""Why a spawn's outcome needs nobody any more."""
 ACTIVE = ("queued", "running")
 FINAL = ("succeeded", "failed", "cancelled")
 
@@ -78,6 +80,9 @@ class Spawn(NamedTuple):
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_cost_usd: float | None = None
+    dealt_with: DealtWith | None = None
+    needs_sync: bool = False
+    """Whether a merge of its work met a conflict or a failed check."""
 
     @property
     def number(self) -> int:
@@ -125,7 +130,8 @@ def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
             # The first verdict stands. A later one may only add measurements.
             return spawn._replace(**{key: value for key, value in values.items() if key in _MEASURES})
         case "finalize", Spawn() as spawn if status in FINAL:
-            return spawn._replace(status=status, **values)
+            # What was dismissed while it ran was its wait, and not this outcome.
+            return spawn._replace(dealt_with=None)._replace(status=status, **values)
         case _:
             return spawn
 

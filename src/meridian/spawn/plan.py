@@ -244,9 +244,14 @@ def keep(plan: SpawnPlan) -> None:
     options = plan.options.select(lambda scope: scope.inherit == "home")
     if options == _ORDINARY and not plan.checks.sandboxed:
         return
+    keep_also(plan, plan.checks._replace(terms={})._asdict() | options)
+
+
+def keep_also(plan: SpawnPlan, values: Json) -> None:
+    """Add to what is kept for a spawn."""
     path = user_folder() / "kept" / f"{plan.process_tag}.json"
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    files.replace_json(path, {"of": [plan.spawn_id, plan.state]} | plan.checks._replace(terms={})._asdict() | options)
+    files.replace_json(path, files.read_json(path) | {"of": [plan.spawn_id, plan.state]} | values)
 
 
 def kept(project: Project, spawn: Spawn) -> Json:

@@ -20,6 +20,8 @@ class Role(NamedTuple):
     """What to run in place of a vendor's program."""
     exempt: bool = False
     """It is part of its parent's job, like a reviewer, and so takes up neither depth nor room in the tree."""
+    entrant: bool = False
+    """It runs in a race, which makes its outcome its own."""
     attended: bool = False
     """A person is watching, and can approve what the agent asks for."""
     untrusted: bool = False

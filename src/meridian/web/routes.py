@@ -52,6 +52,7 @@ ROUTES = (
     Route("GET", "/api/spawns/{spawn_id}/diff", "spawn diff"),
     Route("POST", "/api/spawns/{spawn_id}/wait", "spawn wait", _MANY_SPAWNS),
     Route("POST", "/api/spawns/{spawn_id}/continue", "spawn continue"),
+    Route("POST", "/api/spawns/{spawn_id}/answer", "spawn answer"),
     Route("POST", "/api/spawns/{spawn_id}/approvals", "spawn approve"),
     Route("POST", "/api/spawns/{spawn_id}/cancel", "spawn cancel"),
     Route("POST", "/api/spawns/{spawn_id}/merge", "spawn merge"),

@@ -36,6 +36,11 @@ class Conversation:
         self._tool_context: ToolContext = registry.context
         self.dialect = DIALECTS[self._tool_context.options.protocol or client.model.protocol]
 
+    @property
+    def is_tiny(self) -> bool:
+        """Whether the model is so small that rules make most of its choices."""
+        return 0 < self._client.model.parameters < _TINY_MODEL_PARAMETERS
+
     def next_move(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
         """Get the model's next tool calls, or its report.
 
@@ -70,10 +75,9 @@ class Conversation:
         if self.dialect.name != "constrained":
             return self._parse(self._client.reply(request, show=self.dialect.name == "native"))
         task = tasks.read(goal)
-        is_tiny = 0 < self._client.model.parameters < _TINY_MODEL_PARAMETERS
         files = menu.known_files(task, (name for name, _ in sources.survey(self._tool_context.root)))
-        choices = menu.narrow(dialects.as_actions(tools), task, done, files, is_tiny=is_tiny)
-        move = self._move_by_rule(task, tools, done, files) if is_tiny else None
+        choices = menu.narrow(dialects.as_actions(tools), task, done, files, is_tiny=self.is_tiny)
+        move = self._move_by_rule(task, tools, done, files) if self.is_tiny else None
         if move is None:
             move = self._parse(self._client.reply(request._replace(schema=dialects.schema_for(choices))))
         return move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])

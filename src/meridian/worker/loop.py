@@ -15,6 +15,7 @@ from meridian.worker.planning.runner import PlanRunner
 from meridian.worker.stop import GAVE_UP, Stop, Stuck
 from meridian.worker.tool_runner import ToolRunner
 from meridian.worker.tools import router
+from meridian.worker.tools.ask import ask
 from meridian.worker.tools.mcp import is_for_coding
 from meridian.worker.tools.registry import Registry
 from meridian.worker.transcript import Transcript
@@ -49,6 +50,7 @@ class Agent:
             if not move.calls:
                 return _checked_report(move.text)
             verdict = runner.run(transcript.actions[-len(move.calls) :], self._client.last_prompt_tokens)
+            self._stop_if_asked()
             if verdict.action == "complete":
                 return f"Changed {', '.join(transcript.changed_files)}. The model wrote no report: {verdict.why}."
             if verdict.action == "fall back":
@@ -86,6 +88,12 @@ class Agent:
             self._transcript.record("said", text=encode(as_text(message.get("text"))).decode(), new_turn=new_turn)
             self._channel.send("heard", id=message.get("id"))
 
+    def _stop_if_asked(self) -> None:
+        if question := "\n\n".join(self._tool_context.questions):
+            self._tool_context.questions.clear()
+            self._channel.send("facts", facts={"question": question})
+            raise Stop("blocked", "the model has asked a question", "Answer it with `meridian spawn answer`.")
+
     def _compact(self) -> str:
         return self._window.compact(self._conversation.dialect, self._tools(), fully=True)
 
@@ -106,7 +114,9 @@ class Agent:
                 self._channel.notice(f"Stepping down to the {tier.name} tier.")
             rates = reliability.success_rates(self._tool_context.project, self._tool_context.options.model)
             task = tasks.read(self._transcript.task_text())
-            chosen = router.choose(self._registry.usable(), tier, task.text, rates)
+            # A tiny model would ask instead of working.
+            usable = [tool for tool in self._registry.usable() if not (tool is ask and self._conversation.is_tiny)]
+            chosen = router.choose(usable, tier, task.text, rates)
             self._offered_tier = tier
             self._offered_tools = [tool.spec for tool in chosen]
         return self._offered_tools

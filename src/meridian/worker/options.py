@@ -20,6 +20,7 @@ class Options(NamedTuple):
     session: str | None = None
     fork: bool = False
     attended: bool = False
+    may_ask: bool = False
     system_file: str = ""
     autocompact: int = 100
     max_tokens: int | None = None
@@ -50,7 +51,7 @@ def parse(arguments: Sequence[str]) -> Options:
     parser.add_argument("--errand", choices=("compact", "summary"))
     for flag in ("--approval", "--session", "--system-file"):
         parser.add_argument(flag)
-    for flag in ("--fork", "--attended"):
+    for flag in ("--fork", "--attended", "--may-ask"):
         parser.add_argument(flag, action="store_true")
     for flag in ("--autocompact", "--max-tokens", "--budget", "--max-steps"):
         parser.add_argument(flag, type=int)

@@ -10,5 +10,8 @@ class Settings(NamedTuple):
     mission_end: Annotated[tuple[str, ...], Arg("Run when a mission has ended", guarded=True)] = ()
     needs_person: Annotated[
         tuple[str, ...],
-        Arg("Run when an agent waits for approval, or fails on a key, a quota or a conflict", guarded=True),
+        Arg(
+            "Run when an agent asks a person, waits for approval, or fails on a key, a quota or a conflict",
+            guarded=True,
+        ),
     ] = ()

@@ -58,6 +58,8 @@ def permissions(launch: Launch) -> list[str]:
         mode, allowed = "acceptEdits", [*(launch.tools or ["Bash", "WebFetch", "WebSearch"]), *launch.mcp_tools]
         # A bare rule for an edit tool would open every path to it; the mode already allows the project's.
         allowed = [tool for tool in allowed if tool not in _EDIT_TOOLS]
+        if launch.may_ask and any(tool.startswith("Bash(") for tool in allowed):
+            allowed += shell_rules(["meridian ask"])
     else:
         mode, denied = "dontAsk", [*denied, *_EDIT_TOOLS]
         allowed = [*(tool for tool in launch.tools if tool in _HARMLESS_TOOLS), *launch.mcp_tools]

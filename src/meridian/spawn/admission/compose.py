@@ -8,6 +8,7 @@ from meridian.errors import MeridianError
 from meridian.harness import base
 from meridian.shapes import Json
 from meridian.spawn import prompt
+from meridian.spawn.admission import asking
 from meridian.spawn.admission.choose import Resolved
 from meridian.spawn.admission.refuse import LONGEST_ARGUMENT, Accepted
 from meridian.spawn.plan import SpawnPlan, kept_checks
@@ -38,6 +39,8 @@ class Admitted(NamedTuple):
 
 def compose(project: Project, accepted: Accepted) -> Admitted:
     resolved = accepted.resolved
+    launch = resolved.plan.launch._replace(may_ask=asking.can_be_answered(resolved.role))
+    resolved = resolved._replace(plan=resolved.plan._replace(launch=launch))
     text, system = _prompt_and_system(project, resolved)
     return Admitted(resolved.plan, text, system, _record(resolved), _params(resolved), accepted.warnings)
 
@@ -52,6 +55,7 @@ def _prompt_and_system(project: Project, resolved: Resolved) -> tuple[str, str]:
     text = f"{material}\n\n{task}" if material else task
     checks = prompt.about_checks(resolved.plan.checks.commands)
     system = prompt.join(resolved.briefing.text, checks, _about_committing(resolved.plan, quirks))
+    system = prompt.join(system, asking.instruction(resolved.plan, has_instructions=bool(system)))
     keeps_old_instructions = bool(resolved.plan.launch.session) and quirks.system_is_fixed
     if len(encode(system)) > LONGEST_ARGUMENT or (system and keeps_old_instructions and _has_new_briefing(resolved)):
         text, system = f"{system}\n\n{text}", ""

@@ -86,7 +86,7 @@ def _require_records(project: Project, spawns: Sequence[Spawn]) -> None:
 
 def uncollected(project: Project) -> list[Spawn]:
     """The caller's own children whose outcome it has not been given, oldest first."""
-    return history.select(project, collected=[False], parent_id=_own_ids(project))[::-1]
+    return history.select(project, collected=[False], parent_id=own_ids(project))[::-1]
 
 
 def collect(project: Project, spawns: Sequence[Spawn]) -> None:
@@ -102,14 +102,14 @@ def unread(project: Project, spawns: Sequence[Spawn]) -> list[Spawn]:
     """
     if not (ended := [spawn for spawn in spawns if spawn.done and not spawn.collected]):
         return []
-    owners = _own_ids(project)
+    owners = own_ids(project)
     if not caller() or os.environ.get("MERIDIAN_DEPTH") == "0":
         parents = history.get_many(project, {spawn.parent_id for spawn in ended if spawn.parent_id}).values()
         owners += [None, *(parent.id for parent in parents if parent.kind == "primary" and parent.done)]
     return [spawn for spawn in ended if spawn.parent_id in owners]
 
 
-def _own_ids(project: Project) -> list[str | None]:
+def own_ids(project: Project) -> list[str | None]:
     """The ids of the caller and of the spawns that it continues, whose children are now its own."""
     found = [caller()]
     while len(found) < _LONGEST_CHAIN and found[-1]:

@@ -14,7 +14,7 @@ from meridian.spawn import prompt
 from meridian.spawn.output import turns
 from meridian.spawn.output.turns import Turn
 from meridian.spawn.running import messages
-from meridian.spawn.supervisor import evidence, fingerprints, memo, outcome, preparation, queueing, reports
+from meridian.spawn.supervisor import asked, evidence, fingerprints, memo, outcome, preparation, queueing, reports
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.live_turn import LiveTurn, Next
 from meridian.spawn.supervisor.verdict import Verdict
@@ -24,7 +24,7 @@ from meridian.text import cut_middle
 # A harness that took longer than this to give up on an outage has done its own retrying.
 _QUICK_FAILURE = 10.0
 # No retry or fallback follows these.
-_FINAL = ("cancelled", "timeout", "budget", "orphaned")
+_FINAL = ("cancelled", "timeout", "budget", "orphaned", "blocked")
 
 
 def carry_out(job: Job) -> Verdict:
@@ -51,7 +51,7 @@ def _on_node(job: Job) -> Verdict:
         return step
     verdict = run.follow()
     _record_end(job, run)
-    return verdict
+    return asked.verdict(job, verdict) or verdict
 
 
 def _begin(job: Job) -> Next | Verdict:
@@ -140,6 +140,7 @@ def _start(job: Job, number: int, step: Next) -> LiveTurn:
     text = prompt.join(step.prompt, *(message.text for message in waiting)) if waiting else step.prompt
     if waiting and number == 1:
         job.folder.turns.append({"event": "added", "text": secrets.mask(text[len(step.prompt) :].strip())})
+    asked.clear(job)
     run = LiveTurn.start(job, number, step._replace(prompt=text))
     if waiting:
         job.record(memo.MessagesGiven([each.id for each in waiting], [each.text for each in waiting]))
@@ -150,6 +151,8 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
     """Follow a turn to its end, have its work checked and reviewed, and decide what comes next."""
     verdict = run.follow()
     _record_end(job, run)
+    if blocked := asked.verdict(job, verdict):
+        return _settle(job, blocked)
     if verdict.reason:
         return _repeat(job, run, verdict) or _settle(job, verdict)
     if not job.has_plan and files.read_json(job.folder.params).get("checked"):
@@ -169,6 +172,7 @@ def _record_end(job: Job, run: LiveTurn) -> None:
     progress, state = run.progress, job.state
     reports.take(job, run.turn, progress.said)
     job.learned = job.learned.updated(Facts.from_json(progress.facts))
+    asked.note(job, run.turn, progress.said)
     job.record(
         memo.TurnEnded(
             session=progress.session or (state.session if run.turn.resumed else None),

@@ -9,7 +9,7 @@ from meridian.records.facts import Facts
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
 from meridian.spawn.running import messages
-from meridian.spawn.supervisor import evidence, fingerprints
+from meridian.spawn.supervisor import asked, evidence, fingerprints
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
@@ -32,6 +32,8 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
         from meridian.spawn.running import control
 
         control.stop_children(job.project, job.spawn.id)
+    if verdict.reason == "blocked" and job.has_plan:
+        asked.keep_limits(job)
     facts = _facts(job)
     try:
         facts = facts.updated(evidence.conclude(job))
@@ -79,12 +81,13 @@ def _facts(job: Job) -> Facts:
 def _final_values(job: Job, verdict: Verdict) -> Json:
     """The values of the `finalize` event."""
     checks = job.plan.checks
+    is_judged = bool(checks.commands or checks.review) and verdict.reason != "blocked"
     return {
         "status": verdict.status,
         "error": verdict.reason,
         "detail": verdict.detail and cut_middle(secrets.mask(verdict.detail), 800),
         "exit_code": 2 if verdict.could_not_start else _EXIT_CODES.get(verdict.reason, 1),
-        "verified": not verdict.reason if checks.commands or checks.review else None,
+        "verified": not verdict.reason if is_judged else None,
         "finished_at": now(),
         "duration_secs": round(job.elapsed, 3),
         "harness_session_id": job.state.session,

@@ -8,6 +8,7 @@ import sys
 from meridian import secrets
 from meridian.process.tree import TAG, kill_group
 from meridian.records.spawn import Spawn
+from meridian.spawn import questions
 from meridian.spawn.plan import Notices
 from meridian.spawn.starting.environment import PASS
 from meridian.store.project import Project
@@ -19,6 +20,8 @@ def ended(project: Project, notices: Notices, spawn: Spawn) -> None:
     run(project, notices, "mission_end" if spawn.kind == "mission" else "spawn_end", spawn, spawn.detail)
     if spawn.error in _NEED_A_PERSON:
         run(project, notices, "needs_person", spawn, spawn.detail)
+    for blocked in questions.for_a_person(project, spawn):
+        run(project, notices, "needs_person", blocked, questions.text_of(project, blocked))
 
 
 def run(project: Project, notices: Notices, event: str, spawn: Spawn, detail: str | None) -> None:
@@ -28,6 +31,7 @@ def run(project: Project, notices: Notices, event: str, spawn: Spawn, detail: st
         "status": spawn.status,
         "failure_reason": spawn.error,
         "detail": detail,
+        "question": detail if spawn.error == "blocked" and spawn.kind != "mission" else None,
         "desc": spawn.desc,
         "model": spawn.model,
         "cost_usd": spawn.total_cost_usd,

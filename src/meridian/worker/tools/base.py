@@ -1,8 +1,8 @@
 """What a tool is, and what it is given."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,12 +23,13 @@ Effect = Literal["read", "write", "command", "commit"]
 _ALIASES = {
     "file_path": "path", "file": "path", "filename": "path", "cmd": "command", "pattern": "query",
     "old_string": "old", "old_str": "old", "old_text": "old", "new_string": "new", "new_str": "new", "new_text": "new",
+    "text": "question",
 }  # fmt: skip
 # Those tools also take a remark for the user, which changes nothing.
 _REMARKS = ("description", "explanation", "justification")
 
 
-@dataclass
+@dataclasses.dataclass
 class ToolContext:
     """What every tool is given: where it works, with which settings, and the channel to the user."""
 
@@ -45,6 +46,8 @@ class ToolContext:
     """Whether the rules on `read_file` let the model see a file, by whatever way it is found."""
     result_tokens: int = 0
     """How many tokens a result may have at this step."""
+    questions: list[str] = dataclasses.field(default_factory=list[str])
+    """What the model has asked in this step. The turn ends with it."""
 
     @cached_property
     def scratch(self) -> str:

@@ -10,6 +10,7 @@ from meridian.errors import MeridianError, suggest
 from meridian.shapes import Json, as_text
 from meridian.text import one_line
 from meridian.worker.tools import mcp, paths
+from meridian.worker.tools.ask import ask
 from meridian.worker.tools.base import Denied, Tool, ToolContext
 
 # Profiles name tools as Claude Code does.
@@ -127,6 +128,8 @@ class Rules:
 
     def _allowlist(self, tool: Tool) -> list[Rule]:
         """The rules of which a call of this tool must match one; empty if there is no such limit."""
+        if tool is ask:
+            return []
         if tool.name.startswith(mcp.PREFIX) and self._only_mcp:
             return self._only + self._only_mcp
         return self._only
