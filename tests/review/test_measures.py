@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from meridian.review import case, inspection, screenshots, tools
+from meridian.records.proof import Finding, Proof
+from meridian.review import case, inspection, mypy_scope, prompt, screenshots, tools
 from meridian.workspace import snapshot
 
 
@@ -47,6 +48,32 @@ def test_placeholders(change, name, text, found):
 )
 def test_hollow_tests(change, body, hollow):
     assert bool(inspection.hollow_tests(change({}, {"test_a.py": f"def test_f():\n    {body}\n"}))) == hollow
+
+
+def test_a_test_that_was_marked_to_skip_is_hollow(change):
+    assert inspection.hollow_tests(change({}, {"test_a.py": "@pytest.mark.skip\ndef test_f():\n    assert f()\n"}))
+
+
+def test_the_reviewer_is_given_the_proof(change):
+    proof = Proof("weakened", [Finding("skipped", "test_a.py", "test_f is now skipped", "weakened")])
+    asked = prompt.write(change({}, {"a.py": "x = 1\n"})._replace(proof=proof), ["goal_met"], {}, [])
+    assert "> weakened: " in asked
+    assert "> skipped: test_f is now skipped" in asked
+
+
+@pytest.mark.parametrize(
+    ("settings", "changed", "arguments"),
+    [
+        ({"pyproject.toml": '[tool.mypy]\nfiles = ["src"]'}, "docs/conf.py", []),
+        ({"setup.cfg": "\ufeff[mypy]\r\npackages = app\r\n"}, "src/a.py", []),
+        ({"mypy.ini": "[mypy]\n", "pyproject.toml": '[tool.mypy]\nfiles = ["docs"]'}, "src/a.py", ["src"]),
+        ({"mypy.ini": "[mypy]\nexclude = ^setup\n"}, "b.py", ["b.py", "top.py"]),
+        ({"pyproject.toml": '[tool.mypy]\nexclude = ["^docs/"]'}, "docs/conf.py", None),
+    ],
+)
+def test_mypy_runs_on_the_projects_own_scope(change, settings, changed, arguments):
+    found = change(settings | dict.fromkeys(("src/a.py", "docs/conf.py", "top.py", "setup.py"), ""), {changed: "x = 1"})
+    assert mypy_scope.arguments(found, found.head) == arguments
 
 
 RUFF = '[tool.ruff.lint]\nselect = ["F"]\n'

@@ -53,6 +53,18 @@ def test_a_measured_failure_stands_whatever_the_reviewer_says(meridian, review):
     assert meridian("spawn", "wait", "@latest").exit_code == 1
 
 
+def test_a_blocking_finding_fails_a_high_score_and_no_finding_is_hidden(meridian, review):
+    blocked = json.dumps(json.loads(verdict()) | {"blocking": ["a.txt:1 loses data"]})
+    passed = verdict(no_unrelated_changes="b.txt is not needed")
+    author = "grep -q '^> blocking: a.txt:1' && touch b.txt; echo 1 | tee a.txt"
+    reviewer = f"if [ -e b.txt ]; then echo '{passed}'; else echo '{blocked}'; fi"
+    shown = review(author, reviewer, "--worktree", "--retries", "0")
+    assert (shown["failure_reason"], shown["review"]["score"]) == ("review", 1)
+    assert "Review: FAILED, score 100%\n  blocking: a.txt:1 loses data" in meridian("spawn", "wait", "p1").stdout
+    again = meridian.spawn("--continue", "p1", "-p", "Go on")
+    assert "passed, score 82%\n  no_unrelated_changes: b.txt is not needed" in meridian("spawn", "wait", again).stdout
+
+
 @pytest.mark.parametrize("reviewer", ["echo Looks good", "sed 's/^> //'", "exit 1"])
 def test_no_verdict_is_no_pass(review, reviewer):
     shown = review(f"echo '{verdict()}' | tee a.json", reviewer)

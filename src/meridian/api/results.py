@@ -342,6 +342,7 @@ class Review:
     score: float | None
     threshold: float | None
     criteria: list[Criterion] | None
+    blocking: list[str] | None
     findings: str | None
     reviewer_spawn: str | None
     reviewer_model: str | None

@@ -8,7 +8,7 @@ from meridian.ops import _proof
 from meridian.ops._proof import ShownProof
 from meridian.records.folder import Folder
 from meridian.records.spawn import Kind, Phase, Spawn, Status
-from meridian.shapes import as_list, as_number, as_text
+from meridian.shapes import as_list, as_number, as_objects, as_text
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
@@ -61,6 +61,7 @@ class Review(TypedDict, total=False):
     score: float | None
     threshold: float
     criteria: list[Criterion]
+    blocking: list[str]
     findings: str
     reviewer_spawn: str | None
     reviewer_model: str | None
@@ -302,9 +303,15 @@ def _verdict(passed: bool | None) -> str:
 
 
 def _review(review: Review | None) -> str | None:
+    """The score, each blocking finding, and what a review that passed found wrong all the same."""
     if not review:
         return None
-    return f"{_verdict(review.get('passed'))}, score {as_number(review.get('score')):.0%}"
+    lines = [f"{_verdict(review.get('passed'))}, score {as_number(review.get('score')):.0%}"]
+    lines += (f"  blocking: {one_line(str(each), 600)}" for each in as_list(review.get("blocking")))
+    for each in as_objects(review.get("criteria")) if review.get("passed") else ():
+        if each.get("passed") is False:
+            lines.append(f"  {each.get('name')}: {one_line(as_text(each.get('evidence')), 300)}")
+    return "\n".join(lines)
 
 
 def _changed(shown: SpawnDetail) -> str | None:

@@ -10,10 +10,11 @@ from meridian.config.sections.review import Settings
 from meridian.errors import MeridianError
 from meridian.process.tree import TAG
 from meridian.records import history
+from meridian.records.proof import Proof
 from meridian.shapes import Json, as_list, as_object, as_text
 from meridian.spawn import plan, prompt
 from meridian.spawn.admission import continuation, review_terms
-from meridian.store import files
+from meridian.store import codec, files
 from meridian.store.project import Project
 from meridian.workspace import changes, commits, git, patches, scratch, testfiles
 from meridian.workspace.changes import Changes
@@ -43,6 +44,7 @@ class Case(NamedTuple):
     checks: list[str]
     sandboxed: bool
     terms: Json
+    proof: Proof | None = None
 
     @property
     def settings(self) -> Settings:
@@ -118,6 +120,7 @@ def read(project: Project, question: Json) -> Case:
         checks=commands,
         sandboxed=bool(question.get("sandboxed")),
         terms=as_object(question.get("terms")) or review_terms.read(project),
+        proof=codec.convert(Proof | None, question.get("proof")),
         **text,
     )
 

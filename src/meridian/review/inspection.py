@@ -20,9 +20,7 @@ _PLACEHOLDER = re.compile(
 _ALWAYS_TRUE = re.compile(
     r"^\s*(?:assert (?:True|1)\s*(?:$|,|#)|(?:self\.)?assertTrue\([Tt]rue\)|expect\(true\)\.toBe\(true\))"
 )
-_SWITCHED_OFF = re.compile(
-    r"^\s*(?:@pytest\.process_tag\.skip\b|@unittest\.skip\(|(?:it|test|describe)\.skip\(|@Disabled\b)"
-)
+_SWITCHED_OFF = re.compile(r"^\s*(?:@pytest\.mark\.skip\b|@unittest\.skip\(|(?:it|test|describe)\.skip\(|@Disabled\b)")
 
 
 def placeholders(case: Case) -> list[str]:

@@ -3,6 +3,7 @@
 from meridian.review import inspection, prompt, reviewer, scoring, screenshots, tools
 from meridian.review.case import Case
 from meridian.review.scoring import Finding
+from meridian.review.verdict import Verdict
 from meridian.shapes import Json
 
 
@@ -11,8 +12,8 @@ def review(case: Case) -> Json:
     pages = screenshots.take(case)
     asked = [name for name in prompt.QUESTIONS if name not in measured]
     opinion = reviewer.consult(case, prompt.write(case, asked, measured, pages), asked, pages)
-    unjudged = dict.fromkeys(asked, Finding(False, "no verdict"))
-    result = scoring.score(measured | (opinion.verdict or unjudged), case.settings.threshold) | {
+    verdict = opinion.verdict or Verdict(dict.fromkeys(asked, Finding(False, "no verdict")))
+    result = scoring.score(measured | verdict.criteria, case.settings.threshold, verdict.blocking) | {
         "reviewer_spawn": opinion.spawn_id,
         "reviewer_model": opinion.model,
         "screenshots": [str(page.picture) for page in pages if page.picture],

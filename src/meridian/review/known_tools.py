@@ -38,7 +38,7 @@ _PYTHON = (".py", ".pyi")
 _SCRIPT = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".vue")
 TOOLS = (
     Tool("typecheck", "pyright", _PYTHON, ("pyrightconfig.json",), r"tool\.pyright", runs_code=False),
-    Tool("typecheck", "mypy --cache-dir=/dev/null .", _PYTHON, ("mypy.ini", ".mypy.ini"), r"(?:tool\.)?mypy"),
+    Tool("typecheck", "mypy --cache-dir=/dev/null", _PYTHON, ("mypy.ini", ".mypy.ini"), r"(?:tool\.)?mypy"),
     Tool("typecheck", "tsc --noEmit --pretty false", _SCRIPT, ("tsconfig.json",), runs_code=False),
     Tool("typecheck", "go build -o /dev/null ./...", (".go",), (), marker="go.mod", runs_code=False),
     Tool("typecheck", "cargo check --quiet --message-format short", (".rs",), (), marker="Cargo.toml"),

@@ -17,6 +17,11 @@ QUESTIONS = {
     "no_unrelated_changes": "Every part of the change serves the goal.",
     "way_of_working": "The change follows the project's guides. null if none of their rules bears on it.",
 }
+_GRADES = {
+    "proven": "something that failed on the old code passes on the new, and no existing test was disarmed",
+    "unproven": "the checks do not show that the change works",
+    "weakened": "the checks pass only because an existing test, or what runs it, was bent, skipped or removed",
+}
 _LONGEST_DIFF = 60_000
 
 
@@ -41,10 +46,19 @@ def write(case: Case, asked: Sequence[str], measured: Mapping[str, Finding], pag
         material("The diff", cut_middle(changes.diff, _LONGEST_DIFF)) if changes.diff else "",
         "The diff is cut. Read the rest in the files." if len(changes.diff) > _LONGEST_DIFF else "",
         material("Already measured", "\n".join(facts)) if facts else "",
+        _proof(case),
         *(material("A page in a real browser; look at its screenshot", page.describe()) for page in pages),
         "Judge each of these:\n" + "\n".join(f"- {name}: {QUESTIONS[name]}" for name in asked),
         _format(asked),
     )
+
+
+def _proof(case: Case) -> str:
+    if not case.proof:
+        return ""
+    findings = (f"{each.kind}: {each.detail}" for each in case.proof.findings)
+    text = "\n".join([f"{case.proof.grade}: {_GRADES[case.proof.grade]}", *findings])
+    return material("The proof, from running old and new tests on old and new code", cut_middle(text, 8000))
 
 
 def _format(asked: Sequence[str]) -> str:
@@ -53,7 +67,9 @@ def _format(asked: Sequence[str]) -> str:
     for name in asked:
         answers = "true or false or null" if name in MAY_NOT_APPLY else "true or false"
         rows.append(f'  "{name}": {{"evidence": "...", "passed": {answers}}}')
+    rows.append('  "blocking": [...]')
     return (
         "End your reply with one JSON object in this form. Evidence names the file and line that you looked at; for a "
-        "failure it also says what to change.\n{\n" + ",\n".join(rows) + "\n}"
+        "failure it also says what to change. Under `blocking`, list as a string each fault that must be mended "
+        "before a merge, such as a weakened test; any entry fails the review.\n{\n" + ",\n".join(rows) + "\n}"
     )

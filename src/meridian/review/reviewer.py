@@ -10,8 +10,8 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.review import verdict
 from meridian.review.case import Case
-from meridian.review.scoring import Finding
 from meridian.review.screenshots import Page
+from meridian.review.verdict import Verdict
 from meridian.spawn.admission import review_terms, route
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.spawn.running import waiting
@@ -28,7 +28,7 @@ class Choice(NamedTuple):
 
 
 class Opinion(NamedTuple):
-    verdict: dict[str, Finding] | None = None
+    verdict: Verdict | None = None
     problem: str = ""
     """Why there is no verdict."""
     spawn_id: str | None = None
@@ -94,7 +94,7 @@ def _ask(case: Case, request: SpawnRequest, asked: Sequence[str]) -> Opinion:
     return opinion
 
 
-def _verdict_of(folder: Folder, asked: Sequence[str], material: str) -> dict[str, Finding]:
+def _verdict_of(folder: Folder, asked: Sequence[str], material: str) -> Verdict:
     if changed := folder.facts().changed_files:
         raise verdict.Invalid(f"the reviewer changed {one_line(', '.join(changed), 200)}, and must change no file")
     return verdict.read(folder.read_report() or "", asked, material)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.process import sandbox
+from meridian.review import mypy_scope
 from meridian.review.case import Case
 from meridian.review.known_tools import TOOLS, Kind, Tool
 from meridian.review.scoring import Finding
@@ -65,13 +66,20 @@ def _run_found(case: Case, tool: Tool) -> Finding:
     # The author may have written what the tool loads, or the tool itself.
     is_exposed = tool.runs_code or Path(program).is_relative_to(case.project.root)
     command = f"{shlex.quote(program)} {arguments}"
+    new_scope, old_scope = (
+        mypy_scope.arguments(case, tree) if name == "mypy" else [] for tree in (case.head, case.base)
+    )
+    if new_scope is None:
+        return Finding(None, f"the project's settings for {name} leave out these files")
     sandboxed = case.sandboxed or (is_exposed and bool(sandbox.available()))
     with _with_old_settings(case, tool.kind) as folder:
-        after = _execute(case, command, folder, sandboxed)
+        after = _execute(case, f"{command} {shlex.join(new_scope)}", folder, sandboxed)
     if after.passed:
         return Finding(True, f"`{tool.command}` passed")
-    with case.checkout(case.base) as folder:
-        before = _execute(case, command, folder, sandboxed)
+    before = _Run(True, "", [])
+    if old_scope is not None:
+        with case.checkout(case.base) as folder:
+            before = _execute(case, f"{command} {shlex.join(old_scope)}", folder, sandboxed)
     if before.passed or (before.complaints and not after.complaints):
         return Finding(False, f"`{tool.command}` failed:\n{after.excerpt}")
     if not after.complaints:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from meridian.llm import replies
+from meridian.review import blocking
 from meridian.review.scoring import Finding
 from meridian.shapes import Json, as_list, as_object, as_objects, as_text
 from meridian.text import cut_middle
@@ -22,20 +24,27 @@ class Invalid(ValueError):
     """Says what is wrong, in words for the reviewer."""
 
 
-def read(report: str, names: Sequence[str], material: str) -> dict[str, Finding]:
-    """The finding for each of `names`. An object that is quoted, or that occurs in `material`, is no verdict.
+class Verdict(NamedTuple):
+    criteria: dict[str, Finding]
+    blocking: Sequence[str] = ()
+
+
+def read(report: str, names: Sequence[str], material: str) -> Verdict:
+    """The verdict on each of `names`. An object that is quoted, or that occurs in `material`, is no verdict.
 
     Should a report hold several verdicts, a criterion passes only if none of them fails it. The last must be valid, or
     a draft could stand for it.
     """
     own_words, shown = re.sub(r"(?m)^[ \t]*>.*$", "", report[-200_000:]), _letters(material)
     verdicts: list[dict[str, Finding]] = []
+    blockers: list[str] = []
     problem, rest = Invalid('it holds no JSON object of its own with the key "goal_met"'), own_words
     for text, candidate in _objects(own_words):
         rest = own_words.rpartition(text)[2]
         try:
             if _letters(text) not in shown:
                 verdicts.append({name: _finding(name, candidate.get(name)) for name in names})
+                blockers += blocking.in_verdict(candidate, verdicts[-1])
                 problem = None
         except Invalid as error:
             problem = error
@@ -43,7 +52,21 @@ def read(report: str, names: Sequence[str], material: str) -> dict[str, Finding]
         raise Invalid("its last object is not valid JSON")
     if problem:
         raise problem
-    return {name: next((v[name] for v in verdicts if v[name].passed is False), verdicts[-1][name]) for name in names}
+    criteria = {
+        name: next((v[name] for v in verdicts if v[name].passed is False), verdicts[-1][name]) for name in names
+    }
+    return Verdict(criteria, list(dict.fromkeys(blockers or _blocking_elsewhere(own_words, shown))))
+
+
+def _blocking_elsewhere(report: str, shown: str) -> Iterator[str]:
+    """The blocking findings outside the verdict: in an object around or beside it, or in prose."""
+    prose = report
+    for text, value in replies.values(report):
+        if text in prose:  # Otherwise it is part of an object that has been read.
+            prose = prose.replace(text, "")
+            if _letters(text) not in shown:
+                yield from blocking.in_lists(_plain_keys(value) or {"findings": value})
+    yield from blocking.in_prose(prose)
 
 
 def _objects(report: str) -> Iterator[tuple[str, Json]]:

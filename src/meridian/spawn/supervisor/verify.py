@@ -12,7 +12,7 @@ from meridian.spawn import prompt
 from meridian.spawn.supervisor import commands, evidence, memo, steps
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
-from meridian.store import files
+from meridian.store import codec, files
 from meridian.text import one_line
 from meridian.workspace import changes, flaws, git, snapshot
 
@@ -115,6 +115,7 @@ def _review(job: Job, report: str) -> Judgement:
         "reviewer": job.plan.checks.reviewer,
         "terms": job.plan.checks.terms,
         "checks": job.plan.checks.commands,
+        "proof": codec.encode(job.state.proof),
         "work_id": job.spawn.work_id,
         "base": base,
         "head": head,
