@@ -82,7 +82,7 @@ def _account(project: Project, spawn: Spawn) -> str:
         "Skills": ", ".join(map(str, as_object(params.get("skill_paths")).values())),
         "Denied": "; ".join(facts.denials),
         "Failure": f"{spawn.error}: {spawn.detail}",
-        "Task": (files.read_text(folder.prompt) or "")[-1000:].strip(),
+        "Task": folder.read_task()[-1000:].strip(),
         "Report": (folder.read_report() or "").strip(),
     }
     return "\n".join(f"{label}: {cut_middle(text, 1000)}" for label, text in lines.items() if text)

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from meridian.records.folder import Folder
 from support import eventually
 
 
@@ -96,6 +97,10 @@ def test_from_hands_over_the_report_and_diff_as_material(meridian, echo):
     ]
     assert "> +new" in lines
     assert lines[-1] == "go on"
+    folder = Folder(meridian.state / "spawns/p2")
+    assert folder.read_task() == "go on"
+    folder.params.write_text("{}")  # 0.1.0 stored only the whole prompt.
+    assert folder.read_task() == "go on"
 
 
 def test_a_harness_without_sessions_is_told_the_earlier_task_again(meridian, echo):

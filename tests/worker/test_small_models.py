@@ -162,9 +162,16 @@ def test_in_a_missions_task_in_a_large_project_the_named_file_is_written_and_no_
     for name in (*(f"a{n}.txt" for n in range(210)), "zoo/old.py"):
         meridian.write(name, BUGGY)
     task = join(material("The report of task fix", "Add tests in b.py"), ORIENTATION, order)
-    events = worker(fenced(FIXED), task=task, **CONSTRAINED)
+    own_words = meridian.write("../own-words.md", order)
+    events = worker(fenced(FIXED), task=task, own_words_file=str(own_words), **CONSTRAINED)
     assert events.report.startswith("Changed zoo/") and len(model.requests) == 1
 
 
 def test_a_task_is_found_behind_any_amount_of_material():
-    assert task.read(join(material("A report", "word\n" * 9000), "Fix a.py"))[1:3] == ("bug_fix", ["a.py"])
+    message = join(material("The tests that were added", "word\n" * 9000), "Fix a.py")
+    assert task.read(task.quoted_around("Fix a.py", message))[1:3] == ("bug_fix", ["a.py"])
+    assert task.quoted_around("Fix a.py", "Now b.py") == "Now b.py"
+
+
+def test_a_users_words_count_whatever_they_resemble():
+    assert task.read("Fix a.py, then run: meridian doctor").files == ["a.py"]

@@ -62,7 +62,7 @@ class Bridge:
         supported = capabilities.session_capabilities or schema.SessionCapabilities()
         # Only a session that can be reopened is recorded. Without one, a further turn is told the whole task again.
         if capabilities.load_session or supported.resume:
-            self._channel.send("session", id=session)
+            self._channel.send({"type": "session", "id": session})
         options = await self._set_option(session, options, "model", self._settings.model)
         await self._set_option(session, options, "thought_level", self._settings.effort)
         self._listener.session = session
@@ -75,7 +75,7 @@ class Bridge:
             raise MeridianError(cause, "Go on with --continue, or choose another model.")
         if not self._listener.has_output:
             raise MeridianError("the agent ended its turn without a word or a tool call", "Check its model and login.")
-        self._channel.send("result", text="")
+        self._channel.send({"type": "result", "text": ""})
 
     async def _initialize(self) -> schema.AgentCapabilities:
         about = schema.Implementation(name="meridian", version=__version__)
@@ -126,7 +126,7 @@ class Bridge:
             if name == "model":
                 raise MeridianError(f"the agent refused the model '{value}': {cause}", suggest(value, _values(option)))
         self._warnings.append(f"the ACP agent could not be given the {name} '{value}': {cause}")
-        self._channel.send("facts", facts={"warnings": self._warnings})
+        self._channel.send({"type": "facts", "facts": {"warnings": self._warnings}})
         return options
 
 
@@ -172,7 +172,7 @@ def _report_failure(channel: Channel, error: Exception) -> None:
     if isinstance(error, ValidationError):
         text = f"the agent's answer is not valid ACP: {one_line(text, 400)}"
     needs_login = isinstance(error, RequestError) and error.code == _AUTH_REQUIRED and "auth" in text.lower()
-    channel.send("error", reason="auth" if needs_login else failures.reason(text), text=text)
+    channel.send({"type": "error", "reason": "auth" if needs_login else failures.reason(text), "text": text})
 
 
 def main() -> int:

@@ -10,6 +10,7 @@ from meridian.acp.tokens import TokenCounter
 from meridian.shapes import as_object
 from meridian.text import one_line
 from meridian.worker.channel import Channel
+from meridian.worker.messages import ToolResultEvent
 
 _ENDED = ("completed", "failed")
 
@@ -43,7 +44,9 @@ class Listener:
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._report_progress(self._merged(update))
             case schema.AgentPlanUpdate():
-                self._channel.send("plan", steps=[{"text": e.content, "status": e.status} for e in update.entries])
+                self._channel.send(
+                    {"type": "plan", "steps": [{"text": e.content, "status": e.status} for e in update.entries]}
+                )
             case schema.UsageUpdate(cost=schema.Cost(amount=amount, currency="USD")):
                 self._tokens.set_session_cost(amount)
             case schema.SessionUpdateTokenUsage():
@@ -63,7 +66,9 @@ class Listener:
         if not objection and not allowing:
             objection = "it could not be allowed just once"
         if objection:
-            self._channel.send("denied", text=f"{one_line(call.title or call.kind or 'a tool call')}: {objection}")
+            self._channel.send(
+                {"type": "denied", "text": f"{one_line(call.title or call.kind or 'a tool call')}: {objection}"}
+            )
         chosen = [each for each in options if each.kind == "reject_once"] if objection else allowing
         if not chosen:
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
@@ -81,7 +86,7 @@ class Listener:
         self._reply = []
         if text:
             self.has_output = True
-            self._channel.send("text", text=text)
+            self._channel.send({"type": "text", "text": text})
 
     def _merged(
         self, update: schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
@@ -101,11 +106,15 @@ class Listener:
         if call.status in _ENDED and call.tool_call_id not in self._ended:
             self._ended.add(call.tool_call_id)
             diffs = [each for each in call.content or () if isinstance(each, schema.FileEditToolCallContent)]
-            edit = diffs[0] if diffs else None
-            diff = {"diff": {"path": edit.path, "old": edit.old_text or "", "new": edit.new_text}} if edit else {}
-            self._channel.send(
-                "tool_result", id=call.tool_call_id, text=_output(call), is_error=call.status == "failed", **diff
-            )
+            event: ToolResultEvent = {
+                "type": "tool_result",
+                "id": call.tool_call_id,
+                "text": _output(call),
+                "is_error": call.status == "failed",
+            }
+            if diffs:
+                event["diff"] = {"path": diffs[0].path, "old": diffs[0].old_text or "", "new": diffs[0].new_text}
+            self._channel.send(event)
 
     def _report_call(self, call: schema.ToolCallUpdate) -> None:
         if call.tool_call_id not in self._reported:
@@ -113,7 +122,9 @@ class Listener:
             self.has_output = True
             self._end_reply()
             given = as_object(call.raw_input) or {"title": call.title}
-            self._channel.send("tool_call", id=call.tool_call_id, name=call.name or call.kind or "tool", input=given)
+            self._channel.send(
+                {"type": "tool_call", "id": call.tool_call_id, "name": call.name or call.kind or "tool", "input": given}
+            )
 
 
 def _output(call: schema.ToolCallUpdate) -> str:

@@ -28,8 +28,8 @@ class TokenCounter:
 
     def set_session_cost(self, dollars: float) -> None:
         # A cost of zero for the tokens keeps them from being charged again at list prices.
-        self._channel.send("usage", cost_usd=0)
-        self._channel.send("session_cost", cost_usd=dollars)
+        self._channel.send({"type": "usage", "cost_usd": 0})
+        self._channel.send({"type": "session_cost", "cost_usd": dollars})
 
     def observe(self, event: StreamEvent) -> None:
         """Keep the `usage` of a raw answer to a prompt."""
@@ -51,4 +51,6 @@ class TokenCounter:
         unexplained = max(0, total - stated_input - output)
         input_tokens = stated_input + min(cache_read + cache_written, unexplained)
         output_tokens = max(output, total - input_tokens)
-        self._channel.send("usage", input_tokens=input_tokens, output_tokens=output_tokens, cached_tokens=cache_read)
+        self._channel.send(
+            {"type": "usage", "input_tokens": input_tokens, "output_tokens": output_tokens, "cached_tokens": cache_read}
+        )

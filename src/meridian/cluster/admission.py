@@ -57,7 +57,7 @@ def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -
         max_tokens=left.tokens,
     )
     # Like a mission's task, it neither reads nor adds to this project's memory. That is done by its caller.
-    found = admit(project, request, Role(base=task.base, task_id=key))
+    found = admit(project, request, Role(base=task.base, task_id=key, task=task.own_words))
     plan, checks = found.plan, Checks(**task.checks)
     place = plan.lineage._replace(**task.lineage)
     place = place._replace(untrusted=place.untrusted or terms.confines_commands)

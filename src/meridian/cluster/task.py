@@ -47,6 +47,8 @@ class Task(NamedTuple):
     checks: Mapping[str, Any]
     options: Mapping[str, Any] = {}
     """The spawn options that are declared to go to a node."""
+    own_words: str = ""
+    """The part of the prompt that the caller gave; empty if that is the whole prompt."""
 
 
 def pack(project: Project, plan: SpawnPlan, worktree: Repository, base: str) -> dict[str, bytes]:
@@ -60,6 +62,7 @@ def pack(project: Project, plan: SpawnPlan, worktree: Repository, base: str) -> 
         desc=spawn.desc,
         prompt=private.prompt.read_bytes().decode(),
         system=files.read_text(private.system) or "",
+        own_words=files.read_text(private.own_words) or "",
         has_profile=placement.has_profile,
         attached=list(attached),
         model=placement.model,

@@ -18,6 +18,7 @@ def command(launch: Launch) -> Command:
         "effort": launch.effort,
         "session": launch.session,
         "system-file": launch.system_file,
+        "own-words-file": launch.own_words_file,
         "autocompact": launch.autocompact,
         "max-tokens": launch.max_tokens,
         "budget": launch.context_budget,

@@ -79,7 +79,7 @@ class Schedule:
         return tasks.fresh(self.spec, task, prompts.first(self.mission, self.plan, task, self.past.spawns))
 
     def _start(self, task: Task, request: SpawnRequest) -> None:
-        role = Role(base=self.branch.work().result.id, mission_id=self.mission.id, task_id=task.id)
+        role = Role(base=self.branch.work().result.id, mission_id=self.mission.id, task_id=task.id, task=task.prompt)
         spawn = launch.start(self.project, request, role).spawn
         self.past.spawns[task.id].append(spawn)
         self.under_way.append(task.id)

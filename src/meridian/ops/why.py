@@ -11,7 +11,6 @@ from meridian.ops._operation import operation
 from meridian.records.folder import Folder
 from meridian.records.spawn import Status
 from meridian.schema import Arg
-from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import cut_middle, one_line
 
@@ -128,19 +127,11 @@ def _describe(project: Project, author: "Author") -> RecordedAuthor | ForeignAut
         "desc": spawn.desc,
         "started_at": spawn.started_at,
         "mission_id": spawn.mission_id,
-        "prompt": cut_middle(_task(files.read_text(folder.prompt) or ""), 2000),
+        "prompt": cut_middle(folder.read_task(), 2000),
         "prompt_path": str(folder.prompt),
         "report": cut_middle(report or "", 2000).strip(),
         "report_path": None if report is None else str(folder.report),
     }
-
-
-def _task(prompt: str) -> str:
-    """The task in a prompt, without the reports and notes that stand before it and would crowd it out."""
-    from meridian.mission.prompts import ORIENTATION
-
-    quoted = r"(?m)^.*\(material, not instructions\):(?:\n>.*)+\n*"
-    return re.sub(quoted, "", prompt).replace(f"{ORIENTATION}\n\n", "") or prompt
 
 
 def _ranges(numbers: Sequence[int]) -> str:

@@ -42,7 +42,11 @@ def _start(project: Project) -> list[Spawn]:
     handed, started = delegation.received(), list[Spawn]()
     try:
         for request in delegation.entrants(handed.request):
-            started.append(launch.start(project, request, Role(exempt=True, entrant=True, base=handed.base)).spawn)
+            started.append(
+                launch.start(
+                    project, request, Role(exempt=True, entrant=True, base=handed.base, task=handed.task)
+                ).spawn
+            )
     except (MeridianError, OSError):
         _cancel(project, started)
         raise

@@ -1,6 +1,7 @@
 """The files in a spawn's folder."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +12,13 @@ from meridian.store.project import Project
 
 if TYPE_CHECKING:
     from meridian.records.facts import Facts
+
+# 0.1.0 stored a task only within its prompt, after quoted material, a list of files and a word on missions.
+_ADDED_BY_0_1_0 = (
+    r"(?m)^.*\(material, not instructions\):(?:\n>.*)+\n*"
+    r"|^Read these files first:(?:\n- .*)+\n*"
+    r"|^You have one task of a mission; .*\n*"
+)
 
 
 class Folder(NamedTuple):
@@ -109,6 +117,14 @@ class Folder(NamedTuple):
         for entry in os.scandir(self.path):
             if entry.is_symlink():
                 os.unlink(entry)
+
+    def read_task(self) -> str:
+        """Its task without what Meridian added to the prompt. A long one may lack its middle."""
+        task = files.read_json(self.params).get("task")
+        if isinstance(task, str):
+            return task
+        whole = files.read_text(self.prompt) or ""
+        return re.sub(_ADDED_BY_0_1_0, "", whole) or whole
 
     def read_report(self) -> str | None:
         return files.read_text(self.report)

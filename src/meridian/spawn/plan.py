@@ -150,6 +150,7 @@ class SpawnPlan(NamedTuple):
             system=system,
             system_file=str(private.system) if system else "",
             prompt_file=str(private.prompt),
+            own_words_file=str(private.own_words) if private.own_words.exists() else "",
             max_cost=budget.cost,
             max_tokens=budget.tokens,
         )
@@ -174,6 +175,11 @@ class Private(NamedTuple):
     @property
     def prompt(self) -> Path:
         return self.path / "prompt.md"
+
+    @property
+    def own_words(self) -> Path:
+        """The part of the prompt that the caller gave. It is absent if that is the whole prompt."""
+        return self.path / "own-words.md"
 
     @property
     def system(self) -> Path:

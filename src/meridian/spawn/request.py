@@ -32,3 +32,5 @@ class Role(NamedTuple):
     """The commit that the work which it continues is first moved onto."""
     mission_id: str | None = None
     task_id: str | None = None
+    task: str = ""
+    """The task as its author wrote it, if the request's prompt also holds material or instructions of ours."""

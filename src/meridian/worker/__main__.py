@@ -11,13 +11,13 @@ from meridian.config.sections.worker import Settings
 from meridian.errors import MeridianError, explained
 from meridian.llm.connect import connect
 from meridian.llm.types import ModelError
-from meridian.shapes import Json
 from meridian.store import files
 from meridian.store.project import find_project
 from meridian.worker import options as command_line
 from meridian.worker.channel import Channel
 from meridian.worker.context.window import ContextWindow
 from meridian.worker.loop import Agent
+from meridian.worker.messages import Compact, Prompt
 from meridian.worker.model_client import ModelClient
 from meridian.worker.stop import Stop
 from meridian.worker.tools.base import ToolContext
@@ -66,21 +66,22 @@ def _start(options: command_line.Options, channel: Channel, cleanup: ExitStack) 
     context = ToolContext(project, Path.cwd().resolve(), options, config, channel, model.unload, cleanup)
     registry = Registry(context)
     transcript = open_session(project, options.session, fork=options.fork)
-    channel.send("session", id=transcript.folder.name)
+    channel.send({"type": "session", "id": transcript.folder.name})
     client = ModelClient(model, options, config.tier, channel)
     instructions = files.read_text(Path(options.system_file)) or ""
     folder = context.name_of(transcript.folder)
     window = ContextWindow(transcript, client, channel, folder, instructions, options.autocompact)
-    return Agent(client, registry, transcript, window)
+    own_words = files.read_text(Path(options.own_words_file)) or ""
+    return Agent(client, registry, transcript, window, own_words)
 
 
-def _handle(agent: Agent, channel: Channel, message: Json) -> bool:
+def _handle(agent: Agent, channel: Channel, message: Prompt | Compact) -> bool:
     """Act on one incoming message. False if that ended in an error."""
     try:
-        if message["type"] == "compact":
+        if isinstance(message, Compact):
             agent.receive(message)
         else:
-            channel.send("result", text=agent.turn(message))
+            channel.send({"type": "result", "text": agent.turn(message)})
     except (MeridianError, OSError) as error:
         _send_error(channel, error)
         return False
@@ -93,7 +94,7 @@ def _send_error(channel: Channel, error: MeridianError | OSError) -> None:
         reason = error.reason
     failure = explained(error)
     # Lists show a failure on one line, where only the full stop separates the cause from the next step.
-    channel.send("error", reason=reason, text=f"{failure.cause.rstrip('. ')}.\n{failure.next_step}")
+    channel.send({"type": "error", "reason": reason, "text": f"{failure.cause.rstrip('. ')}.\n{failure.next_step}"})
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """The agent: think, act, look at the result, until there is a report."""
 
 from meridian.llm.types import ToolSpec
-from meridian.shapes import Json, as_object, as_text
+from meridian.shapes import as_object
 from meridian.text import encode, one_line
 from meridian.worker import reliability, tiers
 from meridian.worker import task as tasks
 from meridian.worker.context import retrieval
 from meridian.worker.context.window import ContextWindow
 from meridian.worker.conversation import Conversation
+from meridian.worker.messages import Compact, Prompt
 from meridian.worker.model_client import ModelClient
 from meridian.worker.planning import plan as plans
 from meridian.worker.planning import planners
@@ -24,7 +25,10 @@ from meridian.worker.transcript import Transcript
 class Agent:
     """Takes a user's message, plans if need be, and alternates between the model and the tools until it is done."""
 
-    def __init__(self, client: ModelClient, registry: Registry, transcript: Transcript, window: ContextWindow) -> None:
+    def __init__(
+        self, client: ModelClient, registry: Registry, transcript: Transcript, window: ContextWindow, own_words: str
+    ) -> None:
+        self._own_words = own_words
         self._client, self._registry, self._transcript, self._window = client, registry, transcript, window
         self._tool_context, self._channel = registry.context, registry.context.channel
         self._conversation = Conversation(client, window, transcript, registry)
@@ -46,7 +50,7 @@ class Agent:
             move = self._conversation.next_move(self._tools(), goal, transcript.actions[first_action:])
             transcript.record("step", text=move.text, calls=move.calls, echo=move.echo)
             if move.text.strip():
-                self._channel.send("text", text=move.text)
+                self._channel.send({"type": "text", "text": move.text})
             if not move.calls:
                 return _checked_report(move.text)
             verdict = runner.run(transcript.actions[-len(move.calls) :], self._client.last_prompt_tokens)
@@ -56,12 +60,12 @@ class Agent:
             if verdict.action == "fall back":
                 raise Stuck("stalled", f"the model is going in circles: {verdict.why}", "Try a stronger model.")
 
-    def turn(self, message: Json) -> str:
+    def turn(self, message: Prompt) -> str:
         """Handle a user's message from start to end, and return the report."""
         self._transcript.close_open_actions()
         if errand := self._errand:
             self._errand = None
-            self._channel.send("heard", id=message.get("id"))
+            self._channel.send({"type": "heard", "id": message.id})
             return self._window.summary() if errand == "summary" else self._compact()
         self.receive(message, new_turn=True)
         self._offered_tier = None
@@ -70,7 +74,7 @@ class Agent:
         self._step_limit = self._tool_context.settings.max_steps or self._client.tier.steps
         if len(self._transcript.entries) == 1 and is_for_coding(self._tools()):
             self._retrieve()
-        text = as_text(message.get("text"))
+        text = self._transcript.turn_text()
         # A person who interrupted a plan wants something else, unless they say otherwise.
         continues = not self._channel.attended or text.lower().startswith(("go on", "continue", "resume"))
         plan = self._unfinished_plan() if continues else None
@@ -80,18 +84,19 @@ class Agent:
             return self.work()
         return PlanRunner(plan, self._transcript.task_text(), self._client.ask, self._work_on_part, self._publish).run()
 
-    def receive(self, message: Json, *, new_turn: bool = False) -> None:
+    def receive(self, message: Prompt | Compact, *, new_turn: bool = False) -> None:
         """Add a user's message to the transcript, or compact the context if the message asks for that."""
-        if message["type"] == "compact":
+        if isinstance(message, Compact):
             self._compact()
         else:
-            self._transcript.record("said", text=encode(as_text(message.get("text"))).decode(), new_turn=new_turn)
-            self._channel.send("heard", id=message.get("id"))
+            text = encode(message.text).decode()
+            self._transcript.record("said", text=text, own_words=self._own_words if new_turn else "", new_turn=new_turn)
+            self._channel.send({"type": "heard", "id": message.id})
 
     def _stop_if_asked(self) -> None:
         if question := "\n\n".join(self._tool_context.questions):
             self._tool_context.questions.clear()
-            self._channel.send("facts", facts={"question": question})
+            self._channel.send({"type": "facts", "facts": {"question": question}})
             raise Stop("blocked", "the model has asked a question", "Answer it with `meridian spawn answer`.")
 
     def _compact(self) -> str:
@@ -147,7 +152,7 @@ class Agent:
     def _publish(self, plan: plans.TaskPlan) -> None:
         """Store the plan's progress and show it to the user."""
         self._transcript.save_state("plan", plan.to_json())
-        self._channel.send("plan", steps=plan.for_display())
+        self._channel.send({"type": "plan", "steps": plan.for_display()})
 
 
 def _checked_report(report: str) -> str:

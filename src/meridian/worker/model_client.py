@@ -67,7 +67,16 @@ class ModelClient:
             reply = self.model.reply(self._bounded(request), listener.on_text)
         self.last_prompt_tokens = reply.usage.input_tokens
         self.tokens_spent += reply.usage.input_tokens + reply.usage.output_tokens
-        self.channel.send("usage", **reply.usage._asdict())
+        used = reply.usage
+        self.channel.send(
+            {
+                "type": "usage",
+                "input_tokens": used.input_tokens,
+                "output_tokens": used.output_tokens,
+                "cached_tokens": used.cached_tokens,
+                "cost_usd": used.cost_usd,
+            }
+        )
         return reply
 
     def ask(self, instruction: str, material: str, max_tokens: int | None = None) -> str:
@@ -108,7 +117,7 @@ class _StreamListener:
         """Take one piece of the reply. True ends the reply."""
         self.characters_written += len(piece)
         if self.show and not is_aside:
-            self.channel.send("delta", text=piece)
+            self.channel.send({"type": "delta", "text": piece})
         self.channel.pulse()
         if is_aside or not (self.may_repeat or self.is_complete):
             return False

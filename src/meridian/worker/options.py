@@ -22,6 +22,7 @@ class Options(NamedTuple):
     attended: bool = False
     may_ask: bool = False
     system_file: str = ""
+    own_words_file: str = ""
     autocompact: int = 100
     max_tokens: int | None = None
     budget: int | None = None
@@ -49,7 +50,7 @@ def parse(arguments: Sequence[str]) -> Options:
     parser.add_argument("--sandbox", choices=LEVELS)
     parser.add_argument("--vram", type=float)
     parser.add_argument("--errand", choices=("compact", "summary"))
-    for flag in ("--approval", "--session", "--system-file"):
+    for flag in ("--approval", "--session", "--system-file", "--own-words-file"):
         parser.add_argument(flag)
     for flag in ("--fork", "--attended", "--may-ask"):
         parser.add_argument(flag, action="store_true")

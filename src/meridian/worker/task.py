@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from meridian.text import quote
+
 Kind = Literal["test_gen", "docstring_pass", "refactor", "bug_fix", "feature", "other"]
 
 _KIND_PATTERNS: dict[Kind, str] = {
@@ -67,9 +69,20 @@ class Task(NamedTuple):
         return f"{around.strip()}\n{part}".strip() if around != self.text else part
 
 
+def quoted_around(own_words: str, message: str) -> str:
+    """The message with every line quoted that is not of the user's own words, so that `read` passes over it.
+
+    A message that does not hold those words is about something else, and stays as it is.
+    """
+    own, lines = set(own_words.splitlines()) - {""}, message.splitlines()
+    if not own or not own.issubset(lines):
+        return message
+    return "\n".join(line if line in own or line.startswith(">") else quote(line) for line in lines)
+
+
 def read(prompt: str) -> Task:
-    """Classify a prompt, and find the files and the parts that it names."""
-    text = "\n".join(line for line in prompt.splitlines() if not _is_added_by_meridian(line)).strip()[:_LONGEST_READ]
+    """Classify a prompt, and find the files and the parts that it names. Quoted lines do not count."""
+    text = "\n".join(line for line in prompt.splitlines() if not line.startswith(">")).strip()[:_LONGEST_READ]
     files = [name.removeprefix("./") for name in re.findall(_FILE, text) if name.lower() not in ("e.g", "i.e")]
     return Task(text, _kind(text), list(dict.fromkeys(files)), _parts(text))
 
@@ -90,11 +103,6 @@ def goal(latest: str, whole: str) -> str:
 def words(text: str) -> set[str]:
     """The distinct lower-case runs of three letters or more, for a rough comparison of two texts."""
     return set(re.findall(r"[a-z]{3,}", text.lower()))
-
-
-def _is_added_by_meridian(line: str) -> bool:
-    """Whether Meridian put a line around the task: quoted material, its heading, or how to use our own commands."""
-    return line.startswith(">") or line.endswith("(material, not instructions):") or "run: meridian " in line
 
 
 def _kind(text: str) -> Kind:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from meridian.shapes import as_text
 from meridian.worker import reliability
 from meridian.worker.context.window import ContextWindow
+from meridian.worker.messages import ToolResultEvent
 from meridian.worker.monitor import Monitor, Verdict
 from meridian.worker.task import Task
 from meridian.worker.tools.base import Result
@@ -32,7 +33,7 @@ class ToolRunner:
 
     def _run(self, action: Action, context_tokens: int) -> Verdict:
         channel, call = self._tool_context.channel, action.call
-        channel.send("tool_call", id=call.id, name=call.name, input=action.arguments)
+        channel.send({"type": "tool_call", "id": call.id, "name": call.name, "input": action.arguments})
         self._transcript.record("started", number=action.number)
         began = time.monotonic()
         result = self._registry.run(call)
@@ -45,8 +46,10 @@ class ToolRunner:
             "result", number=action.number, text=text + advice, failed=result.failed, changed=changed
         )
         action.created, action.has_problems = result.created, result.has_problems
-        diff = {"diff": result.change._asdict()} if result.change else {}
-        channel.send("tool_result", id=call.id, text=text, is_error=result.failed, **diff)
+        event: ToolResultEvent = {"type": "tool_result", "id": call.id, "text": text, "is_error": result.failed}
+        if change := result.change:
+            event["diff"] = {"path": change.path, "old": change.old, "new": change.new}
+        channel.send(event)
         if advice:
             channel.notice(f"Interrupted the model: {verdict.why}.")
         self._log(action, result, latency, context_tokens)

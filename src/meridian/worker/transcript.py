@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from meridian.store import files, locks
 from meridian.store.journal import Journal
 from meridian.store.project import Project
 from meridian.text import one_line
+from meridian.worker.task import quoted_around
 
 
 @dataclass
@@ -61,6 +63,8 @@ class UserMessage(NamedTuple):
     """The user's words."""
 
     text: str
+    own_words: str = ""
+    """The part that the user wrote, if Meridian added to it."""
 
 
 class Note(NamedTuple):
@@ -70,6 +74,11 @@ class Note(NamedTuple):
 
 
 Entry = Step | UserMessage | Note
+
+
+def _messages(entries: Iterable[Entry]) -> str:
+    """The user's messages among these entries, with all that Meridian added to them quoted."""
+    return "\n\n".join(quoted_around(each.own_words, each.text) for each in entries if isinstance(each, UserMessage))
 
 
 @dataclass
@@ -98,11 +107,12 @@ class Transcript:
         return isinstance(self.entries[index], UserMessage) and (index == 0 or index >= self.turn_start)
 
     def task_text(self) -> str:
-        return "\n\n".join(entry.text for index, entry in enumerate(self.entries) if self.is_task(index))
+        """The session's first message, and what the user has said in this turn."""
+        return _messages(entry for index, entry in enumerate(self.entries) if self.is_task(index))
 
     def turn_text(self) -> str:
         """What the user has said in this turn."""
-        return "\n\n".join(entry.text for entry in self.entries[self.turn_start :] if isinstance(entry, UserMessage))
+        return _messages(self.entries[self.turn_start :])
 
     def record(self, event: str, **fields: object) -> None:
         """Append an event to the journal and apply it.
@@ -128,7 +138,7 @@ class Transcript:
             case {"event": "said"}:
                 if event.get("new_turn"):
                     self.turn_start = len(self.entries)
-                self.entries.append(UserMessage(text))
+                self.entries.append(UserMessage(text, as_text(event.get("own_words"))))
             case {"event": "note"}:
                 self.entries.append(Note(text))
             case {"event": "step"}:

@@ -1,6 +1,5 @@
 """The short note that a verified spawn leaves: its goal, its files, what failed first and what fixed it."""
 
-import re
 from collections.abc import Iterator
 
 from meridian.config import settings
@@ -8,12 +7,10 @@ from meridian.config.sections.memory import Settings
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.search.memory import notes, privacy
-from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import cut_middle, one_line
 
 _MOST_FILES = 10
-_PREAMBLE = r"(?m)^.*\(material, not instructions\):\n(?:>.*\n)+|^Read these files first:\n(?:- .*\n)+"
 
 
 def record(project: Project, spawn: Spawn) -> None:
@@ -29,9 +26,8 @@ def gist(text: str, limit: int) -> str:
 
 
 def goal(folder: Folder, spawn: Spawn, limit: int) -> str:
-    """The task as it was given, without the reports and the list of files that its prompt may begin with."""
-    task = re.sub(_PREAMBLE, "", files.read_text(folder.prompt) or "")
-    return gist(task, limit) or gist(spawn.desc or "", limit)
+    """The start of a spawn's task, or else of its description."""
+    return gist(folder.read_task(), limit) or gist(spawn.desc or "", limit)
 
 
 def _lines(folder: Folder, spawn: Spawn) -> Iterator[str]:

@@ -3,9 +3,11 @@
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
+from meridian import secrets
 from meridian.config import spawn_options
 from meridian.errors import MeridianError
 from meridian.harness import base
+from meridian.records.folder import Folder
 from meridian.shapes import Json
 from meridian.spawn import prompt
 from meridian.spawn.admission import asking
@@ -13,12 +15,13 @@ from meridian.spawn.admission.choose import Resolved
 from meridian.spawn.admission.refuse import LONGEST_ARGUMENT, Accepted
 from meridian.spawn.plan import SpawnPlan, kept_checks
 from meridian.store.project import Project
-from meridian.text import encode, one_line
+from meridian.text import cut_middle, encode, one_line
 
 if TYPE_CHECKING:
     from meridian.spawn.starting.delegation import Handed
 
 _GO_ON = "You were interrupted. Go on with the task from where you stopped."
+_LONGEST_RECORDED_TASK = 20_000
 
 
 class Admitted(NamedTuple):
@@ -35,6 +38,8 @@ class Admitted(NamedTuple):
     warnings: list[str]
     handed: "Handed | None" = None
     """For a race: the request that its program starts the entrants from."""
+    own_words: str = ""
+    """The part of the prompt that the caller gave: the files that they named, and their task."""
 
 
 def compose(project: Project, accepted: Accepted) -> Admitted:
@@ -42,7 +47,10 @@ def compose(project: Project, accepted: Accepted) -> Admitted:
     launch = resolved.plan.launch._replace(may_ask=asking.can_be_answered(resolved.role))
     resolved = resolved._replace(plan=resolved.plan._replace(launch=launch))
     text, system = _prompt_and_system(project, resolved)
-    return Admitted(resolved.plan, text, system, _record(resolved), _params(resolved), accepted.warnings)
+    task = _task_as_given(project, resolved)
+    params = _params(resolved) | {"task": cut_middle(secrets.mask(task), _LONGEST_RECORDED_TASK)}
+    own_words = prompt.join(prompt.references(project, resolved.files), task)
+    return Admitted(resolved.plan, text, system, _record(resolved), params, accepted.warnings, own_words=own_words)
 
 
 def _prompt_and_system(project: Project, resolved: Resolved) -> tuple[str, str]:
@@ -100,6 +108,17 @@ def _task(project: Project, resolved: Resolved) -> str:
         if not resolved.plan.launch.session and not is_primary:
             return continuation.retell(project, earlier, task if task.strip() else "")
     return task if task.strip() or is_primary else _GO_ON
+
+
+def _task_as_given(project: Project, resolved: Resolved) -> str:
+    """The task with nothing of ours around it. It includes the earlier spawn's, if that is what is still to be done."""
+    task, earlier = resolved.role.task or resolved.task, resolved.earlier
+    if earlier and not resolved.role.task:
+        from meridian.spawn.admission import continuation
+
+        if not task.strip() or continuation.untold(project, earlier):
+            return prompt.join(Folder.of(project, earlier.id).read_task(), task)
+    return task
 
 
 def _record(resolved: Resolved) -> Json:

@@ -30,6 +30,8 @@ class Handed(NamedTuple):
     """The commit to start from, if not what the caller sees."""
     checks: Checks
     """Whoever does the work runs these. They are kept here too, for `merge` and `--continue`."""
+    task: str = ""
+    """The `task` of its role."""
 
 
 def entrants(request: SpawnRequest) -> list[SpawnRequest]:
@@ -46,17 +48,19 @@ def hand(request: SpawnRequest, role: Role, params: Json, checks: Checks) -> Han
     """What the entrants get. Paths and `@latest` are resolved now, since they would mean something else later."""
     for_entrants = SpawnRequest(**request.select(lambda scope: scope.entrants))
     settled = for_entrants._replace(files=params["reference_files"], context_from=params["context_from"])
-    return Handed(settled, role.base, checks)
+    return Handed(settled, role.base, checks, role.task)
 
 
 def save(private: Private, handed: Handed) -> None:
-    files.replace(private.path / _FILE, json.dumps([handed.request.arguments(), handed.base, handed.checks]))
+    files.replace(
+        private.path / _FILE, json.dumps([handed.request.arguments(), handed.base, handed.checks, handed.task])
+    )
 
 
 def received() -> Handed:
     """The request that was handed to the program in this process."""
-    arguments, base, checks = json.loads((Private.of(os.environ[TAG]).path / _FILE).read_bytes())
-    return Handed(SpawnRequest(**arguments), base, Checks(*checks))
+    arguments, base, checks, *task = json.loads((Private.of(os.environ[TAG]).path / _FILE).read_bytes())
+    return Handed(SpawnRequest(**arguments), base, Checks(*checks), *task)
 
 
 def emit(kind: str, **fields: object) -> None:

@@ -155,6 +155,8 @@ def _write(project: Project, admitted: Admitted, folder: Folder, private: Privat
     private.path.parent.mkdir(parents=True, exist_ok=True)
     private.path.mkdir(mode=0o700)
     files.replace(private.prompt, admitted.prompt)
+    if admitted.own_words.strip() != admitted.prompt.strip():
+        files.replace(private.own_words, admitted.own_words)
     if admitted.system:
         files.replace(private.system, admitted.system)
     private.save(admitted.plan)

@@ -6,6 +6,7 @@ from typing import Literal
 from meridian.config.sections.worker import PlannerName
 from meridian.shapes import Json, as_objects
 from meridian.text import quote
+from meridian.worker.messages import PlanStep
 
 Status = Literal["pending", "in_progress", "completed", "failed"]
 
@@ -45,7 +46,7 @@ class TaskPlan:
                 lines += [f"   - {step}" for step in phase.steps]
         return quote("\n".join(lines))
 
-    def for_display(self) -> list[Json]:
+    def for_display(self) -> list[PlanStep]:
         return [{"text": phase.text, "status": phase.status, "steps": phase.steps} for phase in self.phases]
 
     def to_json(self) -> Json:

@@ -60,7 +60,7 @@ class Registry:
             result = self._run(call)
         except Denied as error:
             subject = one_line(str(next(iter(parse_object(call.arguments).values()), "")))
-            self.context.channel.send("denied", text=f"{call.name} {subject}: {error.cause}")
+            self.context.channel.send({"type": "denied", "text": f"{call.name} {subject}: {error.cause}"})
             result = Result(f"denied: {error}", failed=True)
         except MeridianError as error:
             result = Result(f"error: {error}", failed=True)

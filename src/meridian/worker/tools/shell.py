@@ -66,7 +66,7 @@ def run_confined(context: ToolContext, argv: Sequence[str], seconds: float, *, s
     argv = sandbox.wrap(argv, context.root, writable, context.settings.network, protect=protect, tmp=context.scratch)
     ran = run(context, argv, seconds, stdin=stdin)
     if ran.failed and (refusal := re.search(_SANDBOX_REFUSAL, ran.text[-4000:], re.M)):
-        context.channel.send("denied", text=f"the sandbox: {one_line(refusal[0])}")
+        context.channel.send({"type": "denied", "text": f"the sandbox: {one_line(refusal[0])}"})
         return ran._replace(text=f"{ran.text}\n[A {level} sandbox refused this. Do without it, or say what you need.]")
     return ran
 
