@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from meridian import secrets
 from meridian.errors import MeridianError
@@ -18,6 +18,7 @@ from meridian.store.project import Project
 from meridian.text import duration, encode
 from meridian.verify import parallel
 from meridian.verify.excerpt import Excerpt
+from meridian.verify.runners.results import TestRun
 from meridian.workspace import git, redirect, snapshot
 
 SANDBOXED = "  # sandboxed"
@@ -43,6 +44,8 @@ class CheckResult(NamedTuple):
     """The part of the output that matters. For a failure, the last line says how the command ended."""
     exit_code: int | None = None
     """None if it was ended before it finished."""
+    tests: TestRun | None = None
+    """None unless the check was watched and a known test runner was seen to run."""
 
 
 def run(
@@ -56,11 +59,14 @@ def run(
     keep_going: Callable[[], bool] = lambda: True,
     byproducts: Path | None = None,
     project: Project | None = None,
+    watch: Literal["off", "plain", "thorough"] = "off",
 ) -> list[CheckResult]:
     """Run each shell command for at most `limit` seconds. Once `keep_going` is false, the rest fail without running.
 
     After a command, processes with the tag in `env` may be ended. Pass `own_environment()` to spare the caller's.
     With `project`, the commands first wait for their turn under that project's `checks.parallel`.
+    `watch` collects the result of each test. With "plain" a command behaves as typed. With "thorough" its runners go
+    on after a failure and write no snapshots. With either, a test run that began and did not finish is no pass.
     """
     if not commands:
         return []
@@ -72,10 +78,17 @@ def run(
         snapshot.noting_byproducts(cwd, byproducts),
     ):
         for command in commands:
-            if keep_going():
+            if not keep_going():
+                results.append(CheckResult(command, False, "[not run]"))
+            elif watch == "off":
                 results.append(_run_one(command, _argv(command, cwd, sandboxed), cwd, limit, env, log, keep_going))
             else:
-                results.append(CheckResult(command, False, "[not run]"))
+                from meridian.verify.runners import watching
+
+                with watching.watch(command, cwd, env, is_thorough=watch == "thorough") as watched:
+                    argv = _argv(command, cwd, sandboxed, [watched.folder])
+                    result = _run_one(command, argv, cwd, limit, watched.env, log, keep_going)
+                    results.append(_with_tests(result, watched.results(result.passed)))
     if log and log.exists():
         secrets.mask_file(log)
     return results
@@ -111,7 +124,7 @@ def require_sandbox() -> None:
         )
 
 
-def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
+def _argv(command: str, cwd: Path, sandboxed: bool, writable: Sequence[Path] = ()) -> list[str]:
     """The command line that runs a shell command, in the sandbox if it must be."""
     argv = ["/bin/sh", "-c", _PRELUDE + command.removesuffix(SANDBOXED)]
     if not (sandboxed or command.endswith(SANDBOXED)):
@@ -120,7 +133,7 @@ def _argv(command: str, cwd: Path, sandboxed: bool) -> list[str]:
 
     require_sandbox()
     repository, argv = git.locate(cwd), ["/usr/bin/env", *redirect.IN_SANDBOX, *argv]
-    return list(sandbox.wrap(argv, cwd, [repository.top if repository and repository.ours else cwd]))
+    return list(sandbox.wrap(argv, cwd, [repository.top if repository and repository.ours else cwd, *writable]))
 
 
 def _run_one(
@@ -145,6 +158,13 @@ def _run_one(
             ending += "; it had no network and could write only in its folder, unlike a check that the user names"
         text = f"{text}\n[{ending}]".lstrip("\n")
     return CheckResult(command, code == 0, secrets.mask(text, secrets.known(env)), code)
+
+
+def _with_tests(result: CheckResult, tests: TestRun | None) -> CheckResult:
+    if not (result.passed and tests and tests.unfinished):
+        return result._replace(tests=tests)
+    excerpt = f"{result.excerpt}\n[exit code 0, but {tests.unfinished}]".lstrip("\n")
+    return result._replace(passed=False, excerpt=excerpt, tests=tests)
 
 
 def _ending(code: int | None, exceeded_limit: float | None) -> str:

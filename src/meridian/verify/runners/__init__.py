@@ -1,1 +1,1 @@
-"""What happened to each test in a check, as its runner tells it. One module for each runner."""
+"""What happened to each test in a check, as its runner tells it."""

@@ -1,0 +1,38 @@
+import subprocess
+
+import pytest
+
+from meridian.verify import checks
+from support import TOOLS, runners
+
+
+class Checkout:
+    """A repository in which watched checks run."""
+
+    def __init__(self, folder):
+        self.root = folder / "project"
+        self.env = {"PATH": "/usr/bin:/bin", "HOME": str(folder), "PYTHONPYCACHEPREFIX": str(TOOLS / "bytecode")}
+        self.env["TMPDIR"] = str(folder)
+        subprocess.run(["git", "init", "-q", self.root], check=True, env=self.env)
+
+    def create(self, runner, files=None, under="."):
+        self.env |= runners.environment(runner, self.env)
+        project = runners.create(self.root / under, runner)
+        runners.write(self.root / under, files or {})
+        return project
+
+    def write(self, files):
+        runners.write(self.root, files)
+
+    def check(self, command, watch="plain", sandboxed=False):
+        [result] = checks.run([command], self.root, limit=240, env=self.env, sandboxed=sandboxed, watch=watch)
+        return result
+
+    def outcomes(self, result):
+        assert result.tests, result.excerpt
+        return {test_id: test.outcome for test_id, test in result.tests.tests.items()}
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path)
