@@ -1,1 +1,1 @@
-"""Git: snapshots of what a checkout holds, worktrees, checks, merges and blame."""
+"""Git: snapshots of what a checkout holds, worktrees, the work done in them, and blame."""
