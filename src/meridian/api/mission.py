@@ -39,10 +39,26 @@ class Mission:
         return call(results.CancelledMission, mission.cancel, self.project, self.id)
 
     def merge(
-        self, *, checks: Sequence[str] = (), squash: bool = False, into: str | None = None, message: str | None = None
+        self,
+        *,
+        checks: Sequence[str] = (),
+        squash: bool = False,
+        into: str | None = None,
+        message: str | None = None,
+        skip_checks: Sequence[str] = (),
     ) -> results.MergedMission:
         """Merge its work into the current branch, or `into` another, if its checks and these pass on the result."""
-        return call(results.MergedMission, mission_merge.merge, self.project, self.id, checks, squash, into, message)
+        return call(
+            results.MergedMission,
+            mission_merge.merge,
+            self.project,
+            self.id,
+            checks,
+            squash,
+            into,
+            message,
+            skip_checks,
+        )
 
     def sync(self) -> results.ResumedMission:
         """Bring its branch onto the tip of the current one. Wait for the mission again, and then merge it."""

@@ -167,6 +167,7 @@ class MergedMission:
     commit: str | None
     conflicts: list[str]
     checks: list[CheckResult]
+    skipped_checks: list[str]
     checked_with: list[str]
     left_uncommitted: list[str]
     warnings: list[str]
@@ -184,6 +185,7 @@ class MergedSpawn:
     commit: str | None
     conflicts: list[str]
     checks: list[CheckResult]
+    skipped_checks: list[str]
     checked_with: list[str]
     left_uncommitted: list[str]
     warnings: list[str]
@@ -426,6 +428,7 @@ class SpawnDetail:
     not_on_branch: list[str]
     tests_touched: list[str]
     checks: list[CheckResult]
+    skipped_checks: list[str]
     denials: list[str]
     undelivered: list[str]
     attempts: list[Attempt]
@@ -524,6 +527,7 @@ class SpawnOutcome:
     not_on_branch: list[str]
     tests_touched: list[str]
     checks: list[CheckResult]
+    skipped_checks: list[str]
     denials: list[str]
     undelivered: list[str]
     attempts: list[Attempt]

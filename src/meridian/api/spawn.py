@@ -95,10 +95,18 @@ class Spawn:
         return call(results.CancelledSpawn, spawn_cancel.cancel, self.project, self.id)
 
     def merge(
-        self, *, checks: Sequence[str] = (), squash: bool = False, into: str | None = None, message: str | None = None
+        self,
+        *,
+        checks: Sequence[str] = (),
+        squash: bool = False,
+        into: str | None = None,
+        message: str | None = None,
+        skip_checks: Sequence[str] = (),
     ) -> results.MergedSpawn:
         """Merge its work into the current branch, or `into` another, if its checks and these pass on the result."""
-        return call(results.MergedSpawn, spawn_merge.merge, self.project, self.id, checks, squash, into, message)
+        return call(
+            results.MergedSpawn, spawn_merge.merge, self.project, self.id, checks, squash, into, message, skip_checks
+        )
 
     def sync(self, *, checks: Sequence[str] = ()) -> "Spawn":
         """Bring its work onto the tip of the current branch, as a new spawn to wait for and then merge."""

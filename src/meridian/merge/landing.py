@@ -1,7 +1,9 @@
 """Work out the files and the commits that merging a work would give. No file and no branch is touched."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from meridian.text import one_line
 from meridian.workspace import combine, commits, replay, subjects, versions
 from meridian.workspace.commits import Commit
 from meridian.workspace.git import Repository
@@ -23,6 +25,8 @@ class Shape(NamedTuple):
 
     squash: bool = False
     message: str = ""
+    skipped_checks: Sequence[str] = ()
+    """The last commit names these."""
 
 
 def plan(repository: Repository, work: Work, tip: str | None, files: str | None) -> Landing:
@@ -43,7 +47,18 @@ def plan(repository: Repository, work: Work, tip: str | None, files: str | None)
 def commit(repository: Repository, work: Work, tip: str | None, tree: str, shape: Shape) -> str:
     """The branch's new tip, whose files are exactly `tree`. Its new commits are signed if the user's are."""
     new = _unsigned(repository, work, tip, tree, shape)
+    if shape.skipped_checks:
+        new = _naming_skipped(repository, new, shape.skipped_checks)
     return commits.signed(repository, new, tip) if commits.user_signs(repository) else new
+
+
+def _naming_skipped(repository: Repository, commit: str, checks: Sequence[str]) -> str:
+    """A copy of a commit, with a trailer for each of the checks."""
+    [last] = commits.read(repository, "-1", commit)
+    message = last.message
+    for check in checks:
+        message = commits.with_trailer(message, commits.SKIPPED, one_line(check, 200))
+    return commits.write(repository, last.tree, last.parents, message, last.author)
 
 
 def _unsigned(repository: Repository, work: Work, tip: str | None, tree: str, shape: Shape) -> str:

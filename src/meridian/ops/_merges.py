@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 from meridian import notice, secrets
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._spawns import CheckResult
+from meridian.records.facts import Facts
+from meridian.records.folder import Folder
 from meridian.schema import Arg
 from meridian.spawn.running import relay
 from meridian.store.project import Project
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from meridian.workspace.work import Work
 
 MoreChecks = Annotated[Sequence[str], Arg("A command that must pass too", "--check", shown="COMMAND")]
+SkipChecks = Annotated[
+    Sequence[str], Arg("A check to pass over, as `show` names it; this is recorded", "--skip-check", shown="COMMAND")
+]
 Squash = Annotated[bool, Arg("Make one commit of the work")]
 Into = Annotated[str | None, Arg("Another branch, made if need be; your checkout is left alone", shown="BRANCH")]
 Message = Annotated[str | None, Arg("The commit's message")]
@@ -29,6 +34,7 @@ class MergeResult(TypedDict):
     commit: str | None
     conflicts: list[str]
     checks: list[CheckResult]
+    skipped_checks: list[str]
     checked_with: list[str]
     """Your uncommitted files that the checks saw too."""
     left_uncommitted: list[str]
@@ -53,10 +59,15 @@ def merge(
     into: str | None,
     message: str | None,
     to_mend: str,
+    skip_checks: Sequence[str],
+    record: Folder | None,
     unreadable: Sequence[str] = (),
 ) -> MergeResult:
-    """Merge the work of the spawn or mission `name`. `to_mend` is the next step if it conflicts or fails its checks."""
-    from meridian.merge import merging
+    """Merge the work of the spawn or mission `name`. `to_mend` is the next step if it conflicts or fails its checks.
+
+    `record` is the folder of the spawn, or of the mission's conductor, in which skipped checks are noted.
+    """
+    from meridian.merge import merging, skipping
     from meridian.merge.landing import Shape
     from meridian.workspace import flaws, git, worktrees
 
@@ -64,12 +75,17 @@ def merge(
         raise UsageError("--message is empty", "Give the commit's message, or leave the flag out.")
     main, work = git.require(project.root, "a merge"), series[-1]
     target = _target(project, name, work, into)
+    gate, skipped = skipping.skip(gate, skip_checks)
+    skipped = [secrets.mask(each) for each in skipped]
     if unreadable:
         merged = merging.Merged("conflict", conflicts=unreadable, obstacle="unreadable")
     else:
         worktrees.add_target(main, work.name, target)
-        shape = Shape(squash, secrets.mask(message or "").strip())
+        shape = Shape(squash, secrets.mask(message or "").strip(), skipped)
         merged = merging.merge(project, series, target, gate, shape)
+    if skipped and record and merged.status == "merged":
+        record.ensure()
+        record.add_facts(Facts(skipped_checks=list(dict.fromkeys([*record.facts().skipped_checks, *skipped]))))
     error, next_step = _why_not(merged, name, target, to_mend)
     return {
         "status": merged.status,
@@ -78,6 +94,7 @@ def merge(
         "commit": merged.commit,
         "conflicts": list(merged.conflicts),
         "checks": [{"command": each.command, "passed": each.passed} for each in merged.checks],
+        "skipped_checks": skipped,
         "checked_with": list(merged.checked_with),
         "left_uncommitted": list(merged.left_uncommitted),
         "warnings": [*flaws.warnings(main, work, ()), *merged.warnings],
@@ -115,6 +132,7 @@ def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[st
     if failed := "\n".join(f"`{each.command}`\n{quote(each.excerpt)}" for each in merged.checks if not each.passed):
         if merged.checked_with:
             to_mend += f" The checks also saw your uncommitted files: {_some(merged.checked_with)}."
+        to_mend += " If a check fails without this work too, --skip-check COMMAND passes over it."
         return f"checks failed on the merged result, so {name} was not merged: {failed}", to_mend
     return None, None
 
@@ -131,6 +149,8 @@ def text(name: str, shown: MergeResult) -> str:
     checked = {0: "it has no checks", 1: "1 check passed on the result"}.get(
         count, f"{count} checks passed on the result"
     )
+    if skipped := ", ".join(f"`{one_line(each, 200)}`" for each in shown["skipped_checks"]):
+        checked = f"skipped {skipped}; {checked if count else 'no check was run'}"
     if shown["checked_with"]:
         checked += f", together with your uncommitted files ({_some(shown['checked_with'])})"
     commit = f" as {shown['commit'][:10]}" if shown["commit"] else ""

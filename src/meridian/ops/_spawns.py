@@ -106,6 +106,7 @@ class SpawnDetail(SpawnRow):
     not_on_branch: list[str]
     tests_touched: list[str]
     checks: list[CheckResult]
+    skipped_checks: list[str]
     denials: list[str]
     undelivered: list[str]
     attempts: list[Attempt]
@@ -169,6 +170,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
         "not_on_branch": list(facts.not_on_branch),
         "tests_touched": list(facts.tests_touched),
         "checks": check_results(facts),
+        "skipped_checks": list(facts.skipped_checks),
         "denials": list(facts.denials),
         "undelivered": list(facts.undelivered),
         "attempts": [
@@ -274,6 +276,7 @@ def findings(shown: SpawnDetail) -> dict[str, str | None]:
         "Failure": _failure(shown),
         "Attempts": _attempts(shown["attempts"]),
         "Checks": "; ".join(f"{_verdict(each['passed'])} `{each['command']}`" for each in shown["checks"]),
+        "Merged without": "; ".join(f"`{each}`" for each in shown["skipped_checks"]),
         "Proof": _proof.text(shown["proof"]),
         "Review": _review(shown["review"]),
         "Changed": _changed(shown),

@@ -2,9 +2,10 @@
 
 from meridian.errors import MeridianError
 from meridian.ops import _merges
-from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, Squash
+from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, SkipChecks, Squash
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
+from meridian.records.folder import Folder
 from meridian.spawn.running import relay
 from meridian.store.project import Project
 from meridian.text import one_line
@@ -31,11 +32,12 @@ def merge(
     squash: Squash = False,
     into: Into = None,
     message: Message = None,
+    skip_checks: SkipChecks = (),
 ) -> MergedMission:
     """Merge a mission's work into the current branch, if the mission's checks pass on the merged result."""
     if relay.needed():
         asked = {"mission_id": mission_id, "checks": list(checks), "squash": squash, "into": into, "message": message}
-        return relay.ask(project, "mission merge", asked)
+        return relay.ask(project, "mission merge", asked | {"skip_checks": list(skip_checks)})
     from meridian.mission import queue, record, state
     from meridian.mission.branch import Branch
 
@@ -49,7 +51,16 @@ def merge(
     gate = queue.gate(mission, commands, sandboxed=spec.untrusted or relay.is_relayed())
     to_mend = f"`meridian mission sync {mission.id}` brings it up to date, and has an agent mend that."
     result = _merges.merge(
-        project, mission.id, [Branch(mission).work()], gate, squash=squash, into=into, message=message, to_mend=to_mend
+        project,
+        mission.id,
+        [Branch(mission).work()],
+        gate,
+        squash=squash,
+        into=into,
+        message=message,
+        to_mend=to_mend,
+        skip_checks=skip_checks,
+        record=Folder.of(project, stands.conductor.id) if stands.conductor else None,
     )
     missing = [task.id for task in stands.tasks if task.status != "succeeded"]
     return {"mission_id": mission.id, "missing": missing, **result}

@@ -9,7 +9,7 @@ from meridian.config.sections import checks as check_settings
 from meridian.config.sections import worktree
 from meridian.errors import MeridianError
 from meridian.ops import _merges
-from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, Squash
+from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, SkipChecks, Squash
 from meridian.ops._operation import operation
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -41,11 +41,12 @@ def merge(
     squash: Squash = False,
     into: Into = None,
     message: Message = None,
+    skip_checks: SkipChecks = (),
 ) -> MergedSpawn:
     """Merge a spawn's work into the current branch, if its checks pass on the merged result."""
     if relay.needed():
         asked = {"spawn_id": spawn_id, "checks": list(checks), "squash": squash, "into": into, "message": message}
-        return relay.ask(project, "spawn merge", asked)
+        return relay.ask(project, "spawn merge", asked | {"skip_checks": list(skip_checks)})
     from meridian.workspace import lookup, submodules, worktrees
 
     spawn = reconcile.find(project, spawn_id)
@@ -68,6 +69,8 @@ def merge(
         into=into,
         message=message,
         to_mend=to_mend,
+        skip_checks=skip_checks,
+        record=Folder.of(project, spawn.id),
         unreadable=unreadable,
     )
     if result["status"] == "merged" and spawn.status != "succeeded":

@@ -39,6 +39,8 @@ class Facts(NamedTuple):
     shared: bool | None = None
     """Whether it worked in a checkout that others could edit too."""
     checks: Sequence[Check] = ()
+    skipped_checks: Sequence[str] = ()
+    """Those that a merge of its work was told to pass over."""
     proof: Proof | None = None
     review: Json | None = None
     """The reviewer's answer, as `show` prints it."""

@@ -34,8 +34,9 @@ def in_verdict(verdict: Json, findings: Mapping[str, Finding]) -> Iterator[str]:
 def in_lists(verdict: Json) -> Iterator[str]:
     """The entries of an object's list `blocking`, and those of its other lists that are marked as blocking."""
     for key, value in verdict.items():
-        for entry in as_list(value) if isinstance(value, list) else [value]:
-            is_labelled = isinstance(value, list) and re.search(_SAYS_BLOCKING, as_text(entry))
+        listed = as_list(value)
+        for entry in listed or [value]:
+            is_labelled = listed and re.search(_SAYS_BLOCKING, as_text(entry))
             if key in _LISTS or is_labelled or _is_marked(as_object(entry)):
                 text = "the reviewer blocks the change" if entry is True else _words(entry)
                 if not re.fullmatch(_NOTHING, text):

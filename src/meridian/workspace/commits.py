@@ -18,6 +18,8 @@ SOURCE = "Meridian-Source"
 """Names the commit of which this one is a copy."""
 TASK = "Meridian-Task"
 """Names the mission and the task that a commit holds. It is written with the merge, so no crash can part them."""
+SKIPPED = "Meridian-Skipped"
+"""Names a check that the merge of this commit was told to pass over."""
 
 _OUR_TRAILER = r"(?m)^(Meridian-[A-Za-z]+): (.*)\n?"
 _SIGNING_PATIENCE = 30

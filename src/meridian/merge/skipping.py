@@ -1,0 +1,35 @@
+"""`merge --skip-check`: take named checks out of what a merged result must pass."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from meridian.errors import UsageError
+from meridian.text import one_line
+from meridian.verify.checks import SANDBOXED
+from meridian.verify.gate import Gate
+
+
+class Skipped(NamedTuple):
+    gate: Gate
+    """What is left to pass."""
+    names: list[str]
+    """The checks that were taken out, as `show` names them."""
+
+
+def skip(gate: Gate, wanted: Sequence[str]) -> Skipped:
+    """Refuses a name that is no check of the gate, since a slip would otherwise pass for a record."""
+    known = list(gate.commands)
+    for name in wanted:
+        if _plain(name) not in map(_plain, known):
+            listed = ", ".join(f"`{one_line(each, 200)}`" for each in known)
+            raise UsageError(
+                f"--skip-check names `{one_line(name, 200)}`, which is no check of this merge",
+                f"Its checks are: {listed}." if known else "It has no checks: leave the flag out.",
+            )
+    unwanted = set(map(_plain, wanted))
+    commands = [each for each in gate.commands if _plain(each) not in unwanted]
+    return Skipped(gate._replace(commands=commands), [each for each in known if _plain(each) in unwanted])
+
+
+def _plain(command: str) -> str:
+    return " ".join(command.removesuffix(SANDBOXED).split())
