@@ -22,6 +22,7 @@ PAGE = REPOSITORY / "docs/benchmarks.md"
 # About how many minutes each takes on two idle cores.
 MINUTES = {
     "hot": 5,
+    "inbox": 1,
     "install": 1,
     "crashes": 4,
     "mission": 3,
@@ -37,7 +38,7 @@ MINUTES = {
     "worker_against_aider": 90,
 }
 LONG = ("soak", "worker_against_aider")
-IN_BARE_STARTS = ("hot", "mission", "report_search", "code_speed")
+IN_BARE_STARTS = ("hot", "inbox", "mission", "report_search", "code_speed")
 
 
 def run_one(name, options):

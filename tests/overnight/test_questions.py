@@ -14,13 +14,6 @@ QUESTION = 'Keep "größe" or\ndrop it?'
 TAG = "0123456789abcdef"
 
 
-@pytest.fixture
-def agent(meridian):
-    """A harness that runs the lines of its prompt that begin with `$ `."""
-    meridian.env["MERIDIAN_DEFAULT_MODEL"] = meridian.harness("sh", r"sed -n 's/^\$ //p' | sh")
-    return meridian
-
-
 def calls_for_a_person(meridian):
     """Configure the hook, and give a function that lists its events."""
     log = meridian.home / "calls"

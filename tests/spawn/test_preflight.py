@@ -172,9 +172,9 @@ def test_a_text_harness_is_told_its_checks_and_can_still_run_its_prompt(meridian
     shown = meridian.run("-m", agent, "-p", "touch a", "--check", check, env={"MY_TOKEN": "made-up-secret-value"})
     assert shown["status"] == "succeeded"
     assert (meridian.home / "checked").read_text() == "run\n"
-    assert (meridian.home / "prompt").read_text() == (
-        "# Checks that must pass when you finish:\n#   test -e a\n#   echo run >> $HOME/checked; : ***\n\ntouch a"
-    )
+    checks, asking, task = (meridian.home / "prompt").read_text().split("\n\n")
+    assert checks == "# Checks that must pass when you finish:\n#   test -e a\n#   echo run >> $HOME/checked; : ***"
+    assert asking.startswith("# ") and "meridian ask" in asking and task == "touch a"
 
 
 @pytest.mark.real

@@ -168,6 +168,8 @@ mission discard m1
 memory forget $note
 ask "Is anyone there?"
 spawn -p "RUN: meridian ask 'Round up or down?'" --foreground
+inbox
+inbox dismiss p5
 spawn answer @latest "SAY: Down."
 spawn wait @latest
 gc

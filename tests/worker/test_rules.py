@@ -73,9 +73,9 @@ def test_an_untrusted_hook_or_a_misspelt_rule_stops_the_worker(worker, meridian,
 
 def test_a_small_model_gets_only_tools_that_the_task_hints_at_and_that_it_can_use():
     def extras(tier, task, rates):
-        return [tool.name for tool in router.choose(registry.built_in(), tier, task, rates)][5:]
+        return [tool.name for tool in router.choose(registry.built_in(), tier, task, rates) if tool.name != "ask"][5:]
 
     assert extras(SMALL, "Fix the bug", {}) == []
     assert extras(SMALL, "Rename it as https://example.com says", {}) == ["find_symbols", "web_fetch"]
     assert extras(SMALL, "Rename it as https://example.com says", {"find_symbols": 0.2}) == ["web_fetch"]
-    assert len(extras(LARGE, "Fix the bug", {})) == len(registry.built_in()) - 5
+    assert len(extras(LARGE, "Fix the bug", {})) == len(registry.built_in()) - 6

@@ -108,6 +108,11 @@ class DiscardedSpawn:
 
 
 @dataclass(frozen=True)
+class Dismissed:
+    dismissed: list[str]
+
+
+@dataclass(frozen=True)
 class DryRun:
     """What would run, and who would pay."""
 
@@ -126,6 +131,14 @@ class DryRun:
     template_vars: dict[str, str] | None
     checks: list[str] | None
     warning: str | None
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """A task that a mission's task has proposed, and that is not in the plan."""
+
+    id: str
+    prompt: str
 
 
 @dataclass(frozen=True)
@@ -157,6 +170,38 @@ class GroupStats:
     pass_rate: float | None
     cost_usd: float
     cost_per_verified_usd: float | None
+
+
+@dataclass(frozen=True)
+class Inbox:
+    items: list[InboxItem]
+    truncated: list[Literal["question", "failed", "ready", "waiting"]]
+    limit: int | None
+    running: int
+    since: str
+    spawns: int
+    cost_usd: float
+
+
+@dataclass(frozen=True)
+class InboxItem:
+    """One thing that needs a person. The keys from `question` on are there only where they apply."""
+
+    kind: Literal["question", "failed", "ready", "waiting"]
+    id: str
+    desc: str
+    command: str
+    finished_at: str | None
+    question: str | None
+    mission_id: str | None
+    task_id: str | None
+    failure_reason: str | None
+    detail: str | None
+    grade: Literal["proven", "unproven", "weakened"] | None
+    files: int | None
+    lines: int | None
+    resumes_at: str | None
+    follow_ups: list[FollowUp] | None
 
 
 @dataclass(frozen=True)

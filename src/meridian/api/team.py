@@ -13,6 +13,7 @@ from meridian.errors import UsageError, suggest
 from meridian.ops import (
     ask,
     code,
+    inbox,
     memory,
     mission,
     mission_run,
@@ -126,9 +127,17 @@ class Meridian:
         """The latest trees of spawns, with status and cost."""
         return call(results.SpawnTree, spawn_tree.tree, self.project, limit=limit)
 
-    def stats(self, *, session: str | None = None) -> results.SpawnStats:
+    def stats(self, *, session: str | None = None, since: str | None = None) -> results.SpawnStats:
         """Totals, and the pass rate and cost of each model and agent."""
-        return call(results.SpawnStats, spawn_stats.stats, self.project, session)
+        return call(results.SpawnStats, spawn_stats.stats, self.project, session, since)
+
+    def inbox(self, *, since: str | None = None, limit: int | None = None) -> results.Inbox:
+        """What needs a person: questions, failures, work that is ready to merge, and what waits for a quota."""
+        return call(results.Inbox, inbox.inbox, self.project, since, limit)
+
+    def dismiss(self, item_id: str) -> results.Dismissed:
+        """Take a spawn or a mission off the inbox. Its work is kept."""
+        return call(results.Dismissed, inbox.dismiss, self.project, item_id)
 
     def ask(self, question: str) -> results.AskedQuestion:
         """From a program that runs inside a spawn: ask a question. The spawn ends as blocked when its turn ends."""

@@ -27,7 +27,7 @@ _MOST_WORDS_IN_A_NAME = 3
 SPELLINGS = {
     ("spawn", "report"): ("report",),
     ("spawn", "create"): ("spawn",),
-    **{(word,): ("spawn", word) for word in ("wait", "show", "list", "cancel")},
+    **{(word,): ("spawn", word) for word in ("wait", "show", "list", "cancel", "answer", "stats")},
     **{(harness,): (PRIMARY, f"--harness={harness}") for harness in ("claude", "codex", "opencode")},
 }
 

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from meridian import notice, secrets
 from meridian.errors import MeridianError, UsageError
+from meridian.inbox import dealing
 from meridian.ops._spawns import CheckResult
+from meridian.records import history
 from meridian.records.facts import Facts
 from meridian.records.folder import Folder
+from meridian.records.spawn import Spawn
 from meridian.schema import Arg
 from meridian.spawn.running import relay
 from meridian.store.project import Project
@@ -101,6 +104,14 @@ def merge(
         "error": error,
         "next_step": next_step,
     }
+
+
+def record_outcome(project: Project, spawn: Spawn, result: MergeResult) -> None:
+    """Tell the inbox how a merge went. For a mission, `spawn` is its latest conductor."""
+    if not result["error"]:
+        dealing.close(project, [spawn], "merged")
+    elif result["status"] == "checks_failed":
+        history.update(project, spawn.id, needs_sync=True)
 
 
 def _target(project: Project, name: str, work: "Work", into: str | None) -> str:

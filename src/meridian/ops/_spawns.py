@@ -216,7 +216,7 @@ def resumes_at(project: Project, spawn: Spawn) -> str | None:
     """When a spawn that waits for a quota goes on; None for any other spawn."""
     if spawn.status != "running":
         return None
-    return one_line(files.read_text(Folder.of(project, spawn.id).resumes_at) or "", 30) or None
+    return Folder.of(project, spawn.id).resume_time()
 
 
 def last_message(project: Project, spawn: Spawn) -> str | None:

@@ -3,7 +3,9 @@
 from typing import TypedDict
 
 from meridian import work
-from meridian.ops import _spawns
+from meridian.inbox import gathering
+from meridian.inbox.items import InboxItem
+from meridian.ops import _spawns, inbox
 from meridian.ops._operation import operation
 from meridian.ops._spawns import SpawnRow
 from meridian.records import history
@@ -15,6 +17,7 @@ from meridian.store.project import Project
 from meridian.text import one_line, quote
 
 _MOST = 10
+_MOST_IN_INBOX = 3
 _MOST_EXAMINED = 200
 
 
@@ -36,6 +39,8 @@ class Context(TypedDict):
     unread: list[SpawnRow]
     unread_count: int
     handoff: str | None
+    inbox: list[InboxItem]
+    """Empty inside a spawn, since the inbox is the user's."""
 
 
 def text(result: Context) -> str:
@@ -46,6 +51,8 @@ def text(result: Context) -> str:
         parts.append(_spawns_text("Unread", result["unread"], result["unread_count"], "gives the report"))
     if not result["running"] and not result["unread"]:
         parts.append("No spawn is running, and no report is unread.")
+    if result["inbox"]:
+        parts.append(f"Inbox (`meridian inbox`):\n{quote(inbox.entries_text(result['inbox'], (), _MOST_IN_INBOX))}")
     if result["handoff"]:
         parts.append(result["handoff"])
     return "\n".join(parts)
@@ -71,14 +78,14 @@ def _spawns_text(heading: str, rows: list[SpawnRow], count: int, what_wait_does:
 
 @operation("context", text=text, tool="context")
 def context(project: Project) -> Context:
-    """Show what you need after compaction or in a new session: active work, running spawns, unread reports."""
+    """Show what you need after compaction or in a new session: active work, spawns, the inbox."""
     return gather(project, work.active(project))
 
 
 def briefing(project: Project, work_id: str | None) -> str:
     """The state of the work as a part of a chat's instructions. Empty if there is nothing to tell."""
     state = gather(project, work_id)
-    has_news = state["work"] or state["running"] or state["unread"]
+    has_news = state["work"] or state["running"] or state["unread"] or state["inbox"]
     return f"# What `meridian context` says\n\n{text(state)}" if has_news else ""
 
 
@@ -94,7 +101,13 @@ def gather(project: Project, work_id: str | None) -> Context:
         "unread": _rows(project, unread),
         "unread_count": len(unread),
         "handoff": _handoff(project, work_id) if work_id else None,
+        "inbox": _inbox(project),
     }
+
+
+def _inbox(project: Project) -> list[InboxItem]:
+    caller = history.get(project, waiting.caller() or "")
+    return [] if caller and caller.kind == "child" else gathering.gather(project, None, _MOST).items
 
 
 def _work(project: Project, work_id: str) -> ActiveWork:

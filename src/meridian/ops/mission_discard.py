@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from meridian.errors import MeridianError
+from meridian.inbox import dealing
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
 from meridian.spawn.running import control, reconcile, relay
@@ -34,4 +35,5 @@ def discard(project: Project, mission_id: MissionId) -> DiscardedMission:
         control.require_descendant(project, conductor)
     for name in dict.fromkeys([mission.id, *(lookup.name_of(each) for each in spawns if each.branch)]):
         removal.discard(project, name)
+    dealing.close(project, dealing.of_mission(project, mission.id), "discarded")
     return {"mission_id": mission.id, "branch": mission.branch}

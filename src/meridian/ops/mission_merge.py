@@ -62,5 +62,7 @@ def merge(
         skip_checks=skip_checks,
         record=Folder.of(project, stands.conductor.id) if stands.conductor else None,
     )
+    if stands.conductor:
+        _merges.record_outcome(project, stands.conductor, result)
     missing = [task.id for task in stands.tasks if task.status != "succeeded"]
     return {"mission_id": mission.id, "missing": missing, **result}

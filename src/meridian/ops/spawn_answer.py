@@ -9,7 +9,9 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, Status
 from meridian.schema import Arg
-from meridian.spawn import questions
+from meridian.shapes import as_object
+from meridian.spawn import plan, questions
+from meridian.spawn.request import SpawnRequest
 from meridian.spawn.running import reconcile, relay, waiting
 from meridian.spawn.starting import launch
 from meridian.store import locks
@@ -73,16 +75,28 @@ def _require_own(project: Project, spawn: Spawn) -> None:
 
 
 def _go_on(project: Project, spawn: Spawn, text: str, may_change_tests: Sequence[str]) -> launch.Started:
-    return launch.start(project, questions.answer_request(project, spawn, text, may_change_tests))
+    return launch.start(project, _request(project, spawn, text, may_change_tests))
+
+
+def _request(project: Project, spawn: Spawn, answer: str, may_change_tests: Sequence[str]) -> SpawnRequest:
+    """The request that goes on with a blocked spawn, under the limits that it had."""
+    kept = plan.kept(project, spawn)
+    limits = {name: value for name, value in as_object(kept.get("for_answer")).items() if name in SpawnRequest._fields}
+    request = SpawnRequest(**limits)._replace(
+        prompt=questions.answer_prompt(questions.text_of(project, spawn), answer),
+        continue_from=spawn.id,
+        desc=spawn.desc,
+    )
+    if may_change_tests:
+        return request._replace(may_change_tests=[*kept.get("may_change_tests", ()), *may_change_tests])
+    return request
 
 
 def _remember(project: Project, spawn: Spawn, text: str) -> None:
     """Keep the answer as a note, which later spawns are given if it bears on their task."""
     from meridian.search.memory import episodes, notes
 
-    first = spawn
-    while (earlier := history.get(project, first.continues or "")) and earlier.number < first.number:
-        first = earlier
+    first = history.origin(project, spawn)
     lines = (
         f"Question: {one_line(questions.text_of(project, spawn), 400)}",
         f"Answer: {cut_middle(text.strip(), 4000)}",

@@ -3,6 +3,7 @@
 from typing import Annotated, TypedDict
 
 from meridian.errors import MeridianError
+from meridian.inbox import dealing
 from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.schema import Arg
@@ -44,4 +45,5 @@ def discard(
         )
     control.require_descendant(project, spawn)
     removal.discard(project, lookup.name_of(spawn))
+    dealing.close(project, sharing, "discarded")
     return {"spawn_id": spawn.id, "branch": spawn.branch, "spawn_ids": [each.id for each in reversed(sharing)]}

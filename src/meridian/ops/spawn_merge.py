@@ -73,6 +73,7 @@ def merge(
         record=Folder.of(project, spawn.id),
         unreadable=unreadable,
     )
+    _merges.record_outcome(project, spawn, result)
     if result["status"] == "merged" and spawn.status != "succeeded":
         result["warnings"].append(f"{spawn.id} was merged although it did not succeed ({spawn.error or spawn.status})")
     if left:

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
-from meridian.records import history
+from meridian.records import history, moments
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
@@ -72,7 +72,9 @@ def _groups_text(title: str, groups: dict[str, GroupStats]) -> str:
 
 @operation("spawn stats", text=_text, tool="spawn_stats")
 def stats(
-    project: Project, session: Annotated[str | None, Arg("Only what this session (c3) started")] = None
+    project: Project,
+    session: Annotated[str | None, Arg("Only what this session (c3) started")] = None,
+    since: Annotated[str | None, Arg("Only what ran since an age (12h) or a date", shown="TIME")] = None,
 ) -> SpawnStats:
     """Show totals, and for each model and agent the pass rate and the cost of a verified result.
 
@@ -84,7 +86,7 @@ def stats(
     models: dict[str, Counter[str]] = defaultdict(Counter)
     agents: dict[str, Counter[str]] = defaultdict(Counter)
     where = {"chat_id": [session]} if session else {}
-    for spawn in history.each(project, **where):
+    for spawn in history.since(project, "" if since is None else moments.parse(since, "--since"), **where):
         tally = _tally(spawn)
         total.update(tally)
         if spawn.kind != "child" or spawn.harness == "meridian":

@@ -9,6 +9,7 @@ from meridian import secrets
 from meridian.store import files
 from meridian.store.journal import Journal
 from meridian.store.project import Project
+from meridian.text import one_line
 
 if TYPE_CHECKING:
     from meridian.records.facts import Facts
@@ -125,6 +126,10 @@ class Folder(NamedTuple):
             return task
         whole = files.read_text(self.prompt) or ""
         return re.sub(_ADDED_BY_0_1_0, "", whole) or whole
+
+    def resume_time(self) -> str | None:
+        """When a live spawn that waits for a quota goes on."""
+        return one_line(files.read_text(self.resumes_at) or "", 30) or None
 
     def read_report(self) -> str | None:
         return files.read_text(self.report)

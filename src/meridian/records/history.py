@@ -20,7 +20,7 @@ from meridian.text import encode, one_line
 
 T = TypeVar("T")
 _LONGEST_TAIL = 8192
-_PAGE = 2000
+_FIRST_PAGE, _PAGE = 200, 2000
 END = 1 << 62
 """As a limit or as a spawn's number: no limit."""
 _SHORTHANDS: dict[str, index.Where] = {
@@ -28,6 +28,11 @@ _SHORTHANDS: dict[str, index.Where] = {
     "@last-failed": {"status": ["failed"]},
     "@last-completed": {"status": ["succeeded"]},
 }
+
+
+class Total(NamedTuple):
+    spawns: int
+    cost: float
 
 
 class _View(NamedTuple):
@@ -70,16 +75,22 @@ def get_many(project: Project, spawn_ids: Iterable[str]) -> dict[str, Spawn]:
 
 def select(project: Project, limit: int = END, before: int = END, **where: Sequence[object]) -> list[Spawn]:
     """Spawns numbered below `before`, newest first, whose fields each have one of the given values."""
+    return _select(project, limit, before, "", where)
+
+
+def _select(project: Project, limit: int, before: int, start: str, where: index.Where) -> list[Spawn]:
     wanted = {name: list(map(_storable, values)) for name, values in where.items()}
 
     def matching(view: _View) -> list[Spawn]:
         found = [
             spawn
             for spawn in view.recent.values()
-            if spawn.number < before and all(getattr(spawn, name) in values for name, values in wanted.items())
+            if spawn.number < before
+            and spawn.last_active >= start
+            and all(getattr(spawn, name) in values for name, values in wanted.items())
         ]
         if view.snapshot:
-            stored = index.select(view.snapshot, wanted, before, limit + len(view.recent))
+            stored = index.select(view.snapshot, wanted, before, limit + len(view.recent), start)
             found += (spawn for spawn in stored if spawn.id not in view.recent)
         return found
 
@@ -88,10 +99,39 @@ def select(project: Project, limit: int = END, before: int = END, **where: Seque
 
 def each(project: Project, **where: Sequence[object]) -> Iterator[Spawn]:
     """Like `select`, a page at a time, so that memory does not grow with the history."""
-    before = END
-    while page := select(project, _PAGE, before, **where):
-        yield from page
-        before = page[-1].number
+    return since(project, "", **where)
+
+
+def since(project: Project, start: str, /, **where: Sequence[object]) -> Iterator[Spawn]:
+    """Like `each`, but without the spawns that had ended before the time `start`."""
+    before, size = END, _FIRST_PAGE
+    while True:
+        yield from (page := _select(project, size, before, start, where))
+        if len(page) < size:
+            return
+        before, size = page[-1].number, _PAGE
+
+
+def total_since(project: Project, start: str) -> Total:
+    """How many spawns had not ended before the time `start`, and what they have cost."""
+
+    def total(view: _View) -> Total:
+        count, cost = index.total_since(view.snapshot, start) if view.snapshot else (0, 0.0)
+        outdated = [index.get(view.snapshot, spawn_id) for spawn_id in view.recent] if view.snapshot else []
+        for sign, spawns in ((-1, outdated), (1, view.recent.values())):
+            counted = [spawn for spawn in spawns if spawn and spawn.last_active >= start]
+            count += sign * len(counted)
+            cost += sign * sum(spawn.total_cost_usd or 0 for spawn in counted)
+        return Total(count, max(0.0, cost))
+
+    return _read(project, total)
+
+
+def origin(project: Project, spawn: Spawn) -> Spawn:
+    """The first of the spawns that this one continues, which had the task itself."""
+    while spawn.continues and (earlier := get(project, spawn.continues)) and earlier.number < spawn.number:
+        spawn = earlier
+    return spawn
 
 
 def find(project: Project, reference: str) -> Spawn:

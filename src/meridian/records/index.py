@@ -19,7 +19,7 @@ _RARE = (
     *("key", "parent_id", "root_id", "work_id", "chat_id", "mission_id", "harness_session_id", "branch"),
     *("continues", "error"),
 )
-_COMMON = ("status", "model", "agent", "kind", "collected")
+_COMMON = ("status", "model", "agent", "kind", "collected", "dealt_with", "last_active", "total_cost_usd")
 _COLUMNS = (*_RARE, *_COMMON)
 _SCHEMA = ";".join(
     [
@@ -28,6 +28,7 @@ _SCHEMA = ";".join(
         "CREATE INDEX by_status ON spawns (status)",
         "CREATE INDEX by_model ON spawns (model)",
         "CREATE INDEX by_kind ON spawns (kind)",
+        "CREATE INDEX by_time ON spawns (last_active, total_cost_usd)",
         "CREATE INDEX uncollected ON spawns (collected) WHERE collected = 0",
         f"{covered.SCHEMA} -- A state lists {Spawn._fields}",
     ]
@@ -67,9 +68,13 @@ def catch_up(database: Database, journal: Journal) -> None:
         save()
 
 
-def select(database: sqlite3.Connection, where: Where, before: int, limit: int) -> Iterator[Spawn]:
+def select(database: sqlite3.Connection, where: Where, before: int, limit: int, since: str = "") -> Iterator[Spawn]:
     """The spawns in which each column has one of the given values, newest first. `[None]` asks for no value."""
     tests, values = ["number < ?"], list[object]([before])
+    if since:
+        # The lowest number ends the search early, whichever index SQLite goes by.
+        tests += "+last_active >= ?", "number >= (SELECT min(+number) FROM spawns WHERE last_active >= ?)"
+        values += since, since
     for column, allowed in where.items():
         if list(allowed) == [None]:
             tests.append(f"{column} IS NULL")
@@ -80,6 +85,13 @@ def select(database: sqlite3.Connection, where: Where, before: int, limit: int) 
             values += allowed
     query = f"SELECT state FROM spawns WHERE {' AND '.join(tests)} ORDER BY number DESC LIMIT ?"
     return (Spawn(*json.loads(state)) for (state,) in database.execute(query, [*values, limit]))
+
+
+def total_since(database: sqlite3.Connection, since: str) -> tuple[int, float]:
+    """The number and the cost of the spawns that were active at that time or later."""
+    return database.execute(
+        "SELECT count(*), total(total_cost_usd) FROM spawns WHERE last_active >= ?", [since]
+    ).fetchone()
 
 
 def get(database: sqlite3.Connection, spawn_id: str) -> Spawn | None:

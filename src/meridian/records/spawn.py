@@ -82,7 +82,7 @@ class Spawn(NamedTuple):
     total_cost_usd: float | None = None
     dealt_with: DealtWith | None = None
     needs_sync: bool = False
-    """Whether a merge of its work met a conflict or a failed check."""
+    """Whether the checks have failed on a merge of its work."""
 
     @property
     def number(self) -> int:
@@ -91,6 +91,11 @@ class Spawn(NamedTuple):
     @property
     def done(self) -> bool:
         return self.status in FINAL
+
+    @property
+    def last_active(self) -> str:
+        """When it ended. For a spawn that has not, a text that sorts after every time."""
+        return (self.finished_at or self.started_at or "") if self.done else "now"
 
 
 def _accepted(hint: Any) -> tuple[type, ...]:

@@ -1,14 +1,12 @@
 """Who may ask a question, who gets it, and how an answer continues the spawn that asked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import as_object
-from meridian.spawn import plan, prompt
-from meridian.spawn.request import SpawnRequest
+from meridian.spawn import prompt
 from meridian.store import files
 from meridian.store.project import Project
 
@@ -20,7 +18,7 @@ def text_of(project: Project, spawn: Spawn) -> str:
 
 def ancestors(project: Project, spawn: Spawn) -> Iterator[Spawn]:
     """Its parent, then that one's parent, and so on."""
-    while (parent := history.get(project, spawn.parent_id or "")) and parent.number < spawn.number:
+    while spawn.parent_id and (parent := history.get(project, spawn.parent_id)) and parent.number < spawn.number:
         yield parent
         spawn = parent
 
@@ -28,9 +26,13 @@ def ancestors(project: Project, spawn: Spawn) -> Iterator[Spawn]:
 def continuation(project: Project, spawn: Spawn) -> Spawn | None:
     """The spawn that went on with this one's session, if any did. A fork leaves the session as it is."""
     for later in history.select(project, continues=[spawn.id])[::-1]:
-        if later.number > spawn.number and not files.read_json(Folder.of(project, later.id).params).get("forked_from"):
+        if later.number > spawn.number and not is_fork(project, later):
             return later
     return None
+
+
+def is_fork(project: Project, spawn: Spawn) -> bool:
+    return bool(files.read_json(Folder.of(project, spawn.id).params).get("forked_from"))
 
 
 def agent_in_charge(project: Project, spawn: Spawn) -> Spawn | None:
@@ -96,15 +98,3 @@ def require_open(project: Project, spawn: Spawn) -> None:
 def answer_prompt(question: str, answer: str) -> str:
     """What the agent is told. The question is repeated, since an agent without a session has forgotten it."""
     return prompt.join(prompt.material("You asked", question), f"The answer:\n{answer}", "Go on with the task.")
-
-
-def answer_request(project: Project, spawn: Spawn, answer: str, may_change_tests: Sequence[str]) -> SpawnRequest:
-    """The request that goes on with a blocked spawn, under the limits that it had."""
-    kept = plan.kept(project, spawn)
-    limits = {name: value for name, value in as_object(kept.get("for_answer")).items() if name in SpawnRequest._fields}
-    request = SpawnRequest(**limits)._replace(
-        prompt=answer_prompt(text_of(project, spawn), answer), continue_from=spawn.id, desc=spawn.desc
-    )
-    if may_change_tests:
-        return request._replace(may_change_tests=[*kept.get("may_change_tests", ()), *may_change_tests])
-    return request

@@ -58,6 +58,8 @@ ROUTES = (
     Route("POST", "/api/spawns/{spawn_id}/merge", "spawn merge"),
     Route("POST", "/api/spawns/{spawn_id}/sync", "spawn sync"),
     Route("POST", "/api/spawns/{spawn_id}/discard", "spawn discard"),
+    Route("GET", "/api/inbox", "inbox"),
+    Route("POST", "/api/inbox/{item_id}/dismiss", "inbox dismiss"),
     Route("GET", "/api/overview", "spawn overview"),
     Route("GET", "/api/stats", "spawn stats"),
     Route("GET", "/api/approvals", "spawn approvals"),

@@ -28,6 +28,15 @@ def on(repository: Repository, series: Sequence[Work], target: str | None, files
     return work
 
 
+def is_merged(repository: Repository, series: Sequence[Work], target: str) -> bool:
+    """Whether the commit `target` has all of a series: by its content, or by a merge whose conflicts were resolved."""
+    work = series[-1]
+    has_commits = work.result.committed != work.base.committed
+    if has_commits and repository.is_ancestor(work.result.committed, target):
+        return True
+    return on(repository, series, target).is_empty
+
+
 def has_landed(repository: Repository, work: Work, target: str | None, files: str | None = None) -> bool:
     """Whether `target` has the work, or had it before later commits changed it. A plain revert undoes that."""
     start, tip = repository.tree_of(work.base.committed), repository.tree_of(work.result.committed)

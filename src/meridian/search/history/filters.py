@@ -1,19 +1,16 @@
 """Narrow a search to some spawns."""
 
-import time
 from typing import Annotated, NamedTuple
 
-from meridian import schema
-from meridian.errors import UsageError
+from meridian.records import moments
 from meridian.records.spawn import Status
 from meridian.schema import Arg
 from meridian.store.project import Project
-from meridian.text import encode, one_line
+from meridian.text import encode
 
 Conditions = dict[str, tuple[str, ...]]
 """SQL tests on the table `spawns`, each with the values of its parameters."""
 
-_TIME = "%Y-%m-%dT%H:%M:%SZ"
 # A whole name means that model alone, though it may be part of another's.
 _MODEL = "(model = ? OR instr(lower(model), lower(?)) AND NOT EXISTS (SELECT 1 FROM spawns WHERE model = ?))"
 
@@ -46,25 +43,7 @@ def conditions(project: Project, filters: Filters) -> Conditions:
 
         tests["work IN (?, ?)"] = (filters.work, work.slug(filters.work))
     if filters.since:
-        tests["started >= ?"] = (_moment(filters.since, "--since", "00:00:00"),)
+        tests["started >= ?"] = (moments.parse(filters.since, "--since"),)
     if filters.until:
-        tests["started <= ?"] = (_moment(filters.until, "--until", "23:59:59"),)
+        tests["started <= ?"] = (moments.parse(filters.until, "--until", "23:59:59"),)
     return {test: tuple(encode(value).decode() for value in values) for test, values in tests.items()}
-
-
-def _moment(text: str, flag: str, time_of_day: str) -> str:
-    """Parse a date, a time or an age into the journal's form of a time. A bare date gets `time_of_day`."""
-    from datetime import UTC, datetime
-
-    typed = text.strip()
-    try:
-        if "-" not in typed:
-            return time.strftime(_TIME, time.gmtime(time.time() - schema.seconds(typed)))
-        moment = datetime.fromisoformat(typed if len(typed) > 10 else f"{typed}T{time_of_day}")
-        utc = moment.astimezone(UTC) if moment.tzinfo else moment
-        return utc.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
-    except (ValueError, OverflowError, UsageError):
-        raise UsageError(
-            f"{flag} cannot be '{one_line(text, 40)}'",
-            "Give a date (2026-03-01), a time (2026-03-01T14:00, in UTC unless it has an offset) or an age (12h, 7d).",
-        ) from None
