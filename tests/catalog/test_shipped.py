@@ -24,6 +24,8 @@ if "Plan the work; do not do it." in prompt:
 while pathlib.Path(os.environ["HOME"], "hold").exists():
     time.sleep(0.05)
 pathlib.Path(os.environ["MERIDIAN_SPAWN_ID"] + ".py").write_text("tokens = 1\\n")
+if prompt.endswith("Ask first"):
+    os.system("meridian ask Which?")
 print("Added tokens.")
 """
 
@@ -57,6 +59,8 @@ class Scene:
         return (fixed | dict.fromkeys(("TASK", "TEXT", "WORDS", "GOAL", "LABEL", "KEY"), "tokens"))[placeholder]
 
     def id(self):
+        if " answer " in self.command:
+            return self.meridian.run("-p", "Ask first")["spawn_id"]
         if " cancel " in self.command or " send " in self.command:
             (self.meridian.home / "hold").touch()
             spawn_id = self.meridian.spawn("-p", "Add tokens")
