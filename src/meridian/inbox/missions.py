@@ -30,8 +30,6 @@ def entries(project: Project, conductor: Spawn, branches: Branches) -> list[Inbo
         own = _ready(current, conductor, work) if work.state == "open" else None
     else:
         own = _stopped(current, conductor, asking)
-    if own and current.proposals:
-        own["follow_ups"] = [{"id": each.id, "prompt": one_line(each.prompt, 200)} for each in current.proposals]
     return [*questions, own] if own else questions
 
 
@@ -60,7 +58,6 @@ def _ready(current: State, conductor: Spawn, work: Unmerged) -> InboxItem:
     remarks = [
         _progress(current),
         f"tests weakened by {', '.join(weakened)}" if weakened else None,
-        *(f"the checks of {each.task} fail since {each.by}" for each in current.regressed),
         items.why_sync(conductor, work),
     ]
     item["detail"] = "; ".join(filter(None, remarks))
