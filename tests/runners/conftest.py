@@ -26,7 +26,12 @@ class Checkout:
 
     def check(self, command, watch="plain", sandboxed=False):
         [result] = checks.run([command], self.root, limit=240, env=self.env, sandboxed=sandboxed, watch=watch)
-        return result
+        if not (run := result.tests):
+            return result
+        # The words of an error differ between versions of a runner, and hold the folder's path.
+        tests = {test_id: test._replace(error="") for test_id, test in run.tests.items()}
+        unloaded = tuple(each._replace(error="") for each in run.unloaded)
+        return result._replace(tests=run._replace(tests=tests, unloaded=unloaded))
 
     def outcomes(self, result):
         assert result.tests, result.excerpt

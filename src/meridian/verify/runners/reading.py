@@ -64,9 +64,11 @@ def read(lines: Iterable[bytes], top: Path, has_passed: bool) -> TestRun | None:
             path = relative(event.file)
             test_id = event.id.replace(event.file, path) if path else event.id
             test_id = test_id.replace(real_top + os.sep, "").replace(real_top, ".")
-            under_way[key][test_id] = TestResult(path, event.name, cast(Outcome, event.outcome), lacks_name)
+            under_way[key][test_id] = TestResult(
+                path, event.name, cast(Outcome, event.outcome), lacks_name, event.error
+            )
         elif event.kind == "unloaded":
-            unloaded[relative(event.file)] = Unloaded(relative(event.file), lacks_name)
+            unloaded[relative(event.file)] = Unloaded(relative(event.file), lacks_name, event.error)
         elif event.kind == "stopped":
             reason = event.error.replace(real_top + os.sep, "")
             unfinished.append(f"the {event.runner} run did not finish: {reason}")

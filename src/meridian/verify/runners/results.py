@@ -15,6 +15,8 @@ class TestResult(NamedTuple):
     """An error counts as failed. An expected failure counts as skipped, and so does a test that is still to do."""
     lacks_name: bool = False
     """Whether it failed only because a module, function or attribute that it uses does not exist."""
+    error: str = ""
+    """Why it failed, in its runner's words, with the places that the error came through where those are known."""
 
 
 class Unloaded(NamedTuple):
@@ -23,6 +25,7 @@ class Unloaded(NamedTuple):
     path: str
     """The file or the package's folder, from the top of the repository. Empty for the top itself."""
     lacks_name: bool = False
+    error: str = ""
 
 
 class TestRun(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import traceback
 from typing import Any
 
@@ -103,10 +104,12 @@ class _Plugin:
 
 
 def _error(report: Any) -> str:
-    """The exception's type and message, without the source lines around it."""
+    """The exception's type and message and the places that it came through, without the source lines around them."""
+    text = str(report.longrepr)
+    places = [f"  at {place}" for place in re.findall(r"(?m)^(\S.*\.py:\d+):", text)[-10:]]
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash:
-        return str(crash.message)
-    lines = str(report.longrepr).splitlines()
+        return "\n".join([str(crash.message)[:2000], *places, f"  at {crash.path}:{crash.lineno}"])
+    lines = text.splitlines()
     marked = [line[1:].strip() for line in lines if line.startswith("E ")]
-    return "\n".join(marked or lines[-1:])
+    return "\n".join([*(marked or lines[-1:]), *places])

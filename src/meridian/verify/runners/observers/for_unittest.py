@@ -187,7 +187,9 @@ def _leaves(suite: Any) -> Iterator[Any]:
 
 
 def _describe(error: BaseException) -> str:
-    return "".join(traceback.format_exception_only(type(error), error))
+    """The exception's type and message, and the places that it came through."""
+    places = [f"  at {frame.f_code.co_filename}:{line}\n" for frame, line in traceback.walk_tb(error.__traceback__)]
+    return "".join([*traceback.format_exception_only(type(error), error), *places[-10:]])
 
 
 def _first_file(trace: str) -> str:
