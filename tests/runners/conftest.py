@@ -37,6 +37,14 @@ class Checkout:
         assert result.tests, result.excerpt
         return {test_id: test.outcome for test_id, test in result.tests.tests.items()}
 
+    def details(self, result):
+        """Each test's path, name and outcome."""
+        return {test_id: test[:3] for test_id, test in result.tests.tests.items()}
+
+    def unloaded(self, result):
+        """Whether each file or package that did not load lacks a name."""
+        return {each.path: each.lacks_name for each in result.tests.unloaded}
+
 
 @pytest.fixture
 def checkout(tmp_path):

@@ -1,10 +1,10 @@
+import os
 import re
 
 import pytest
 
 from meridian.process import sandbox
-from meridian.verify.runners import results
-from support import need, runners
+from support import need, program, runners
 
 MIXED = """
     import os, subprocess, sys, unittest
@@ -78,7 +78,7 @@ def test_plain_prints_as_typed_and_thorough_goes_on(checkout):
     unwatched, plain, thorough = (checkout.check(command, watch) for watch in ("off", "plain", "thorough"))
     assert unwatched.tests is None
     assert re.sub(r"[\d.]+s", "", plain.excerpt) == re.sub(r"[\d.]+s", "", unwatched.excerpt)
-    assert plain.tests == results.TestRun({}, (results.Unloaded("test_a.py", True),))
+    assert checkout.unloaded(plain) == {"test_a.py": True} and checkout.outcomes(plain) == {}
     assert checkout.outcomes(thorough) == {"test_b.py::test_b": "failed", "test_calc.py::test_add": "passed"}
 
 
@@ -163,7 +163,7 @@ def test_unittest_gives_each_result(checkout, python):
         "test_cases.py::Fixture::test_never": "failed",
     }
     assert [test.name for test in result.tests.tests.values() if test.lacks_name] == ["test_new_name"]
-    assert result.tests[1:] == ((results.Unloaded("test_new.py", True),), "")
+    assert checkout.unloaded(result) == {"test_new.py": True} and not result.tests.unfinished
 
 
 def test_an_old_pytest_is_observed(checkout):
@@ -183,7 +183,7 @@ def test_a_test_file_that_runs_itself(checkout):
     for command in ("python test_calc.py", "python -m unittest test_calc"):
         assert not checkout.check(command).passed
     checkout.write({"calc.py": "import missing"})
-    assert checkout.check("python test_calc.py").tests == results.TestRun({}, (results.Unloaded("test_calc.py", True),))
+    assert checkout.unloaded(checkout.check("python test_calc.py")) == {"test_calc.py": True}
 
 
 def test_the_users_own_start_up_module_still_runs(checkout):
@@ -193,8 +193,24 @@ def test_the_users_own_start_up_module_still_runs(checkout):
     assert "customised" in result.excerpt and checkout.outcomes(result) == {project.test_id: "passed"}
 
 
-def test_a_sandboxed_check_is_observed(checkout):
-    if not sandbox.available():
-        pytest.skip("needs an OS sandbox")
+def test_a_sandboxed_check_is_observed(checkout, monkeypatch):
+    monkeypatch.setenv("PATH", f"{program('bwrap', system=True).parent}:{os.environ['PATH']}")
+    need(sandbox.available(), "a sandbox that works here")
     project = checkout.create("unittest")
     assert checkout.outcomes(checkout.check(project.check, sandboxed=True)) == {project.test_id: "passed"}
+
+
+def test_a_check_that_sets_pythonpath_is_observed(checkout):
+    project = checkout.create("unittest")
+    (checkout.root / "src").mkdir()
+    (checkout.root / "calc.py").rename(checkout.root / "src/calc.py")
+    # Like pyenv's, this shim takes itself off PATH and looks the program up again.
+    manager = checkout.root / "manager/python"
+    checkout.write(
+        {manager: f'#!/bin/sh\nexec "$(PATH=$(echo "$PATH" | sed "s|{manager.parent}:||"); command -v python)" "$@"'}
+    )
+    manager.chmod(0o755)
+    result = checkout.check(f"PYTHONPATH=src {project.check}")
+    assert result.passed and checkout.outcomes(result) == {project.test_id: "passed"}
+    checkout.env["PATH"] = f"{manager.parent}:{checkout.env['PATH']}"
+    assert checkout.check(f"PYTHONPATH=src {project.check}").tests == result.tests

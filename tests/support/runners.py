@@ -152,7 +152,12 @@ def environment(runner, env):
     path = _path([_folder_of(runner, TOOLS / "package-managers/conda/bin")], env)
     if runner == "go":
         # With one cache for all tests, the standard library is compiled once.
-        return {"PATH": path, "GOCACHE": str(TOOLS / "go-cache"), "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+        return {
+            "PATH": path,
+            "GOCACHE": str(TOOLS / "package-managers/go-build"),
+            "GOTOOLCHAIN": "local",
+            "GOFLAGS": "-vet=off",
+        }
     return {"PATH": path, "RUSTUP_HOME": _RUSTUP_HOME, "CARGO_NET_OFFLINE": "true"}
 
 

@@ -62,9 +62,9 @@ def files_run(command: str, cwd: Path) -> set[Path]:
     return _Walk(command, cwd).files
 
 
-def mentions(command: str, cwd: Path, variable: str) -> bool:
-    """Whether the command, or a script or Makefile that it runs, names a variable, and so may overwrite it."""
-    return any(variable in text for text in _Walk(command, cwd).texts)
+def texts_run(command: str, cwd: Path) -> list[str]:
+    """The command, and the text of each script and Makefile that it runs, those in `package.json` too."""
+    return _Walk(command, cwd).texts
 
 
 class _Arguments(NamedTuple):

@@ -34,7 +34,7 @@ def attach(config_module: Any) -> None:
             if isinstance(error, config_module.ConftestImportFailure):
                 cause = error.__cause__ or error
                 text = "".join(traceback.format_exception_only(type(cause), cause))
-                run.unloaded(os.path.dirname(str(error.path)), text)
+                run.unloaded(os.path.dirname(str(vars(error)["path"])), text)
             elif isinstance(error, SystemExit):
                 run.stopped("sys.exit() was called while it loaded conftest.py or a plugin")
             run.end()

@@ -129,8 +129,9 @@ class _Listener:
 
     def _listening(self, method: str, original: Callable[..., Any]) -> Callable[..., Any]:
         def listening(test: Any, *details: Any, **named: Any) -> Any:
-            failure: Any = details[-1] if details else None
-            self._hear(method, test, _describe(failure[1]) if type(failure) is tuple else "")
+            # The last detail is what `sys.exc_info()` gave, or the reason for a skip, or None.
+            has_error = method != "addSkip" and details and details[-1]
+            self._hear(method, test, _describe(details[-1][1]) if has_error else "")
             return original(test, *details, **named)
 
         return listening
@@ -186,8 +187,10 @@ def _leaves(suite: Any) -> Iterator[Any]:
             yield test
 
 
-def _describe(error: BaseException) -> str:
+def _describe(error: object) -> str:
     """The exception's type and message, and the places that it came through."""
+    if not isinstance(error, BaseException):
+        return str(error)
     places = [f"  at {frame.f_code.co_filename}:{line}\n" for frame, line in traceback.walk_tb(error.__traceback__)]
     return "".join([*traceback.format_exception_only(type(error), error), *places[-10:]])
 
