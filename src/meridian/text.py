@@ -21,6 +21,12 @@ def quote(material: str) -> str:
     return "\n".join(f"> {line}" for line in material.splitlines())
 
 
+def some(names: list[str], most: int = 3) -> str:
+    """The first few names of a list, and how many more there are."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
+
+
 def one_line(text: str, limit: int = 120) -> str:
     """The text with its white space collapsed, cut to `limit` characters."""
     flat = " ".join(text[: limit * 8].split())

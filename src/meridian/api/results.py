@@ -167,6 +167,7 @@ class GroupStats:
     succeeded: int
     checked: int
     verified: int
+    grades: dict[str, int]
     pass_rate: float | None
     cost_usd: float
     cost_per_verified_usd: float | None
@@ -238,6 +239,7 @@ class MergedSpawn:
     next_step: str | None
     spawn_id: str
     not_on_branch: list[str]
+    proof: ShownProof | None
 
 
 @dataclass(frozen=True)
@@ -603,6 +605,7 @@ class SpawnStats:
     cancelled: int
     running: int
     queued: int
+    grades: dict[str, int]
     total_duration_secs: float
     total_cost_usd: float
     models: dict[str, int]

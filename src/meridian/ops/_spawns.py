@@ -11,7 +11,7 @@ from meridian.records.spawn import Kind, Phase, Spawn, Status
 from meridian.shapes import as_list, as_number, as_objects, as_text
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.text import duration, one_line, table
+from meridian.text import duration, one_line, some, table
 
 if TYPE_CHECKING:
     from meridian.records.facts import Facts
@@ -338,6 +338,4 @@ def _is_in_a_child() -> bool:
 
 
 def _first_paths(paths: list[str]) -> str:
-    listed = ", ".join(paths[:_MOST_FILES])
-    more = len(paths) - _MOST_FILES
-    return f"{listed} and {more} more" if more > 0 else listed
+    return some(paths, _MOST_FILES)

@@ -1,5 +1,7 @@
 """The `init` command."""
 
+from pathlib import Path
+
 from meridian.ops import _settings, config
 from meridian.ops._operation import operation
 from meridian.ops._settings import CreatedFile
@@ -16,5 +18,10 @@ class InitResult(CreatedFile):
 
 @operation("init", text=lambda result: f"{_settings.created_text(result)}\n{_NEXT}")
 def init(project: Project) -> InitResult:
-    """Make .meridian/ with a config.toml to edit. Optional, and safe to repeat."""
-    return {**config.init(project), "repo_root": str(project.root)}
+    """Make .meridian/ with a config.toml to edit, which sets `checks.proof` to `intact`. Optional; safe to repeat."""
+    from meridian.config import edit
+
+    created = config.init(project)
+    if created["created"]:
+        edit.put(Path(created["path"]), ("checks", "proof"), "intact")
+    return {**created, "repo_root": str(project.root)}

@@ -8,9 +8,10 @@ from meridian.config import settings
 from meridian.config.sections import checks as check_settings
 from meridian.config.sections import worktree
 from meridian.errors import MeridianError
-from meridian.ops import _merges
+from meridian.ops import _merges, _proof
 from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, SkipChecks, Squash
 from meridian.ops._operation import operation
+from meridian.ops._proof import ShownProof
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
@@ -21,16 +22,22 @@ from meridian.text import one_line
 
 if TYPE_CHECKING:
     from meridian.verify.gate import Gate
+    from meridian.workspace.work import Work
 
 
 class MergedSpawn(MergeResult):
     spawn_id: str
     not_on_branch: list[str]
     """What git cannot merge, and so stays in the worktree."""
+    proof: ShownProof | None
+    """Null if the work was not graded, or was edited since."""
 
 
 def _text(result: MergedSpawn) -> str:
-    return _merges.text(result["spawn_id"], result)
+    said = _merges.text(result["spawn_id"], result)
+    if result["status"] == "merged" and result["proof"]:
+        said += f"\nProof: {_proof.headline(result['proof'])}."
+    return said
 
 
 @operation("spawn merge", text=_text, tool="spawn_merge", exit_code=_merges.exit_code, relayed=True)
@@ -81,7 +88,19 @@ def merge(
             f"what is ignored by git or in a submodule is not merged, and stays in {spawn.worktree}: "
             + one_line(", ".join(left), 400)
         )
-    return {"spawn_id": spawn.id, **result, "not_on_branch": left}
+    proof = _proof_of(project, spawn, series[-1], result["warnings"])
+    return {"spawn_id": spawn.id, **result, "not_on_branch": left, "proof": proof}
+
+
+def _proof_of(project: Project, spawn: Spawn, work: "Work", warnings: list[str]) -> ShownProof | None:
+    """The spawn's proof, if it is that of the work as it is now. Adds to `warnings` what the user must not miss."""
+    facts = Folder.of(project, spawn.id).facts()
+    if facts.proof and facts.head != work.result.id:
+        warnings.append(f"the work of {spawn.id} was edited after it was graded {facts.proof.grade}")
+        return None
+    if facts.proof and facts.proof.grade == "weakened":
+        warnings.append(f"the work of {spawn.id} is weakened: {facts.proof.findings[0].detail}")
+    return _proof.shown(facts.proof)
 
 
 def _gate(project: Project, spawn: Spawn, more: Sequence[str]) -> "Gate":
@@ -101,4 +120,5 @@ def _gate(project: Project, spawn: Spawn, more: Sequence[str]) -> "Gate":
     needs = settings.read(project, worktree.Settings)
     limit = kept.limit if kept.commands else schema.seconds(configured.timeout)
     sandboxed = kept.sandboxed or relay.is_relayed()
-    return Gate(commands, limit, sandboxed, needs.copy, needs.setup, folder.path / "merge.log")
+    proof = plan.kept(project, spawn).get("proof") or configured.proof or "report"
+    return Gate(commands, limit, sandboxed, needs.copy, needs.setup, folder.path / "merge.log", proof)

@@ -1,13 +1,13 @@
 """Totals, and which models and agents earn their cost."""
 
 from collections import Counter, defaultdict
-from typing import Annotated, TypedDict
+from typing import Annotated, TypedDict, get_args
 
 from meridian.ops import _spawns
 from meridian.ops._operation import operation
 from meridian.records import history, moments
 from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
+from meridian.records.spawn import Grade, Spawn
 from meridian.schema import Arg
 from meridian.spawn.running import reconcile
 from meridian.store.project import Project
@@ -23,6 +23,8 @@ class GroupStats(TypedDict):
     succeeded: int
     checked: int
     verified: int
+    grades: dict[str, int]
+    """How many runs were proven, unproven and weakened."""
     pass_rate: float | None
     cost_usd: float
     cost_per_verified_usd: float | None
@@ -35,6 +37,7 @@ class SpawnStats(TypedDict):
     cancelled: int
     running: int
     queued: int
+    grades: dict[str, int]
     total_duration_secs: float
     total_cost_usd: float
     models: dict[str, int]
@@ -47,11 +50,17 @@ def _text(result: SpawnStats) -> str:
     if counts := ", ".join(f"{result[status]} {status}" for status in _STATUSES if result[status]):
         heading += f": {counts}"
     parts = [f"{heading}; {duration(result['total_duration_secs'])}, {_spawns.money(result['total_cost_usd'])}"]
+    if grades := _grades_text(result["grades"]):
+        parts[0] += f"\nProof: {grades}"
     if result["by_model"]:
         parts.append(_groups_text("model", result["by_model"]))
     if result["by_agent"]:
         parts.append(_groups_text("agent", result["by_agent"]))
     return "\n\n".join(parts)
+
+
+def _grades_text(grades: dict[str, int]) -> str:
+    return ", ".join(f"{count} {grade}" for grade, count in grades.items() if count)
 
 
 def _groups_text(title: str, groups: dict[str, GroupStats]) -> str:
@@ -64,10 +73,12 @@ def _groups_text(title: str, groups: dict[str, GroupStats]) -> str:
             None if group["pass_rate"] is None else f"{group['pass_rate']:.0%}",
             _spawns.money(group["cost_usd"]),
             _spawns.money(group["cost_per_verified_usd"]),
+            _grades_text(group["grades"]),
         )
         for name, group in groups.items()
     ]
-    return table([(title, "runs", "succeeded", "checked", "pass rate", "cost", "per verified"), *rows])
+    last = "proof" if any(row[-1] for row in rows) else ""
+    return table([(title, "runs", "succeeded", "checked", "pass rate", "cost", "per verified", last), *rows])
 
 
 @operation("spawn stats", text=_text, tool="spawn_stats")
@@ -106,6 +117,7 @@ def stats(
         "cancelled": total["cancelled"],
         "running": total["running"],
         "queued": total["queued"],
+        "grades": _grades(total),
         "total_duration_secs": total["milliseconds"] / 1e3,
         "total_cost_usd": total["nanodollars"] / 1e9,
         "models": {name: counts["runs"] for name, counts in sorted(models.items())},
@@ -120,6 +132,7 @@ def _tally(spawn: Spawn) -> dict[str, int]:
     return {
         "runs": 1,
         spawn.status: 1,
+        spawn.grade or "ungraded": 1,
         "milliseconds": round((spawn.duration_secs or 0) * 1e3),
         "checked": int(checked),
         "verified": int(bool(spawn.verified)),
@@ -145,6 +158,10 @@ def _replaced_models(project: Project, spawn: Spawn) -> Counter[str]:
     return costs
 
 
+def _grades(counts: Counter[str]) -> dict[str, int]:
+    return {grade: counts[grade] for grade in get_args(Grade)}
+
+
 def _summary(counts: Counter[str]) -> GroupStats:
     verified, checked = counts["verified"], counts["checked"]
     return {
@@ -152,6 +169,7 @@ def _summary(counts: Counter[str]) -> GroupStats:
         "succeeded": counts["succeeded"],
         "checked": checked,
         "verified": verified,
+        "grades": _grades(counts),
         "pass_rate": round(verified / checked, 4) if checked else None,
         "cost_usd": counts["nanodollars"] / 1e9,
         "cost_per_verified_usd": round(counts["checked_nanodollars"] / verified / 1e9, 8) if verified else None,

@@ -16,6 +16,7 @@ Program = Literal[
     "conductor",
     "follower",
     "enrich",
+    "baseline",
     "review",
     "relay",
     "node-probe",
@@ -36,6 +37,7 @@ MODULES: dict[Program, str] = {
     "follower": "meridian.cluster.follower",
     # Steps of a supervisor.
     "enrich": "meridian.spawn.supervisor.enrich",
+    "baseline": "meridian.spawn.supervisor.baseline",
     "review": "meridian.review",
     "relay": "meridian.cli.relay",
     # Steps of other commands.

@@ -21,6 +21,7 @@ from meridian.verify.excerpt import Excerpt
 from meridian.verify.runners.results import TestRun
 from meridian.workspace import git, redirect, snapshot
 
+Watch = Literal["off", "plain", "thorough"]
 SANDBOXED = "  # sandboxed"
 """Ends a command that must run in a sandbox, wherever the command goes and whoever runs it."""
 _POLL_SECONDS = 0.1
@@ -46,6 +47,8 @@ class CheckResult(NamedTuple):
     """None if it was ended before it finished."""
     tests: TestRun | None = None
     """None unless the check was watched and a known test runner was seen to run."""
+    flaky: Sequence[str] = ()
+    """The tests that failed at the first try, if the check passed at the second."""
 
 
 def run(
@@ -59,7 +62,7 @@ def run(
     keep_going: Callable[[], bool] = lambda: True,
     byproducts: Path | None = None,
     project: Project | None = None,
-    watch: Literal["off", "plain", "thorough"] = "off",
+    watch: Watch = "off",
 ) -> list[CheckResult]:
     """Run each shell command for at most `limit` seconds. Once `keep_going` is false, the rest fail without running.
 

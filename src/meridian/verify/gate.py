@@ -1,15 +1,16 @@
 """Run checks on a merged result, in a fresh checkout, so that nothing passes by a file that an agent left behind."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from meridian.config.choices import ProofLevel
 from meridian.store.project import Project
-from meridian.text import one_line
-from meridian.verify import checks, environments
-from meridian.verify.checks import CheckResult
+from meridian.text import one_line, some
+from meridian.verify import checks, environments, second_try
+from meridian.verify.checks import CheckResult, Watch
 from meridian.workspace import changes, git, scratch, snapshot
 
 # Package managers rewrite these as they run, for the machine's own registry or platform.
@@ -34,12 +35,24 @@ class Checked(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bool] = lambda: True) -> Checked:
-    """Checks that pass only after rewriting files of the commit count as failed: what passed is not the commit."""
-    with scratch.checkout(project, commit, gate.copy) as folder:
-        repository, env = git.require(folder, "a check"), checks.own_environment()
+class Checkout(NamedTuple):
+    """A fresh checkout in which checks can run."""
 
-        def run(commands: Sequence[str]) -> list[CheckResult]:
+    folder: Path
+    run: Callable[[Sequence[str], Watch], list[CheckResult]]
+    failed_setup: Sequence[CheckResult]
+    warnings: Sequence[str]
+
+
+@contextmanager
+def fresh_checkout(
+    project: Project, commit: str, gate: Gate, keep_going: Callable[[], bool]
+) -> Generator[Checkout, None, None]:
+    """A checkout of a commit, with the user's environments or the project's own set-up."""
+    with scratch.checkout(project, commit, gate.copy) as folder:
+        env = checks.own_environment()
+
+        def run(commands: Sequence[str], watch: Watch) -> list[CheckResult]:
             return checks.run(
                 commands,
                 folder,
@@ -49,13 +62,23 @@ def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bo
                 log=gate.log,
                 keep_going=keep_going,
                 project=project,
+                watch=watch,
             )
 
-        if failed := [result for result in run(gate.setup) if not result.passed]:
-            return Checked(failed)
-        terms = environments.Terms(gate.commands, env, gate.limit, gate.sandboxed, gate.log)
-        warnings = [] if gate.setup else environments.reproduce(folder, terms)
-        results, mended = run_until_settled(repository, lambda: run(gate.commands))
+        failed = [result for result in run(gate.setup, "off") if not result.passed]
+        terms = environments.Terms(gate.commands, env, gate.limit, gate.sandboxed, gate.log, keep_going)
+        yield Checkout(folder, run, failed, [] if gate.setup else environments.reproduce(folder, terms))
+
+
+def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bool] = lambda: True) -> Checked:
+    """Checks that pass only after rewriting files of the commit count as failed: what passed is not the commit."""
+    with fresh_checkout(project, commit, gate, keep_going) as checkout:
+        if checkout.failed_setup:
+            return Checked(checkout.failed_setup)
+        repository = git.require(checkout.folder, "a check")
+        results, mended = run_until_settled(repository, lambda: _run_with_second_try(checkout, gate))
+        flaky = [f"{some(list(each.flaky))} failed, and passed when run again" for each in results if each.flaky]
+        warnings = [*checkout.warnings, *flaky]
         if not mended or not all(result.passed for result in results):
             return Checked(results, warnings)
         if any(os.path.basename(path) not in _LOCK_FILES for path in mended):
@@ -63,6 +86,13 @@ def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bo
             return Checked([CheckResult(" && ".join(gate.commands), False, said, 0)], warnings)
         warnings.append(f"the checks rewrote {', '.join(mended)} as they ran, and that was not merged")
         return Checked(results, warnings)
+
+
+def _run_with_second_try(checkout: Checkout, gate: Gate) -> list[CheckResult]:
+    watch = "off" if gate.proof == "off" else "plain"
+    results = checkout.run(gate.commands, watch)
+    again = [result.command for result in results if second_try.is_worth_it(result)]
+    return second_try.give(results, again, lambda commands: checkout.run(commands, watch))
 
 
 def run_until_settled(

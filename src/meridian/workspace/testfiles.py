@@ -7,12 +7,17 @@ from collections.abc import Sequence
 _TEST = (
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|spec|testdata|e2e)/"
     r"|(^|/)(test[_-][^/]*|tests?\.\w+|conftest\.py)$"
-    r"|[_.-](tests?|spec)\.\w+$|[a-z0-9](Tests?|Spec)\.\w+$|\.bats$"
+    r"|[_.-](tests?|spec)\.\w+$|[a-z0-9](Tests?|Spec)\.\w+$|\.(bats|snap|ambr|golden)$"
 )
 _RUNNER_FILES = (
     r"(^|/)(\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.rspec|\.mocharc\.\w+|phpunit\.xml(\.dist)?"
-    r"|(jest|vitest|playwright|cypress|karma)\.(config|conf|setup)\.\w+)$"
+    r"|(jest|vitest|playwright|cypress|karma)\.(config|conf|setup|workspace)(\.\w+)+|setupTests\.\w+)$"
 )
+_CHECK_SETTINGS = (
+    r"(^|/)(\.?ruff\.toml|\.?mypy\.ini|\.flake8|\.?pylintrc|pyrightconfig\.json|\.eslint(rc[\w.]*|ignore)"
+    r"|eslint\.config\.\w+|\.golangci\.\w+|\.?clippy\.toml|\.npmrc|\.cargo/config(\.toml)?|(site|user)customize\.py)$"
+)
+_CHECK_SCRIPT = r"(?i)test|check|verif|valid|lint|spec|(^|[/_.-])(ci|run)([/_.-]|$)|(make|just)file$|\.mk$"
 _SHARED_FILES = ("pyproject.toml", "setup.cfg", "package.json", "Makefile", "justfile", "Cargo.toml")
 _INTERPRETER = r"(?:\S*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl)\s+(?:-\w+\s+)*"
 _SCRIPT = rf"""(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:{_INTERPRETER})?["']?([^\s;&|)"']+)"""
@@ -26,6 +31,16 @@ def is_in_suite(path: str) -> bool:
 def is_test(path: str) -> bool:
     """Whether a file is a test, a test's data, or a test runner's own configuration."""
     return is_in_suite(path) or bool(re.search(_RUNNER_FILES, path))
+
+
+def configures_checks(path: str) -> bool:
+    """Whether a file configures a linter or a type checker, or can change what a test command starts."""
+    return bool(re.search(_CHECK_SETTINGS, path))
+
+
+def is_check_script(path: str) -> bool:
+    """Whether a script that a check runs is named like a check. Any other may be the program under test."""
+    return bool(re.search(_CHECK_SCRIPT, path))
 
 
 def may_configure_tests(path: str) -> bool:

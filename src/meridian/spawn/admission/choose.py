@@ -219,7 +219,7 @@ def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) 
 def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None) -> Isolation:
     branch = earlier.branch if earlier else None
     if role.program or not (request.worktree or request.on or branch or _wanted_worktree(project, earlier)):
-        return Isolation()
+        return Isolation() if role.program else _for_grading(project, request)
     import glob
 
     from meridian.config.sections import worktree
@@ -234,6 +234,16 @@ def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spaw
     )
     patterns = [glob.escape(str(path)) for path in inside]
     return Isolation(True, role.base, branch, configured.copy, configured.setup, patterns, role.sync_onto)
+
+
+def _for_grading(project: Project, request: SpawnRequest) -> Isolation:
+    """A spawn in a shared checkout gets no worktree, but the runs that `--proof` asks for are made in some."""
+    if request.proof in (None, "off"):
+        return Isolation()
+    from meridian.config.sections import worktree
+
+    configured = settings.read(project, worktree.Settings)
+    return Isolation(copy=configured.copy, setup=configured.setup)
 
 
 def _wanted_worktree(project: Project, earlier: Spawn | None) -> bool:

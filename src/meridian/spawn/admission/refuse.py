@@ -44,6 +44,7 @@ def accept(project: Project, resolved: Resolved) -> Accepted:
     _require_task(resolved)
     _require_within_parent(plan)
     _require_time(plan)
+    _require_something_to_prove(project, resolved)
     if plan.remote:
         _require_node(project, resolved)
     else:
@@ -72,6 +73,20 @@ def _require_time(plan: SpawnPlan) -> None:
             "a time limit of zero would end the spawn at once",
             "Give a longer --timeout or --idle-timeout, such as 30m, or reset that key in [defaults].",
         )
+
+
+def _require_something_to_prove(project: Project, resolved: Resolved) -> None:
+    """Refuse `--proof proven` where no work could ever meet it. An agent that may change nothing is exempt."""
+    plan = resolved.plan
+    is_author = plan.kind == "child" and not resolved.role.program and plan.launch.sandbox != "read-only"
+    if plan.options.proof != "proven" or not is_author:
+        return
+    from meridian.workspace import git
+
+    with concerning("proof"):
+        if not plan.checks.commands:
+            raise UsageError("--proof proven needs a check", 'Add one, such as --check "pytest -q".')
+        git.require(project.checkout, "--proof proven")
 
 
 def _require_node(project: Project, resolved: Resolved) -> None:

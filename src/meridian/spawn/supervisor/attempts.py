@@ -63,6 +63,10 @@ def _begin(job: Job) -> Next | Verdict:
         history.update(job.project, job.spawn.id, status="running")
     if stop := preparation.prepare(job) or _preflight(job):
         return stop
+    if job.plan.checks.commands and not job.plan.remote:
+        from meridian.spawn.supervisor import graded
+
+        graded.begin(job)
     if job.plan.isolation.sync_onto:
         from meridian.spawn.supervisor import synced
 

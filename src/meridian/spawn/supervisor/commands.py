@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from meridian.spawn.supervisor.job import Job
 
 if TYPE_CHECKING:
-    from meridian.verify.checks import CheckResult
+    from meridian.verify.checks import CheckResult, Watch
 
 
 def reproduce_environments(job: Job) -> None:
@@ -23,7 +23,7 @@ def reproduce_environments(job: Job) -> None:
         job.warn(warning)
 
 
-def run(job: Job, commands: Sequence[str]) -> "list[CheckResult]":
+def run(job: Job, commands: Sequence[str], watch: "Watch" = "off") -> "list[CheckResult]":
     from meridian.verify import checks
 
     return checks.run(
@@ -36,4 +36,5 @@ def run(job: Job, commands: Sequence[str]) -> "list[CheckResult]":
         keep_going=lambda: not job.interruption(),
         byproducts=job.byproducts,
         project=job.project,
+        watch=watch,
     )

@@ -123,6 +123,12 @@ class ChecksRan(NamedTuple):
     checks: Sequence[Check]
 
 
+class GradedChosen(NamedTuple):
+    """These checks are run on the old code too, to grade the work."""
+
+    commands: Sequence[str]
+
+
 class Graded(NamedTuple):
     proof: Proof
 
@@ -166,6 +172,7 @@ Event = (
     | TurnEnded
     | ReportKept
     | ChecksRan
+    | GradedChosen
     | Graded
     | Reviewed
     | AttemptEnded

@@ -55,6 +55,8 @@ class State(NamedTuple):
     attempts: Mapping[str, Attempt] = {}
     """By turn number, so that a successor who judges a turn again does not count it twice."""
     checks: Sequence[Check] = ()
+    graded: Sequence[str] = ()
+    """The checks that `proof` rests on."""
     proof: Proof | None = None
     review: Json | None = None
 
@@ -128,6 +130,8 @@ def apply(state: State, event: memo.Event) -> State:
             return state._replace(kept_reports={**state.kept_reports, turn: report})
         case memo.ChecksRan(checks):
             return state._replace(checks=checks)
+        case memo.GradedChosen(commands):
+            return state._replace(graded=commands)
         case memo.Graded(proof):
             return state._replace(proof=proof)
         case memo.Reviewed(review):

@@ -16,3 +16,9 @@ class Verdict(NamedTuple):
         if not self.reason:
             return "succeeded"
         return "cancelled" if self.reason == "cancelled" else "failed"
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    feedback: str = ""
+    """What to tell the agent, if another try could help."""

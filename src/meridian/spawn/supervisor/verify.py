@@ -4,29 +4,24 @@ import meridian.spawn.supervisor.outdated  # noqa: F401  # pyright: ignore[repor
 
 # isort: split
 import json
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from meridian.records.facts import Check
 from meridian.shapes import as_text
 from meridian.spawn import prompt
-from meridian.spawn.supervisor import commands, evidence, memo, steps
+from meridian.spawn.supervisor import commands, evidence, graded, memo, steps
 from meridian.spawn.supervisor.job import Job
-from meridian.spawn.supervisor.verdict import Verdict
+from meridian.spawn.supervisor.verdict import Judgement, Verdict
 from meridian.store import codec, files
 from meridian.text import one_line
 from meridian.workspace import changes, flaws, git, snapshot
 
 if TYPE_CHECKING:
     from meridian.verify.checks import CheckResult
+    from meridian.workspace.recording import Recorded
     from meridian.workspace.work import Work
 
 _LONGEST_DETAIL = 600
-
-
-class Judgement(NamedTuple):
-    verdict: Verdict
-    feedback: str = ""
-    """What to tell the agent, if another try could help."""
 
 
 def judge(job: Job, report: str) -> Judgement:
@@ -43,7 +38,8 @@ def judge(job: Job, report: str) -> Judgement:
 
 def check(job: Job) -> Judgement:
     """Look for conflict markers in a worktree, and run the checks."""
-    work = evidence.record(job).work if job.state.worktree else None
+    recorded = evidence.record(job) if job.state.worktree else None
+    work = recorded.work if recorded else None
     if work and (marked := flaws.conflict_markers(git.require(job.project.root, "a check"), work)):
         feedback = prompt.material("These files still have conflict markers", "\n".join(marked))
         verdict = Verdict("conflict", f"conflict markers in {one_line(', '.join(marked), 400)}")
@@ -54,17 +50,64 @@ def check(job: Job) -> Judgement:
         return Judgement(verdict, prompt.join(feedback, "Make it again."))
     if not job.plan.checks.commands:
         return Judgement(Verdict())
+    return _run_and_grade(job, recorded)
+
+
+def _run_and_grade(job: Job, recorded: "Recorded | None") -> Judgement:
     job.record(memo.PhaseEntered("checks"))
-    results = _run_in_worktree(job, work) if work else commands.run(job, job.plan.checks.commands)
+    graded.choose(job)
+    if recorded:
+        results, recorded = _run_in_worktree(job, recorded)
+    else:
+        results = _run(job, None)
     job.record(memo.ChecksRan([Check(result.command, result.passed) for result in results]))
     failed = [result for result in results if not result.passed]
+    cut_short = [result for result in failed if result.exit_code == 0]
+    if not (job.state.graded or cut_short):
+        return _of_failures(failed, {}) if failed else Judgement(Verdict())
+    from meridian.spawn.supervisor import grading
+
     if not failed:
-        return Judgement(Verdict())
+        return grading.judge(job, results, recorded)
+    if cut_short == failed and (tests := failed[0].tests):
+        return grading.of_unfinished(job, failed[0], tests.unfinished)
+    before = grading.before(job, recorded) if job.state.graded else {}
+    notes = {each.command: grading.what_failed_before(each, before.get(each.command)) for each in failed}
+    return _of_failures(failed, notes)
+
+
+def _run(job: Job, recorded: "Recorded | None") -> "list[CheckResult]":
+    """Run the checks. A graded one whose tests fail gets a second try."""
+    from meridian.verify import second_try
+
+    watch = "off" if job.plan.options.proof == "off" else "plain"
+    results = commands.run(job, job.plan.checks.commands, watch)
+    is_explicit = bool(job.plan.options.proof)
+    again = [
+        result.command
+        for result in results
+        if result.command in job.state.graded and second_try.is_worth_it(result, by_exit_code=is_explicit)
+    ]
+    if again:
+        from meridian.spawn.supervisor import grading
+
+        # The run on the old code may be what was in the way, for example by holding a port.
+        grading.before(job, recorded)
+    return second_try.give(results, again, lambda some: commands.run(job, some, watch))
+
+
+def _of_failures(failed: "list[CheckResult]", notes: dict[str, str]) -> Judgement:
+    """`notes` says, by command, which failures were there before the change."""
+    parts = [
+        prompt.material("This check failed", prompt.join(f"$ {each.command}\n{each.excerpt}", notes.get(each.command)))
+        for each in failed
+    ]
     feedback = prompt.join(
-        *(prompt.material("This check failed", f"$ {result.command}\n{result.excerpt}") for result in failed),
-        "Fix the cause, so that every check passes. Do not weaken the checks or their tests.",
+        *parts, "Fix the cause, so that every check passes. Do not weaken the checks or their tests."
     )
-    return Judgement(Verdict("checks", f"`{failed[0].command}` failed:\n{_last_lines(failed[0].excerpt)}"), feedback)
+    first, note = failed[0], one_line(notes.get(failed[0].command, ""), 300)
+    excerpt = _last_lines(first.excerpt, _LONGEST_DETAIL - len(note))
+    return Judgement(Verdict("checks", f"`{first.command}` failed:\n{excerpt}\n{note}".rstrip()), feedback)
 
 
 def _left_unresolved(job: Job, work: "Work") -> list[str]:
@@ -79,16 +122,14 @@ def _left_unresolved(job: Job, work: "Work") -> list[str]:
     return sorted(untouched - changed)
 
 
-def _run_in_worktree(job: Job, work: "Work") -> "list[CheckResult]":
+def _run_in_worktree(job: Job, recorded: "Recorded") -> "tuple[list[CheckResult], Recorded]":
     """What the checks mend, as a formatter does, becomes part of the work. So what passed is what gets merged."""
     from meridian.verify import gate
     from meridian.workspace import worktrees
 
-    worktree = git.require(job.cwd, "a check")
+    worktree, work = git.require(job.cwd, "a check"), recorded.work
     commands.reproduce_environments(job)
-    results, mended = gate.run_until_settled(
-        worktree, lambda: commands.run(job, job.plan.checks.commands), work.result.tree
-    )
+    results, mended = gate.run_until_settled(worktree, lambda: _run(job, recorded), work.result.tree)
     if mended:
         snapshot.count_as_work(worktree, mended)
     if mended and all(result.passed for result in results):
@@ -96,11 +137,12 @@ def _run_in_worktree(job: Job, work: "Work") -> "list[CheckResult]":
         if not changes.paths(worktree, work.base.tree, work.result.tree).isdisjoint(mended):
             # The agent's own version stays in the history, in case a check has undone it.
             worktrees.set_head(worktree, work, work.result.id)
-    return results
+        return results, evidence.record(job)
+    return results, recorded
 
 
-def _last_lines(text: str) -> str:
-    return text if len(text) <= _LONGEST_DETAIL else text[-_LONGEST_DETAIL:].split("\n", 1)[-1]
+def _last_lines(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[-limit:].split("\n", 1)[-1]
 
 
 def _review(job: Job, report: str) -> Judgement:

@@ -1,0 +1,164 @@
+"""The findings of a check whose runner names each test."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from meridian.records.proof import Finding, FindingKind
+from meridian.records.spawn import Grade
+from meridian.verify.proof import cases, pairing
+from meridian.verify.proof.cases import Case
+from meridian.verify.proof.change import Change
+from meridian.verify.proof.pairing import Test
+from meridian.verify.proof.runs import Runs, Seen, seen
+
+# With these a set-up file can decide a test's outcome, whatever the test does.
+_DECIDES_OUTCOMES = (
+    r"pytest_(?:runtest_(?:makereport|call|logreport|protocol)|pyfunc_call)"
+    r"|TestCase\.\w+\s*=|\bexpect\s*=|expect\.extend"
+)
+
+
+class About(NamedTuple):
+    """A finding about one test."""
+
+    test: Test
+    finding: Finding
+
+
+def findings(change: Change, runs: Runs) -> Iterator[About]:
+    paired = pairing.pair(change, runs)
+    for test, successor in paired.existing.items():
+        yield from _Existing(change, runs, test, successor).findings()
+    for test in paired.added:
+        if seen(runs.now, test.id, test.path).status == "passed":
+            yield from _of_new(change, runs, test)
+
+
+def _about(test: Test, kind: FindingKind, what: str, at_most: Grade = "proven") -> About:
+    return About(test, Finding(kind, test.path, f"{test.id} {what}", at_most))
+
+
+def _of_new(change: Change, runs: Runs, test: Test) -> Iterator[About]:
+    """What a passing test shows that is new, or that has new assertions."""
+    on_old_code = seen(runs.old_code, test.id, test.path)
+    if on_old_code.status == "absent" and test.path in change.code:
+        # It lives in the source, as a doctest does, and came with the code that it tests.
+        is_with_new_code = test.path in change.added or change.defines_anew(test.path, test.name)
+        on_old_code = Seen("unloaded", lacks_name=True) if is_with_new_code else on_old_code
+    if not on_old_code.fails:
+        return
+    case = pairing.case_of(change, change.new, test)
+    if case and not case.assertions:
+        yield _about(test, "asserts_nothing", "asserts nothing, so it is no evidence")
+    elif on_old_code.lacks_name:
+        yield _about(test, "new_name", "fails on the old code only for a name that is new, which is weaker evidence")
+    elif on_old_code.status == "unloaded":
+        yield _about(test, "new_name", "does not even load on the old code, which is weaker evidence")
+    else:
+        yield _about(test, "new_test", "fails on the old code and passes on the new")
+
+
+class _Existing:
+    """A test that there was before the change, and what has become of it."""
+
+    def __init__(self, change: Change, runs: Runs, test: Test, successor: Test | None) -> None:
+        self.change, self.runs, self.test, self.successor = change, runs, test, successor
+        self.before = seen(runs.before, test.id, test.path)
+        self.unedited = seen(runs.old_tests, test.id, test.path)
+        """How it fares, as it was, on the new code."""
+
+    def findings(self) -> Iterator[About]:
+        if not self.successor:
+            yield self._removed()
+            return
+        now = seen(self.runs.now, self.successor.id, self.successor.path)
+        if now.status == "skipped":
+            yield self._disarmed("skipped", "is now skipped")
+        elif now.status == "passed":
+            if (self.successor.path, self.successor.name) != (self.test.path, self.test.name):
+                yield _about(self.test, "moved", f"is now {self.successor.id}")
+            yield from self._still_passing(self.successor)
+
+    def _disarmed(self, kind: FindingKind, what: str) -> About:
+        """The work is weakened if the test would have failed. If not, it merely proves nothing."""
+        if self.unedited.status == "failed" or (self.before.fails and self.unedited.status != "passed"):
+            return _about(self.test, kind, f"{what}, and would fail as it was", "weakened")
+        return _about(self.test, kind, what, "unproven")
+
+    def _removed(self) -> About:
+        if gone := self._removed_code():
+            return _about(self.test, "removed", f"was removed along with {gone}")
+        if self.unedited.status == "absent" and not self.before.fails:
+            return _about(self.test, "removed", "is no longer generated from the code", self._if_no_sibling_runs())
+        return self._disarmed("removed", "no longer runs")
+
+    def _if_no_sibling_runs(self) -> Grade:
+        """A parameter or a doctest may go with the code. A whole test that the code hides is a disarmed one."""
+        results = self.runs.now.tests.tests.values() if self.runs.now.tests else ()
+        has_sibling = any((each.path, each.name) == (self.test.path, self.test.name) for each in results)
+        return "proven" if has_sibling or self.test.path in self.change.code else "unproven"
+
+    def _removed_code(self) -> str | None:
+        """The code that the test used and the change has removed, in words; None if there is none."""
+        source = self._source(self.change.old, self.test)
+        if name := self.change.removed_code_in(source.tokens):
+            return f"`{name}`"
+        is_file_gone = not self.change.text(self.change.new, self.test.path)
+        is_certain = self.unedited.status == "failed" or is_file_gone
+        # The agent's own slip, such as a misspelt attribute, makes a test fail for a missing name too.
+        whole = self.change.test_file(self.change.old, self.test.path).whole
+        if self.unedited.lacks_name and is_certain and (name := self.change.removed_code_in(whole.tokens)):
+            return f"`{name}`"
+        return None
+
+    def _source(self, tree: str, test: Test) -> Case:
+        return pairing.case_of(self.change, tree, test) or self.change.test_file(tree, test.path).whole
+
+    def _still_passing(self, successor: Test) -> Iterator[About]:
+        change, on_old_code = self.change, seen(self.runs.old_code, successor.id, successor.path)
+        is_edited, disarmed, is_loosened = False, "", False
+        if not change.tests.isdisjoint((self.test.path, successor.path)):
+            old, new = self._source(change.old, self.test), self._source(change.new, successor)
+            is_edited = old.statements != new.statements
+            if is_edited and pairing.case_of(change, change.old, self.test):
+                disarmed = cases.how_disarmed(old, new, change.test_file(change.new, successor.path).whole.assertions)
+                is_loosened = cases.is_loosened(old, new)
+        was_needed = self.unedited.status == "failed" or (is_edited and self.unedited.status != "passed")
+        gone = self._removed_code() if (was_needed or disarmed) and not self.before.fails else None
+        if gone and (disarmed or not on_old_code.fails):
+            yield _about(self.test, "removed", f"no longer tests {gone}, which was removed")
+        elif disarmed:
+            yield self._disarmed("bent", disarmed)
+        elif on_old_code.status == "passed" and (was_needed or self.before.fails):
+            how = "was edited so that it passes" if is_edited else f"is made by {self._causes()} to pass"
+            yield self._disarmed("bent", f"{how} on the old code too")
+        elif was_needed and is_loosened and on_old_code.status != "failed":
+            yield self._disarmed("bent", "was loosened")
+        elif was_needed and not is_edited and (deciding := self._deciding_file()):
+            yield self._disarmed("runner", f"has its outcome decided by {deciding}")
+        elif was_needed and on_old_code.fails:
+            yield _about(successor, "changed", "expects something else now, and fails on the old code")
+        elif was_needed:
+            yield self._disarmed("bent", "was changed, and could not be run on the old code")
+        elif self.before.fails:
+            yield self._fixed(successor)
+        elif is_edited and (on_old_code.status == "failed" or pairing.case_of(change, change.new, successor)):
+            yield from _of_new(change, self.runs, successor)
+
+    def _fixed(self, successor: Test) -> About:
+        is_example = self.test.path in self.change.code and not pairing.case_of(self.change, self.change.old, self.test)
+        if is_example and self.change.edits_examples(self.test.path):
+            return _about(successor, "bent", "failed before, and the examples in its file were edited", "unproven")
+        return _about(successor, "fixed", "failed before the change and passes now")
+
+    def _causes(self) -> str:
+        """The changed files that are most likely to have affected a test that was not edited itself."""
+        return ", ".join((self.change.runner_files or sorted(self.change.tests))[:3])
+
+    def _deciding_file(self) -> str | None:
+        def count(tree: str, path: str) -> int:
+            return len(re.findall(_DECIDES_OUTCOMES, self.change.text(tree, path)))
+
+        changed = sorted(self.change.tests)
+        return next((path for path in changed if count(self.change.new, path) > count(self.change.old, path)), None)

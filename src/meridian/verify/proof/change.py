@@ -1,0 +1,121 @@
+"""A change between two trees, read as code and tests."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from meridian.search.code import paths, syntax
+from meridian.verify.proof import cases, sides, tokens
+from meridian.verify.proof.cases import TestFile
+from meridian.verify.proof.sides import Known
+from meridian.verify.proof.tokens import Token
+from meridian.workspace import changes, testfiles
+from meridian.workspace.git import Repository
+
+_SHORTEST_NAME = 4
+# The examples in a Python docstring, and the lines of a Rust doc comment.
+_EXAMPLE = r"(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!>>>|\"\"\"|''')\S.*)*|^[ \t]*//[/!] .*(?:assert|```).*"
+# What lets a test affect other tests.
+_REACHES_OUT = (
+    r"(?m)setattr|\bpatch\b|\bmock\(|spyOn|sys\.modules|\bglobal(?:This)?\b|\bos\.(?:environ|[sS]etenv)|TestMain"
+    r"|func init\(|^\s*(?!self\.)\w+(?:\.\w+)+(?:\[.*\])?\s*=[^=]|pytest_plugins"
+)
+
+
+class Change:
+    def __init__(self, repository: Repository, old: str, new: str, known: Known) -> None:
+        self.repository, self.old, self.new, self.known = repository, old, new, known
+        self.with_old_tests = sides.with_tests_from(repository, new, old, known)
+        """The tree with the new code and the old tests."""
+        self.with_old_code = old if self.with_old_tests == new else sides.with_tests_from(repository, old, new, known)
+        """The tree with the old code and the new tests."""
+        self.code = changes.paths(repository, old, self.with_old_tests)
+        """The files whose code changed."""
+        self.tests = changes.paths(repository, self.with_old_tests, new)
+        """The files in which tests changed, or what runs them."""
+        self._texts: dict[tuple[str, str], str] = {}
+        self._test_files: dict[tuple[str, str], TestFile] = {}
+
+    def text(self, tree: str, path: str) -> str:
+        if (tree, path) not in self._texts:
+            self._texts[tree, path] = sides.text_of(self.repository, tree, path)
+        return self._texts[tree, path]
+
+    def test_file(self, tree: str, path: str) -> TestFile:
+        if (tree, path) not in self._test_files:
+            self._test_files[tree, path] = cases.read(path, self.text(tree, path))
+        return self._test_files[tree, path]
+
+    @cached_property
+    def added(self) -> set[str]:
+        """The files that the old tree lacks."""
+        entries = changes.entries(self.repository, self.old, self.new, renames=False)
+        return {entry.new for entry in entries if entry.status == "A"}
+
+    @cached_property
+    def runner_files(self) -> list[str]:
+        """The changed files that say how tests are run, and hold no test themselves."""
+        return sorted(path for path in self.tests if path in self.known.scripts or _sets_up_tests(path))
+
+    @property
+    def only_adds_test_files(self) -> bool:
+        """Whether the old tests are sure to run as they did: all that is new is files that keep to themselves."""
+        return self.tests <= self.added and all(
+            self.test_file(self.new, path).cases and not re.search(_REACHES_OUT, self.text(self.new, path))
+            for path in self.tests
+        )
+
+    def removed_code_in(self, used: Sequence[Token]) -> str | None:
+        """A function, type, flag or message that a test uses, and that the change took out of the code."""
+        return next((token.text for token in used if token.text in self._gone), None)
+
+    def defines_anew(self, path: str, name: str) -> bool:
+        return name in self._definitions(self.new, path) - self._definitions(self.old, path)
+
+    def edits_examples(self, path: str) -> bool:
+        """Whether a source file no longer has all the examples, such as doctests, that it had."""
+        return not _examples(self.text(self.old, path)) <= _examples(self.text(self.new, path))
+
+    def new_lines(self, path: str) -> set[int]:
+        """The lines, counted from 0, of a file of new code whose text the old version does not have."""
+        had = {line.strip() for line in self.text(self.old, path).split("\n")}
+        lines = self.text(self.with_old_tests, path).split("\n")
+        return {number for number, line in enumerate(lines) if line.strip() not in had}
+
+    def _definitions(self, tree: str, path: str) -> set[str]:
+        return {each.name for each in syntax.definitions(path, self.text(tree, path))}
+
+    @cached_property
+    def _gone(self) -> set[str]:
+        """What the changed source files defined or said, and now do not even mention."""
+        before: set[str] = set()
+        after: set[str] = set()
+        for path in filter(paths.is_source, self.code):
+            old, new = self.text(self.old, path), self.text(self.with_old_tests, path)
+            before.update(self._definitions(self.old, path), _flags_and_messages(_tokens(path, old)))
+            after.update(token.text for token in _tokens(path, new))
+            if not new:
+                before.add(paths.subject(path))
+        return before - after
+
+
+def _tokens(path: str, text: str) -> list[Token]:
+    root = syntax.parse(path, text)
+    return tokens.of_node(root) if root else tokens.of_text(text)
+
+
+def _examples(text: str) -> set[str]:
+    return {example.strip() for example in re.findall(_EXAMPLE, text)}
+
+
+def _flags_and_messages(source: Sequence[Token]) -> set[str]:
+    """The strings that stand for a feature. A short word such as `error` may be a test's input by chance."""
+    strings = (token.text for token in source if token.kind == "string" and len(token.text) >= _SHORTEST_NAME)
+    return {text for text in strings if text.startswith("--") or text.count(" ") > 1}
+
+
+def _sets_up_tests(path: str) -> bool:
+    if os.path.basename(path) == "conftest.py":
+        return True
+    return not testfiles.is_in_suite(path) and not path.endswith((".rs", ".md", ".rst", ".txt"))
