@@ -1,6 +1,9 @@
 """Mixed spawns, merges, missions, searches, sends and cancels under random kills; then an audit.
 
-    python benchmarks/soak.py [--minutes 60] [--seed 1] [--users 3] [--kill-every 3]
+    python benchmarks/soak.py [--minutes 60] [--seed 1] [--users 3] [--kill-every 3] [--players 1]
+
+Beside those stories, each player plays games of random git in projects of their own, with the seeds from `--seed` on.
+`--users 0` leaves only the games.
 
 The seed fixes what each story does, but not where a kill lands. After a fault the project is kept, with a ledger of
 what the agents and the killer did in its HOME, and the exit code is 1.
@@ -13,6 +16,7 @@ import sys
 import tempfile
 import time
 import traceback
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from pathlib import Path
@@ -20,7 +24,7 @@ from subprocess import CalledProcessError
 
 import psutil
 from measure import report, size
-from soaking import audit, kills, stories
+from soaking import audit, games, kills, stories
 from soaking.world import Fault, World
 
 from support.user import User
@@ -110,7 +114,7 @@ def examine(world):
     return len(past.starts)
 
 
-def main(minutes=MINUTES, seed=1, users=3, kill_every=KILL_EVERY):
+def soak_one_project(minutes, seed, users, kill_every):
     folder = Path(tempfile.mkdtemp(prefix="meridian-soak-", dir="/var/tmp")).resolve()
     world = World(User(folder))
     try:
@@ -131,10 +135,21 @@ def main(minutes=MINUTES, seed=1, users=3, kill_every=KILL_EVERY):
     return 0
 
 
+def main(minutes=MINUTES, seed=1, users=3, kill_every=KILL_EVERY, players=1):
+    deadline, seeds = time.monotonic() + minutes * 60, count(seed)
+    with ThreadPoolExecutor(max(players, 1)) as pool:
+        playing = [pool.submit(games.play_until, deadline, seeds) for _ in range(players)]
+        has_failed = soak_one_project(minutes, seed, users, kill_every) if users else 0
+    if players:
+        has_failed |= games.report_on(sum((each.result() for each in playing), Counter()))
+    return has_failed
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--minutes", type=float, default=MINUTES)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--users", type=int, default=3, help="how many stories run at once; three need under one core")
     parser.add_argument("--kill-every", type=float, default=KILL_EVERY, help="mean seconds between random kills")
+    parser.add_argument("--players", type=int, default=1, help="how many games of random git run at once")
     sys.exit(main(**vars(parser.parse_args())))

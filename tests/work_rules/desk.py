@@ -25,6 +25,7 @@ AGENT = f"""
 """
 # A command for an agent, a check or a filter, which holds it until the test lets it go.
 PAUSE = 'touch "$HOME/paused"; while [ -e "$HOME/paused" ]; do sleep 0.05; done'
+PAUSE_ONCE = f'if mkdir "$HOME/once" 2> /dev/null; then {PAUSE}; fi'
 
 
 class Desk:
@@ -150,6 +151,15 @@ class Job:
         result = self("merge", *flags)
         assert result.exit_code == 0 and "Nothing to merge" not in result.stdout, result
         return result.stdout + result.stderr
+
+    def merge_while(self, script, then="true"):
+        """Merge, while the user runs a script during the checks. Gives the exit code."""
+        merging = self.desk.user.start(self.kind, "merge", self.id, "--check", f"{PAUSE_ONCE}; {then}")
+        self.desk.until_paused()
+        self.desk.sh(script)
+        self.desk.release()
+        merging.communicate(timeout=200)
+        return merging.returncode
 
     def go_on(self, script, *flags):
         self.desk.next_turn(script)

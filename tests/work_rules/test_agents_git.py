@@ -142,10 +142,12 @@ def test_a_file_that_cannot_be_read_is_not_merged_as_a_deletion(desk, unprivileg
     assert "a.txt" in said
 
 
-@pytest.mark.parametrize("how", ["merge main", "rebase main"])
+@pytest.mark.parametrize("how", ["merge", "rebase"])
 def test_a_conflict_that_the_agent_resolved_does_not_return(desk, kind, how):
-    resolve = f"git show main:a.txt | sed s/user/both/ > a.txt; git add a.txt; GIT_EDITOR=true git {how.split()[0]} --continue"
-    job = desk.start(f"{change(5, 'agent')}; git commit -am Mine; {PAUSE}; git {how} || true; {resolve}", kind=kind)
+    resolve = f"git show main:a.txt | sed s/user/both/ > a.txt; git add a.txt; GIT_EDITOR=true git {how} --continue"
+    job = desk.start(
+        f"{change(5, 'agent')}; git commit -am Mine; {PAUSE}; git {how} main || true; {resolve}", kind=kind
+    )
     desk.until_paused()
     desk.sh(f"{change(5, 'user')}; git commit -am Theirs; {commit('more')}")
     desk.release()

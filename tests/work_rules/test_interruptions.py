@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from support import eventually
-from work_rules.desk import LINES, PAUSE, change
+from work_rules.desk import LINES, PAUSE, PAUSE_ONCE, change
 
 BOTH = LINES.replace("line 5\n", "five\n").replace("line 30", "unsaved")
 
@@ -29,11 +29,12 @@ def remove_filter(desk):
 def test_a_merge_that_is_stopped_as_it_writes_the_users_file_can_be_run_again(desk, kind, stop):
     job = desk.run(f"{change(5, 'five')}; touch 0-first z-last", kind=kind)
     desk.sh(change(30, "unsaved"))
-    filter_with(desk, PAUSE)
-    with desk.user.start(kind, "merge", job.id, start_new_session=True) as merging:
-        desk.until_paused()
-        os.killpg(merging.pid, stop)
-        merging.wait()
+    filter_with(desk, PAUSE_ONCE)
+    merging = desk.user.start(kind, "merge", job.id, start_new_session=True)
+    desk.until_paused()
+    os.killpg(merging.pid, stop)
+    desk.release()
+    merging.communicate(timeout=200)
     desk.user.leave()
     remove_filter(desk)
     # Git itself tells the user to do this after a kill.

@@ -1,4 +1,4 @@
-"""A few fixed games of random git. `benchmarks/random_git.py` plays many more."""
+"""A few fixed games of random git. The soak plays many more."""
 
 import pytest
 

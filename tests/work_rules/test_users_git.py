@@ -73,23 +73,16 @@ def test_what_lands_is_what_passed_though_a_check_changes_files(desk, kind, chec
 def test_a_rebase_that_begins_during_the_checks_refuses_the_merge(desk, kind):
     job = desk.run("touch new", kind=kind)
     tip = desk.sh("git rev-parse main")
-    with desk.user.start(kind, "merge", job.id, "--check", PAUSE) as merging:
-        desk.until_paused()
-        desk.sh("git rebase --exec false HEAD~1", check=False)
-        desk.release()
-    assert (merging.returncode, desk.sh("git rev-parse main")) == (1, tip)
+    assert job.merge_while("git rebase --exec false HEAD~1 || true") == 1
+    assert desk.sh("git rev-parse main") == tip
     desk.sh("git rebase --continue")
     job.merges()
 
 
 def test_a_commit_and_an_edit_made_during_the_checks_are_kept_and_checked(desk):
     job = desk.run(change(5, "five"))
-    check = f'if mkdir "$HOME/once"; then {PAUSE}; fi; ls > "$HOME/passed"'
-    with desk.user.start("spawn", "merge", job.id, "--check", check) as merging:
-        desk.until_paused()
-        desk.sh(f"{commit('late')}; {change(30, 'unsaved')}")
-        desk.release()
-    if merging.returncode:
+    check = 'ls > "$HOME/passed"'
+    if job.merge_while(f"{commit('late')}; {change(30, 'unsaved')}", then=check):
         job.merges("--check", check)
     assert (desk.user.home / "passed").read_text().split() == desk.files() == ["a.txt", "late"]
     assert desk.read("a.txt") == LINES.replace("line 5\n", "five\n").replace("line 30", "unsaved")
