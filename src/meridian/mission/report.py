@@ -88,7 +88,7 @@ def _cautions(tasks: list[TaskSummary]) -> list[str]:
     by_label = {
         "No file changed": [task["id"] for task in tasks if task["changed_nothing"]],
         "Tests changed or deleted": [f"{path} ({task['id']})" for task in tasks for path in task["tests_touched"]],
-        "Left in a worktree, since it is in a submodule": [
+        "Left in a worktree, since it is ignored by git or in a submodule": [
             f"{path} ({task['spawn_id']})" for task in tasks for path in task["not_on_branch"]
         ],
     }

@@ -19,7 +19,7 @@ from meridian.text import duration, encode
 from meridian.verify import parallel
 from meridian.verify.excerpt import Excerpt
 from meridian.verify.runners.results import TestRun
-from meridian.workspace import git, redirect, snapshot
+from meridian.workspace import git, redirect, snapshot, stash
 
 Watch = Literal["off", "plain", "thorough"]
 SANDBOXED = "  # sandboxed"
@@ -99,7 +99,8 @@ def run(
 
 def environment(cwd: Path, env: Mapping[str, str]) -> dict[str, str]:
     """The variables with which a check runs in `cwd`."""
-    return {**env, **redirect.for_checks(cwd, env), "PWD": str(cwd)}
+    redirected = {**env, **redirect.for_checks(cwd, env), "PWD": str(cwd)}
+    return redirected | stash.variables(cwd, redirected)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from meridian.errors import MeridianError
 from meridian.process import git_variables
+from meridian.process.tree import kill_group
 from meridian.store import locks, worktree_folders
 from meridian.store.project import find_project
 from meridian.text import one_line
@@ -83,7 +84,7 @@ class Repository(NamedTuple):
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> tuple[int, str, str]:
         """The exit code, output and complaint of a command. File names keep their bytes, as in `os.fsdecode`."""
-        process = self.start(*arguments, env=env)
+        process = self.start(*arguments, env=env, terminal=not _keep_going.get())
         output, complaint = _communicate(process, stdin)
         return process.returncode, os.fsdecode(output), complaint.decode("utf-8", "replace")
 
@@ -230,8 +231,11 @@ def _communicate(process: "subprocess.Popen[bytes]", stdin: bytes) -> tuple[byte
         while reader.is_alive():
             _require_going(keep_going)
             reader.join(0.2)
-    finally:
-        process.kill()
+    except GitError:
+        # Its whole session, since what hangs is usually a filter that git has started.
+        if process.returncode is None:
+            kill_group(process.pid)
+        raise
     return answers[0]
 
 

@@ -8,7 +8,7 @@ from meridian.errors import MeridianError
 from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import one_line
-from meridian.workspace import git, old_work, pending, places, scratch, snapshot, submodules, worktrees
+from meridian.workspace import git, old_work, pending, places, scratch, snapshot, stash, submodules, worktrees
 from meridian.workspace import work as works
 from meridian.workspace.git import BRANCH_PREFIX, Repository
 from meridian.workspace.recording import Recorded
@@ -53,6 +53,8 @@ def _unmergeable_part(project: Project, recorded: Recorded) -> str | None:
         return None
     if only_here := _not_in_checkout(main, repository, [*recorded.left_out, *recorded.unreadable]):
         return f"{repository.top} has files that git does not merge: {one_line(', '.join(only_here), 200)}"
+    if stash.has_own_entries(repository):
+        return f"its agent left changes in the stash of {repository.top}"
     return f"{repository.top} has work in a submodule" if submodules.stranded(repository) else None
 
 

@@ -30,11 +30,16 @@ def note_checkout(job: Job) -> None:
 
 def record(job: Job, *, has_ended: bool = False) -> "Recorded":
     """Store the work in the spawn's worktree as it is now."""
-    from meridian.workspace import old_work, subjects, worktrees
+    from meridian.workspace import old_work, stash, subjects, worktrees
 
     assert job.state.worktree
     name = job.state.worktree.branch.removeprefix(git.BRANCH_PREFIX)
-    old_work.series(job.project, name, job.state.base)
+    series, worktree = old_work.series(job.project, name, job.state.base), worktrees.find(job.project, name)
+    if series and worktree:
+        for warning in stash.repair(git.require(job.project.root, "a diff"), worktree, series[-1].result.tree):
+            job.warn(warning)
+    if has_ended and worktree and stash.has_own_entries(worktree):
+        job.warn("it left changes in its stash, and they are not part of its work; `--continue` can have it pop them")
     own_report = reports.latest(job).removeprefix(job.state.kept_reports.get(1, "").strip())
     subject = subjects.from_report(own_report, files.read_text(job.folder.prompt) or "")
     recorded = worktrees.record(job.project, name, subject, has_ended=has_ended)

@@ -138,9 +138,10 @@ class Job:
         added = environment.for_spawn(self.project, self.plan, str(self.cwd), harness or {})
         added[ports.VARIABLE] = str(self.port)
         if self.state.worktree:
-            from meridian.workspace import redirect
+            from meridian.workspace import redirect, stash
 
             added |= redirect.for_agent(self.cwd, os.environ | added)
+            added |= stash.variables(self.cwd, os.environ | added)
         return os.environ | added
 
     def interruption(self) -> Verdict | None:

@@ -27,7 +27,10 @@ def prepare(job: Job) -> Verdict | None:
         with git.stoppable(lambda: not job.interruption()):
             if not job.plan.isolation.wanted:
                 return evidence.note_checkout(job)
+            from meridian.workspace import stash
+
             worktree, conflicts = _open_worktree(job)
+            stash.note(git.require(job.project.root, "a worktree"), worktree.repository)
     except git.GitError:
         if stop := job.interruption():
             return stop
