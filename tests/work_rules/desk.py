@@ -13,10 +13,10 @@ GIT = shutil.which("git", path=system_path())
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
 KINDS = "spawn", "mission"
 
-# Each turn runs the script that the test left for it, if there is one. The agent's own git is the real one.
-AGENT = f"""
+# Each turn runs the script that the test left for it, if there is one.
+AGENT = """
     cat > "$HOME/$MERIDIAN_SPAWN_ID.prompt"
-    PATH={Path(GIT).parent}:$PATH
+    export IS_AGENT=yes
     if [ -e "$HOME/turn" ]; then
         mv "$HOME/turn" "$HOME/$MERIDIAN_SPAWN_ID.sh"
         sh -e "$HOME/$MERIDIAN_SPAWN_ID.sh" >&2 || exit
@@ -131,9 +131,6 @@ class Job:
 
     def worktree(self):
         return Path(self.spawn().show()["worktree"])
-
-    def prompt(self):
-        return (self.desk.user.home / f"{self.spawn().id}.prompt").read_text()
 
     def diff(self, *flags):
         """The files that `diff` shows."""

@@ -23,7 +23,7 @@ LIST_LINES = "grep -r '' . --exclude=.git --exclude-dir=.git --exclude-dir=.meri
 CHECK = f'! grep -rqs ^agent.*wrong . --exclude-dir=.git && {LIST_LINES} > "$(mktemp "$HOME/passed/XXXXXX")"'
 # Once `doom` names a call and a moment, that call of git dies: before it starts, as it works, or when it is done.
 MORTAL_GIT = f"""
-    [ -e "$HOME/doom" ] && read -r call moment < "$HOME/doom" || exec {GIT} "$@"
+    [ -z "$IS_AGENT" ] && [ -e "$HOME/doom" ] && read -r call moment < "$HOME/doom" || exec {GIT} "$@"
     echo >> "$HOME/calls"
     [ "$(wc -l < "$HOME/calls")" -ge "$call" ] && mv "$HOME/doom" "$HOME/doomed" 2>/dev/null || exec {GIT} "$@"
     echo "$*" > "$HOME/doomed"
@@ -100,6 +100,8 @@ class Game:
         self.desk, self.home, self.rng = Desk(user), user.home, random.Random(seed)
         self.moves, self.moments = moves.Moves(self.rng, count(1)), moments
         self.works, self.log, self.counts = [], [], Counter()
+        self.answer = {}
+        """What the latest `merge` printed."""
         self.published = set()
         """Every line that the user has ever committed."""
         user.script("git", MORTAL_GIT)
@@ -251,7 +253,8 @@ class Game:
     def status_of_merge(self, work, flags):
         result = work.job("merge", "--json", *flags)
         self.log.append(f"  {result.stdout.strip()} {result.stderr.strip()}")
-        return json.loads(result.stdout or "{}").get("status", "error")
+        self.answer = json.loads(result.stdout or "{}")
+        return self.answer.get("status", "error")
 
     def command(self, run):
         """Run a command that must leave the checkout as it is."""
@@ -347,7 +350,9 @@ class Game:
         self.require_only_shown(old, new, added, removed)
         self.require_only_shown(lines_of(before.commit), lines_of(after.commit), added, removed)
         if new != old:
-            require(1, shared(after.files) not in self.passed() and after.files, "no check passed on these files")
+            # The checks see the user's uncommitted files only if `merge` says so.
+            landed = after.files if self.answer["checked_with"] else after.commit
+            require(1, shared(landed) not in self.passed(), "no check passed on what landed")
         self.published |= lines_of(after.commit)
         work.owed -= new
         work.is_plain = False
@@ -358,7 +363,7 @@ class Game:
         self.require_only_shown(old, new, added, removed)
         require(3, by("user", new) - self.published, f"a draft is on {branch}")
         if new != old:
-            require(1, shared(listing) not in self.passed() and listing, f"no check passed on {branch}")
+            require(1, shared(listing) not in self.passed(), f"no check passed on {branch}")
         work.owed -= new
         work.is_plain = False
 

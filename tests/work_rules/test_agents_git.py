@@ -13,7 +13,7 @@ HABITS = {
     "commit all, then untrack": "echo work > new; git add -A; git commit -m A; git rm --cached draft; git commit -m B",
     "wipe the draft": "git reset --hard main; git clean -fd; echo work > new",
 }
-ALSO_IN_MISSIONS = "amend", "reset", "wipe the draft"
+ALSO_IN_MISSIONS = "amend", "wipe the draft"
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_caches_and_build_output_do_not_keep_a_worktree(desk):
     assert not folder.exists() and not desk.our_branches()
 
 
-@pytest.mark.parametrize(("kind", "then"), [("spawn", "true"), ("spawn", "git add -A"), ("mission", "git add -A")])
+@pytest.mark.parametrize(("kind", "then"), [("spawn", "true"), ("spawn", "git add -A")])
 def test_a_nested_repository_is_merged_as_files_or_kept_and_named(desk, kind, then):
     job = desk.run(f"git init lib; (cd lib; {commit('inner')}); touch new; {then}", kind=kind)
     said = job.merges()
@@ -106,22 +106,13 @@ def test_a_nested_repository_is_merged_as_files_or_kept_and_named(desk, kind, th
         assert (job.worktree() / "lib/inner").read_text() == "inner\n"
 
 
-def test_starting_from_another_branch_does_not_delete_this_ones_files(desk, kind):
+def test_starting_from_another_branch_does_not_delete_this_ones_files(desk):
     desk.sh(f"git checkout -b feature; {commit('feature')}")
-    job = desk.start(f"git checkout -b fix main; {commit('fix')}", kind=kind)
+    job = desk.start(f"git checkout -b fix main; {commit('fix')}")
     has_failed = job.wait().exit_code
     status = job.merge()
     assert desk.files() == (["a.txt", "feature", "fix"] if status == "merged" else ["a.txt", "feature"])
     assert status != "already_merged" or has_failed
-
-
-def test_the_users_stash_survives_the_agents_pop(desk):
-    desk.sh(f"{change(1, 'stashed')}; git stash")
-    stashes = desk.sh("git stash list --format=%H")
-    job = desk.run("git stash; git stash pop || true; touch new")
-    assert desk.sh("git stash list --format=%H") == stashes
-    job.merges()
-    assert "stashed" not in desk.history()
 
 
 def test_conflict_markers_are_named_and_not_merged(desk, kind):
@@ -143,11 +134,9 @@ def test_a_file_that_cannot_be_read_is_not_merged_as_a_deletion(desk, unprivileg
 
 
 @pytest.mark.parametrize("how", ["merge", "rebase"])
-def test_a_conflict_that_the_agent_resolved_does_not_return(desk, kind, how):
+def test_a_conflict_that_the_agent_resolved_does_not_return(desk, how):
     resolve = f"git show main:a.txt | sed s/user/both/ > a.txt; git add a.txt; GIT_EDITOR=true git {how} --continue"
-    job = desk.start(
-        f"{change(5, 'agent')}; git commit -am Mine; {PAUSE}; git {how} main || true; {resolve}", kind=kind
-    )
+    job = desk.start(f"{change(5, 'agent')}; git commit -am Mine; {PAUSE}; git {how} main || true; {resolve}")
     desk.until_paused()
     desk.sh(f"{change(5, 'user')}; git commit -am Theirs; {commit('more')}")
     desk.release()

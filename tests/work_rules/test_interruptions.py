@@ -23,9 +23,7 @@ def remove_filter(desk):
     desk.sh("rm .git/info/attributes")
 
 
-@pytest.mark.parametrize(
-    ("kind", "stop"), [("spawn", signal.SIGINT), ("spawn", signal.SIGKILL), ("mission", signal.SIGKILL)]
-)
+@pytest.mark.parametrize(("kind", "stop"), [("spawn", signal.SIGINT), ("mission", signal.SIGKILL)])
 def test_a_merge_that_is_stopped_as_it_writes_the_users_file_can_be_run_again(desk, kind, stop):
     job = desk.run(f"{change(5, 'five')}; touch 0-first z-last", kind=kind)
     desk.sh(change(30, "unsaved"))

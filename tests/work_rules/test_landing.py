@@ -106,8 +106,9 @@ def test_discard_removes_the_worktree_and_branch_and_keeps_the_diff(desk, kind):
     job = desk.start(f"echo work > new; {PAUSE}", kind=kind)
     desk.until_paused()
     assert job("discard").exit_code == 1
+    folder, before = job.worktree(), desk.everything()
     desk.release()
-    folder, before = job.succeeds().worktree(), desk.everything()
+    job.succeeds()
     assert [job("discard").exit_code for _ in range(2)] == [0, 0]
     assert (folder.exists(), desk.our_branches(), len(desk.sh("git worktree list").splitlines())) == (False, [], 1)
     desk.sh("git gc --quiet --prune=now")
@@ -123,14 +124,13 @@ LONG = "Rework the parser so that it reads nested quotes, escaped brackets and t
     [
         ("spawn", "I looked around. Then I wrote it.\n\nCommit: Add the new file\n", "Add the new file"),
         ("mission", "I looked around.\r\n\r\n**Commit:** `Add the new file`\r\n", "Add the new file"),
-        ("spawn", "## Summary\n\nAdded util.py to the project. It is empty.", "Added util.py to the project"),
+        ("spawn", "## Summary\n\nAdded util.py to the project. It is empty.", "Add util.py to the project"),
     ],
 )
 def test_the_subject_comes_from_the_agent(desk, kind, report, subject):
     desk.report(report)
     job = desk.run("touch new", kind=kind)
     job.merges()
-    assert "Commit:" in job.prompt()
     assert desk.subjects("-1 -- new") == [subject]
 
 

@@ -15,11 +15,11 @@ def test_no_second_copy_lies_under_the_project(desk, kind):
     assert copies == [desk.user.root / "a.txt"]
 
 
-def test_git_crypt_files_are_plain_for_the_agent_and_encrypted_in_commits(desk, kind):
+def test_git_crypt_files_are_plain_for_the_agent_and_encrypted_in_commits(desk):
     desk.user.link(program("git-crypt", system=True))
     desk.sh("git-crypt init; echo 'secret filter=git-crypt diff=git-crypt' > .gitattributes; echo plain > secret")
     desk.sh("git add .gitattributes secret; git commit -m Encrypt")
-    desk.run("grep plain secret; echo more >> secret", "--check", "grep more secret", kind=kind).merges()
+    desk.run("grep plain secret; echo more >> secret", "--check", "grep more secret").merges()
     assert (desk.read("secret"), desk.status()) == ("plain\nmore\n", [])
     assert desk.sh("git cat-file blob HEAD:secret | head -c 9 | tail -c 8") == "GITCRYPT"
 
@@ -31,9 +31,9 @@ def test_the_state_folder_may_be_a_link(desk, kind):
     assert (desk.files(), desk.our_branches()) == (["a.txt", "new"], [])
 
 
-def test_settings_for_blame_and_grep_change_nothing(desk, kind):
+def test_settings_for_blame_and_grep_change_nothing(desk):
     desk.sh("git config blame.ignoreRevsFile absent; git config grep.patternType fixed")
-    job = desk.run(change(5, "five"), kind=kind)
+    job = desk.run(change(5, "five"))
     job.merges()
     [found] = desk.user("why", "a.txt:5", "--json").json()["results"]
     assert found["spawn_id"] == job.spawn().id

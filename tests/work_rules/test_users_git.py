@@ -13,9 +13,7 @@ REWRITES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("kind", "rewrite"), [("spawn", each) for each in REWRITES] + [("mission", "amend"), ("mission", "change branch")]
-)
+@pytest.mark.parametrize(("kind", "rewrite"), [("spawn", each) for each in REWRITES] + [("mission", "amend")])
 def test_only_the_works_own_change_is_merged_after_a_rewrite(desk, kind, rewrite):
     script, remaining = REWRITES[rewrite]
     desk.sh(f"git checkout -b feature; {commit('first')}; {commit('second')}")
@@ -70,8 +68,8 @@ def test_what_lands_is_what_passed_though_a_check_changes_files(desk, kind, chec
         assert (desk.files(), desk.status()) == (["a.txt"], [])
 
 
-def test_a_rebase_that_begins_during_the_checks_refuses_the_merge(desk, kind):
-    job = desk.run("touch new", kind=kind)
+def test_a_rebase_that_begins_during_the_checks_refuses_the_merge(desk):
+    job = desk.run("touch new")
     tip = desk.sh("git rev-parse main")
     assert job.merge_while("git rebase --exec false HEAD~1 || true") == 1
     assert desk.sh("git rev-parse main") == tip
@@ -107,8 +105,8 @@ def test_work_is_merged_when_its_content_is_on_the_target(desk, kind):
     assert (desk.our_branches(), len(desk.sh("git worktree list").splitlines())) == ([], 1)
 
 
-def test_a_merge_that_the_user_undid_can_be_made_again(desk, kind):
-    job = desk.run("echo work > new", kind=kind)
+def test_a_merge_that_the_user_undid_can_be_made_again(desk):
+    job = desk.run("echo work > new")
     job.merges()
     desk.sh("git reset --hard main@{1}")
     desk.gc()

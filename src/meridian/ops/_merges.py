@@ -148,6 +148,11 @@ def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[st
     return None, None
 
 
+def about_left(spawn: Spawn, paths: Sequence[str]) -> str:
+    """The warning for the files in a spawn's worktree that no merge brings."""
+    return f"what is ignored by git or in a submodule is not merged, and stays in {spawn.worktree}: {_some(paths)}"
+
+
 def text(name: str, shown: MergeResult) -> str:
     for warning in shown["warnings"]:
         notice.warn(warning)

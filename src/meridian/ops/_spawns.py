@@ -283,6 +283,7 @@ def findings(shown: SpawnDetail) -> dict[str, str | None]:
         "Tests changed or deleted": None if shown["proof"] else _first_paths(shown["tests_touched"]),
         "Branch": shown["branch"],
         "Not on the branch, since it is ignored by git or in a submodule": _first_paths(shown["not_on_branch"]),
+        "Warnings": "; ".join(shown["warnings"]),
         "Denied": "; ".join(shown["denials"]),
         "Messages not delivered": "; ".join(shown["undelivered"]),
         "Next": _next_step(shown),

@@ -64,5 +64,8 @@ def merge(
     )
     if stands.conductor:
         _merges.record_outcome(project, stands.conductor, result)
+    for spawn in (task.spawn for task in stands.tasks if task.spawn and task.status == "succeeded"):
+        if left := Folder.of(project, spawn.id).facts().not_on_branch:
+            result["warnings"].append(_merges.about_left(spawn, left))
     missing = [task.id for task in stands.tasks if task.status != "succeeded"]
     return {"mission_id": mission.id, "missing": missing, **result}

@@ -18,7 +18,6 @@ from meridian.schema import Arg
 from meridian.spawn import plan
 from meridian.spawn.running import reconcile, relay
 from meridian.store.project import Project
-from meridian.text import one_line
 
 if TYPE_CHECKING:
     from meridian.verify.gate import Gate
@@ -84,10 +83,7 @@ def merge(
     if result["status"] == "merged" and spawn.status != "succeeded":
         result["warnings"].append(f"{spawn.id} was merged although it did not succeed ({spawn.error or spawn.status})")
     if left:
-        result["warnings"].append(
-            f"what is ignored by git or in a submodule is not merged, and stays in {spawn.worktree}: "
-            + one_line(", ".join(left), 400)
-        )
+        result["warnings"].append(_merges.about_left(spawn, left))
     proof = _proof_of(project, spawn, series[-1], result["warnings"])
     return {"spawn_id": spawn.id, **result, "not_on_branch": left, "proof": proof}
 

@@ -34,7 +34,6 @@ def _spawn_text(shown: SpawnDetail) -> str:
         "Desc": shown["desc"],
         **_spawns.findings(shown),
         "Worktree": shown["worktree"],
-        "Warnings": "; ".join(shown["warnings"]),
         "Tokens": tokens,
         "Cost": _spawns.money(shown["cost_usd"]),
         "Latest": shown["last_message"],

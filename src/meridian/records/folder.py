@@ -110,8 +110,14 @@ class Folder(NamedTuple):
         return self.path / "facts.json"
 
     def ensure(self) -> None:
-        """Make the folder again if it was deleted while the spawn's record remained."""
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        """Make the folder again if it was deleted while the spawn's record remained.
+
+        The project's own folder is never made: if that is missing, the project has been moved.
+        """
+        spawns = self.path.parent
+        spawns.parent.mkdir(exist_ok=True)
+        spawns.mkdir(exist_ok=True)
+        self.path.mkdir(mode=0o700, exist_ok=True)
 
     def drop_links(self) -> None:
         """Remove any symbolic link. With one, an agent could have its supervisor read or write outside its sandbox."""
