@@ -1,9 +1,10 @@
 """The scripted model, as a process on loopback. mock_model.py lists its directives."""
 
+import http.client
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,12 @@ class ModelServer(NamedTuple):
     def requests(self):
         """The body of each request so far."""
         return [json.loads(line)["body"] for line in self.log.read_text().splitlines()] if self.log.exists() else []
+
+    def limit(self, seconds, **fields):
+        """Spend the quota, as `Limit` in mock_model.py describes. 0 seconds lifts it."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("POST", "/limit", json.dumps({"seconds": seconds, **fields}))
+            assert connection.getresponse().status == 200
 
 
 @contextmanager

@@ -27,6 +27,13 @@ class Collector:
         self._commit = self._work = ""
         self.began: float | None = None
         """When this program learnt that a node has the task."""
+        self._waited = 0.0
+        self._waiting_since: float | None = None
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds since `began`, less the node's waits for a quota."""
+        return (self._waiting_since or time.monotonic()) - self.began - self._waited if self.began else 0
 
     def catch_up(self) -> Json | None:
         """Take in what the node has published since the last call. Returns the outcome, once it is there."""
@@ -52,6 +59,9 @@ class Collector:
         self.began = self.began or time.monotonic()
         self._counted += 1
         kind = as_text(event.pop("type", ""))
+        if kind == "waiting" or event.get("node"):
+            self._waited += time.monotonic() - self._waiting_since if self._waiting_since else 0
+            self._waiting_since = time.monotonic() if event.get("until") else None
         if self._counted <= self._given or kind in ("facts", "session", "result", "error"):
             return
         if kind == "heard" and event.get("text"):

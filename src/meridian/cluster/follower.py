@@ -154,7 +154,7 @@ class Follower:
     def _given_up(self) -> Json | None:
         """The outcome to give when no node enforces the time limit or answers a stop; None while there is hope."""
         limit, began = self.placement.timeout, self.collector.began
-        if limit and began and time.monotonic() - began > limit + self.patience:
+        if limit and self.collector.elapsed > limit + self.patience:
             return {"reason": "timeout", "detail": f"it ran for longer than {duration(limit)}"}
         if not self._is_stopping():
             return None

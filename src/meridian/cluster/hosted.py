@@ -17,6 +17,7 @@ from meridian.shapes import Json, as_list, parse_object
 from meridian.spawn.admission.compose import Admitted
 from meridian.spawn.budget import Ledger, Left
 from meridian.spawn.running import control, waiting
+from meridian.spawn.supervisor import state
 from meridian.store import files, locks
 from meridian.store.project import Project
 from meridian.text import one_line
@@ -38,6 +39,7 @@ class Hosted:
         self.mirror = Mirror(self.folder, spawn)
         self._sent: dict[str, str] = {}
         self._refused: set[str] = set()
+        self._waits_until: float | None = None
         self._tree = source.repository.resolve(f"{base}^{{tree}}")
         self._next_look, self._next_snapshot = time.monotonic() + _LOOK_ANYWAY, time.monotonic() + _SNAPSHOT_PAUSE
 
@@ -47,6 +49,7 @@ class Hosted:
         while not (spawn := waiting.wait(self.project, [self.spawn], _TICK)[0]).done:
             self.spawn = history.get(self.project, spawn.id) or spawn
             self.publisher.tell(self.mirror.fresh(self._sent, final=False))
+            self._tell_of_wait()
             # As on one machine, a last step that overdraws the budget does not undo the checks that follow it.
             if locks.is_held(self.folder.harness_lock):
                 self.publisher.count(self._spent(admitted, ledger.left()))
@@ -67,6 +70,12 @@ class Hosted:
                 self.publisher.tell([{"type": "receipt", "id": message_id, "status": status, "text": detail}])
         if news.get("stop"):
             control.ask_to_stop(self.project, self.spawn)
+
+    def _tell_of_wait(self) -> None:
+        """Tell the caller when the spawn begins or ends a wait for a quota."""
+        if (until := state.common_wait(self.project, [self.spawn])) != self._waits_until:
+            self._waits_until = until
+            self.publisher.tell([{"type": "waiting", "until": until}])
 
     def _fetch_news(self) -> None:
         if has_news.is_set() or time.monotonic() > self._next_look:

@@ -45,6 +45,8 @@ class Quirks(NamedTuple):
     """In characters."""
     provider: str = ""
     """The maker of its models, by OpenTelemetry's name; empty if it runs those of many."""
+    account_variables: str = ""
+    """A pattern for the names of the variables that choose the account which pays."""
 
 
 class Launch(NamedTuple):

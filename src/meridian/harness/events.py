@@ -87,6 +87,24 @@ class Failed(NamedTuple):
     """The harness may go on from it, so it counts only if no further turn begins."""
 
 
+class Resets(NamedTuple):
+    """The quota is spent until this time, in seconds since the epoch."""
+
+    at: float
+
+
+class Pausing(NamedTuple):
+    """The harness was refused for a rate limit, and sleeps this long before it asks again."""
+
+    seconds: float
+
+
+class Waits(NamedTuple):
+    """A spawn on a node waits for a quota until this time; None once it goes on."""
+
+    until: float | None
+
+
 class Learned(NamedTuple):
     """Facts for the record, from one of our own programs that did the work elsewhere."""
 
@@ -108,5 +126,8 @@ Event = (
     | Finished
     | Stopped
     | Failed
+    | Resets
+    | Pausing
+    | Waits
     | Learned
 )

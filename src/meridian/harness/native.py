@@ -51,7 +51,11 @@ def parse(event: Json) -> Iterator[events.Event]:
             yield events.Learned(as_object(event.get("facts")))
         case "result":
             yield events.Finished(text)
+        case "pause":
+            yield events.Pausing(as_number(event.get("seconds")))
         case "error":
+            if resets_at := as_number(event.get("resets_at")):
+                yield events.Resets(resets_at)
             reason = event.get("reason")
             yield events.Failed(cast(Reason, reason) if reason in get_args(Reason) else "harness_error", text)
         case _:

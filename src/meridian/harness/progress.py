@@ -1,5 +1,6 @@
 """The fold of one run's events: where it stands, and what it has used."""
 
+import time
 from collections.abc import Sequence
 from typing import assert_never
 
@@ -9,6 +10,8 @@ from meridian.shapes import Json
 
 SIGNALLED = range(129, 193)
 """The exit codes that a shell gives for a death by signal."""
+LONG_PAUSE = 15.0
+"""Under `--wait-quota`, a harness that would sleep for more seconds than this is stopped, and its spawn waits."""
 _MOST_DENIALS = 20
 
 
@@ -34,11 +37,20 @@ class Progress:
         self.session_totals: Usage | None = None
         self.setback: events.Failed | None = None
         """A failure from which the harness may yet recover."""
+        self.resets_at: float | None = None
+        """When its spent quota resets, if it has said so since the model last replied."""
+        self.pause = 0.0
+        """How many seconds it said that it would sleep for a rate limit, since the model last replied."""
+        self.paused_at = 0.0
+        self.waits_until: float | None = None
+        """For a spawn on a node: the end of the wait for a quota that it is in."""
         self._recovered = self._stopped = self._called = False
         self._steps = Usage()
         self._estimates: dict[str, Usage] = {}
 
     def apply(self, event: events.Event) -> None:
+        if isinstance(event, events.Said | events.Called):
+            self.resets_at, self.pause = None, 0
         match event:
             case events.Session():
                 if _is_usable(event.id):
@@ -71,6 +83,12 @@ class Progress:
                 self.finished = self._stopped = False
                 self.failure = None if event.recoverable else event
                 self.setback = event if event.recoverable else None
+            case events.Resets():
+                self.resets_at = event.at
+            case events.Pausing():
+                self.pause, self.paused_at = event.seconds, time.time()
+            case events.Waits():
+                self.waits_until = event.until
             case events.Learned():
                 self.facts |= event.facts
             case events.Noted() | events.Asked():

@@ -14,4 +14,7 @@ command = native.command
 def parse(event: Json) -> Iterator[events.Event]:
     if event.get("type") == "spent":
         yield events.Used("estimate", int(as_number(event.get("tokens"))), cost=as_number(event.get("cost")) or None)
+    # A notice that names a node says that the task starts there, perhaps because the one that waited is gone.
+    if event.get("type") == "waiting" or event.get("node"):
+        yield events.Waits(as_number(event.get("until")) or None)
     yield from native.parse(event)

@@ -1,7 +1,7 @@
 """Turn a model's name into a model."""
 
 from meridian.llm import compatible, names, ollama, protocols, providers
-from meridian.llm.server import Server
+from meridian.llm.server import OnThrottled, Server
 from meridian.llm.shape import Limits
 from meridian.llm.types import Model, Notify
 from meridian.shapes import as_number
@@ -9,7 +9,13 @@ from meridian.store.project import Project
 
 
 def connect(
-    project: Project, model_name: str, *, notify: Notify, budget: int | None = None, vram: float | None = None
+    project: Project,
+    model_name: str,
+    *,
+    notify: Notify,
+    budget: int | None = None,
+    vram: float | None = None,
+    on_throttled: OnThrottled | None = None,
 ) -> Model:
     """Load or reach the named model.
 
@@ -27,20 +33,20 @@ def connect(
 
         model = MlxModel(project, name, limits, notify)
     else:
-        model = _on_server(providers.find(project, prefix), name, limits, notify)
+        model = _on_server(Server(providers.find(project, prefix), notify, on_throttled=on_throttled), name, limits)
     model.protocol = protocols.recall(project, model_name) or model.protocol
     return model
 
 
-def _on_server(provider: providers.Provider, name: str, limits: Limits, notify: Notify) -> Model:
-    server = Server(provider, notify)
+def _on_server(server: Server, name: str, limits: Limits) -> Model:
+    provider, notify = server.provider, server.notify
     if provider.kind == "ollama":
         return ollama.OllamaModel(server, name, limits)
     facts = compatible.listing(server, name)
     stated = compatible.stated_context(facts)
     if facts and not stated and not provider.entry.kind and ollama.is_ollama(server):
         native = provider._replace(kind="ollama", base_url=provider.base_url.removesuffix("/v1"))
-        return ollama.OllamaModel(Server(native, notify), name, limits)
+        return ollama.OllamaModel(Server(native, notify, on_throttled=server.on_throttled), name, limits)
     if limits.vram is not None:
         notify(f"--vram is not applied: {provider.host} does not state the model's shape. Use --budget TOKENS.")
     caps = [cap for cap in (limits.budget, provider.entry.context or stated) if cap]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from meridian import secrets
+from meridian import reset_times, secrets
 from meridian.llm.providers import Provider
 from meridian.llm.types import ModelError, Reason
 from meridian.shapes import as_object, as_text, parse_object
@@ -55,9 +55,9 @@ class Refusal(ModelError):
         # Servers like to repeat a wrong key. One of a few letters is a placeholder, and masking it would garble words.
         own = [provider.key] if len(provider.key) > 5 else []
         self.server_message = one_line(secrets.mask(_message(body), [*secrets.known(), *own]), 400)
-        super().__init__(
-            reason, f"{provider.host} answered {status}: {self.server_message}", _advice(provider, reason, status)
-        )
+        cause = f"{provider.host} answered {status}: {self.server_message}"
+        resets_at = _reset(self.retry_after, headers, self.body) if reason == "quota" else None
+        super().__init__(reason, cause, _advice(provider, reason, status), resets_at)
 
     @property
     def stated_limit(self) -> int | None:
@@ -118,6 +118,14 @@ def _advice(provider: Provider, reason: Reason, status: int) -> str:
             return "See `ollama list` for the names, or fetch the model with `ollama pull`."
         case "other":
             return "Check the model's name and the server's address, which mostly ends in /v1."
+
+
+def _reset(retry_after: float | None, headers: Mapping[str, str], body: str) -> float | None:
+    """When the quota resets, if the server says."""
+    now = time.time()
+    if retry_after is not None:
+        return now + retry_after
+    return reset_times.in_text(body, now) or reset_times.in_headers(headers, now)
 
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:

@@ -18,6 +18,8 @@ from meridian.shapes import Json, as_object, parse_object
 from meridian.text import duration, encode, one_line
 
 T = TypeVar("T")
+OnThrottled = Callable[[float], None]
+"""Is told how many seconds the client is about to sleep for a rate limit."""
 _LONGEST_PAUSE = 300
 _CONNECT_SECONDS = 10
 _LOOKUP_SECONDS = 5
@@ -34,9 +36,12 @@ class Interrupted(ModelError):
 class Server:
     """An HTTP client for one provider. Its errors are all ModelErrors."""
 
-    def __init__(self, provider: Provider, notify: Notify, socket: str | None = None) -> None:
+    def __init__(
+        self, provider: Provider, notify: Notify, socket: str | None = None, on_throttled: OnThrottled | None = None
+    ) -> None:
         self.provider = provider
         self.notify = notify
+        self.on_throttled = on_throttled
         try:
             url = httpx.URL(provider.base_url)
             # A proxy named in the environment cannot reach this machine's own servers.
@@ -129,12 +134,13 @@ class Server:
         if retries_done >= allowed:
             raise error
         if requested_wait and requested_wait > _LONGEST_PAUSE:
-            raise ModelError(
-                error.reason, f"{error.cause} (it asks for a wait of {duration(requested_wait)})", error.next_step
-            )
+            cause = f"{error.cause} (it asks for a wait of {duration(requested_wait)})"
+            raise ModelError(error.reason, cause, error.next_step, error.resets_at)
         # The jitter keeps parallel spawns from all coming back at once.
         seconds = min(0.5 * 2**retries_done, 30) * random.uniform(1, 1.25) if requested_wait is None else requested_wait
         self.notify(f"{error.cause}; trying again in {duration(seconds)}")
+        if self.on_throttled and error.reason == "quota":
+            self.on_throttled(seconds)
         sleep(seconds)
 
 

@@ -22,9 +22,11 @@ class ModelError(MeridianError):
     `turn_order`: the model's template wants the user and the assistant to speak strictly in turn.
     """
 
-    def __init__(self, reason: Reason, cause: str, next_step: str) -> None:
+    def __init__(self, reason: Reason, cause: str, next_step: str, resets_at: float | None = None) -> None:
         super().__init__(cause, next_step)
         self.reason: Reason = reason
+        self.resets_at = resets_at
+        """When a spent quota resets, in seconds since the epoch, if the server said."""
 
 
 def no_room(prompt: int, context: int) -> ModelError:

@@ -135,10 +135,11 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
     if report:
         report = report.strip()
     spawn = _with_spending_of_children(project, spawn)
+    waits_until = resumes_at(project, spawn)
     return {
         **row(spawn),
-        "phase": _phase(project, spawn),
-        "resumes_at": resumes_at(project, spawn),
+        "phase": "waiting" if waits_until else _phase(project, spawn),
+        "resumes_at": waits_until,
         "kind": spawn.kind,
         "harness": spawn.harness,
         "sandbox": as_text(params.get("sandbox")) or None,

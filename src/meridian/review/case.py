@@ -45,6 +45,8 @@ class Case(NamedTuple):
     sandboxed: bool
     terms: Json
     proof: Proof | None = None
+    wait_quota: schema.Duration | None = None
+    """The author's `--wait-quota`."""
 
     @property
     def settings(self) -> Settings:
@@ -121,6 +123,7 @@ def read(project: Project, question: Json) -> Case:
         sandboxed=bool(question.get("sandboxed")),
         terms=as_object(question.get("terms")) or review_terms.read(project),
         proof=codec.convert(Proof | None, question.get("proof")),
+        wait_quota=question.get("wait_quota"),
         **text,
     )
 

@@ -49,7 +49,10 @@ def consult(case: Case, prompt: str, asked: Sequence[str], pages: Sequence[Page]
         files=[str(page.picture) for page in pages if page.picture],
     )
     opinions: list[Opinion] = []
-    for choice in choices(case):
+    candidates = choices(case)
+    for choice in candidates:
+        # Another reviewer is tried before any waits for its quota.
+        request = request._replace(wait_quota=case.wait_quota if choice == candidates[-1] else None)
         opinions.append(_ask(case, request._replace(model=choice.model, harness=choice.harness), asked))
         if opinions[-1].verdict:
             return opinions[-1]

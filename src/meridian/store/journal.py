@@ -102,4 +102,9 @@ def _salvage(raw: bytes) -> Iterator[Json]:
 
 def now() -> str:
     """The present time in UTC, as journals write it."""
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return timestamp(time.time())
+
+
+def timestamp(moment: float) -> str:
+    """A time in seconds since the epoch, as journals write it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))

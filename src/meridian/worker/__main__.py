@@ -17,7 +17,7 @@ from meridian.worker import options as command_line
 from meridian.worker.channel import Channel
 from meridian.worker.context.window import ContextWindow
 from meridian.worker.loop import Agent
-from meridian.worker.messages import Compact, Prompt
+from meridian.worker.messages import Compact, ErrorEvent, Prompt
 from meridian.worker.model_client import ModelClient
 from meridian.worker.stop import Stop
 from meridian.worker.tools.base import ToolContext
@@ -61,7 +61,14 @@ def _start(options: command_line.Options, channel: Channel, cleanup: ExitStack) 
         tier=options.tier or config.tier,
         planner=options.planner or config.planner,
     )
-    model = connect(project, options.model, notify=channel.notice, budget=options.budget, vram=options.vram)
+    model = connect(
+        project,
+        options.model,
+        notify=channel.notice,
+        budget=options.budget,
+        vram=options.vram,
+        on_throttled=lambda seconds: channel.send({"type": "pause", "seconds": seconds}),
+    )
     cleanup.callback(model.unload)
     context = ToolContext(project, Path.cwd().resolve(), options, config, channel, model.unload, cleanup)
     registry = Registry(context)
@@ -94,7 +101,14 @@ def _send_error(channel: Channel, error: MeridianError | OSError) -> None:
         reason = error.reason
     failure = explained(error)
     # Lists show a failure on one line, where only the full stop separates the cause from the next step.
-    channel.send({"type": "error", "reason": reason, "text": f"{failure.cause.rstrip('. ')}.\n{failure.next_step}"})
+    event: ErrorEvent = {
+        "type": "error",
+        "reason": reason,
+        "text": f"{failure.cause.rstrip('. ')}.\n{failure.next_step}",
+    }
+    if isinstance(error, ModelError) and error.resets_at:
+        event["resets_at"] = error.resets_at
+    channel.send(event)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,11 @@ class ProgressEvent(TypedDict):
     type: Literal["progress"]
 
 
+class PauseEvent(TypedDict):
+    type: Literal["pause"]
+    seconds: float
+
+
 class CallEvent(TypedDict):
     type: Literal["tool_call", "approval"]
     id: str
@@ -106,6 +111,7 @@ class ErrorEvent(TypedDict):
     type: Literal["error"]
     reason: str | None
     text: str
+    resets_at: NotRequired[float]
 
 
 Event = (
@@ -113,6 +119,7 @@ Event = (
     | TextEvent
     | NoticeEvent
     | ProgressEvent
+    | PauseEvent
     | CallEvent
     | ToolResultEvent
     | PlanEvent

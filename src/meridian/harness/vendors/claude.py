@@ -16,6 +16,9 @@ QUIRKS = Quirks(
     system_is_fixed=True,
     reports_cost=True,
     provider="anthropic",
+    account_variables=(
+        r"ANTHROPIC_(API_KEY|AUTH_TOKEN|BASE_URL)|CLAUDE_(CODE_OAUTH_TOKEN|CODE_USE_\w+|CONFIG_DIR)|AWS_PROFILE"
+    ),
 )
 
 _EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
@@ -109,7 +112,11 @@ def parse(event: Json) -> Iterator[events.Event]:
         case "system", "background_tasks_changed":
             yield events.Busy(len(as_list(event.get("tasks"))))
         case "system", "api_retry":
-            yield _retry(event)
+            yield from _retry(event)
+        case "rate_limit_event", _:
+            limit = as_object(event.get("rate_limit_info"))
+            if limit.get("status") == "rejected" and (resets_at := as_number(limit.get("resetsAt"))):
+                yield events.Resets(resets_at)
         case "assistant", _ if not event.get("error"):
             yield from _assistant(as_object(event.get("message")), nested=bool(event.get("parent_tool_use_id")))
         case "user", _ if event.get("isReplay"):
@@ -124,15 +131,18 @@ def parse(event: Json) -> Iterator[events.Event]:
             pass
 
 
-def _retry(event: Json) -> events.Event:
+def _retry(event: Json) -> Iterator[events.Event]:
     status = _HTTP_STATUSES.get(as_text(event.get("error"))) or int(as_number(event.get("error_status")))
     text = f"the API answered {event.get('error_status')} ({event.get('error')})"
-    too_long = as_number(event.get("retry_delay_ms")) > 120_000
+    pause = as_number(event.get("retry_delay_ms")) / 1000
+    if status == 429:
+        yield events.Pausing(pause)
     if status in _RETRIES_WORTH_WAITING_FOR and (
-        too_long or as_number(event.get("attempt")) > _RETRIES_WORTH_WAITING_FOR[status]
+        pause > 120 or as_number(event.get("attempt")) > _RETRIES_WORTH_WAITING_FOR[status]
     ):
-        return failures.failure(text, status)._replace(hopeless=True)
-    return events.Noted(f"{text}; retrying")
+        yield failures.failure(text, status)._replace(hopeless=True)
+    else:
+        yield events.Noted(f"{text}; retrying")
 
 
 def _assistant(reply: Json, *, nested: bool) -> Iterator[events.Event]:

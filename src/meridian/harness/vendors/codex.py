@@ -21,6 +21,7 @@ QUIRKS = Quirks(
     os_sandbox=True,
     longest_prompt=1_048_576,
     provider="openai",
+    account_variables=r"CODEX_(HOME|API_KEY)|OPENAI_(API_KEY|BASE_URL)",
 )
 
 _BLOCKED = r"(?m)^.*(Read-only file system|Operation not permitted|rejected[: ]|blocked by policy).*$"
@@ -141,10 +142,14 @@ def find_log(session: str, under: Path | None = None) -> Path | None:
 
 
 def parse_log(entry: Json, since: str) -> Iterator[events.Event]:
-    """The usage and the denials in a line of the rollout. Stdout has usage only at the end, and omits denials."""
+    """The usage, denials and resets in a line of the rollout. Stdout has usage only at the end, and not the rest."""
     payload = as_object(entry.get("payload"))
     if as_text(entry.get("timestamp")) < since:
         return
+    windows = as_objects(list(as_object(payload.get("rate_limits")).values()))
+    resets = [as_number(each.get("resets_at")) for each in windows if as_number(each.get("used_percent")) >= 100]
+    if any(resets):
+        yield events.Resets(max(resets))
     if payload.get("type") == "token_count" and (usage := as_object(payload.get("info")).get("total_token_usage")):
         yield _tokens(as_object(usage))
     elif as_text(payload.get("type")).endswith("_call_output"):

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from meridian.harness import events, failures
 from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, ignored, options
@@ -19,6 +20,12 @@ _PERMISSIONS = {
 }
 _READING = ("git status", "git diff", "git log", "git show", "ls", *READING_COMMANDS)
 _REFUSALS = ("rejected permission", "rule which prevents", "unavailable tool")
+_PLUGIN = Path(__file__).with_name("opencode_retries.mjs")
+# OpenCode loads plugins only after it has tried to install their SDK, which ours does not need. With no network, that
+# try must end quickly.
+_QUICK_INSTALL = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "3000"}
+# In seconds. Its own back-off is far shorter, so only a provider's Retry-After asks for more.
+_LONGEST_PAUSE = 300
 
 
 def command(launch: Launch) -> Command:
@@ -54,7 +61,10 @@ def environment(launch: Launch) -> dict[str, str]:
     given = config(launch)
     # Otherwise one refused request ends the run, with exit 0 and no report.
     given["experimental"] = {"continue_loop_on_deny": True} | as_object(given.get("experimental"))
-    return variables(given, permission(launch))
+    if os.environ.get("OPENCODE_PURE") or "--pure" in launch.extra_args:  # Then it loads no plugin.
+        return variables(given, permission(launch))
+    given["plugin"] = [*as_list(given.get("plugin")), _PLUGIN.as_uri()]
+    return variables(given, permission(launch)) | _QUICK_INSTALL
 
 
 def config(launch: Launch) -> Json:
@@ -119,10 +129,21 @@ def parse(event: Json) -> Iterator[events.Event]:
                 yield events.Stopped()
             elif part.get("reason") == "length":
                 yield events.Failed("harness_error", "the reply was cut at the model's output limit", recoverable=True)
+        case "retry":
+            yield from _retry(as_text(event.get("message")), as_number(event.get("seconds")))
         case "error":
             yield _error(as_object(event.get("error")))
         case _:
             pass
+
+
+def _retry(text: str, seconds: float) -> Iterator[events.Event]:
+    """A pause that our plugin reports. It has no status code, so a long one that is no outage counts as a quota's."""
+    is_long = seconds > _LONGEST_PAUSE
+    is_quota = failures.reason(text) == "quota" or (is_long and not failures.is_outage(text))
+    if is_quota:
+        yield events.Pausing(seconds)
+    yield events.Failed("quota", text, hopeless=True) if is_quota and is_long else events.Noted(f"{text}; retrying")
 
 
 def _error(error: Json) -> events.Event:

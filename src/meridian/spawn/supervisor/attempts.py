@@ -14,7 +14,17 @@ from meridian.spawn import prompt
 from meridian.spawn.output import turns
 from meridian.spawn.output.turns import Turn
 from meridian.spawn.running import messages
-from meridian.spawn.supervisor import asked, evidence, fingerprints, memo, outcome, preparation, queueing, reports
+from meridian.spawn.supervisor import (
+    asked,
+    evidence,
+    fingerprints,
+    memo,
+    outcome,
+    preparation,
+    queueing,
+    quota,
+    reports,
+)
 from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.live_turn import LiveTurn, Next
 from meridian.spawn.supervisor.verdict import Verdict
@@ -32,11 +42,15 @@ def carry_out(job: Job) -> Verdict:
     if job.plan.remote:
         return _on_node(job)
     step = _begin(job) if job.first else _pick_up(job)
-    number = 0
     while isinstance(step, Next):
-        number += 1
-        step = job.interruption() or job.over_budget() or _after(job, _start(job, number, step))
+        step = job.interruption() or job.over_budget() or _take_turn(job, step)
     return step
+
+
+def _take_turn(job: Job, step: Next) -> Next | Verdict:
+    if refused := quota.known_refusal(job, step):
+        return _next_model(job, refused)
+    return _after(job, _start(job, job.state.turn_number + 1, step))
 
 
 def _on_node(job: Job) -> Verdict:
@@ -90,6 +104,8 @@ def _preflight(job: Job) -> Verdict | None:
 def _pick_up(job: Job) -> Next | Verdict:
     """As a successor, go on from where the last supervisor died."""
     job.record(memo.Adopted())
+    if lost := quota.lost_while_waiting(job):
+        return lost
     if job.state.turn:
         run = LiveTurn(job, job.state.turn)
         _discount_unwatched_time(job, run.turn)
@@ -157,6 +173,7 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
     _record_end(job, run)
     if blocked := asked.verdict(job, verdict):
         return _settle(job, blocked)
+    verdict = quota.take_in(job, run, verdict)
     if verdict.reason:
         return _repeat(job, run, verdict) or _settle(job, verdict)
     if not job.has_plan and files.read_json(job.folder.params).get("checked"):
@@ -228,17 +245,20 @@ def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
     """Record an attempt, and choose the next: the same agent with feedback, the next model, or none."""
     cost = job.usage_fields().get("total_cost_usd")
     job.record(memo.AttemptEnded(Attempt(job.target.model, verdict.status, verdict.reason, cost, verdict.detail)))
-    tries, index = job.state.tries, job.state.target
     # A review that gave no verdict says nothing against the work, so another model would only do it twice.
     is_final = verdict.reason in _FINAL or (verdict.reason == "review" and not feedback)
     may_go_on = job.first and verdict.reason and not is_final
-    if may_go_on and feedback and tries < job.plan.checks.retries:
+    if may_go_on and feedback and job.state.tries < job.plan.checks.retries:
         job.record(memo.Retried())
         reports.keep(job)  # The agent may say only what it mended.
         return _go_on(job, feedback)
-    if may_go_on and index + 1 < len(job.plan.targets):
-        return _fall_back(job, verdict, index + 1)
-    return verdict
+    return _next_model(job, verdict) if may_go_on else verdict
+
+
+def _next_model(job: Job, verdict: Verdict) -> Next | Verdict:
+    """Go on with a fallback that has not had the task yet, or else wait for a spent quota."""
+    index = job.state.last_fallback + 1
+    return _fall_back(job, verdict, index) if index < len(job.plan.targets) else quota.outlast(job, verdict)
 
 
 def _go_on(job: Job, text: str) -> Next:

@@ -58,6 +58,7 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
     history.journal(job.project).append(history.event("finalize", job.spawn.id, **values))
     job.private.remove()
     job.folder.phase.unlink(missing_ok=True)
+    job.folder.resumes_at.unlink(missing_ok=True)
     return history.get(job.project, job.spawn.id)
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from meridian import schema
 from meridian.errors import MeridianError
 from meridian.harness import base
 from meridian.harness.base import Launch, Quirks
@@ -15,7 +16,7 @@ from meridian.process.detach import detach
 from meridian.records import history
 from meridian.records.facts import Facts
 from meridian.records.folder import Folder
-from meridian.records.spawn import Phase, Spawn
+from meridian.records.spawn import ACTIVE, Phase, Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json
 from meridian.spawn import plan
@@ -26,10 +27,12 @@ from meridian.spawn.starting import environment
 from meridian.spawn.supervisor import memo, state
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
+from meridian.store.journal import timestamp
 from meridian.store.project import Project
 from meridian.text import duration
 
 _CHILD_WATCH = 5.0
+_WAIT_WATCH = 1.0
 _USAGE_INTERVAL = 15.0
 
 
@@ -69,7 +72,8 @@ class Job:
         # The agent proves its requests with this. It is in our own environment so that it is masked as a secret.
         os.environ[environment.PASS] = os.urandom(16).hex()
         self._published = Usage(), time.monotonic()
-        self._shown_phase: Phase | None = None
+        self._shown: tuple[Phase, float | None] | None = None
+        self._waits_seen = 0.0
         self._served: set[str] = set()
         self._children_seen = time.monotonic()
 
@@ -93,8 +97,20 @@ class Job:
 
     @property
     def elapsed(self) -> float:
-        """Seconds since it left the queue, by a clock that all processes share and that stops in a laptop's sleep."""
+        """Seconds since it left the queue, less its waits for a quota.
+
+        All processes share this clock, and it stops in a laptop's sleep.
+        """
+        if self.state.wait:
+            return self.state.wait.elapsed
         return 0 if self.state.clock is None else max(0, time.monotonic() - self.state.clock)
+
+    @property
+    def quota_wait_left(self) -> float:
+        """How many more seconds `--wait-quota` lets it wait."""
+        allowed = self.plan.options.wait_quota
+        left = schema.seconds(allowed) - self.state.waited if allowed else 0
+        return left if left >= 1 else 0
 
     @property
     def is_erased(self) -> bool:
@@ -119,10 +135,31 @@ class Job:
         self.state = state.apply(self.state, event)
         if self.has_plan:
             self.private.memo.append(memo.to_json(event))
-        if self.state.phase != self._shown_phase:
-            self._shown_phase = self.state.phase
-            with suppress(OSError):  # Nothing but `show` depends on it.
-                files.replace(self.folder.phase, self.state.phase)
+        with suppress(OSError):  # No verdict depends on it.
+            self._show_phase()
+
+    def _show_phase(self) -> None:
+        wait = self.state.wait
+        shown: tuple[Phase, float | None] = ("waiting", wait.until) if wait else (self.state.phase, None)
+        if shown == self._shown:
+            return
+        self._shown = shown
+        if wait:
+            files.replace(self.folder.resumes_at, timestamp(wait.until))
+        files.replace(self.folder.phase, shown[0])
+        if not wait:
+            self.folder.resumes_at.unlink(missing_ok=True)
+
+    def wait_along(self, until: float | None) -> None:
+        """Stop the clock while those who do its work wait for a quota. None says that they do not."""
+        if until is None:
+            self.end_wait()
+        elif not self.state.wait or self.state.wait.until != until:
+            self.record(memo.WaitBegan(until, self.elapsed, is_own=False))
+
+    def end_wait(self) -> None:
+        if self.state.wait:
+            self.record(memo.WaitEnded(time.monotonic() - self.elapsed, time.time() - self.elapsed))
 
     def warn(self, text: str) -> None:
         """Add to the warnings that `wait` and `show` give."""
@@ -150,6 +187,7 @@ class Job:
             return Verdict("orphaned", "its folder was deleted")
         self.leave_if_moved()
         self._serve_requests()
+        self._follow_waits()
         if self.state.stop:
             return self.state.stop
         limit = self.plan.limits.timeout
@@ -195,6 +233,16 @@ class Job:
         if not self.is_subreaper or tree.reap():
             tree.end(self.plan.process_tag, self.plan.limits.grace, own_children=self.is_subreaper)
             tree.reap()
+
+    def _follow_waits(self) -> None:
+        """A race, a mission or a spawn under review waits for a quota for as long as all its live children do."""
+        wait = self.state.wait
+        if self.plan.remote or (wait and wait.is_own) or time.monotonic() - self._waits_seen < _WAIT_WATCH:
+            return
+        self._waits_seen = time.monotonic()
+        if wait or self.state.phase == "review" or self.quirks.delegates:
+            children = history.select(self.project, history.END, history.END, status=ACTIVE, parent_id=[self.spawn.id])
+            self.wait_along(state.common_wait(self.project, children))
 
     def _serve_requests(self) -> None:
         """Carry out the new requests of an agent in a sandbox."""

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 from meridian import secrets
 from meridian.harness import base, events
-from meridian.harness.progress import Progress
+from meridian.harness.progress import LONG_PAUSE, Progress
 from meridian.process import tree
 from meridian.records import history
 from meridian.records.usage import Usage
@@ -190,6 +190,9 @@ class LiveTurn:
         failure = progress.failure or (None if progress.finished else self._complaints.failure())
         if failure and failure.hopeless:
             return Verdict(failure.reason, failure.message)
+        # Asleep, a harness would keep its slot and use up its time limit.
+        if self.job.first and LONG_PAUSE < progress.pause <= self.job.quota_wait_left:
+            return Verdict("quota", f"a rate limit made {self.job.target.harness} pause for {duration(progress.pause)}")
         if files.size(self._output.path) + files.size(self._errors.path) > _MOST_OUTPUT:
             return Verdict("harness_error", f"it printed more than {_MOST_OUTPUT >> 30} GiB; `meridian gc` frees that")
         if spent and not (progress.finished and not progress.background):

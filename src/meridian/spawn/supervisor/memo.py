@@ -156,6 +156,46 @@ class FellBack(NamedTuple):
     target: int
 
 
+class QuotaSpent(NamedTuple):
+    """The quota of a model is spent. `prompt`, `session` and `fork` are those of its next turn, after the reset."""
+
+    target: int
+    at: float
+    """By `time.time`, as is `resets_at`."""
+    resets_at: float | None
+    refusals: int
+    """How many turns in a row a quota has stopped, with no work done between them."""
+    has_worked: bool
+    prompt: str
+    session: str | None
+    fork: bool
+    session_usage: Usage | None
+
+
+class QuotaReset(NamedTuple):
+    """After a wait of this many seconds, the model whose quota was spent has the task again."""
+
+    target: int
+    waited: float
+
+
+class WaitBegan(NamedTuple):
+    """The spawn's clock stands still at `elapsed`, since it waits for a quota."""
+
+    until: float
+    """By `time.time`."""
+    elapsed: float
+    is_own: bool
+    """False if it only follows the wait of those who do its work: its children, or its run on a node."""
+
+
+class WaitEnded(NamedTuple):
+    """The clock runs again, from a start that is later by the time waited."""
+
+    clock: float
+    wall: float
+
+
 Event = (
     Began
     | ClockMoved
@@ -179,6 +219,10 @@ Event = (
     | Repeated
     | Retried
     | FellBack
+    | QuotaSpent
+    | QuotaReset
+    | WaitBegan
+    | WaitEnded
 )
 _BY_NAME: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
 

@@ -18,6 +18,7 @@ class RemoteTurn(LiveTurn):
         job = self.job
         while self._is_running() or self._restart():
             self._read()
+            job.wait_along(self.progress.waits_until)
             # The follower finds this in the memo, stops the node, and brings home what was done.
             if (stop := job.interruption() or job.over_budget()) and not job.state.stop:
                 job.record(memo.StopOrdered(stop))

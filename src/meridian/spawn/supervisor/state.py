@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple, assert_never
 
 from meridian.records.facts import Attempt, Check
+from meridian.records.folder import Folder
 from meridian.records.proof import Proof
 from meridian.records.spawn import Phase, Spawn
 from meridian.records.usage import Usage
@@ -48,6 +49,8 @@ class State(NamedTuple):
 
     target: int = 0
     """The model at work, as an index into the plan's targets."""
+    last_fallback: int = 0
+    """The furthest of the targets to have had the task. A reset quota can bring an earlier one back."""
     tries: int = 0
     """How often that model was sent back with feedback."""
     repeats: int = 0
@@ -59,6 +62,14 @@ class State(NamedTuple):
     """The checks that `proof` rests on."""
     proof: Proof | None = None
     review: Json | None = None
+
+    spent: Mapping[int, memo.QuotaSpent] = {}
+    """By target: the models that a quota has stopped."""
+    refusals: int = 0
+    """How many turns in a row a quota has stopped."""
+    waited: float = 0
+    """How many seconds it has waited for a quota since an agent last got work done."""
+    wait: memo.WaitBegan | None = None
 
     turn: Turn | None = None
     """The latest turn to start."""
@@ -144,10 +155,42 @@ def apply(state: State, event: memo.Event) -> State:
             return state._replace(tries=state.tries + 1)
         case memo.FellBack(target):
             return state._replace(
-                phase="waiting", target=target, tries=0, repeats=0, stop=None, session=None, checks=[]
+                phase="waiting",
+                target=target,
+                last_fallback=target,
+                tries=0,
+                repeats=0,
+                stop=None,
+                session=None,
+                checks=[],
             )
+        case memo.QuotaSpent():
+            waited = 0 if event.has_worked else state.waited
+            return state._replace(spent={**state.spent, event.target: event}, refusals=event.refusals, waited=waited)
+        case memo.QuotaReset(target, waited):
+            state = state._replace(waited=state.waited + waited)
+            return _back_to(state, state.spent[target]) if target in state.spent else state
+        case memo.WaitBegan():
+            # The order that ended a refused harness does not end the spawn.
+            return state._replace(wait=event, stop=None if event.is_own else state.stop)
+        case memo.WaitEnded(clock, wall):
+            return state._replace(wait=None, clock=clock, wall=wall)
         case _:
             assert_never(event)
+
+
+def _back_to(state: State, spent: memo.QuotaSpent) -> State:
+    """The state in which a model whose quota has reset is at work again."""
+    state = state._replace(spent={target: each for target, each in state.spent.items() if target != spent.target})
+    if spent.target != state.target:
+        session = None if spent.fork else spent.session
+        return state._replace(
+            target=spent.target, tries=0, repeats=0, checks=[], session=session, session_usage=spent.session_usage
+        )
+    # A wait within one model's attempt does not end that attempt.
+    last = str(state.turn_number)
+    ended = {turn: each for turn, each in state.attempts.items() if (turn, each.failure_reason) != (last, "quota")}
+    return state._replace(attempts=ended)
 
 
 def read(private: Private) -> State:
@@ -164,6 +207,15 @@ def of(project: Project, spawn: Spawn) -> State | None:
     """The state of a live spawn; None if it has ended, or runs for another user or another copy of the project."""
     held = plan.of(project, spawn.id, spawn.process_tag)
     return read(Private.of(held.process_tag)) if held else None
+
+
+def common_wait(project: Project, spawns: Sequence[Spawn]) -> float | None:
+    """When the first of these live spawns goes on, if all of them wait for a quota."""
+    if not all(Folder.of(project, spawn.id).resumes_at.exists() for spawn in spawns):
+        return None
+    # An agent can write that file, so it only spares reading the memos.
+    waits = [found.wait if (found := of(project, spawn)) else None for spawn in spawns]
+    return min((wait.until for wait in waits if wait), default=None) if all(waits) else None
 
 
 def _apply_old_note(state: State, note: Json) -> State:

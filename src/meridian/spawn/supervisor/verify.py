@@ -155,6 +155,7 @@ def _review(job: Job, report: str) -> Judgement:
         "report": report,
         "model": job.target.model,
         "reviewer": job.plan.checks.reviewer,
+        "wait_quota": job.plan.options.wait_quota,
         "terms": job.plan.checks.terms,
         "checks": job.plan.checks.commands,
         "proof": codec.encode(job.state.proof),
