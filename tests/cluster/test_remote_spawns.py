@@ -121,6 +121,17 @@ def test_a_time_limit_ends_it_and_continue_goes_on_there(made):
     assert caller.git("show", f"{later['branch']}:steps.txt") == "one\nn1\n"
 
 
+def test_a_question_comes_home_with_the_work_and_the_answer_goes_back(made):
+    caller = made.caller
+    task = "$ test -e half.txt || { touch half.txt; meridian ask 'Which half?'; }"
+    asked = caller.run(*ON, "-p", task, "--check", "test -e rest.txt")
+    assert (asked["failure_reason"], asked["question"]) == ("blocked", "Which half?")
+    assert asked["changed_files"] == ["half.txt"]
+    started = caller("spawn", "answer", asked["spawn_id"], "The rest.\n$ cp half.txt rest.txt").json()
+    done = caller.wait(started["spawn_id"])
+    assert (done["status"], done["node"], done["changed_files"]) == ("succeeded", asked["node"], ["rest.txt"])
+
+
 def test_checks_are_held_to_the_nodes_level_and_failures_say_why(made):
     escape = made.shared / "escaped"
     shown = made.caller.run(*ON, "--retries", "0", "--check", f"touch {escape}", "-p", "$ echo done")

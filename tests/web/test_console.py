@@ -60,6 +60,16 @@ def click(page, name, then):
     expect(page.locator(then).first).to_be_visible()
 
 
+def test_a_question_is_shown_as_text_and_answered(page, web, meridian, agent):
+    meridian.write("question", HOSTILE)
+    meridian.run("-m", agent, "-p", "$ meridian ask - < question")
+    page.goto(f"{web.url}/#/spawns/p1")
+    expect(page.locator(".callout")).to_contain_text(HOSTILE)
+    page.get_by_label("Answer p1").fill("Leave it.")
+    click(page, "Answer", "h1:has-text('p2')")
+    assert meridian.wait("p2")["continues"] == "p1"
+
+
 def test_it_asks_for_the_token_and_keeps_it_out_of_the_address(browser, web):
     with opened(browser, web, token="wrong") as page:
         expect(page.get_by_role("alert")).to_contain_text("wrong")

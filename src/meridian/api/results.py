@@ -456,6 +456,7 @@ class SpawnDetail:
     exit_code: int | None
     failure_detail: str | None
     question: str | None
+    dealt_with: Literal["answered", "merged", "discarded", "dismissed"] | None
     input_tokens: int | None
     output_tokens: int | None
     report_path: str | None
@@ -555,6 +556,7 @@ class SpawnOutcome:
     exit_code: int | None
     failure_detail: str | None
     question: str | None
+    dealt_with: Literal["answered", "merged", "discarded", "dismissed"] | None
     input_tokens: int | None
     output_tokens: int | None
     report_path: str | None

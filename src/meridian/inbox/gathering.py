@@ -16,7 +16,7 @@ from meridian.store.project import Project
 from meridian.workspace.git import BRANCH_PREFIX
 
 _WEEK = 7 * 86400
-_PAGE = 500
+_PAGE, _BATCH = 500, 110
 # A person attends the other kinds, or they are part of a mission.
 _UNATTENDED = ("child", "race", "evolve")
 
@@ -94,7 +94,7 @@ def _waiting(search: _Search, live: list[Spawn]) -> Iterator[InboxItem]:
 def _open(search: _Search, spawns: Iterable[Spawn]) -> Iterator[Spawn]:
     """Those of the ended spawns that no later spawn and no agent above them has taken up."""
     remaining = (spawn for spawn in spawns if _stands_alone(spawn) and spawn.last_active >= search.since)
-    while page := list(islice(remaining, 100)):
+    while page := list(islice(remaining, _BATCH)):
         later = history.select(search.project, continues=[spawn.id for spawn in page])
         # A fork takes the work up too if it has the same worktree.
         taken_up = {each.continues for each in later if each.branch or not questions.is_fork(search.project, each)}

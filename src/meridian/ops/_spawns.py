@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypedDict, cast, get_args
 from meridian.ops import _proof
 from meridian.ops._proof import ShownProof
 from meridian.records.folder import Folder
-from meridian.records.spawn import Kind, Phase, Spawn, Status
+from meridian.records.spawn import DealtWith, Kind, Phase, Spawn, Status
 from meridian.shapes import as_list, as_number, as_objects, as_text
 from meridian.store import files
 from meridian.store.project import Project
@@ -87,6 +87,7 @@ class SpawnDetail(SpawnRow):
     exit_code: int | None
     failure_detail: str | None
     question: str | None
+    dealt_with: DealtWith | None
     input_tokens: int | None
     output_tokens: int | None
     report_path: str | None
@@ -152,6 +153,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
         "exit_code": spawn.exit_code,
         "failure_detail": spawn.detail,
         "question": facts.question if spawn.error == "blocked" else None,
+        "dealt_with": spawn.dealt_with,
         "input_tokens": spawn.input_tokens,
         "output_tokens": spawn.output_tokens,
         "report_path": None if report is None else str(folder.report),
@@ -327,7 +329,7 @@ def _changed(shown: SpawnDetail) -> str | None:
 
 
 def _next_step(shown: SpawnDetail) -> str | None:
-    if shown["question"]:
+    if shown["question"] and shown["dealt_with"] not in ("answered", "discarded"):
         pass_up = "; if you cannot tell, pass it up with `meridian ask`" if _is_in_a_child() else ""
         return f'`meridian spawn answer {shown["spawn_id"]} "ANSWER"` goes on with it{pass_up}'
     if shown["kind"] == "child" and shown["failure_reason"] in ("orphaned", "timeout", "stalled"):

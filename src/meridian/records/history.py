@@ -20,7 +20,7 @@ from meridian.text import encode, one_line
 
 T = TypeVar("T")
 _LONGEST_TAIL = 8192
-_FIRST_PAGE, _PAGE = 200, 2000
+_FIRST_PAGE, _PAGE = 128, 2000
 END = 1 << 62
 """As a limit or as a spawn's number: no limit."""
 _SHORTHANDS: dict[str, index.Where] = {

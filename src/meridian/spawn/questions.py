@@ -6,14 +6,15 @@ from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.spawn import prompt
+from meridian.shapes import as_text
 from meridian.store import files
 from meridian.store.project import Project
 
 
 def text_of(project: Project, spawn: Spawn) -> str:
     """The question of a blocked spawn."""
-    return Folder.of(project, spawn.id).facts().question or spawn.detail or ""
+    # One key, and not `Folder.facts`, whose import would slow the inbox down.
+    return as_text(files.read_json(Folder.of(project, spawn.id).facts_file).get("question")) or spawn.detail or ""
 
 
 def ancestors(project: Project, spawn: Spawn) -> Iterator[Spawn]:
@@ -97,4 +98,6 @@ def require_open(project: Project, spawn: Spawn) -> None:
 
 def answer_prompt(question: str, answer: str) -> str:
     """What the agent is told. The question is repeated, since an agent without a session has forgotten it."""
+    from meridian.spawn import prompt
+
     return prompt.join(prompt.material("You asked", question), f"The answer:\n{answer}", "Go on with the task.")

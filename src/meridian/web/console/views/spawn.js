@@ -86,6 +86,12 @@ function messageBox(spawn) {
   const id = spawn.spawn_id;
   if (spawn.kind === "primary" || spawn.kind === "mission") return null;
   if (isActive(spawn)) return composer({ label: `Steer ${id}`, verb: "Send", send: ({ text }) => steer(id, text) });
+  if (spawn.question && spawn.dealt_with !== "answered") {
+    const answer = async ({ text }) => {
+      go({ view: "spawns", id: (await api.post(`spawns/${id}/answer`, { text })).spawn_id });
+    };
+    return composer({ label: `Answer ${id}`, verb: "Answer", send: answer });
+  }
   if (spawn.kind === "chat" || spawn.mission_id) return null;
   const send = async ({ text }) => {
     go({ view: "spawns", id: (await api.post(`spawns/${id}/continue`, { prompt: text })).spawn_id });
@@ -98,10 +104,11 @@ function callout(kind, title, lines) {
 }
 
 function report(spawn) {
-  const { status, failure_reason, failure_detail, report_body } = spawn;
+  const { status, failure_reason, failure_detail, question, report_body } = spawn;
   const missing = isActive(spawn) ? empty("No report yet", "It comes when the spawn ends.") : empty("No report");
   return [
-    status === "failed" && callout("failed", `Failed: ${failure_reason}`, [output(failure_detail ?? "")]),
+    question && callout("waiting", "Blocked on a question", [output(question)]),
+    status === "failed" && !question && callout("failed", `Failed: ${failure_reason}`, [output(failure_detail ?? "")]),
     callout("waiting", "Tests changed or deleted", spawn.tests_touched),
     callout("waiting", "Denied", spawn.denials),
     callout("waiting", "Messages not delivered", spawn.undelivered),
