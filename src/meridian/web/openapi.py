@@ -9,7 +9,7 @@ from meridian.schema import REQUIRED, Field
 from meridian.shapes import Json
 from meridian.web.routes import Route
 
-_EXAMPLES = {"spawn_id": "p1", "mission_id": "m1", "session_id": "c1"}
+_EXAMPLES = {"item_id": "p1", "spawn_id": "p1", "mission_id": "m1", "session_id": "c1"}
 _ERRORS = {
     "400": "The arguments are wrong",
     "401": "The token is missing or wrong",
