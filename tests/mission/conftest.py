@@ -1,5 +1,7 @@
 import textwrap
+from contextlib import suppress
 
+import psutil
 import pytest
 import tomlkit
 
@@ -54,6 +56,14 @@ class Missions:
 
     def open(self, name):
         (self.user.home / name).touch()
+
+    def kill(self, matching=""):
+        """They are all stopped first, as by a power cut, so that none can record the death of another."""
+        for signal in ("suspend", "suspend", "kill"):
+            for process in self.user.processes():
+                with suppress(psutil.Error):
+                    if matching in " ".join(process.cmdline()):
+                        getattr(process, signal)()
 
     def until_merged(self, name):
         return f"until git cat-file -e meridian/m1:{name} 2>/dev/null; do sleep 0.05; done"

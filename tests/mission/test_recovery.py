@@ -1,19 +1,8 @@
 import json
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from support import REPOSITORY, eventually, program
-
-
-def kill(meridian, matching=""):
-    """They are all stopped first, as by a power cut, so that none can record the death of another."""
-    for signal in ("suspend", "suspend", "kill"):
-        for process in meridian.processes():
-            with suppress(psutil.Error):
-                if matching in " ".join(process.cmdline()):
-                    getattr(process, signal)()
 
 
 def test_resume_after_everything_is_killed_repeats_no_finished_task(meridian, missions):
@@ -29,7 +18,7 @@ def test_resume_after_everything_is_killed_repeats_no_finished_task(meridian, mi
         checks=[held_in_the_queue],
     )
     eventually(lambda: (meridian.home / "in").exists() and (meridian.home / "half").exists())
-    kill(meridian)
+    missions.kill()
     # As after a crash between the merge and the line that records it.
     journal = meridian.state / "missions/m1/events.jsonl"
     journal.write_text("".join(line for line in journal.read_text().splitlines(True) if "merged" not in line))
@@ -50,7 +39,7 @@ def test_a_new_conductor_takes_over_the_tasks_that_outlived_the_old_one(meridian
     eventually(missions.runs)
     assert meridian("mission", "wait", "m1", "--timeout", "0").exit_code == 124
     assert "still running" in meridian("mission", "merge", "m1").stderr
-    kill(meridian, "meridian.mission.conductor")
+    missions.kill("meridian.mission.conductor")
     assert "mission resume m1" in missions.wait()["report"]
     for process in [meridian.start("mission", "resume", "m1") for _ in range(2)]:
         process.communicate()

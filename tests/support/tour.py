@@ -67,6 +67,8 @@ mission run plan.toml --plan-only
 mission run plan.toml
 mission wait m1
 mission note "Nothing uses minus yet" --mission m1
+mission propose "Document minus" --mission m1
+mission edit m1 --plan plan.toml
 mission resume m1
 mission wait m1
 mission cancel m1

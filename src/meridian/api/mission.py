@@ -1,11 +1,13 @@
 """One mission, from Python."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from meridian.api import results
 from meridian.api._calls import call, limit
-from meridian.ops import mission, mission_discard, mission_merge, mission_sync
+from meridian.ops import mission, mission_discard, mission_edit, mission_merge, mission_propose, mission_sync
 from meridian.schema import Duration
 from meridian.store.project import Project
 
@@ -30,9 +32,22 @@ class Mission:
         """Its status and its tasks as they stand."""
         return call(results.MissionSummary, mission.show, self.project, self.id)
 
-    def resume(self, *, max_cost: float | None = None, max_tokens: int | None = None) -> results.ResumedMission:
+    def resume(
+        self, *, max_cost: float | None = None, max_tokens: int | None = None, wait_quota: Duration | None = None
+    ) -> results.ResumedMission:
         """Go on after it was killed, was cancelled or has failed. No merged task runs again."""
-        return call(results.ResumedMission, mission.resume, self.project, self.id, max_cost, max_tokens)
+        return call(results.ResumedMission, mission.resume, self.project, self.id, max_cost, max_tokens, wait_quota)
+
+    def edit(self, plan: str | os.PathLike[str] | Mapping[str, Any] | None = None) -> results.EditedMission:
+        """Replace its plan by a file or a mapping. With none, read its own file again."""
+        if isinstance(plan, Mapping):
+            return call(results.EditedMission, mission_edit.edit, self.project, self.id, plan=dict(plan))
+        path = None if plan is None else os.fspath(plan)
+        return call(results.EditedMission, mission_edit.edit, self.project, self.id, path)
+
+    def propose(self, text: str) -> results.ProposedTask:
+        """Propose a follow-up task."""
+        return call(results.ProposedTask, mission_propose.propose, self.project, text, self.id)
 
     def cancel(self) -> results.CancelledMission:
         """Stop it and its tasks. What is merged stays on its branch."""

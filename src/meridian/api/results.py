@@ -134,6 +134,21 @@ class DryRun:
 
 
 @dataclass(frozen=True)
+class EditedMission:
+    """What an edit changed. All lists but `keys` hold ids of tasks."""
+
+    mission_id: str
+    status: Literal["running", "succeeded", "failed"]
+    added: list[str]
+    changed: list[str]
+    dropped: list[str]
+    replaced: list[str]
+    keys: list[str]
+    changes: list[str]
+    warning: str | None
+
+
+@dataclass(frozen=True)
 class FollowUp:
     """A task that a mission's task has proposed, and that is not in the plan."""
 
@@ -221,6 +236,8 @@ class MergedMission:
     next_step: str | None
     mission_id: str
     missing: list[str]
+    grade: Literal["proven", "unproven", "weakened"] | None
+    regressed: list[Regressed]
 
 
 @dataclass(frozen=True)
@@ -280,6 +297,10 @@ class MissionOutcome:
     cost_usd: float | None
     tokens: int
     tasks: list[TaskSummary]
+    grade: Literal["proven", "unproven", "weakened"] | None
+    regressed: list[Regressed]
+    proposals: list[Proposal]
+    plan_file: str | None
     timed_out: bool
     report: str
 
@@ -311,6 +332,10 @@ class MissionSummary:
     cost_usd: float | None
     tokens: int
     tasks: list[TaskSummary]
+    grade: Literal["proven", "unproven", "weakened"] | None
+    regressed: list[Regressed]
+    proposals: list[Proposal]
+    plan_file: str | None
 
 
 @dataclass(frozen=True)
@@ -355,6 +380,31 @@ class ProofFinding:
 
 
 @dataclass(frozen=True)
+class Proposal:
+    """A follow-up task that is not in the plan."""
+
+    id: str
+    by: str | None
+    prompt: str
+
+
+@dataclass(frozen=True)
+class ProposedTask:
+    id: str
+    by: str | None
+    prompt: str
+    mission_id: str
+
+
+@dataclass(frozen=True)
+class Regressed:
+    """A merged task whose own checks fail on the final branch."""
+
+    task: str
+    by: str | None
+
+
+@dataclass(frozen=True)
 class Report:
     spawn_id: str
     report_path: str
@@ -381,6 +431,7 @@ class ResumedMission:
     mission_id: str
     status: Literal["running", "succeeded", "failed"]
     branch: str
+    warning: str | None
 
 
 @dataclass(frozen=True)
@@ -672,6 +723,9 @@ class TaskSummary:
     changed_nothing: bool
     tests_touched: list[str]
     not_on_branch: list[str]
+    grade: Literal["proven", "unproven", "weakened"] | None
+    question: str | None
+    resumes_at: str | None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from meridian.api import results
 from meridian.api._calls import call
 from meridian.api.mission import Mission
 from meridian.api.spawn import Spawn, wait_for
-from meridian.config.choices import Sandbox
+from meridian.config.choices import ProofLevel, Sandbox
 from meridian.errors import UsageError, suggest
 from meridian.ops import (
     ask,
@@ -160,9 +160,11 @@ class Meridian:
         planner: str | None = None,
         sandbox: Sandbox | None = None,
         timeout: Duration | None = None,
+        wait_quota: Duration | None = None,
+        proof: ProofLevel | None = None,
     ) -> Mission:
         """Start a mission from a plan, or from a `goal` for the planner, and return at once."""
-        keys = PlanKeys(goal, model, checks, parallel, max_cost, max_tokens)
+        keys = PlanKeys(goal, model, checks, parallel, max_cost, max_tokens, wait_quota, proof)
         started = call(
             results.StartedMission,
             mission_run.run,

@@ -24,25 +24,28 @@ def conduct(project: Project) -> None:
     mission = record.find(project, own.mission_id if own else None)
     spec = mission.spec()
     if "task" not in spec.document:
-        spec = _planned(mission, spec)
-        mission.save(spec)
+        _have_planned(mission, spec)
     if not spec.sync_onto:
-        Schedule(mission, spec).run()
+        Schedule(mission).run()
     elif failed := sync.carry_out(mission, spec, spec.sync_onto):
         emit("error", reason=failed.error, text=f"{failed.id} could not bring it up to date: {failed.detail}")
         return
-    _conclude(mission, spec.plan().checks)
+    _conclude(mission, mission.spec().plan().checks)
 
 
-def _planned(mission: Mission, spec: MissionSpec) -> MissionSpec:
+def _have_planned(mission: Mission, spec: MissionSpec) -> None:
     emit("notice", text="the planner is at work")
     # A plan's checks take the place of the configured ones, and that is not for a model to decide.
     own = spec.document.get("checks") or settings.read(mission.project, checks.Settings).commands
-    document = planner.write(mission.project, spec, mission.id).document
-    document = plan.amend(document, {"checks": list(own)} if own else {})
+    written = planner.write(mission.project, spec, mission.id)
+    document = plan.amend(written.document, {"checks": list(own)} if own else {})
     if spec.sandbox != "full-access" and sandbox.available():
         document = planner.confined(document, own)
-    return spec._replace(document=document)
+    with mission.plan_lock():
+        # `resume` may have set a flag in the meantime.
+        since = {key: value for key, value in mission.spec().document.items() if value != spec.document.get(key)}
+        planned = spec._replace(plan_file=str(written.path), written=plan.top(written.document))
+        mission.save(planned._replace(document=plan.amend(document, since)))
 
 
 def _conclude(mission: Mission, commands: Sequence[str]) -> None:

@@ -1,15 +1,17 @@
 """Start, resume and stop a mission's conductor."""
 
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from meridian.errors import MeridianError
-from meridian.mission import plan, planner, record, state, tasks
+from meridian.mission import editing, plan, planner, record, state, tasks
 from meridian.mission.branch import Branch
 from meridian.mission.plan import Where
 from meridian.mission.record import Mission, MissionSpec
 from meridian.mission.summary import MissionStatus
+from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.records.spending import Spent
@@ -18,7 +20,7 @@ from meridian.spawn import prompt
 from meridian.spawn.admission import lineage
 from meridian.spawn.admission.admit import admit
 from meridian.spawn.request import Role, SpawnRequest
-from meridian.spawn.running import control, relay, waiting
+from meridian.spawn.running import control, reconcile, relay, waiting
 from meridian.spawn.starting import launch
 from meridian.store import locks
 from meridian.store.project import Project
@@ -39,7 +41,7 @@ def examine(project: Project, spec: MissionSpec, where: Where) -> tuple[MissionS
         level, warnings = tasks.admit_all(project, spec, plan.parse(spec.document, where), where)
         return spec._replace(ceiling=level), warnings
     warnings = admit(project, planner.request(spec)).warnings
-    if spec.document.keys() & {"model", "checks"} or spec.sandbox:
+    if spec.document.keys() & {"model", "checks", "proof"} or spec.sandbox:
         trial = plan.parse(spec.document | {"task": [{"id": "any", "prompt": "A task that is yet to be planned"}]})
         warnings += tasks.admit_all(project, spec, trial, lambda index, key: "the mission's tasks").warnings
     return spec._replace(ceiling=spec.sandbox), list(dict.fromkeys(warnings))
@@ -49,7 +51,7 @@ def start(project: Project, spec: MissionSpec, plan_file: Path | None) -> Missio
     """Create a mission's branch and start its conductor. Pass what `examine` has returned."""
     mission = record.reserve(project)
     Branch(mission).create(plan_file)
-    mission.save(spec)
+    mission.save(spec._replace(plan_file=str(plan_file) if plan_file else None))
     launch.start(project, *_conductor(mission.id, spec, Spent()))
     return mission
 
@@ -58,16 +60,71 @@ def resume(mission: Mission, flags: Json) -> MissionStatus:
     """Start a new conductor, unless one is at work or nothing is left to do. Returns the mission's status."""
     with locks.locked(mission.folder / "resume.flock"):
         current = _settled(mission)
+        if current.status == "running":
+            _amend_while_running(mission, flags)
         if current.status in ("running", "succeeded"):
             return current.status
-        wait(mission, 0)
+        start_conductor(mission, flags)
+    return "running"
+
+
+def start_conductor(mission: Mission, flags: Json) -> None:
+    """Start a conductor after the last one has ended. Call it with `resume.flock` held."""
+    wait(mission, math.inf)
+    Branch(mission).work()
+    with mission.plan_lock():
         spec = mission.spec()
-        Branch(mission).work()
         spec = spec._replace(document=plan.amend(spec.document, flags), sync_onto=None)
         request, role = _conductor(mission.id, spec, state.spent(mission))
         mission.save(spec)
-        launch.start(mission.project, request, role)
-    return "running"
+    launch.start(mission.project, request, role)
+
+
+def is_conducted(mission: Mission) -> bool:
+    """Whether a conductor is at work, and will still notice a change of the mission's spec."""
+    latest = reconcile.current(
+        mission.project, history.select(mission.project, 1, mission_id=[mission.id], kind=["mission"])
+    )
+    if not latest or latest[0].done:
+        return False
+    return all(event.get("conductor") != latest[0].id for event in mission.events("closed"))
+
+
+def edit(mission: Mission, written: Json, where: Where, path: Path | None) -> editing.Edited:
+    """Replace the plan. A mission that is running goes on with the new one, and one that has stopped stays so."""
+    require_outsider(mission, "edit the plan of")
+    if relay.is_relayed() and not mission.spec().untrusted:
+        raise MeridianError(
+            f"the checks of {mission.id} run outside any sandbox, so an agent in one cannot edit its plan",
+            "Report the change that it needs.",
+        )
+    with locks.locked(mission.folder / "resume.flock"):
+        was_running = _settled(mission).live and is_conducted(mission)
+        if was_running:
+            control.require_descendant(mission.project, state.past(mission).conductors[-1])
+        else:
+            wait(mission, math.inf)
+        edited = editing.edit(mission, written, where, path)
+        # Its conductor may have run out of work a moment before the new plan was saved.
+        if was_running and (edited.changes.added or edited.replaced) and not is_conducted(mission):
+            start_conductor(mission, {})
+    return edited
+
+
+def require_outsider(mission: Mission, doing: str) -> None:
+    """Refuse a task of the mission what is for its owner to decide."""
+    if record.caller(mission.project)[0] == mission.id:
+        raise MeridianError(
+            f"a task cannot {doing} its own mission", 'Use `meridian mission propose "TASK"`, or `meridian ask`.'
+        )
+
+
+def _amend_while_running(mission: Mission, flags: Json) -> None:
+    """Of the flags of `resume`, a conductor that is at work can follow only `--wait-quota`, for the tasks to come."""
+    if "wait_quota" in flags:
+        with mission.plan_lock():
+            spec = mission.spec()
+            mission.save(spec._replace(document=plan.amend(spec.document, {"wait_quota": flags["wait_quota"]})))
 
 
 def sync(mission: Mission) -> None:

@@ -55,6 +55,8 @@ def nowhere(index: int | None, key: str) -> str:
 
 def load(path: Path) -> tuple[Json, Where]:
     """A plan file's tables, and a function that finds the line of a key."""
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder", "Name the plan's TOML file.")
     if files.size(path) > _LARGEST_FILE:
         raise MeridianError(
             f"{path} is over 8 MB, too large for a plan", "Put the bulk in files that the prompts name."
@@ -63,7 +65,7 @@ def load(path: Path) -> tuple[Json, Where]:
 
 
 def parse(document: Json, where: Where = nowhere) -> MissionPlan:
-    top = _checked({key: value for key, value in document.items() if key != "task"}, _TOP_KEYS, None, where)
+    keys = _checked(top(document), _TOP_KEYS, None, where)
     tables = as_list(document.get("task"))
     if not tables or not all(isinstance(table, dict) for table in tables):
         problem = "'task' is not a list of tables" if document.get("task") else "there are no tasks"
@@ -73,10 +75,10 @@ def parse(document: Json, where: Where = nowhere) -> MissionPlan:
             f"{where(None, 'task')}: {len(tables):,} tasks are more than the {_MOST_TASKS:,} that a plan may have",
             "Split it into several missions.",
         )
-    defaults = {key: value for key, value in top.items() if key not in _OWN_KEYS or key == "checks"}
+    defaults = {key: value for key, value in keys.items() if key not in _OWN_KEYS or key == "checks"}
     tasks = [_task(as_object(table), defaults, index, where) for index, table in enumerate(tables)]
     _check_graph(tasks, where)
-    return MissionPlan(**{key: value for key, value in top.items() if key in _OWN_KEYS}, tasks=tasks)
+    return MissionPlan(**{key: value for key, value in keys.items() if key in _OWN_KEYS}, tasks=tasks)
 
 
 def amend(document: Json, flags: Json) -> Json:
@@ -85,6 +87,16 @@ def amend(document: Json, flags: Json) -> Json:
     if not (own and flags.get("checks")):
         return document | flags
     return document | flags | {"checks": [*own, *(each for each in flags["checks"] if each not in own)]}
+
+
+def top(document: Json) -> Json:
+    """The keys above a plan's tasks."""
+    return {key: value for key, value in document.items() if key != "task"}
+
+
+def values_of(table: Json) -> Json:
+    """The keys of a task, or of the top of a plan, in the one form that does not depend on how they were written."""
+    return _checked(table, _TASK_KEYS if "id" in table else _TOP_KEYS, None, nowhere)
 
 
 def checks_in(table: Json) -> list[str]:
@@ -101,7 +113,7 @@ def to_toml(document: Json) -> str:
 
     tables = [{key: readable(value) for key, value in table.items()} for table in document["task"]]
     written = tomlkit.document()
-    for key, value in (document | {"task": tables}).items():
+    for key, value in (top(document) | {"task": tables}).items():
         written[key] = value
     return written.as_string()
 

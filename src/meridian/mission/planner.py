@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from meridian.config import settings
+from meridian.config.sections import checks
 from meridian.errors import LimitReached, MeridianError
 from meridian.mission import extraction, plan, tasks
 from meridian.mission.record import MissionSpec
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json
+from meridian.shapes import Json, as_list, as_object
 from meridian.spawn.prompt import join, material
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.spawn.running import waiting
@@ -32,7 +34,8 @@ def request(spec: MissionSpec, correction: str = "") -> SpawnRequest:
     flags = spec.document
     text = join(correction or "Write a mission plan.", _FORM, flags["goal"])
     model = spec.planner or flags.get("model")
-    return SpawnRequest(text, model=model, agent="planner", sandbox="read-only", desc="plan a mission")
+    asked = SpawnRequest(text, model=model, agent="planner", sandbox="read-only", desc="plan a mission")
+    return asked._replace(wait_quota=flags.get("wait_quota"))
 
 
 def write(project: Project, spec: MissionSpec, mission_id: str | None = None) -> Written:
@@ -44,7 +47,7 @@ def write(project: Project, spec: MissionSpec, mission_id: str | None = None) ->
         try:
             files.replace(path, extraction.extract(folder.read_report() or ""))
             document, where = plan.load(path)
-            document = _with_flags(document, spec.document)
+            document = _with_flags(_guarded(project, document), spec.document)
             tasks.admit_all(project, spec, plan.parse(document, where), where)
         except LimitReached:
             raise
@@ -67,10 +70,25 @@ def confined(document: Json, own_checks: Sequence[str]) -> Json:
 
     def marked(table: Json) -> Json:
         commands = plan.checks_in(table)
-        checks = [each if each in own_checks or each.endswith(SANDBOXED) else each + SANDBOXED for each in commands]
-        return table | {"checks": checks} if checks else table
+        safe = [each if each in own_checks or each.endswith(SANDBOXED) else each + SANDBOXED for each in commands]
+        return table | {"checks": safe} if safe else table
 
     return marked(document) | {"task": list(map(marked, document["task"]))}
+
+
+def _guarded(project: Project, document: Json) -> Json:
+    """A planner's plan with `proof = "intact"`. It may ask for `proven`, and so may the config, but not for less."""
+    others = [name for name in checks.Settings._fields if name != "proof"]
+    configured = settings.read(project, checks.Settings, without=others).proof
+    least = "proven" if "proven" in (configured, document.get("proof")) else "intact"
+
+    def guarded(table: object) -> object:
+        keys = as_object(table)
+        is_too_low = keys.get("proof", least) not in (least, "proven")
+        return {key: value for key, value in keys.items() if key != "proof"} if is_too_low else table
+
+    tables = as_list(document.get("task"))
+    return document | {"proof": least} | ({"task": list(map(guarded, tables))} if tables else {})
 
 
 def _with_flags(document: Json, flags: Json) -> Json:

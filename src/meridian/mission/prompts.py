@@ -8,12 +8,13 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.spawn.prompt import join, material
 from meridian.store import files
-from meridian.text import cut_middle
+from meridian.text import cut_middle, one_line
 
 ORIENTATION = (
     "You have one task of a mission; other agents have the rest. Your changes are committed and merged for you. "
     'To tell them something that they need, run: meridian mission note "TEXT". '
-    "For what they have told you since, run: meridian mission notes."
+    "For what they have told you since, run: meridian mission notes. "
+    'To propose work that lies outside your task, run: meridian mission propose "TASK".'
 )
 _REPORTS = 48_000
 _SHORTEST_REPORT = 300
@@ -59,6 +60,21 @@ def after_failure(mission: Mission, task: Task, output: str) -> str:
         "and without undoing what the others did. The task is the same:",
         task.prompt,
     )
+
+
+def after_regression(mission: Mission, task: Task, broke: Sequence[str], output: str) -> str:
+    return join(
+        material("Your change was merged, and broke the checks of these tasks", "\n".join(broke)),
+        material("This passed before your change, and fails on the mission's branch now", output),
+        notes(mission),
+        "Your worktree is now on the tip of that branch. Make every check pass, without weakening one and without "
+        "undoing your task or theirs. Your task was:",
+        task.prompt,
+    )
+
+
+def answer_note(task: Task, question: str, answer: str) -> str:
+    return f"Task {task.id} asked: {one_line(question, 600)}\nThe answer: {cut_middle(answer.strip(), 4000)}"
 
 
 def notes(mission: Mission) -> str:

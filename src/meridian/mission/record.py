@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from meridian import secrets
 from meridian.config.choices import Sandbox
@@ -15,12 +16,20 @@ from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_text
 from meridian.spawn.running import waiting
-from meridian.store import files
+from meridian.store import files, locks
 from meridian.store.journal import Journal, now
 from meridian.store.project import Project, user_folder
 from meridian.text import one_line
 from meridian.workspace import removal
 from meridian.workspace.git import BRANCH_PREFIX
+
+
+class Answer(TypedDict):
+    """What a blocked task was told."""
+
+    task: str
+    text: str
+    may_change_tests: list[str]
 
 
 class MissionSpec(NamedTuple):
@@ -37,6 +46,11 @@ class MissionSpec(NamedTuple):
     timeout: str | float | None = None
     sync_onto: str | None = None
     """If set, the conductor runs no task, and brings the work onto this commit instead."""
+    plan_file: str | None = None
+    written: Json | None = None
+    """The keys at the top of the plan as its author wrote them, before any flags. 0.1.0 did not keep them."""
+    answers: Mapping[str, Answer] = {}
+    """By the id of the spawn that asked."""
 
     def plan(self) -> MissionPlan:
         if "task" in self.document:
@@ -58,7 +72,7 @@ class Mission(NamedTuple):
 
     @property
     def journal(self) -> Journal:
-        """Its events are `start`, `returned`, `merged`, `failed`, `note` and `sync`."""
+        """docs/format.md lists its events."""
         return Journal(self.folder / "events.jsonl")
 
     def log(self, event: str, **values: object) -> None:
@@ -84,13 +98,26 @@ class Mission(NamedTuple):
             f"Start the remaining tasks as a new mission. `git merge {self.branch}` takes what this one merged.",
         )
 
+    def plan_lock(self) -> AbstractContextManager[None]:
+        """Held to change the spec, and by the conductor to start tasks. So no task starts while it is being changed."""
+        return locks.locked(self.folder / "plan.flock")
+
+    def spec_stamp(self) -> tuple[int, int] | None:
+        """A cheap value that differs after each `save`."""
+        try:
+            status = self._spec_path(self.project.state).stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
     def save(self, spec: MissionSpec) -> None:
         plan = spec.plan()
         path = self._spec_path(self.project.state)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         tasks = [{"id": task.id, "after": task.after} for task in plan.tasks]
         files.replace_json(path, spec._asdict())
-        files.replace_json(self.folder / "outline.json", secrets.mask_json({"goal": plan.goal, "tasks": tasks}))
+        outline = {"goal": plan.goal, "tasks": tasks, "plan_file": spec.plan_file}
+        files.replace_json(self.folder / "outline.json", secrets.mask_json(outline))
 
     def _states(self) -> Iterator[Path]:
         """The project's state folder, then those that it had before it was moved. A copy has none of the latter."""

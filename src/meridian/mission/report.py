@@ -1,19 +1,23 @@
 """A mission as JSON, and that JSON as a graph or as the closing report."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from meridian.mission import plan, state
 from meridian.mission.state import State, TaskState
-from meridian.mission.summary import MissionSummary, TaskSummary
+from meridian.mission.summary import MissionSummary, Regressed, TaskSummary
 from meridian.records.facts import Facts
 from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
+from meridian.records.spawn import Grade, Spawn
+from meridian.spawn import questions
+from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
 
 _DEEPEST_INDENT = 12
 _MOST_NAMED = 30
+_MOST_PROPOSALS = 10
+_LOWEST_FIRST: tuple[Grade, ...] = ("weakened", "unproven", "proven")
 
 
 def summary(current: State) -> MissionSummary:
@@ -32,14 +36,34 @@ def summary(current: State) -> MissionSummary:
         "cost_usd": spent.cost,
         "tokens": spent.tokens,
         "tasks": [_task_summary(current.mission.project, task) for task in current.tasks],
+        "grade": grade(current),
+        "regressed": list(current.regressed),
+        "proposals": list(current.proposals),
+        "plan_file": current.plan_file,
     }
+
+
+def grade(current: State) -> Grade | None:
+    """The lowest grade of a merged task; None if none was graded."""
+    grades = {task.spawn.grade for task in current.tasks if task.spawn and task.status == "succeeded"}
+    return next((each for each in _LOWEST_FIRST if each in grades), None)
+
+
+def regression(entry: Regressed) -> str:
+    return f"{entry['by'] or 'a commit that no task made'} broke the checks of {entry['task']}"
 
 
 def headline(shown: MissionSummary) -> str:
     merged = sum(task["status"] == "succeeded" for task in shown["tasks"])
     count = f"{merged} of {len(shown['tasks'])} tasks merged on {shown['branch']}" if shown["tasks"] else "no plan yet"
     status = f"{shown['status']} (cancelled)" if shown["failure_reason"] == "cancelled" else shown["status"]
-    return f"{shown['mission_id']} {status}: {count}"
+    if shown["failure_reason"] == "blocked":
+        status = "blocked"
+    grades = Counter(task["grade"] for task in shown["tasks"] if task["status"] == "succeeded")
+    remarks = [f"{grades[each]} {each}" for each in reversed(_LOWEST_FIRST) if grades[each]]
+    if shown["regressed"]:
+        remarks.append(f"{len(shown['regressed'])} regressed")
+    return f"{shown['mission_id']} {status}: {count}" + (f" ({', '.join(remarks)})" if remarks else "")
 
 
 def graph(shown: MissionSummary) -> str:
@@ -61,7 +85,7 @@ def _tree(summaries: list[TaskSummary]) -> str:
     stack: list[tuple[str, str, str, str | None]] = [(name, "", "", None) for name in reversed(children[None])]
     while stack:
         name, prefix, indent, parent = stack.pop()
-        rows.append((prefix + name, tasks[name]["status"], tasks[name]["spawn_id"], _remarks(tasks[name], parent)))
+        rows.append((prefix + name, _status(tasks[name]), tasks[name]["spawn_id"], _remarks(tasks[name], parent)))
         indent = indent[: _DEEPEST_INDENT * 3]
         for child in reversed(children[name]):
             corner, below = ("└─ ", "   ") if child == children[name][-1] else ("├─ ", "│  ")
@@ -85,7 +109,12 @@ def _merged(tasks: list[TaskSummary]) -> list[str]:
 
 def _cautions(tasks: list[TaskSummary]) -> list[str]:
     """What the checks of the merged tasks cannot tell."""
+    merged = [task for task in tasks if task["status"] == "succeeded"]
     by_label = {
+        "Weakened tests (`meridian spawn show ID` says how)": [
+            f"{task['id']} ({task['spawn_id']})" for task in merged if task["grade"] == "weakened"
+        ],
+        "Unproven": [task["id"] for task in merged if task["grade"] == "unproven"],
         "No file changed": [task["id"] for task in tasks if task["changed_nothing"]],
         "Tests changed or deleted": [f"{path} ({task['id']})" for task in tasks for path in task["tests_touched"]],
         "Left in a worktree, since it is ignored by git or in a submodule": [
@@ -122,6 +151,8 @@ def _activity(project: Project, spawn: Spawn) -> str:
 
     if spawn.status == "queued":
         return f"{spawn.model}, waiting for a slot"
+    if resumes_at := _resumes_at(project, spawn):
+        return f"{spawn.model}, waiting for its quota until {resumes_at}"
     live = supervisor_state.of(project, spawn) or supervisor_state.State()
     doing = {"checks": "its checks are running", "review": "under review"}.get(live.phase)
     doing = doing or transcript.latest_words(transcript.latest_event(project, spawn))
@@ -129,6 +160,11 @@ def _activity(project: Project, spawn: Spawn) -> str:
     failures = sum(each.status == "failed" for each in live.attempts.values())
     attempt = f"attempt {failures + 1}" if failures else None
     return ", ".join(filter(None, [spawn.model, so_far, attempt])) + (f": {one_line(doing, 80)}" if doing else "")
+
+
+def _resumes_at(project: Project, spawn: Spawn) -> str | None:
+    stored = None if spawn.done else files.read_text(Folder.of(project, spawn.id).resumes_at)
+    return one_line(stored or "", 30) or None
 
 
 def _task_summary(project: Project, task: TaskState) -> TaskSummary:
@@ -148,14 +184,23 @@ def _task_summary(project: Project, task: TaskState) -> TaskSummary:
         "changed_nothing": changed_nothing,
         "tests_touched": list(facts.tests_touched),
         "not_on_branch": list(facts.not_on_branch),
+        "grade": spawn.grade if spawn else None,
+        "question": questions.text_of(project, spawn) if spawn and task.reason == "blocked" else None,
+        "resumes_at": _resumes_at(project, spawn) if spawn else None,
     }
+
+
+def _status(task: TaskSummary) -> str:
+    return "blocked" if task["failure_reason"] == "blocked" else task["status"]
 
 
 def _remarks(task: TaskSummary, parent: str | None) -> str:
     remarks: list[str] = []
     if others := [name for name in task["after"] if name != parent]:
         remarks.append(f"also after {one_line(', '.join(others), 80)}")
-    if why := task["failure_reason"] if task["status"] == "failed" else task["detail"]:
+    if task["status"] == "succeeded" and task["grade"]:
+        remarks.append(task["grade"])
+    if why := task["question"] or (task["failure_reason"] if task["status"] == "failed" else task["detail"]):
         remarks.append(one_line(why, 80))
     if task["activity"]:
         remarks.append(task["activity"])
@@ -163,27 +208,43 @@ def _remarks(task: TaskSummary, parent: str | None) -> str:
 
 
 def _why_not_merged(task: TaskSummary) -> str:
-    line = f"  {task['id']} {task['status']}"
-    if task["status"] == "failed" and task["failure_reason"]:
+    line = f"  {task['id']} {_status(task)}"
+    if _status(task) == "failed" and task["failure_reason"]:
         line += f" ({task['failure_reason']})"
     if task["spawn_id"]:
         line += f" [{task['spawn_id']}, {task['branch']}]" if task["branch"] else f" [{task['spawn_id']}]"
-    if task["detail"]:
-        line += f": {one_line(task['detail'], 400)}"
+    if detail := task["question"] or task["detail"]:
+        line += f": {one_line(detail, 400)}"
     return line
 
 
+def _proposed(shown: MissionSummary) -> list[str]:
+    if not (proposals := shown["proposals"]):
+        return []
+    lines = [f"Proposed follow-ups (add them to the plan, then `meridian mission edit {shown['mission_id']}`):"]
+    for each in proposals[:_MOST_PROPOSALS]:
+        lines.append(f"  {each['id']}, by {each['by'] or 'the user'}: {one_line(each['prompt'], 300)}")
+    if len(proposals) > _MOST_PROPOSALS:
+        lines.append(f"  and {len(proposals) - _MOST_PROPOSALS} more, in --json")
+    return lines
+
+
 def _ending(shown: MissionSummary) -> list[str]:
-    """The last lines of a report: why it stopped, its cost, and what to do next."""
+    """The last lines of a report: what broke, what was proposed, why it stopped, its cost, and what to do next."""
     lines: list[str] = []
+    if shown["regressed"]:
+        lines.append(f"Regressed: {one_line('; '.join(map(regression, shown['regressed'])), 600)}")
+    lines += _proposed(shown)
     if shown["stopped_early"] and shown["failure_detail"]:
         lines.append(f"Stopped ({shown['failure_reason']}): {shown['failure_detail']}")
     cost = "none reported" if shown["cost_usd"] is None else f"${shown['cost_usd']:.4f}"
     lines.append(f"Cost: {cost}, {shown['tokens']:,} tokens" if shown["tokens"] else f"Cost: {cost}")
     if shown["status"] == "running":
         return lines
-    steps: list[str] = []
-    if shown["status"] != "succeeded":
+    blocked = [task for task in shown["tasks"] if task["failure_reason"] == "blocked"]
+    steps = [f'`meridian spawn answer {task["spawn_id"]} "TEXT"` lets {task["id"]} go on' for task in blocked[:3]]
+    only_waits = blocked and all(_status(task) in ("succeeded", "blocked", "queued") for task in shown["tasks"])
+    if shown["status"] != "succeeded" and not only_waits:
         steps.append(f"`meridian mission resume {shown['mission_id']}` tries the rest again")
     if any(task["status"] == "succeeded" for task in shown["tasks"]):
         steps.append(f"`meridian mission merge {shown['mission_id']}` brings the branch into your checkout")

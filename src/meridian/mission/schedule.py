@@ -1,143 +1,290 @@
-"""Start the tasks that are ready, and merge the finished ones one at a time.
+"""A conductor's main loop: start the tasks that are ready, and take the finished ones through the merge queue."""
 
-All that a conductor holds in memory here it can read again, so any conductor can follow any other.
-"""
-
+import math
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 
 from meridian.errors import LimitReached, MeridianError
-from meridian.mission import plan, prompts, queue, state, tasks
+from meridian.mission import prompts, queue, regressions, tasks
 from meridian.mission.branch import Branch
+from meridian.mission.checker import Checker
 from meridian.mission.plan import Task
-from meridian.mission.queue import Rejection
-from meridian.mission.record import Mission, MissionSpec
-from meridian.mission.state import Return
+from meridian.mission.queue import Accepted, Left, MergeQueue, Rejection
+from meridian.mission.record import Mission
+from meridian.mission.regressions import Regression
+from meridian.mission.roster import Roster
+from meridian.mission.state import Reopened, Return
 from meridian.records.folder import Folder
-from meridian.records.spawn import Spawn
+from meridian.spawn import questions
 from meridian.spawn.admission import lineage
-from meridian.spawn.plan import kept_checks
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.spawn.running import waiting
 from meridian.spawn.starting import launch
 from meridian.spawn.starting.delegation import emit
 from meridian.text import cut_middle
+from meridian.verify import parallel
 from meridian.verify.gate import Gate
 from meridian.workspace import lookup, removal, syncing
 from meridian.workspace.work import Work
 
-# After these the work so far is worth going on with. After any other failure a task starts afresh.
-_INTERRUPTIONS = ("orphaned", "cancelled", "budget", "timeout", "stalled", "quota", "auth")
 # A task that is sent back this often has the branch to itself, or quicker tasks could overtake it for ever.
 _RETURNS_BEFORE_HOLD = 2
+_LOOK_AGAIN = 0.1
 
 
 class Schedule:
-    def __init__(self, mission: Mission, spec: MissionSpec) -> None:
-        self.mission, self.project, self.spec, self.plan = mission, mission.project, spec, spec.plan()
-        self.id, self.branch, self.past = os.environ["MERIDIAN_SPAWN_ID"], Branch(mission), state.past(mission)
+    def __init__(self, mission: Mission) -> None:
+        self.mission, self.project, self.id = mission, mission.project, os.environ["MERIDIAN_SPAWN_ID"]
         own = lineage.parent(self.project).plan
         self.sandboxed = not own or own.lineage.untrusted
-        self.tasks = {task.id: task for task in plan.by_urgency(self.plan.tasks)}
-        self.waiting = [name for name in self.tasks if name not in self.past.merged]
-        self.under_way: list[str] = []
-        """Running, or finished and in the merge queue. A task keeps its place until it is merged or given up."""
+        self.branch, self.checker = Branch(mission), Checker(mission)
+        self.queue, self.accounts = MergeQueue(self.branch, self.checker), tasks.Accounts(self.project)
+        self.most_checks = parallel.limit(self.project)
+        self.blamed: set[tuple[str, str]] = set()
+        """The regressions that were sent back, as (task, by). Each is sent back only once."""
+        with mission.plan_lock():
+            self.roster = Roster(mission, self.id)
+        self.has_checks = bool(self._gates_of_merged())
+        """Whether any task has had something to pass. If none has, there is nothing to check again at the end."""
 
     def run(self) -> None:
         self._pick_up()
-        while self._start_ready():
-            if task := self._next_finished():
-                self._settle(task)
+        with self.checker:
+            while True:
+                for_quota = self.roster.waiting_for_quota()
+                self._start_ready()
+                if self.roster.under_way:
+                    self.checker.news.clear()
+                    self._look_at_spawns(for_quota, patiently=not (self._enqueue_finished() or self._merge_next()))
+                elif self.roster.past.recheck_due:
+                    self._recheck()
+                elif self._close():
+                    return
 
     def _pick_up(self) -> None:
+        """Finish what a conductor that was killed may have left half done."""
         self.branch.unlock()
-        for name, spawns in self.past.spawns.items():
-            latest, failure = spawns[-1], self.past.failures.get(name, {})
-            was_rejected = failure.get("spawn_id") == latest.id and failure.get("reason") != "harness_error"
-            if name in self.past.merged:
-                self._clear_away(name)
-            elif name in self.waiting and (not latest.done or (latest.status == "succeeded" and not was_rejected)):
-                self.waiting.remove(name)
-                self.under_way.append(name)
+        past = self.roster.past
+        logged = {event.get("task") for event in self.mission.events("merged")}
+        for name in sorted(past.merged - logged):
+            spawn_id = self.roster.latest(name).id if past.spawns[name] else None
+            work = self.branch.work()
+            before = next((event.get("result") for event in self.mission.events("merged")[-1:]), work.base.id)
+            self.mission.log("merged", task=name, spawn_id=spawn_id, base=before, result=work.result.id)
+        for name in filter(past.is_done, past.merged):
+            self._clear_away(name)
 
-    def _start_ready(self) -> bool:
-        """Returns whether any task is under way. What waits when none is, waits for one that failed."""
-        ready = [self.tasks[name] for name in self.waiting if self.past.merged.issuperset(self.tasks[name].after)]
-        while ready and len(self.under_way) < self.plan.parallel:
-            task = ready.pop(0)
-            self.waiting.remove(task.id)
-            with self._sparing_the_rest(task):
-                self._start(task, self._request(task))
-        return bool(self.under_way)
+    def _close(self) -> bool:
+        """Record that this conductor starts nothing more, unless its plan has just changed."""
+        with self.mission.plan_lock():
+            if self.roster.is_outdated() or self.roster.ready():
+                return False
+            self.mission.log("closed", conductor=self.id)
+            return True
 
-    def _request(self, task: Task) -> SpawnRequest:
-        for latest in self.past.spawns[task.id][-1:]:
+    # Starting tasks
+
+    def _start_ready(self) -> None:
+        with self.mission.plan_lock():
+            if self.roster.is_outdated():
+                self._read_plan_again()
+            # Whoever gave an answer is waiting for the id of the new spawn, so that task needs no free place.
+            for task in sorted(self.roster.ready(), key=lambda task: not self.roster.answer(task.id)):
+                if self.roster.answer(task.id) or self._has_place_for(task):
+                    self.roster.waiting.remove(task.id)
+                    with self._sparing_the_rest(task):
+                        self._begin(task)
+                elif not self.roster.waiting_for_quota():
+                    break
+
+    def _read_plan_again(self) -> None:
+        former, self.roster = self.roster, Roster(self.mission, self.id)
+        queued = (name for name in self.roster.under_way if name in self.queue)
+        self.queue.keep_only([name for name in queued if self.roster.checks(name) == former.checks(name)])
+
+    def _has_place_for(self, task: Task) -> bool:
+        """A task that waits for a quota lends its place, but only to one that can run on another account."""
+        roster = self.roster
+        if len(roster.under_way) < roster.plan.parallel:
+            return True
+        idle = roster.waiting_for_quota()
+        if len(roster.under_way) - len(idle) >= roster.plan.parallel:
+            return False
+        spent = {account for name in idle for account in self.accounts.of(roster.spec, roster.tasks[name])}
+        return not self.accounts.of(roster.spec, task) <= spent
+
+    def _begin(self, task: Task) -> None:
+        """Start a task: from where it stopped if that is worth it, else afresh."""
+        roster, answer = self.roster, self.roster.answer(task.id)
+        latest = roster.latest(task.id) if roster.past.spawns[task.id] else None
+        if latest and answer:
+            # As a note it reaches later tasks, and this one too if it has to start afresh.
+            question = questions.text_of(self.project, latest)
+            self.mission.log("note", task=None, text=prompts.answer_note(task, question, answer["text"]))
+            if self.branch.work_of(latest):
+                return self._go_on(task, questions.answer_prompt(question, answer["text"]))
+        if latest and latest.error in tasks.INTERRUPTIONS:
             has_begun = Folder.of(self.project, latest.id).turns.path.exists()
-            if latest.error in _INTERRUPTIONS and has_begun and self.branch.work_of(latest):
-                return tasks.continued(self.spec, task, latest)
-        return tasks.fresh(self.spec, task, prompts.first(self.mission, self.plan, task, self.past.spawns))
+            if has_begun and self.branch.work_of(latest):
+                return self._go_on(task, "")
+        if latest and (reopened := roster.past.reopened.get(task.id)):
+            work = self.branch.work()
+            self.branch.hand_to(latest, work._replace(base=work.result))
+            return self._go_on(task, prompts.after_regression(self.mission, task, reopened.broke, reopened.detail))
+        prompt = prompts.first(self.mission, roster.plan, task, roster.past.spawns)
+        return self._start(task, tasks.fresh(roster.spec, task, prompt))
+
+    def _go_on(self, task: Task, prompt: str) -> None:
+        """Continue a task's latest spawn. Once it has been sent back, it must pass all that the queue asks of it."""
+        roster = self.roster
+        request = tasks.continued(roster.spec, task, roster.latest(task.id), prompt)
+        if roster.returns(task.id) or task.id in roster.past.reopened:
+            request = request._replace(checks=roster.checks(task.id))
+        self._start(task, request)
 
     def _start(self, task: Task, request: SpawnRequest) -> None:
+        if changeable := self.roster.changeable_tests(task.id):
+            request = request._replace(may_change_tests=changeable)
         role = Role(base=self.branch.work().result.id, mission_id=self.mission.id, task_id=task.id, task=task.prompt)
         spawn = launch.start(self.project, request, role).spawn
-        self.past.spawns[task.id].append(spawn)
-        self.under_way.append(task.id)
+        self.roster.past.spawns[task.id].append(spawn)
+        self.roster.under_way.append(task.id)
         emit("notice", text=f"{task.id} started as {spawn.id}")
 
-    def _next_finished(self) -> Task | None:
-        held = [name for name in self.under_way if len(self._returns(name)) >= _RETURNS_BEFORE_HOLD]
-        names = held or self.under_way
-        seen = waiting.wait(self.project, [self._latest(name) for name in names], any_one=True)
-        for name, spawn in zip(names, seen, strict=True):
-            self.past.spawns[name][-1] = spawn
-        finished = (self.tasks[name] for name in names if self._latest(name).done)
-        return max(finished, key=lambda task: task.priority, default=None)
+    # Following them
 
-    def _settle(self, task: Task) -> None:
-        spawn = self._latest(task.id)
-        self.under_way.remove(task.id)
-        if spawn.status == "succeeded":
-            with self._sparing_the_rest(task):
-                self._merge(task, spawn)
-        elif spawn.parent_id != self.id:
-            self.waiting.insert(0, task.id)
-        else:
-            emit("notice", text=f"{task.id} {spawn.status} ({spawn.error})")
+    def _look_at_spawns(self, for_quota: Sequence[str], *, patiently: bool) -> None:
+        """Bring the running tasks up to date. `patiently` first waits until there is something to do."""
+        roster = self.roster
 
-    def _merge(self, task: Task, spawn: Spawn) -> None:
-        series = self.branch.work_of(spawn)
-        last = next((each for each in reversed(self._returns(task.id)) if each.spawn_id != spawn.id), None)
-        if not series:
+        def has_news() -> bool:
+            return self.checker.news.is_set() or roster.is_outdated() or roster.waiting_for_quota() != for_quota
+
+        names = [name for name in roster.under_way if not roster.latest(name).done]
+        if names:
+            live = [roster.latest(name) for name in names]
+            seen = waiting.wait(self.project, live, math.inf if patiently else 0, any_one=True, until=has_news)
+            for name, spawn in zip(names, seen, strict=True):
+                roster.past.spawns[name][-1] = spawn
+        elif patiently:
+            self.checker.news.wait(_LOOK_AGAIN)
+
+    def _enqueue_finished(self) -> bool:
+        """Put the tasks that have succeeded in the merge queue. Returns whether any task has given up its place."""
+        roster, before = self.roster, len(self.roster.under_way)
+        held = [name for name in roster.under_way if len(roster.returns(name)) >= _RETURNS_BEFORE_HOLD]
+        admitted = set(held).difference(roster.waiting_for_quota()) or set(roster.under_way)
+        self.queue.keep_only(admitted)
+        finished = [name for name in roster.under_way if roster.latest(name).done and name not in self.queue]
+        for task in sorted((roster.tasks[name] for name in finished), key=lambda task: -task.priority):
+            spawn = roster.latest(task.id)
+            if spawn.status == "succeeded":
+                if task.id in admitted:
+                    with self._sparing_the_rest(task):
+                        self._enqueue(task)
+                continue
+            roster.under_way.remove(task.id)
+            if spawn.parent_id != self.id and spawn.error != "blocked":
+                roster.waiting.insert(0, task.id)
+            else:
+                emit("notice", text=f"{task.id} {spawn.status} ({spawn.error})")
+        return len(roster.under_way) < before
+
+    def _enqueue(self, task: Task) -> None:
+        spawn, last = self.roster.latest(task.id), self._last_return(task)
+        if not (series := self.branch.work_of(spawn)):
             self._give_up(task, "conflict", f"its branch {spawn.branch} no longer exists")
         elif last and last.conflicts and not self.branch.changes_any(last.tip, series[-1].result.id, last.conflicts):
             self._give_up(task, "conflict", f"its agent did not resolve the conflict in {', '.join(last.conflicts)}")
-        elif not (rejection := queue.offer(self.branch, task.id, series, self._gate(task))):
-            self._accept(task, spawn)
-        elif last and last.tip == rejection.base.id:
-            self._give_up(task, rejection.reason, rejection.detail)
         else:
-            self._send_back(task, spawn, series, rejection)
+            gate, past = self._gate(task.id), self.roster.past
+            self.has_checks |= gate != Gate()
+            if self.has_checks and not past.recheck_due:
+                self.mission.log("merging")
+                self.roster.past = past._replace(recheck_due=True)
+            self.queue.add(task.id, series, gate)
 
-    def _accept(self, task: Task, spawn: Spawn) -> None:
-        self.mission.log("merged", task=task.id, spawn_id=spawn.id)
-        self.past.merged.add(task.id)
-        emit("notice", text=f"{task.id} merged", fraction=len(self.past.merged) / len(self.tasks))
+    # Merging them
+
+    def _merge_next(self) -> bool:
+        """Returns whether a task has left the merge queue."""
+        if not (left := self.queue.advance(self._side_by_side())):
+            return False
+        task = self.roster.tasks[left.task_id]
+        self.roster.under_way.remove(task.id)
+        with self._sparing_the_rest(task):
+            if isinstance(left.verdict, Accepted):
+                self._accept(task, left.verdict)
+            elif self._is_hopeless(task, left, left.verdict):
+                self._give_up(task, left.verdict.reason, left.verdict.detail)
+            else:
+                self._send_back(task, left.series, left.verdict)
+        return True
+
+    def _is_hopeless(self, task: Task, left: Left, rejection: Rejection) -> bool:
+        """Whether its agent has had its chance: on this very tip, or on an earlier one, where it changed nothing."""
+        if rejection.reason == "harness_error":
+            return True
+        if not (last := self._last_return(task)):
+            return False
+        handed = [work.result.tree for work in left.series if work.owner == self.mission.id][-1:]
+        is_unchanged = handed == [left.series[-1].result.tree]
+        return last.tip == rejection.base.id or (is_unchanged and rejection.reason == "checks")
+
+    def _accept(self, task: Task, accepted: Accepted) -> None:
+        past, spawn = self.roster.past, self.roster.latest(task.id)
+        self.mission.log("merged", task=task.id, spawn_id=spawn.id, base=accepted.base.id, result=accepted.result.id)
+        past.merged.add(task.id)
+        past.reopened.pop(task.id, None)
+        emit("notice", text=f"{task.id} merged", fraction=len(past.merged) / len(self.roster.tasks))
         self._clear_away(task.id)
 
-    def _send_back(self, task: Task, spawn: Spawn, series: list[Work], rejection: Rejection) -> None:
-        work, conflicts = series[-1], rejection.conflicts
+    def _send_back(self, task: Task, series: Sequence[Work], rejection: Rejection) -> None:
+        spawn, work, conflicts = self.roster.latest(task.id), series[-1], rejection.conflicts
         entry = Return(task.id, spawn.id, work.branch, work.result.id, rejection.base.id, conflicts)
         self.mission.log("returned", **entry._asdict(), reason=rejection.reason)
-        self.past.returns.append(entry)
+        self.roster.past.returns.append(entry)
         emit("notice", text=f"{task.id} goes back to its agent ({rejection.reason})")
         # Without markers, since that also works for deleted and binary files.
         self.branch.hand_to(spawn, syncing.onto(self.branch.repository, series, rejection.base, markers=False).work)
         if conflicts:
-            text = prompts.after_conflict(self.mission, task, conflicts, self.branch.own_diff(work, conflicts))
+            self._go_on(
+                task, prompts.after_conflict(self.mission, task, conflicts, self.branch.own_diff(work, conflicts))
+            )
         else:
-            text = prompts.after_failure(self.mission, task, rejection.detail)
-        self._start(task, tasks.continued(self.spec, task, spawn, text)._replace(checks=self._checks(task)))
+            self._go_on(task, prompts.after_failure(self.mission, task, rejection.detail))
+
+    # The end
+
+    def _recheck(self) -> None:
+        """Run the merged tasks' own checks on the branch. Under `intact`, a task that broke some gets them back."""
+        roster = self.roster
+        search = regressions.Search(self.branch, self.checker, self._side_by_side(), roster.is_outdated)
+        try:
+            found = search.find(self._gates_of_merged())
+        except regressions.InterruptedSearchError:
+            return
+        for name in dict.fromkeys(each.by for each in found):
+            if name in roster.tasks and roster.past.is_done(name) and roster.proof(name) in ("intact", "proven"):
+                self._reopen(roster.tasks[name], [each for each in found if each.by == name])
+        self.mission.log("rechecked", regressed=[{"task": each.task, "by": each.by} for each in found])
+        with self.mission.plan_lock():
+            self._read_plan_again()
+
+    def _reopen(self, task: Task, broken: Sequence[Regression]) -> None:
+        failures = dict.fromkeys(f"$ {each.failure.command}\n{each.failure.excerpt}" for each in broken)
+        names = [each.task for each in broken]
+        reopened = Reopened(self.roster.latest(task.id).id, names, cut_middle("\n".join(failures), 12_000))
+        self.mission.log("reopened", task=task.id, **reopened._asdict())
+        pairs = {(name, task.id) for name in names}
+        if pairs <= self.blamed:
+            self._give_up(task, "checks", f"it still breaks the checks of {', '.join(names)}")
+        else:
+            emit("notice", text=f"{task.id} goes back to its agent (it broke the checks of {', '.join(names)})")
+        self.blamed |= pairs
+
+    # Shared by all stages
 
     @contextmanager
     def _sparing_the_rest(self, task: Task) -> Generator[None, None, None]:
@@ -149,27 +296,30 @@ class Schedule:
             self._give_up(task, "harness_error", f"{error.cause}. {error.next_step}")
 
     def _give_up(self, task: Task, reason: str, detail: str) -> None:
-        spawn_id = next((each.id for each in self.past.spawns[task.id][-1:]), None)
+        spawn_id = next((each.id for each in self.roster.past.spawns[task.id][-1:]), None)
         values = {"reason": reason, "detail": cut_middle(detail, 800), "conductor": self.id}
         self.mission.log("failed", task=task.id, spawn_id=spawn_id, **values)
+        if task.id in self.roster.under_way:
+            self.roster.under_way.remove(task.id)
         emit("notice", text=f"{task.id} failed ({reason})")
 
     def _clear_away(self, task_id: str) -> None:
         """Remove a merged task's worktree, and those of its earlier tries that hold nothing."""
-        for name in {lookup.name_of(each) for each in self.past.spawns[task_id]}:
+        for name in {lookup.name_of(each) for each in self.roster.past.spawns[task_id]}:
             removal.remove_if_merged(self.project, name)
 
-    def _latest(self, name: str) -> Spawn:
-        return self.past.spawns[name][-1]
+    def _last_return(self, task: Task) -> Return | None:
+        """The return that the task's latest spawn was to mend."""
+        spawn = self.roster.latest(task.id)
+        return next((each for each in reversed(self.roster.returns(task.id)) if each.spawn_id != spawn.id), None)
 
-    def _returns(self, name: str) -> list[Return]:
-        """The times that a task was sent back since it last started afresh."""
-        return [each for each in self.past.returns if (each.task, each.branch) == (name, self._latest(name).branch)]
+    def _gate(self, name: str) -> Gate:
+        commands, proof = self.roster.checks(name), self.roster.proof(name)
+        return queue.gate(self.mission, commands, sandboxed=self.sandboxed, proof=proof)
 
-    def _gate(self, task: Task) -> Gate:
-        return queue.gate(self.mission, self._checks(task), sandboxed=self.sandboxed)
+    def _gates_of_merged(self) -> dict[str, Gate]:
+        merged = (name for name in self.roster.tasks if self.roster.past.is_done(name))
+        return {name: gate for name in merged if (gate := self._gate(name)) != Gate()}
 
-    def _checks(self, task: Task) -> list[str]:
-        """The mission's, and those that the task had from the plan, its profile or the config."""
-        own = kept_checks(self.project, self._latest(task.id)).commands
-        return list(dict.fromkeys([*self.plan.checks, *task.options.get("checks", ()), *own]))
+    def _side_by_side(self) -> int:
+        return min(self.roster.plan.parallel, self.most_checks or self.roster.plan.parallel)

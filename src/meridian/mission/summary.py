@@ -2,6 +2,8 @@
 
 from typing import Literal, TypedDict
 
+from meridian.records.spawn import Grade
+
 MissionStatus = Literal["running", "succeeded", "failed"]
 TaskStatus = Literal["queued", "running", "succeeded", "failed", "cancelled", "skipped"]
 
@@ -21,6 +23,28 @@ class TaskSummary(TypedDict):
     changed_nothing: bool
     tests_touched: list[str]
     not_on_branch: list[str]
+    grade: Grade | None
+    question: str | None
+    """What its agent asked, if it is blocked."""
+    resumes_at: str | None
+    """When it goes on, if it waits for a quota."""
+
+
+class Regressed(TypedDict):
+    """A merged task whose own checks fail on the final branch."""
+
+    task: str
+    by: str | None
+    """The task that broke them; None if it was a commit that no task made."""
+
+
+class Proposal(TypedDict):
+    """A follow-up task that is not in the plan."""
+
+    id: str
+    by: str | None
+    """The task that proposed it."""
+    prompt: str
 
 
 class MissionSummary(TypedDict):
@@ -36,3 +60,8 @@ class MissionSummary(TypedDict):
     cost_usd: float | None
     tokens: int
     tasks: list[TaskSummary]
+    grade: Grade | None
+    """The lowest grade of a merged task."""
+    regressed: list[Regressed]
+    proposals: list[Proposal]
+    plan_file: str | None

@@ -1,6 +1,7 @@
 """The spawn requests that stand for a plan's tasks."""
 
 import json
+from collections.abc import Collection
 from typing import NamedTuple
 
 from meridian.config.choices import LEVELS, Level
@@ -8,9 +9,14 @@ from meridian.errors import LimitReached, MeridianError
 from meridian.mission.plan import MissionPlan, Task, Where
 from meridian.mission.record import MissionSpec
 from meridian.records.spawn import Spawn
+from meridian.spawn.admission import route
 from meridian.spawn.admission.admit import admit
 from meridian.spawn.request import SpawnRequest
+from meridian.spawn.starting import delegation
 from meridian.store.project import Project
+
+# After these the work so far is worth going on with. After any other failure a task starts afresh.
+INTERRUPTIONS = ("orphaned", "cancelled", "budget", "timeout", "stalled", "quota", "auth")
 
 
 class Admission(NamedTuple):
@@ -29,15 +35,17 @@ def continued(spec: MissionSpec, task: Task, earlier: Spawn, prompt: str = "") -
     return fresh(spec, task, prompt)._replace(continue_from=earlier.id, **same)
 
 
-def admit_all(project: Project, spec: MissionSpec, plan: MissionPlan, where: Where) -> Admission:
-    """Refuse now a model, profile or check that a task would be refused for later."""
+def admit_all(
+    project: Project, spec: MissionSpec, plan: MissionPlan, where: Where, only: Collection[str] | None = None
+) -> Admission:
+    """Refuse now a model, profile or check that a task, or one of `only`, would be refused for later."""
     levels: dict[str, Level] = {}
     warnings: list[str] = []
     budget = {"max_cost": plan.max_cost, "max_tokens": plan.max_tokens}
     for index, task in enumerate(plan.tasks):
         # Tasks with the same options are admitted only once.
         options = json.dumps(task.options)
-        if options in levels:
+        if options in levels or (only is not None and task.id not in only):
             continue
         request = fresh(spec, task._replace(options={**budget, **task.options}), task.prompt)
         try:
@@ -48,4 +56,26 @@ def admit_all(project: Project, spec: MissionSpec, plan: MissionPlan, where: Whe
             raise MeridianError(f"{where(index, error.option or '')}: {error.cause}", error.next_step) from None
         levels[options] = admitted.plan.launch.sandbox
         warnings += admitted.warnings
-    return Admission(max(levels.values(), key=LEVELS.index), list(dict.fromkeys(warnings)))
+    highest = LEVELS[max(map(LEVELS.index, levels.values()), default=0)]
+    return Admission(highest, list(dict.fromkeys(warnings)))
+
+
+class Accounts:
+    """Tells on which accounts a task can run. Tasks with the same options are looked up only once."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._known: dict[str, set[str]] = {}
+
+    def of(self, spec: MissionSpec, task: Task) -> set[str]:
+        """Those of its model, its fallbacks and its entrants. None, if it would be refused."""
+        options = json.dumps(task.options)
+        if options not in self._known:
+            request = fresh(spec, task, task.prompt)
+            try:
+                requests = delegation.entrants(request) if request.race else [request]
+                targets = [target for each in requests for target in admit(self._project, each).plan.targets]
+            except MeridianError:
+                targets = []
+            self._known[options] = {f"{each.harness}: {route.account(self._project, each)}" for each in targets}
+        return self._known[options]

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Literal, NotRequired, TypedDict
 
 from meridian.errors import MeridianError, UsageError
 from meridian.mission.summary import MissionStatus, MissionSummary
@@ -51,6 +51,7 @@ class ResumedMission(TypedDict):
     mission_id: str
     status: MissionStatus
     branch: str
+    warning: NotRequired[str]
 
 
 class CancelledMission(TypedDict):
@@ -187,15 +188,25 @@ def resume(
     mission_id: MissionId,
     max_cost: Annotated[float | None, Arg("A new total in USD, what is spent included", low=0.000001)] = None,
     max_tokens: Annotated[int | None, Arg("A new total of tokens", low=1)] = None,
+    wait_quota: Annotated[Duration | None, Arg("From now on, let each task wait up to this long for a quota")] = None,
 ) -> ResumedMission:
     """Go on with a mission that was killed, was cancelled or has failed. No merged task runs again."""
-    flags = {key: value for key, value in (("max_cost", max_cost), ("max_tokens", max_tokens)) if value}
+    given = {"max_cost": max_cost, "max_tokens": max_tokens, "wait_quota": wait_quota}
+    flags = {key: value for key, value in given.items() if value is not None}
     if relay.needed():
         return relay.ask(project, "mission resume", {"mission_id": mission_id, **flags})
-    from meridian.mission import control, record
+    from meridian.mission import control, editing, record
 
     mission = record.find(project, mission_id)
-    return {"mission_id": mission.id, "status": control.resume(mission, flags), "branch": mission.branch}
+    difference = editing.file_difference(mission)
+    result: ResumedMission = {
+        "mission_id": mission.id,
+        "status": control.resume(mission, flags),
+        "branch": mission.branch,
+    }
+    if difference:
+        result["warning"] = difference
+    return result
 
 
 def _cancel_text(result: CancelledMission) -> str:

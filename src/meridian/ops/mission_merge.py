@@ -1,11 +1,13 @@
 """Merge a mission's work into a branch."""
 
 from meridian.errors import MeridianError
+from meridian.mission.summary import Regressed
 from meridian.ops import _merges
 from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, SkipChecks, Squash
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
 from meridian.records.folder import Folder
+from meridian.records.spawn import Grade
 from meridian.spawn.running import relay
 from meridian.store.project import Project
 from meridian.text import one_line
@@ -15,10 +17,15 @@ class MergedMission(MergeResult):
     mission_id: str
     missing: list[str]
     """The tasks that are not part of the work."""
+    grade: Grade | None
+    """The lowest grade of a task that is."""
+    regressed: list[Regressed]
 
 
 def _text(result: MergedMission) -> str:
     said = _merges.text(result["mission_id"], result)
+    if result["grade"] and not result["error"]:
+        said += f" Lowest grade of a task: {result['grade']}."
     if result["missing"] and not result["error"]:
         said += f" Without these tasks: {one_line(', '.join(result['missing']), 400)}."
     return said
@@ -38,7 +45,7 @@ def merge(
     if relay.needed():
         asked = {"mission_id": mission_id, "checks": list(checks), "squash": squash, "into": into, "message": message}
         return relay.ask(project, "mission merge", asked | {"skip_checks": list(skip_checks)})
-    from meridian.mission import queue, record, state
+    from meridian.mission import queue, record, report, state
     from meridian.mission.branch import Branch
 
     _merges.require_commands(checks)
@@ -48,7 +55,9 @@ def merge(
         raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
     spec = mission.spec()
     commands = [*queue.final_checks(mission, spec), *checks]
-    gate = queue.gate(mission, commands, sandboxed=spec.untrusted or relay.is_relayed())
+    gate = queue.gate(
+        mission, commands, sandboxed=spec.untrusted or relay.is_relayed(), proof=queue.final_proof(mission, spec)
+    )
     to_mend = f"`meridian mission sync {mission.id}` brings it up to date, and has an agent mend that."
     result = _merges.merge(
         project,
@@ -67,5 +76,13 @@ def merge(
     for spawn in (task.spawn for task in stands.tasks if task.spawn and task.status == "succeeded"):
         if left := Folder.of(project, spawn.id).facts().not_on_branch:
             result["warnings"].append(_merges.about_left(spawn, left))
-    missing = [task.id for task in stands.tasks if task.status != "succeeded"]
-    return {"mission_id": mission.id, "missing": missing, **result}
+    missing = [task.id for task in stands.tasks if not task.on_branch]
+    result["warnings"] += map(report.regression, stands.regressed)
+    regressed = list(stands.regressed)
+    return {
+        "mission_id": mission.id,
+        "missing": missing,
+        "grade": report.grade(stands),
+        "regressed": regressed,
+        **result,
+    }

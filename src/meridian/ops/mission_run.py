@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, NotRequired, TypedDict
 
 from meridian import notice
-from meridian.config.choices import Sandbox
+from meridian.config.choices import ProofLevel, Sandbox
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Duration, seconds
@@ -31,6 +31,8 @@ class PlanKeys(NamedTuple):
     parallel: Annotated[int | None, Arg("How many tasks are under way at once; 4 by default", low=1)] = None
     max_cost: Annotated[float | None, Arg("USD for the whole mission", low=0.000001)] = None
     max_tokens: Annotated[int | None, Arg("Tokens for the whole mission", low=1)] = None
+    wait_quota: Annotated[Duration | None, Arg("Let the planner and each task wait up to this long for a quota")] = None
+    proof: Annotated[ProofLevel | None, Arg("The --proof of tasks that set none")] = None
 
 
 class StartedMission(TypedDict):
@@ -79,6 +81,7 @@ def run(
     `meridian mission wait ID` then gives the report, and `meridian mission merge ID` brings the work to your checkout.
     """
     from meridian.mission import control
+    from meridian.mission import plan as plans
     from meridian.mission.record import MissionSpec
     from meridian.process import sandbox as os_sandbox
 
@@ -89,15 +92,15 @@ def run(
     if timeout is not None and not seconds(timeout):
         raise UsageError("a time limit of zero would end the mission at once", "Give a longer one, such as 2h.")
     path = None if plan_file is None else prompt.existing(project, plan_file)
-    if path and path.is_dir():
-        raise UsageError(f"{path} is a folder", "Name the plan's TOML file.")
-    document, where = _document(path, plan, flags)
+    written, where = _written(path, plan)
+    document = plans.amend(written, flags)
     if relay.needed():
         # The plan goes as a value, since a file in a sandbox may not be visible outside it.
-        source = flags if keys.goal else {"plan": document}
+        source = flags if keys.goal else flags | {"plan": written}
         options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout}
         return relay.ask(project, "mission run", source | options)
-    spec, warnings = control.examine(project, MissionSpec(document, planner, sandbox, timeout=timeout), where)
+    spec = MissionSpec(document, planner, sandbox, timeout=timeout, written=plans.top(written))
+    spec, warnings = control.examine(project, spec, where)
     if not (plan_only or "task" in document or sandbox == "full-access" or os_sandbox.available()):
         warnings.append("there is no OS sandbox here, so the planner's checks run as you; --plan-only shows them first")
     result: StartedMission | PlannedMission
@@ -111,15 +114,15 @@ def run(
     return result
 
 
-def _document(path: Path | None, given: Json | None, flags: Json) -> tuple[Json, "Where"]:
-    """The plan with the flags applied, and a function that says where in its file a key stands."""
+def _written(path: Path | None, given: Json | None) -> tuple[Json, "Where"]:
+    """The plan, which is empty if there is only a goal, and a function that says where in its file a key stands."""
     from meridian.mission import plan
 
     if path is None and given is None:
-        return flags, plan.nowhere
+        return {}, plan.nowhere
     document, where = plan.load(path) if path else (given or {}, plan.nowhere)
     plan.parse(document, where)
-    return plan.amend(document, flags), where
+    return document, where
 
 
 def _plan_only(project: Project, spec: "MissionSpec", path: Path | None) -> PlannedMission:

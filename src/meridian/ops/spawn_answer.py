@@ -75,6 +75,10 @@ def _require_own(project: Project, spawn: Spawn) -> None:
 
 
 def _go_on(project: Project, spawn: Spawn, text: str, may_change_tests: Sequence[str]) -> launch.Started:
+    if spawn.mission_id and spawn.task_id:
+        from meridian.mission import answers
+
+        return launch.Started(history.find(project, answers.answer(project, spawn, text, may_change_tests)))
     return launch.start(project, _request(project, spawn, text, may_change_tests))
 
 

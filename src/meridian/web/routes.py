@@ -71,6 +71,8 @@ ROUTES = (
     Route("POST", "/api/missions/{mission_id}/notes", "mission note"),
     Route("POST", "/api/missions/{mission_id}/wait", "mission wait"),
     Route("POST", "/api/missions/{mission_id}/resume", "mission resume"),
+    Route("POST", "/api/missions/{mission_id}/edit", "mission edit"),
+    Route("POST", "/api/missions/{mission_id}/proposals", "mission propose"),
     Route("POST", "/api/missions/{mission_id}/cancel", "mission cancel"),
     Route("POST", "/api/missions/{mission_id}/merge", "mission merge"),
     Route("POST", "/api/missions/{mission_id}/sync", "mission sync"),

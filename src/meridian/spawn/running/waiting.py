@@ -34,12 +34,15 @@ def wait(
     *,
     any_one: bool = False,
     tick: Callable[[list[Spawn]], None] | None = None,
+    until: Callable[[], bool] | None = None,
 ) -> list[Spawn]:
     """The spawns as they stand once all have ended, or any one, or the time is up. `tick` sees them twice a second.
 
+    The wait also ends once `until` is true, which is asked ten times a second.
     Raises MeridianError if one of them can get no supervisor, and so would never end.
     """
     deadline = time.monotonic() + timeout
+    pause = 0.1 if until else 0.5 if tick else 30
     setbacks = 0
     losses: dict[str, Losses] = {}
     while True:
@@ -48,7 +51,7 @@ def wait(
         spawns = reconcile.current(project, spawns, patience=min(3, deadline - time.monotonic()))
         pending = [Folder.of(project, spawn.id).lock for spawn in spawns if not spawn.done]
         left = deadline - time.monotonic()
-        if not pending or (any_one and len(pending) < len(spawns)) or left <= 0:
+        if not pending or (any_one and len(pending) < len(spawns)) or left <= 0 or (until and until()):
             return spawns
         if tick:
             fresh = history.get_many(project, (spawn.id for spawn in spawns))
@@ -56,7 +59,7 @@ def wait(
         if all(map(locks.is_held, pending)):
             from meridian.store import watch
 
-            watch.until_released(pending, min(left, 0.5 if tick else 30))
+            watch.until_released(pending, min(left, pause))
         elif len(pending) == unfinished:
             _require_records(project, spawns)
             # This process cannot give it a supervisor, or each new one dies, as on a full disk.

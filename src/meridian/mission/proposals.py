@@ -1,0 +1,30 @@
+"""Follow-up tasks that a mission's tasks propose. None runs until someone adds it to the plan."""
+
+from itertools import count
+
+from meridian.errors import UsageError
+from meridian.mission import record, state
+from meridian.mission.record import Mission
+from meridian.mission.summary import Proposal
+
+_LONGEST = 4000
+_MOST = 200
+
+
+def add(mission: Mission, prompt: str) -> Proposal:
+    """Record a proposal of the caller. The same words again give the same proposal."""
+    prompt = prompt.strip()
+    if not 0 < len(prompt) <= _LONGEST:
+        raise UsageError(f"a proposal must have from 1 to {_LONGEST} characters", "Say what the new task is to do.")
+    callers_mission, task = record.caller(mission.project)
+    with mission.plan_lock():
+        stands = state.read(mission)
+        if same := next((each for each in stands.proposals if each["prompt"] == prompt), None):
+            return same
+        if len(stands.proposals) >= _MOST:
+            raise UsageError(f"{mission.id} has {_MOST} proposals already", "Put this one in your report.")
+        taken = {*(each.id for each in stands.tasks), *(each["id"] for each in stands.proposals)}
+        name = next(name for number in count(1) if (name := f"follow-up-{number}") not in taken)
+        by = task if callers_mission == mission.id else None
+        mission.log("proposed", id=name, task=by, prompt=prompt)
+    return {"id": name, "by": by, "prompt": prompt}
