@@ -52,7 +52,7 @@ def fuzz(web, operation, mode, agent):
             case.body |= {"model": agent} if "model" in case.body else {}
             case.body |= HARMLESS.get(operation.path, {})
         # Few generated ids name anything, so each request is also made of what exists.
-        existing = {"spawn_id": "p1", "mission_id": "m1", "session_id": "c1"}
+        existing = {"spawn_id": "p1", "item_id": "p1", "mission_id": "m1", "session_id": "c1"}
         for path in [case.path_parameters] + [{name: existing[name]} for name in case.path_parameters or ()]:
             case.path_parameters = path
             response = case.call(base_url=web.url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=200)
