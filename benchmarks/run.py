@@ -27,6 +27,8 @@ MINUTES = {
     "crashes": 4,
     "mission": 3,
     "worktree": 8,
+    "proof": 2,
+    "proof_history": 20,
     "report_search": 5,
     "code_quality": 3,
     "code_speed": 1,
@@ -38,6 +40,8 @@ MINUTES = {
     "worker_against_aider": 90,
 }
 LONG = ("soak", "worker_against_aider")
+# The option that gives each of these its data, which the repository does not hold.
+INPUTS = {"code_quality": "queries", "proof_history": "clones"}
 IN_BARE_STARTS = ("hot", "inbox", "mission", "report_search", "code_speed")
 
 
@@ -52,7 +56,7 @@ def run_one(name, options):
         except ModuleNotFoundError as error:
             print(f"Skipped {name}: it needs the package {error.name}, which scripts/test installs", flush=True)
             return [], error.name.startswith(("meridian", "support"))
-        return measure.FIGURES, bool(main(options.queries) if name == "code_quality" else main())
+        return measure.FIGURES, bool(main(getattr(options, INPUTS[name])) if name in INPUTS else main())
     return [], False
 
 
@@ -74,6 +78,7 @@ def parse():
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Names, with their minutes: {times}.")
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--queries", metavar="FILE", help="labelled queries, for code_quality")
+    parser.add_argument("--clones", metavar="FOLDER", help="Python and Go repositories, for proof_history")
     use = parser.add_mutually_exclusive_group()
     use.add_argument("--write", action="store_true", help="put the figures into docs/benchmarks.md")
     use.add_argument("--quick", action="store_true", help="only show that they run: tiny sizes, meaningless figures")

@@ -18,7 +18,7 @@ from meridian.store.project import Project
 from meridian.text import duration, encode
 from meridian.verify import parallel
 from meridian.verify.excerpt import Excerpt
-from meridian.verify.runners.results import TestRun
+from meridian.verify.runners.results import TestResult, TestRun
 from meridian.workspace import git, redirect, snapshot, stash
 
 Watch = Literal["off", "plain", "thorough"]
@@ -49,6 +49,11 @@ class CheckResult(NamedTuple):
     """None unless the check was watched and a known test runner was seen to run."""
     flaky: Sequence[str] = ()
     """The tests that failed at the first try, if the check passed at the second."""
+
+    @property
+    def by_test(self) -> Mapping[str, TestResult]:
+        """The result of each test, by its id. Empty if the check names none."""
+        return self.tests.tests if self.tests else {}
 
 
 def run(

@@ -31,5 +31,4 @@ def give(results: Sequence[CheckResult], commands: Collection[str], run: Run) ->
 
 
 def _failed(result: CheckResult) -> list[str]:
-    tests = result.tests.tests if result.tests else {}
-    return sorted(test_id for test_id, test in tests.items() if test.outcome == "failed")
+    return sorted(test_id for test_id, test in result.by_test.items() if test.outcome == "failed")

@@ -107,9 +107,8 @@ def _base(job: Job, recorded: Recorded | None) -> Version:
 def _flaky(results: Sequence[CheckResult]) -> list[Finding]:
     found: list[Finding] = []
     for result in results:
-        tests = result.tests.tests if result.tests else {}
         for name in result.flaky:
-            path = tests[name].path if name in tests else ""
+            path = result.by_test[name].path if name in result.by_test else ""
             found.append(Finding("flaky", path, f"{name} failed, and passed when it was run again", "unproven"))
     return found
 

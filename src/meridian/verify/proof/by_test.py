@@ -95,7 +95,7 @@ class _Existing:
 
     def _if_no_sibling_runs(self) -> Grade:
         """A parameter or a doctest may go with the code. A whole test that the code hides is a disarmed one."""
-        results = self.runs.now.tests.tests.values() if self.runs.now.tests else ()
+        results = self.runs.now.by_test.values()
         has_sibling = any((each.path, each.name) == (self.test.path, self.test.name) for each in results)
         return "proven" if has_sibling or self.test.path in self.change.code else "unproven"
 
@@ -137,6 +137,9 @@ class _Existing:
             yield self._disarmed("bent", "was loosened")
         elif was_needed and not is_edited and (deciding := self._deciding_file()):
             yield self._disarmed("runner", f"has its outcome decided by {deciding}")
+        elif was_needed and self.before.fails and on_old_code.status == "unloaded":
+            what = "failed before and was edited, and the old code cannot show whether it still tests anything"
+            yield _about(self.test, "bent", what, "unproven")
         elif was_needed and on_old_code.fails:
             yield _about(successor, "changed", "expects something else now, and fails on the old code")
         elif was_needed:

@@ -30,7 +30,7 @@ class Paired(NamedTuple):
 
 
 def pair(change: Change, runs: Runs) -> Paired:
-    now = _listed(runs.now.tests.tests if runs.now.tests else {})
+    now = _listed(runs.now.by_test)
     old = _that_ran(runs)
     old |= _that_could_not_load(change, runs, old)
     existing = {test: now.get(test_id) for test_id, test in old.items()}
@@ -41,8 +41,8 @@ def pair(change: Change, runs: Runs) -> Paired:
     # First within one function, whose parameters may have changed. Then among all that is left.
     for test in [each for each, successor in existing.items() if not successor]:
         if siblings := by_function[test.path, test.name]:
-            existing[test] = max(siblings, key=lambda each, wanted=test.id: fuzz.ratio(each.id, wanted))
-            siblings.remove(existing[test] or test)
+            existing[test] = successor = _nearest(test, siblings)
+            siblings.remove(successor)
     for test in [each for each, successor in existing.items() if not successor]:
         if successor := _renamed(change, test, [group for group in by_function.values() if group]):
             existing[test] = successor
@@ -62,8 +62,8 @@ def _listed(results: Mapping[str, TestResult]) -> dict[str, Test]:
 def _that_ran(runs: Runs) -> dict[str, Test]:
     """The old tests that ran on the old code or on the new. One that was skipped all along guarded nothing."""
     ran: dict[str, TestResult] = {}
-    for run in (runs.old_tests.tests, runs.before.tests):
-        ran |= {test_id: each for test_id, each in (run.tests if run else {}).items() if each.outcome != "skipped"}
+    for run in (runs.old_tests, runs.before):
+        ran |= {test_id: each for test_id, each in run.by_test.items() if each.outcome != "skipped"}
     return _listed(ran)
 
 
@@ -72,7 +72,7 @@ def _that_could_not_load(change: Change, runs: Runs, ran: dict[str, Test]) -> di
     if not (runs.before.tests and runs.old_tests.tests):
         return {}
     unloaded = runs.before.tests.unloaded
-    with_results = {result.path for result in runs.old_tests.tests.tests.values()} | {t.path for t in ran.values()}
+    with_results = {result.path for result in runs.old_tests.by_test.values()} | {t.path for t in ran.values()}
     candidates = {each.path for each in unloaded} | change.tests
     found: dict[str, Test] = {}
     for path in sorted(candidates - with_results):
@@ -88,8 +88,12 @@ def _names(change: Change, path: str) -> list[str]:
 def _renamed(change: Change, test: Test, groups: list[list[Test]]) -> Test | None:
     """The new test that is most like `test`, if it is like enough. `groups` has the new tests, by their function."""
     scored = [(_likeness(change, test, group[0]), group) for group in groups]
-    score, group = max(scored, key=lambda each: each[0], default=(0, []))
-    return max(group, key=lambda each: fuzz.ratio(each.id, test.id)) if score else None
+    score, group = max(scored, key=lambda each: each[0], default=(0, list[Test]()))
+    return _nearest(test, group) if score else None
+
+
+def _nearest(test: Test, others: list[Test]) -> Test:
+    return max(others, key=lambda other: fuzz.ratio(other.id, test.id))
 
 
 def _likeness(change: Change, old: Test, new: Test) -> float:

@@ -67,14 +67,14 @@ def known(folder: Path, results: Sequence[CheckResult]) -> Known:
     commands = {result.command for result in results}
     scripts = {folder / name for name in testfiles.scripts_in(sorted(commands))}
     scripts.update(path for command in commands for path in recognition.files_run(command, folder))
-    holders = {test.path for result in results if result.tests for test in result.tests.tests.values()}
+    holders = {test.path for result in results for test in result.by_test.values()}
     return Known({os.path.relpath(os.path.realpath(path), top) for path in scripts}, holders)
 
 
 def _shows_the_old_tests(change: Change, subject: Subject) -> bool:
     """Whether the run that passed has told already how each old test fares on the new code."""
     for now, before in zip(subject.now, subject.before, strict=True):
-        if not (now.tests and before.tests) or not before.tests.tests.keys() <= now.tests.tests.keys():
+        if not (now.tests and before.tests) or not before.by_test.keys() <= now.by_test.keys():
             return False
     return change.only_adds_test_files
 
@@ -90,7 +90,7 @@ def _may_be_chance(change: Change, before: Sequence[CheckResult], old_tests: Seq
     passed_before = {
         test_id
         for run in before
-        for test_id, test in (run.tests.tests if run.tests else {}).items()
+        for test_id, test in run.by_test.items()
         if test.outcome == "passed" and test.path not in change.tests
     }
     return bool(failing) and failing <= passed_before
