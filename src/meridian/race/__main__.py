@@ -35,7 +35,7 @@ def race(project: Project) -> None:
 
 def _promise(entrant: Spawn) -> tuple[bool, ...]:
     """With no winner, the best to go on with has asked a question, or else got as far as its checks."""
-    return entrant.error == "blocked", entrant.error in ("checks", "review"), entrant.status == "failed"
+    return entrant.error == "blocked", entrant.error in ("checks", "proof", "review"), entrant.status == "failed"
 
 
 def _start(project: Project) -> list[Spawn]:

@@ -12,7 +12,7 @@ from meridian.spawn.supervisor import memo
 from meridian.spawn.supervisor.job import Job
 
 # After these failures, the agent had finished and reported its work, and the work was turned down.
-_TURNED_DOWN = ("checks", "review", "conflict")
+_TURNED_DOWN = ("checks", "proof", "review", "conflict")
 
 
 def latest(job: Job) -> str:
