@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import statistics
+import time
 from typing import NamedTuple
 from unittest import mock
 
@@ -54,8 +55,13 @@ CASES = (
 )
 
 
-def cpu():
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+def clocks():
+    cpu = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return {"time": time.perf_counter(), "CPU": cpu}
+
+
+def since(started):
+    return {clock: now - started[clock] for clock, now in clocks().items()}
 
 
 def set_up(user, case):
@@ -75,17 +81,17 @@ def set_up(user, case):
 
 def ours(user, case, name):
     with mock.patch.dict(os.environ, user.env, clear=True):
-        started = cpu()
+        started = clocks()
         tree = worktrees.create(Project(user.root, user.state, user.root), name, source=user.root)
         warnings = environments.reproduce(tree.cwd, environments.Terms([case.check], user.env, 600, sandboxed=False))
     assert not warnings, warnings
-    return cpu() - started
+    return since(started)
 
 
 def by_hand(user, case, name):
-    started = cpu()
+    started = clocks()
     projects.shell(user, f"git worktree add -b {name} ../{name} && cd ../{name} && {case.install}")
-    return cpu() - started
+    return since(started)
 
 
 def main():
@@ -93,5 +99,7 @@ def main():
         with peers.optional(case.name), scratch_user() as user:
             set_up(user, case)
             pairs = [(ours(user, case, f"p{run}"), by_hand(user, case, f"hand{run}")) for run in range(size(5, 1))]
-            used, unit = map(statistics.median, zip(*pairs, strict=True))
-            report(f"{case.name}: {used:.2f} s, over {unit:.2f} s by hand", used / unit, at_most=1.5, unit="x")
+            for clock in ("time", "CPU"):
+                used, unit = (statistics.median(run[clock] for run in side) for side in zip(*pairs, strict=True))
+                name = f"{case.name}, {clock}: {used:.2f} s, over {unit:.2f} s by hand"
+                report(name, used / unit, at_most=1.5, unit="x")

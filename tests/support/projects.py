@@ -188,12 +188,11 @@ def cargo(user):
 
 def go(user):
     provide(user, "go")
-    # Most of the time goes into compiling and vetting the standard library.
-    user.env |= {"GOCACHE": str(_MANAGERS / "go-build"), "GOFLAGS": "-vet=off"}
+    user.env["GOCACHE"] = str(_MANAGERS / "go-build")
     user.write(".gitignore", "*.pb.go\n")
     user.write("go.mod", "module calc\n\ngo 1.20\n")
     user.write("api/pb/number.pb.go", "package pb\n\ntype Number int\n")
-    user.write("calc.go", 'package calc\n\nimport "calc/api/pb"\n\nvar Answer pb.Number = 1\n')
-    test = 'func TestTwo(t *testing.T) {\n\tif Answer != 2 {\n\t\tt.Fatal("wrong answer")\n\t}\n}\n'
-    user.write("calc_test.go", f'package calc\n\nimport "testing"\n\n{test}')
-    return Sample("go test ./...", "calc.go")
+    user.write("calc.go", 'package main\n\nimport "calc/api/pb"\n\nvar Answer pb.Number = 1\n')
+    # `go test` would first compile much of the standard library.
+    user.write("main.go", 'package main\n\nfunc main() {\n\tif Answer != 2 {\n\t\tpanic("wrong answer")\n\t}\n}\n')
+    return Sample("go run .", "calc.go")

@@ -249,6 +249,25 @@ def test_an_install_script_is_confined_if_the_checks_are(meridian, project, with
         assert ((folder / "ran").exists(), (meridian.home / "escaped").exists()) == (True, False)
 
 
+def test_a_dependency_that_was_merged_and_not_yet_installed_at_home_is_installed(meridian, project, sample):
+    with scratch.checkout(project, "HEAD") as folder:
+        environments.reproduce(folder, terms(meridian))
+    shell(meridian, "uv add --no-sync later")
+    commit(meridian)
+    with scratch.checkout(project, "HEAD") as folder:
+        assert environments.reproduce(folder, terms(meridian)) == []
+        output(meridian, folder, ".venv/bin/python -c 'import later'")
+    assert not list(meridian.root.glob(".venv/lib/*/site-packages/later.py"))
+
+
+def test_a_copied_folder_is_not_reported_as_work_that_was_left_out(meridian):
+    meridian.write(".gitignore", "generated\n")
+    meridian.write("generated/inner/api.py", "")
+    commit(meridian)
+    assert agent(meridian, "touch a", "test -e generated/inner/api.py")["status"] == "succeeded"
+    assert meridian("spawn", "merge", "p1", "--json").json()["not_on_branch"] == []
+
+
 def test_without_a_check_no_package_manager_runs(meridian, project, sample):
     with scratch.checkout(project, "HEAD") as folder:
         (folder / "uv.lock").write_text("changed")

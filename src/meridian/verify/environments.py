@@ -10,7 +10,7 @@ from meridian.errors import MeridianError
 from meridian.text import cut_middle, one_line
 from meridian.verify import checks
 from meridian.workspace import git, redirect
-from meridian.workspace.environments import generated, node, virtualenv
+from meridian.workspace.environments import freshness, generated, node, virtualenv
 from meridian.workspace.environments.base import Copy, Survey, Update
 from meridian.workspace.environments.record import Record
 
@@ -89,10 +89,10 @@ def _update(survey: Survey, update: Update, terms: Terms) -> list[str]:
         return []
     if (update.of or update.here / "node_modules").is_symlink():
         return []  # It may lead to the user's.
-    key, digest = update.key, _digest(update.here, update.inputs)
+    key, digest = update.key, freshness.digest(update.here, update.inputs)
     if key not in record.installed:
         is_due = not terms.confined and any(update.spares in re.split(r"[^\w-]", each) for each in terms.commands)
-        record.installed[key] = "" if is_due else _digest(survey.at_home(update.here), update.inputs)
+        record.installed[key] = "" if is_due else freshness.at_home(survey, update)
     if record.installed[key] == digest:
         return []
     record.installed[key] = ""  # If the command is cut short, the environment agrees with no inputs at all.
@@ -115,18 +115,8 @@ def _update(survey: Survey, update: Update, terms: Terms) -> list[str]:
         return [f"{failed} would need a sandbox, and this machine has none"]
     if not result.passed:
         return [f"{failed} failed: {cut_middle(' '.join(result.excerpt.split()), 400)}"]
-    record.installed[key] = _digest(update.here, update.inputs)
+    record.installed[key] = freshness.digest(update.here, update.inputs)
     return []
-
-
-def _digest(folder: Path, names: Sequence[str]) -> str:
-    import hashlib
-
-    digest = hashlib.sha256()
-    for name in names:
-        if (folder / name).is_file():
-            digest.update(os.fsencode(name) + b"\0" + (folder / name).read_bytes())
-    return digest.hexdigest()
 
 
 def _cause(error: OSError | MeridianError) -> str:

@@ -50,6 +50,8 @@ class Update(NamedTuple):
     command: str
     inputs: Sequence[str]
     """Relative to `here`, where the command runs."""
+    trace: Path | None
+    """A file or folder of the user's whose time changes when they do the same at home."""
     of: Path | None = None
     """The copy that it updates. If something else is in that place, the command is not run."""
     spares: str | None = None

@@ -61,7 +61,7 @@ def find(survey: Survey) -> Iterator[Copy | Update]:
             yield from _of_yarn(folder)
         if manager := _manager(survey, folder):
             roots[folder.here] = manager.program
-            yield Update(folder.here, f"{manager.program} {manager.install}", manager.inputs)
+            yield Update(folder.here, f"{manager.program} {manager.install}", manager.inputs, _trace(folder, manager))
     yield from node_builds.find(survey, roots)
 
 
@@ -70,13 +70,17 @@ def _manager(survey: Survey, folder: Folder) -> Manager | None:
     if "package.json" in folder.at_home:
         for manager in _MANAGERS:
             is_installed = "node_modules" in folder.at_home or ".pnp.cjs" in folder.at_home
-            if is_installed and any((folder.home / trace).exists() for trace in manager.traces):
+            if is_installed and _trace(folder, manager):
                 return manager
     if folder.here == survey.cwd:
         for manager in reversed(_MANAGERS):
             if (folder.here / manager.inputs[0]).is_file() and manager.inputs[0] not in folder.at_home:
                 return manager
     return None
+
+
+def _trace(folder: Folder, manager: Manager) -> Path | None:
+    return next(filter(os.path.exists, (folder.home / name for name in manager.traces)), None)
 
 
 def _adapt(staged: Path, relocation: Relocation) -> None:

@@ -41,7 +41,7 @@ def find(survey: Survey, roots: Mapping[Path, str]) -> Iterator[Copy | Update]:
         yield from (Copy(folder.home / name, folder.here / name) for name in built)
         if built and "build" in as_object(manifest.get("scripts")):
             sources = [name for name in survey.files_in(folder.here) if name.split("/")[0] not in built]
-            yield Update(folder.here, f"{program} run build", sources, folder.here / built[0])
+            yield Update(folder.here, f"{program} run build", sources, folder.home / built[0], folder.here / built[0])
 
 
 def _is_built(survey: Survey, folder: Folder, name: str) -> bool:

@@ -60,11 +60,15 @@ def updates(survey: Survey, source: Path, copy: Path) -> Iterator[Update]:
         flags = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
         flags += ["--all-packages"] if len(own) > 1 else []
         sync = f"UV_PROJECT_ENVIRONMENT={place} {shlex.join(['uv', 'sync', '--frozen', '--inexact', *flags])}"
-        yield Update(here, f"{sync} --offline || {sync}", ("uv.lock", "pyproject.toml"), copy, spares="uv")
+        yield Update(
+            here, f"{sync} --offline || {sync}", ("uv.lock", "pyproject.toml"), _trace(source), copy, spares="uv"
+        )
     elif (here / "poetry.lock").is_file():
         flags = [*(f"--extras={name}" for name in extras), *([] if here in own else ["--no-root"])]
         install = shlex.join(["poetry", "install", "--no-interaction", *flags])
-        yield Update(here, f". ./{place}/bin/activate && {install}", ("poetry.lock", "pyproject.toml"), copy)
+        yield Update(
+            here, f". ./{place}/bin/activate && {install}", ("poetry.lock", "pyproject.toml"), _trace(source), copy
+        )
     else:
         yield from _with_pip(survey, source, copy, here, own, installed)
 
@@ -81,16 +85,20 @@ def _with_pip(
     for file in sorted(file for pattern in _REQUIREMENTS for file in here.glob(pattern)):
         name, at_home = str(file.relative_to(here)), files.read_text(survey.at_home(file))
         if name == "requirements.txt" or (at_home is not None and _names(at_home.splitlines()) <= installed):
-            yield Update(here, install(here, f"--requirement={name}"), [name], copy)
+            yield Update(here, install(here, f"--requirement={name}"), [name], _trace(source), copy)
     for folder, package in own.items():
         extras = _chosen(survey, folder, installed)[0]
         wanted = f".[{','.join(extras)}]" if extras else "."
         if package.editable:
-            yield Update(folder, install(folder, "--editable", wanted), _METADATA, copy)
+            yield Update(folder, install(folder, "--editable", wanted), _METADATA, _trace(source), copy)
         else:
             # The virtualenv holds a copy of the user's code, which checks would import in place of the worktree's.
             command = f"{install(folder, '--force-reinstall', '--no-deps', '.')} && {install(folder, wanted)}"
-            yield Update(folder, command, survey.files_in(folder), copy)
+            yield Update(folder, command, survey.files_in(folder), _trace(source), copy)
+
+
+def _trace(virtualenv: Path) -> Path | None:
+    return next(iter(sites(virtualenv)), None)
 
 
 def _has_manifest(folder: Path) -> bool:
