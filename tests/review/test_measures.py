@@ -116,3 +116,11 @@ def test_a_page_can_load_only_the_projects_visible_files(meridian):
     with screenshots.serving(meridian.root) as port:
         addresses = ["localhost/app.js", "localhost/.env", "localhost/link", f"127.0.0.1:{port}/app.js"]
         assert [status(port, address) for address in addresses] == [200, 404, 404, 404]
+
+
+def test_the_code_before_a_change_is_checked_with_the_users_packages_too(change, meridian):
+    script = "#!/bin/sh\ncat node_modules/complaint || echo 'a.ts(1,1): error: no such module'\nexit 1"
+    meridian.write("node_modules/.bin/tsc", script).chmod(0o755)
+    meridian.write("node_modules/complaint", "a.ts(1,1): error: an old one\n")
+    found = change({"tsconfig.json": "{}", "a.ts": "1"}, {"a.ts": "2"})
+    assert "no complaint that it did not have before" in tools.run(found, "typecheck").evidence

@@ -18,7 +18,7 @@ from meridian.review.known_tools import TOOLS, Kind, Tool
 from meridian.review.scoring import Finding
 from meridian.store import files
 from meridian.text import one_line, printable
-from meridian.verify import checks
+from meridian.verify import checks, environments
 from meridian.workspace import git, snapshot
 
 _PLACE = r"\S:\d+:|\(\d+,\d+\):|^\s+\d+:\d+\s"
@@ -78,7 +78,7 @@ def _run_found(case: Case, tool: Tool) -> Finding:
         return Finding(True, f"`{tool.command}` passed")
     before = _Run(True, "", [])
     if old_scope is not None:
-        with case.checkout(case.base) as folder:
+        with _checkout(case, case.base) as folder:
             before = _execute(case, f"{command} {shlex.join(old_scope)}", folder, sandboxed)
     if before.passed or (before.complaints and not after.complaints):
         return Finding(False, f"`{tool.command}` failed:\n{after.excerpt}")
@@ -120,6 +120,14 @@ def _execute(case: Case, command: str, folder: Path, sandboxed: bool) -> _Run:
 
 
 @contextmanager
+def _checkout(case: Case, tree: str) -> Generator[Path, None, None]:
+    """A copy with the user's packages, without which a tool finds neither its plug-ins nor the code's imports."""
+    with case.checkout(tree) as folder:
+        environments.reproduce(folder, environments.Terms([], checks.own_environment(), case.limit, case.sandboxed))
+        yield folder
+
+
+@contextmanager
 def _with_old_settings(case: Case, kind: Kind) -> Generator[Path, None, None]:
     """The author's files; or if it changed how a tool is set up, a copy of them in which that is undone."""
     altered = {
@@ -140,7 +148,7 @@ def _with_old_settings(case: Case, kind: Kind) -> Generator[Path, None, None]:
         old = git.split(repository.run("ls-tree", "-z", case.base, "--", *altered))
         repository.run("update-index", "-z", "--index-info", stdin=git.join(old), env=index)
         tree = repository.run("write-tree", env=index)
-    with case.checkout(tree) as folder:
+    with _checkout(case, tree) as folder:
         yield folder
 
 
