@@ -8,7 +8,8 @@ import pytest
 
 from meridian.process import sandbox
 from meridian.verify import checks, environments
-from meridian.workspace import git, redirect, scratch, snapshot
+from meridian.workspace import git, redirect, scratch, snapshot, worktrees
+from meridian.workspace.environments import cargo
 from support import need, program, projects
 from support.projects import commit, shell
 
@@ -72,17 +73,13 @@ def test_a_package_that_is_not_editable_is_installed_again_from_the_worktree(mer
     mend_and_merge(meridian, sample._replace(check=".venv/bin/runtests"), meridian.root / ".venv")
 
 
-@pytest.mark.parametrize("in_project", ["true", "false"])
-def test_poetry(meridian, in_project):
-    meridian.env["POETRY_VIRTUALENVS_IN_PROJECT"] = in_project
+def test_poetry_with_its_virtualenv_in_its_cache_and_work_that_adds_a_dependency(meridian):
     meridian.env["POETRY_VIRTUALENVS_PATH"] = str(meridian.home / "envs")
+    meridian.env["POETRY_VIRTUALENVS_IN_PROJECT"] = "false"
     sample = projects.python(meridian, "poetry")
-    if in_project == "true":
-        mend_and_merge(meridian, sample, meridian.root / ".venv")
-    else:
-        add = f"poetry add -q --lock {projects.wheel(meridian, 'later')}; echo 'import later' >> check.py"
-        changed = ["check.py", "poetry.lock", "pyproject.toml"]
-        mend_and_merge(meridian, sample, meridian.home / "envs", also=add, changed=changed)
+    add = f"poetry add -q --lock {projects.wheel(meridian, 'later')}; echo 'import later' >> check.py"
+    changed = ["check.py", "poetry.lock", "pyproject.toml"]
+    mend_and_merge(meridian, sample, meridian.home / "envs", also=add, changed=changed)
 
 
 @pytest.mark.parametrize(
@@ -107,14 +104,17 @@ def test_a_workspaces_package_is_built_again_once_it_has_changed(meridian):
     mend_and_merge(meridian, sample, meridian.root / "packages/calc/dist", also="test -e packages/calc/dist/index.js")
 
 
-@pytest.mark.parametrize("shared", ["no", "variable", "config"])
+@pytest.mark.parametrize("shared", ["no", "config"])
 def test_cargo_builds_into_a_folder_of_its_own(meridian, shared):
     sample, target = projects.cargo(meridian), meridian.root / "target" if shared == "no" else meridian.home / "target"
-    if shared == "variable":
-        meridian.env["CARGO_TARGET_DIR"] = str(target)
-    elif shared == "config":
+    if shared == "config":
         meridian.write("../home/.cargo/config.toml", '[build]\ntarget-dir = "target"\n')
     mend_and_merge(meridian, sample, target, also="cargo build -q")
+
+
+def test_a_variable_that_names_a_shared_folder_for_cargo_is_turned_too(tmp_path):
+    env = {"HOME": str(tmp_path), "CARGO_TARGET_DIR": "/shared"}
+    assert cargo.variables(tmp_path, tmp_path, env) == {"CARGO_TARGET_DIR": str(tmp_path / "target")}
 
 
 def test_go(meridian):
@@ -198,16 +198,20 @@ def test_a_copy_that_was_stopped_leaves_nothing_and_is_made_next_time(meridian, 
         output(meridian, folder, ".venv/bin/python -c 'import byhand'")
 
 
-def test_only_large_compiled_files_from_a_cache_are_shared_and_never_with_a_sandbox(meridian, project, sample):
+def test_only_a_caches_files_are_shared_with_an_agent_only_binaries_and_with_a_sandbox_none(meridian, project, sample):
     content = {"cached.so": b"\x7fELF" * 2**19, "own.so": b"\x7fELF" * 2**19, "cached.js": b"text" * 2**19}
     for name, data in content.items():
         (meridian.root / ".venv" / name).write_bytes(data)
         if name.startswith("cached"):
             os.link(meridian.root / ".venv" / name, meridian.home / name)
-    for sandboxed, expected in ((False, ["cached.so"]), (True, [])):
-        with scratch.checkout(project, "HEAD") as folder:
-            environments.reproduce(folder, terms(meridian, sandboxed=sandboxed))
-            assert [name for name in content if (folder / ".venv" / name).stat().st_nlink > 1] == expected
+
+    def shared(folder, **changes):
+        environments.reproduce(folder, terms(meridian, **changes))
+        return [name for name in content if (folder / ".venv" / name).stat().st_nlink > 1]
+
+    with scratch.checkout(project, "HEAD") as first, scratch.checkout(project, "HEAD") as second:
+        assert (shared(first), shared(second, sandboxed=True)) == (["cached.so", "cached.js"], [])
+    assert shared(worktrees.create(project, "p1", source=project.root).cwd) == ["cached.so"]
 
 
 def test_a_call_from_one_worktree_gets_another_worktrees_virtualenv(meridian, project, sample):

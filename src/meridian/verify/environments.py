@@ -9,9 +9,9 @@ from typing import NamedTuple
 from meridian.errors import MeridianError
 from meridian.text import cut_middle, one_line
 from meridian.verify import checks
-from meridian.workspace import git, redirect
+from meridian.workspace import git, redirect, scratch
 from meridian.workspace.environments import freshness, generated, node, virtualenv
-from meridian.workspace.environments.base import Copy, Survey, Update
+from meridian.workspace.environments.base import Copy, Sharing, Survey, Update
 from meridian.workspace.environments.record import Record
 
 _TOOLS = (virtualenv, node, generated)
@@ -69,9 +69,16 @@ def _copy_all(survey: Survey, copies: Sequence[Copy], updates: Sequence[Update],
 
     _note(survey.record, needed, updates)
     failures = placing.place(
-        survey, copies, limit=terms.limit, keep_going=terms.keep_going, may_share=not terms.confined
+        survey, copies, limit=terms.limit, keep_going=terms.keep_going, sharing=_sharing(survey, terms)
     )
     return [f"{source} was not copied into the worktree: {cause}; {_OVERRIDE}" for source, cause in failures]
+
+
+def _sharing(survey: Survey, terms: Terms) -> Sharing:
+    """No agent works in a scratch checkout, so it gets the links that the package manager itself would make."""
+    if terms.confined:
+        return "nothing"
+    return "all" if survey.worktree.top.name.startswith(scratch.PREFIX) else "binaries"
 
 
 def _note(record: Record, targets: Sequence[Path], updates: Sequence[Update]) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from meridian.workspace import git, snapshot
 from meridian.workspace.environments.record import Record
@@ -13,6 +13,12 @@ from meridian.workspace.git import Repository
 
 _NEVER_ENTERED = frozenset({".git", ".meridian", "node_modules", "__pycache__", ".yarn", ".tox", ".nox"})
 _MADE_BY_A_TOOL = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
+
+Sharing = Literal["nothing", "binaries", "all"]
+"""Of the files that uv or pnpm has hard-linked from its cache, those that are linked once more and not copied.
+
+An edit to such a file would reach the user's. `binaries` are large compiled files, which nobody edits.
+"""
 
 
 class Folder(NamedTuple):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from meridian.workspace.environments.base import Copy
+from meridian.workspace.environments.base import Copy, Sharing
 from meridian.workspace.environments.relocation import Relocation
 
 _FICLONE = 0x40049409
@@ -28,9 +28,8 @@ class StoppedError(Exception):
 
 
 class Copier:
-    def __init__(self, relocation: Relocation, may_go_on: Callable[[], bool], *, may_share: bool) -> None:
-        """`may_share` allows hard links to large compiled files, which installers replace and nobody edits."""
-        self._relocation, self._may_go_on, self._may_share = relocation, may_go_on, may_share
+    def __init__(self, relocation: Relocation, may_go_on: Callable[[], bool], sharing: Sharing) -> None:
+        self._relocation, self._may_go_on, self._sharing = relocation, may_go_on, sharing
         self._can_clone, self._polled = True, 0.0
 
     def copy(self, wanted: Copy, staged: Path) -> None:
@@ -105,8 +104,11 @@ class Copier:
             os.close(old)
 
     def _is_shareable(self, source: str, status: os.stat_result) -> bool:
-        """Whether it is a large compiled file that uv or pnpm already shares among environments through its cache."""
-        if not self._may_share or status.st_nlink == 1 or status.st_size < _LARGE:
+        if self._sharing == "nothing" or status.st_nlink == 1:
+            return False
+        if self._sharing == "all":
+            return True
+        if status.st_size < _LARGE:
             return False
         with open(source, "rb") as file:
             return file.read(4) in _COMPILED

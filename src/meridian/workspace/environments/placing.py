@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from meridian.text import duration
 from meridian.workspace import snapshot
-from meridian.workspace.environments.base import Copy, Survey, is_a_tools
+from meridian.workspace.environments.base import Copy, Sharing, Survey, is_a_tools
 from meridian.workspace.environments.copying import Copier, StoppedError
 from meridian.workspace.environments.relocation import Relocation
 
@@ -21,12 +21,12 @@ class Failure(NamedTuple):
 
 
 def place(
-    survey: Survey, copies: Sequence[Copy], *, limit: float, keep_going: Callable[[], bool], may_share: bool
+    survey: Survey, copies: Sequence[Copy], *, limit: float, keep_going: Callable[[], bool], sharing: Sharing
 ) -> list[Failure]:
     """Make those of the copies that the worktree lacks, within `limit` seconds."""
     staging, deadline = survey.worktree.top / _STAGING, time.monotonic() + limit
     relocation = Relocation(survey.main.top, survey.worktree.top, {each.source: each.target for each in copies})
-    copier = Copier(relocation, lambda: time.monotonic() < deadline and keep_going(), may_share=may_share)
+    copier = Copier(relocation, lambda: time.monotonic() < deadline and keep_going(), sharing)
     failures: list[Failure] = []
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir()
