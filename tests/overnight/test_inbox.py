@@ -127,6 +127,35 @@ def test_an_agent_answers_for_its_children_and_a_dismissed_wait_is_no_dismissed_
     assert listed(project) == {unheard: "question", parent: "failed"}
 
 
+def run_mission(user, **prompts):
+    tasks = (f"[[task]]\nid = '{name}'\nprompt = '{prompt}'" for name, prompt in prompts.items())
+    plan = user.write("../home/plan.toml", "\n".join(["goal = 'Paint'", *tasks]))
+    user("mission", "wait", user("mission", "run", plan).json()["mission_id"])
+
+
+def test_a_mission_is_one_entry_plus_its_questions(agent, project):
+    run_mission(agent, wall="$ echo white > wall.txt", door="$ meridian ask Colour?")
+    question, mission = inbox.inbox(project)["items"]
+    assert (question["mission_id"], question["task_id"], mission["kind"]) == ("m1", "door", "waiting")
+    assert mission["detail"] == f"1 of 2 tasks done; the rest waits for the answer to {question['id']}"
+    assert "meridian inbox dismiss m1" in agent("inbox", "dismiss", "p1").stderr
+    inbox.dismiss(project, "m1")
+    assert listed(project) == {}
+    assert agent("spawn", "answer", question["id"], "Red.\n$ echo red > door.txt").exit_code == 0
+    agent("mission", "wait", "m1")
+    assert listed(project) == {"m1": "ready"}
+    agent.git("merge", "--squash", "meridian/m1")
+    agent.git("commit", "-qm", "Paint")
+    assert listed(project) == {}
+
+    run_mission(agent, roof="$ echo too high >&2; exit 1", gate="$ meridian ask Colour?")
+    question, mission = inbox.inbox(project)["items"]
+    assert mission["command"] == "meridian mission resume m2" and "too high" in mission["detail"]
+    assert agent("mission", "discard", "m2").exit_code == 0
+    assert listed(project) == {}
+    assert "discarded" in agent("spawn", "answer", question["id"], "Blue").stderr
+
+
 def test_bad_input_is_refused_and_an_empty_inbox_says_so(meridian):
     assert meridian("inbox").stdout.startswith("Nothing needs you.")
     assert "--since cannot be 'dawn'" in meridian("inbox", "--since", "dawn").stderr

@@ -71,6 +71,20 @@ def test_an_answer_goes_on_under_the_same_limits(agent):
     assert [each["model"] for each in done["attempts"]] == ["sh:m", "sh:m", "sh:other", "sh:other"]
 
 
+def test_an_answer_can_allow_the_change_of_a_test(agent):
+    agent.write("old.py", "")
+    agent.write("test_old.py", "import unittest, old\nclass T(unittest.TestCase):\n    def test_it(self): pass\n")
+    agent.write("test_kept.py", "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n")
+    agent.git("add", "-A")
+    agent.git("commit", "-qm", "Add tests")
+    terms = ("--worktree", "--check", "python -B -m unittest", "--proof", "intact", "--retries", "0")
+    agent.run("-p", "$ meridian ask 'May I skip the old test?'", *terms)
+    skip = "Yes.\n$ echo 1/0 > old.py; echo 'import unittest; raise unittest.SkipTest' > test_old.py"
+    done = agent.wait(agent("spawn", "answer", "p1", skip, "--may-change-tests", "test_old.py").json()["spawn_id"])
+    assert done["status"] == "succeeded" and done["proof"]["grade"] != "weakened"
+    assert "test_old.py" in {each["path"] for each in done["proof"]["findings"]}
+
+
 def test_a_parent_gets_the_question_and_a_person_only_what_it_passes_up(agent):
     calls = calls_for_a_person(agent)
     task = (

@@ -4,22 +4,20 @@ from meridian.errors import MeridianError
 from meridian.inbox import items
 from meridian.inbox.branches import Branches, Unmerged
 from meridian.inbox.items import InboxItem, ItemKind
-from meridian.mission import state
+from meridian.mission import report, state
 from meridian.mission.record import Mission
-from meridian.mission.state import State, TaskState
+from meridian.mission.state import State
 from meridian.records.folder import Folder
-from meridian.records.spawn import Grade, Spawn
+from meridian.records.spawn import Spawn
 from meridian.store.project import Project
 from meridian.text import one_line
-
-_WORST_FIRST: tuple[Grade, ...] = ("weakened", "unproven", "proven")
 
 
 def entries(project: Project, conductor: Spawn, branches: Branches) -> list[InboxItem]:
     """The entries of the mission whose latest conductor this is."""
     current = state.read(Mission(project, conductor.mission_id or ""))
-    asking = [task.spawn for task in current.tasks if task.spawn and _is_asking(task)]
-    questions = [items.question(project, spawn) for spawn in asking]
+    blocked = [task.spawn for task in current.tasks if task.spawn and task.reason == "blocked"]
+    questions = [items.question(project, spawn) for spawn in blocked if not spawn.dealt_with]
     if conductor.dealt_with:
         return questions
     if current.live:
@@ -29,13 +27,10 @@ def entries(project: Project, conductor: Spawn, branches: Branches) -> list[Inbo
     elif current.status == "succeeded":
         own = _ready(current, conductor, work) if work.state == "open" else None
     else:
-        own = _stopped(current, conductor, asking)
+        own = _stopped(current, conductor, blocked)
+    if own and current.proposals:
+        own["follow_ups"] = [{"id": each["id"], "prompt": one_line(each["prompt"], 200)} for each in current.proposals]
     return [*questions, own] if own else questions
-
-
-def _is_asking(task: TaskState) -> bool:
-    spawn = task.spawn
-    return bool(spawn and spawn.error == "blocked" and not spawn.dealt_with and task.status != "succeeded")
 
 
 def _waiting_for_quota(current: State, conductor: Spawn) -> InboxItem | None:
@@ -51,33 +46,35 @@ def _waiting_for_quota(current: State, conductor: Spawn) -> InboxItem | None:
 
 def _ready(current: State, conductor: Spawn, work: Unmerged) -> InboxItem:
     item = _item(current, conductor, "ready", items.next_verb(conductor, work))
-    grades = {task.spawn.grade for task in current.tasks if task.spawn}
-    item["grade"] = next((grade for grade in _WORST_FIRST if grade in grades), None)
+    item["grade"] = report.grade(current)
     item["files"], item["lines"] = work.files, work.lines
     weakened = [task.id for task in current.tasks if task.spawn and task.spawn.grade == "weakened"]
     remarks = [
         _progress(current),
         f"tests weakened by {', '.join(weakened)}" if weakened else None,
+        *map(report.regression, current.regressed),
         items.why_sync(conductor, work),
     ]
     item["detail"] = "; ".join(filter(None, remarks))
     return item
 
 
-def _stopped(current: State, conductor: Spawn, asking: list[Spawn]) -> InboxItem | None:
+def _stopped(current: State, conductor: Spawn, blocked: list[Spawn]) -> InboxItem | None:
     """The entry of a mission that has ended with tasks left to do. One that the user cancelled has none."""
     if conductor.status == "cancelled":
         return None
-    failed = [task for task in current.tasks if task.status == "failed" and not _is_asking(task)]
-    if asking and not failed and current.ran_to_its_end:
+    failed = [task for task in current.tasks if task.status == "failed" and task.reason != "blocked"]
+    if blocked and not failed and current.ran_to_its_end:
         item = _item(current, conductor, "waiting", "wait")
         item["detail"] = (
-            f"{_progress(current)}; the rest waits for the answer to {', '.join(spawn.id for spawn in asking)}"
+            f"{_progress(current)}; the rest waits for the answer to {', '.join(spawn.id for spawn in blocked)}"
         )
         return item
     item = _item(current, conductor, "failed", "sync" if current.sync_failed else "resume")
     item["failure_reason"] = current.failure_reason or "task_failed"
-    causes = [f"{task.id} ({task.reason}): {one_line(task.detail or '', 200)}" for task in failed[:5]]
+    # What stopped the whole mission is said once, and not again for each task.
+    own_faults = [task for task in failed if current.ran_to_its_end or task.reason != conductor.error]
+    causes = [f"{task.id} ({task.reason}): {one_line(task.detail or '', 200)}" for task in own_faults[:5]]
     if current.sync_failed or not current.ran_to_its_end:
         causes.insert(0, one_line(conductor.detail or "", 200))
     item["detail"] = "; ".join(filter(None, [_progress(current), *causes]))
