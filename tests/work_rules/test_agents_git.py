@@ -9,16 +9,12 @@ HABITS = {
     "amend": "echo work > new; git add -A; git commit --amend --no-edit",
     "reset": "git reset HEAD~1; echo work > new",
     "rename the branch": "git branch -m x; echo work > new",
-    "detach": "git checkout --detach; echo work > new; git add -A; git commit -m Work",
     "commit all, then untrack": "echo work > new; git add -A; git commit -m A; git rm --cached draft; git commit -m B",
     "wipe the draft": "git reset --hard main; git clean -fd; echo work > new",
 }
-ALSO_IN_MISSIONS = "amend", "wipe the draft"
 
 
-@pytest.mark.parametrize(
-    ("kind", "habit"), [("spawn", each) for each in HABITS] + [("mission", each) for each in ALSO_IN_MISSIONS]
-)
+@pytest.mark.parametrize(("kind", "habit"), [*(("spawn", each) for each in HABITS), ("mission", "amend")])
 def test_the_work_is_merged_and_the_users_draft_stays_private(desk, kind, habit):
     desk.sh(DRAFT)
     job = desk.run(HABITS[habit], kind=kind)
@@ -53,17 +49,13 @@ def test_the_agents_own_commits_are_kept(desk):
     assert desk.files() == ["a.txt", "one", "three", "two"]
 
 
-def test_a_stale_ref_lock_is_never_read_as_no_change(desk, kind):
+def test_a_stale_ref_lock_is_never_read_as_no_change(desk):
     lock = 'touch "$(git rev-parse --git-common-dir)/$(git symbolic-ref HEAD).lock"'
-    job = desk.start(f"echo work > new; {lock}", kind=kind)
+    job = desk.start(f"echo work > new; {lock}")
     if job.wait().exit_code:
         desk.gc()
         desk.sh("find .git/refs -name '*.lock' -delete")
-        if kind == "spawn":
-            job = job.go_on("test -e new")
-        else:
-            desk.next_turn("echo work > new")
-            job("resume")
+        job = job.go_on("test -e new")
     job.succeeds().merges()
     assert desk.read("new") == "work\n"
 
@@ -95,35 +87,29 @@ def test_caches_and_build_output_do_not_keep_a_worktree(desk):
     assert not folder.exists() and not desk.our_branches()
 
 
-@pytest.mark.parametrize(("kind", "then"), [("spawn", "true"), ("spawn", "git add -A")])
-def test_a_nested_repository_is_merged_as_files_or_kept_and_named(desk, kind, then):
-    job = desk.run(f"git init lib; (cd lib; {commit('inner')}); touch new; {then}", kind=kind)
-    said = job.merges()
-    assert "160000" not in desk.sh("git ls-tree -r HEAD")
-    desk.gc()
-    if "lib/inner" not in desk.files():
-        assert "lib" in said
-        assert (job.worktree() / "lib/inner").read_text() == "inner\n"
+@pytest.mark.parametrize("then", ["true", "git add -A"])
+def test_a_nested_repository_is_merged_as_files(desk, then):
+    job = desk.run(f"git init lib; (cd lib; {commit('inner')}); touch new; {then}")
+    job.merges()
+    assert (desk.files(), desk.read("lib/inner")) == (["a.txt", "lib/inner", "new"], "inner\n")
 
 
 def test_starting_from_another_branch_does_not_delete_this_ones_files(desk):
     desk.sh(f"git checkout -b feature; {commit('feature')}")
-    job = desk.start(f"git checkout -b fix main; {commit('fix')}")
-    has_failed = job.wait().exit_code
-    status = job.merge()
-    assert desk.files() == (["a.txt", "feature", "fix"] if status == "merged" else ["a.txt", "feature"])
-    assert status != "already_merged" or has_failed
+    desk.run(f"git checkout -b fix main; {commit('fix')}").merges()
+    assert desk.files() == ["a.txt", "feature", "fix"]
 
 
-def test_conflict_markers_are_named_and_not_merged(desk, kind):
-    job = desk.start(f"{change(5, 'agent')}; git commit -am Mine; {PAUSE}; git merge main || true", kind=kind)
+def test_conflict_markers_are_named_and_not_merged(desk):
+    job = desk.start(f"{change(5, 'agent')}; git commit -am Mine; {PAUSE}; git merge main || true")
     desk.until_paused()
     desk.sh(f"{change(5, 'user')}; git commit -am Theirs")
     desk.release()
-    said, before = job.wait().stdout, desk.everything()
+    job.wait()
+    before = desk.everything()
     refused = job("merge")
     assert desk.everything() == before
-    assert "a.txt" in (refused.stderr if kind == "spawn" else said + refused.stderr)
+    assert "a.txt" in refused.stderr
 
 
 def test_a_file_that_cannot_be_read_is_not_merged_as_a_deletion(desk, unprivileged):

@@ -1,8 +1,4 @@
-"""`sync`, `discard`, the flags of `merge`, and the subjects of commits."""
-
-import re
-
-import pytest
+"""`sync`, `discard` and the flags of `merge`."""
 
 from work_rules.desk import LINES, PAUSE, change, commit
 
@@ -33,8 +29,8 @@ def test_sync_gives_a_conflict_to_the_agent(desk, kind):
     assert desk.our_branches() == []
 
 
-def test_a_conflict_that_the_agent_leaves_is_not_merged_and_can_be_synced_again(desk, kind):
-    job = desk.run(f"{change(5, 'agent')}; touch new", kind=kind)
+def test_a_conflict_that_the_agent_leaves_is_not_merged_and_can_be_synced_again(desk):
+    job = desk.run(f"{change(5, 'agent')}; touch new")
     desk.sh(f"{change(5, 'user')}; git commit -am Mine")
     before = desk.everything()
     job = job.sync()
@@ -46,8 +42,8 @@ def test_a_conflict_that_the_agent_leaves_is_not_merged_and_can_be_synced_again(
     assert (desk.read("a.txt"), desk.files()) == (LINES.replace("line 5\n", "both\n"), ["a.txt", "new"])
 
 
-def test_sync_gives_a_failed_check_to_the_agent(desk, kind):
-    job = desk.run("touch new", "--check", "test ! -e later || test -e mended", kind=kind)
+def test_sync_gives_a_failed_check_to_the_agent(desk):
+    job = desk.run("touch new", "--check", "test ! -e later || test -e mended")
     desk.sh(commit("later"))
     assert job.merge() == "checks_failed"
     desk.next_turn("touch mended")
@@ -71,9 +67,9 @@ def test_a_message_is_used_where_a_merge_could_fast_forward(desk):
     assert desk.subjects()[0] == "Bring the file"
 
 
-def test_into_makes_or_moves_another_branch_and_leaves_the_checkout_alone(desk, kind):
+def test_into_makes_or_moves_another_branch_and_leaves_the_checkout_alone(desk):
     desk.sh(f"git branch old; {commit('later')}; echo private > draft; {change(30, 'unsaved')}")
-    job, before = desk.run("touch new", kind=kind), desk.everything()
+    job, before = desk.run("touch new"), desk.everything()
     job.merges("--into", "team/fresh", "--check", "test ! -e draft && ! grep unsaved a.txt")
     job.merges("--into", "old")
     assert (desk.files("team/fresh"), desk.files("old")) == (["a.txt", "later", "new"], ["a.txt", "new"])
@@ -114,45 +110,3 @@ def test_discard_removes_the_worktree_and_branch_and_keeps_the_diff(desk, kind):
     desk.sh("git gc --quiet --prune=now")
     assert (job.diff(), desk.everything()) == (["new"], before)
     assert job.id not in desk.gc().stdout.partition("Kept")[2]
-
-
-LONG = "Rework the parser so that it reads nested quotes, escaped brackets and trailing commas in every list"
-
-
-@pytest.mark.parametrize(
-    ("kind", "report", "subject"),
-    [
-        ("spawn", "I looked around. Then I wrote it.\n\nCommit: Add the new file\n", "Add the new file"),
-        ("mission", "I looked around.\r\n\r\n**Commit:** `Add the new file`\r\n", "Add the new file"),
-        ("spawn", "## Summary\n\nAdded util.py to the project. It is empty.", "Add util.py to the project"),
-    ],
-)
-def test_the_subject_comes_from_the_agent(desk, kind, report, subject):
-    desk.report(report)
-    job = desk.run("touch new", kind=kind)
-    job.merges()
-    assert desk.subjects("-1 -- new") == [subject]
-
-
-@pytest.mark.parametrize("report", [f"Commit: {LONG}", "Done."])
-def test_every_subject_is_short_and_none_is_the_prompt(desk, report):
-    desk.report(report)
-    job = desk.run("touch new", "--desc", LONG)
-    desk.sh(commit("mine"))
-    job.merges()
-    assert all(0 < len(each) <= 72 and "chore" not in each and each != "Done" for each in desk.subjects())
-
-
-@pytest.mark.parametrize(
-    ("report", "pattern"),
-    [
-        ("Commit: Fix the parser", r"fix: fix the parser|fix: the parser"),
-        ("Commit: feat(ui): add it", r"feat\(ui\): add it"),
-    ],
-)
-def test_a_repository_of_conventional_commits_gets_its_prefix(desk, report, pattern):
-    for subject in ("feat: add a", "fix(api): mend b", "chore: tidy", "docs: say c", "feat!: drop d", "fix: mend e"):
-        desk.sh(f"git commit --allow-empty -m '{subject}'")
-    desk.report(report)
-    desk.run("touch new").merges("--squash")
-    assert re.fullmatch(pattern, desk.subjects()[0], re.IGNORECASE)

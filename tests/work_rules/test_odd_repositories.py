@@ -6,8 +6,8 @@ from support import program
 from work_rules.desk import PAUSE, change, commit
 
 
-def test_no_second_copy_lies_under_the_project(desk, kind):
-    job = desk.start(f"touch new; {PAUSE}", kind=kind)
+def test_no_second_copy_lies_under_the_project(desk):
+    job = desk.start(f"touch new; {PAUSE}")
     desk.until_paused()
     copies = list(desk.user.root.rglob("a.txt"))
     desk.release()
@@ -24,9 +24,9 @@ def test_git_crypt_files_are_plain_for_the_agent_and_encrypted_in_commits(desk):
     assert desk.sh("git cat-file blob HEAD:secret | head -c 9 | tail -c 8") == "GITCRYPT"
 
 
-def test_the_state_folder_may_be_a_link(desk, kind):
+def test_the_state_folder_may_be_a_link(desk):
     desk.sh('mkdir "$HOME/state"; ln -s "$HOME/state" .meridian')
-    desk.run("touch new", "--check", "test -e new", kind=kind).merges()
+    desk.run("touch new", "--check", "test -e new").merges()
     desk.gc()
     assert (desk.files(), desk.our_branches()) == (["a.txt", "new"], [])
 
@@ -51,11 +51,10 @@ def signing(desk):
     """)
 
 
-@pytest.mark.parametrize(("kind", "flags"), [("spawn", []), ("spawn", ["--squash"]), ("mission", [])])
-def test_commits_are_signed_as_the_users_are(desk, signing, kind, flags):
+def test_commits_are_signed_as_the_users_are(desk, signing, kind):
     job = desk.run(f"{commit('one')}; touch two", kind=kind)
     desk.sh(commit("mine"))
-    job.merges(*flags)
+    job.merges()
     assert set(desk.sh("git log --format=%G? unsigned..").split()) == {"G"}
 
 

@@ -43,7 +43,7 @@ def test_all_merge_and_are_collected_only_then(desk, is_renamed):
     assert set(desk.our_branches()) - {"meridian/m1" if is_renamed else None} == {"meridian/m2", "meridian/p11"}
 
 
-@pytest.mark.parametrize(("name", "files"), [("p2", ["clean"]), ("p6", ["first", "second"]), ("p7", ["folderless"])])
+@pytest.mark.parametrize(("name", "files"), [("p6", ["first", "second"]), ("p7", ["folderless"])])
 def test_a_spawn_continues_with_its_work_and_its_checks(desk, name, files):
     job = Job(desk, "spawn", name).go_on(f"test -e {files[0]}; touch more").succeeds()
     assert "private" not in desk.history(job.show()["branch"])

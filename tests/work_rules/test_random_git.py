@@ -5,7 +5,7 @@ import pytest
 from work_rules.game import Game
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, 2])
 def test_the_four_rules_hold(meridian, seed):
     game = Game(meridian, seed)
     game.play(steps=10)

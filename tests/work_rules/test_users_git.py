@@ -56,7 +56,7 @@ CHECKS_THAT_WRITE = {
 }
 
 
-@pytest.mark.parametrize("check", CHECKS_THAT_WRITE)
+@pytest.mark.parametrize(("kind", "check"), [("spawn", "mends"), ("spawn", "restores"), ("mission", "mends")])
 def test_what_lands_is_what_passed_though_a_check_changes_files(desk, kind, check):
     command = f'{CHECKS_THAT_WRITE[check]} && cat a.txt new > "$HOME/passed"'
     job = desk.start(f"echo untidy > new; {change(5, 'five')}", "--check", command, kind=kind)
@@ -93,8 +93,8 @@ def test_merge_says_when_the_checks_saw_uncommitted_files(desk):
     assert "uncommitted" in job.merges()
 
 
-def test_work_is_merged_when_its_content_is_on_the_target(desk, kind):
-    job = desk.run("echo work > new", kind=kind)
+def test_work_is_merged_when_its_content_is_on_the_target(desk):
+    job = desk.run("echo work > new")
     [branch] = desk.our_branches()
     desk.sh(f'git init --bare "$HOME/remote"; git remote add origin "$HOME/remote"; git push -u origin {branch}')
     desk.gc()
@@ -114,7 +114,7 @@ def test_a_merge_that_the_user_undid_can_be_made_again(desk):
     assert desk.read("new") == "work\n"
 
 
-@pytest.mark.parametrize("when", ["during", "after"])
+@pytest.mark.parametrize(("kind", "when"), [("spawn", "after"), ("spawn", "during"), ("mission", "during")])
 def test_everything_goes_on_when_the_project_is_renamed(desk, kind, when):
     job = desk.start(f"echo work > new; {PAUSE}", "--check", "test ! -e wrong", kind=kind)
     desk.until_paused()

@@ -35,7 +35,7 @@ def has_own_entries(worktree: Repository) -> bool:
 
 def note(main: Repository, worktree: Repository) -> None:
     """Remember the user's stash before an agent starts."""
-    own = f" {worktree.branch()}: "
+    own = f" {git.BRANCH_PREFIX}{worktree.top.name}: "
     if entries := [[commit, message] for commit, message in _entries(main).items() if own not in message]:
         files.replace_json(worktree.git_dir / _NOTE, {"entries": entries})
     else:
