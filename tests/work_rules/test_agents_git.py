@@ -31,6 +31,12 @@ def test_a_draft_that_the_agent_ignores_is_not_deleted(desk):
     assert (desk.files(), desk.read("draft")) == ([".gitignore", "a.txt"], "private\n")
 
 
+def test_an_ignored_module_that_was_copied_in_stays_private_when_git_rewrites_it(desk):
+    desk.sh("echo local.py > .gitignore; echo private > local.py")
+    job = desk.run("test -e local.py; rm .gitignore; touch new; git stash --include-untracked; git stash pop")
+    assert "local.py" not in job.diff() and "private" not in desk.history()
+
+
 def test_edits_to_the_users_draft_arrive_uncommitted(desk, kind):
     desk.sh(DRAFT)
     job = desk.run(f"echo finished >> draft; {change(5, 'five')}; git add -A; git commit -m Finish", kind=kind)

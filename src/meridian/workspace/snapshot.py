@@ -131,7 +131,7 @@ def noting_byproducts(checkout: Path, byproducts: Path | None = None) -> Generat
 def without_byproducts(repository: Repository, paths: Collection[str], byproducts: Path | None = None) -> set[str]:
     note = _note_file(repository, byproducts)
     noted = files.read_json(note) if note else {}
-    return {path for path in paths if path not in noted or noted[path] != stamp(repository.top / path)}
+    return {path for path in paths if path not in noted or not _is_as_noted(repository.top / path, noted[path])}
 
 
 def count_as_work(worktree: Repository, paths: Collection[str]) -> None:
@@ -147,10 +147,14 @@ def note_copies(worktree: Repository, paths: Collection[str]) -> None:
 
 
 def note_arrivals(worktree: Repository, staged: Mapping[str, Path]) -> None:
-    """Count as by-products some files that are about to be moved into a worktree, each to the path that is its key."""
+    """Count as by-products some files that are about to be moved into a worktree, each to the path that is its key.
+
+    They are the user's own and may be private, so they stay by-products if an agent's stash or rebase rewrites them.
+    """
     if staged:
         note = worktree.git_dir / _BYPRODUCTS
-        files.replace_json(note, files.read_json(note) | {path: stamp(file) for path, file in staged.items()})
+        arriving = {path: [*stamp(file), _checksum(file)] for path, file in staged.items()}
+        files.replace_json(note, files.read_json(note) | arriving)
 
 
 def copied_into(repository: Repository) -> set[str]:
@@ -169,6 +173,20 @@ def stamp(file: Path) -> list[int]:
     except OSError:
         return [0, 0]
     return [status.st_mtime_ns, status.st_size]
+
+
+def _is_as_noted(file: Path, noted: list[int]) -> bool:
+    """`noted` is a stamp, which may have a checksum after it."""
+    return noted[:2] == stamp(file) or (len(noted) > 2 and noted[1:] == [stamp(file)[1], _checksum(file)])
+
+
+def _checksum(file: Path) -> int:
+    import zlib
+
+    try:
+        return zlib.crc32(file.read_bytes()) if file.is_file() else 0
+    except OSError:
+        return 0
 
 
 def _note_file(repository: Repository, named: Path | None) -> Path | None:

@@ -124,5 +124,5 @@ def _naming(changed: Sequence[changes.Entry]) -> str:
     statuses = {each.status for each in changed}
     verb = "Add" if statuses == {"A"} else "Remove" if statuses == {"D"} else "Update"
     names = [one_line(os.path.basename(each.new), 40) for each in changed]
-    listed = f"{verb} {', '.join(names)}"
+    listed = f"{verb} {', '.join(dict.fromkeys(names))}"
     return listed if len(listed) <= 60 else f"{verb} {names[0]} and {len(names) - 1} more"
