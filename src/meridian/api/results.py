@@ -68,6 +68,7 @@ class CancelledSpawn:
 class CheckResult:
     command: str
     passed: bool
+    hidden: bool | None
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,18 @@ class EditedMission:
     keys: list[str]
     changes: list[str]
     warning: str | None
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """How the change fared under an examiner's tests."""
+
+    spawn_id: str | None
+    model: str
+    passed: int
+    failed: int
+    set_aside: int
+    problem: str | None
 
 
 @dataclass(frozen=True)
@@ -397,6 +410,27 @@ class ProposedTask:
 
 
 @dataclass(frozen=True)
+class RaceEntrant:
+    spawn_id: str
+    model: str
+    status: str
+    grade: Literal["proven", "unproven", "weakened"] | None
+    picked: bool
+    trials: list[RaceTrial]
+
+
+@dataclass(frozen=True)
+class RaceTrial:
+    """Another entrant's tests on this one's code."""
+
+    tests_of: str
+    outcome: Literal["passed", "failed", "same", "not_comparable"]
+    passed: int
+    failed: list[str]
+    not_counted: list[str]
+
+
+@dataclass(frozen=True)
 class Regressed:
     """A merged task whose own checks fail on the final branch."""
 
@@ -521,6 +555,8 @@ class SpawnDetail:
     changes_known: bool
     shared_checkout: bool
     proof: ShownProof | None
+    examiner: Examiner | None
+    race: list[RaceEntrant]
     review: Review | None
     warnings: list[str]
     changed_files: list[str]
@@ -621,6 +657,8 @@ class SpawnOutcome:
     changes_known: bool
     shared_checkout: bool
     proof: ShownProof | None
+    examiner: Examiner | None
+    race: list[RaceEntrant]
     review: Review | None
     warnings: list[str]
     changed_files: list[str]

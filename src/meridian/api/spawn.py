@@ -57,9 +57,9 @@ class Spawn:
         """What was said and done in it: everything, or the `last` messages before the latest `offset`."""
         return call(results.SpawnLog, spawn_log.log, self.project, self.id, last=last, offset=offset)
 
-    def checks(self) -> results.SpawnChecks:
+    def checks(self, *, hidden: bool = False) -> results.SpawnChecks:
         """Which of its checks passed, and the end of what they printed."""
-        return call(results.SpawnChecks, spawn_checks.checks, self.project, self.id)
+        return call(results.SpawnChecks, spawn_checks.checks, self.project, self.id, hidden)
 
     def diff(self, *, own: bool = False) -> results.SpawnDiff:
         """All that `merge` would bring. With `own`, only its part, without the spawns that it continues."""

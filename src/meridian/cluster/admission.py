@@ -70,7 +70,7 @@ def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -
         checks=checks._replace(sandboxed=checks.sandboxed or place.untrusted),
         isolation=plan.isolation._replace(setup=task.setup or plan.isolation.setup),
     )
-    _require_sandbox_for(plan.checks, has_commands=bool(checks.commands or plan.isolation.setup))
+    _require_sandbox_for(plan.checks, has_commands=bool(checks.commands or checks.hidden or plan.isolation.setup))
     if task.has_profile:
         system = prompt.join(task.system, asking.instruction(plan, has_instructions=True))
     else:

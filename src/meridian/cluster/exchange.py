@@ -23,7 +23,7 @@ EVENTS, WORK, OUTCOME, RECORD = "events-", "work", "outcome.json", "record-"
 LOGS = {"checks.log": "checks.log", "output.jsonl": "node-output.jsonl", "stderr.log": "stderr.log"}
 """Those logs, and their names in the caller's record."""
 FACTS = (
-    *("checks", "proof", "review", "attempts", "denials", "harness_exit_code", "warnings", "question"),
+    *("checks", "exam", "proof", "review", "attempts", "denials", "harness_exit_code", "warnings", "question"),
     *("model", "harness", "duration_secs", "fell_back"),
 )
 """What a node may say for the record. It has no say in the rest, such as the branch or which files changed."""

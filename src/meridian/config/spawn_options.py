@@ -203,6 +203,21 @@ class SpawnRequest(NamedTuple):
         Arg("On a spent quota or a long rate limit, wait up to this long for the reset, then go on"),
         Scope(inherit="folder", node=True, task=True, profile=True),
     ] = None
+    hidden_checks: Annotated[
+        Sequence[str],
+        Arg("A check whose command and output the agent is not given", "--hidden-check", shown="COMMAND", guarded=True),
+        Scope(inherit="home", node=True, task=True, profile=True),
+    ] = ()
+    examiner: Annotated[
+        str | None,
+        Arg("A model that writes tests from the task alone, which the change must pass", shown="MODEL"),
+        Scope(inherit="home", node=True, task=True, profile=True),
+    ] = None
+    pick: Annotated[
+        Literal["first", "best"] | None,
+        Arg("With --race: `best` lets all finish, and runs each one's tests on the others' code"),
+        Scope(entrants=False, task=True, profile=True),
+    ] = None
 
     def arguments(self) -> Json:
         """The fields that are set, as JSON. A field is set if it is neither its default nor an empty list."""

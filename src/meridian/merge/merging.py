@@ -95,7 +95,7 @@ def _attempt(
     if planned.committed != committed:
         tip = landing.commit(main, work, target.tip, planned.committed, shape)
     checked, checked_with = gate.Checked(), list[str]()
-    if required.commands:
+    if not required.is_empty:
         # Work that began from uncommitted changes may need them, so it is judged together with them.
         needs_them = not work.base.is_clean and branch == targets.current(project)
         tried = versions.make(main, tip, planned.files if needs_them else planned.committed)
@@ -104,7 +104,7 @@ def _attempt(
             return Merged("checks_failed", checks=checked.results, checked_with=checked_with, warnings=checked.warnings)
     if targets.find(project, branch) != target:
         return None
-    if required.commands and (latest := target.files()) != seen:
+    if not required.is_empty and (latest := target.files()) != seen:
         # The user went on editing. That is theirs to do, unless it is in a file that the work changes too.
         if _needs_another_check(main, work, seen, latest):
             return None

@@ -18,17 +18,22 @@ class Skipped(NamedTuple):
 
 def skip(gate: Gate, wanted: Sequence[str]) -> Skipped:
     """Refuses a name that is no check of the gate, since a slip would otherwise pass for a record."""
-    known = list(gate.commands)
+    known = [*gate.commands, *(each.label for each in gate.hidden)]
+    labels = {_plain(each.command): each.label for each in gate.hidden}
     for name in wanted:
-        if _plain(name) not in map(_plain, known):
+        if _plain(name) not in (*map(_plain, known), *labels):
             listed = ", ".join(f"`{one_line(each, 200)}`" for each in known)
             raise UsageError(
                 f"--skip-check names `{one_line(name, 200)}`, which is no check of this merge",
                 f"Its checks are: {listed}." if known else "It has no checks: leave the flag out.",
             )
     unwanted = set(map(_plain, wanted))
+    unwanted |= {label for command, label in labels.items() if command in unwanted}
+    hidden = [each for each in gate.hidden if each.label not in unwanted]
     commands = [each for each in gate.commands if _plain(each) not in unwanted]
-    return Skipped(gate._replace(commands=commands), [each for each in known if _plain(each) in unwanted])
+    return Skipped(
+        gate._replace(commands=commands, hidden=hidden), [each for each in known if _plain(each) in unwanted]
+    )
 
 
 def _plain(command: str) -> str:

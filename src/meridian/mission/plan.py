@@ -99,9 +99,9 @@ def values_of(table: Json) -> Json:
     return _checked(table, _TASK_KEYS if "id" in table else _TOP_KEYS, None, nowhere)
 
 
-def checks_in(table: Json) -> list[str]:
+def checks_in(table: Json, key: str = "checks") -> list[str]:
     """The checks of a plan or of a task, which may be written as one command or as a list."""
-    checks = table.get("checks")
+    checks = table.get(key)
     return [checks] if checks and isinstance(checks, str) else as_list(checks)
 
 

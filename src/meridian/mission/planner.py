@@ -11,7 +11,7 @@ from meridian.mission import extraction, plan, tasks
 from meridian.mission.record import MissionSpec
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_list, as_object
+from meridian.shapes import Json, as_list, as_object, as_objects
 from meridian.spawn.prompt import join, material
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.spawn.running import waiting
@@ -96,6 +96,8 @@ def _with_flags(document: Json, flags: Json) -> Json:
     for key in ("max_cost", "max_tokens"):
         if key in document:
             raise MeridianError(f"the plan sets {key} for the whole mission", "Leave it out: the user sets the budget.")
+    if any("hidden_checks" in table for table in (document, *as_objects(document.get("task")))):
+        raise MeridianError("the plan has hidden_checks", "Use `checks`: every agent can read a planner's plan.")
     return plan.amend(document, {key: value for key, value in flags.items() if key != "model" or key not in document})
 
 

@@ -17,11 +17,15 @@ from meridian.config.choices import ProofLevel
 from meridian.config.sections import checks, worktree
 from meridian.errors import MeridianError
 from meridian.merge import landing, merging
+from meridian.mission import plan
 from meridian.mission.branch import Branch
 from meridian.mission.checker import Checker, Run
 from meridian.mission.record import Mission, MissionSpec
+from meridian.records.spawn import Spawn
+from meridian.spawn.hidden_files import HiddenFiles
 from meridian.store import locks
 from meridian.verify.gate import Gate
+from meridian.verify.hidden import Hidden, labelled
 from meridian.workspace import commits, flaws, pending, replay, subjects, versions
 from meridian.workspace.git import Repository
 from meridian.workspace.versions import Version
@@ -81,6 +85,12 @@ def final_checks(mission: Mission, spec: MissionSpec) -> Sequence[str]:
     return spec.plan().checks or settings.read(mission.project, checks.Settings).commands
 
 
+def hidden_checks(spec: MissionSpec, spawn: Spawn | None, more: Sequence[str] = ()) -> Sequence[Hidden]:
+    """`more`, and those at the top of the plan. Their output goes to the hidden log of `spawn`."""
+    commands = [*more, *plan.checks_in(spec.document, "hidden_checks")]
+    return labelled(commands, HiddenFiles.of_spawn(spawn).log) if spawn and commands else ()
+
+
 def final_proof(mission: Mission, spec: MissionSpec) -> ProofLevel:
     """The level at which the checks of the mission's work as a whole run."""
     others = [name for name in checks.Settings._fields if name != "proof"]
@@ -89,13 +99,22 @@ def final_proof(mission: Mission, spec: MissionSpec) -> ProofLevel:
     )
 
 
-def gate(mission: Mission, commands: Sequence[str], *, sandboxed: bool, proof: ProofLevel = "report") -> Gate:
-    if not commands:
+def gate(
+    mission: Mission,
+    commands: Sequence[str],
+    *,
+    sandboxed: bool,
+    proof: ProofLevel = "report",
+    hidden: Sequence[Hidden] = (),
+) -> Gate:
+    if not (commands or hidden):
         return Gate()
     needs = settings.read(mission.project, worktree.Settings)
     limit = schema.seconds(settings.read(mission.project, checks.Settings, without=["commands"]).timeout)
     log = mission.folder / "checks.log"
-    return Gate(list(dict.fromkeys(commands)), limit, sandboxed, needs.copy, needs.setup, log, proof=proof)
+    return Gate(
+        list(dict.fromkeys(commands)), limit, sandboxed, needs.copy, needs.setup, log, proof=proof, hidden=hidden
+    )
 
 
 class MergeQueue:

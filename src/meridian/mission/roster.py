@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import cast, get_args
 
 from meridian.config.choices import ProofLevel
-from meridian.mission import plan, state
+from meridian.mission import plan, queue, state
 from meridian.mission.plan import Task
 from meridian.mission.record import Answer, Mission
 from meridian.mission.state import Return
@@ -15,6 +15,7 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import as_list
 from meridian.spawn.plan import kept, kept_checks
+from meridian.verify.hidden import Hidden
 
 
 class Roster:
@@ -58,6 +59,13 @@ class Roster:
         broke = self.past.reopened[name].broke if name in self.past.reopened else ()
         own = (command for each in (name, *broke) if each in self.tasks for command in self._own_checks(each))
         return list(dict.fromkeys([*self.plan.checks, *own]))
+
+    def hidden_checks(self, name: str) -> Sequence[Hidden]:
+        """As `checks`, for those that its agent is not shown."""
+        broke = self.past.reopened[name].broke if name in self.past.reopened else ()
+        spawns = [self.latest(each) for each in (name, *broke) if self.past.spawns[each]]
+        own = [command for spawn in spawns for command in kept_checks(self._project, spawn).hidden]
+        return queue.hidden_checks(self.spec, spawns[0] if spawns else None, own)
 
     def proof(self, name: str) -> ProofLevel:
         """The level that the task had from the plan, its profile or the config."""

@@ -315,7 +315,9 @@ class Schedule:
 
     def _gate(self, name: str) -> Gate:
         commands, proof = self.roster.checks(name), self.roster.proof(name)
-        return queue.gate(self.mission, commands, sandboxed=self.sandboxed, proof=proof)
+        return queue.gate(
+            self.mission, commands, sandboxed=self.sandboxed, proof=proof, hidden=self.roster.hidden_checks(name)
+        )
 
     def _gates_of_merged(self) -> dict[str, Gate]:
         merged = (name for name in self.roster.tasks if self.roster.past.is_done(name))

@@ -89,6 +89,9 @@ def merge(
     if skipped and record and merged.status == "merged":
         record.ensure()
         record.add_facts(Facts(skipped_checks=list(dict.fromkeys([*record.facts().skipped_checks, *skipped]))))
+    failed = {each.command for each in merged.checks if not each.passed}
+    if record and any(each.label in failed for each in gate.hidden):
+        to_mend += f" `meridian spawn checks {record.path.name} --hidden` shows why a hidden check failed."
     error, next_step = _why_not(merged, name, target, to_mend)
     return {
         "status": merged.status,

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, TypedDict, cast, get_args
+from typing import TYPE_CHECKING, NotRequired, TypedDict, cast, get_args
 
-from meridian.ops import _proof
+from meridian.ops import _proof, _race
 from meridian.ops._proof import ShownProof
+from meridian.ops._race import RaceEntrant
 from meridian.records.folder import Folder
 from meridian.records.spawn import DealtWith, Kind, Phase, Spawn, Status
 from meridian.shapes import as_list, as_number, as_objects, as_text
@@ -14,6 +15,7 @@ from meridian.store.project import Project
 from meridian.text import duration, one_line, some, table
 
 if TYPE_CHECKING:
+    from meridian.records.exam import Exam
     from meridian.records.facts import Facts
 
 LONGEST_REPORT = 12_000
@@ -38,6 +40,21 @@ class SpawnRow(TypedDict):
 class CheckResult(TypedDict):
     command: str
     passed: bool
+    hidden: NotRequired[bool]
+    """True if the agent is not shown it. `command` is then only a label."""
+
+
+class Examiner(TypedDict):
+    """How the change fared under an examiner's tests."""
+
+    spawn_id: str | None
+    model: str
+    passed: int
+    failed: int
+    set_aside: int
+    """The tests that do not count: they do not fail on the old code, or they fail by their own fault."""
+    problem: str | None
+    """Why no test counts, if none does."""
 
 
 class Attempt(TypedDict):
@@ -101,6 +118,8 @@ class SpawnDetail(SpawnRow):
     changes_known: bool
     shared_checkout: bool
     proof: ShownProof | None
+    examiner: Examiner | None
+    race: list[RaceEntrant]
     review: Review | None
     warnings: list[str]
     changed_files: list[str]
@@ -167,6 +186,8 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
         "changes_known": facts.changed_files is not None,
         "shared_checkout": bool(facts.shared),
         "proof": _proof.shown(facts.proof),
+        "examiner": _examiner(facts.exam),
+        "race": _race.shown(facts.race),
         "review": cast(Review, facts.review) or None,
         "warnings": [*map(str, as_list(params.get("warnings"))), *facts.warnings],
         "changed_files": list(facts.changed_files or ()),
@@ -184,7 +205,25 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
 
 
 def check_results(facts: "Facts") -> list[CheckResult]:
-    return [{"command": check.command, "passed": check.passed} for check in facts.checks]
+    results: list[CheckResult] = []
+    for check in facts.checks:
+        results.append({"command": check.command, "passed": check.passed})
+        if check.hidden:
+            results[-1]["hidden"] = True
+    return results
+
+
+def _examiner(exam: "Exam | None") -> Examiner | None:
+    if not exam:
+        return None
+    return {
+        "spawn_id": exam.spawn_id or None,
+        "model": exam.model,
+        "passed": exam.passed,
+        "failed": exam.failed,
+        "set_aside": exam.set_aside,
+        "problem": exam.problem or None,
+    }
 
 
 def _with_spending_of_children(project: Project, spawn: Spawn) -> Spawn:
@@ -277,10 +316,12 @@ def findings(shown: SpawnDetail) -> dict[str, str | None]:
     return {
         "Question": shown["question"] and shown["question"].replace("\n", "\n  "),
         "Failure": _failure(shown),
-        "Attempts": _attempts(shown["attempts"]),
+        "Attempts": None if shown["race"] else _attempts(shown["attempts"]),
         "Checks": "; ".join(f"{_verdict(each['passed'])} `{each['command']}`" for each in shown["checks"]),
         "Merged without": "; ".join(f"`{each}`" for each in shown["skipped_checks"]),
         "Proof": _proof.text(shown["proof"]),
+        "Examiner": _examiner_text(shown["examiner"]),
+        "Race": _race.text(shown["race"]),
         "Review": _review(shown["review"]),
         "Changed": _changed(shown),
         "Tests changed or deleted": None if shown["proof"] else _first_paths(shown["tests_touched"]),
@@ -309,6 +350,17 @@ def _verdict(passed: bool | None) -> str:
     return "passed" if passed else "FAILED"
 
 
+def _examiner_text(exam: Examiner | None) -> str | None:
+    if not exam:
+        return None
+    who = f"{exam['spawn_id']} ({exam['model']})" if exam["spawn_id"] else exam["model"]
+    if exam["problem"]:
+        return f"{who} did NOT judge the change: {exam['problem']}"
+    counts = {"FAILED": exam["failed"], "passed": exam["passed"], "set aside": exam["set_aside"]}
+    said = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+    return f"{who}: {said or 'its tests were not run'}"
+
+
 def _review(review: Review | None) -> str | None:
     """The score, each blocking finding, and what a review that passed found wrong all the same."""
     if not review:
@@ -329,6 +381,8 @@ def _changed(shown: SpawnDetail) -> str | None:
 
 
 def _next_step(shown: SpawnDetail) -> str | None:
+    if any(each.get("hidden") and not each["passed"] for each in shown["checks"]):
+        return f"`meridian spawn checks {shown['spawn_id']} --hidden` shows why; keep that from its agent"
     if shown["question"] and shown["dealt_with"] not in ("answered", "discarded"):
         pass_up = "; if you cannot tell, pass it up with `meridian ask`" if _is_in_a_child() else ""
         return f'`meridian spawn answer {shown["spawn_id"]} "ANSWER"` goes on with it{pass_up}'

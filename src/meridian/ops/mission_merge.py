@@ -56,7 +56,11 @@ def merge(
     spec = mission.spec()
     commands = [*queue.final_checks(mission, spec), *checks]
     gate = queue.gate(
-        mission, commands, sandboxed=spec.untrusted or relay.is_relayed(), proof=queue.final_proof(mission, spec)
+        mission,
+        commands,
+        sandboxed=spec.untrusted or relay.is_relayed(),
+        proof=queue.final_proof(mission, spec),
+        hidden=queue.hidden_checks(spec, stands.conductor),
     )
     to_mend = f"`meridian mission sync {mission.id}` brings it up to date, and has an agent mend that."
     result = _merges.merge(

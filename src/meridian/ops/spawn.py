@@ -80,6 +80,8 @@ def create(
     `meridian spawn wait ID` then gives its outcome and report.
     """
     request = _with_session(_with_prompt(project, request), session or {})
+    if request.pick and not request.race:
+        raise UsageError("--pick chooses among the entrants of a race", "Add --race MODEL, or leave it out.")
     if request.dry_run:
         return _dry_run(project, request)
     started = _relay(project, request) if relay.needed() else _start(project, request)

@@ -100,21 +100,24 @@ def _proof_of(project: Project, spawn: Spawn, work: "Work", warnings: list[str])
 
 
 def _gate(project: Project, spawn: Spawn, more: Sequence[str]) -> "Gate":
+    from meridian.spawn.hidden_files import HiddenFiles
+    from meridian.verify import hidden
     from meridian.verify.gate import Gate
 
     _merges.require_commands(more)
     kept, folder = plan.kept_checks(project, spawn), Folder.of(project, spawn.id)
-    if not (kept.commands or more) and folder.facts().checks:
+    if not (kept.commands or kept.hidden or more) and folder.facts().checks:
         raise MeridianError(
             f"{spawn.id} had checks, but they are not known to this user on this machine",
             f"Name them with --check; `meridian spawn show {spawn.id}` lists them.",
         )
     configured = settings.read(project, check_settings.Settings, without=["commands"] if kept.commands else [])
     commands = list(dict.fromkeys([*(kept.commands or configured.commands), *more]))
-    if not commands:
+    if not (commands or kept.hidden):
         return Gate()
     needs = settings.read(project, worktree.Settings)
     limit = kept.limit if kept.commands else schema.seconds(configured.timeout)
     sandboxed = kept.sandboxed or relay.is_relayed()
     proof = plan.kept(project, spawn).get("proof") or configured.proof or "report"
-    return Gate(commands, limit, sandboxed, needs.copy, needs.setup, folder.path / "merge.log", proof)
+    unseen = hidden.labelled(kept.hidden, HiddenFiles.of_spawn(spawn).log)
+    return Gate(commands, limit, sandboxed, needs.copy, needs.setup, folder.path / "merge.log", proof, unseen)

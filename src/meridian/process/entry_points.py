@@ -18,6 +18,7 @@ Program = Literal[
     "enrich",
     "baseline",
     "review",
+    "examiner",
     "relay",
     "node-probe",
     "node-attempt",
@@ -39,6 +40,7 @@ MODULES: dict[Program, str] = {
     "enrich": "meridian.spawn.supervisor.enrich",
     "baseline": "meridian.spawn.supervisor.baseline",
     "review": "meridian.review",
+    "examiner": "meridian.spawn.supervisor.examiner",
     "relay": "meridian.cli.relay",
     # Steps of other commands.
     "keeper": "meridian.process.keeper",

@@ -1,29 +1,42 @@
-"""`--race`: start each entrant in a worktree of its own, keep the first that passes, and cancel the others."""
+"""`--race`: start each entrant in a worktree of its own, and keep the first that passes, or the best."""
 
+import signal
+import sys
 from contextlib import suppress
 
 from meridian.errors import MeridianError
 from meridian.records.facts import Attempt
 from meridian.records.folder import Folder
+from meridian.records.race import Standing
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
+from meridian.spawn.admission import lineage
 from meridian.spawn.request import Role
 from meridian.spawn.running import control, waiting
 from meridian.spawn.starting import delegation, launch
 from meridian.spawn.starting.delegation import emit
+from meridian.store import codec
 from meridian.store.project import Project
 from meridian.text import one_line
 from meridian.workspace import lookup, removal
 
 
 def race(project: Project) -> None:
-    ended, running = _until_one_passes(project, _start(project))
+    own = lineage.parent(project).plan
+    wants_best = bool(own and own.options.pick == "best")
+    ended, running = _wait(project, _start(project), for_all=wants_best)
     ended += _cancel(project, running)
+    table: list[Standing] = []
+    if wants_best:
+        from meridian.race import picking
+
+        table = picking.standings(project, delegation.received(), ended)
+        ended = [each for row in table for each in ended if each.id == row.spawn_id]
     winner = next((each for each in ended if each.status == "succeeded"), None)
     kept = winner or max(ended, key=_promise)
     others = [each for each in ended if each.id != kept.id]
     attempts = [attempt for each in (*others, kept) for attempt in _attempts(project, each)]
-    delegation.report_as_own(project, kept, attempts=attempts)
+    delegation.report_as_own(project, kept, attempts=attempts, race=codec.encode(table))
     report = Folder.of(project, kept.id).read_report() or ""
     if winner:
         _discard(project, others)
@@ -56,10 +69,10 @@ def _start(project: Project) -> list[Spawn]:
     return started
 
 
-def _until_one_passes(project: Project, running: list[Spawn]) -> tuple[list[Spawn], list[Spawn]]:
-    """Those that have ended, in that order, and those that have not."""
+def _wait(project: Project, running: list[Spawn], *, for_all: bool) -> tuple[list[Spawn], list[Spawn]]:
+    """Wait until one has passed, or for all. Returns those that have ended, in that order, and those that have not."""
     ended: list[Spawn] = []
-    while running and not any(each.status == "succeeded" for each in ended):
+    while running and (for_all or not any(each.status == "succeeded" for each in ended)):
         seen = waiting.wait(project, running, any_one=True)
         ended += sorted((each for each in seen if each.done), key=lambda each: each.duration_secs or 0)
         running = [each for each in seen if not each.done]
@@ -90,4 +103,6 @@ def _failure(entrant: Spawn) -> str:
 
 
 if __name__ == "__main__":
+    # So that a cancel ends the tests in progress and removes their checkout.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     delegation.serve(race)

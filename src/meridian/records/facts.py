@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from meridian.records.exam import Exam
 from meridian.records.proof import Proof
+from meridian.records.race import Standing
 from meridian.records.usage import Usage
 from meridian.shapes import Json
 from meridian.store import codec
@@ -12,6 +14,8 @@ from meridian.store import codec
 class Check(NamedTuple):
     command: str
     passed: bool = False
+    hidden: bool = False
+    """Whether the agent is not shown it. `command` is then only a label."""
 
 
 class Attempt(NamedTuple):
@@ -42,6 +46,9 @@ class Facts(NamedTuple):
     skipped_checks: Sequence[str] = ()
     """Those that a merge of its work was told to pass over."""
     proof: Proof | None = None
+    exam: Exam | None = None
+    race: Sequence[Standing] = ()
+    """For `--pick best`: a row for each entrant, the best first."""
     review: Json | None = None
     """The reviewer's answer, as `show` prints it."""
     attempts: Sequence[Attempt] = ()

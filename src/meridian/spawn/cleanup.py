@@ -12,6 +12,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.spawn import budget
+from meridian.spawn.hidden_files import HiddenFiles
 from meridian.spawn.output import transcript
 from meridian.spawn.plan import Private
 from meridian.spawn.running import reconcile
@@ -45,6 +46,7 @@ def raw_output(project: Project, before: str) -> Iterator[Old]:
             # meridian-channel kept a second copy under `artifacts`.
             folders = project.folder(spawn.id), project.state / "artifacts" / spawn.id
             paths = [path for folder in folders for name in _RAW if files.size(path := folder / name)]
+            paths += [path for path in HiddenFiles.of_spawn(spawn).raw() if files.size(path)]
             # A person may take up a conversation at any time, and it has no report to go on from.
             session = _session_folder(project, spawn) if has_session and spawn.kind == "child" else None
             if size := sum(map(files.size, [*paths, *(session.rglob("*") if session else ())])):

@@ -86,6 +86,13 @@ class Checks(NamedTuple):
     reviewer: str | None = None
     terms: Mapping[str, Any] = {}
     """What the review judges by, as it stood before the agent could change it."""
+    hidden: Sequence[str] = ()
+    """Commands that the agent is not shown."""
+    examiner: str | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.commands or self.hidden or self.review)
 
 
 class Isolation(NamedTuple):
@@ -138,6 +145,8 @@ class SpawnPlan(NamedTuple):
     process_tag: str = ""
     spawn_id: str = ""
     state: str = ""
+    sealed: bool = False
+    """It is an examiner, whose work and words leave the project when it ends."""
 
     def command(self, target: Target, system: str, **changes: Any) -> Command:
         """What to run for one turn. `changes` are fields of its `Launch`."""
@@ -269,7 +278,12 @@ def kept(project: Project, spawn: Spawn) -> Json:
 
 def kept_checks(project: Project, spawn: Spawn) -> Checks:
     found = kept(project, spawn)
-    return Checks(as_list(found.get("commands")), as_number(found.get("limit")) or 600, bool(found.get("sandboxed")))
+    return Checks(
+        commands=as_list(found.get("commands")),
+        limit=as_number(found.get("limit")) or 600,
+        sandboxed=bool(found.get("sandboxed")),
+        hidden=as_list(found.get("hidden")),
+    )
 
 
 def _to_json(plan: SpawnPlan) -> Json:

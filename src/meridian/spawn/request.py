@@ -22,6 +22,8 @@ class Role(NamedTuple):
     """It is part of its parent's job, like a reviewer, and so takes up neither depth nor room in the tree."""
     entrant: bool = False
     """It runs in a race, which makes its outcome its own."""
+    sealed: bool = False
+    """It is an examiner: it has no checks, and its parent must not see its work."""
     attended: bool = False
     """A person is watching, and can approve what the agent asks for."""
     untrusted: bool = False

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from meridian.config.choices import ProofLevel
 from meridian.store.project import Project
 from meridian.text import one_line, some
-from meridian.verify import checks, environments, second_try
+from meridian.verify import checks, environments, hidden, second_try
 from meridian.verify.checks import CheckResult, Watch
+from meridian.verify.hidden import Hidden
 from meridian.workspace import changes, git, scratch, snapshot
 
 # Package managers rewrite these as they run, for the machine's own registry or platform.
@@ -28,6 +29,12 @@ class Gate(NamedTuple):
     log: Path | None = None
     proof: ProofLevel = "report"
     """At any level but `off`, a test run that does not finish fails, and one that fails is run once more."""
+    hidden: Sequence[Hidden] = ()
+    """These run once the commands have passed. Their results hold only a label."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.commands or self.hidden)
 
 
 class Checked(NamedTuple):
@@ -42,6 +49,7 @@ class Checkout(NamedTuple):
     run: Callable[[Sequence[str], Watch], list[CheckResult]]
     failed_setup: Sequence[CheckResult]
     warnings: Sequence[str]
+    run_with_log: Callable[[Sequence[str], Watch, Path | None], list[CheckResult]]
 
 
 @contextmanager
@@ -52,22 +60,23 @@ def fresh_checkout(
     with scratch.checkout(project, commit, gate.copy) as folder:
         env = checks.own_environment()
 
-        def run(commands: Sequence[str], watch: Watch) -> list[CheckResult]:
+        def run(commands: Sequence[str], watch: Watch, log: Path | None = gate.log) -> list[CheckResult]:
             return checks.run(
                 commands,
                 folder,
                 limit=gate.limit,
                 env=env,
                 sandboxed=gate.sandboxed,
-                log=gate.log,
+                log=log,
                 keep_going=keep_going,
                 project=project,
                 watch=watch,
             )
 
         failed = [result for result in run(gate.setup, "off") if not result.passed]
-        terms = environments.Terms(gate.commands, env, gate.limit, gate.sandboxed, gate.log, keep_going)
-        yield Checkout(folder, run, failed, [] if gate.setup else environments.reproduce(folder, terms))
+        commands = [*gate.commands, *(each.command for each in gate.hidden)]
+        terms = environments.Terms(commands, env, gate.limit, gate.sandboxed, gate.log, keep_going)
+        yield Checkout(folder, run, failed, [] if gate.setup else environments.reproduce(folder, terms), run)
 
 
 def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bool] = lambda: True) -> Checked:
@@ -76,23 +85,33 @@ def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bo
         if checkout.failed_setup:
             return Checked(checkout.failed_setup)
         repository = git.require(checkout.folder, "a check")
-        results, mended = run_until_settled(repository, lambda: _run_with_second_try(checkout, gate))
+        results, mended = run_until_settled(
+            repository, lambda: _run_with_second_try(checkout, gate, gate.commands, gate.log)
+        )
         flaky = [f"{some(list(each.flaky))} failed, and passed when run again" for each in results if each.flaky]
         warnings = [*checkout.warnings, *flaky]
-        if not mended or not all(result.passed for result in results):
+        if not all(result.passed for result in results):
             return Checked(results, warnings)
         if any(os.path.basename(path) not in _LOCK_FILES for path in mended):
             said = f"[it changed {one_line(', '.join(mended), 400)}, so what passed is not what would be merged]"
             return Checked([CheckResult(" && ".join(gate.commands), False, said, 0)], warnings)
-        warnings.append(f"the checks rewrote {', '.join(mended)} as they ran, and that was not merged")
+        if mended:
+            warnings.append(f"the checks rewrote {', '.join(mended)} as they ran, and that was not merged")
+        # These come last and may change any file, as one does that copies its own tests in.
+        for each in gate.hidden:
+            results.append(
+                hidden.run(each, lambda command, log: _run_with_second_try(checkout, gate, [command], log)[0])
+            )
         return Checked(results, warnings)
 
 
-def _run_with_second_try(checkout: Checkout, gate: Gate) -> list[CheckResult]:
+def _run_with_second_try(
+    checkout: Checkout, gate: Gate, commands: Sequence[str], log: Path | None
+) -> list[CheckResult]:
     watch = "off" if gate.proof == "off" else "plain"
-    results = checkout.run(gate.commands, watch)
+    results = checkout.run_with_log(commands, watch, log)
     again = [result.command for result in results if second_try.is_worth_it(result)]
-    return second_try.give(results, again, lambda commands: checkout.run(commands, watch))
+    return second_try.give(results, again, lambda failed: checkout.run_with_log(failed, watch, log))
 
 
 def run_until_settled(

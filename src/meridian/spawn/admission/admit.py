@@ -1,6 +1,7 @@
 """Turn a request into a plan. All that can be refused is refused here, before anything is recorded."""
 
-from meridian.errors import MeridianError
+from meridian.config.spawn_options import concerning
+from meridian.errors import MeridianError, UsageError
 from meridian.process import entry_points
 from meridian.spawn.admission import choose, compose, gather, refuse
 from meridian.spawn.admission.compose import Admitted
@@ -33,6 +34,9 @@ def _admit_race(project: Project, request: SpawnRequest, role: Role) -> Admitted
                 error.option = "race"
             raise
     first = admitted[0]
+    if first.plan.options.pick == "best" and not first.plan.checks.commands:
+        with concerning("pick"):
+            raise UsageError("--pick best needs a check that runs the tests", 'Add one, such as --check "pytest -q".')
     label = " vs ".join(str(entrant.model) for entrant in entrants)
     target = Target("meridian", "native", label, command=entry_points.command("race"))
     # The idle limit is for the agents. The program is silent while they work.

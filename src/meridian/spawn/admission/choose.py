@@ -85,6 +85,7 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
         mission_id=role.mission_id,
         process_tag=process_tag,
         state=str(project.state),
+        sealed=role.sealed,
     )
     if options.on:
         from meridian.spawn.starting import remote
@@ -191,10 +192,12 @@ def _limits(project: Project, options: SpawnRequest, configured: defaults.Settin
 def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) -> Checks:
     options, role, earlier = gathered.options, gathered.role, gathered.earlier
     sandboxed = place.untrusted or (earlier is not None and kept_checks(project, earlier).sandboxed)
-    if role.program or role.kind != "child":
+    if role.program or role.sealed or role.kind != "child":
         return Checks(sandboxed=sandboxed)
     if any(not command.strip() for command in options.checks):
         raise UsageError("--check needs a command", 'Such as --check "pytest -q".')
+    if any(not command.strip() for command in options.hidden_checks):
+        raise UsageError("--hidden-check needs a command", 'Such as --hidden-check "pytest -q ~/held-out".')
     # The project's default checks judge changes, so an agent that can make none needs neither them nor trust.
     unused = ["commands"] if options.checks or level == "read-only" else []
     configured = settings.read(project, check_settings.Settings, without=unused)
@@ -203,7 +206,12 @@ def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) 
         limit=schema.seconds(configured.timeout),
         sandboxed=sandboxed,
         retries=options.retries or 0,
+        hidden=options.hidden_checks,
+        examiner=options.examiner,
     )
+    if options.examiner is not None:
+        with concerning("examiner"):
+            _require_examinable(project, options, checks)
     if not (options.review or options.reviewer):
         return checks
     from meridian.spawn.admission import review_terms
@@ -214,6 +222,18 @@ def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) 
         with concerning("reviewer"):
             route.resolve(project, options.reviewer)
     return checks._replace(review=True, reviewer=options.reviewer, terms=review_terms.read(project))
+
+
+def _require_examinable(project: Project, options: SpawnRequest, checks: Checks) -> None:
+    from meridian.workspace import git
+
+    if not (options.examiner or "").strip():
+        raise UsageError("--examiner needs a model", "Such as --examiner sonnet.")
+    if not checks.commands:
+        raise UsageError("--examiner needs a check that runs the tests", 'Add one, such as --check "pytest -q".')
+    git.require(project.checkout, "an examiner")
+    if not options.on:
+        route.resolve(project, options.examiner)
 
 
 def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None) -> Isolation:
@@ -237,8 +257,8 @@ def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spaw
 
 
 def _for_grading(project: Project, request: SpawnRequest) -> Isolation:
-    """A spawn in a shared checkout gets no worktree, but the runs that `--proof` asks for are made in some."""
-    if request.proof in (None, "off"):
+    """A spawn in a shared checkout gets no worktree, but `--proof`, hidden checks and an examiner need some."""
+    if request.proof in (None, "off") and not (request.hidden_checks or request.examiner):
         return Isolation()
     from meridian.config.sections import worktree
 

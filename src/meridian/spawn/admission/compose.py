@@ -156,7 +156,7 @@ def _params(resolved: Resolved) -> Json:
         "reference_files": [str(path) for path in resolved.files],
         "template_vars": dict(options.template_vars),
         "sandbox": plan.launch.sandbox,
-        "checked": bool(plan.checks.commands or plan.checks.review),
+        "checked": not plan.checks.is_empty,
         "worktree": plan.isolation.wanted,
         "after": list(plan.after),
         "forked_from": options.fork_from,

@@ -33,7 +33,7 @@ def require_well_formed(request: SpawnRequest) -> None:
         raise UsageError("--key must have from 1 to 200 characters", "Use a short name for the task.")
     if len(request.race) + (1 if request.model else 0) > _MOST_ENTRANTS:
         raise UsageError(f"a race has at most {_MOST_ENTRANTS} entrants", "Name fewer models.")
-    for text in (*request.checks, *request.passthrough_args):
+    for text in (*request.checks, *request.hidden_checks, *request.passthrough_args):
         if "\0" in text or len(encode(text)) > LONGEST_ARGUMENT:
             cause = f"a check or a raw argument holds at most {LONGEST_ARGUMENT:,} bytes, and no NUL"
             raise UsageError(cause, "Put it in a file, and name that.")
@@ -100,7 +100,7 @@ def _require_node(project: Project, resolved: Resolved) -> None:
 
 def _require_sandbox_for_checks(plan: SpawnPlan) -> None:
     """Refuse checks that need an OS sandbox on a machine that has none, before the agent does all its work."""
-    if plan.checks.commands and plan.checks.sandboxed:
+    if (plan.checks.commands or plan.checks.hidden) and plan.checks.sandboxed:
         from meridian.verify import checks
 
         checks.require_sandbox()

@@ -79,12 +79,13 @@ def place(project: Project, plan: SpawnPlan, *, has_profile: bool) -> SpawnPlan:
         timeout=plan.limits.timeout,
     )
     reviewer = models.expand(project, plan.checks.reviewer) if plan.checks.reviewer else None
+    examiner = models.expand(project, plan.checks.examiner) if plan.checks.examiner else None
     return plan._replace(
         remote=placement._asdict(),
-        options=plan.options._replace(reviewer=reviewer),
+        options=plan.options._replace(reviewer=reviewer, examiner=examiner),
         isolation=plan.isolation._replace(setup=()),
         limits=plan.limits._replace(timeout=None),
-        checks=plan.checks._replace(reviewer=reviewer),
+        checks=plan.checks._replace(reviewer=reviewer, examiner=examiner),
     )
 
 

@@ -81,6 +81,10 @@ def _begin(job: Job) -> Next | Verdict:
         from meridian.spawn.supervisor import graded
 
         graded.begin(job)
+    if job.plan.checks.examiner and not job.plan.remote:
+        from meridian.spawn.supervisor import examining
+
+        examining.begin(job)
     if job.plan.isolation.sync_onto:
         from meridian.spawn.supervisor import synced
 
@@ -94,7 +98,7 @@ def _begin(job: Job) -> Next | Verdict:
 
 def _preflight(job: Job) -> Verdict | None:
     # Under --on the checks run on the node, and so does this.
-    if not job.plan.checks.commands or job.plan.remote:
+    if job.plan.checks.is_empty or job.plan.remote:
         return None
     from meridian.spawn.supervisor import preflight
 
@@ -180,7 +184,7 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
         return _settle(job, Verdict("orphaned", "its checks were never run, and are not known on this machine"))
     if again := _for_messages(job):
         return again
-    if job.plan.checks.commands or job.plan.checks.review or job.state.worktree:
+    if not job.plan.checks.is_empty or (job.state.worktree and not job.plan.sealed):
         from meridian.spawn.supervisor import verify
 
         judgement = verify.judge(job, reports.latest(job))

@@ -32,6 +32,10 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
         from meridian.spawn.running import control
 
         control.stop_children(job.project, job.spawn.id)
+    if job.state.exam:
+        from meridian.spawn.supervisor import examining
+
+        examining.end(job)
     if verdict.reason == "blocked" and job.has_plan:
         asked.keep_limits(job)
     facts = _facts(job)
@@ -51,6 +55,10 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
         for path in written:
             with suppress(OSError):
                 secrets.mask_file(path)
+        if job.plan.sealed:
+            from meridian.spawn.supervisor import sealing
+
+            facts = sealing.seal(job, verdict, facts)
         unknown = {name: value for name, value in facts.other.items() if name not in _REPORTED}
         job.folder.add_facts(facts._replace(other=unknown))
         reported = {name: facts.other[name] for name in _REPORTED if facts.other.get(name) is not None}
@@ -67,6 +75,7 @@ def _facts(job: Job) -> Facts:
     facts = Facts(
         checks=state.checks,
         proof=state.proof,
+        exam=state.exam,
         review=state.review,
         attempts=list(state.attempts.values()),
         denials=state.denials,
@@ -81,8 +90,7 @@ def _facts(job: Job) -> Facts:
 
 def _final_values(job: Job, verdict: Verdict) -> Json:
     """The values of the `finalize` event."""
-    checks = job.plan.checks
-    is_judged = bool(checks.commands or checks.review) and verdict.reason != "blocked"
+    is_judged = not job.plan.checks.is_empty and verdict.reason != "blocked"
     return {
         "status": verdict.status,
         "error": verdict.reason,

@@ -7,6 +7,7 @@ changes the format. Give a new field a default.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, get_args
 
+from meridian.records.exam import Exam
 from meridian.records.facts import Attempt, Check
 from meridian.records.proof import Proof
 from meridian.records.spawn import Phase
@@ -133,6 +134,12 @@ class Graded(NamedTuple):
     proof: Proof
 
 
+class Examined(NamedTuple):
+    """The examiner has started, or its tests have been run."""
+
+    exam: Exam
+
+
 class Reviewed(NamedTuple):
     review: Json
     """Empty to withdraw the review of an earlier attempt."""
@@ -214,6 +221,7 @@ Event = (
     | ChecksRan
     | GradedChosen
     | Graded
+    | Examined
     | Reviewed
     | AttemptEnded
     | Repeated

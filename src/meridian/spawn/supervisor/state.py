@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, assert_never
 
+from meridian.records.exam import Exam
 from meridian.records.facts import Attempt, Check
 from meridian.records.folder import Folder
 from meridian.records.proof import Proof
@@ -61,6 +62,7 @@ class State(NamedTuple):
     graded: Sequence[str] = ()
     """The checks that `proof` rests on."""
     proof: Proof | None = None
+    exam: Exam | None = None
     review: Json | None = None
 
     spent: Mapping[int, memo.QuotaSpent] = {}
@@ -116,6 +118,7 @@ def apply(state: State, event: memo.Event) -> State:
             return state._replace(
                 phase="working",
                 proof=None,
+                exam=state.exam and state.exam._replace(passed=0, failed=0, set_aside=0),
                 turn=turn,
                 usage_before=usage_before,
                 session_before=session_before,
@@ -145,6 +148,8 @@ def apply(state: State, event: memo.Event) -> State:
             return state._replace(graded=commands)
         case memo.Graded(proof):
             return state._replace(proof=proof)
+        case memo.Examined(exam):
+            return state._replace(exam=exam)
         case memo.Reviewed(review):
             return state._replace(review=review)
         case memo.AttemptEnded(attempt):

@@ -49,7 +49,7 @@ def check(job: Job) -> Judgement:
         verdict = Verdict("conflict", f"its agent did not resolve the conflict in {one_line(', '.join(dropped), 400)}")
         return Judgement(verdict, prompt.join(feedback, "Make it again."))
     if not job.plan.checks.commands:
-        return Judgement(Verdict())
+        return _unseen(job)
     return _run_and_grade(job, recorded)
 
 
@@ -62,6 +62,8 @@ def _run_and_grade(job: Job, recorded: "Recorded | None") -> Judgement:
         results = _run(job, None)
     job.record(memo.ChecksRan([Check(result.command, result.passed) for result in results]))
     failed = [result for result in results if not result.passed]
+    if not failed and (judgement := _unseen(job)).verdict.reason:
+        return judgement
     cut_short = [result for result in failed if result.exit_code == 0]
     if not (job.state.graded or cut_short):
         return _of_failures(failed, {}) if failed else Judgement(Verdict())
@@ -74,6 +76,15 @@ def _run_and_grade(job: Job, recorded: "Recorded | None") -> Judgement:
     before = grading.before(job, recorded) if job.state.graded else {}
     notes = {each.command: grading.what_failed_before(each, before.get(each.command)) for each in failed}
     return _of_failures(failed, notes)
+
+
+def _unseen(job: Job) -> Judgement:
+    """Run the hidden checks and the examiner's tests, if there are any."""
+    if not (job.plan.checks.hidden or job.state.exam):
+        return Judgement(Verdict())
+    from meridian.spawn.supervisor import unseen
+
+    return unseen.judge(job)
 
 
 def _run(job: Job, recorded: "Recorded | None") -> "list[CheckResult]":

@@ -70,7 +70,9 @@ function record(file, group, titles, inherited) {
 
 function errorOf(task) {
   const [error] = (task.result && task.result.state === "fail" && task.result.errors) || [];
-  return error ? `${error.name}: ${error.message}` : "";
+  if (!error) return "";
+  const places = String(error.stack || "").match(/^ +at .*/gm) || [];
+  return [`${error.name}: ${error.message}`, ...places.slice(0, 5)].join("\n");
 }
 
 module.exports = { attach };
