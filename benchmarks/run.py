@@ -29,6 +29,7 @@ MINUTES = {
     "worktree": 8,
     "proof": 2,
     "proof_history": 20,
+    "watched_checks": 2,
     "report_search": 5,
     "code_quality": 3,
     "code_speed": 1,

@@ -34,8 +34,10 @@ def test_go_gives_each_result_and_prints_as_typed(checkout):
         "calc::TestSkipped": ("api/mixed_test.go", "TestSkipped", "skipped"),
     }
     assert checkout.unloaded(result) == {"api/fresh": True} and not result.tests.unfinished
+    checkout.write({"api/a_test.go": 'package calc\n\nimport "testing"\n\nfunc TestPanics(t *testing.T) { panic(1) }'})
     thorough = checkout.check("go -C api test -failfast .", "thorough")
-    assert (thorough.exit_code, thorough.tests.tests) == (1, result.tests.tests)
+    assert checkout.outcomes(thorough) == {"calc::TestPanics": "failed", **checkout.outcomes(result)}
+    assert thorough.exit_code == 1
 
 
 def test_a_cached_run_has_results_and_a_listing_is_no_run(checkout):

@@ -15,6 +15,7 @@ _NOT_A_TEST_RUN = r"--?(test\.)?(c|n|h|help|list|bench|fuzz|json=false)(=.*)?"
 _TAKES_A_VALUE = r"--?(run|skip|count|timeout|tags|p|parallel|cpu|shuffle|mod|vet|cover(mode|pkg)|\w+(profile|flags))"
 _Style = Literal["json", "verbose", "packages", "folder"]
 """How `go test` was asked to print. Given no package, it tests the current folder and shows what the tests print."""
+_MOST_RESTARTS = 5
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
 
@@ -32,6 +33,14 @@ def main(arguments: list[str]) -> int:
     code = relay.follow(["go", *head, "-json", *rest], listener.hear)
     if listener.finish() and style in ("packages", "verbose"):
         relay.show(relay.STDOUT, "FAIL\n")
+    if run.is_thorough and not any(re.match(r"--?(test\.)?skip\b", word) for word in rest):
+        # A panic ends its package's run. The tests that it kept from running get another.
+        for _ in range(_MOST_RESTARTS):
+            if not listener.has_crashed:
+                break
+            listener.has_crashed = False
+            skip = f"-skip=^({'|'.join(sorted(listener.functions))})$"
+            relay.follow(["go", *head, "-json", skip, *rest], listener.hear)
     run.end()
     return code
 
@@ -103,6 +112,9 @@ class _Listener:
         """What the compiler said, by package."""
         self._building = ""
         self._has_failed = False
+        self.has_crashed = False
+        self.functions: set[str] = set()
+        """The test functions that have a result."""
         self._blamed: dict[str, str] = {}
         """For a package that was not built, the package that did not compile."""
 
@@ -153,6 +165,7 @@ class _Listener:
     def _record(self, name: str, test: str, outcome: str) -> None:
         package, function = self._packages[name], test.partition("/")[0]
         package.running.discard(test)
+        self.functions.add(function)
         if test not in package.failed:  # With -count, a test runs several times.
             self._run.test(f"{name}::{test}", package.files.get(function, ""), function, outcome)
         if outcome == "failed":
@@ -170,8 +183,10 @@ class _Listener:
             self._has_failed = True
             if any("unexpected call to os.Exit(0)" in text for text in texts):
                 self._run.stopped(f"a test of {name} called os.Exit(0)")
-            for test in sorted(package.running):  # A panic or a time limit ended these.
-                self._record(name, test, "failed")
+            self.has_crashed |= has_tests and "FAIL\n" not in texts
+            if not package.failed:  # No test is blamed, so one of these exited or ran into the time limit.
+                for test in sorted(package.running):
+                    self._record(name, test, "failed")
             if not package.failed and not has_tests:
                 self._unbuilt.add(name)  # It failed before its first test, as by a panic in `init`.
         self._show(package, action)
