@@ -55,7 +55,7 @@ def test_an_agent_sleeps_until_the_named_reset_and_goes_on_in_its_session(meridi
     meridian.env["npm_config_offline"] = "true"
     if (harness, style) == ("claude", "subscription"):
         meridian.env["CLAUDE_CODE_OAUTH_TOKEN"] = meridian.env.pop("ANTHROPIC_API_KEY")
-    model_server.limit(2 * HOUR, after=1, style=style)
+    model_server.limit(1.8 * HOUR, after=1, style=style)  # Claude Code adds up to a quarter.
     waiting = await_wait(meridian, meridian.spawn("-m", model, "-p", TASK, "--wait-quota", "3h", "--timeout", "1h"))
     assert (waiting["status"], waiting["phase"], hours_until(waiting["resumes_at"])) == ("running", "waiting", 2)
     assert not [each for each in meridian.processes() if "MERIDIAN_SPAWN_ID" in each.environ()]

@@ -7,7 +7,7 @@ from meridian.cli import parse
 from meridian.errors import UsageError
 
 # These serve a protocol, hold a terminal, or need a model or another machine. Their own tests use their output.
-LEFT_OUT = {"acp", "serve", "web", "node", "nodes", "chat", "watch", "benchmark", "models refresh"}
+LEFT_OUT = {"acp", "serve", "web", "node", "nodes", "chat", "watch", "benchmark", "models refresh", "spawn attach"}
 
 VERDICT = (
     '{"goal_met": {"evidence": "calc.py:2 adds", "passed": true}, '

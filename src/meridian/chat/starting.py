@@ -9,7 +9,7 @@ from meridian.errors import MeridianError, NotFound, UsageError
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
 from meridian.spawn import prompt
-from meridian.spawn.admission import admit, continuation, route
+from meridian.spawn.admission import admit, continuation, lineage, route
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.spawn.running import reconcile
 from meridian.spawn.starting import launch
@@ -34,8 +34,17 @@ def start(project: Project, request: SpawnRequest, *, attended: bool = True, bri
     if request.model or not (earlier and earlier.harness == "worker"):
         request = request._replace(model=worker_model(project, request.model, request.agent))
     request = request._replace(passthrough_args=[f"--errand={errand[1:]}"] if errand else ())
-    admitted = admit.admit(project, request, Role(kind="chat", attended=attended))
+    role = Role(kind="chat", attended=attended)
+    if _is_taking_over(project):
+        request, role = request._replace(on=""), role._replace(in_place=True, exempt=True)
+    admitted = admit.admit(project, request, role)
     return launch.start_admitted(project, admitted._replace(system=prompt.join(admitted.system, briefing)))
+
+
+def _is_taking_over(project: Project) -> bool:
+    """Whether this chat is the screen of `spawn attach`, whose spawn holds the worktree and checks the work."""
+    above = lineage.parent(project).plan
+    return above is not None and above.is_attached and above.targets[0].adapter == "worker"
 
 
 def latest(project: Project, reference: str) -> Spawn:

@@ -80,6 +80,13 @@ def start_conductor(mission: Mission, flags: Json) -> None:
     launch.start(mission.project, request, role)
 
 
+def tell_conductor(mission: Mission) -> bool:
+    """Have a conductor that is at work read its tasks again. Returns whether there is one."""
+    with mission.plan_lock():
+        mission.save(mission.spec())
+        return is_conducted(mission)
+
+
 def is_conducted(mission: Mission) -> bool:
     """Whether a conductor is at work, and will still notice a change of the mission's spec."""
     latest = reconcile.current(

@@ -148,6 +148,11 @@ class SpawnPlan(NamedTuple):
     sealed: bool = False
     """It is an examiner, whose work and words leave the project when it ends."""
 
+    @property
+    def is_attached(self) -> bool:
+        """Whether it is a task that a person has taken over with `spawn attach`."""
+        return self.kind == "child" and self.launch.attended
+
     def command(self, target: Target, system: str, **changes: Any) -> Command:
         """What to run for one turn. `changes` are fields of its `Launch`."""
         private, budget = Private.of(self.process_tag), self.budgets[-1] if self.budgets else Budget("", None, None)

@@ -26,6 +26,8 @@ class Role(NamedTuple):
     """It is an examiner: it has no checks, and its parent must not see its work."""
     attended: bool = False
     """A person is watching, and can approve what the agent asks for."""
+    in_place: bool = False
+    """It works in its caller's folder, whichever the spawn that it continues had: its caller holds that one now."""
     untrusted: bool = False
     """It goes on with what an agent in a sandbox asked for, whoever starts it now."""
     base: str | None = None

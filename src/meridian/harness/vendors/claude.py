@@ -27,6 +27,8 @@ _HTTP_STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limi
 # Left alone, Claude Code retries for three minutes. One 401 may only mean that a login needs refreshing, and a few
 # 429s are ordinary throttling.
 _RETRIES_WORTH_WAITING_FOR = {401: 1, 402: 0, 429: 4}
+# With `_patience` it would retry an outage for hours. This is how often it does without.
+_USUAL_RETRIES = 10
 
 
 def command(launch: Launch) -> Command:
@@ -36,7 +38,16 @@ def command(launch: Launch) -> Command:
         argv += "--max-budget-usd", f"{launch.max_cost:.6f}"
     # This tool needs no permission, and moves the work to a checkout that no diff, check or merge looks at.
     launch = launch._replace(disallowed_tools=[*launch.disallowed_tools, "EnterWorktree"])
-    return Command([*argv, *permissions(launch), *settings(launch)], environment(launch))
+    return Command([*argv, *permissions(launch), *settings(launch)], environment(launch) | _patience())
+
+
+def _patience() -> dict[str, str]:
+    """Ask Claude Code to sit out any Retry-After, unless the user has chosen how it retries.
+
+    Only then does it say how long a long one is. It adds up to a quarter, at random.
+    """
+    is_chosen = any(os.environ.get(f"CLAUDE_CODE_{name}") for name in ("RETRY_WATCHDOG", "MAX_RETRIES"))
+    return {} if is_chosen else {"CLAUDE_CODE_RETRY_WATCHDOG": "1"}
 
 
 def settings(launch: Launch) -> list[str]:
@@ -137,9 +148,8 @@ def _retry(event: Json) -> Iterator[events.Event]:
     pause = as_number(event.get("retry_delay_ms")) / 1000
     if status == 429:
         yield events.Pausing(pause)
-    if status in _RETRIES_WORTH_WAITING_FOR and (
-        pause > 120 or as_number(event.get("attempt")) > _RETRIES_WORTH_WAITING_FOR[status]
-    ):
+    is_too_long = status in _RETRIES_WORTH_WAITING_FOR and pause > 120
+    if is_too_long or as_number(event.get("attempt")) > _RETRIES_WORTH_WAITING_FOR.get(status, _USUAL_RETRIES):
         yield failures.failure(text, status)._replace(hopeless=True)
     else:
         yield events.Noted(f"{text}; retrying")

@@ -176,7 +176,8 @@ def _resumed(project: Project, gathered: Gathered, launch: Launch, target: Targe
 
     resumed = continuation.resume(project, gathered.earlier, target, gathered.options)
     is_fork = bool(resumed.session and gathered.options.fork_from)
-    return launch._replace(session=resumed.session, fork=is_fork, cwd=str(resumed.cwd)), resumed.usage
+    cwd = launch.cwd if gathered.role.in_place else str(resumed.cwd)
+    return launch._replace(session=resumed.session, fork=is_fork, cwd=cwd), resumed.usage
 
 
 def _limits(project: Project, options: SpawnRequest, configured: defaults.Settings) -> Limits:
@@ -238,8 +239,10 @@ def _require_examinable(project: Project, options: SpawnRequest, checks: Checks)
 
 def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None) -> Isolation:
     branch = earlier.branch if earlier else None
-    if role.program or not (request.worktree or request.on or branch or _wanted_worktree(project, earlier)):
-        return Isolation() if role.program else _for_grading(project, request)
+    if role.program or role.in_place:
+        return Isolation()
+    if not (request.worktree or request.on or branch or _wanted_worktree(project, earlier)):
+        return _for_grading(project, request)
     import glob
 
     from meridian.config.sections import worktree

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from meridian.errors import MeridianError
-from meridian.harness.interactive.base import Asked, Compacted
+from meridian.harness.interactive.base import HARNESSES, Asked, Compacted
 from meridian.harness.progress import Progress
 from meridian.process import tree
 from meridian.records import history, sessions
@@ -119,6 +119,8 @@ def _judge(job: Job) -> Verdict:
 
 def _note_session(job: Job) -> None:
     """Record the harness's own id for the session. It changes when the person starts afresh inside the harness."""
+    if job.target.adapter not in HARNESSES:
+        return
     found = source.of(job.project, job.spawn).sessions
     if found and found[-1] != job.state.session:
         history.update(job.project, job.spawn.id, harness_session_id=found[-1])
@@ -129,6 +131,15 @@ def _note_session(job: Job) -> None:
 
 def conclude(job: Job, verdict: Verdict) -> Spawn:
     """Store the transcript, which the harness may later delete, then the hand-off note, and last the verdict."""
+    store_transcript(job)
+    if session := sessions.get(job.project, job.spawn.chat_id or ""):
+        _write_hand_off(job)
+        sessions.stop(job.project, session)
+    return finalize(job, verdict) or job.spawn
+
+
+def store_transcript(job: Job) -> None:
+    """Keep what was said, and take the session, the usage and the report from it."""
     _note_session(job)
     found = source.of(job.project, job.spawn)
     if not found.sessions:
@@ -138,10 +149,6 @@ def conclude(job: Job, verdict: Verdict) -> Spawn:
     if messages := transcript.messages(job.project, job.spawn):
         transcript.keep(job.project, job.spawn.id, messages)
     job.report = next((each.text for each in reversed(messages) if each.role == "assistant"), None)
-    if session := sessions.get(job.project, job.spawn.chat_id or ""):
-        _write_hand_off(job)
-        sessions.stop(job.project, session)
-    return finalize(job, verdict) or job.spawn
 
 
 def _add_usage(job: Job, found: source.Source) -> None:

@@ -1,6 +1,7 @@
 """Record a primary session and run its harness in the foreground."""
 
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -24,22 +25,27 @@ class Ended(NamedTuple):
 
 def run(project: Project, admitted: Admitted, before: Spawn | None) -> Ended:
     """Run the session until the person leaves it. `before` is the spawn that it continues or forks."""
-    # This process becomes a supervisor, and so gets a supervisor's environment.
-    env = environment.for_supervisor(project)
-    os.environ.clear()
-    os.environ.update(env)
+    become_supervisor(project)
     harness = terminal.ForegroundHarness()
     with ExitStack() as held:
         recorded = _record(project, admitted, before, held)
         job = Job(project, recorded.spawn, recorded.plan.process_tag, first=True)
         with terminal.restored():
-            _start(job, admitted.system, harness)
+            follow.begin(job)
+            open_harness(job, admitted.system, harness)
             verdict = follow.wait_for_end(job, harness)
         spawn = follow.conclude(job, verdict)
     if harness.closed_by:
         return Ended(spawn, 128 + harness.closed_by)
     code = job.learned.harness_exit_code if verdict.reason == "harness_error" else spawn.exit_code
     return Ended(spawn, 1 if code is None else code)
+
+
+def become_supervisor(project: Project) -> None:
+    """Give this process a supervisor's environment."""
+    env = environment.for_supervisor(project)
+    os.environ.clear()
+    os.environ.update(env)
 
 
 def _record(project: Project, admitted: Admitted, before: Spawn | None, held: ExitStack) -> launch.Recorded:
@@ -72,12 +78,16 @@ def _open_session(project: Project, admitted: Admitted, before: Spawn | None) ->
     return sessions.start(project, forked_from_chat_id=earlier.chat_id if earlier else None, **values)
 
 
-def _start(job: Job, system: str, harness: terminal.ForegroundHarness) -> None:
-    follow.begin(job)
-    trail = prepare.trail(job.project, job.plan)
+def open_harness(job: Job, system: str, harness: terminal.ForegroundHarness) -> None:
+    """Start a vendor's program in the terminal, and leave the trail by which its transcripts are found."""
+    trail = prepare.trail(job.project, job.plan)._replace(cwd=str(job.cwd))
     trail.save()
     command = prepare.command(job.plan, system, trail)
     if trail.session:
         history.update(job.project, job.spawn.id, harness_session_id=trail.session)
+    run_in_terminal(job, command.argv, dict(command.env), harness)
+
+
+def run_in_terminal(job: Job, argv: Sequence[str], env: dict[str, str], harness: terminal.ForegroundHarness) -> None:
     os.chdir(job.cwd)
-    harness.start(command.argv, job.environment(dict(command.env)), job.folder, follow.exit_file(job))
+    harness.start(argv, job.environment(env), job.folder, follow.exit_file(job))

@@ -35,8 +35,11 @@ class Source(NamedTuple):
 
 def is_interactive(project: Project, spawn: Spawn) -> bool:
     """True if the spawn ran in a vendor's own screen. A primary in one of ours has turns, like any other spawn."""
-    is_vendor_primary = spawn.kind == "primary" and spawn.harness in interactive.HARNESSES
-    return is_vendor_primary and not Folder.of(project, spawn.id).turns.path.exists()
+    if spawn.harness not in interactive.HARNESSES:
+        return False
+    if spawn.kind == "primary":
+        return not Folder.of(project, spawn.id).turns.path.exists()
+    return Trail.load(project.folder(spawn.id)) is not None  # It was taken over with `spawn attach`.
 
 
 def of(project: Project, spawn: Spawn) -> Source:

@@ -58,6 +58,8 @@ def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tup
         from meridian.spawn.starting import remote
 
         return remote.send(project, spawn, held, text) or too_late
+    if held.is_attached:
+        return "refused", f"{spawn.id} takes no messages, since a person has taken it over."
     started = turns.read(Folder.of(project, spawn.id), spawn)
     adapter = started[-1].adapter if started else held.targets[0].adapter
     quirks = base.load(adapter).QUIRKS

@@ -83,10 +83,10 @@ def main(mode: str, spawn_id: str, process_tag: str, descriptors: str) -> None:
     ended = supervise(job)
     os.close(_LOCK)
     if ended:
-        _afterwards(project, job.plan, ended)
+        afterwards(project, job.plan, ended)
 
 
-def _afterwards(project: Project, plan: SpawnPlan, spawn: Spawn) -> None:
+def afterwards(project: Project, plan: SpawnPlan, spawn: Spawn) -> None:
     """Do the slow work that follows a verdict. The spawn's lock is free by now, so nobody waits for it."""
     history.catch_up(project)
     if plan.notices.hooks:

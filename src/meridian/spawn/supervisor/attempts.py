@@ -41,6 +41,8 @@ def carry_out(job: Job) -> Verdict:
     """Run turns until there is a verdict. A successor only follows the turn that it finds."""
     if job.plan.remote:
         return _on_node(job)
+    if job.plan.is_attached:
+        return _at_terminal(job)
     step = _begin(job) if job.first else _pick_up(job)
     while isinstance(step, Next):
         step = job.interruption() or job.over_budget() or _take_turn(job, step)
@@ -66,6 +68,17 @@ def _on_node(job: Job) -> Verdict:
     verdict = run.follow()
     _record_end(job, run)
     return asked.verdict(job, verdict) or verdict
+
+
+def _at_terminal(job: Job) -> Verdict:
+    """See a spawn through that a person has taken over. Whatever fails goes back to them, and to no agent."""
+    from meridian.spawn.primary import takeover
+
+    if job.first and isinstance(stop := _begin(job), Verdict):
+        return stop
+    verdict = takeover.see_through(job)
+    _record_attempt(job, verdict)
+    return verdict
 
 
 def _begin(job: Job) -> Next | Verdict:
@@ -247,8 +260,7 @@ def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> Next | None:
 
 def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
     """Record an attempt, and choose the next: the same agent with feedback, the next model, or none."""
-    cost = job.usage_fields().get("total_cost_usd")
-    job.record(memo.AttemptEnded(Attempt(job.target.model, verdict.status, verdict.reason, cost, verdict.detail)))
+    _record_attempt(job, verdict)
     # A review that gave no verdict says nothing against the work, so another model would only do it twice.
     is_final = verdict.reason in _FINAL or (verdict.reason == "review" and not feedback)
     may_go_on = job.first and verdict.reason and not is_final
@@ -257,6 +269,11 @@ def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
         reports.keep(job)  # The agent may say only what it mended.
         return _go_on(job, feedback)
     return _next_model(job, verdict) if may_go_on else verdict
+
+
+def _record_attempt(job: Job, verdict: Verdict) -> None:
+    cost = job.usage_fields().get("total_cost_usd")
+    job.record(memo.AttemptEnded(Attempt(job.target.model, verdict.status, verdict.reason, cost, verdict.detail)))
 
 
 def _next_model(job: Job, verdict: Verdict) -> Next | Verdict:
