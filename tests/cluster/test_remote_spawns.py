@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from support import REPOSITORY, eventually, program
+from support import REPOSITORY, eventually, program, quotas
 from support.cluster import cluster
 
 pytestmark = pytest.mark.real
@@ -234,3 +234,13 @@ def test_an_unknown_namespace_and_a_server_without_tls_are_named(made):
         refused = made.caller("nodes")
         own.unlink()
         assert cause in refused.stderr
+
+
+def test_a_spawn_waits_for_a_quota_on_its_node_and_can_be_cancelled(made):
+    caller = made.caller
+    refusal = "$ echo 'rate limit: try again in 2h' >&2; exit 1"
+    spawn_id = caller.spawn("--on", "gpu", "-m", "sh:limited/m", "-p", refusal, "--wait-quota", "3h", "--timeout", "1h")
+    shown = quotas.await_wait(caller, spawn_id)
+    assert (shown["phase"], quotas.hours_until(shown["resumes_at"])) == ("waiting", 2)
+    caller("spawn", "cancel", spawn_id)
+    assert caller.wait(spawn_id)["status"] == "cancelled"

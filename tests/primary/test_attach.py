@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import tomlkit
 
 from support import eventually
 from support.terminal import Terminal
@@ -78,8 +79,8 @@ def test_a_blocked_task_with_no_session_is_opened_elsewhere_and_its_mission_merg
     asker = meridian.harness("asker", "touch agent.txt; meridian ask 'Which colour?'")
     meridian.configure('[defaults]\napproval = "auto"')
     task = {"id": "paint", "prompt": "Paint the shed", "model": asker, "checks": [CHECK]}
-    plan = meridian.write("../plan.json", json.dumps({"goal": "A shed", "tasks": [task]}))
-    meridian("mission", "run", "--plan", plan)
+    plan = meridian.write("../plan.toml", tomlkit.dumps({"goal": "A shed", "task": [task]}))
+    meridian("mission", "run", plan)
     meridian("mission", "wait", "m1")
     refused = meridian("spawn", "attach", "p2")
     assert (refused.exit_code, "needs a terminal" in refused.stderr) == (2, True)

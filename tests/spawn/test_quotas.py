@@ -63,10 +63,13 @@ def test_an_agent_sleeps_until_the_named_reset_and_goes_on_in_its_session(meridi
     model_server.limit(0)
     sleep(meridian, 3 * HOUR)
     shown = meridian.wait("p1")
-    assert (shown["status"], shown["report_body"], shown["resumes_at"]) == ("succeeded", "all done", None)
+    # Claude Code closes a turn that was cut short with a reply of its own, at which the model's script ends.
+    report = "OK" if (harness, style) == ("claude", "retry-after") else "all done"
+    assert (shown["status"], shown["report_body"], shown["resumes_at"]) == ("succeeded", report, None)
+    assert all(words in str(model_server.requests()[-1]) for words in ("log.txt", "it has now reset"))
     assert shown["harness_session_id"] == waiting["harness_session_id"] is not None
     assert (meridian.root / "log.txt").read_text() == "-once\n"
-    assert (len(shown["attempts"]), shown["output_tokens"]) == (1, 40)
+    assert (len(shown["attempts"]), shown["input_tokens"]) == (1, 200)
 
 
 def test_a_pause_that_the_harness_would_sleep_through_is_waited_out_too(meridian, model_server):
@@ -102,6 +105,7 @@ def test_spawns_on_one_account_wait_together_hold_no_slot_and_can_be_cancelled(m
     assert len({await_wait(meridian, each)["resumes_at"] for each in (first, second, third)}) == 1
     assert starts(meridian) == ["m"]
     assert "Waits for a quota until: " in meridian("spawn", "show", first).stdout
+    assert "p1 waits for a quota until " in meridian("spawn", "wait", first, "--timeout", "0.1s").stdout
     assert meridian.run("-m", limited, "-p", "x")["failure_reason"] == "quota"
     meridian("spawn", "cancel", second)
     assert (meridian.show(second)["status"], meridian.show(second)["resumes_at"]) == ("cancelled", None)

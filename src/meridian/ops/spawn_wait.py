@@ -41,6 +41,8 @@ class WaitResult(TypedDict):
 
 def _text(result: WaitResult) -> str:
     parts = [_outcome_text(each) for each in result["spawns"] if each["spawn_id"] not in result["pending"]]
+    asleep = (each for each in result["spawns"] if each["resumes_at"])
+    parts += (f"{each['spawn_id']} waits for a quota until {each['resumes_at']}." for each in asleep)
     if pending := " ".join(result["pending"]):
         advice = f"Still running: {pending}. Wait again with `meridian spawn wait {pending}`."
         parts.append(f"Timed out. {advice}" if result["timed_out"] else advice)

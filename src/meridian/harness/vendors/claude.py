@@ -47,7 +47,10 @@ def _patience() -> dict[str, str]:
     Only then does it say how long a long one is. It adds up to a quarter, at random.
     """
     is_chosen = any(os.environ.get(f"CLAUDE_CODE_{name}") for name in ("RETRY_WATCHDOG", "MAX_RETRIES"))
-    return {} if is_chosen else {"CLAUDE_CODE_RETRY_WATCHDOG": "1"}
+    if is_chosen:
+        return {}
+    # A subscription's limit comes with its reset anyway, so there it should still end its turn at once.
+    return {"CLAUDE_CODE_RETRY_WATCHDOG": "1", "CLAUDE_CODE_RETRY_WATCHDOG_MAX_USAGE_LIMIT_WAIT_MS": "1"}
 
 
 def settings(launch: Launch) -> list[str]:

@@ -21,6 +21,7 @@ from meridian.text import duration
 
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 15, 900
 _LOOK_AGAIN = 0.25
+_MOST_COPIES = 2
 _GO_ON = "A usage limit interrupted you, and it has now reset. Go on from where you stopped."
 _OTHERS_WORKED = "Another agent had the task meanwhile, so look at the files before you change them."
 
@@ -39,7 +40,13 @@ def take_in(job: Job, run: LiveTurn, verdict: Verdict) -> Verdict:
     if run.started_with:
         has_worked = run.harness.QUIRKS.structured and bool(run.progress.acted or run.progress.said)
         refusals = 1 if has_worked else job.state.refusals + 1
-        _record_spent(job, resets_at, _next_turn(job, run, run.started_with), refusals, has_worked=has_worked)
+        _record_spent(
+            job,
+            resets_at,
+            _next_turn(job, run, run.started_with, has_worked=has_worked),
+            refusals,
+            has_worked=has_worked,
+        )
         until = next_try(now, resets_at, refusals)
         accounts.note(job.project, job.target, accounts.Refusal(now, until, job.target.model, job.plan.process_tag))
     reset = f"The quota resets at {timestamp(resets_at)}, in {duration(max(0, resets_at - now))}." if resets_at else ""
@@ -141,9 +148,13 @@ def _record_spent(job: Job, resets_at: float | None, step: Next, refusals: int, 
     job.record(memo.QuotaSpent(job.state.target, time.time(), resets_at, refusals, has_worked, *step, usage))
 
 
-def _next_turn(job: Job, run: LiveTurn, refused: Next) -> Next:
-    """The turn that goes on after the reset. A harness that named no session may not have stored its prompt."""
-    return Next(_GO_ON, run.progress.session) if run.progress.session and job.quirks.sessions else refused
+def _next_turn(job: Job, run: LiveTurn, refused: Next, *, has_worked: bool) -> Next:
+    """The turn that goes on after the reset."""
+    if not (run.progress.session and job.quirks.sessions):
+        return refused
+    # A harness that was ended before any reply may not have stored its prompt. Each copy takes up context, though.
+    may_lack_prompt = job.state.stop and not has_worked and job.state.refusals < _MOST_COPIES
+    return Next(refused.prompt if may_lack_prompt else _GO_ON, run.progress.session)
 
 
 def _named_reset(job: Job, run: LiveTurn, verdict: Verdict, now: float) -> float | None:
