@@ -1,6 +1,7 @@
 """`spawn attach` in a real terminal, on the real programs and the worker, against the scripted model."""
 
 import json
+import re
 
 import pytest
 import tomlkit
@@ -40,7 +41,7 @@ def have_it_write(meridian, terminal, server, name):
     # A program that is still loading keeps the text and drops the Enter.
     terminal.until(lambda: len(server.requests()) > asked or terminal.press("Enter"))
     terminal.until(lambda: any((each / name).exists() for each in meridian.worktrees()))
-    terminal.until(lambda: "OK" in terminal.screen() and "interrupt" not in terminal.screen())
+    terminal.until(lambda: "OK" in terminal.screen() and not re.search("esc (to )?interrupt", terminal.screen()))
 
 
 def leave(terminal, code):
