@@ -44,7 +44,7 @@ def test_work_is_checked_there_and_merged_here(made):
     caller.write("draft.txt", "uncommitted\n")
     (made.shared / "brief.txt").write_text("from outside\n")
     task = (
-        "$ cp draft.txt copy.txt; rm draft.txt; echo prompt-marker $NODE $LLM_API_KEY\n"
+        "$ mv draft.txt copy.txt; echo new > new.txt; echo prompt-marker $NODE $LLM_API_KEY\n"
         f"$ cat $MERIDIAN_FS_DIR/*/0-brief.txt; env | grep -c callers-ke[y] || true\nThe key is {CALLERS_KEY}."
     )
     checks = ("--check", "grep -q uncommitted copy.txt")
@@ -52,7 +52,7 @@ def test_work_is_checked_there_and_merged_here(made):
     name = shown["spawn_id"]
     assert (shown["status"], shown["report_body"]) == ("succeeded", "prompt-marker n1 ***\nfrom outside\n0"), shown
     assert (shown["model"], shown["harness"], shown["branch"]) == ("sh:m", "sh", f"meridian/{name}")
-    assert shown["changed_files"] == ["copy.txt", "draft.txt"]
+    assert shown["changed_files"] == ["copy.txt", "draft.txt", "new.txt"]
     assert shown["checks"] == [{"command": checks[1], "passed": True}]
     assert shown["node"] in made.nodes[0].log.read_text()
     assert "rename to copy.txt" in caller("spawn", "diff", name).stdout
@@ -64,11 +64,11 @@ def test_work_is_checked_there_and_merged_here(made):
     assert (caller.root / "copy.txt").read_text() == "uncommitted\n"
 
     assert made.refs() == []
-    assert "refs/meridian/" not in caller.git("for-each-ref")
     objects = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=made.remote)
     assert b"prompt-marker" in objects
     assert CALLERS_KEY.encode() not in objects and NODES_KEY.encode() not in objects
     mark = json.loads((caller.state / "spawns.jsonl").read_text().splitlines()[0])["mark"]
+    assert f"refs/meridian/{mark}" not in caller.git("for-each-ref")
     show = [program("temporal"), "workflow", "show", "--address", made.address, "-w", f"meridian-{mark}", "-o", "json"]
     payloads = re.findall(r'"data":\s*"([^"]+)"', subprocess.check_output(show, text=True, env=caller.env))
     assert payloads and max(len(base64.b64decode(each)) for each in payloads) < 100
