@@ -41,7 +41,7 @@ def test_a_read_only_agent_asks_and_goes_on_in_its_session(meridian, model_serve
 def test_a_question_keeps_the_work_and_stops_retries_fallbacks_and_dependants(agent):
     calls = calls_for_a_person(agent)
     limits = ("--retries", "0", "--fallback", "sh:other", "--timeout", "1h")
-    task = "$ echo half > half.txt; printf 'Keep \"größe\" or\\r\\ndrop it?' | meridian ask -"
+    task = "$ echo half > half.txt; printf 'Keep \"größe\" or\\r\\ndrop it?' | meridian ask -; echo I need to know."
     agent.spawn("-p", task, "--worktree", "--check", "test -e half.txt -a -e rest.txt", *limits)
     agent.spawn("-p", "$ true", "--after", "p1")
     waited = agent("spawn", "wait", "p1")
@@ -60,6 +60,7 @@ def test_a_question_keeps_the_work_and_stops_retries_fallbacks_and_dependants(ag
     assert [each.exit_code for each in both] == [0, 1] and "already answered: p3" in both[1].stderr
     done = agent.wait("p3")
     assert (done["status"], done["branch"], len(done["checks"])) == ("succeeded", shown["branch"], 1)
+    assert "need to know" not in agent.git("log", "--format=%s", shown["branch"])
 
     agent.run("-m", agent.harness("echo", "cat"), "-p", "Should the new table keep or drop größe?")
     assert "Answer: Keep it." in agent.show("p4")["report_body"]

@@ -93,4 +93,4 @@ def _item(project: Project, spawn: Spawn, kind: ItemKind, command: str) -> Inbox
 
 def _task(project: Project, spawn: Spawn) -> str:
     first = history.origin(project, spawn)
-    return first.desc or Folder.of(project, first.id).read_task()
+    return first.desc or Folder.of(project, first.id).read_task().strip().partition("\n")[0].lstrip("# ")

@@ -10,8 +10,8 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, Status
 from meridian.schema import Arg
 from meridian.shapes import as_object
-from meridian.spawn import plan, questions
-from meridian.spawn.request import SpawnRequest
+from meridian.spawn import plan, prompt, questions
+from meridian.spawn.request import Role, SpawnRequest
 from meridian.spawn.running import reconcile, relay, waiting
 from meridian.spawn.starting import launch
 from meridian.store import locks
@@ -79,7 +79,8 @@ def _go_on(project: Project, spawn: Spawn, text: str, may_change_tests: Sequence
         from meridian.mission import answers
 
         return launch.Started(history.find(project, answers.answer(project, spawn, text, may_change_tests)))
-    return launch.start(project, _request(project, spawn, text, may_change_tests))
+    task = prompt.join(Folder.of(project, spawn.id).read_task(), _exchange(project, spawn, text))
+    return launch.start(project, _request(project, spawn, text, may_change_tests), Role(task=task))
 
 
 def _request(project: Project, spawn: Spawn, answer: str, may_change_tests: Sequence[str]) -> SpawnRequest:
@@ -101,9 +102,9 @@ def _remember(project: Project, spawn: Spawn, text: str) -> None:
     from meridian.search.memory import episodes, notes
 
     first = history.origin(project, spawn)
-    lines = (
-        f"Question: {one_line(questions.text_of(project, spawn), 400)}",
-        f"Answer: {cut_middle(text.strip(), 4000)}",
-        f"Asked during: {episodes.goal(Folder.of(project, first.id), first, 120)}",
-    )
-    notes.add(project, "\n".join(lines), "semantic", spawn.id)
+    task = episodes.goal(Folder.of(project, first.id), first, 120)
+    notes.add(project, f"{_exchange(project, spawn, text)}\nAsked during: {task}", "semantic", spawn.id)
+
+
+def _exchange(project: Project, spawn: Spawn, text: str) -> str:
+    return f"Question: {one_line(questions.text_of(project, spawn), 400)}\nAnswer: {cut_middle(text.strip(), 4000)}"

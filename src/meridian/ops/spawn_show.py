@@ -22,6 +22,7 @@ def _spawn_text(shown: SpawnDetail) -> str:
     lines = {
         "Spawn": shown["spawn_id"],
         "Status": _spawns.status_word(shown) + exit_code,
+        "Dealt with": shown["dealt_with"],
         "Phase": shown["phase"],
         "Waits for a quota until": shown["resumes_at"],
         "Model": f"{shown['model']} ({shown['harness']})",

@@ -33,17 +33,23 @@ _IMPERATIVE = {verb.removesuffix("e") + "ed": verb for verb in _VERBS} | {
 }
 
 
-def from_report(report: str, prompt: str) -> str:
-    """What the agent says that it changed; empty if it does not say. A line that repeats the prompt does not count."""
-    report = secrets.mask(report)
-    for offered in re.findall(_OFFERED, report):
+def offered_in(report: str) -> str:
+    """The subject on a report's line `Commit: SUBJECT`; empty if it has none."""
+    for offered in re.findall(_OFFERED, secrets.mask(report)):
         subject = one_line(offered, 300).strip("*\"' ")
         if subject.count("`") % 2 or re.fullmatch("`[^`]*`", subject):
             subject = subject.strip("`")
         if subject and not subject.startswith("SUBJECT"):
             return subject
+    return ""
+
+
+def from_report(report: str, prompt: str) -> str:
+    """What the agent says that it changed; empty if it does not say. A line that repeats the prompt does not count."""
+    if subject := offered_in(report):
+        return subject
     told = " ".join(prompt.split())
-    for sentence in _sentences(report):
+    for sentence in _sentences(secrets.mask(report)):
         if " " in sentence and sentence not in told and not re.match(_SAYS_NOTHING, sentence):
             verb, _, rest = re.sub(_SPEAKER, "", sentence).partition(" ")
             return f"{_IMPERATIVE.get(verb.lower(), verb)} {rest}".replace("`", "").replace("**", "").strip()

@@ -51,6 +51,8 @@ def stop_children(project: Project, spawn_id: str) -> list[Spawn]:
 def send(project: Project, spawn: Spawn, text: str, message_id: str = "") -> tuple[Delivery, str]:
     """Send a message to a live spawn. Returns how it fared, and what that means for the sender."""
     resume = f'Use `meridian spawn --continue {spawn.id} -p "..."`'
+    if spawn.error == "blocked":
+        resume = f'It has asked a question: use `meridian spawn answer {spawn.id} "..."`'
     too_late: tuple[Delivery, str] = "refused", f"{spawn.id} has ended. {resume}."
     if spawn.done or not (held := plan.of(project, spawn.id, spawn.process_tag)):
         return too_late

@@ -41,7 +41,10 @@ def record(job: Job, *, has_ended: bool = False) -> "Recorded":
     if has_ended and worktree and stash.has_own_entries(worktree):
         job.warn("it left changes in its stash, and they are not part of its work; `--continue` can have it pop them")
     own_report = reports.latest(job).removeprefix(job.state.kept_reports.get(1, "").strip())
-    subject = subjects.from_report(own_report, files.read_text(job.folder.prompt) or "")
+    if job.learned.question:
+        subject = subjects.offered_in(own_report)  # The rest of such a report is about the question.
+    else:
+        subject = subjects.from_report(own_report, files.read_text(job.folder.prompt) or "")
     recorded = worktrees.record(job.project, name, subject, has_ended=has_ended)
     if recorded.put_back:
         named = one_line(", ".join(recorded.put_back), 300)
