@@ -104,6 +104,22 @@ def test_the_missing_name_is_read_from_each_runners_error(error, missing):
 
 
 @pytest.mark.quick
+@pytest.mark.parametrize(
+    ("trace", "came_through"),
+    [
+        ("at Module.mean (/work/src/calc.js:2:40)", True),
+        ('File "/work/calc.py", line 3, in mean', True),
+        ("at calc.py:3", True),
+        ("at /work/test_calc.py:3", False),
+        ("at /work/.venv/lib/python3.11/site-packages/other/calc.py:3", False),
+        ("cannot import name 'mean' from 'calc' (/work/calc.py)", False),
+    ],
+)
+def test_an_error_from_the_projects_code_is_told_by_its_trace(trace, came_through):
+    assert errors.came_through(trace, ["calc.py", "src/calc.js"]) == came_through
+
+
+@pytest.mark.quick
 def test_a_linter_does_not_judge_another_agents_tests(tmp_path):
     assert suites.commands(["ruff check", "npm run build", "pytest"], tmp_path) == ["npm run build", "pytest"]
     assert suites.commands(["make lint", "sh tests/format.sh"], tmp_path) == ["sh tests/format.sh"]

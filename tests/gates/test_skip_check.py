@@ -5,7 +5,7 @@ TRAILER = "--format=%(trailers:key=Meridian-Skipped,valueonly)%(trailers:key=Mer
 
 def test_work_that_failed_only_by_an_old_failure_merges_without_that_check(meridian):
     author = meridian.harness("author", "echo 42 > answer; echo Done")
-    checks = ("--check", "test -e never", "--check", "test -e answer")
+    checks = ("--check", "test -e never", "--check", "test -e answer", "--reviewer", author)
     assert meridian.run("-m", author, "--worktree", *checks, "--retries", "0", "-p", "Answer")["status"] == "failed"
 
     slip = meridian("spawn", "merge", "p1", "--skip-check", "test")
@@ -16,6 +16,7 @@ def test_work_that_failed_only_by_an_old_failure_merges_without_that_check(merid
 
     merged = meridian("spawn", "merge", "p1", "--skip-check", "test -e never")
     assert "skipped `test -e never`; 1 check passed" in merged.stdout
+    assert "never judged by its review" in merged.stderr
     assert meridian.show("p1")["skipped_checks"] == ["test -e never"]
     assert meridian.git("log", "-1", TRAILER).split("\n")[:2] == ["test -e never", "p1"]
     assert meridian("spawn", "merge", "p1", "--json").json()["status"] == "already_merged"

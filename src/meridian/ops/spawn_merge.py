@@ -82,10 +82,22 @@ def merge(
     _merges.record_outcome(project, spawn, result)
     if result["status"] == "merged" and spawn.status != "succeeded":
         result["warnings"].append(f"{spawn.id} was merged although it did not succeed ({spawn.error or spawn.status})")
+    if result["status"] == "merged" and spawn.error == "checks" and (unjudged := _never_judged_by(project, spawn)):
+        result["warnings"].append(f"since its checks failed, {spawn.id} was never judged by {unjudged}")
     if left:
         result["warnings"].append(_merges.about_left(spawn, left))
     proof = _proof_of(project, spawn, series[-1], result["warnings"])
     return {"spawn_id": spawn.id, **result, "not_on_branch": left, "proof": proof}
+
+
+def _never_judged_by(project: Project, spawn: Spawn) -> str:
+    """The judges that it was to have and that a merge does not call, if its checks failed before their turn."""
+    facts, missing = Folder.of(project, spawn.id).facts(), list[str]()
+    if facts.exam and not (facts.exam.passed or facts.exam.failed):
+        missing.append("its examiner's tests")
+    if plan.kept(project, spawn).get("review") and not facts.review:
+        missing.append("its review")
+    return " or ".join(missing)
 
 
 def _proof_of(project: Project, spawn: Spawn, work: "Work", warnings: list[str]) -> ShownProof | None:

@@ -110,6 +110,11 @@ def _warnings(project: Project, resolved: Resolved) -> list[str]:
     plan, options = resolved.plan, resolved.plan.options
     found = [*(resolved.profile.warnings if resolved.profile else ()), *resolved.briefing.warnings]
     found += plan.harness_warnings()
+    profile = resolved.profile
+    if profile and profile.source == "project" and "hidden_checks" in profile.more_options:
+        found.append(
+            f"the agent can read the hidden checks in the project's profile {profile.name}; use --hidden-check"
+        )
     for name in prompt.unused(resolved.template, options.template_vars):
         found.append("the prompt has no {{" + name + "}} to fill")
     if plan.isolation.wanted and plan.checks.commands:

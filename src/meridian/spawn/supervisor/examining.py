@@ -34,8 +34,8 @@ def begin(job: Job) -> None:
     mine.ensure()
     if _take_over(job, mine):
         return job.record(memo.Examined(Exam(_paper(mine).spawn_id, model)))
-    if job.plan.isolation.sync_onto:
-        return None
+    if _only_mends(job):
+        return None  # Its old code has the change in it already, so no new test could fail there.
     if not job.state.base:
         return job.record(memo.Examined(Exam(model=model, problem="git cannot tell what the old code was")))
     earlier = [folder.read_task() for folder in continuation.unfinished(job.project, job.spawn.id)]
@@ -96,7 +96,7 @@ def _take_over(job: Job, mine: HiddenFiles) -> bool:
     earlier = history.get(job.project, job.spawn.continues or "")
     if not earlier or earlier.error == "blocked":
         return False
-    is_same_task = earlier.status != "succeeded" or job.plan.isolation.sync_onto or job.spawn.task_id
+    is_same_task = earlier.status != "succeeded" or _only_mends(job)
     if not is_same_task or plan.kept(job.project, earlier).get("examiner") != job.plan.checks.examiner:
         return False
     # A race stands for the entrant whose branch it has.
@@ -107,6 +107,13 @@ def _take_over(job: Job, mine: HiddenFiles) -> bool:
     shutil.copyfile(theirs.exam, mine.exam)
     shutil.copyfile(theirs.tests, mine.tests)
     return True
+
+
+def _only_mends(job: Job) -> bool:
+    """Whether it brings finished work onto a newer base, for `sync` or for a mission's merge queue."""
+    earlier = history.get(job.project, job.spawn.continues or "")
+    was_sent_back = job.spawn.task_id and earlier and earlier.status == "succeeded"
+    return bool(job.plan.isolation.sync_onto or was_sent_back)
 
 
 def _old_code(job: Job) -> str:

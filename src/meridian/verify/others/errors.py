@@ -53,7 +53,7 @@ def is_crash(error: str) -> bool:
 def came_through(error: str, paths: Collection[str]) -> bool:
     """Whether an error's trace has a line in one of these files. A trace may spell a path from any folder."""
     names = set(map(os.path.basename, paths))
-    for place in re.findall(r"""([^\s"'(]+)(?::\d+|", line \d+)""", error):
+    for place in re.findall(r"""(?<![^\s"'(])([^\s"'(]+?)(?::\d+|", line \d+)""", error):
         is_foreign = re.search(r"/(?:site-packages|node_modules|lib/python[\d.]*)/", place)
         if not is_foreign and os.path.basename(place) in names:
             return True
