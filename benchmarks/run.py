@@ -26,6 +26,7 @@ MINUTES = {
     "install": 1,
     "crashes": 4,
     "mission": 3,
+    "merge_queue": 1,
     "worktree": 8,
     "proof": 2,
     "proof_history": 20,

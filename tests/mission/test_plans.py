@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meridian.errors import MeridianError
-from meridian.mission import extraction, plan
+from meridian.store.project import find_project
+from meridian.mission import planner, extraction, plan
 from support import program
 
 A = '[[task]]\nid = "a"\nprompt = "x"\n'
@@ -207,3 +208,11 @@ def test_a_task_whose_check_cannot_start_fails_alone_and_says_what_to_do(meridia
     report = meridian("mission", "wait", "m1").stdout
     assert "a failed (setup)" in report
     assert "`preflight = false` in the plan" in report
+
+
+@pytest.mark.parametrize(("asked", "given"), [(None, "intact"), ("off", "intact"), ("proven", "proven")])
+def test_a_planner_cannot_choose_less_than_intact(meridian, monkeypatch, asked, given):
+    monkeypatch.setenv("MERIDIAN_HOME", str(meridian.home / ".meridian"))
+    document = {"task": [{"id": "a", "prompt": "p", "proof": "report"}]} | ({"proof": asked} if asked else {})
+    (task,) = plan.parse(planner.with_proof(find_project(meridian.root), document)).tasks
+    assert task.options["proof"] == given

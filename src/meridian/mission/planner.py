@@ -47,7 +47,7 @@ def write(project: Project, spec: MissionSpec, mission_id: str | None = None) ->
         try:
             files.replace(path, extraction.extract(folder.read_report() or ""))
             document, where = plan.load(path)
-            document = _with_flags(_guarded(project, document), spec.document)
+            document = _with_flags(with_proof(project, document), spec.document)
             tasks.admit_all(project, spec, plan.parse(document, where), where)
         except LimitReached:
             raise
@@ -76,7 +76,7 @@ def confined(document: Json, own_checks: Sequence[str]) -> Json:
     return marked(document) | {"task": list(map(marked, document["task"]))}
 
 
-def _guarded(project: Project, document: Json) -> Json:
+def with_proof(project: Project, document: Json) -> Json:
     """A planner's plan with `proof = "intact"`. It may ask for `proven`, and so may the config, but not for less."""
     others = [name for name in checks.Settings._fields if name != "proof"]
     configured = settings.read(project, checks.Settings, without=others).proof
