@@ -1,4 +1,4 @@
-"""`mission edit`, follow-up tasks and questions."""
+"""`mission edit`, follow-up tasks, questions and quotas."""
 
 import json
 
@@ -6,16 +6,21 @@ import pytest
 
 from meridian.mission import editing
 from meridian.mission.record import MissionSpec
-from support import eventually
+from support import eventually, quotas
 
 
 def test_a_running_mission_takes_a_new_plan_but_not_for_merged_or_running_tasks(meridian, missions):
     task = missions.task
     merged = task("merged", "touch merged; meridian mission propose 'Write the manual'; ! meridian mission edit m1")
+    merged["priority"] = 1
     running, later = task("running", missions.until("go")), task("later", after=["running"])
     missions.start(merged, running, task("failed", "false"), later, task("dropped", after=["running"]))
     eventually(lambda: list(missions.statuses().values())[:3] == ["succeeded", "running", "failed"])
     assert "follow-up-1, by merged: Write the manual" in meridian("mission", "show", "m1").stdout
+    assert (
+        "Proposed follow-up tasks:\n- follow-up-1: Write the manual"
+        in (meridian.state / "spawns/p2/report.md").read_text()
+    )
 
     rest = task("failed"), task("later", "touch changed", after=["running"]), task("follow-up-1")
     refusals = {"'merged' is merged": [running], "'running' is running": [merged, task("running")]}
@@ -97,3 +102,16 @@ def test_a_blocked_task_holds_up_only_its_dependants_and_an_answer_continues_the
     shown = missions.wait()
     assert (shown["status"], "late" in missions.files()) == ("succeeded", True)
     assert "Task late asked: late?\n> The answer: Green" in missions.prompt(shown, "child")
+
+
+def test_a_task_that_waits_for_a_quota_lends_its_place_only_to_another_account(meridian, missions):
+    quotas.use_laptop(meridian)
+    limited = meridian.harness("limited", quotas.LIMITED)
+    meridian.write(meridian.home / "spent", "ERROR: usage limit reached. Try again in 3 hours.")
+    tasks = [missions.task("a", model=limited), missions.task("same", model=limited), missions.task("other")]
+    meridian("mission", "run", missions.plan(*tasks, parallel=1), "--wait-quota", "8h")
+    eventually(lambda: missions.statuses() == {"a": "running", "same": "queued", "other": "succeeded"})
+    assert "waiting for its quota until" in meridian("mission", "show", "m1").stdout
+    (meridian.home / "spent").unlink()
+    quotas.sleep(meridian, 4 * 3600)
+    assert missions.wait()["status"] == "succeeded"

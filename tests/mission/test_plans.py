@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meridian.errors import MeridianError
+from meridian.mission import extraction, plan, planner
 from meridian.store.project import find_project
-from meridian.mission import planner, extraction, plan
 from support import program
 
 A = '[[task]]\nid = "a"\nprompt = "x"\n'
@@ -154,11 +154,16 @@ def test_a_planner_is_sent_back_with_the_error_and_its_plan_is_run(meridian, mis
 
     printed = tomllib.loads(meridian("mission", "run", *flags, "--plan-only").stdout)
     task = {"id": "a", "prompt": "$ touch a"}
-    assert printed == {"goal": "Make a", "model": missions.model, "checks": ["test -e a"], "task": [task]}
+    top = {"goal": "Make a", "model": missions.model, "checks": ["test -e a"], "proof": "intact"}
+    assert printed == top | {"task": [task]}
     assert (meridian.show("p2")["sandbox"], meridian("mission", "list").stdout) == ("read-only", "No missions yet.\n")
 
     meridian("mission", "run", *flags)
-    assert (missions.wait()["status"], missions.files()) == ("succeeded", ["a"])
+    shown = missions.wait()
+    assert (shown["status"], shown["grade"], missions.files()) == ("succeeded", "proven", ["a"])
+    assert shown["report"].startswith("m1 succeeded: 1 of 1 tasks merged on meridian/m1 (1 proven)\n")
+    assert "No change" in meridian("mission", "edit", "m1").stdout
+    assert "Lowest grade of a task: proven." in meridian("mission", "merge", "m1").stdout
 
 
 def test_a_planner_that_never_gives_a_plan_fails_the_mission(meridian, missions):

@@ -2,10 +2,15 @@
 
 from itertools import count
 
+from meridian import secrets
 from meridian.errors import UsageError
 from meridian.mission import record, state
 from meridian.mission.record import Mission
 from meridian.mission.summary import Proposal
+from meridian.records import history
+from meridian.records.folder import Folder
+from meridian.store import files
+from meridian.text import one_line
 
 _LONGEST = 4000
 _MOST = 200
@@ -27,4 +32,12 @@ def add(mission: Mission, prompt: str) -> Proposal:
         name = next(name for number in count(1) if (name := f"follow-up-{number}") not in taken)
         by = task if callers_mission == mission.id else None
         mission.log("proposed", id=name, task=by, prompt=prompt)
+        if by:
+            _note_for_report(mission, by, f"- {name}: {one_line(secrets.mask(prompt), 600)}\n")
     return {"id": name, "by": by, "prompt": prompt}
+
+
+def _note_for_report(mission: Mission, task: str, line: str) -> None:
+    for spawn in history.select(mission.project, 1, mission_id=[mission.id], task_id=[task]):
+        path = Folder.of(mission.project, spawn.id).proposals
+        files.replace(path, (files.read_text(path) or "") + line)

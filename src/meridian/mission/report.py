@@ -10,7 +10,6 @@ from meridian.records.facts import Facts
 from meridian.records.folder import Folder
 from meridian.records.spawn import Grade, Spawn
 from meridian.spawn import questions
-from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import duration, one_line, table
 
@@ -151,7 +150,7 @@ def _activity(project: Project, spawn: Spawn) -> str:
 
     if spawn.status == "queued":
         return f"{spawn.model}, waiting for a slot"
-    if resumes_at := _resumes_at(project, spawn):
+    if resumes_at := Folder.of(project, spawn.id).resume_time():
         return f"{spawn.model}, waiting for its quota until {resumes_at}"
     live = supervisor_state.of(project, spawn) or supervisor_state.State()
     doing = {"checks": "its checks are running", "review": "under review"}.get(live.phase)
@@ -160,11 +159,6 @@ def _activity(project: Project, spawn: Spawn) -> str:
     failures = sum(each.status == "failed" for each in live.attempts.values())
     attempt = f"attempt {failures + 1}" if failures else None
     return ", ".join(filter(None, [spawn.model, so_far, attempt])) + (f": {one_line(doing, 80)}" if doing else "")
-
-
-def _resumes_at(project: Project, spawn: Spawn) -> str | None:
-    stored = None if spawn.done else files.read_text(Folder.of(project, spawn.id).resumes_at)
-    return one_line(stored or "", 30) or None
 
 
 def _task_summary(project: Project, task: TaskState) -> TaskSummary:
@@ -186,7 +180,7 @@ def _task_summary(project: Project, task: TaskState) -> TaskSummary:
         "not_on_branch": list(facts.not_on_branch),
         "grade": spawn.grade if spawn else None,
         "question": questions.text_of(project, spawn) if spawn and task.reason == "blocked" else None,
-        "resumes_at": _resumes_at(project, spawn) if spawn else None,
+        "resumes_at": Folder.of(project, spawn.id).resume_time() if spawn and not spawn.done else None,
     }
 
 

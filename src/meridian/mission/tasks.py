@@ -9,7 +9,7 @@ from meridian.errors import LimitReached, MeridianError
 from meridian.mission.plan import MissionPlan, Task, Where
 from meridian.mission.record import MissionSpec
 from meridian.records.spawn import Spawn
-from meridian.spawn.admission import route
+from meridian.spawn import accounts
 from meridian.spawn.admission.admit import admit
 from meridian.spawn.request import SpawnRequest
 from meridian.spawn.starting import delegation
@@ -75,7 +75,7 @@ class Accounts:
             try:
                 requests = delegation.entrants(request) if request.race else [request]
                 targets = [target for each in requests for target in admit(self._project, each).plan.targets]
+                self._known[options] = {accounts.account(self._project, each) for each in targets}
             except MeridianError:
-                targets = []
-            self._known[options] = {f"{each.harness}: {route.account(self._project, each)}" for each in targets}
+                self._known[options] = set()
         return self._known[options]

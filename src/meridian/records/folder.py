@@ -133,6 +133,11 @@ class Folder(NamedTuple):
         whole = files.read_text(self.prompt) or ""
         return re.sub(_ADDED_BY_0_1_0, "", whole) or whole
 
+    @property
+    def proposals(self) -> Path:
+        """The follow-up tasks that a mission's task has proposed, one to a line. Its report ends with them."""
+        return self.path / "proposals.md"
+
     def resume_time(self) -> str | None:
         """When a live spawn that waits for a quota goes on."""
         return one_line(files.read_text(self.resumes_at) or "", 30) or None

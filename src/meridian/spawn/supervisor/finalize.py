@@ -6,6 +6,7 @@ from meridian import secrets
 from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.facts import Facts
+from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json
 from meridian.spawn.running import messages
@@ -50,6 +51,8 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
     facts = facts.updated(job.learned)._replace(warnings=list(dict.fromkeys(warnings)))
     if job.report and not job.folder.report.exists():
         job.folder.write_report(job.report)
+    if job.spawn.task_id:
+        _add_proposals(job.folder)
     written = [job.folder.path / name for name in files.names(job.folder.path) if name.endswith(_MASKED)]
     with fingerprints.recognising(() if job.first else job.state.fingerprints, written):
         for path in written:
@@ -68,6 +71,13 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
     job.folder.phase.unlink(missing_ok=True)
     job.folder.resumes_at.unlink(missing_ok=True)
     return history.get(job.project, job.spawn.id)
+
+
+def _add_proposals(folder: Folder) -> None:
+    """End a task's report with the follow-ups that it proposed, unless an earlier supervisor has done so."""
+    proposed, report = files.read_text(folder.proposals), folder.read_report() or ""
+    if proposed and not report.endswith(proposed):
+        folder.write_report(f"{report.rstrip()}\n\nProposed follow-up tasks:\n{proposed}".lstrip())
 
 
 def _facts(job: Job) -> Facts:
