@@ -8,8 +8,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 FURTHEST = 400 * 86400
 """No quota takes more seconds than this to reset, so a later time is a misreading."""
-_UNITS = {"ms": 0.001, "mil": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hr": 3600, "hrs": 3600}
-_UNITS |= {"hou": 3600, "d": 86400, "day": 86400}
+# In seconds, by the first three letters of the unit's name.
+_UNITS = {
+    **dict.fromkeys(("ms", "mil"), 0.001),
+    **dict.fromkeys(("s", "sec"), 1),
+    **dict.fromkeys(("m", "min"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hou"), 3600),
+    **dict.fromkeys(("d", "day"), 86400),
+}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,12})?"

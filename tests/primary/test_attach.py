@@ -121,3 +121,18 @@ def test_the_work_is_checked_when_the_window_is_closed(meridian, model_server):
         ["person.txt"],
         True,
     )
+
+
+def test_a_running_mission_merges_a_task_that_was_taken_over(meridian, model_server):
+    worker = meridian.use("worker", model_server)
+    slow = meridian.harness("slow", 'touch "$HOME/$1"; until [ -e "$HOME/go" ]; do sleep 0.2; done')
+    tasks = [{"id": name, "prompt": "Work", "model": slow.replace(":m", f":{name}")} for name in ("taken", "other")]
+    meridian("mission", "run", meridian.write("../plan.toml", tomlkit.dumps({"goal": "Two", "task": tasks})))
+    eventually(lambda: (meridian.home / "taken").exists() and (meridian.home / "other").exists(), 200)
+    terminal = attach(meridian, f"p2 -m {worker}")
+    (meridian.worktrees()[0] / "person.txt").touch()
+    leave(terminal, 0)
+    assert "Next: `meridian mission wait m1`" in terminal.screen()
+    (meridian.home / "go").touch()
+    assert meridian("mission", "wait", "m1").exit_code == 0
+    assert "person.txt" in meridian.git("ls-tree", "--name-only", "meridian/m1")
