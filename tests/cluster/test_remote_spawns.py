@@ -244,3 +244,13 @@ def test_a_spawn_waits_for_a_quota_on_its_node_and_can_be_cancelled(made):
     assert (shown["phase"], quotas.hours_until(shown["resumes_at"])) == ("waiting", 2)
     caller("spawn", "cancel", spawn_id)
     assert caller.wait(spawn_id)["status"] == "cancelled"
+
+
+def test_hidden_checks_and_the_examiner_run_on_the_node(made):
+    flags = ("--on", "gpu", "-m", "sh:m", "--check", "true", "--examiner", "sh:m")
+    shown = made.caller.run(*flags, "--hidden-check", "echo SECRET; test -e unseen", "-p", "$ echo 1 | tee unseen")
+    assert shown["checks"][1] == {"command": "hidden check 1", "passed": True, "hidden": True}
+    assert (shown["status"], shown["examiner"]["passed"]) == ("succeeded", 0)
+    assert shown["examiner"]["problem"]
+    stored = (path for path in made.caller.state.rglob("*") if path.is_file())
+    assert [path for path in stored if b"echo SECRET" in path.read_bytes()] == []
