@@ -176,6 +176,12 @@ def test_a_race_waits_with_its_entrants_and_the_wait_counts_towards_no_limit(mer
     assert all(meridian.show(each)["duration_secs"] <= passed - 2 for each in (race, "p2"))
 
 
+def test_a_reviewer_waits_too_and_its_author_with_it(meridian, limited):
+    author = meridian.harness("author", "echo work > work.txt; echo done")
+    waiting = await_wait(meridian, meridian.spawn("-m", author, "-p", "x", "--reviewer", limited, "--wait-quota", "3h"))
+    assert waiting["resumes_at"] == meridian.show("p2")["resumes_at"]
+
+
 def test_a_killed_supervisor_loses_nothing_and_names_the_next_step(meridian, model_server):
     use_laptop(meridian)
     model = meridian.use("worker", model_server)

@@ -33,7 +33,7 @@ def see_through(job: Job) -> Verdict:
         return Verdict("orphaned", f"it was killed; `meridian spawn attach {job.spawn.id}` opens it again")
     if verdict.reason:
         return verdict
-    if job.first and (job.plan.checks.commands or job.plan.checks.review):
+    if job.first and not job.plan.checks.is_empty:
         with suppress(OSError):  # The terminal has been closed.
             notice.say("Checking the work. Ctrl-C cancels that, and keeps the work.")
     return verify.judge(job, job.report or "").verdict

@@ -235,14 +235,16 @@ class Job:
             tree.reap()
 
     def _follow_waits(self) -> None:
-        """A race, a mission or a spawn under review waits for a quota for as long as all its live children do."""
+        """Wait along with those who do its work: the spawns of a race or a mission, or its reviewer or examiner."""
         wait = self.state.wait
         if self.plan.remote or (wait and wait.is_own) or time.monotonic() - self._waits_seen < _WAIT_WATCH:
             return
         self._waits_seen = time.monotonic()
-        if wait or self.state.phase == "review" or self.quirks.delegates:
+        may_await_helpers = self.plan.options.wait_quota and self.state.phase != "working"
+        if wait or may_await_helpers or self.quirks.delegates:
             children = history.select(self.project, history.END, history.END, status=ACTIVE, parent_id=[self.spawn.id])
-            self.wait_along(state.common_wait(self.project, children))
+            awaited = [each for each in children if each.auxiliary or self.quirks.delegates]
+            self.wait_along(state.common_wait(self.project, awaited))
 
     def _serve_requests(self) -> None:
         """Carry out the new requests of an agent in a sandbox."""
