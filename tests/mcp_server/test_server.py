@@ -85,7 +85,7 @@ def test_tools_and_resources_give_what_the_command_line_gives(meridian):
                 await client.read_resource("meridian://reports/p9")
 
             old = {"model": model, "effort": "", "key": "", "template_vars": ["A=b=c"], "dry_run": True}
-            assert (await call(client, "spawn_create", prompt="{{A}}", **old))["composed_prompt"].endswith("\nb=c")
+            assert (await call(client, "spawn_create", prompt="{{A}}", **old))["composed_prompt"] == "b=c"
 
             assert "The latest are p1" in await refusal(client, "spawn_show", spawn_id="p9")
             assert "Did you mean model?" in await refusal(client, "spawn_create", prompt="go", modle=model)
