@@ -2,5 +2,5 @@
 
 import gc
 
-# Most commands are over in milliseconds. Collecting garbage, above all during their imports, would be a tenth of that.
+# Collect garbage rarely. Most commands are over in milliseconds, and collections would take a tenth of that time.
 gc.set_threshold(50_000)

@@ -54,7 +54,7 @@ def _overview() -> str:
     rows: list[tuple[str, str]] = []
     for name, members in groups.items():
         inner = ", ".join(dict.fromkeys(each.name.split()[1] for each in members if each.name != name))
-        summary = members[0].summary if members[0].name == name else _about(name)
+        summary = members[0].summary if members[0].name == name else _group_summary(name)
         rows.append((name, summary or inner))
         if summary and inner:
             rows.append(("", inner))
@@ -65,7 +65,7 @@ def _overview() -> str:
     )
 
 
-def _about(group: str) -> str:
+def _group_summary(group: str) -> str:
     """The first line of a group's module, if it has one. It describes a group that is no command itself."""
     for package in PACKAGES:
         if module := sys.modules.get(f"{package}.{group}"):

@@ -18,18 +18,22 @@ _UNESCAPED = (*range(0x7F, 0xA0), 0x2028, 0x2029)
 
 
 def main() -> NoReturn:
-    # A closed stream's number would go to the next file that is opened, such as a spawn's lock.
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+    _reopen_closed_streams()
     code = run(sys.argv[1:])
     if "threading" in sys.modules or "atexit" in sys.modules:
         sys.exit(code)
-    # Nothing is left to join or to run, and taking the interpreter apart would cost a tenth of a short command.
+    # Skip Python's shutdown, which would cost a tenth of a short command. No thread or exit handler needs it.
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()
     os._exit(code)
+
+
+def _reopen_closed_streams() -> None:
+    """Point a closed standard stream at /dev/null, or its number would go to the next file, such as a spawn's lock."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
 
 
 def run(argv: Sequence[str]) -> int:
@@ -89,6 +93,7 @@ def _print(text: str) -> None:
 
 
 def _refuse(error: MeridianError) -> int:
+    """Print the error, and return its exit code."""
     if isinstance(error, LimitReached):
         _print(json.dumps({"status": "failed", "error": error.code}))
     print(printable(secrets.mask(f"error: {error}")), file=sys.stderr)

@@ -1,4 +1,7 @@
-"""Turn argv into an operation and its arguments. Importing click alone would cost more than a whole `show`."""
+"""Turn argv into an operation and its arguments.
+
+The parser is our own because importing one such as click would take longer than all of `meridian show`.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -36,6 +39,8 @@ _GUESSED_COMMANDS = ("help", "status", "ls", "ps", "stop", "kill", "done", "run"
 
 
 class Call(NamedTuple):
+    """A command line, parsed."""
+
     name: str
     """The command's words. Empty, or only a group's, if `operation` is None."""
     operation: Operation | None
@@ -109,7 +114,7 @@ def _split_leading_globals(argv: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _group(words: list[str], tokens: list[str]) -> Call:
-    """No operation has this name, so it is a group, whose commands are listed, or a mistake."""
+    """The call for words that name a group of commands, such as `mission`. Any other words are refused."""
     names = [each.name.split() for each in listed()]
     words = words or tokens[:1]
     for depth, word in enumerate(words):
@@ -135,25 +140,29 @@ def _see_help(command: str) -> str:
 def _call(operation: Operation, tokens: list[str]) -> Call:
     fields = operation.fields
     own = {field.name for field in fields}
-    values, loose = _read([*(field for field in GLOBALS if field.name not in own), *fields], tokens, operation.name)
+    values, positionals = _read(
+        [*(field for field in GLOBALS if field.name not in own), *fields], tokens, operation.name
+    )
     options = {name: values.pop(name) for name in list(values) if name not in own}
     if not options.get("help"):
-        _refuse_misspelt_command(operation, loose)
-        _assign_positionals(operation, [field for field in fields if field.arg.positional], loose, values)
+        _refuse_misspelt_command(operation, positionals)
+        _assign_positionals(operation, [field for field in fields if field.arg.positional], positionals, values)
     return Call(operation.name, operation, values, options)
 
 
-def _refuse_misspelt_command(operation: Operation, loose: list[str]) -> None:
+def _refuse_misspelt_command(operation: Operation, positionals: list[str]) -> None:
     """Refuse a first argument that looks like a subcommand: `meridian spawn wiat` must not start an agent on "wiat"."""
-    if " " in operation.name or not loose:
+    if " " in operation.name or not positionals:
         return
-    word = loose[0]
+    word = positionals[0]
     is_bare_id = operation.name == "spawn" and is_spawn_id(word)
     if not (word.isalpha() or is_bare_id):
         return
     subcommands = {each.name.split()[1] for each in listed(operation.name)}
     takes_text = any(field.arg.positional for field in operation.fields)
-    looks_like_command = len(loose) > 1 or is_bare_id or word in _GUESSED_COMMANDS or nearest(word, subcommands, 0.7)
+    looks_like_command = (
+        len(positionals) > 1 or is_bare_id or word in _GUESSED_COMMANDS or nearest(word, subcommands, 0.7)
+    )
     if subcommands and (looks_like_command or not takes_text):
         advice = 'Give a task as -p "TEXT".' if operation.name == "spawn" else ""
         raise _unknown_command([operation.name, word], subcommands, advice)
@@ -163,7 +172,7 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
     """The values of the flags, and the words that are not flags."""
     by_flag = {flag: field for field in fields for flag in spellings(field)}
     values: Json = {}
-    loose: list[str] = []
+    positionals: list[str] = []
     remaining = iter(tokens)
     for token in remaining:
         flag, equals, value = token.partition("=")
@@ -174,22 +183,25 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
         if token == "--" and token in by_flag:
             values[by_flag[token].name] = list(remaining)
         elif token == "--":
-            loose += remaining
+            positionals += remaining
         elif token == "-" or (flag not in by_flag and not _looks_like_flag(flag)):
-            loose.append(token)
+            positionals.append(token)
         elif not (field := by_flag.get(flag)):
-            if loose or not any(each.name == "query" for each in fields) or nearest(flag, by_flag, 0.85):
+            if positionals or not any(each.name == "query" for each in fields) or nearest(flag, by_flag, 0.85):
                 raise _unknown_flag(flag, by_flag, command)
-            loose.append(token)  # Any text is a valid query, `-rf` too.
+            positionals.append(token)  # Any text is a valid query, `-rf` too.
         elif field.kind == "bool":
             is_on = schema.from_text(field, value, flag) if equals else True
             # The flag of a field that is true by default says the opposite, as `--no-report` does.
             values[field.name] = not is_on if field.default is True else is_on
-        elif not equals and (value := next(remaining, flag)) in by_flag:
-            raise UsageError(f"{flag} needs a value", f"It is for: {field.arg.help}.")
-        else:
+        elif equals:
             _store(values, field, value, flag)
-    return values, loose
+        else:
+            following = next(remaining, None)
+            if following is None or following in by_flag:
+                raise UsageError(f"{flag} needs a value", f"It is for: {field.arg.help}.")
+            _store(values, field, following, flag)
+    return values, positionals
 
 
 def _looks_like_flag(word: str) -> bool:
@@ -222,20 +234,24 @@ def _store(values: Json, field: Field, text: str, label: str) -> None:
         values[field.name] = schema.from_text(field, text, label)
 
 
-def _assign_positionals(operation: Operation, positions: list[Field], loose: list[str], values: Json) -> None:
+def _assign_positionals(
+    operation: Operation, positional_fields: list[Field], positionals: list[str], values: Json
+) -> None:
     """Add the words that are not flags to `values`, and refuse any that are left over or missing."""
     usage = _see_help(operation.name)
-    if loose and [field.name for field in positions] == ["query"]:
-        loose = [" ".join(loose)]  # A search needs no quotes.
-    for field in positions:
+    if positionals and [field.name for field in positional_fields] == ["query"]:
+        positionals = [" ".join(positionals)]  # A search needs no quotes.
+    for field in positional_fields:
         if field.name in values and field.kind != "list":
             continue
-        taken = loose if field.kind == "list" else loose[:1]
-        loose = loose[len(taken) :]
+        taken = positionals if field.kind == "list" else positionals[:1]
+        positionals = positionals[len(taken) :]
         for text in taken:
             _store(values, field, text, field.name.upper())
-    if loose:
-        raise UsageError(f"unexpected argument '{one_line(loose[0], 60)}'", f"Quote text that has spaces. {usage}")
+    if positionals:
+        raise UsageError(
+            f"unexpected argument '{one_line(positionals[0], 60)}'", f"Quote text that has spaces. {usage}"
+        )
     for field in operation.fields:
         if field.default is schema.REQUIRED and field.name not in values:
             label = field.name.upper() if field.arg.positional else spellings(field)[-1]

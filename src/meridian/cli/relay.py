@@ -16,7 +16,7 @@ def carry_out(request: Path) -> object:
     operation = _operation.find(name)
     if not operation or not operation.relayed:
         raise MeridianError(f"`{name}` cannot be run for an agent in a sandbox", "Ask the user to run it.")
-    # What needs a command line, such as reading stdin or waiting, was done on the agent's side.
+    # Leave out the arguments that need a command line, as for reading stdin or waiting. The agent's side did those.
     local = {field.name for field in operation.fields if field.arg.local}
     os.chdir(os.environ[RELAYED])
     return operation.call(find_project(), {key: value for key, value in arguments.items() if key not in local})

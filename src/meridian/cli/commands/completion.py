@@ -46,7 +46,7 @@ end
 complete -c meridian -f -a '(__meridian_words)'
 """,
 }
-_NEXT = {
+_NEXT_STEPS = {
     "bash": "New shells load it if the bash-completion package is installed; else add to ~/.bashrc: source {path}",
     "zsh": "Add to ~/.zshrc, before compinit: fpath+=({path.parent})",
     "fish": "New shells load it.",
@@ -101,7 +101,7 @@ def install(
     }[name]
     path.parent.mkdir(parents=True, exist_ok=True)
     files.replace(path, _SCRIPTS[name])
-    return {"shell": name, "path": str(path), "next_step": _NEXT[name].format(path=path)}
+    return {"shell": name, "path": str(path), "next_step": _NEXT_STEPS[name].format(path=path)}
 
 
 @operation("completion words", text=lambda result: "\n".join(result["words"]), listed=False)
@@ -142,8 +142,9 @@ def _candidates(project: Project, before: list[str], last: str) -> Iterable[str]
     if last.startswith("-"):
         return flags
     depth = len(before)
-    if inner := [each[depth] for each in (*commands, *SPELLINGS) if each[:depth] == tuple(before) and each[depth:]]:
-        return inner
+    longer_names = [each for each in (*commands, *SPELLINGS) if each[:depth] == tuple(before) and len(each) > depth]
+    if longer_names:
+        return [each[depth] for each in longer_names]
     first = next((field for field in fields if field.arg.positional), None)
     if first and (depth == len(name) or first.kind == "list"):
         return _values(project, name, first)
@@ -151,6 +152,7 @@ def _candidates(project: Project, before: list[str], last: str) -> Iterable[str]
 
 
 def _values(project: Project, command: tuple[str, ...], field: Field) -> Iterable[str]:
+    """The values that a flag or an argument can take in this project."""
     from meridian import work
     from meridian.catalog import models, profiles, skills
     from meridian.config import overview

@@ -46,27 +46,33 @@ def node(
             f"{settings.server} is unprotected: it has no TLS and is not on loopback, so others could send work",
             "Use --tls or an SSH tunnel. On a network that you trust, add --insecure.",
         )
-    urls, level = [_url(each) for each in dict.fromkeys(repos)], choices.level(max_sandbox or "")
+    urls = [_url(each) for each in dict.fromkeys(repos)]
+    level = choices.level(max_sandbox or "")
     served = [names.repository(url) for url in urls]
     if twice := next((name for name in served if served.count(name) > 1), None):
         raise UsageError(f"two repositories are both known as {twice}", "Serve each from a node with its own label.")
     name = f"{socket.gethostname().partition('.')[0]}-{os.urandom(3).hex()}"
     offer = directory.Offer(name, [names.label(each) for each in dict.fromkeys(labels)], served, slots, level)
-    asyncio.run(serve(settings, offer, admission.Terms(name, level, _confines(level, bool(max_sandbox))), urls))
+    asyncio.run(
+        serve(settings, offer, admission.Terms(name, level, _must_confine_checks(level, bool(max_sandbox))), urls)
+    )
 
 
 def _url(given: str) -> str:
     if re.search(r"://[^/@]*:[^/@]*@", given):
         raise UsageError("a repository's URL holds a password", "Leave it out, and use a credential helper or SSH.")
-    return given if ":" in given.partition("/")[0] else os.path.realpath(os.path.expanduser(given))
+    is_remote = ":" in given.partition("/")[0]  # As in https://host/app or git@host:app.
+    return given if is_remote else os.path.realpath(os.path.expanduser(given))
 
 
-def _confines(level: choices.Level, is_chosen: bool) -> bool:
-    """A level that the owner chose holds for checks too, even if that means refusing them."""
+def _must_confine_checks(level: choices.Level, is_chosen: bool) -> bool:
+    """Whether checks must run in the OS sandbox. Where there is none, they must only if the owner chose the level."""
     from meridian.process import sandbox
 
-    if level == "full-access" or sandbox.available():
-        return level != "full-access"
+    if level == "full-access":
+        return False
+    if sandbox.available():
+        return True
     outcome = "tasks with checks are refused" if is_chosen else "checks run unconfined; --max-sandbox refuses them"
     notice.warn(f"this machine has no OS sandbox, so {outcome}. {sandbox.INSTALL}")
     return is_chosen

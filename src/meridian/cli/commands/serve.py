@@ -9,12 +9,12 @@ from meridian.store.project import Project
 @operation("serve")
 def serve(project: Project) -> None:
     """Serve MCP on stdin and stdout, until stdin closes."""
-    # As it is imported, FastMCP would read the project's `.env`, which is not meant for it and may not even parse.
+    # Keep FastMCP from reading the project's `.env` as it is imported. That file is not for it, and may not parse.
     inherited = dict(os.environ)
     os.environ["FASTMCP_ENV_FILE"] = os.devnull
     from meridian.mcp import server
 
-    # Spawns get this process's environment.
+    # Put the environment back as it was, since spawns inherit it.
     del os.environ["FASTMCP_ENV_FILE"]
     os.environ.update(inherited)
     server.serve(project)

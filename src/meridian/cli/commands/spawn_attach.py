@@ -62,14 +62,15 @@ def _require_person(spawn: Spawn) -> None:
 
 
 def _require_open_task(project: Project, spawn: Spawn) -> None:
+    """Refuse a spawn whose task has gone to another spawn, is merged, or is in the merge queue."""
     from meridian.mission import record, state
 
-    stands = state.read(record.find(project, spawn.mission_id))
-    task = next((each for each in stands.tasks if each.id == spawn.task_id), None)
+    mission_state = state.read(record.find(project, spawn.mission_id))
+    task = next((each for each in mission_state.tasks if each.id == spawn.task_id), None)
     see = f"See `meridian mission show {spawn.mission_id}`."
     if not (task and task.spawn and task.spawn.id == spawn.id):
         raise MeridianError(f"{spawn.id} no longer works on a task of {spawn.mission_id}", see)
-    if task.status == "succeeded" or (stands.live and spawn.status == "succeeded" and task.status == "running"):
+    if task.status == "succeeded" or (mission_state.live and spawn.status == "succeeded" and task.status == "running"):
         where = "merged" if task.status == "succeeded" else "in the merge queue"
         raise MeridianError(f"task '{task.id}' of {spawn.mission_id} is already {where}", see)
 
