@@ -21,7 +21,7 @@ _PROGRESS_SECONDS = 2
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    # With the shared pool's limit, forty waits would keep out the `spawn_cancel` that could end them.
+    """Run it in a thread, outside the shared pool, where forty waits would keep out the cancel that ends them."""
     return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf))
 
 
@@ -31,7 +31,7 @@ def explain(error: Exception) -> str:
 
 
 class Reporter:
-    """Called again and again by a wait in a thread. It sends progress, and raises once the call is cancelled."""
+    """Sends a wait's progress to the client, and raises once the client cancels. The wait calls it at each poll."""
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress

@@ -17,5 +17,5 @@ _INSTRUCTIONS = (
 
 def serve(project: Project) -> None:
     server = FastMCP("meridian", _INSTRUCTIONS, version=__version__, tools=tools(project), providers=[Reports(project)])
-    # Showing the banner is also what makes FastMCP ask PyPI for updates.
+    # Without its banner, FastMCP also does not ask PyPI for updates.
     server.run("stdio", show_banner=False, log_level="WARNING")

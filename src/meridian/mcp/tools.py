@@ -17,8 +17,8 @@ from meridian.store.project import Project, find_project
 from meridian.text import encode
 
 _REPO_ROOT = Field("repo_root", "str", None, Arg("Another project's folder"))
-# Every tool takes the first, so the server explains it once. The others are accepted for old clients.
-_UNEXPLAINED = ("repo_root", "verbose", "quiet", "stream", "poll_interval_secs")
+# Parameters that tools do not describe. The server's instructions explain `repo_root`; the rest are for old clients.
+_WITHOUT_DESCRIPTION = ("repo_root", "verbose", "quiet", "stream", "poll_interval_secs")
 # Clients ask their user before a call, and run it alone, unless they are told that it only reads.
 _READING_VERBS = {"show", "list", "search", "stats", "log", "diff", "wait", "symbols", "callers", "map", "why"}
 
@@ -32,7 +32,7 @@ def _tool(project: Project, operation: Operation) -> Tool:
     output_schema = output.schema(operation)
 
     def call(arguments: Json, reporter: calls.Reporter) -> Any:
-        meant = {each.name: _meant(each, arguments.get(each.name)) for each in fields}
+        meant = {each.name: _intended_value(each, arguments.get(each.name)) for each in fields}
         values = schema.check_all(fields, arguments | meant)
         root = values.pop(_REPO_ROOT.name, None)
         return _waits.call(find_project(root) if root else project, operation, values, reporter)
@@ -56,18 +56,18 @@ def _tool(project: Project, operation: Operation) -> Tool:
 
 
 def _parameters(fields: list[Field]) -> Json:
-    """The input schema, less what a refusal would explain. A model pays for it with every request."""
+    """The input schema, without the limits that an error would state. A model pays for it with every request."""
     listed = json_schema.of_fields(fields)
     del listed["additionalProperties"]
     for name, described in listed["properties"].items():
         described.pop("minimum", None)
         described.pop("maximum", None)
-        if name in _UNEXPLAINED:
+        if name in _WITHOUT_DESCRIPTION:
             del described["description"]
     return listed
 
 
-def _meant(field: Field, value: object) -> object:
+def _intended_value(field: Field, value: object) -> object:
     """The value that a client meant.
 
     Models send numbers as strings, and "" for what they leave out. Old clients send a map as a list of KEY=VALUE.
