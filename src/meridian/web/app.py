@@ -21,12 +21,12 @@ from meridian.web.routes import ROUTES
 Handler = Callable[[Request], Awaitable[Response]]
 
 _CONSOLE = Path(__file__).with_name("console")
-# Stated here because a system's own table may have no type, or a wrong one, for a module.
+# The types of the console's files. A system's own table may have none, or a wrong one, for JavaScript.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def build(served: Served, access: Access) -> ASGIApp:
-    # FastAPI's own pages for the document would load scripts from elsewhere.
+    # `openapi_url=None` turns off FastAPI's documentation pages, which would load scripts from other sites.
     app = FastAPI(title="Meridian", version=__version__, openapi_url=None, redirect_slashes=False)
     app.add_exception_handler(HTTPException, _no_route)
     document = openapi.Document([*ROUTES, stream.ROUTE])

@@ -16,13 +16,13 @@ from meridian.web.replies import Refusal
 from meridian.web.routes import REPO_ROOT, Route
 
 _LARGEST_BODY = 4 << 20
-_LONGEST_TARGET = 8192
-_PROSE = ("prompt", "text")
+_LONGEST_URL = 8192
+_MAY_HOLD_NUL = ("prompt", "text")
 
 
 async def read(request: Request, route: Route, project: Project) -> Json:
-    if len(request.scope["path"]) + len(request.scope["query_string"]) > _LONGEST_TARGET:
-        raise Refusal(414, f"the URL is longer than {_LONGEST_TARGET} characters", "Send a shorter one.")
+    if len(request.scope["path"]) + len(request.scope["query_string"]) > _LONGEST_URL:
+        raise Refusal(414, f"the URL is longer than {_LONGEST_URL} characters", "Send a shorter one.")
     if route.method == "GET":
         given = _query(request, route.fields)
     elif request.query_params:
@@ -31,8 +31,8 @@ async def read(request: Request, route: Route, project: Project) -> Json:
         given = _parse(await _body(request))
     values: Json = {**route.defaults, **schema.check_all(route.fields, given), **request.path_params}
     for name, value in values.items():
-        # No file name, command or variable can hold one.
-        if name not in _PROSE and _holds_nul(value):
+        # Any other value may become a file name, a command or a variable, and none of those can hold a NUL.
+        if name not in _MAY_HOLD_NUL and _holds_nul(value):
             raise UsageError(f"'{name}' holds a NUL character", "Take it out.")
     root = values.pop(REPO_ROOT.name, None)
     if root and os.path.realpath(project.root / os.path.expanduser(root)) != os.path.realpath(project.root):
@@ -41,6 +41,7 @@ async def read(request: Request, route: Route, project: Project) -> Json:
 
 
 def _holds_nul(value: object) -> bool:
+    """Whether any string in the value, however deep, holds a NUL character."""
     without_backslashes = json.dumps(value).replace("\\\\", "")
     return "\\u0000" in without_backslashes
 

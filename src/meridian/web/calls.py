@@ -23,13 +23,15 @@ T = TypeVar("T")
 
 
 class Served(NamedTuple):
+    """What every request handler needs of the running server."""
+
     project: Project
     stopping: threading.Event
     """Set on Ctrl-C, so that streams and waits end rather than hold the server up."""
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    # A shared pool could fill with waits, and keep out the cancel that would end them.
+    """Run it in a thread, outside the shared pool, where many waits would keep out the cancel that ends them."""
     return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf))
 
 
@@ -39,7 +41,7 @@ async def answer(served: Served, route: Route, request: Request) -> Response:
     except ClientDisconnect:
         return Response(status_code=400)
     except NotFound as error:
-        # 404 speaks of the URL. An unknown model in the body is a bad request.
+        # Only a route with an id in its path gives 404. An unknown name elsewhere, such as a model, gives 400.
         return replies.failure(error if route.in_path else UsageError(error.cause, error.next_step))
     except Exception as error:
         return replies.failure(error)
@@ -50,12 +52,12 @@ async def answer(served: Served, route: Route, request: Request) -> Response:
 async def _call(served: Served, route: Route, request: Request, values: Json) -> Any:
     disconnect = asyncio.create_task(_until_disconnect(request))
 
-    def tick(_: object) -> None:
+    def stop_if_abandoned(_: object) -> None:
         if served.stopping.is_set() or disconnect.done():
             raise Refusal(503, "the server is stopping", "The work goes on. Ask again once the server is back.")
 
     try:
-        return await in_thread(lambda: _waits.call(served.project, route.operation, values, tick))
+        return await in_thread(lambda: _waits.call(served.project, route.operation, values, stop_if_abandoned))
     finally:
         disconnect.cancel()
 

@@ -1,4 +1,4 @@
-"""What every request must show, and what every response tells the browser."""
+"""Check the host, origin and token of every request, and add security headers to every response."""
 
 import hmac
 import ipaddress
@@ -14,12 +14,12 @@ from meridian.web import replies
 from meridian.web.replies import Refusal
 
 # Trusted types make the browser refuse any string that is given to it as markup.
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 )
 _HEADERS = {
-    "Content-Security-Policy": _POLICY,
+    "Content-Security-Policy": _CONTENT_SECURITY_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -30,7 +30,7 @@ _HEADERS = {
 
 _MOST_OPEN = 200
 """Requests at once. Each stream and each wait is one for as long as it lasts."""
-_SPARE = 50
+_RESERVED_PLACES = 50
 """Further places for approvals and cancels, which are what ends a wait."""
 
 
@@ -39,6 +39,7 @@ class Access(NamedTuple):
     names: Collection[str]
     """The values of Host that are accepted besides addresses, in lower case."""
     loopback: bool
+    """Whether the server listens only on loopback."""
 
 
 class Guard:
@@ -59,7 +60,7 @@ class Guard:
             _check_origin(headers)
             if scope["path"] not in self._public:
                 self._check_token(headers.get("authorization", ""))
-            self._check_room(scope["path"])
+            self._check_open_requests(scope["path"])
         except Refusal as refusal:
             app = replies.failure(refusal)
         self._open += 1
@@ -68,9 +69,9 @@ class Guard:
         finally:
             self._open -= 1
 
-    def _check_room(self, path: str) -> None:
+    def _check_open_requests(self, path: str) -> None:
         ends_a_wait = path.endswith(("/cancel", "/approvals"))
-        limit = _MOST_OPEN + _SPARE if ends_a_wait else _MOST_OPEN
+        limit = _MOST_OPEN + _RESERVED_PLACES if ends_a_wait else _MOST_OPEN
         if self._open >= limit:
             raise Refusal(
                 429,

@@ -16,6 +16,7 @@ class Route(NamedTuple):
     method: Literal["GET", "POST"]
     path: str
     name: str
+    """The operation's name."""
     without: tuple[str, ...] = ()
     """Arguments that the path makes needless."""
     defaults: Mapping[str, object] = {}

@@ -20,7 +20,7 @@ from meridian.web import app
 from meridian.web.calls import Served
 from meridian.web.guard import Access
 
-_TOKEN = "MERIDIAN_WEB_TOKEN"
+_TOKEN_VARIABLE = "MERIDIAN_WEB_TOKEN"
 _GRACE_SECONDS = 10
 _MOST_CONNECTIONS = 500
 
@@ -40,10 +40,12 @@ def serve(project: Project, host: str, port: int, allowed_hosts: Sequence[str]) 
 
 
 def _take_token() -> str:
-    # Spawns get this process's environment, and one that had the token could approve its own requests.
-    token = os.environ.pop(_TOKEN, "").strip()
+    """Take the token out of the environment. A spawn that inherited it could approve its own requests."""
+    token = os.environ.pop(_TOKEN_VARIABLE, "").strip()
     if not (token.isascii() and token.isprintable()):
-        raise MeridianError(f"{_TOKEN} has characters that a header cannot carry", "Use printable ASCII, or unset it.")
+        raise MeridianError(
+            f"{_TOKEN_VARIABLE} has characters that a header cannot carry", "Use printable ASCII, or unset it."
+        )
     return token
 
 
@@ -67,8 +69,9 @@ def _server(served: Served, access: Access) -> uvicorn.Server:
     class Server(uvicorn.Server):
         def handle_exit(self, sig: int, frame: FrameType | None) -> None:
             served.stopping.set()
-            # The base class would raise the signal again afterwards, as if the stop had been a failure.
-            self.force_exit, self.should_exit = self.should_exit, True
+            # The base class is not called: it would raise the signal again, as if the stop had been a failure.
+            self.force_exit = self.should_exit  # A second signal does not wait for open requests.
+            self.should_exit = True
 
     config = uvicorn.Config(
         app.build(served, access),
@@ -94,6 +97,6 @@ def _announce(project: Project, listener: socket.socket, made_token: str | None)
     lines = (
         f"Serving {project.root}. Ctrl-C stops the server; spawns go on.",
         f"Console: {url}#token={made_token}" if made_token else f"Console: {url}",
-        f"Token: {made_token}" if made_token else f"The token is the value of {_TOKEN}.",
+        f"Token: {made_token}" if made_token else f"The token is the value of {_TOKEN_VARIABLE}.",
     )
     print(printable("\n".join(lines)), flush=True)

@@ -18,8 +18,9 @@ from meridian.web.calls import Served
 from meridian.web.routes import Route
 
 ROUTE = Route("GET", "/api/events/stream", "events", ("limit",))
-_LOOK_SECONDS = 0.1
-_QUIET_SECONDS = 10
+_POLL_SECONDS = 0.1
+_KEEP_ALIVE_SECONDS = 10
+_KEEP_ALIVE_COMMENT = ":\n\n"
 
 
 async def answer(served: Served, request: Request) -> Response:
@@ -41,10 +42,10 @@ async def _page(served: Served, after: int) -> Json:
 async def _messages(served: Served, page: Json) -> AsyncIterator[str]:
     journal, size = history.journal(served.project).path, page["cursor"]
     while True:
-        # A comment keeps a quiet connection open.
-        yield "".join(f"id: {each['cursor']}\ndata: {replies.dumps(each)}\n\n" for each in page["events"]) or ":\n\n"
+        events = "".join(f"id: {each['cursor']}\ndata: {replies.dumps(each)}\n\n" for each in page["events"])
+        yield events or _KEEP_ALIVE_COMMENT
         if not page["more"]:
-            size = await _change_of_size(served, journal, size)
+            size = await _wait_for_new_size(served, journal, size)
         if served.stopping.is_set():
             return
         try:
@@ -53,9 +54,9 @@ async def _messages(served: Served, page: Json) -> AsyncIterator[str]:
             return  # The journal was replaced or cannot be read. The client learns which when it connects again.
 
 
-async def _change_of_size(served: Served, journal: Path, size: int) -> int:
-    """The new size; or the same, after a while or when the server stops."""
-    deadline = time.monotonic() + _QUIET_SECONDS
+async def _wait_for_new_size(served: Served, journal: Path, size: int) -> int:
+    """Return the journal's size once it changes, a keep-alive is due, or the server stops."""
+    deadline = time.monotonic() + _KEEP_ALIVE_SECONDS
     while (now := files.size(journal)) == size and not served.stopping.is_set() and time.monotonic() < deadline:
-        await asyncio.sleep(_LOOK_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
     return now
