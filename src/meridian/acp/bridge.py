@@ -1,4 +1,4 @@
-"""One turn of an ACP agent as a harness: the prompt comes on stdin, and the native stream goes to stdout."""
+"""One turn of an ACP agent as a harness: the prompt comes on stdin, and the worker's kind of events go to stdout."""
 
 import asyncio
 import json
@@ -25,7 +25,7 @@ from meridian.worker.channel import Channel
 
 _INITIALIZE_SECONDS = 120
 _AUTH_REQUIRED = -32000
-_UNFINISHED = {
+_CAUSES_BY_STOP_REASON = {
     "max_tokens": "the agent ran out of tokens",
     "max_turn_requests": "the agent reached its limit of requests in one turn",
     "refusal": "the agent refused to go on",
@@ -71,7 +71,7 @@ class Bridge:
             response = await self._agent.prompt(session_id=session, prompt=[block])
         finally:
             self._listener.end_turn()
-        if cause := _UNFINISHED.get(response.stop_reason):
+        if cause := _CAUSES_BY_STOP_REASON.get(response.stop_reason):
             raise MeridianError(cause, "Go on with --continue, or choose another model.")
         if not self._listener.has_output:
             raise MeridianError("the agent ended its turn without a word or a tool call", "Check its model and login.")
@@ -164,7 +164,7 @@ async def _run(settings: TurnSettings, command: Sequence[str], prompt: str, chan
             return 1
     # The agent has gone. The supervisor takes the cause from its exit code and the end of its stderr.
     code = process.returncode or 0
-    return 128 - code if code < 0 else code
+    return 128 - code if code < 0 else code  # A negative code is a signal, which a shell reports as 128 + N.
 
 
 def _report_failure(channel: Channel, error: Exception) -> None:
@@ -176,7 +176,7 @@ def _report_failure(channel: Channel, error: Exception) -> None:
 
 
 def main() -> int:
-    # The SDK logs a traceback for each update that it does not know, which would bury the agent's own last words.
+    # Silence the SDK. It logs a traceback for each update that it does not know, which would bury the agent's errors.
     logging.disable()
     channel = Channel((), sys.stdout)
     prompt = sys.stdin.buffer.read().decode("utf-8", "replace")

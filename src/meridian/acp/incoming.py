@@ -20,12 +20,12 @@ def text(blocks: Sequence[object]) -> str:
             case schema.TextContentBlock():
                 words.append(block.text)
             case schema.ResourceContentBlock():
-                words.append(_name(block.uri))
+                words.append(_path_or_uri(block.uri))
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
-                words.append(_name(resource.uri))
-                attached.append(prompt.material(f"Attached: {_name(resource.uri)}", resource.text))
+                words.append(_path_or_uri(resource.uri))
+                attached.append(prompt.material(f"Attached: {_path_or_uri(resource.uri)}", resource.text))
             case schema.EmbeddedResourceContentBlock():
-                words.append(_name(block.resource.uri))
+                words.append(_path_or_uri(block.resource.uri))
             case _:
                 raise UsageError("the worker takes only text and text files", "Send it again without images or audio.")
     joined = ""
@@ -51,5 +51,5 @@ def servers(given: Sequence[object]) -> dict[str, Server]:
     return found
 
 
-def _name(uri: str) -> str:
+def _path_or_uri(uri: str) -> str:
     return unquote(urlsplit(uri).path) if uri.startswith("file:///") else uri

@@ -1,4 +1,4 @@
-"""The ACP client that Meridian shows to an agent. It turns the agent's updates into the native stream."""
+"""The ACP client that Meridian shows to an agent. It turns the agent's updates into the worker's kind of events."""
 
 import json
 from collections.abc import Sequence

@@ -35,7 +35,7 @@ class Session:
         self._wants_token_usage = wants_token_usage
         self._turn: Turn | None = None
         self._one_at_a_time = asyncio.Lock()
-        self._has_commands = False
+        self._has_offered_commands = False
 
     async def replay(self) -> None:
         """Send the editor all earlier turns of the conversation."""
@@ -52,7 +52,7 @@ class Session:
                 await self._announce(warnings)
                 await self._follow(turn)
             finally:
-                self.cancel()  # The request itself was cancelled, or the editor has gone.
+                self.cancel()  # The turn still runs if the request itself was cancelled, or the editor has gone.
                 self._turn = None
         usage = _usage(turn.spawn)
         if usage and self._wants_token_usage:
@@ -64,9 +64,9 @@ class Session:
             self._turn.stop()
 
     async def _announce(self, warnings: Iterable[str]) -> None:
-        """Send the warnings, and offer the slash commands once. They need a turn to act on, so not before it."""
-        if not self._has_commands:
-            self._has_commands = True
+        """Send the warnings and, the first time, the slash commands, which are of no use before the first turn."""
+        if not self._has_offered_commands:
+            self._has_offered_commands = True
             await self._send(updates.commands())
         for warning in warnings:
             await self._send(updates.aside(f"warning: {warning}"))

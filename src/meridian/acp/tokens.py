@@ -15,7 +15,7 @@ from meridian.worker.channel import Channel
 
 
 class TokenCounter:
-    """Writes an agent's use of tokens and money to the native stream."""
+    """Writes an agent's use of tokens and money to the channel, as `usage` events."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
