@@ -117,7 +117,8 @@ def _diff(change: Change, *, numbered: bool = True) -> Iterator[str]:
     """
     old = change.old.removesuffix("\n").split("\n") if change.old else []
     new = change.new.removesuffix("\n").split("\n") if change.new else []
-    for index, line in enumerate(islice(difflib.unified_diff(old, new, n=2, lineterm=""), 2, None)):
+    without_file_names = islice(difflib.unified_diff(old, new, n=2, lineterm=""), 2, None)
+    for index, line in enumerate(without_file_names):
         if numbered or not line.startswith("@"):
             yield line
         elif index:

@@ -27,7 +27,7 @@ from meridian.terminal.view import TurnView, draw
 _POLL_SECONDS = 0.08
 _MOST_REPLAYED = 20
 _DOUBLE_PRESS_SECONDS = 2.0
-_COMMAND = r"(/[a-z?-]*)(?:\s+(.*))?"
+_COMMAND_PATTERN = r"(/[a-z?-]*)(?:\s+(.*))?"
 _LEAVE = ("/exit", "/quit")
 
 
@@ -54,7 +54,7 @@ class Chat:
         self._view: TurnView | None = None
         self._queued_lines: deque[str] = deque()
         self._typed = asyncio.Event()
-        self._takes_messages = False
+        self._can_steer = False
         self._last_interrupt = -_DOUBLE_PRESS_SECONDS
 
     async def run(self) -> None:
@@ -82,7 +82,7 @@ class Chat:
 
     def _follow(self, view: TurnView) -> None:
         """Print what is new in the running turn, and let go of it once it is done."""
-        self._view = None  # A fault in reading must not repeat for ever.
+        self._view = None  # Cleared first, so that an error in reading the turn is not repeated for ever.
         self._print(view.take(view.turn.fresh()))
         if not view.turn.spawn.done:
             self._view = view
@@ -93,7 +93,7 @@ class Chat:
     def _handle_line(self, line: str) -> None:
         """Run a typed line as a command, or send it to the agent."""
         self._print(cards.asked(line))
-        command = re.fullmatch(_COMMAND, line.rstrip(), re.S)
+        command = re.fullmatch(_COMMAND_PATTERN, line.rstrip(), re.S)
         name, rest = (command[1], command[2] or "") if command else ("", "")
         match name:
             case "":
@@ -117,15 +117,14 @@ class Chat:
     def _say(self, text: str) -> None:
         turn, warnings = self.conversation.say(text)
         self._view = TurnView(turn)
-        self._takes_messages = text not in ERRANDS
+        self._can_steer = text not in ERRANDS
         for warning in warnings:
             self._print(cards.note(f"warning: {warning}", "yellow"))
 
     def _switch(self, request: SpawnRequest) -> None:
-        before, self.conversation = (
-            self.conversation,
-            Conversation(self.conversation.project, request, state_of_work=context.briefing),
-        )
+        """Close this conversation, and open the one that `request` names, or a new one."""
+        before = self.conversation
+        self.conversation = Conversation(before.project, request, state_of_work=context.briefing)
         self.conversation.servers = before.servers
         before.close()
         self._replay()
@@ -139,7 +138,7 @@ class Chat:
             view = TurnView(turn)
             self._print(view.take(turn.replay()))
             self._view = None if turn.spawn.done else view
-            self._takes_messages = True
+            self._can_steer = True
 
     def _on_enter(self, line: str) -> bool:
         """Take a typed line as an answer, as steering or as the next message. True if it belongs in the history."""
@@ -150,7 +149,7 @@ class Chat:
             return False
         if turn and turn.question and word in ("y", "yes", "n", "no", "a", "always"):
             with self._printing_errors():
-                turn.answer(word[0] != "n", always=word[0] == "a")
+                turn.answer(word not in ("n", "no"), always=word in ("a", "always"))
             return False
         with self._printing_errors():
             if not (self._view and self._steer(self._view, line)):
@@ -159,9 +158,9 @@ class Chat:
         return True
 
     def _steer(self, view: TurnView, line: str) -> bool:
-        """Offer a line to the running turn; True if it took it. If it was waiting for approval, that is refused too."""
+        """Offer a line to the running turn; True if it took it. A call that waits for approval is then refused."""
         turn = view.turn
-        if turn.is_stopping or not self._takes_messages or re.fullmatch(_COMMAND, line.rstrip(), re.S):
+        if turn.is_stopping or not self._can_steer or re.fullmatch(_COMMAND_PATTERN, line.rstrip(), re.S):
             return False
         if spawn_send.send(self.conversation.project, turn.spawn.id, line.strip())["status"] == "refused":
             return False

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from meridian import schema
 from meridian.chat.conversation import Conversation, Server, recent_chats
@@ -44,7 +44,8 @@ def model(conversation: Conversation, name: str) -> str:
 def budget(conversation: Conversation, tokens: str) -> str:
     if tokens:
         field = next(each for each in schema.fields(SpawnRequest) if each.name == "budget")
-        digits = re.sub(r"(?i)(?<=\d)k$", "000", re.sub(r"(?<=\d)[,_](?=\d{3})", "", tokens))
+        digits = re.sub(r"(?<=\d)[,_](?=\d{3})", "", tokens)  # As in 8,000.
+        digits = re.sub(r"(?i)(?<=\d)k$", "000", digits)  # As in 8k.
         cap = schema.check(field, schema.from_text(field, digits, "/budget"), "/budget")
         conversation.settings = conversation.settings._replace(budget=cap)
     spawns = [turn.spawn for turn in conversation.past()]
@@ -67,8 +68,13 @@ def approval(conversation: Conversation, name: str) -> str:
 
 
 def mcp(conversation: Conversation, line: str) -> str:
-    project, own = conversation.project, conversation.servers
-    configured = settings.entry_names(project, mcp_servers.Entry)
+    configured = settings.entry_names(conversation.project, mcp_servers.Entry)
+    _change_servers(conversation.servers, configured, line)
+    return _servers_text(conversation, configured)
+
+
+def _change_servers(own: dict[str, Server | None], configured: Sequence[str], line: str) -> None:
+    """Apply a form of /mcp to the conversation's own servers, where None turns a configured one off."""
     match _words(line):
         case [] | ["list"]:
             pass
@@ -85,6 +91,10 @@ def mcp(conversation: Conversation, line: str) -> str:
             raise unknown("MCP server", name, [*configured, *own])
         case _:
             raise UsageError("that is not a form of /mcp", "Use /mcp, /mcp add NAME COMMAND|URL or /mcp on|off NAME.")
+
+
+def _servers_text(conversation: Conversation, configured: Sequence[str]) -> str:
+    project, own = conversation.project, conversation.servers
     servers = {
         name: own[name] if name in own else settings.entry(project, mcp_servers.Entry, name)
         for name in [*configured, *own]
@@ -107,7 +117,11 @@ def history(conversation: Conversation, _: str) -> str:
 
 
 SETTINGS: dict[str, Callable[[Conversation, str], str]] = {
-    f"/{command.__name__}": command for command in (model, budget, approval, mcp, history)
+    "/model": model,
+    "/budget": budget,
+    "/approval": approval,
+    "/mcp": mcp,
+    "/history": history,
 }
 
 

@@ -77,6 +77,7 @@ def _arranged(rows: list[Json]) -> list[Json]:
         seen.add(row["spawn_id"])
 
     def walk(row: Json, own: str, below: str) -> Iterator[Json]:
+        """The row and its descendants. `own` is drawn before the row, and `below` before all that is under it."""
         yield row | {"depth": len(own) // 2, "branch_lines": own}
         siblings = children[row["spawn_id"]]
         for child in siblings:

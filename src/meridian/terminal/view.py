@@ -30,7 +30,8 @@ class TurnView:
         self._call: Call | None = None
         self._previewed: Call | None = None
         self._progress = ""
-        self._is_replying = self._has_block = False
+        self._is_replying = False
+        self._has_block = False
 
     def take(self, events: Iterable[Event]) -> list[Line]:
         """Take in new events, and return the lines that are now final."""
@@ -79,7 +80,8 @@ class TurnView:
                 self._is_replying = not ends
                 *whole, self._unfinished_line = (self._unfinished_line + text).split("\n")
                 if ends and self._unfinished_line:
-                    whole, self._unfinished_line = [*whole, self._unfinished_line], ""
+                    whole.append(self._unfinished_line)
+                    self._unfinished_line = ""
                 return gap + [Line("", cards.plain(line)) for line in whole]
             case Asked(text):
                 del self.undelivered[:1]
@@ -103,7 +105,9 @@ class TurnView:
 
 def draw(console: Console, lines: Iterable[Line], most_rows: int = 0) -> str:
     """Render lines for the terminal at its present width. `most_rows` keeps only the last rows."""
-    rows = [row for line in lines for row in _fitted(console, line)][-most_rows:]
+    rows = [row for line in lines for row in _fitted(console, line)]
+    if most_rows:
+        rows = rows[-most_rows:]
     with console.capture() as captured:
         for row in rows:
             console.print(row, soft_wrap=True)

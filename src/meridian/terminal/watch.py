@@ -23,7 +23,7 @@ _STYLES = {"succeeded": "green", "failed": "red", "cancelled": "yellow", "runnin
 _HEADINGS = ("SPAWN", "STATUS", "MODEL", "TIME", "COST", "TASK")
 # The least width at which each of those is shown.
 _SHOWN_FROM = (0, 0, 76, 0, 56, 0)
-_WIDEST = 28
+_WIDEST_COLUMN = 28
 _FRAME_ROWS = 3
 
 
@@ -42,7 +42,10 @@ class _Screen:
 
     async def run(self) -> None:
         showing = asyncio.create_task(self._app.run_async())
-        while not (await asyncio.wait([showing], timeout=_REFRESH_SECONDS))[0]:
+        while True:
+            has_quit, _ = await asyncio.wait([showing], timeout=_REFRESH_SECONDS)
+            if has_quit:
+                break
             if (rows := self._tree.rows()) != self._rows:
                 self._rows = rows
                 self._app.invalidate()
@@ -50,7 +53,7 @@ class _Screen:
 
     def _keys(self) -> KeyBindings:
         def scroll(event: KeyPressEvent) -> None:
-            self._first_row += steps[event.key_sequence[0].key]
+            self._first_row += steps[event.key_sequence[0].key]  # `_page` brings it back into range.
 
         def leave(event: KeyPressEvent) -> None:
             if not event.app.is_done:
@@ -106,7 +109,7 @@ def _table(rows: list[TreeRow], width: int) -> list[Text]:
     grid = [[Text(heading, "dim") for heading in _HEADINGS], *map(_cells, rows)]
     grid = [[cell for cell, least in zip(cells, _SHOWN_FROM, strict=True) if width >= least] for cells in grid]
     for column in list(zip(*grid, strict=True))[:-1]:
-        widest = min(_WIDEST, max(cell.cell_len for cell in column))
+        widest = min(_WIDEST_COLUMN, max(cell.cell_len for cell in column))
         for cell in column:
             cell.truncate(widest, overflow="ellipsis", pad=True)
     return [Text("  " if width >= 56 else " ").join(cells) for cells in grid]
