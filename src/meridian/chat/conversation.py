@@ -47,8 +47,8 @@ class Conversation:
         self._state_of_work = state_of_work
         reference = request.continue_from or request.fork_from
         self.latest = starting.latest(project, reference) if reference else None
-        self._forks = bool(request.fork_from and self.latest)
-        self.session = None if self._forks else _session_of(project, self.latest)
+        self._next_turn_forks = bool(request.fork_from and self.latest)
+        self.session = None if self._next_turn_forks else _session_of(project, self.latest)
         self.settings: SpawnRequest = _with_defaults(project, request, self.latest)
         self.servers: dict[str, Server | None] = {}
         """These win over configured ones of the same name; None turns one off."""
@@ -78,18 +78,20 @@ class Conversation:
     def say(self, text: str) -> tuple[Turn, Sequence[str]]:
         """Start a turn. Returns it with the warnings that no earlier turn gave."""
         self._catch_up()
-        session, earlier = self.open(), self.latest and self.latest.id
+        session = self.open()
+        earlier = self.latest.id if self.latest else None
         request = self.settings._replace(
             prompt=text,
-            continue_from=None if self._forks else earlier,
-            fork_from=earlier if self._forks else None,
+            continue_from=None if self._next_turn_forks else earlier,
+            fork_from=earlier if self._next_turn_forks else None,
             work=session.active_work_id or self.settings.work,
         )
-        with _environment({"MERIDIAN_CHAT_ID": session.chat_id, **_variables(self.servers)}):
+        with _environment({"MERIDIAN_CHAT_ID": session.chat_id, **_server_variables(self.servers)}):
             state = self._state_of_work(self.project, request.work) if self._state_of_work else ""
             briefing = prompt.join(_current_folder_note(self.project), state)
             self.latest, warnings = starting.start(self.project, request, briefing=briefing)
-        self.turn, self._forks = Turn(self.project, self.latest, self.allowed), False
+        self.turn = Turn(self.project, self.latest, self.allowed)
+        self._next_turn_forks = False
         fresh = [warning for warning in warnings if warning not in self._warned]
         self._warned.update(fresh)
         return self.turn, fresh
@@ -114,10 +116,12 @@ class Conversation:
             handoff.write(self.project, work_id, chain[0], last_report)
 
     def _catch_up(self) -> None:
-        """Read the records again: another surface may have taken a turn, or the agent chosen another work item."""
-        self.latest = self.latest and starting.latest(self.project, self.latest.id)
-        self.session = self.session and sessions.get(self.project, self.session.chat_id)
-        known = self.latest and self.latest.harness_session_id
+        """Read the records again: another program may have taken a turn, or the agent chosen another work item."""
+        if self.latest:
+            self.latest = starting.latest(self.project, self.latest.id)
+        if self.session:
+            self.session = sessions.get(self.project, self.session.chat_id)
+        known = self.latest.harness_session_id if self.latest else None
         if self.session and known and self.turn and known != self.session.harness_session_id:
             self.session = sessions.update(self.project, self.session, harness_session_id=known)
 
@@ -155,7 +159,7 @@ def _with_defaults(project: Project, request: SpawnRequest, earlier: Spawn | Non
         continue_from=None,
         fork_from=None,
         yolo=False,
-        # Someone is there to ask.
+        # A chat asks before each change by default, since a person is there to answer.
         approval="confirm" if approval == "default" and not asked else approval,
         sandbox=lineage.level(lineage.parent(project), named, choices.level(request.sandbox or usual or "full-access")),
         work=work.slug(request.work) if request.work else work.active(project),
@@ -168,11 +172,12 @@ def _current_folder_note(project: Project) -> str:
     return f"The user is in the folder {project.cwd.relative_to(project.checkout)}/." if is_below else ""
 
 
-def _variables(servers: Mapping[str, Server | None]) -> dict[str, str]:
+def _server_variables(servers: Mapping[str, Server | None]) -> dict[str, str]:
     """The variables that describe the servers. Each secret gets one more, so that the spawn knows to mask it."""
     described = {
-        name: server
-        and {"entry": {"command": server.command, "url": server.url, "env": server.env}, "headers": server.headers}
+        name: {"entry": {"command": server.command, "url": server.url, "env": server.env}, "headers": server.headers}
+        if server
+        else None
         for name, server in servers.items()
     }
     hidden = [

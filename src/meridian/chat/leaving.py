@@ -1,4 +1,4 @@
-"""Notice that the person has gone, and live long enough to cancel the turn that waits for them."""
+"""Catch the signals that mean that the person has gone, so that their turn can be cancelled before we exit."""
 
 import asyncio
 import signal
@@ -8,7 +8,7 @@ from collections.abc import Callable
 def on_signal(leave: Callable[[], object]) -> None:
     """Call `leave` in the running event loop on SIGHUP or SIGTERM.
 
-    A closed terminal sends SIGHUP more than once. The loop's own handlers end with the loop, so the next would kill us.
+    This handler outlives the loop, unlike the loop's own, because a closed terminal sends SIGHUP more than once.
     """
     loop = asyncio.get_running_loop()
 

@@ -16,7 +16,7 @@ from meridian.spawn.starting import launch
 from meridian.store.project import Project
 
 ERRANDS = {"/compact": "Shrink the model's context", "/summary": "Summarize the conversation"}
-"""What a person can say on any surface that is a command to the worker, and not a message to its model."""
+"""The slash commands that the worker itself carries out, in the terminal, the console or an editor."""
 
 
 def start(project: Project, request: SpawnRequest, *, attended: bool = True, briefing: str = "") -> launch.Started:

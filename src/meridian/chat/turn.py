@@ -20,10 +20,12 @@ from meridian.store.project import Project
 _WORD_CHARACTERS = "".join(map(chr, range(0x21, 0x7F)))
 _LONGEST_WORD = 500
 _LARGEST_PREVIEW = 1 << 20
-_RECHECK = 0.3
+_APPROVAL_POLL_SECONDS = 0.3
 
 
 class Words(NamedTuple):
+    """A piece of the model's reply."""
+
     text: str
     ends: bool = False
     """It is the last piece of a reply."""
@@ -36,21 +38,29 @@ class Asked(NamedTuple):
 
 
 class Notice(NamedTuple):
+    """A message from the worker itself. `fraction` is how far a long job has come, from 0 to 1."""
+
     text: str
     fraction: float | None = None
 
 
 class Steps(NamedTuple):
+    """The worker's plan, as it now stands."""
+
     steps: list[Json]
 
 
 class Change(NamedTuple):
+    """An edit to one file."""
+
     path: str
     old: str
     new: str
 
 
 class Call(NamedTuple):
+    """A call of a tool."""
+
     number: int
     """Its place in the turn. The id is the model's, and may repeat."""
     id: str
@@ -65,6 +75,8 @@ class Call(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """The result of a call."""
+
     call: Call
     text: str
     failed: bool
@@ -79,15 +91,19 @@ class Turn:
         """`allowed` holds the tools that the person has allowed for good, and grows as they allow more."""
         self.spawn = spawn
         self.question: Call | None = None
-        """The call that waits for approval. It clears whoever answers it, on any surface."""
+        """The call that waits for approval. It is cleared once anyone answers, also in another program."""
         self.is_stopping = False
         self._project, self._folder = project, Folder.of(project, spawn.id)
         self._allowed = set[str]() if allowed is None else allowed
         self._secrets = secrets.known()
         self._calls: dict[str, Call] = {}
-        self._offset, self._count, self._checked = 0, 0, 0.0
-        self._reply = self._held = self._last = ""
-        self._notice: str = ""
+        self._offset = 0
+        self._call_count = 0
+        self._approvals_read_at = 0.0
+        self._reply = ""
+        self._unfinished_word = ""
+        self._last_reply = ""
+        self._last_notice: str = ""
         self._has_plan = False
 
     @property
@@ -120,7 +136,7 @@ class Turn:
         if call:
             if always:
                 self._allowed.add(call.name)
-            with suppress(MeridianError):  # Another surface was quicker, or the turn has ended.
+            with suppress(MeridianError):  # It was answered elsewhere first, or the turn has ended.
                 attending.answer(self._project, self.spawn, call.id, allow)
 
     def stop(self) -> None:
@@ -134,8 +150,10 @@ class Turn:
     def preview(self, call: Call) -> Change | None:
         """What an edit that has not run yet would change."""
         path, old, new, content = (as_text(call.input.get(key)) for key in ("path", "old", "new", "content"))
+        if call.name == "edit_file":
+            return Change(path, old, new)
         if call.name != "write_file":
-            return Change(path, old, new) if call.name == "edit_file" else None
+            return None
         with suppress(OSError, ValueError):
             target = self.path(path).resolve()
             if target.is_relative_to(self.path("")) and target.is_file() and files.size(target) < _LARGEST_PREVIEW:
@@ -152,32 +170,34 @@ class Turn:
         if kind in ("text", "result", "notice", "plan", "tool_call"):
             yield from self._end_reply()
         match kind:
-            case "result" if self._has_plan or text == self._notice:
+            case "result" if self._has_plan or text == self._last_notice:
                 pass  # It repeats the reports of the plan's parts, or the news of a compaction.
-            case "text" | "result" if text.strip() not in self._last:
-                self._last = text
+            case "text" | "result" if text.strip() not in self._last_reply:
+                self._last_reply = text
                 yield Words(text, ends=True)
             case "heard":
-                self._last, self._has_plan = "", False
+                self._last_reply, self._has_plan = "", False
                 yield from (
                     Asked(as_text(e.get("text"))) for e in self._folder.turns.events() if e.get("id") == call_id
                 )
             case "notice":
-                self._notice = text
+                self._last_notice = text
                 yield Notice(text, as_number(line["fraction"]) if "fraction" in line else None)
             case "plan":
                 self._has_plan = True
                 yield Steps(as_objects(line.get("steps")))
             case "tool_call":
-                self._last, self._count = "", self._count + 1
+                self._last_reply = ""
+                self._call_count += 1
                 self._calls[call_id] = Call(
-                    self._count, call_id, as_text(line.get("name")), as_object(line.get("input"))
+                    self._call_count, call_id, as_text(line.get("name")), as_object(line.get("input"))
                 )
                 yield self._calls[call_id]
             case "approval" if not self.is_stopping:
-                self.question = Call(self._count, call_id, as_text(line.get("name")), as_object(line.get("input")))
+                self.question = Call(self._call_count, call_id, as_text(line.get("name")), as_object(line.get("input")))
             case "tool_result" if call := self._calls.pop(call_id, None):
-                self.question, diff = None, as_object(line.get("diff"))
+                self.question = None
+                diff = as_object(line.get("diff"))
                 change = Change(*(as_text(diff.get(key)) for key in Change._fields)) if diff else None
                 yield Outcome(call, text, bool(line.get("is_error")), change)
             case _:
@@ -186,23 +206,25 @@ class Turn:
     def _stream(self, piece: str) -> Iterator[Words]:
         """Pass on a piece of a reply. An unfinished word is held back: it may start a secret or an escape sequence."""
         self._reply += piece
-        text = self._held + piece
+        text = self._unfinished_word + piece
         whole = text.rstrip(_WORD_CHARACTERS).rstrip("\x1b")
         whole = text if len(text) - len(whole) > _LONGEST_WORD else whole
-        self._held = text[len(whole) :]
+        self._unfinished_word = text[len(whole) :]
         if whole:
             yield Words(secrets.mask(whole, self._secrets))
 
     def _end_reply(self) -> Iterator[Words]:
         if self._reply:
-            yield Words(secrets.mask(self._held, self._secrets), ends=True)
-            self._last, self._reply, self._held = secrets.mask(self._reply, self._secrets), "", ""
+            yield Words(secrets.mask(self._unfinished_word, self._secrets), ends=True)
+            self._last_reply = secrets.mask(self._reply, self._secrets)
+            self._reply = ""
+            self._unfinished_word = ""
 
     def _settle_question(self) -> None:
         """Allow a tool that is allowed for good, and drop a question that was answered elsewhere."""
         if self.question and self.question.name in self._allowed:
             self.answer(True)
-        if self.question and time.monotonic() - self._checked > _RECHECK:
-            self._checked = time.monotonic()
+        if self.question and time.monotonic() - self._approvals_read_at > _APPROVAL_POLL_SECONDS:
+            self._approvals_read_at = time.monotonic()
             if all(each["approval_id"] != self.question.id for each in attending.approvals(self._project, self.spawn)):
                 self.question = None
