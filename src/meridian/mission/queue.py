@@ -26,7 +26,7 @@ from meridian.spawn.hidden_files import HiddenFiles
 from meridian.store import locks
 from meridian.verify.gate import Gate
 from meridian.verify.hidden import Hidden, labelled
-from meridian.workspace import commits, flaws, pending, replay, subjects, versions
+from meridian.workspace import combine, commits, flaws, pending, replay, subjects, versions
 from meridian.workspace.git import Repository
 from meridian.workspace.versions import Version
 from meridian.workspace.work import Work
@@ -173,8 +173,9 @@ class MergeQueue:
     def _try(self, entry: _Entry, base: Version) -> _Trial:
         repository = self._repository
         try:
-            work = pending.on(repository, entry.series, base.committed, base.tree)
-            planned = landing.plan(repository, work, base.committed, base.tree)
+            with combine.remembering():
+                work = pending.on(repository, entry.series, base.committed, base.tree)
+                planned = landing.plan(repository, work, base.committed, base.tree)
             if conflicts := planned.conflicts or flaws.conflict_markers(repository, work):
                 return _Trial(base, base, rejection=_conflict(base, conflicts))
             tip = base.committed

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from meridian.errors import LimitReached, MeridianError
@@ -41,6 +42,9 @@ class Schedule:
         self.branch, self.checker = Branch(mission), Checker(mission)
         self.queue, self.accounts = MergeQueue(self.branch, self.checker), tasks.Accounts(self.project)
         self.most_checks = parallel.limit(self.project)
+        self.remover = ThreadPoolExecutor(1)
+        """Removes the worktrees of merged tasks, which takes longer than merging them."""
+        self.removals: list[Future[None]] = []
         self.blamed: set[tuple[str, str]] = set()
         """The regressions that were sent back, as (task, by). Each is sent back only once."""
         with mission.plan_lock():
@@ -49,8 +53,8 @@ class Schedule:
         """Whether any task has had something to pass. If none has, there is nothing to check again at the end."""
 
     def run(self) -> None:
-        self._pick_up()
-        with self.checker:
+        with self.remover, self.checker:
+            self._pick_up()
             while True:
                 for_quota = self.roster.waiting_for_quota()
                 self._start_ready()
@@ -77,6 +81,7 @@ class Schedule:
 
     def _close(self) -> bool:
         """Record that this conductor starts nothing more, unless its plan has just changed."""
+        self._await_removals()
         with self.mission.plan_lock():
             if self.roster.is_outdated() or self.roster.ready():
                 return False
@@ -273,6 +278,7 @@ class Schedule:
             self._read_plan_again()
 
     def _reopen(self, task: Task, broken: Sequence[Regression]) -> None:
+        self._await_removals()  # Its worktree is about to be made again.
         failures = dict.fromkeys(f"$ {each.failure.command}\n{each.failure.excerpt}" for each in broken)
         names = [each.task for each in broken]
         reopened = Reopened(self.roster.latest(task.id).id, names, cut_middle("\n".join(failures), 12_000))
@@ -306,7 +312,11 @@ class Schedule:
     def _clear_away(self, task_id: str) -> None:
         """Remove a merged task's worktree, and those of its earlier tries that hold nothing."""
         for name in {lookup.name_of(each) for each in self.roster.past.spawns[task_id]}:
-            removal.remove_if_merged(self.project, name)
+            self.removals.append(self.remover.submit(removal.remove_if_merged, self.project, name))
+
+    def _await_removals(self) -> None:
+        while self.removals:
+            self.removals.pop().result()
 
     def _last_return(self, task: Task) -> Return | None:
         """The return that the task's latest spawn was to mend."""

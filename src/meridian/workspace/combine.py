@@ -1,6 +1,8 @@
 """Combine git trees. No file and no branch is touched."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from meridian.workspace import commits, git, snapshot
@@ -13,12 +15,33 @@ class Combined(NamedTuple):
     """In `tree`, those of them that are text hold conflict markers."""
 
 
+_known: ContextVar[dict[tuple[str, str, str], Combined] | None] = ContextVar("known", default=None)
+
+
+@contextmanager
+def remembering() -> Generator[None, None, None]:
+    """Within the block, which must keep to one repository, the same three trees are merged only once."""
+    token = _known.set({})
+    try:
+        yield
+    finally:
+        _known.reset(token)
+
+
 def trees(repository: Repository, base: str, ours: str, theirs: str) -> Combined:
     """A three-way merge: `ours`, with the change from `base` to `theirs`."""
     if base == ours or ours == theirs:
         return Combined(theirs, [])
     if base == theirs:
         return Combined(ours, [])
+    if (known := _known.get()) is None:
+        return _merge(repository, base, ours, theirs)
+    if (base, ours, theirs) not in known:
+        known[base, ours, theirs] = _merge(repository, base, ours, theirs)
+    return known[base, ours, theirs]
+
+
+def _merge(repository: Repository, base: str, ours: str, theirs: str) -> Combined:
     # Before 2.40 git cannot be told the base, so it gets a history in which there is no other.
     root = commits.write(repository, base, [], "base")
     sides = [commits.write(repository, side, [root], "side") for side in (ours, theirs)]
