@@ -94,7 +94,7 @@ def test_the_checks_of_a_sandboxed_agents_mission_stay_sandboxed_when_the_user_r
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(("victim", "step"), [("launcher", 1), ("conductor", 5)])
+@pytest.mark.parametrize(("victim", "step"), [("launcher", 1), ("conductor", 7)])
 def test_a_mission_that_is_listed_can_be_finished_whichever_write_was_its_last(meridian, missions, victim, step):
     hooked = {"PYTHONPATH": str(REPOSITORY / "tests/support/killer"), "KILL_LOG": str(meridian.home / "kills")}
     finished = []
