@@ -1,4 +1,4 @@
-"""A node's owner decides what runs there. A task becomes an ordinary spawn within those terms, or is refused."""
+"""Turn a task that a node has received into an ordinary spawn, or refuse it, by the terms of the node's owner."""
 
 import os
 from collections.abc import Mapping
@@ -56,18 +56,18 @@ def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -
         max_cost=left.cost,
         max_tokens=left.tokens,
     )
-    # Like a mission's task, it neither reads nor adds to this project's memory. That is done by its caller.
+    # `task_id` keeps it from reading or adding to this project's memory, as for a mission's task. Its caller does that.
     found = admit(project, request, Role(base=task.base, task_id=key, task=task.own_words))
     plan, checks = found.plan, Checks(**task.checks)
-    place = plan.lineage._replace(**task.lineage)
-    place = place._replace(untrusted=place.untrusted or terms.confines_commands)
+    spawn_lineage = plan.lineage._replace(**task.lineage)
+    spawn_lineage = spawn_lineage._replace(untrusted=spawn_lineage.untrusted or terms.confines_commands)
     for target in plan.targets:
-        lineage.require_sandbox(place, target)
+        lineage.require_sandbox(spawn_lineage, target)
     plan = plan._replace(
         launch=plan.launch._replace(**task.launch),
-        lineage=place,
+        lineage=spawn_lineage,
         limits=Limits(**task.limits),
-        checks=checks._replace(sandboxed=checks.sandboxed or place.untrusted),
+        checks=checks._replace(sandboxed=checks.sandboxed or spawn_lineage.untrusted),
         isolation=plan.isolation._replace(setup=task.setup or plan.isolation.setup),
     )
     _require_sandbox_for(plan.checks, has_commands=bool(checks.commands or checks.hidden or plan.isolation.setup))

@@ -1,7 +1,7 @@
 """One node's try at a task: run it as an ordinary spawn, and publish how it goes.
 
-It is a process of its own, whose stdin is a pipe from the node. A line there means that the caller has news. When the
-pipe closes, because the node has lost the task or has died in any way, the spawn is ended.
+It is a process of its own, whose stdin is a pipe from the node. A line there means that the caller has news: a
+message, or an order to stop. When the pipe closes, because the node has lost the task or has died, the spawn is ended.
 """
 
 import json
@@ -61,24 +61,25 @@ def carry_out(clone: Project, source: Exchange, name: str, terms: Terms) -> str:
 def _run(
     clone: Project, source: Exchange, publisher: Publisher, given: dict[str, bytes], name: str, terms: Terms
 ) -> Json:
-    asked = admission.with_files(task.unpack(given[task.TASK]), given, clones.files_of(clone, name))
-    project, spent = _project(clone, asked.folder), publisher.spent_before
+    received = admission.with_files(task.unpack(given[task.TASK]), given, clones.files_of(clone, name))
+    project = _project(clone, received.folder)
+    spent = publisher.spent_before
     left = Left(
-        asked.max_cost and asked.max_cost - (spent.cost or 0),
-        asked.max_tokens and asked.max_tokens - spent.input - spent.output,
+        received.max_cost and received.max_cost - (spent.cost or 0),
+        received.max_tokens and received.max_tokens - spent.input - spent.output,
     )
-    admitted = admission.admitted(project, asked, terms, name, left)
+    admitted = admission.admitted(project, received, terms, name, left)
     target = admitted.plan.targets[0]
     text = f"{terms.node} starts it again: the node that had it is gone" if publisher.batches else f"on {terms.node}"
     publisher.tell(
         [{"type": "notice", "text": text, "node": terms.node, "model": target.model, "harness": target.harness}]
     )
-    publisher.show_work(asked.base)
+    publisher.show_work(received.base)
     publisher.publish()
-    # So that the next fetch need not bring the history again.
-    source.repository.attempt("update-ref", "refs/heads/latest-base", asked.base)
+    # Keep a ref to the base, so that the next fetch need not bring the history again.
+    source.repository.attempt("update-ref", "refs/heads/latest-base", received.base)
     with launch.starting(project, admitted) as started:
-        hosted = Hosted(project, source, publisher, asked.base, started.spawn)
+        hosted = Hosted(project, source, publisher, received.base, started.spawn)
         hosted.apply_news(parse_object(given.get(task.NEWS, "")))
     return hosted.follow(admitted)
 
@@ -106,18 +107,20 @@ def _publish_outcome(publisher: Publisher, outcome: Json) -> None:
     publisher.publish()
 
 
-def _listen() -> None:
+def _listen_to_node() -> None:
+    """Note each line from the node as news, and end this process once the pipe closes."""
     while os.read(0, 4096):
         has_news.set()
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
 def main(url: str, process_tag: str, terms: Terms) -> None:
-    clone, name = clones.of(url), f"{process_tag}-{os.urandom(3).hex()}"
-    locks.try_lock(clones.lock_of(clone, name))
+    clone = clones.of(url)
+    name = f"{process_tag}-{os.urandom(3).hex()}"
+    locks.try_lock(clones.lock_of(clone, name))  # Held until this process ends.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        threading.Thread(target=_listen, daemon=True).start()
+        threading.Thread(target=_listen_to_node, daemon=True).start()
         ending = carry_out(clone, Exchange(git.require(clone.root, "a node"), url, process_tag, name), name, terms)
         print(json.dumps({"done": secrets.mask(ending)}), flush=True)
     except Superseded:

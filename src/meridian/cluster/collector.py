@@ -21,10 +21,12 @@ class Collector:
         self._project, self._spawn_id, self._source, self._worktree = project, spawn_id, source, worktree
         self._folder = Folder.of(project, spawn_id)
         lines = Tail(self._folder.output).lines(final=True)
-        self._given = int(max((as_number(parse_object(line).get("n")) for line in lines), default=0))
+        self._already_recorded = int(max((as_number(parse_object(line).get("n")) for line in lines), default=0))
         """How many of the node's events are in the record, from this program or one before it."""
-        self._counted, self._batches = 0, set[str]()
-        self._commit = self._work = ""
+        self._events_seen = 0
+        self._batches: set[str] = set()
+        self._commit = ""
+        self._work = ""
         self.began: float | None = None
         """When this program learnt that a node has the task."""
         self._waited = 0.0
@@ -33,7 +35,10 @@ class Collector:
     @property
     def elapsed(self) -> float:
         """Seconds since `began`, less the node's waits for a quota."""
-        return (self._waiting_since or time.monotonic()) - self.began - self._waited if self.began else 0
+        if not self.began:
+            return 0
+        until = self._waiting_since or time.monotonic()
+        return until - self.began - self._waited
 
     def catch_up(self) -> Json | None:
         """Take in what the node has published since the last call. Returns the outcome, once it is there."""
@@ -57,19 +62,20 @@ class Collector:
 
     def _take(self, event: Json) -> None:
         self.began = self.began or time.monotonic()
-        self._counted += 1
+        self._events_seen += 1
         kind = as_text(event.pop("type", ""))
         if kind == "waiting" or event.get("node"):
-            self._waited += time.monotonic() - self._waiting_since if self._waiting_since else 0
+            if self._waiting_since:
+                self._waited += time.monotonic() - self._waiting_since
             self._waiting_since = time.monotonic() if event.get("until") else None
-        if self._counted <= self._given or kind in ("facts", "session", "result", "error"):
+        if self._events_seen <= self._already_recorded or kind in ("facts", "session", "result", "error"):
             return
         if kind == "heard" and event.get("text"):
             self._folder.turns.append({"event": "sent", "id": event.get("id"), "text": event.pop("text")})
         if node := as_text(event.get("node")):
             self._folder.add_facts(Facts(node=node))
             history.update(self._project, self._spawn_id, model=event.get("model"), harness=event.get("harness"))
-        emit(kind, **event | {"n": self._counted})
+        emit(kind, **event | {"n": self._events_seen})
 
     def _check_out(self, commit: str) -> None:
         """Put the node's work in the worktree as uncommitted changes, which the supervisor records as usual."""

@@ -17,9 +17,9 @@ from meridian.cluster.workflows import Ask
 from meridian.config.choices import Level
 from meridian.config.sections.cluster import Settings
 
-_ANSWER = timedelta(seconds=8)
+_ANSWER_TIMEOUT = timedelta(seconds=8)
 # A question may be handed to the open poll of a node that is cut off. After this it goes to another.
-_HAND_ON = timedelta(seconds=3)
+_REDELIVER_AFTER = timedelta(seconds=3)
 
 
 class Offer(NamedTuple):
@@ -39,7 +39,7 @@ async def listing(settings: Settings) -> list[Offer]:
         return await offers(client)
 
 
-async def offers(client: Client, patience: timedelta = _ANSWER) -> list[Offer]:
+async def offers(client: Client, patience: timedelta = _ANSWER_TIMEOUT) -> list[Offer]:
     nodes = sorted(await pollers(client, names.EVERY_NODE))
     answers = await asyncio.gather(*(ask(client, names.node_queue(node), patience) for node in nodes))
     return [offer for offer in answers if offer]
@@ -58,18 +58,18 @@ async def pollers(client: Client, queue: str) -> set[str]:
 async def until_listed(client: Client, node: str, queues: Sequence[str]) -> None:
     """Wait until the server lists a node on its queues. Before that, callers cannot find it."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(_ANSWER.total_seconds()):
+        async with asyncio.timeout(_ANSWER_TIMEOUT.total_seconds()):
             for queue in queues:
                 while node not in await pollers(client, queue):
                     await asyncio.sleep(0.1)
 
 
-async def ask(client: Client, queue: str, patience: timedelta = _ANSWER) -> Offer | None:
+async def ask(client: Client, queue: str, patience: timedelta = _ANSWER_TIMEOUT) -> Offer | None:
     """The offer of any one node that polls the queue."""
     name = f"meridian-ask-{os.urandom(8).hex()}"
     try:
         answer = await client.execute_workflow(
-            Ask.run, id=name, task_queue=queue, execution_timeout=patience, task_timeout=_HAND_ON
+            Ask.run, id=name, task_queue=queue, execution_timeout=patience, task_timeout=_REDELIVER_AFTER
         )
     except WorkflowFailureError:
         return None

@@ -18,8 +18,14 @@ from meridian.text import one_line
 from meridian.workspace.git import GitError, Repository
 
 Ref = Literal["task", "run"]
-EVENTS, WORK, OUTCOME, RECORD = "events-", "work", "outcome.json", "record-"
-"""Files in `run`: numbered batches of events, the commit that holds the work, the verdict, and the node's own logs."""
+# The files in `run`.
+EVENTS = "events-"
+"""The prefix of the numbered batches of events."""
+WORK = "work"
+"""Names the commit that holds the work."""
+OUTCOME = "outcome.json"
+RECORD = "record-"
+"""The prefix of the node's own logs."""
 LOGS = {"checks.log": "checks.log", "output.jsonl": "node-output.jsonl", "stderr.log": "stderr.log"}
 """Those logs, and their names in the caller's record."""
 FACTS = (
@@ -29,11 +35,14 @@ FACTS = (
 """What a node may say for the record. It has no say in the rest, such as the branch or which files changed."""
 
 LARGEST_FILE = 50 << 20
-"""For the files of our own in the two refs. Hosted remotes decline a push that has one above 100 MiB."""
+"""The limit, in bytes, on our own files in the two refs. Hosted remotes decline a push that has one above 100 MiB."""
 
 _PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
-_LONGEST_TRANSFER, _USUAL_TRANSFER, _LONGEST_QUESTION = 1800, 120, 20
+# Time limits, in seconds. A "question" to the remote carries no files.
+_LONGEST_TRANSFER = 1800
+_USUAL_TRANSFER = 120
+_LONGEST_QUESTION = 20
 _TRIES = 3
 
 
@@ -48,14 +57,21 @@ class Declined(GitError):
 class Exchange:
     def __init__(self, repository: Repository, remote: str, process_tag: str, local: str = "") -> None:
         self.repository, self._remote = repository, remote
-        self._theirs, self._ours = f"refs/meridian/{process_tag}/", f"refs/meridian/{local or process_tag}/"
+        self._remote_prefix, self._local_prefix = (
+            f"refs/meridian/{process_tag}/",
+            f"refs/meridian/{local or process_tag}/",
+        )
         self._offered: set[str] = set()
 
     def write(self, parent: str, files: Mapping[str, bytes], *, alone: bool = False, carry: str | None = None) -> str:
         """A commit with these files, added to its parent's unless `alone`. The commit `carry` travels with it."""
-        draft, stream = f"{self._ours}draft", io.BytesIO()
+        draft, stream = f"{self._local_prefix}draft", io.BytesIO()
         head = f"commit {draft}\nmark :1\ncommitter Meridian <meridian@localhost> {int(time.time())} +0000\ndata 0\n"
-        stream.write((f"{head}from {parent}\n" + f"merge {carry}\n" * bool(carry) + "deleteall\n" * alone).encode())
+        stream.write(f"{head}from {parent}\n".encode())
+        if carry:
+            stream.write(f"merge {carry}\n".encode())
+        if alone:
+            stream.write(b"deleteall\n")
         for name, content in files.items():
             stream.writelines([f"M 100644 inline {name}\ndata {len(content)}\n".encode(), content, b"\n"])
         # The reset leaves no ref behind.
@@ -69,22 +85,35 @@ class Exchange:
             return {}
         with self.repository.start("cat-file", "--batch=%(objectsize)") as process:
             answer = io.BytesIO(process.communicate("".join(f"{commit}:{name}\n" for name in names).encode())[0])
-        return {name: answer.read(int(answer.readline()) + 1)[:-1] for name in names}
+        contents: dict[str, bytes] = {}
+        for name in names:
+            size = int(answer.readline())
+            contents[name] = answer.read(size)
+            answer.read(1)  # The newline after each file.
+        return contents
 
     def fetch(self) -> dict[str, str]:
         """The commit of each of the two refs that exists."""
         _transfer(
-            self.repository, *_FETCH, "--prune", "--refmap=", "--", self._remote, f"+{self._theirs}*:{self._ours}*"
+            self.repository,
+            *_FETCH,
+            "--prune",
+            "--refmap=",
+            "--",
+            self._remote,
+            f"+{self._remote_prefix}*:{self._local_prefix}*",
         )
-        listed = self.repository.run("for-each-ref", "--format=%(refname:lstrip=-1) %(objectname)", self._ours)
+        listed = self.repository.run("for-each-ref", "--format=%(refname:lstrip=-1) %(objectname)", self._local_prefix)
         return dict(line.split() for line in listed.splitlines())
 
     def push(self, commit: str, *refs: Ref) -> None:
-        _transfer(self.repository, *_PUSH, "--", self._remote, *(f"+{commit}:{self._theirs}{ref}" for ref in refs))
+        _transfer(
+            self.repository, *_PUSH, "--", self._remote, *(f"+{commit}:{self._remote_prefix}{ref}" for ref in refs)
+        )
 
     def advance(self, seen: str, commit: str) -> None:
         """Move `run`, unless someone else has moved it since `seen`."""
-        ref, lease = f"{self._theirs}run", f"--force-with-lease={self._theirs}run:{seen}"
+        ref, lease = f"{self._remote_prefix}run", f"--force-with-lease={self._remote_prefix}run:{seen}"
         self._offered.add(commit)
         try:
             _transfer(
@@ -100,16 +129,18 @@ class Exchange:
                 self.advance(there, commit)
 
     def is_ours(self, commit: str | None) -> bool:
+        """Whether this process has tried to move `run` to the commit."""
         return commit in self._offered
 
     def withdraw(self) -> None:
         """Delete both refs, here and on the remote."""
         self.forget()
-        refs = (f":{self._theirs}{ref}" for ref in ("task", "run"))
+        refs = (f":{self._remote_prefix}{ref}" for ref in ("task", "run"))
         _transfer(self.repository, *_PUSH, "--", self._remote, *refs, tries=2, limit=_LONGEST_QUESTION)
 
     def forget(self) -> None:
-        commands = "".join(f"delete {self._ours}{ref}\n" for ref in ("task", "run")).encode()
+        """Delete both refs here, and leave the remote as it is."""
+        commands = "".join(f"delete {self._local_prefix}{ref}\n" for ref in ("task", "run")).encode()
         # Deleting takes git's one lock on packed refs.
         with self.repository.lock("worktrees"), suppress(GitError):
             self.repository.run("update-ref", "--stdin", stdin=commands)
@@ -131,7 +162,7 @@ def require_reachable(repository: Repository, remote: str) -> None:
 
 
 def _transfer(repository: Repository, *arguments: str, tries: int = _TRIES, limit: float = _USUAL_TRANSFER) -> None:
-    """Tried again, since it also fails when another git holds a lock at either end."""
+    """Run a git command that uses the remote. A failure is tried again, since another git may only hold a lock."""
     complaint = ""
     for number in range(tries):
         time.sleep(0.3 * number)

@@ -34,7 +34,8 @@ from meridian.text import duration
 from meridian.workspace import git, versions
 from meridian.workspace.git import GitError
 
-_LOOK_AGAIN, _AFTER_TROUBLE = 0.4, 2.0
+_POLL_SECONDS = 0.4
+_POLL_SECONDS_IN_OUTAGE = 2.0
 
 
 class Follower:
@@ -42,22 +43,24 @@ class Follower:
         self.project, self.plan, self.private = project, plan, Private.of(plan.process_tag)
         self.placement = Placement(**plan.remote)
         self.settings = Settings(**self.placement.cluster)
-        self.patience = schema.seconds(self.settings.node_timeout)
+        self.node_timeout_seconds = schema.seconds(self.settings.node_timeout)
         self.worktree = git.require(Path.cwd(), "--on")
         # A remote's relative path starts at the main checkout.
         self.exchange = Exchange(git.require(project.root, "--on"), self.settings.remote, plan.process_tag)
         self.collector = Collector(project, plan.spawn_id, self.exchange, self.worktree)
         self.notes = files.read_json(self.private.path / "remote.json")
+        """The steps that are done, kept on disk for the next follower: the task's commit, and then the outcome."""
         self.client: Client | None = None
         self._news: Json = {"messages": [], "stop": False}
         self._is_signal_due = False
-        self._seen: str | None = None
-        self._in_trouble = False
+        self._seen_commit: str | None = None
+        self._in_outage = False
         self._stopping_since: float | None = None
 
     async def see_through(self) -> None:
+        """Follow the task to its outcome, remove it from the server and the remote, and print the outcome."""
         if "outcome" not in self.notes:
-            self._note(outcome=await self._outcome())
+            self._save_notes(outcome=await self._outcome())
         outcome = self.notes["outcome"]
         if "facts" not in outcome:
             await self._terminate()
@@ -71,23 +74,23 @@ class Follower:
         try:
             if "task" not in self.notes:
                 self._send_task()
-            while not (outcome := await self._look() or self._given_up()):
-                await asyncio.sleep(_AFTER_TROUBLE if self._in_trouble else _LOOK_AGAIN)
+            while not (outcome := await self._poll() or self._given_up()):
+                await asyncio.sleep(_POLL_SECONDS_IN_OUTAGE if self._in_outage else _POLL_SECONDS)
         except MeridianError as error:
             return {"reason": "harness_error", "detail": f"{error.cause}. {error.next_step}"}
         return outcome
 
     def _send_task(self) -> None:
         base = versions.of_checkout(self.worktree, Path.cwd()).id
-        # So that git later removes an uncommitted file that the agent has deleted.
+        # Put uncommitted files in the index, so that git later removes any that the agent has deleted.
         self.worktree.run("read-tree", "--reset", base)
         commit = self.exchange.write(base, task.pack(self.project, self.plan, self.worktree, base), alone=True)
         self.exchange.push(commit, "task", "run")
-        self._note(task=commit)
-        self._seen = ""
+        self._save_notes(task=commit)
+        self._seen_commit = ""
         emit("notice", text=f"waiting for a node with the label {self.placement.label}")
 
-    async def _look(self) -> Json | None:
+    async def _poll(self) -> Json | None:
         """The outcome, if there is one by now. An outage of the server or of the remote is waited out."""
         try:
             self._push_news()
@@ -98,14 +101,15 @@ class Follower:
                     return outcome
                 raise
             outcome = None
-            if self._seen != standing.commit or not standing.is_open:
-                outcome, self._seen = self.collector.catch_up(), standing.commit
-            self._in_trouble = False
+            if self._seen_commit != standing.commit or not standing.is_open:
+                outcome = self.collector.catch_up()
+                self._seen_commit = standing.commit
+            self._in_outage = False
             return outcome or (None if standing.is_open else await self._failure())
         except (server.Unreachable, GitError) as error:
-            if not self._in_trouble:
+            if not self._in_outage:
                 emit("notice", text=f"{error.cause}; still trying")
-            self._in_trouble = True
+            self._in_outage = True
             return None
 
     def _push_news(self) -> None:
@@ -121,7 +125,7 @@ class Follower:
         with server.answering(self.settings):
             if not (standing := await server.standing(client, self.plan.process_tag)):
                 await self._start_workflow(client)
-                return Standing(True, "", "", 0)
+                return Standing(is_open=True, node="", commit="", history=0)
             if self._is_signal_due and standing.is_open:
                 handle = client.get_workflow_handle(names.workflow_id(self.plan.process_tag))
                 await handle.signal(workflows.Spawn.look, rpc_timeout=server.PATIENCE)
@@ -133,7 +137,7 @@ class Follower:
         with suppress(WorkflowAlreadyStartedError):
             await client.start_workflow(
                 workflows.Spawn.run,
-                args=[self.plan.process_tag, self.patience],
+                args=[self.plan.process_tag, self.node_timeout_seconds],
                 id=names.workflow_id(self.plan.process_tag),
                 task_queue=names.label_queue(self.placement.label, url),
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
@@ -154,14 +158,14 @@ class Follower:
     def _given_up(self) -> Json | None:
         """The outcome to give when no node enforces the time limit or answers a stop; None while there is hope."""
         limit, began = self.placement.timeout, self.collector.began
-        if limit and self.collector.elapsed > limit + self.patience:
+        if limit and self.collector.elapsed > limit + self.node_timeout_seconds:
             return {"reason": "timeout", "detail": f"it ran for longer than {duration(limit)}"}
         if not self._is_stopping():
             return None
         self._stopping_since = self._stopping_since or time.monotonic()
-        if not began and not self._in_trouble:
+        if not began and not self._in_outage:
             return {"reason": "cancelled"}
-        if time.monotonic() - self._stopping_since > 2 * self.patience + self.plan.limits.grace:
+        if time.monotonic() - self._stopping_since > 2 * self.node_timeout_seconds + self.plan.limits.grace:
             return {"reason": "cancelled", "warning": "no node confirmed the stop; one that has it stops on its return"}
         return None
 
@@ -176,7 +180,7 @@ class Follower:
                 rpc_timeout=server.PATIENCE
             )
 
-    def _note(self, **notes: object) -> None:
+    def _save_notes(self, **notes: object) -> None:
         self.notes |= notes
         files.replace_json(self.private.path / "remote.json", self.notes)
 
@@ -184,7 +188,7 @@ class Follower:
 def follow(project: Project) -> None:
     plan = Private.of(os.environ[TAG]).load()
     assert plan
-    print(flush=True)  # The one before may have been killed in the middle of a line.
+    print(flush=True)  # An earlier follower may have been killed in the middle of a line.
     asyncio.run(Follower(project, plan).see_through())
 
 

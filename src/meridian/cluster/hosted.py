@@ -24,10 +24,12 @@ from meridian.text import one_line
 from meridian.workspace import commits, snapshot
 from meridian.workspace.git import GitError
 
-_TICK = 1.0
-# News are fetched this often even with no word from the node, as while the server is away.
-_LOOK_ANYWAY = 15.0
-_SNAPSHOT_PAUSE, _SNAPSHOT_SHARE = 2.0, 0.05
+_PUBLISH_SECONDS = 1.0
+# News is fetched this often even with no word from the node, as while the server is away.
+_FETCH_NEWS_SECONDS = 15.0
+# Snapshots are at least this many seconds apart, and take at most this share of the time.
+_SNAPSHOT_PAUSE = 2.0
+_SNAPSHOT_SHARE = 0.05
 has_news = threading.Event()
 """Set when the node has word that the caller has added to the task."""
 
@@ -41,16 +43,19 @@ class Hosted:
         self._refused: set[str] = set()
         self._waits_until: float | None = None
         self._tree = source.repository.resolve(f"{base}^{{tree}}")
-        self._next_look, self._next_snapshot = time.monotonic() + _LOOK_ANYWAY, time.monotonic() + _SNAPSHOT_PAUSE
+        self._next_fetch, self._next_snapshot = (
+            time.monotonic() + _FETCH_NEWS_SECONDS,
+            time.monotonic() + _SNAPSHOT_PAUSE,
+        )
 
     def follow(self, admitted: Admitted) -> Json:
         """Publish the spawn's progress until it ends, and return its outcome."""
         ledger = Ledger(admitted.plan.budgets)
-        while not (spawn := waiting.wait(self.project, [self.spawn], _TICK)[0]).done:
+        while not (spawn := waiting.wait(self.project, [self.spawn], _PUBLISH_SECONDS)[0]).done:
             self.spawn = history.get(self.project, spawn.id) or spawn
             self.publisher.tell(self.mirror.fresh(self._sent, final=False))
             self._tell_of_wait()
-            # As on one machine, a last step that overdraws the budget does not undo the checks that follow it.
+            # Count only while the harness runs, so that a last step over the budget does not cancel the checks.
             if locks.is_held(self.folder.harness_lock):
                 self.publisher.count(self._spent(admitted, ledger.left()))
             with suppress(GitError):
@@ -78,13 +83,13 @@ class Hosted:
             self.publisher.tell([{"type": "waiting", "until": until}])
 
     def _fetch_news(self) -> None:
-        if has_news.is_set() or time.monotonic() > self._next_look:
+        if has_news.is_set() or time.monotonic() > self._next_fetch:
             has_news.clear()
             refs = self.source.fetch()
             if "task" not in refs or not self.source.is_ours(refs.get("run")):
                 raise Superseded
             self.publisher.confirm()
-            self._next_look = time.monotonic() + _LOOK_ANYWAY
+            self._next_fetch = time.monotonic() + _FETCH_NEWS_SECONDS
             self.apply_news(
                 parse_object(self.source.read(refs["task"], lambda name: name == task.NEWS).get(task.NEWS, ""))
             )

@@ -13,24 +13,28 @@ from meridian.spawn.output.turns import Tail
 class Mirror:
     def __init__(self, folder: Folder, spawn: Spawn) -> None:
         self._folder, self._spawn = folder, spawn
-        self._turn, self._offset, self._prompts = 0, 0, 0
+        self._turn = 0
+        self._offset = 0
+        self._prompts_told = 0
 
     def fresh(self, messages: Mapping[str, str], *, final: bool) -> Iterator[Json]:
         """What has happened since the last call. `messages` are those that were sent to the agent, by id."""
         # A turn that has a successor is complete, so the list is read before the output.
         started = turns.read(self._folder, self._spawn)
         for index in range(self._turn, len(started)):
-            if index >= self._prompts:
-                self._prompts = index + 1
-                yield from self._told(index, started[index].prompt)
+            if index >= self._prompts_told:
+                self._prompts_told = index + 1
+                yield from self._prompt_event(index, started[index].prompt)
             end = started[index + 1].output if index + 1 < len(started) else None
             output = Tail(self._folder.output, max(self._offset, started[index].output), end)
             yield from _retold(base.load(started[index].adapter), output, messages, final or end is not None)
             self._turn, self._offset = index, output.offset
 
-    def _told(self, index: int, prompt: str) -> Iterator[Json]:
+    def _prompt_event(self, index: int, prompt: str) -> Iterator[Json]:
+        """The event for a turn's prompt. The caller has the first prompt, so it gets only what the node added to it."""
         added = (as_text(line.get("text")) for line in self._folder.turns.events() if line.get("event") == "added")
-        if text := prompt if index else "\n\n".join(added):
+        text = "\n\n".join(added) if index == 0 else prompt
+        if text:
             yield {"type": "heard", "id": f"{self._spawn.process_tag}-{index}", "text": text}
 
 

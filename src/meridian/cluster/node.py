@@ -26,9 +26,9 @@ from meridian.spawn import plan
 from meridian.spawn.starting import environment
 from meridian.store import files
 
-_BEAT = 1.0
+_HEARTBEAT_SECONDS = 1.0
 # With no word for this long from either the server or the git remote, it is this node that is cut off.
-_ALONE = 120.0
+_CUT_OFF_SECONDS = 120.0
 
 
 class Node:
@@ -38,7 +38,8 @@ class Node:
         self._work: dict[str, asyncio.Task[Json]] = {}
         """By process tag. The work outlives its activity, so that another activity can take it up after an outage."""
         self._commits: dict[str, str] = {}
-        self._heard = time.monotonic()
+        """By process tag: the last commit that each running task has published."""
+        self._last_contact = time.monotonic()
 
     def workers(self, urls: Sequence[str]) -> list[Worker]:
         labelled = {names.label_queue(label, url): url for label in self.offer.labels for url in urls}
@@ -76,7 +77,7 @@ class Node:
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             disable_eager_activity_execution=True,
-            max_heartbeat_throttle_interval=timedelta(seconds=_BEAT / 2),
+            max_heartbeat_throttle_interval=timedelta(seconds=_HEARTBEAT_SECONDS / 2),
         )
 
     async def _run(self, url: str | None, process_tag: str) -> None:
@@ -89,7 +90,7 @@ class Node:
             work.add_done_callback(lambda _: self._work.pop(process_tag))
         while not work.done():
             activity.heartbeat(self.offer.name, self._commits.get(process_tag, ""))
-            await asyncio.wait([work], timeout=_BEAT)
+            await asyncio.wait([work], timeout=_HEARTBEAT_SECONDS)
         ending = {"error": "the node was stopped"} if work.cancelled() else work.result()
         if not ending.get("done"):
             raise ApplicationError(ending["error"], non_retryable=bool(ending.get("final")))
@@ -116,23 +117,23 @@ class Node:
         ending: Json = {"error": f"its run on {self.offer.name} was ended"}
         async for line in lines:
             if "commit" in (said := parse_object(line)):
-                self._commits[process_tag], self._heard = said["commit"], time.monotonic()
+                self._commits[process_tag], self._last_contact = said["commit"], time.monotonic()
             elif said:
                 ending = said
         return ending
 
     async def _watch(self, process_tag: str, attempt: asyncio.StreamWriter) -> None:
-        """Pass on that there are news, and end the attempt once the task is no longer this node's."""
-        self._heard, history = time.monotonic(), 0
-        while time.monotonic() - self._heard < _ALONE:
-            await asyncio.sleep(_BEAT)
+        """Pass on that there is news, and end the attempt once the task is no longer this node's."""
+        self._last_contact, history = time.monotonic(), 0
+        while time.monotonic() - self._last_contact < _CUT_OFF_SECONDS:
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
             with suppress(server.Unreachable), server.answering(self.settings):
                 standing = await server.standing(self.client, process_tag)
                 if not standing or not standing.is_open or standing.node not in ("", self.offer.name):
                     break
                 if standing.history != history:
                     attempt.write(b"\n")
-                self._heard, history = time.monotonic(), standing.history
+                self._last_contact, history = time.monotonic(), standing.history
         attempt.close()
 
 

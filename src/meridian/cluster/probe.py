@@ -15,7 +15,7 @@ from meridian.errors import MeridianError, explained, suggest
 from meridian.spawn.starting.remote import Placement
 from meridian.workspace import git
 
-_FOR_A_HINT = timedelta(seconds=3)
+_HINT_TIMEOUT = timedelta(seconds=3)
 
 
 async def require_node(root: Path, placement: Placement, level: Level) -> None:
@@ -25,7 +25,7 @@ async def require_node(root: Path, placement: Placement, level: Level) -> None:
     client = await server.connect(settings)
     with server.answering(settings):
         if not await directory.pollers(client, queue):
-            offers = await directory.offers(client, _FOR_A_HINT)
+            offers = await directory.offers(client, _HINT_TIMEOUT)
             # A node that is starting may answer on its own queue before it has polled the label's.
             if not any(placement.label in each.labels and names.repository(url) in each.repos for each in offers):
                 raise _not_offered(placement.label, url, offers)

@@ -27,9 +27,11 @@ class Publisher:
         self.spent_before = self._spent = Usage(*json.loads(spent))
         """What earlier nodes spent on the task."""
         self._draft: str = commit
+        """The latest commit that was written here. It is ahead of `commit` until it has been pushed."""
         self._events: list[Json] = []
         self._files: dict[str, bytes] = {}
         self._unsent: dict[str, bytes] = {}
+        """The files that are in the draft, and not yet on the remote."""
         self._work: str | None = None
 
     def tell(self, events: Iterable[Json]) -> None:
@@ -56,7 +58,9 @@ class Publisher:
         self._events = []
         if self._files:
             self._draft = self._target.write(self._draft, self._files, carry=self._work)
-            self._unsent, self._files, self._work = self._unsent | self._files, {}, None
+            self._unsent = self._unsent | self._files
+            self._files = {}
+            self._work = None
         if self._draft == self.commit:
             return
         try:
@@ -64,7 +68,9 @@ class Publisher:
         except Declined:
             # Every later commit would carry the same work, so the next starts over without it.
             self._unsent.pop(exchange.WORK, None)
-            self._draft, self._files, self._unsent = self.commit, self._unsent, {}
+            self._draft = self.commit
+            self._files = self._unsent
+            self._unsent = {}
             raise
         self.commit, self._unsent = self._draft, {}
         self.confirm()

@@ -74,7 +74,8 @@ def answering(settings: Settings) -> Generator[None, None, None]:
 
 
 def _explained(error: Exception, settings: Settings) -> Unreachable:
-    server, status = f"the Temporal server at {settings.server}", error.status if isinstance(error, RPCError) else None
+    server = f"the Temporal server at {settings.server}"
+    status = error.status if isinstance(error, RPCError) else None
     said = re.findall(r'message: "([^"]+)"|error: (\w[^{}]*?)\)* ?}', str(error))
     why = one_line(secrets.mask("".join(said[-1]) if said else str(error)), 200).rstrip(".") or "no answer"
     if status in _REFUSALS or re.search("code: (Unauthenticated|PermissionDenied)", str(error)):
@@ -127,7 +128,9 @@ def _wants_tls(settings: Settings) -> bool:
 def _tls(settings: Settings) -> TLSConfig | bool:
     if bool(settings.cert_file) != bool(settings.key_file):
         raise MeridianError("mutual TLS needs both cluster.cert_file and cluster.key_file", "Set the other too.")
-    return _wants_tls(settings) and TLSConfig(
+    if not _wants_tls(settings):
+        return False
+    return TLSConfig(
         server_root_ca_cert=_pem(settings.ca_file),
         domain=settings.server_name or None,
         client_cert=_pem(settings.cert_file),

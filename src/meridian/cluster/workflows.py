@@ -21,10 +21,10 @@ class Spawn:
 
     @workflow.run
     async def run(self, process_tag: str, node_timeout: float) -> None:
-        silent = None
+        silent_node = None
         for tries in range(1, _MOST_TRIES + 1):
             try:
-                await _run(process_tag, timedelta(seconds=node_timeout), silent)
+                await _run(process_tag, timedelta(seconds=node_timeout), silent_node)
                 return
             except exceptions.ActivityError as error:
                 cause = error.cause
@@ -32,9 +32,9 @@ class Spawn:
                 if is_final or tries == _MOST_TRIES or workflow.cancellation_reason() is not None:
                     raise
                 if isinstance(cause, exceptions.TimeoutError):
-                    silent = next(iter(cause.last_heartbeat_details), None)
+                    silent_node = next(iter(cause.last_heartbeat_details), None)
                 else:
-                    silent = None
+                    silent_node = None
                     await asyncio.sleep(min(tries, 5))
 
     @workflow.signal
@@ -42,13 +42,13 @@ class Spawn:
         """The caller has added to the task. The node notices that the history has grown, and fetches."""
 
 
-async def _run(process_tag: str, patience: timedelta, silent: str | None) -> None:
-    """Have a node run the task. One that fell silent is asked first: the server may have been away, and not it."""
+async def _run(process_tag: str, patience: timedelta, silent_node: str | None) -> None:
+    """Have a node run the task. One that fell silent is asked first, since the outage may have been the server's."""
     await workflow.execute_activity(
         RUN,
         process_tag,
-        task_queue=names.node_queue(silent) if silent else None,
-        schedule_to_start_timeout=patience if silent else None,
+        task_queue=names.node_queue(silent_node) if silent_node else None,
+        schedule_to_start_timeout=patience if silent_node else None,
         start_to_close_timeout=_LONGEST_RUN,
         heartbeat_timeout=patience,
         retry_policy=RetryPolicy(maximum_attempts=1),
