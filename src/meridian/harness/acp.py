@@ -13,9 +13,9 @@ QUIRKS = Quirks(system_prompt=False)
 
 
 def command(launch: Launch) -> Command:
-    """The prompt arrives on stdin."""
+    """The command that runs the bridge, which reads the prompt from stdin."""
     takes_model = any("{model}" in word for word in launch.command)
-    terms = {
+    turn_settings = {
         "model": "" if takes_model else launch.model,
         "effort": launch.effort or "",
         "level": launch.sandbox if launch.may_write else "read-only",
@@ -28,7 +28,9 @@ def command(launch: Launch) -> Command:
         warnings.append("an ACP agent is held to read-only only where it asks for permission")
     if launch.max_cost is not None or launch.max_tokens is not None:
         warnings.append("a budget counts only the use that an ACP agent reports, often not before its turn has ended")
-    return Command(entry_points.command("acp-bridge", json.dumps(terms), *text.command(launch).argv), warnings=warnings)
+    return Command(
+        entry_points.command("acp-bridge", json.dumps(turn_settings), *text.command(launch).argv), warnings=warnings
+    )
 
 
 def parse(event: Json) -> Iterable[events.Event]:

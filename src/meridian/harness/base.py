@@ -157,7 +157,7 @@ def options(values: Mapping[str, object]) -> list[str]:
 
 
 def ignored(harness: str, launch: Launch, but: Sequence[str] = ()) -> list[str]:
-    """A warning for each setting in use that `but` does not name: a restriction must never be dropped in silence."""
+    """A warning for each setting in use that the harness ignores. `but` names the settings that it does apply."""
     lists = ("tools", "disallowed_tools", "mcp_tools")
     used = {"read_only": "read-only"} if not launch.may_write else {}
     used |= {name: name for name in ("effort", "autocompact") if getattr(launch, name)}

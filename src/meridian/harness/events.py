@@ -11,19 +11,27 @@ class Session(NamedTuple):
 
 
 class Said(NamedTuple):
+    """Text from the model."""
+
     text: str
 
 
 class Called(NamedTuple):
+    """The model has called a tool."""
+
     tool: str
     input: Json
 
 
 class Returned(NamedTuple):
+    """A tool's result."""
+
     text: str
 
 
 class Denied(NamedTuple):
+    """A tool call was refused."""
+
     text: str
 
 

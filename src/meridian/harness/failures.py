@@ -7,7 +7,7 @@ from meridian.records.spawn import Reason
 from meridian.text import one_line
 
 # Credit or quota is used up.
-_SPENT = (
+_QUOTA_SPENT = (
     r"insufficient.(quota|credit|balance|funds)|quota.{0,20}(exceeded|exhausted)|(exceeded|exhausted).{0,20}quota"
     r"|credit balance|out of (\w+ )?(credit|usage)|usage limit|hit your .{0,30}(limit|cap)|billing.error"
     r"|with your ChatGPT plan, upgrade"
@@ -25,7 +25,7 @@ _OUTAGE = (
 
 
 def reason(message: str, status: float = 0) -> Reason:
-    if status in (402, 429) or re.search(_SPENT, message, re.I):
+    if status in (402, 429) or re.search(_QUOTA_SPENT, message, re.I):
         return "quota"
     if status in (401, 403) or re.search(f"{_AUTH}|status 403", message, re.I):
         return "auth"
@@ -53,7 +53,7 @@ def is_retry(line: str) -> bool:
 
 def futile(line: str) -> Failed | None:
     """The failure that a line reports, if it is one that waiting will not cure."""
-    # An agent works on without an MCP server that turns it away.
-    if re.search(f"{_SPENT}|{_AUTH}", line, re.I) and not re.search(r"(?i)(\br?|_)mcp", line):
+    # A line about an MCP server does not count, since the agent works on without that server.
+    if re.search(f"{_QUOTA_SPENT}|{_AUTH}", line, re.I) and not re.search(r"(?i)(\br?|_)mcp", line):
         return Failed(reason(line), one_line(gist(line), 300), hopeless=True)
     return None

@@ -1,4 +1,4 @@
-"""The fold of one run's events: where it stands, and what it has used."""
+"""Where one run of a harness stands and what it has used, worked out from its events."""
 
 import time
 from collections.abc import Sequence
@@ -44,7 +44,11 @@ class Progress:
         self.paused_at = 0.0
         self.waits_until: float | None = None
         """For a spawn on a node: the end of the wait for a quota that it is in."""
-        self._recovered = self._stopped = self._called = False
+        self._recovered = False
+        """Whether a turn has begun after a failure."""
+        self._stopped = False
+        self._called = False
+        """Whether it has called a tool in this turn."""
         self._steps = Usage()
         self._estimates: dict[str, Usage] = {}
 
@@ -69,7 +73,8 @@ class Progress:
             case events.Busy():
                 self.background = event.commands
             case events.Working():
-                self._recovered |= bool(self.failure or self.setback)
+                if self.failure or self.setback:
+                    self._recovered = True
                 self.finished = self._stopped = self._called = False
                 self.failure = self.setback = None
             case events.Finished():

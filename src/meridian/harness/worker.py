@@ -10,7 +10,7 @@ message = native.message
 
 
 def command(launch: Launch) -> Command:
-    """The prompt arrives on stdin, and `max_cost` is the supervisor's to enforce."""
+    """The command that runs the worker. It reads the prompt from stdin, and the supervisor enforces `max_cost`."""
     values = {
         "model": launch.model,
         "sandbox": launch.sandbox,

@@ -26,7 +26,7 @@ def new_session() -> str:
 
 
 def command(launch: Launch, trail: Trail) -> Command:
-    # /clear and /resume move to another session, and only a hook is told.
+    # This hook logs each session that starts. Nothing else tells us when /clear or /resume moves to another.
     hook = {"type": "command", "command": f"{{ cat; echo; }} >> {shlex.quote(f'{trail.folder}/{_SESSION_LOG}')}"}
     argv = [
         *(launch.command or ["claude"]),

@@ -17,7 +17,9 @@ home = codex.home
 
 # Messages that Codex adds in the user's role.
 _NOT_TYPED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>", "<skill>")
-_HEAD = 12
+_HEAD_LINES = 12
+"""How many lines of a rollout are searched for our signature."""
+_DAY = 86400
 
 
 def new_session() -> str:
@@ -72,7 +74,7 @@ def _recent(trail: Trail) -> Iterator[Path]:
     import calendar
 
     began = calendar.timegm(time.strptime(trail.since, TIME))
-    for moment in range(began - 86400, int(time.time()) + 2 * 86400, 86400):
+    for moment in range(began - _DAY, int(time.time()) + 2 * _DAY, _DAY):
         day = Path(trail.home, "sessions", time.strftime("%Y/%m/%d", time.gmtime(moment)))
         paths = (day / name for name in files.names(day) if name.endswith(".jsonl"))
         yield from (path for path in paths if os.stat(path).st_mtime >= began)
@@ -80,7 +82,7 @@ def _recent(trail: Trail) -> Iterator[Path]:
 
 def _begun_by(trail: Trail, path: Path) -> str | None:
     """The rollout's id, if this run began it. Time and folder alone would mix up two sessions that run at once."""
-    head = islice(records(path), _HEAD)
+    head = islice(records(path), _HEAD_LINES)
     meta = as_object(next(head, Json()).get("payload"))
     # A source that is not a plain name marks one of Codex's own helpers, which inherit the instructions.
     if as_text(meta.get("source")) in ("", "exec") or as_text(meta.get("timestamp")) < trail.since:

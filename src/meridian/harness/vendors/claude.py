@@ -27,21 +27,21 @@ _HTTP_STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limi
 # Left alone, Claude Code retries for three minutes. One 401 may only mean that a login needs refreshing, and a few
 # 429s are ordinary throttling.
 _RETRIES_WORTH_WAITING_FOR = {401: 1, 402: 0, 429: 4}
-# With `_patience` it would retry an outage for hours. This is how often it does without.
+# Claude Code's own number of retries. We enforce it, since with `_retry_variables` it would retry for hours.
 _USUAL_RETRIES = 10
 
 
 def command(launch: Launch) -> Command:
     argv = [*(launch.command or ["claude"]), "-p", "--verbose", "--replay-user-messages"]
-    argv += "--input-format", "stream-json", "--output-format", "stream-json"
+    argv += ["--input-format", "stream-json", "--output-format", "stream-json"]
     if launch.max_cost is not None:
-        argv += "--max-budget-usd", f"{launch.max_cost:.6f}"
-    # This tool needs no permission, and moves the work to a checkout that no diff, check or merge looks at.
+        argv += ["--max-budget-usd", f"{launch.max_cost:.6f}"]
+    # Forbid EnterWorktree. It needs no permission, and moves the work to where no diff, check or merge looks.
     launch = launch._replace(disallowed_tools=[*launch.disallowed_tools, "EnterWorktree"])
-    return Command([*argv, *permissions(launch), *settings(launch)], environment(launch) | _patience())
+    return Command([*argv, *permissions(launch), *settings(launch)], environment(launch) | _retry_variables())
 
 
-def _patience() -> dict[str, str]:
+def _retry_variables() -> dict[str, str]:
     """Ask Claude Code to sit out any Retry-After, unless the user has chosen how it retries.
 
     Only then does it say how long a long one is. It adds up to a quarter, at random.
@@ -72,13 +72,15 @@ def environment(launch: Launch) -> dict[str, str]:
 def permissions(launch: Launch) -> list[str]:
     denied, folders = list(launch.disallowed_tools), list(launch.writable)
     if launch.may_write:
-        mode, allowed = "acceptEdits", [*(launch.tools or ["Bash", "WebFetch", "WebSearch"]), *launch.mcp_tools]
+        mode = "acceptEdits"
+        allowed = [*(launch.tools or ["Bash", "WebFetch", "WebSearch"]), *launch.mcp_tools]
         # A bare rule for an edit tool would open every path to it; the mode already allows the project's.
         allowed = [tool for tool in allowed if tool not in _EDIT_TOOLS]
         if launch.may_ask and any(tool.startswith("Bash(") for tool in allowed):
             allowed += shell_rules(["meridian ask"])
     else:
-        mode, denied = "dontAsk", [*denied, *_EDIT_TOOLS]
+        mode = "dontAsk"
+        denied += _EDIT_TOOLS
         allowed = [*(tool for tool in launch.tools if tool in _HARMLESS_TOOLS), *launch.mcp_tools]
         allowed += shell_rules(READING_COMMANDS)
     if launch.may_write and launch.sandbox == "full-access":

@@ -32,7 +32,7 @@ def command(launch: Launch) -> Command:
     argv = [*(launch.command or ["codex"]), "exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
     argv += settings(launch._replace(sandbox=level))
     if launch.session:
-        argv += "fork" if launch.fork else "resume", launch.session
+        argv += ["fork" if launch.fork else "resume", launch.session]
     return Command([*argv, "-"], {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, warnings(launch))
 
 
@@ -43,10 +43,15 @@ def settings(launch: Launch) -> list[str]:
     effort = "xhigh" if launch.effort == "max" else launch.effort
     for key, value in (("model_reasoning_effort", effort), ("developer_instructions", launch.system)):
         if value:
-            argv += "-c", f"{key}={json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
+            argv += ["-c", f"{key}={_toml_string(value)}"]
     if launch.sandbox == "workspace-write":
         argv += (f"--add-dir={folder}" for folder in launch.writable)
     return [*argv, *options({"--model": launch.model}), *launch.extra_args]
+
+
+def _toml_string(text: str) -> str:
+    """The text as a TOML string. That is a JSON string, except that DEL must be escaped too."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def warnings(launch: Launch) -> list[str]:

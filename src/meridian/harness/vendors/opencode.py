@@ -29,9 +29,10 @@ _LONGEST_PAUSE = 300
 
 
 def command(launch: Launch) -> Command:
-    # Without a title it spends a model call on one. It retries in silence, except in its error log.
+    # Without a title it spends a model call on one.
     argv = [*(launch.command or ["opencode"]), "run", "--format=json", "--title=meridian", f"--dir={launch.cwd}"]
-    argv += "--print-logs", "--log-level=ERROR"
+    # It retries in silence, except in its error log.
+    argv += ["--print-logs", "--log-level=ERROR"]
     argv += options({"--variant": launch.effort, "--auto": launch.may_write and launch.sandbox == "full-access"})
     return Command([*argv, *settings(launch)], environment(launch), warnings(launch))
 
@@ -143,7 +144,10 @@ def _retry(text: str, seconds: float) -> Iterator[events.Event]:
     is_quota = failures.reason(text) == "quota" or (is_long and not failures.is_outage(text))
     if is_quota:
         yield events.Pausing(seconds)
-    yield events.Failed("quota", text, hopeless=True) if is_quota and is_long else events.Noted(f"{text}; retrying")
+    if is_quota and is_long:
+        yield events.Failed("quota", text, hopeless=True)
+    else:
+        yield events.Noted(f"{text}; retrying")
 
 
 def _error(error: Json) -> events.Event:
@@ -171,6 +175,6 @@ def usage(part: Json) -> events.Used:
     tokens = as_object(part.get("tokens"))
     cache = as_object(tokens.get("cache"))
     read = as_number(cache.get("read"))
-    taken = as_number(tokens.get("input")) + read + as_number(cache.get("write"))
-    given = as_number(tokens.get("output")) + as_number(tokens.get("reasoning"))
-    return events.Used("step", int(taken), int(given), int(read), as_number(part.get("cost")))
+    input_tokens = as_number(tokens.get("input")) + read + as_number(cache.get("write"))
+    output_tokens = as_number(tokens.get("output")) + as_number(tokens.get("reasoning"))
+    return events.Used("step", int(input_tokens), int(output_tokens), int(read), as_number(part.get("cost")))
