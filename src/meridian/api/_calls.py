@@ -30,7 +30,7 @@ def call(result_type: type[R], operation: Callable[P, object], *args: P.args, **
 
 
 def limit(timeout: Duration | None) -> Duration:
-    """How long to wait. A command gives up after a configured time, but a program expects to wait for the end."""
+    """The timeout to pass to a wait. None means no limit here, where a command would use its configured one."""
     return _TEN_YEARS if timeout is None else timeout
 
 

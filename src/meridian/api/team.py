@@ -253,5 +253,5 @@ class Meridian:
 
 
 def _plan_argument(plan: PlanSource | None) -> dict[str, Any]:
-    """`mission run` takes a plan's file and a plan's keys under different names."""
+    """The keyword argument for `mission run`: `plan` for a mapping, or `plan_file` for a path."""
     return {"plan": plan} if isinstance(plan, Mapping) else {"plan_file": plan}
