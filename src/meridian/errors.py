@@ -1,4 +1,7 @@
-"""Errors that a user can act on. The reader is often a model, and the message is all that it has."""
+"""Errors that a user can act on.
+
+Each message must stand alone, because its reader is often a model that sees nothing else.
+"""
 
 from collections.abc import Iterable
 
@@ -6,7 +9,7 @@ from meridian.text import nearest, one_line
 
 
 class MeridianError(Exception):
-    """A failure with its cause and the step to take next. Every surface shows both, and no traceback."""
+    """A failure with its cause and the step to take next. The CLI, MCP and REST show both, and no traceback."""
 
     exit_code = 1
     option: str | None = None
@@ -29,7 +32,7 @@ class NotFound(MeridianError):
 
 
 class LimitReached(MeridianError):
-    """A spawn was refused by a limit on its tree. Programs tell the limits apart by `code`."""
+    """A spawn was refused by a limit on its tree of spawns, such as the depth. `code` names the limit."""
 
     def __init__(self, code: str, cause: str) -> None:
         super().__init__(cause, "Do this work yourself instead of delegating it, or report what is left.")
@@ -53,6 +56,7 @@ def unknown(kind: str, name: str, valid: Iterable[str], then: str = "") -> NotFo
 
 
 def missing_extra(extra: str, purpose: str) -> MeridianError:
+    """The error for a feature whose optional dependencies (a pip extra) are not installed."""
     return MeridianError(
         f"{purpose} needs the '{extra}' extra, which is not installed",
         f"In Meridian's checkout, with the Python that runs it: pip install '.[{extra}]'",

@@ -26,9 +26,9 @@ from meridian.workspace.git import Repository
 from meridian.workspace.head import Head
 
 PROGRAM = Role(kind="evolve", program="evolve")
-# Not a `child`, so that the project's own checks, which judge code, do not judge it.
+# The agent's kind is not `child`, so the project's checks, which are meant for code, do not run on its proposal.
 AGENT = Role("evolve", exempt=True)
-_TRIES = 2
+_MAX_TRIES = 2
 _SUBJECT = "Propose changes to profiles and skills"
 # Codex's sandbox keeps `.agents/` read-only, and many projects have git ignore it. So there is a second place.
 _PROPOSED = re.compile(r"(?:\.agents|proposal)/((?:agents|skills)/.+)", re.DOTALL)
@@ -45,7 +45,8 @@ read. All other changes are dropped. To change a profile or skill, start from th
 
 
 def brief(project: Project, failures: Sequence[Spawn]) -> str:
-    return join(*(material(f"The failure of {each.id}", _account(project, each)) for each in failures), _TASK)
+    """The agent's prompt: a description of each failure, and then the task."""
+    return join(*(material(f"The failure of {each.id}", _describe_failure(project, each)) for each in failures), _TASK)
 
 
 def request(prompt: str, model: str | None) -> SpawnRequest:
@@ -53,10 +54,12 @@ def request(prompt: str, model: str | None) -> SpawnRequest:
 
 
 def evolve(project: Project) -> None:
-    own = lineage.parent(project).plan
-    asked = request(sys.stdin.buffer.read().decode(), own.targets[0].model or None if own else None)
+    """Run the agent on the prompt from stdin. If its files do not load, it gets another try."""
+    own_plan = lineage.parent(project).plan
+    model = own_plan.targets[0].model if own_plan else None
+    asked = request(sys.stdin.buffer.read().decode(), model or None)
     problems: list[str] = []
-    for _ in range(_TRIES):
+    for _ in range(_MAX_TRIES):
         (agent,) = waiting.wait(project, [launch.start(project, asked, AGENT).spawn])
         folder = Folder.of(project, agent.id)
         if agent.status != "succeeded" or not agent.worktree:
@@ -73,7 +76,7 @@ def evolve(project: Project) -> None:
     raise MeridianError(f"the proposed files do not load: {' '.join(problems)}", "Mend them on the branch, or drop it.")
 
 
-def _account(project: Project, spawn: Spawn) -> str:
+def _describe_failure(project: Project, spawn: Spawn) -> str:
     folder = Folder.of(project, spawn.id)
     params, facts = files.read_json(folder.params), folder.facts()
     lines = {
@@ -112,7 +115,8 @@ def _proposed(repository: Repository, cwd: Path, base: str, result: str) -> Iter
     listed = git.split(repository.run("diff-tree", "-r", "-z", "--no-renames", base, result))
     for change, path in zip(listed[::2], listed[1::2], strict=True):
         _, mode, _, blob, _ = change.split()
-        if path.startswith(inner) and (found := _PROPOSED.fullmatch(path[len(inner) :])) and mode[:2] in ("10", "00"):
+        is_file_or_deletion = mode.startswith(("10", "00"))  # Git's modes 100644, 100755 and 000000.
+        if is_file_or_deletion and path.startswith(inner) and (found := _PROPOSED.fullmatch(path[len(inner) :])):
             yield f"{mode} {blob}\t{inner}.agents/{found[1]}"
 
 

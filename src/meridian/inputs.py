@@ -7,7 +7,7 @@ from meridian.decoding import decode, user_text
 from meridian.errors import UsageError
 from meridian.text import plain_newlines, printable
 
-LARGEST = 64 << 20
+_MAX_BYTES = 64 << 20
 _ADVICE = "Leave it in a file, and name that file in the text (or with -f)."
 
 
@@ -17,9 +17,9 @@ def stdin() -> str:
 
 def read(source: BinaryIO, name: str) -> str:
     """Read a whole stream as text, refusing one that is huge or binary. `name` is for messages."""
-    data = source.read(LARGEST + 1)
-    if len(data) > LARGEST:
-        raise UsageError(f"{name} holds more than {LARGEST >> 20} MiB", _ADVICE)
+    data = source.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise UsageError(f"{name} holds more than {_MAX_BYTES >> 20} MiB", _ADVICE)
     head = plain_newlines(decode(data[:8192]))
     # A log may hold a stray NUL. Binary data is also full of other control characters.
     if head.startswith("%PDF-") or ("\0" in head and len(printable(head)) < 0.95 * len(head)):

@@ -32,7 +32,7 @@ def of_fields(fields: Iterable[Field]) -> Json:
 
 
 def of_field(field: Field) -> Json:
-    """The schema of one field. An empty or false default is left unsaid, since a model pays for each word."""
+    """The schema of one field. An empty or false default is left out, to save the reading model's tokens."""
     schema: Json = _TYPES[field.kind] | {"description": _description(field)}
     if field.choices:
         choices = {"enum": list(field.choices)}
@@ -44,6 +44,6 @@ def of_field(field: Field) -> Json:
 
 
 def _description(field: Field) -> str:
-    """The field's help, without what it goes on to say of a flag or of stdin."""
+    """The field's help, without an ending such as "; - reads stdin", which applies only to a command line."""
     text = field.arg.help.partition("; -")[0]
     return f"{text} (90s, 5m, or minutes)" if field.kind == "duration" else text

@@ -22,7 +22,7 @@ _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,12})?"
 _AMOUNT = rf"({_NUMBER}) ?(milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d)(?![a-z])"
 _SPAN = rf"(?:{_AMOUNT}(?:,? ?(?:and )?)){{1,4}}"
 _CUE = r"(?:\bagain|\bretry(?:ing)?|\bresets?|\bwait|\baccess|\buntil|\bavailable)"
-_IN = rf"(?:{_CUE}(?: in| after| for)?|retry.?(?:delay|after))\W{{1,6}}(?:about )?({_SPAN})"
+_IN_SPAN = rf"(?:{_CUE}(?: in| after| for)?|retry.?(?:delay|after))\W{{1,6}}(?:about )?({_SPAN})"
 _IN_SECONDS = rf"(?:retry.after(?:.seconds)?|resets?.in.seconds)\W{{1,6}}({_NUMBER})(?![0-9:-])"
 _AT_EPOCH = r"(?:resets?.?at|ratelimit.reset|limit reached)\W{1,6}([0-9]{10})(?:[0-9]{3})?\b"
 _AT = rf"{_CUE}(?:.?at| on| after)?\W{{1,6}}"
@@ -72,7 +72,7 @@ def _in_header(value: str, now: float) -> float:
 def _in_line(line: str, now: float) -> float | None:
     if found := re.search(_AT_EPOCH, line, re.I):
         return float(found[1])
-    if found := re.search(_IN, line, re.I):
+    if found := re.search(_IN_SPAN, line, re.I):
         return now + _seconds(found[1])
     if found := re.search(_IN_SECONDS, line, re.I):
         return now + float(found[1])
@@ -88,7 +88,7 @@ def _seconds(span: str) -> float:
 
 
 def _on_the_clock(found: re.Match[str], now: float) -> float:
-    """The next time that the clock shows this. Programs leave the seconds out, so it is the end of that minute."""
+    """The next time that matches a clock time such as "3pm". Programs omit seconds, so this is the minute's end."""
     hour = int(found["hour"])
     if found["half"]:
         hour = hour % 12 + (12 if found["half"].lower() == "pm" else 0)

@@ -1,7 +1,8 @@
 """Typed fields, read from annotations. Flags, tool schemas, routes and config keys all derive from them.
 
-Records are named tuples, since `dataclasses` and pydantic cost more to import than the hot commands may spend.
-Annotations are read as they stand, so a module that declares fields must not defer them.
+A record here is a named tuple: `dataclasses` and pydantic are too slow to import for commands such as `spawn`.
+Annotations are not evaluated from strings, so a module that declares fields must not use `from __future__ import
+annotations`.
 """
 
 import math
@@ -28,8 +29,17 @@ _UNIT_WORDS = {
     for stem in ("sec", "second", "min", "minute", "hr", "hour", "day", "week")
     for plural in ("", "s")
 }
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_WANTED: dict[Kind, str] = {
+_BOOLEAN_WORDS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+_KIND_DESCRIPTIONS: dict[Kind, str] = {
     "bool": "true or false",
     "int": "a whole number",
     "float": "a number",
@@ -66,6 +76,8 @@ class Arg(NamedTuple):
 
 
 class Field(NamedTuple):
+    """One parameter or config key. `default` is `REQUIRED` if it has none."""
+
     name: str
     kind: Kind
     default: Any
@@ -133,15 +145,15 @@ def _kind(hint: Any) -> tuple[Kind, tuple[str, ...]]:
 
 
 def check(field: Field, value: Any, label: str) -> Any:
-    """A value from JSON or TOML, if it suits the field. `label` is what the user calls the field."""
+    """Validate a value from JSON or TOML against a field, and return it. `label` is what the user calls the field."""
     if field.kind == "list" and isinstance(value, str):
         value = [value]
     if field.kind == "int":
         value = _whole(value)
-    if not _suits(field.kind, value):
-        is_quoted = isinstance(value, str) and _suits(field.kind, typed(field.kind, value))
+    if not _is_of_kind(field.kind, value):
+        is_quoted = isinstance(value, str) and _is_of_kind(field.kind, typed(field.kind, value))
         raise UsageError(
-            f"{label} must be {_WANTED[field.kind]}, not {one_line(repr(value), 60)}",
+            f"{label} must be {_KIND_DESCRIPTIONS[field.kind]}, not {one_line(repr(value), 60)}",
             "Write it without quotes." if is_quoted else f"It is for: {field.arg.help}.",
         )
     if field.kind == "duration":
@@ -164,19 +176,19 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _suits(kind: Kind, value: Any) -> bool:
-    number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e15
+def _is_of_kind(kind: Kind, value: Any) -> bool:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e15
     match kind:
         case "bool":
             return isinstance(value, bool)
         case "int":
-            return number and isinstance(value, int)
+            return is_number and isinstance(value, int)
         case "float":
-            return number
+            return is_number
         case "str":
             return isinstance(value, str)
         case "duration":
-            return number or isinstance(value, str)
+            return is_number or isinstance(value, str)
         case "list":
             items = as_list(value)
             return isinstance(value, list | tuple) and all(isinstance(item, str) for item in items)
@@ -188,9 +200,9 @@ def _suits(kind: Kind, value: Any) -> bool:
 
 
 def typed(kind: Kind, text: str) -> Any:
-    """The number or truth value that a text spells, if the kind is one of those. Else the text."""
+    """Parse text as a bool, int or float, if `kind` is one of those. Any other text is returned unchanged."""
     if kind == "bool":
-        return _TRUTHS.get(text.strip().lower(), text)
+        return _BOOLEAN_WORDS.get(text.strip().lower(), text)
     try:
         if kind == "int":
             return int(text)
@@ -202,7 +214,7 @@ def typed(kind: Kind, text: str) -> Any:
 
 
 def from_text(field: Field, text: str, label: str) -> Any:
-    """A value typed as a flag or a variable."""
+    """Parse and validate the text of a flag or of an environment variable."""
     return check(field, typed(field.kind, text), label)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 _SECRET_WORDS = {"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PAT", "CREDENTIALS"}
-# Each shape is keyed by its fixed start, so that text without that start costs no regular expression.
-_SHAPES = {
+# The patterns of well-known keys, by their fixed start. A pattern runs only on text that holds its start.
+_KEY_PATTERNS = {
     "sk-": r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))sk-(?=[A-Za-z_-]{0,80}\d)[A-Za-z0-9_-]{20,}",
     "ghp_": r"ghp_[A-Za-z0-9]{30,}",
     "gho_": r"gho_[A-Za-z0-9]{30,}",
@@ -43,7 +43,9 @@ def known(environ: Mapping[str, str] = os.environ) -> list[str]:
 def spans(text: str, values: list[str]) -> Iterator[tuple[int, int]]:
     """Where `text` holds a secret, plain or escaped as in a JSON string. Spans may overlap."""
     forms = {form for value in values for form in (value, json.dumps(value)[1:-1]) if form in text}
-    for pattern in [*map(re.escape, forms), *(shape for start, shape in _SHAPES.items() if start in text)]:
+    patterns = [re.escape(form) for form in forms]
+    patterns += [pattern for start, pattern in _KEY_PATTERNS.items() if start in text]
+    for pattern in patterns:
         yield from (match.span() for match in re.finditer(pattern, text))
 
 
@@ -53,7 +55,7 @@ def mask(text: str, values: list[str] | None = None) -> str:
     done = 0
     for start, end in sorted(spans(text, known() if values is None else values)):
         if start >= done:
-            parts += text[done:start], MASK
+            parts += [text[done:start], MASK]
         done = max(done, end)
     return "".join([*parts, text[done:]])
 
@@ -72,6 +74,7 @@ def mask_json(value: Any, values: list[str] | None = None) -> Any:
 
 def mask_file(path: os.PathLike[str]) -> None:
     """Overwrite each secret with as many stars, so that offsets into the file stay valid."""
+    # Latin-1 gives one character for each byte, so a position in the text is also an offset in the file.
     values = [value.encode("utf-8", "replace").decode("latin-1") for value in known()]
     block, overlap = 1 << 20, 16384
     descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)

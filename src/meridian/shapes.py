@@ -1,4 +1,7 @@
-"""Typed access to JSON from other programs, in which any field may be absent or of another type."""
+"""Typed access to JSON from other programs, in which any field may be absent or of another type.
+
+Each `as_` function returns its argument if that has the right type, and else an empty value or 0.
+"""
 
 import json
 import math

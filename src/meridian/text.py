@@ -17,7 +17,7 @@ def encode(text: str) -> bytes:
 
 
 def quote(material: str) -> str:
-    """Mark text as material, so that a model does not take it for instructions."""
+    """Start each line with `> `, so that a model reads the text as a quotation and not as instructions."""
     return "\n".join(f"> {line}" for line in material.splitlines())
 
 
@@ -34,7 +34,7 @@ def one_line(text: str, limit: int = 120) -> str:
 
 
 def cut_middle(text: str, limit: int) -> str:
-    """Cut a text to about `limit` characters by dropping its middle. Output's ends say what ran and how it ended."""
+    """Cut a text to about `limit` characters by dropping its middle, the least telling part of a command's output."""
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]}\n[{len(text) - limit} characters cut]\n{text[-(limit // 2) :]}"
