@@ -1,9 +1,9 @@
 """A disposable SQLite database in the cache.
 
-A stamp beside it records its layout, size and time. The stamp is written after each commit, so a database that was
-torn or changed by anyone else is built again, and SQLite needs no rollback or write-ahead file, which weak file
-systems cannot keep safe. Changes stay in memory until a commit, so a process that is killed between two loses only
-what it did since the last.
+A stamp is a small file beside the database that records its schema, size and modification time. It is written after
+each commit, and a database that does not match it (half written, or changed by another program) is built again. So
+SQLite needs no rollback or write-ahead file, which some file systems cannot keep safe. Changes stay in memory until a
+commit, so a killed process loses only what it did since its last one.
 """
 
 import os
@@ -18,8 +18,8 @@ from meridian.shapes import Json
 from meridian.store import files, locks
 
 T = TypeVar("T")
-_DAMAGE = (sqlite3.DatabaseError, zlib.error)
-FAILURES = (OSError, *_DAMAGE)
+_DAMAGE_ERRORS = (sqlite3.DatabaseError, zlib.error)
+FAILURES = (OSError, *_DAMAGE_ERRORS)
 
 
 class Outdated(sqlite3.DatabaseError):
@@ -54,9 +54,10 @@ class Cache(NamedTuple):
         """
         with suppress(*FAILURES):
             return self.change(work)
-        for opened in (self.unchanged, self._copied):
-            with suppress(*FAILURES), opened() as database:
-                return work(database)
+        with suppress(*FAILURES), self.unchanged() as database:
+            return work(database)
+        with suppress(*FAILURES), self._copy_in_memory() as database:
+            return work(database)
         blank = in_memory(self.schema)
         with closing(blank.connection):
             return work(blank)
@@ -66,13 +67,13 @@ class Cache(NamedTuple):
         self.path.parent.mkdir(exist_ok=True)
         with locks.locked(self._lock):
             if self._matches_stamp():
-                with suppress(*_DAMAGE), self._writable() as database:
+                with suppress(*_DAMAGE_ERRORS), self._writable() as database:
                     return work(database)
             with self._writable(from_scratch=True) as database:
                 return work(database)
 
     def discard(self) -> None:
-        """Have the next change start afresh."""
+        """Delete the stamp, so that the next change builds the database again."""
         self._stamp.unlink(missing_ok=True)
 
     @property
@@ -83,12 +84,12 @@ class Cache(NamedTuple):
     def _stamp(self) -> Path:
         return self.path.with_suffix(".stamp")
 
-    def _state(self) -> Json:
+    def _current_stamp(self) -> Json:
         status = os.stat(self.path)
         return {"database": [status.st_size, status.st_mtime_ns], "layout": zlib.crc32(self.schema.encode())}
 
     def _matches_stamp(self) -> bool:
-        return self.path.exists() and files.read_json(self._stamp) == self._state()
+        return self.path.exists() and files.read_json(self._stamp) == self._current_stamp()
 
     @contextmanager
     def _writable(self, *, from_scratch: bool = False) -> Generator[Database, None, None]:
@@ -103,7 +104,7 @@ class Cache(NamedTuple):
                 if connection.in_transaction:
                     self._stamp.unlink(missing_ok=True)
                     connection.commit()
-                    files.replace_json(self._stamp, self._state())
+                    files.replace_json(self._stamp, self._current_stamp())
 
             connection.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_spill = OFF")
             if from_scratch:
@@ -121,7 +122,7 @@ class Cache(NamedTuple):
                 yield Database(connection, connection.commit, kept=False)
 
     @contextmanager
-    def _copied(self) -> Generator[Database, None, None]:
+    def _copy_in_memory(self) -> Generator[Database, None, None]:
         copy = in_memory("")
         with closing(copy.connection):
             with self.unchanged() as stored:

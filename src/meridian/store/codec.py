@@ -64,7 +64,8 @@ def convert(hint: Any, value: Any) -> Any:
             return value
     elif origin in (Sequence, list):
         if isinstance(value, list):
-            return list(_convert_each(arguments[0], dict(enumerate(cast(list[Any], value)))).values())
+            by_position = dict(enumerate(cast(list[Any], value)))
+            return list(_convert_each(arguments[0], by_position).values())
     elif origin in (Mapping, dict):
         if isinstance(value, dict):
             return _convert_each(arguments[1], cast(Json, value))
@@ -74,6 +75,7 @@ def convert(hint: Any, value: Any) -> Any:
 
 
 def _convert_each(hint: Any, items: Mapping[T, Any]) -> dict[T, Any]:
+    """Convert the values of a mapping, leaving out those that do not have the type."""
     converted: dict[T, Any] = {}
     for key, item in items.items():
         with suppress(MismatchError):

@@ -1,4 +1,4 @@
-"""How far a cache has read its journal."""
+"""The `covered` table of a cache, which records how much of a journal the cache has read."""
 
 import sqlite3
 import zlib

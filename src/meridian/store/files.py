@@ -10,7 +10,7 @@ from meridian.shapes import Json, parse_object
 from meridian.text import encode, plain_newlines
 
 TEMPORARY = ".*." + "[0-9a-f]" * 8 + ".tmp"
-"""Matches what a process leaves that is killed in `replace`."""
+"""A glob for the temporary file that stays behind if a process is killed during `replace`."""
 
 
 def replace(path: Path, content: str | bytes, mode: int = 0o666) -> None:

@@ -14,7 +14,7 @@ from meridian.store import files
 _SHARED_FILES = ("config.toml", "models.toml")
 _SHARED_FOLDERS = ("fs", "work", "work-archive", "memory")
 _EXCLUDE_ALL = "**/.meridian/*"
-_KEEPS_ITSELF = (b"!/.gitignore", b"!.gitignore")
+_RULES_THAT_UNIGNORE_ITSELF = (b"!/.gitignore", b"!.gitignore")
 
 
 def install(state: Path) -> None:
@@ -28,12 +28,15 @@ def install(state: Path) -> None:
             is_excluded = True
     if own_file.exists():
         return
-    # A folder in use has lost an earlier release's file to git, and a new one would stop `git stash pop`.
-    if not (is_excluded and (state / "spawns.jsonl").exists()):
+    # If the folder has records but no `.gitignore`, git has removed an earlier release's file, perhaps into a stash.
+    # A new file would then block `git stash pop`, so the rules in `info/exclude` must do.
+    has_records = (state / "spawns.jsonl").exists()
+    if not (is_excluded and has_records):
         files.replace(own_file, "\n".join(["*", *_exceptions("/"), ""]))
 
 
 def _exceptions(prefix: str) -> list[str]:
+    """The `!` rules that let git see the shared files and folders."""
     rules = [f"!{prefix}{name}" for name in _SHARED_FILES]
     for name in _SHARED_FOLDERS:
         rules += [f"!{prefix}{name}/", f"!{prefix}{name}/**"]
@@ -53,11 +56,12 @@ def _exclude_file(state: Path) -> Path | None:
 
 
 def _pointed_to(pointer: Path) -> Path:
+    """The folder that a `.git` file or a `commondir` file names."""
     return pointer.parent / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
 
 
 def _add_to_exclude_file(path: Path) -> bool:
-    """Add the rules, and return True, unless they are there."""
+    """Add the rules if they are missing. Returns whether they were added."""
     if path.exists() and _EXCLUDE_ALL.encode() in path.read_bytes().splitlines():
         return False
     path.parent.mkdir(exist_ok=True)
@@ -69,7 +73,7 @@ def _add_to_exclude_file(path: Path) -> bool:
 def _make_it_ignore_itself(own_file: Path) -> None:
     """Update the `.gitignore` of an earlier release. One that is committed stays as it is, so that it is not dirty."""
     lines = own_file.read_bytes().splitlines(keepends=True) if own_file.exists() else []
-    kept = [line for line in lines if line.strip() not in _KEEPS_ITSELF]
+    kept = [line for line in lines if line.strip() not in _RULES_THAT_UNIGNORE_ITSELF]
     if kept == lines:
         return
     import subprocess

@@ -69,10 +69,11 @@ class Journal(NamedTuple):
                     offset += len(raw)
                     complete = raw.endswith(b"\n")
                     if event := parse_object(raw):
-                        yield Line(event, offset, complete, False)
+                        yield Line(event, offset, complete, damaged=False)
                         continue
-                    for salvaged in list(_salvage(raw)) or [event]:
-                        yield Line(salvaged, offset, complete, damaged=not raw.isspace())
+                    salvaged: list[Json] = list(_salvage(raw)) or [{}]
+                    for event in salvaged:
+                        yield Line(event, offset, complete, damaged=not raw.isspace())
         except FileNotFoundError:
             return
 
@@ -86,7 +87,7 @@ def events_on(line: bytes) -> list[Json]:
 
 
 def _salvage(raw: bytes) -> Iterator[Json]:
-    """The whole events on a line that also holds a torn one, a BOM, a run of NULs or each other."""
+    """The whole events on a damaged line: one that also holds half an event, a BOM, NULs or a second event."""
     text = raw.decode("utf-8", "replace")
     decoder = json.JSONDecoder()
     end = failures = 0

@@ -1,6 +1,6 @@
 """File locks, by flock.
 
-The kernel frees one when its holder dies, so a held lock proves life, even across sandboxes.
+The kernel frees a lock when its holder dies. So a held lock proves that its holder is alive, even across sandboxes.
 """
 
 import fcntl

@@ -35,6 +35,7 @@ class Project(NamedTuple):
         return self.state / "cache"
 
     def folder(self, spawn_id: str) -> Path:
+        """The folder of one spawn's files."""
         return self.state / "spawns" / spawn_id
 
     def holds(self, path: str | Path) -> bool:
@@ -57,7 +58,7 @@ class Project(NamedTuple):
 
 
 def user_folder() -> Path:
-    """The user's own settings and what live spawns are held to. A sandboxed agent cannot write here."""
+    """The folder of the user's own settings and of the limits on live spawns. A sandboxed agent cannot write here."""
     return Path(os.environ.get("MERIDIAN_HOME") or os.path.expanduser("~/.meridian")).absolute()
 
 
@@ -72,8 +73,9 @@ def find_project(root: str | os.PathLike[str] | None = None) -> Project:
         return Project(owner.root, owner.state, _current_folder())
     else:
         top = _enclosing_root(_current_folder())
-    elsewhere = root and not (inherited and Path(inherited).resolve() == top)
-    state = None if elsewhere else os.environ.get("MERIDIAN_STATE_ROOT")
+    # MERIDIAN_STATE_ROOT belongs to the inherited project, so it does not apply if `root` names a different one.
+    is_other_project = root and not (inherited and Path(inherited).resolve() == top)
+    state = None if is_other_project else os.environ.get("MERIDIAN_STATE_ROOT")
     return Project(top, (top / (state or ".meridian")).resolve(), top if root else _current_folder())
 
 
@@ -99,16 +101,17 @@ def _owner_of_worktree(start: Path) -> worktree_folders.Owner | None:
 
 
 def _enclosing_root(start: Path) -> Path:
+    """The nearest folder at or above `start` that has a marker of a project, such as `.git`; else `start`."""
     outside, is_worktree, _ = str(start).partition("/.meridian/worktrees/")
     if is_worktree:
         return Path(outside)
     home = Path(os.path.expanduser("~"))
     for folder in (start, *start.parents):
-        # Anyone can leave a mark in a folder like /tmp, and Codex's sandbox leaves an empty `.git` there.
+        # Stop at a shared folder such as /tmp: anyone can leave a marker there, and Codex's sandbox leaves a `.git`.
         if folder.stat().st_mode & stat.S_ISVTX:
             break
         # The home folder has `.meridian` and `.agents` of its own, which mark no project.
-        marks = (".git",) if folder == home else (".git", ".meridian", ".agents/skills")
-        if any(os.path.exists(folder / mark) for mark in marks):
+        markers = (".git",) if folder == home else (".git", ".meridian", ".agents/skills")
+        if any(os.path.exists(folder / marker) for marker in markers):
             return folder
     return start

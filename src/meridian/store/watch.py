@@ -13,12 +13,14 @@ _watched: set[Path] = set()
 
 def until_released(paths: Sequence[Path], timeout: float) -> None:
     """Return when one of the locks is free, or after `timeout` seconds. The caller must look again either way."""
-    some = paths[:_MOST_THREADS]
+    awaited = paths[:_MOST_THREADS]
+    if awaited != paths:  # The other locks get no thread, so the caller must look at them again soon.
+        timeout = min(timeout, 0.5)
     with _changed:
-        for path in set(some) - _watched:
+        for path in set(awaited) - _watched:
             _watched.add(path)
             threading.Thread(target=_watch, args=[path], daemon=True).start()
-        _changed.wait_for(lambda: not _watched.issuperset(some), timeout if some == paths else min(timeout, 0.5))
+        _changed.wait_for(lambda: not _watched.issuperset(awaited), timeout)
 
 
 def _watch(path: Path) -> None:

@@ -1,4 +1,7 @@
-"""The two files by which a project and a folder of its worktrees name each other."""
+"""The link between a project and the folders that hold its worktrees.
+
+A file in the project's state lists the folders, and a file in each folder names the project, its owner.
+"""
 
 import os
 from pathlib import Path
