@@ -21,7 +21,11 @@ from meridian.store import files, locks
 
 def create(path: Path, text: str) -> bool:
     """Write the file unless there is one. True if it was written."""
-    return _change(path, lambda old: old if os.path.exists(path) else text)
+
+    def change(old: str) -> str:
+        return old if os.path.exists(path) else text
+
+    return _change(path, change)
 
 
 def put(path: Path, keys: Keys, value: object) -> None:
@@ -77,6 +81,7 @@ def _change(path: Path, change: Callable[[str], str]) -> bool:
 
 
 def _parsed(text: str) -> Json | None:
+    """The text's tables; None if it is not valid TOML."""
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError):
@@ -84,6 +89,7 @@ def _parsed(text: str) -> Json | None:
 
 
 def _syntax_error(path: Path) -> MeridianError:
+    """The error that loading this invalid file gives, with its line."""
     try:
         toml.load(path)
     except MeridianError as error:
@@ -136,7 +142,7 @@ def _outline(text: str) -> Iterator[tuple[int, Keys, Keys]]:
 
 
 def _commented_out(text: str, keys: Keys) -> str:
-    """The text with a key's lines turned into comments. They may be why it does not parse, and so they are not lost."""
+    """The text with a key's lines turned into comments. This mends a file that they broke, and loses nothing."""
     wrong = {index for index, table, key in _outline(text) if key and table + key == keys}
     return "\n".join(f"# {line}" if index in wrong else line for index, line in enumerate(text.split("\n")))
 

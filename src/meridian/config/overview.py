@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 def rows(project: Project) -> list[Row]:
     """The value in force for every key. Looking needs no trust."""
-    plain = {name: settings.section_record(name) for name in _sections() if not _is_named(name)}
+    plain = {name: settings.section_record(name) for name in _sections() if not _has_named_tables(name)}
     keys: list[Keys] = [(name, each.name) for name in plain for each in schema.fields(plain[name])]
     found = {each: default(each) for each in keys}
     paths = settings.config_files(project)
@@ -65,12 +65,18 @@ def field(keys: Keys) -> schema.Field:
         for each in schema.fields(settings.section_record(section)):
             if each.name == last:
                 return each
+    raise UsageError(f"unknown key '{one_line(spell(keys), 80)}'", _advice_for_unknown(keys))
+
+
+def _advice_for_unknown(keys: Keys) -> str:
+    section, last = keys[0], keys[-1]
     valid = names(keys[1] if len(keys) > 1 else "NAME")
-    elsewhere = [name for name in valid if name.endswith(f".{last}")]
-    beside = {name.rpartition(".")[2]: name for name in valid if name.startswith(f"{section}.")}
-    close = [beside[name] for name in nearest(last, beside)] or elsewhere or nearest(spell(keys), valid)
-    advice = f"Did you mean {' or '.join(close)}?" if close else suggest(spell(keys), beside.values() or _sections())
-    raise UsageError(f"unknown key '{one_line(spell(keys), 80)}'", advice)
+    same_name = [name for name in valid if name.endswith(f".{last}")]
+    in_section = {name.rpartition(".")[2]: name for name in valid if name.startswith(f"{section}.")}
+    close = [in_section[name] for name in nearest(last, in_section)] or same_name or nearest(spell(keys), valid)
+    if close:
+        return f"Did you mean {' or '.join(close)}?"
+    return suggest(spell(keys), in_section.values() or _sections())
 
 
 def names(entry: str = "NAME") -> list[str]:
@@ -113,13 +119,14 @@ def _section_template(section: str) -> str:
 
 
 def _sections() -> list[str]:
-    return sorted(settings.section_names(), key=lambda name: (name != "defaults", _is_named(name), name))
+    """The sections in the order shown: `defaults`, the other plain ones, and then those with named tables."""
+    return sorted(settings.section_names(), key=lambda name: (name != "defaults", _has_named_tables(name), name))
 
 
 def _table_keys(section: str, entry: str) -> Keys:
-    return (section, entry) if _is_named(section) else (section,)
+    return (section, entry) if _has_named_tables(section) else (section,)
 
 
-def _is_named(section: str) -> bool:
+def _has_named_tables(section: str) -> bool:
     """Whether a section holds named tables, as `[providers.NAME]` does."""
     return settings.section_record(section).__name__ == "Entry"

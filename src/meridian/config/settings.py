@@ -1,4 +1,4 @@
-"""Look settings up. The environment wins over `--config`, that over the project's file, and that over the user's."""
+"""Look settings up. From strongest to weakest: the environment, `--config`, the project's file, the user's file."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -72,9 +72,10 @@ def config_files(project: Project) -> dict[str, Path]:
 
 def stored(project: Project) -> list[Value]:
     """Every value in the files, checked, weakest first."""
-    return [
-        value for source, path in config_files(project).items() for value in _checked(toml.read(path), path, source)
-    ]
+    values: list[Value] = []
+    for source, path in config_files(project).items():
+        values += _checked(toml.read(path), path, source)
+    return values
 
 
 @lru_cache(maxsize=8)
@@ -116,12 +117,12 @@ def values_in(document: Json, path: Path, source: str) -> Iterator[Value]:
         record = section_record(section)
         if record.__name__ == "Entry" and as_object(table):
             for name, inner in table.items():
-                yield from _table(record, (section, name), inner, path, source)
+                yield from _values_in_table(record, (section, name), inner, path, source)
         else:
-            yield from _table(record, (section,), table, path, source)
+            yield from _values_in_table(record, (section,), table, path, source)
 
 
-def _table(record: Any, keys: tuple[str, ...], table: object, path: Path, source: str) -> Iterator[Value]:
+def _values_in_table(record: Any, keys: tuple[str, ...], table: object, path: Path, source: str) -> Iterator[Value]:
     dotted, entries = ".".join(keys), as_object(table)
     if not isinstance(table, dict):
         raise MeridianError(f"{toml.locate(path, keys)}: {dotted} must be a table", f"Put its keys under [{dotted}].")
@@ -149,4 +150,5 @@ def _build(project: Project, record: type[T], values: list[Value]) -> T:
 
 
 def _section_of(record: type) -> str:
+    """The name of a record's section, which is the name of its module."""
     return record.__module__.rpartition(".")[2]

@@ -240,7 +240,7 @@ def fields(wanted: Callable[[Scope], object]) -> list[Field]:
 
 
 def negation(field: Field) -> str | None:
-    """For a switch such as `--no-preflight`: the key that is spelt like its flag. It means the field's opposite."""
+    """The key that sets a switch's opposite: `no_preflight` for `--no-preflight`. None for any other option."""
     return f"no_{field.name}" if field.arg.flags == f"--no-{field.name.replace('_', '-')}" else None
 
 

@@ -9,7 +9,7 @@ from meridian.decoding import user_text
 from meridian.errors import MeridianError
 from meridian.shapes import Json
 
-LARGEST = 16 << 20
+_MAX_BYTES = 16 << 20
 
 
 def load(path: Path) -> Json:
@@ -21,11 +21,13 @@ def read(path: Path) -> str:
     """The file's text; empty if there is no such file."""
     try:
         with open(path, "rb") as file:
-            data = file.read(LARGEST + 1)
+            data = file.read(_MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return ""
-    if len(data) > LARGEST:
-        raise MeridianError(f"{path} holds more than {LARGEST >> 20} MiB", "Check that it is the file that you meant.")
+    if len(data) > _MAX_BYTES:
+        raise MeridianError(
+            f"{path} holds more than {_MAX_BYTES >> 20} MiB", "Check that it is the file that you meant."
+        )
     return user_text(data, str(path))
 
 
@@ -61,7 +63,7 @@ def _advice(line: str) -> str:
 def locate(path: Path, keys: Sequence[str]) -> str:
     """`path:line` of a key, or of the nearest table around it."""
     table: list[str] = []
-    best, where = 0, str(path)
+    longest_match, where = 0, str(path)
     for number, line in enumerate(read(path).split("\n"), 1):
         if header := re.match(r"\s*\[+([^\]]+)\]", line):
             table = here = _split(header[1])
@@ -70,8 +72,8 @@ def locate(path: Path, keys: Sequence[str]) -> str:
         else:
             continue
         shared = min(len(here), len(keys))
-        if shared > best and here[:shared] == list(keys[:shared]):
-            best, where = shared, f"{path}:{number}"
+        if shared > longest_match and here[:shared] == list(keys[:shared]):
+            longest_match, where = shared, f"{path}:{number}"
     return where
 
 

@@ -1,4 +1,8 @@
-"""A project's files can be written by a clone or an agent, so their dangerous values count only once trusted."""
+"""Record and check which of a project's dangerous settings the user has trusted.
+
+A project's files can come from a clone or an agent, so a value that runs commands or raises permissions counts only
+after `meridian trust`.
+"""
 
 import json
 import os
@@ -10,7 +14,10 @@ from meridian.shapes import Json
 from meridian.store import files, locks
 from meridian.store.project import Project, user_folder
 
-_PLACE, _TOKEN, _TOKEN_FILE = "@state", "@token", "trusted-as"
+# A trust record holds a digest of each trusted value, and these two keys, by which a moved project is recognized.
+_STATE_KEY = "@state"
+_TOKEN_KEY = "@token"
+_TOKEN_FILE = "trusted-as"
 
 
 def is_trusted(project: Project, name: str, value: object) -> bool:
@@ -28,22 +35,22 @@ def require(project: Project, name: str, value: object) -> None:
 
 
 def grant(project: Project, values: Mapping[str, object]) -> None:
-    record = _record(project)
+    record = _record_file(project)
     record.parent.mkdir(parents=True, exist_ok=True)
     with locks.locked(record.with_suffix(".lock")):
         granted = _granted(project) | {name: _digest(value) for name, value in values.items()}
-        files.replace_json(record, granted | {_PLACE: str(project.state), _TOKEN: _new_token(project)})
+        files.replace_json(record, granted | {_STATE_KEY: str(project.state), _TOKEN_KEY: _new_token(project)})
 
 
 def _granted(project: Project) -> Json:
     """What was trusted in this folder or, if the project was moved here, in its former one. A copy inherits nothing."""
-    if own := files.read_json(_record(project)):
+    if own := files.read_json(_record_file(project)):
         return own
     if not (token := files.read_text(project.state / _TOKEN_FILE)):
         return {}
     for name in files.names(user_folder() / "trust"):
         other = files.read_json(user_folder() / "trust" / name)
-        if other.get(_TOKEN) == token and files.read_text(Path(other[_PLACE], _TOKEN_FILE)) != token:
+        if other.get(_TOKEN_KEY) == token and files.read_text(Path(other[_STATE_KEY], _TOKEN_FILE)) != token:
             return other
     return {}
 
@@ -56,7 +63,7 @@ def _new_token(project: Project) -> str:
     return token
 
 
-def _record(project: Project) -> Path:
+def _record_file(project: Project) -> Path:
     return user_folder() / "trust" / f"{_digest(str(project.root))}.json"
 
 
