@@ -1,4 +1,4 @@
-"""Start a process that outlives its caller and keeps nothing of it but what it is handed."""
+"""Start a process that outlives its caller and inherits only the environment and descriptors that it is given."""
 
 import fcntl
 import os

@@ -51,7 +51,10 @@ def reserved() -> Generator[int, None, None]:
 
 @contextmanager
 def _reservations() -> Generator[dict[int, Path | None], None, None]:
-    """Lock the reservations, remove those that have lapsed, and give the first port and the owner of each other."""
+    """Lock the reservations and remove those that have lapsed.
+
+    Yields the owner of each remaining one by its first port. The owner is None for one that only a lock holds.
+    """
     _folder().mkdir(parents=True, exist_ok=True)
     with locks.locked(_folder() / ".lock"):
         live: dict[int, Path | None] = {}
@@ -67,6 +70,7 @@ def _reservations() -> Generator[dict[int, Path | None], None, None]:
 
 
 def _choose(taken: dict[int, Path | None]) -> int:
+    """The first port of a range that is neither reserved nor in use."""
     # Other users cannot see our reservations, so a random start makes it unlikely that they choose the same.
     start = int.from_bytes(os.urandom(2)) % len(_FIRST_PORTS)
     for first in [*_FIRST_PORTS[start:], *_FIRST_PORTS[:start]]:

@@ -23,7 +23,7 @@ _CREDENTIALS = (
 )  # fmt: skip
 # A read-only mount still lets a process connect to a socket, so the folders that hold sockets are replaced.
 _SOCKET_FOLDERS = ("/tmp", "/run")
-# All else is denied. Were it allowed, `open` or launchd would start a program outside the sandbox on request.
+# The profile denies by default. Otherwise `open` or launchd would start a program outside the sandbox on request.
 _SEATBELT_BASE = """(version 1)
 (deny default)
 (allow file-read* process-exec process-fork sysctl-read user-preference-read ipc-posix-sem ipc-posix-shm pseudo-tty)
@@ -35,7 +35,7 @@ _SERVICES = ("system.opendirectoryd.libinfo", "bsd.dirhelper", "PowerManagement.
 _NETWORK_SERVICES = (
     "networkd", "ocspd", "trustd.agent", "SystemConfiguration.configd", "SystemConfiguration.DNSConfiguration",
 )  # fmt: skip
-# Of the Unix sockets, only the resolver's: Docker's, say, would lead out of the sandbox.
+# The only Unix socket allowed is the DNS resolver's. Others, such as Docker's, would lead out of the sandbox.
 _SEATBELT_NETWORK = """(allow system-socket)
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip))"""
@@ -82,11 +82,12 @@ def _bubblewrap(
 ) -> list[str]:
     argv = [_find_bwrap(), "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     for folder in _existing(_SOCKET_FOLDERS):
-        argv += ("--bind", tmp, folder) if tmp and folder == "/tmp" else ("--tmpfs", folder)
-    covered = [
-        path for path in _essential_paths(cwd) if path.startswith(tuple(f"{folder}/" for folder in _SOCKET_FOLDERS))
-    ]
-    mounts = dict.fromkeys(covered, "--ro-bind") | dict.fromkeys(writable, "--bind")
+        argv += ["--bind", tmp, folder] if tmp and folder == "/tmp" else ["--tmpfs", folder]
+    # Essential paths inside the folders just replaced must be mounted again. For one path, the later mode wins.
+    replaced = tuple(f"{folder}/" for folder in _SOCKET_FOLDERS)
+    restored = [path for path in _essential_paths(cwd) if path.startswith(replaced)]
+    mounts = dict.fromkeys(restored, "--ro-bind")
+    mounts |= dict.fromkeys(writable, "--bind")
     mounts |= dict.fromkeys(read_only, "--ro-bind")
     for path in sorted(mounts):  # A parent first, or it would cover its child.
         argv += [mounts[path], path, path]

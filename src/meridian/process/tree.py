@@ -34,7 +34,10 @@ def new_tag() -> str:
 
 
 def label(tag: str, program: str) -> str:
-    """A name ($0) that carries the tag, for `sh` and `tail`: macOS hides the environment of its own programs."""
+    """A program name ($0) that carries the tag.
+
+    It is for `sh` and `tail`, because macOS hides the environment of its own programs.
+    """
     return f"{_LABEL_PREFIX}{tag}/{program}"
 
 
@@ -94,13 +97,19 @@ def members(
         parents.add(os.getpid())
     if own_session:
         sessions.add(os.getpid())
-    while related := [each for each, of in untagged.items() if of.parent in parents or of.session in sessions]:
+    while True:
+        related = [
+            process
+            for process, ancestry in untagged.items()
+            if ancestry.parent in parents or ancestry.session in sessions
+        ]
+        if not related:
+            return found
         for process in related:
             del untagged[process]
             parents.add(process.pid)
             sessions.add(process.pid)
         found += related
-    return found
 
 
 def end(tag: str, grace: float, *, own_children: bool = False, own_session: bool = False) -> None:
