@@ -1,1 +1,1 @@
-"""The record of each spawn: journal events, their fold, and the files in its folder."""
+"""The record of each spawn: its journal events, the state that they add up to, and the files in its folder."""

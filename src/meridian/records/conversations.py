@@ -32,14 +32,16 @@ def every(project: Project) -> list[Conversation]:
             name = spawn.id  # A fork, which has a session of its own.
         seen[spawn.id] = name, spawn
         turns.setdefault(name, []).append(spawn)
-    archived = {as_text(event.get("session_id")): event.get("event") == "archive" for event in _log(project).events()}
+    archived: dict[str, bool] = {}
+    for event in _archive_journal(project).events():  # A conversation's last event counts.
+        archived[as_text(event.get("session_id"))] = event.get("event") == "archive"
     found = (Conversation(name, spawns, archived.get(name, False)) for name, spawns in turns.items())
     return sorted(found, key=lambda each: -each.turns[-1].number)
 
 
 def find(project: Project, reference: str) -> Conversation:
     """The conversation named by its own id, by that of one of its spawns, or by a terminal chat's `cN`."""
-    found = sorted(every(project), key=lambda each: each.id != reference)
+    found = sorted(every(project), key=lambda each: each.id != reference)  # One with this very id comes first.
     is_session = sessions.is_chat_id(reference)
     for each in found:
         if any(reference == (spawn.chat_id if is_session else spawn.id) for spawn in each.turns):
@@ -50,8 +52,10 @@ def find(project: Project, reference: str) -> Conversation:
 def set_archived(project: Project, conversation: Conversation, archived: bool) -> None:
     if archived != conversation.archived:
         name = "archive" if archived else "restore"
-        _log(project).append({"v": FORMAT_VERSION, "event": name, "session_id": conversation.id, "at": now()})
+        _archive_journal(project).append(
+            {"v": FORMAT_VERSION, "event": name, "session_id": conversation.id, "at": now()}
+        )
 
 
-def _log(project: Project) -> Journal:
+def _archive_journal(project: Project) -> Journal:
     return Journal(project.state / "session-archive.jsonl")

@@ -1,9 +1,9 @@
-"""What came of `--examiner`. It holds no name or output of a test, since the author can read it."""
+"""The result of `--examiner`. It holds no test's name or output, because the examined agent can read it."""
 
 from typing import NamedTuple
 
 LABEL = "the examiner's tests"
-"""Stands for them among a spawn's checks."""
+"""What a spawn's list of checks shows in place of the examiner's command."""
 
 
 class Exam(NamedTuple):

@@ -1,6 +1,7 @@
-"""Read and append spawn records. A read is the index's snapshot plus the journal's short tail, folded in memory.
+"""Read and append spawn records.
 
-These functions report what is stored. `spawn.running.reconcile` also notices a spawn whose supervisor has died.
+A read takes the index as a snapshot, and applies in memory the journal's tail: the events that the index lacks. These
+functions report what is stored. `spawn.running.reconcile` also notices a spawn whose supervisor has died.
 """
 
 import sqlite3
@@ -57,6 +58,7 @@ def event(name: str, spawn_id: str, /, **values: object) -> Json:
 
 
 def _storable(value: object) -> object:
+    """The value, made safe to store: a string loses its NULs, and gets `?` for a lone surrogate."""
     return encode(value).decode().replace("\0", "") if isinstance(value, str) else value
 
 
@@ -106,7 +108,8 @@ def since(project: Project, start: str, /, **where: Sequence[object]) -> Iterato
     """Like `each`, but without the spawns that had ended before the time `start`."""
     before, size = END, _FIRST_PAGE
     while True:
-        yield from (page := _select(project, size, before, start, where))
+        page = _select(project, size, before, start, where)
+        yield from page
         if len(page) < size:
             return
         before, size = page[-1].number, _PAGE
@@ -115,14 +118,16 @@ def since(project: Project, start: str, /, **where: Sequence[object]) -> Iterato
 def total_since(project: Project, start: str) -> Total:
     """How many spawns had not ended before the time `start`, and what they have cost."""
 
+    def add_up(spawns: Iterable[Spawn | None]) -> Total:
+        counted = [spawn for spawn in spawns if spawn and spawn.last_active >= start]
+        return Total(len(counted), sum(spawn.total_cost_usd or 0 for spawn in counted))
+
     def total(view: _View) -> Total:
         count, cost = index.total_since(view.snapshot, start) if view.snapshot else (0, 0.0)
-        outdated = [index.get(view.snapshot, spawn_id) for spawn_id in view.recent] if view.snapshot else []
-        for sign, spawns in ((-1, outdated), (1, view.recent.values())):
-            counted = [spawn for spawn in spawns if spawn and spawn.last_active >= start]
-            count += sign * len(counted)
-            cost += sign * sum(spawn.total_cost_usd or 0 for spawn in counted)
-        return Total(count, max(0.0, cost))
+        # For each spawn that has changed since the index was written, replace its old figures by its new ones.
+        indexed = [index.get(view.snapshot, spawn_id) for spawn_id in view.recent] if view.snapshot else []
+        old, new = add_up(indexed), add_up(view.recent.values())
+        return Total(count - old.spawns + new.spawns, max(0.0, cost - old.cost + new.cost))
 
     return _read(project, total)
 
@@ -170,17 +175,18 @@ def catch_up(project: Project, longest_tail: int = _LONGEST_TAIL // 4) -> None:
         stored.change(lambda database: index.catch_up(database, log))
 
 
-def _read(project: Project, question: Callable[[_View], T]) -> T:
+def _read(project: Project, query: Callable[[_View], T]) -> T:
+    """Call `query` with the current view of the spawns. The index is used only for a long journal."""
     log, stored = journal(project), index.cache(project)
     if files.size(log.path) > _LONGEST_TAIL:
         catch_up(project, _LONGEST_TAIL)
         # Where the cache cannot be written or even read, a longer tail gives the same answer.
         with suppress(*cache.FAILURES), stored.unchanged() as database:
             try:
-                return question(_view(log, database.connection))
+                return query(_view(log, database.connection))
             except (sqlite3.DatabaseError, ValueError):
                 stored.discard()
-    return question(_view(log, None))
+    return query(_view(log, None))
 
 
 def _view(log: Journal, snapshot: sqlite3.Connection | None) -> _View:

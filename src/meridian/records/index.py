@@ -15,21 +15,30 @@ Where = Mapping[str, Sequence[object]]
 
 _BATCH = 5000
 # Columns that are null for most spawns, and so get partial indexes.
-_RARE = (
-    *("key", "parent_id", "root_id", "work_id", "chat_id", "mission_id", "harness_session_id", "branch"),
-    *("continues", "error"),
+_SPARSE_COLUMNS = (
+    "key",
+    "parent_id",
+    "root_id",
+    "work_id",
+    "chat_id",
+    "mission_id",
+    "harness_session_id",
+    "branch",
+    "continues",
+    "error",
 )
-_COMMON = ("status", "model", "agent", "kind", "collected", "dealt_with", "last_active", "total_cost_usd")
-_COLUMNS = (*_RARE, *_COMMON)
+_OTHER_COLUMNS = ("status", "model", "agent", "kind", "collected", "dealt_with", "last_active", "total_cost_usd")
+_COLUMNS = (*_SPARSE_COLUMNS, *_OTHER_COLUMNS)
 _SCHEMA = ";".join(
     [
         f"CREATE TABLE spawns (number INTEGER PRIMARY KEY, state, {', '.join(_COLUMNS)})",
-        *(f"CREATE INDEX by_{name} ON spawns ({name}) WHERE {name} IS NOT NULL" for name in _RARE),
+        *(f"CREATE INDEX by_{name} ON spawns ({name}) WHERE {name} IS NOT NULL" for name in _SPARSE_COLUMNS),
         "CREATE INDEX by_status ON spawns (status)",
         "CREATE INDEX by_model ON spawns (model)",
         "CREATE INDEX by_kind ON spawns (kind)",
         "CREATE INDEX by_time ON spawns (last_active, total_cost_usd)",
         "CREATE INDEX uncollected ON spawns (collected) WHERE collected = 0",
+        # The SQL comment makes a change to Spawn's fields a change of schema, which rebuilds the index.
         f"{covered.SCHEMA} -- A state lists {Spawn._fields}",
     ]
 )
@@ -41,7 +50,8 @@ def cache(project: Project) -> Cache:
 
 def catch_up(database: Database, journal: Journal) -> None:
     """Add the events that the index does not cover yet."""
-    connection, batch = database.connection, dict[str, Spawn]()
+    connection = database.connection
+    batch: dict[str, Spawn] = {}
     offset = start = covered.offset(connection, journal)
 
     def save() -> None:
@@ -70,20 +80,21 @@ def catch_up(database: Database, journal: Journal) -> None:
 
 def select(database: sqlite3.Connection, where: Where, before: int, limit: int, since: str = "") -> Iterator[Spawn]:
     """The spawns in which each column has one of the given values, newest first. `[None]` asks for no value."""
-    tests, values = ["number < ?"], list[object]([before])
+    conditions = ["number < ?"]
+    values: list[object] = [before]
     if since:
-        # The lowest number ends the search early, whichever index SQLite goes by.
-        tests += "+last_active >= ?", "number >= (SELECT min(+number) FROM spawns WHERE last_active >= ?)"
-        values += since, since
+        # The bound on `number` ends the search early. A `+` keeps SQLite from using the index on that column.
+        conditions += ["+last_active >= ?", "number >= (SELECT min(+number) FROM spawns WHERE last_active >= ?)"]
+        values += [since, since]
     for column, allowed in where.items():
         if list(allowed) == [None]:
-            tests.append(f"{column} IS NULL")
+            conditions.append(f"{column} IS NULL")
         elif list(allowed) == [False]:
-            tests.append(f"{column} = 0")
+            conditions.append(f"{column} = 0")
         else:
-            tests.append(f"{column} IN ({_placeholders(len(allowed))})")
+            conditions.append(f"{column} IN ({_placeholders(len(allowed))})")
             values += allowed
-    query = f"SELECT state FROM spawns WHERE {' AND '.join(tests)} ORDER BY number DESC LIMIT ?"
+    query = f"SELECT state FROM spawns WHERE {' AND '.join(conditions)} ORDER BY number DESC LIMIT ?"
     return (Spawn(*json.loads(state)) for (state,) in database.execute(query, [*values, limit]))
 
 

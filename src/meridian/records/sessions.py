@@ -1,6 +1,7 @@
-"""A session's state is a fold over `sessions.jsonl`.
+"""Sessions, whose state is found by applying the events of `sessions.jsonl` in order.
 
-Each primary has a session. meridian-channel also wrote one for each spawn, so an inherited journal can be huge.
+Each primary agent has a session. The earlier program meridian-channel also wrote one for each spawn, so a journal that
+it left can be huge.
 """
 
 import os
@@ -99,7 +100,8 @@ def start(project: Project, **values: object) -> Session:
     """Record a session under the next id. `values` are keys of the `start` event: harness, model, agent and so on."""
     project.prepare()
     with locks.locked(project.state / "session-id-counter.flock"):
-        number = (_last_number(project) or max((int(each.chat_id[1:]) for each in every(project)), default=0)) + 1
+        last = _last_number(project) or max((int(each.chat_id[1:]) for each in every(project)), default=0)
+        number = last + 1
         files.replace(project.state / "session-id-counter", f"{number}\n")
     session = Session(f"c{number}", os.urandom(16).hex())
     required: Json = {"harness": "", "model": "", "started_at": now()}
@@ -147,7 +149,10 @@ def _lines_backwards(path: Path, holding: bytes) -> Iterator[bytes]:
         while end:
             offset = file.seek(max(0, end - _BLOCK))
             block = file.read(end - offset) + partial
-            partial, _, whole = block.partition(b"\n") if offset else (b"", b"", block)
+            if offset:  # The block's first line may have begun in the block before.
+                partial, _, whole = block.partition(b"\n")
+            else:
+                whole = block
             if holding in whole:
                 yield from (line for line in whole.split(b"\n")[::-1] if holding in line)
             end = offset

@@ -1,4 +1,4 @@
-"""A spawn's state is a pure fold over its events. docs/format.md describes them."""
+"""A spawn's state, which is found by applying its journal events in order. docs/format.md describes them."""
 
 import re
 from typing import Any, Literal, NamedTuple, get_args
@@ -98,7 +98,7 @@ class Spawn(NamedTuple):
         return (self.finished_at or self.started_at or "") if self.done else "now"
 
 
-def _accepted(hint: Any) -> tuple[type, ...]:
+def _accepted_types(hint: Any) -> tuple[type, ...]:
     """The types of JSON value that a field with this annotation takes."""
     first = (get_args(hint) or (hint,))[0]
     if isinstance(first, str) or get_args(first):
@@ -106,7 +106,7 @@ def _accepted(hint: Any) -> tuple[type, ...]:
     return (int, float) if first is float else (first,)
 
 
-_TYPES = {name: _accepted(hint) for name, hint in Spawn.__annotations__.items() if name not in ("id", "status")}
+_TYPES = {name: _accepted_types(hint) for name, hint in Spawn.__annotations__.items() if name not in ("id", "status")}
 _MEASURES = ("duration_secs", "input_tokens", "output_tokens", "total_cost_usd")
 _VERDICT = ("finished_at", "exit_code", "error", "detail", "verified", "grade")
 _ID = re.compile(r"p[1-9][0-9]{0,14}")
@@ -122,7 +122,7 @@ def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
         return spawn
     require_readable(event)
     given: Json = event | {"process_tag": event.get("mark")}
-    values = {key: value for key, value in given.items() if type(value) in _TYPES.get(key, ()) and _storable(value)}
+    values = {key: value for key, value in given.items() if type(value) in _TYPES.get(key, ()) and _is_storable(value)}
     status = event.get("status")
     match event.get("event"), spawn:
         case "start", None:
@@ -135,13 +135,13 @@ def apply(spawn: Spawn | None, event: Json) -> Spawn | None:
             # The first verdict stands. A later one may only add measurements.
             return spawn._replace(**{key: value for key, value in values.items() if key in _MEASURES})
         case "finalize", Spawn() as spawn if status in FINAL:
-            # What was dismissed while it ran was its wait, and not this outcome.
+            # `dealt_with` is cleared: if a person dismissed the spawn while it ran, they have not seen this outcome.
             return spawn._replace(dealt_with=None)._replace(status=status, **values)
         case _:
             return spawn
 
 
-def _storable(value: str | float) -> bool:
+def _is_storable(value: str | float) -> bool:
     """False for NULs, lone surrogates, NaN and huge numbers, which paths, SQLite or strict JSON cannot hold."""
     if isinstance(value, str):
         return "\0" not in value and (value.isascii() or encode(value).decode() == value)

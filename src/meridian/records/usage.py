@@ -36,8 +36,9 @@ class Usage(NamedTuple):
         """With a cost from list prices (USD a million: input, output, cached) if the harness gave none."""
         if self.cost is not None or not price or not (self.input or self.output):
             return self
-        dollars = (self.input - self.cached) * price[0] + self.output * price[1] + self.cached * price[2]
-        return self._replace(cost=dollars / 1e6)
+        input_price, output_price, cached_price = price[0], price[1], price[2]
+        millionths = (self.input - self.cached) * input_price + self.output * output_price + self.cached * cached_price
+        return self._replace(cost=millionths / 1e6)
 
 
 def _bounded(tokens: int) -> int:
