@@ -18,8 +18,8 @@ Kind = Literal["agents", "skills"]
 Source = Literal["shipped", "user", "project"]
 
 _NOUNS = {"agents": "profile", "skills": "skill"}
-_DEEPEST = 3
-# What meridian-channel called them.
+_MAX_FOLDER_DEPTH = 3
+# The names that the earlier program meridian-channel gave to shipped profiles and skills, and their names now.
 _RENAMED = {
     "__meridian-orchestrator": "orchestrator",
     "__meridian-subagent": "subagent",
@@ -118,7 +118,7 @@ def _files(folder: Path, kind: Kind, source: Source, depth: int = 1) -> Iterator
                 yield File(name[:-3], path, source)
         elif kind == "skills" and (found := [each for each in files.names(path) if each.lower() == "skill.md"]):
             yield File(name, path / found[0], source)
-        elif depth < _DEEPEST:
+        elif depth < _MAX_FOLDER_DEPTH:
             groups.append(path)
     for group in groups:
         yield from _files(group, kind, source, depth + 1)

@@ -11,7 +11,8 @@ _OPENING = r"[\s\ufeff\u200b]*---+[ \t\xa0]*\n"
 _CLOSING = r"(?m)^(?:---+|\.\.\.)[ \t\xa0]*$"
 _MISPLACED = r"(?:.*\n){1,4}?---+[ \t]*\n(?:name|description|model|tools|sandbox):"
 _KEY = r"""["']?([^\W\d][\w.-]*(?: \w+)?)["']?[ \t]*:(.*)"""
-_LONGEST, _DEEPEST = 100_000, 20
+_MAX_CHARACTERS = 100_000
+_MAX_NESTING = 20
 _YAML_INDICATORS = "\"'[]{}|>&*!%@`#,?:-"
 # What word processors and web pages put in place of plain quotes and spaces.
 _TYPOGRAPHY = {0x201C: '"', 0x201D: '"', 0x2018: "'", 0x2019: "'", 0xA0: " ", 0x200B: "", 0xFEFF: ""}
@@ -62,16 +63,17 @@ def parse(text: str, path: Path) -> Document:
         raise MeridianError(f"{path} holds NUL bytes, so it is not text", "Save it as UTF-8.")
     text = printable(text)
     if not (opening := re.match(_OPENING, text)):
-        # Taken as prose, it would lose its restrictions in silence.
+        # Misplaced front matter is refused. Read as plain text, its restrictions would silently not apply.
         if re.match(_MISPLACED, text):
             raise MeridianError(f"{path}:1: there is text above the front matter", "Make --- the file's first line.")
         return Document(path, {}, text.strip())
     rest = text[opening.end() :]
     if not (closing := re.search(_CLOSING, rest)):
         raise MeridianError(f"{path}:1: the front matter never ends", "Put a line of --- after its last key.")
-    if closing.start() > _LONGEST:
+    if closing.start() > _MAX_CHARACTERS:
         raise MeridianError(
-            f"{path}:1: the front matter has over {_LONGEST:,} characters", "Move long text below its closing ---."
+            f"{path}:1: the front matter has over {_MAX_CHARACTERS:,} characters",
+            "Move long text below its closing ---.",
         )
     sources = _split_entries(rest[: closing.start()].translate(_TYPOGRAPHY), opening[0].count("\n") + 1, path)
     every = [Entry(key, line, _parse_value(source)) for key, line, source in sources]
@@ -126,7 +128,7 @@ def _parse_yaml(source: str) -> object:
 
 def _plain_values(node: Any, seen: set[int], depth: int = 0) -> Any:
     """Turn a YAML node into text, lists and maps. Aliases are refused: a few lines of them can stand for gigabytes."""
-    if id(node) in seen or depth > _DEEPEST:
+    if id(node) in seen or depth > _MAX_NESTING:
         raise ValueError("not a shallow tree")
     seen.add(id(node))
     if node.id == "scalar":

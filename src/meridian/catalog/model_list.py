@@ -27,7 +27,7 @@ def visible(project: Project, *, everything: bool, superseded: bool) -> list[str
 
 
 def _is_wanted(name: str, rules: Visibility) -> bool:
-    return models.matches(name, rules.include or "*") and not models.matches(name, rules.exclude)
+    return models.matches(name, rules.include or ["*"]) and not models.matches(name, rules.exclude)
 
 
 def _is_current(model: Model, known: list[Model], rules: Visibility) -> bool:

@@ -65,7 +65,8 @@ def price(project: Project, model: str) -> Price | None:
     names = list(dict.fromkeys([model, bare, re.sub(DATE_SUFFIX, "", bare)]))
     listed = {each.model_id: each for each in known_models.load(project)}
     known = next((listed[name].price for name in names if name in listed), None)
-    given = next(filter(None, (models_file.table(project, "prices", name) for name in names)), None) or {}
+    configured = (models_file.table(project, "prices", name) for name in names)
+    given = next((table for table in configured if table), None) or {}
     values = (known._asdict() if known else {}) | given
     if "input" not in values or "output" not in values:
         return None
@@ -84,7 +85,7 @@ def _newest(project: Project, alias: Alias) -> str | None:
         model
         for model in known_models.load(project)
         if alias.provider.lower() in ("", model.provider)
-        and matches(model.model_id, _globs(alias.include or "*"))
+        and matches(model.model_id, _globs(alias.include or ["*"]))
         and not matches(model.model_id, _globs(alias.exclude))
     ]
     # Of those released on one day, the shortest name is the plain model and not a dated copy.

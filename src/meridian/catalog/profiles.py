@@ -68,7 +68,7 @@ class Profile(NamedTuple):
 
 
 def load(project: Project, name: str) -> Profile:
-    """A profile to run with, which takes trust if it is the project's and raises permissions or runs commands."""
+    """Load a profile in order to run it. A project's profile needs trust if it raises permissions or runs commands."""
     profile = read(project, name)
     for key, value in guarded(project, profile).items():
         trust.require(project, key, value)
@@ -76,7 +76,7 @@ def load(project: Project, name: str) -> Profile:
 
 
 def read(project: Project, name: str) -> Profile:
-    """A profile to look at."""
+    """Load a profile only to show it, which needs no trust."""
     return _build(discovery.find(project, "agents", name))
 
 
@@ -179,7 +179,7 @@ def _commands(document: Document, key: str) -> tuple[str, ...]:
 
 def _warnings(document: Document) -> Iterator[str]:
     known = {plain_key(key) for key in _KEYS}
-    yield from _strays(document)
+    yield from _misplaced_restrictions(document)
     for entry in document.replaced:
         if plain_key(entry.key) in known:
             yield f"{document.path}:{entry.line}: {entry.key} is not applied, since it is set again below"
@@ -193,9 +193,10 @@ def _warnings(document: Document) -> Iterator[str]:
             yield f"{where}: unknown key '{entry.key}' is not applied; did you mean {close[0]}?"
 
 
-def _strays(document: Document) -> Iterator[str]:
-    """Restrictions that a slip has made part of another key's value, or of the instructions."""
-    if not document.entries and (found := re.search(_RESTRICTION, "\n".join(document.body.split("\n", 12)[:12]))):
+def _misplaced_restrictions(document: Document) -> Iterator[str]:
+    """A warning for each restriction that was typed into another key's value, or into the instructions."""
+    first_lines = "\n".join(document.body.split("\n", 12)[:12])
+    if not document.entries and (found := re.search(_RESTRICTION, first_lines)):
         yield f"{document.path}: {found[1]} is not applied: put it between two lines of --- at the top of the file"
     for entry in document.entries.values():
         rest = entry.value.partition("\n")[2] if isinstance(entry.value, str) else ""

@@ -33,7 +33,7 @@ def names(document: Document, key: str) -> tuple[str, ...]:
 
 def _is_stray_syntax(word: str) -> bool:
     """Whether a word is an unmatched bracket or a piece of YAML, and so shows that the list is malformed."""
-    return word in "()" or word[0] in "[{-&" or word.endswith(":") or bool(re.fullmatch(r"\*[A-Za-z]\w*", word))
+    return word in ("(", ")") or word[0] in "[{-&" or word.endswith(":") or bool(re.fullmatch(r"\*[A-Za-z]\w*", word))
 
 
 def limits(document: Document) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -15,7 +15,7 @@ from meridian.store import files
 
 _MOST_FILES, _MOST_BYTES = 20_000, 200 << 20
 # Opening a folder or running a skill's script leaves these, and neither is an edit.
-_BY_PRODUCTS = (".DS_Store", "__pycache__")
+_IGNORED_NAMES = (".DS_Store", "__pycache__")
 
 
 class File(NamedTuple):
@@ -35,7 +35,8 @@ class Package:
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
         self._folder = folder.resolve()
-        self._files = self._bytes = 0
+        self._files_read = 0
+        self._bytes_read = 0
 
     def destinations(self) -> list[str]:
         """Each agent and skill, by its path under `.agents/`: `agents/coder.md`, `skills/style`."""
@@ -87,16 +88,16 @@ class Package:
 
     def _walk(self, path: Path, relative: str, above: tuple[Path, ...]) -> Iterator[tuple[str, File]]:
         real = self.inside(path)
-        self._files += 1
+        self._files_read += 1
         if real.is_file():
-            self._bytes += real.stat().st_size
-        check_size(self.name, self._files, self._bytes)
+            self._bytes_read += real.stat().st_size
+        check_size(self.name, self._files_read, self._bytes_read)
         if real.is_file():
             yield relative, File(real.read_bytes(), bool(real.stat().st_mode & 0o100))
         elif not real.is_dir() or real in above or len(above) > 64:
             raise self._refusal(path, "is a broken link, a loop or a special file")
         else:
-            for name in sorted(set(os.listdir(real)).difference([".git", *_BY_PRODUCTS])):
+            for name in sorted(set(os.listdir(real)).difference([".git", *_IGNORED_NAMES])):
                 yield from self._walk(path / name, os.path.join(relative, name), (*above, real))
 
     def _named(self, kind: str, names: Sequence[str], among: list[str]) -> set[str]:
@@ -136,10 +137,14 @@ def write_new(path: Path, file: File) -> None:
 
 def checksum(tree: Tree) -> str:
     """A tree's checksum as mars computes it: for a folder, over one `path:checksum` line for each file."""
-    if "" in tree:
-        return f"sha256:{hashlib.sha256(tree[''].content).hexdigest()}"
-    lines = "".join(f"{path}:{checksum({'': tree[path]})}\n" for path in sorted(tree))
-    return checksum({"": File(os.fsencode(lines))})
+    if "" in tree:  # A single file.
+        return _sha256(tree[""].content)
+    lines = "".join(f"{path}:{_sha256(tree[path].content)}\n" for path in sorted(tree))
+    return _sha256(os.fsencode(lines))
+
+
+def _sha256(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
 def checksum_at(path: Path) -> str | None:
@@ -152,7 +157,7 @@ def _files_on_disk(path: Path, relative: str) -> Iterator[tuple[str, File]]:
         yield relative, File(b"\0link to " + os.fsencode(os.readlink(path)))
     elif path.is_dir():
         # A .git folder counts here: a repository that the user made holds work of theirs.
-        for name in set(os.listdir(path)).difference(_BY_PRODUCTS):
+        for name in set(os.listdir(path)).difference(_IGNORED_NAMES):
             yield from _files_on_disk(path / name, os.path.join(relative, name))
     else:
         yield relative, File(path.read_bytes() if path.is_file() else b"\0special file")

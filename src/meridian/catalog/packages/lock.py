@@ -15,7 +15,7 @@ from meridian.text import one_line
 
 FILE = "mars.lock"
 DESTINATION = re.compile(r"agents/[^./\\\x00-\x1f][^/\\\x00-\x1f]*\.md|skills/[^./\\\x00-\x1f][^/\\\x00-\x1f]*")
-_REBUILD = "Restore it from git, or delete it and run `meridian mars sync`."
+_REBUILD_ADVICE = "Restore it from git, or delete it and run `meridian mars sync`."
 
 
 class Release(NamedTuple):
@@ -97,14 +97,16 @@ def read(root: Path) -> Lock:
     try:
         document = toml.load(path)
     except MeridianError as error:
-        raise MeridianError(error.cause, _REBUILD) from None
+        raise MeridianError(error.cause, _REBUILD_ADVICE) from None
     if document and document.get("version") not in (1, 3):
-        raise MeridianError(f"{path} has version {document.get('version')!r}; versions 1 and 3 are known", _REBUILD)
+        raise MeridianError(
+            f"{path} has version {document.get('version')!r}; versions 1 and 3 are known", _REBUILD_ADVICE
+        )
     try:
         packages = {name: _pin(root, entry) for name, entry in _tables(document, "dependencies")}
         return Lock(packages, dict(_item(key, entry) for key, entry in _tables(document, "items")))
     except UsageError as error:
-        raise MeridianError(f"{path}: {error.cause}", _REBUILD) from None
+        raise MeridianError(f"{path}: {error.cause}", _REBUILD_ADVICE) from None
 
 
 def _tables(document: Json, key: str) -> list[tuple[str, Json]]:
@@ -118,7 +120,7 @@ def _pin(root: Path, entry: Json) -> Pin:
     if not url:
         return Pin(Release(sources.folder(root, path, subpath)), path)
     if commit and not versions.is_commit(commit):
-        raise UsageError(f"'{one_line(commit, 70)}' is not a commit", _REBUILD)
+        raise UsageError(f"'{one_line(commit, 70)}' is not a commit", _REBUILD_ADVICE)
     source = Source(sources.git_url(url), subpath=sources.inner_path(subpath))
     return Pin(Release(source, as_text(entry.get("version")), commit))
 
@@ -130,7 +132,7 @@ def _item(key: str, entry: Json) -> tuple[str, Item]:
     main = next((each for each in outputs if each.get("target_root") in (".agents", ".mars")), outputs[0])
     destination = as_text(main.get("dest_path"))
     if not DESTINATION.fullmatch(destination):
-        raise UsageError(f"'{one_line(destination, 80)}' is not an agent or a skill", _REBUILD)
+        raise UsageError(f"'{one_line(destination, 80)}' is not an agent or a skill", _REBUILD_ADVICE)
     package, version, checksum = (as_text(entry.get(name)) for name in ("source", "version", "source_checksum"))
     return destination, Item(package, version, checksum, sums.pop(".agents", ""), tuple(sums.values()))
 

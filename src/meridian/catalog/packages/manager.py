@@ -101,7 +101,7 @@ class Manager:
 
     def outdated(self) -> list[PackageVersions]:
         """Each git package: what is locked, what `upgrade` would take, and the newest that exists."""
-        self.unlock([])
+        self.unlock([])  # No names means all.
         chosen = self._registry.resolve(self._manifest.dependencies())
         return [self._version_status(name, each.release) for name, each in chosen.items() if each.release.source.url]
 
@@ -157,7 +157,7 @@ class Manager:
                 )
 
     def _refuse_stale(self, needed: Lock) -> None:
-        before, after = _promises(self._lock), _promises(needed)
+        before, after = _pinned_values(self._lock), _pinned_values(needed)
         if stale := sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name)):
             raise MeridianError(
                 f"mars.lock does not match mars.toml and the packages: {', '.join(stale[:10])}",
@@ -206,7 +206,7 @@ def opened(root: Path) -> Generator[Manager, None, None]:
     mirror.cache().mkdir(parents=True, exist_ok=True)
     scratch = mirror.cache() / "scratch"
     with locks.locked(mirror.cache() / "flock"):
-        # A command that was killed has left its own.
+        # A command that was killed may have left a scratch folder behind.
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(exist_ok=True)
         if transaction.recover(root):
@@ -263,7 +263,7 @@ def _label(release: Release | None) -> str | None:
     return release.label if release and release.label else None
 
 
-def _promises(locked: Lock) -> dict[str, object]:
-    """What a lock promises, whichever program wrote it."""
+def _pinned_values(locked: Lock) -> dict[str, object]:
+    """What a lock fixes: each package's source and commit, and each item's checksum. It omits how they are spelt."""
     packages = {name: (pin.release.source.key, pin.release.commit) for name, pin in locked.packages.items()}
     return {**packages, **{destination: item.source_checksum for destination, item in locked.items.items()}}

@@ -83,9 +83,10 @@ class Manifest(NamedTuple):
         found: dict[str, Dependency] = {}
         for name, entry in entries.items():
             dependency = self._dependency(name, entry, lenient)
-            if (first := found.setdefault(dependency.source.key, dependency)) is not dependency:
+            if first := found.get(dependency.source.key):
                 with self._errors_at("dependencies", name):
                     raise UsageError(f"{name} has the same source as {first.name}", "Join the two into one entry.")
+            found[dependency.source.key] = dependency
         return list(found.values())
 
     def links(self) -> list[str]:
@@ -120,7 +121,8 @@ class Manifest(NamedTuple):
         comments = re.findall(r"(?m)^[ \t]*#.*\n?", entry.as_string()) if isinstance(entry, Table) else []
         del document["dependencies"][name]
         before, after = self.text.splitlines(True), tomlkit.dumps(document).splitlines(True)
-        at = next((n for n, line in enumerate(after) if before[n : n + 1] != [line]), len(after))
+        # The comments go back at the first line that differs, which is where the entry was.
+        at = next((n for n, line in enumerate(after) if n >= len(before) or before[n] != line), len(after))
         return self._rewritten("".join([*after[:at], *comments, *after[at:]]))
 
     def _refuse_misspelt_tables(self) -> None:

@@ -58,7 +58,8 @@ class Mirror:
         if not self._refs:
             self._fetch()
             listing = self._git("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)")
-            commits = {row[0]: row[-1] for row in map(str.split, listing.decode("utf-8", "replace").split("\n")) if row}
+            rows = [line.split() for line in listing.decode("utf-8", "replace").split("\n")]
+            commits = {row[0]: row[-1] for row in rows if row}  # An annotated tag has its commit in a third column.
             tags = _refs_under("refs/tags/", commits)
             branches = _refs_under("refs/heads/", commits)
             fallback = branches.get("main") or branches.get("master") or next(iter(branches.values()), "")
@@ -123,6 +124,7 @@ class Mirror:
         return blobs
 
     def _cached(self, prefix: str) -> str:
+        """The full id of a commit that the mirror has already; empty if it has none with this prefix."""
         return self._run("rev-parse", "--quiet", "--verify", f"{prefix}^{{commit}}").stdout.decode().strip()
 
     def _fetch(self) -> None:
@@ -157,7 +159,10 @@ class Mirror:
     def _run(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         if not shutil.which("git"):
             raise MeridianError("git is not installed", "Install it, or add the package as a folder.")
-        command = ["git", f"--git-dir={self._path}", *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
+        command = ["git", f"--git-dir={self._path}"]
+        for setting in _SETTINGS:
+            command += ["-c", setting]
+        command += arguments
         environment = git_variables.without_location(os.environ)
         environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": ":".join(sources.PROTOCOLS)}
         pipe = subprocess.PIPE

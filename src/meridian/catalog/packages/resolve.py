@@ -43,18 +43,15 @@ class Registry(AbstractProvider[Dependency, Release, str]):
     def resolve(self, wanted: Sequence[Dependency]) -> dict[str, Chosen]:
         """Every package that is needed, by name. Packages that depend on each other are each installed once."""
         try:
-            releases = (
-                resolvelib.Resolver(self, resolvelib.BaseReporter[Dependency, Release, str]())
-                .resolve(wanted, 2000)
-                .mapping
-            )
+            resolver = resolvelib.Resolver(self, resolvelib.BaseReporter[Dependency, Release, str]())
+            releases = resolver.resolve(wanted, max_rounds=2000).mapping
         except resolvelib.ResolutionImpossible as error:  # pyright: ignore[reportUnknownVariableType]
             raise self._conflict([cause.requirement for cause in cast(Any, error).causes]) from None
         except resolvelib.ResolutionTooDeep:
             raise MeridianError("too many combinations of versions", "Narrow the versions in mars.toml.") from None
         chosen: dict[str, Chosen] = {}
         queue = list(wanted)
-        for dependency in queue:
+        for dependency in queue:  # The queue grows during the loop.
             if (key := dependency.source.key) not in chosen:
                 chosen[key] = Chosen(Package(dependency.name, self._folder(releases[key])), releases[key], [])
                 queue += self.get_dependencies(releases[key])
@@ -108,6 +105,7 @@ class Registry(AbstractProvider[Dependency, Release, str]):
 
     def get_dependencies(self, candidate: Release) -> list[Dependency]:
         folder, parent = self._folder(candidate), f"{candidate.source.name} {candidate.label}".strip()
+        # Refuse a manifest that is a link to a file outside the package.
         Package(candidate.source.name, folder).inside(folder / manifest.FILE)
         try:
             found = Manifest.read(folder).dependencies(lenient=True)
@@ -168,9 +166,10 @@ def _within(parent: Release, dependency: Dependency) -> Dependency:
 def _by_name(chosen: Iterable[Chosen]) -> dict[str, Chosen]:
     named: dict[str, Chosen] = {}
     for each in chosen:
-        if (other := named.setdefault(each.package.name, each)) is not each:
+        if other := named.get(each.package.name):
             raise MeridianError(
                 f"two packages are called {each.package.name}: {other.release.source} and {each.release.source}",
                 "Give one another name first, with `meridian mars add SOURCE --name NAME`.",
             )
+        named[each.package.name] = each
     return named

@@ -58,7 +58,7 @@ def recover(root: Path) -> bool:
         return False
     record = files.read_json(staging / "steps.json")
     for number, step in reversed(list(enumerate(as_objects(record.get("steps"))))):
-        # The list could have come with a clone.
+        # The list of steps could have come with a clone, so its paths are not trusted.
         if _is_ours(root, name := as_text(step.get("path"))):
             _undo(root / name, staging / f"{number}.new", staging / f"{number}.old", as_text(step.get("checksum")))
     for name in map(as_text, as_list(record.get("folders"))):
