@@ -37,14 +37,14 @@ class Item(NamedTuple):
 
 def slug(label: str) -> str:
     """The name for a label: `Move auth to JWT` gives `move-auth-to-jwt`."""
-    if name := _slug(label):
+    if name := _slug_or_empty(label):
         return name
     raise UsageError(
         f"'{one_line(label, 60)}' cannot name a work item", "Use some letters or digits, such as auth-refactor."
     )
 
 
-def _slug(label: str) -> str:
+def _slug_or_empty(label: str) -> str:
     if label.isascii():
         return re.sub(r"[^a-z0-9]+", "-", label.lower()).strip("-")[:64].rstrip("-")
     import unicodedata
@@ -63,10 +63,10 @@ def folder(project: Project, name: str) -> Path:
 
 def get(project: Project, name: str) -> Item | None:
     """The item with exactly this name, or None."""
-    if not name or _slug(name) != name:
+    if not name or _slug_or_empty(name) != name:
         return None
     place = folder(project, name)
-    if not (_record(project, name).exists() or place.is_dir()):
+    if not (_record_file(project, name).exists() or place.is_dir()):
         return None
     try:
         stored = _stored(project, name)
@@ -89,7 +89,7 @@ def get(project: Project, name: str) -> Item | None:
 
 def _stored(project: Project, name: str) -> Json:
     """An item's record as JSON. One that a person has mistyped raises an error, so that it is not overwritten."""
-    path = _record(project, name)
+    path = _record_file(project, name)
     try:
         return as_object(json.loads((files.read_user_text(path) or "").strip() or "{}", strict=False))
     except (ValueError, RecursionError) as error:
@@ -106,7 +106,7 @@ def every(project: Project) -> list[Item]:
 
 def find(project: Project, label: str) -> Item:
     """The item that a label names. An unknown one is refused."""
-    if item := get(project, _slug(label)):
+    if item := get(project, _slug_or_empty(label)):
         return item
     names = (item.name for item in every(project))
     raise unknown("work item", label, names, "`meridian work start LABEL` creates one.")
@@ -115,7 +115,7 @@ def find(project: Project, label: str) -> Item:
 def ensure(project: Project, label: str) -> str:
     """The name of the item with this label, which is created if need be. Its folder then exists."""
     name = slug(label)
-    if not (_record(project, name).exists() and folder(project, name).is_dir()):
+    if not (_record_file(project, name).exists() and folder(project, name).is_dir()):
         with _lock(project):
             item = get(project, name) or Item(name)
             _save(project, item._replace(created_at=item.created_at or now()))
@@ -123,7 +123,7 @@ def ensure(project: Project, label: str) -> str:
 
 
 def update(project: Project, label: str, status: str | None = None, description: str | None = None) -> Item:
-    find(project, label)
+    find(project, label)  # Refuse an unknown label before the lock creates the state folder.
     with _lock(project):
         item = find(project, label)
         item = item._replace(
@@ -143,7 +143,8 @@ def rename(project: Project, label: str, new_label: str) -> Item:
         return old
     with _lock(project):
         old, taken = find(project, label), get(project, name)
-        if taken and not (old.name in taken.former_names and taken.created_at == old.created_at):
+        is_interrupted_rename = taken and old.name in taken.former_names and taken.created_at == old.created_at
+        if taken and not is_interrupted_rename:
             raise MeridianError(f"work item '{name}' already exists", "Choose another name, or rename that one first.")
         new = old._replace(name=name, former_names=(*old.former_names, old.name))
         _write(project, new, _stored(project, old.name))
@@ -152,7 +153,7 @@ def rename(project: Project, label: str, new_label: str) -> Item:
         for spawn in history.each(project, work_id=[old.name]):
             history.update(project, spawn.id, work_id=name)
         _redirect_choices(project, old.name, name)
-        _record(project, old.name).unlink(missing_ok=True)
+        _record_file(project, old.name).unlink(missing_ok=True)
     return new
 
 
@@ -169,20 +170,20 @@ def delete(project: Project, label: str, *, force: bool) -> Item:
                 f"`meridian work done {item.name}` archives them; --force deletes them.",
             )
         for place in places:
-            _require_own(project, place.parent)
+            _refuse_links(project, place.parent)
             if place.is_symlink():
                 place.unlink()
             else:
                 shutil.rmtree(place)
         _redirect_choices(project, item.name, "")
-        _record(project, item.name).unlink(missing_ok=True)
+        _record_file(project, item.name).unlink(missing_ok=True)
     return item
 
 
 def active(project: Project) -> str | None:
     """The caller's active item: the one that it last chose, else the one that it was started under."""
-    caller, inherited = _caller(), _slug(os.environ.get("MERIDIAN_WORK_ID", ""))
-    # All plain shells share one choice, so a variable that is set in this one says more.
+    caller, inherited = _caller(), _slug_or_empty(os.environ.get("MERIDIAN_WORK_ID", ""))
+    # All plain shells share one choice, so MERIDIAN_WORK_ID, which is this shell's own, wins over it.
     chosen = None if caller == _SHELL and inherited else _choice(project, caller)
     if chosen is not None:
         item = get(project, chosen)
@@ -199,8 +200,8 @@ def choose(project: Project, name: str | None) -> None:
         sessions.update(project, session, active_work_id=name or "")
     else:
         project.prepare()
-        _choices(project).mkdir(exist_ok=True)
-        files.replace(_choices(project) / caller, name or "")
+        _choices_folder(project).mkdir(exist_ok=True)
+        files.replace(_choices_folder(project) / caller, name or "")
 
 
 def _caller() -> str:
@@ -215,17 +216,19 @@ def _caller() -> str:
 
 
 def _choice(project: Project, caller: str) -> str | None:
+    """The item that a caller chose. Empty if it has cleared its choice, and None if it never made one."""
     session = sessions.get(project, caller)
-    return session.active_work_id if session else files.read_text(_choices(project) / caller)
+    return session.active_work_id if session else files.read_text(_choices_folder(project) / caller)
 
 
 def _redirect_choices(project: Project, old: str, new: str) -> None:
+    """Make `new` the active item of every caller whose active item is `old`."""
     for session in sessions.every(project):
         if session.active_work_id == old:
             sessions.update(project, session, active_work_id=new)
-    for caller in files.names(_choices(project)):
-        if files.read_text(_choices(project) / caller) == old:
-            files.replace(_choices(project) / caller, new)
+    for caller in files.names(_choices_folder(project)):
+        if files.read_text(_choices_folder(project) / caller) == old:
+            files.replace(_choices_folder(project) / caller, new)
 
 
 def _save(project: Project, item: Item) -> None:
@@ -243,12 +246,12 @@ def _move(project: Project, source: Path, target: Path) -> None:
     """Move a folder, if it exists. An agent may have made the other one again, so the two are merged."""
     if not source.is_dir():
         return
-    _require_own(project, source.parent, target.parent)
+    _refuse_links(project, source.parent, target.parent)
     if not os.path.lexists(target):
         target.parent.mkdir(exist_ok=True)
         source.rename(target)
         return
-    _require_own(project, source, target)
+    _refuse_links(project, source, target)
     if clashes := sorted(set(os.listdir(source)) & set(os.listdir(target))):
         raise MeridianError(
             f"both {source} and {target} hold {', '.join(clashes[:5])}", "Rename or remove one copy, then try again."
@@ -258,7 +261,7 @@ def _move(project: Project, source: Path, target: Path) -> None:
     source.rmdir()
 
 
-def _require_own(project: Project, *folders: Path) -> None:
+def _refuse_links(project: Project, *folders: Path) -> None:
     """Refuse a folder that is a link. These folders come with a clone, so one could lead to any of the user's."""
     for place in folders:
         if not project.holds(place):
@@ -267,7 +270,7 @@ def _require_own(project: Project, *folders: Path) -> None:
 
 def _write(project: Project, item: Item, stored: Json) -> None:
     """Write an item's record, keeping any keys of `stored` that this version does not know."""
-    path = _record(project, item.name)
+    path = _record_file(project, item.name)
     path.parent.mkdir(exist_ok=True)
     values = {key: value for key, value in item._asdict().items() if value != ()}
     files.replace_json(path, stored | values | {"description": secrets.mask(item.description)})
@@ -278,14 +281,15 @@ def _lock(project: Project) -> AbstractContextManager[None]:
     return locks.locked(project.state / "work-items.flock")
 
 
-def _record(project: Project, name: str) -> Path:
+def _record_file(project: Project, name: str) -> Path:
     return project.state / "work-items" / f"{name}.json"
 
 
 def _folders(project: Project, name: str) -> tuple[Path, Path]:
+    """The item's folder while it is open, and its folder once it is archived."""
     return project.state / "work" / name, project.state / "work-archive" / name
 
 
-def _choices(project: Project) -> Path:
+def _choices_folder(project: Project) -> Path:
     """One file for each caller that has no session to record its choice in."""
     return project.state / "active-work"
