@@ -13,7 +13,7 @@ from meridian.store import locks
 
 
 class Unobtainable(ModelError):
-    """This model cannot be had, although another might."""
+    """This model cannot be fetched or stored here, although another model might be."""
 
 
 def root() -> Path:

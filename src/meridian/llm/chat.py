@@ -12,7 +12,7 @@ from meridian.shapes import Json, as_number, as_object, as_objects, as_text, par
 
 _CALL_EXTRAS = "tool_call_extras"
 _OBJECT_START = re.compile(r"\s*(?=\{)")
-# How Mistral, OpenRouter, DeepSeek and vLLM say that they broke off.
+# The finish reasons of a reply that broke off: none at all, or those of Mistral, OpenRouter, DeepSeek and vLLM.
 _UNFINISHED = ("", "error", "insufficient_system_resource", "aborted", "abort")
 
 
@@ -57,8 +57,10 @@ def template_switches(effort: Effort | None) -> Json:
 
     Some templates have three levels, others only on and off.
     """
+    if not effort:
+        return {}
     level = effort if effort in ("low", "medium") else "high"
-    return {"reasoning_effort": level, "enable_thinking": effort != "low"} if effort else {}
+    return {"reasoning_effort": level, "enable_thinking": effort != "low"}
 
 
 def for_template(message: Message) -> Json:
@@ -150,7 +152,7 @@ class _ReplyReader:
 
     def _add_thinking(self, delta: Json) -> None:
         if thought := as_text(delta.get("reasoning_content")):
-            self.echo["reasoning_content"] = ""
+            self.echo["reasoning_content"] = ""  # `reply` fills it in, once the thinking is complete.
         self.draft.think(thought or as_text(delta.get("reasoning")))
         for field in ("thinking_blocks", "reasoning_details"):  # LiteLLM's and OpenRouter's signed blocks.
             for part in as_objects(delta.get(field)):

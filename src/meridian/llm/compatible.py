@@ -17,9 +17,10 @@ from meridian.shapes import Json, as_number, as_object, as_objects
 ASSUMED_CONTEXT = 128_000
 _CONTEXT_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens", "n_ctx")
 _LOWER_EFFORT = {"max": "xhigh", "xhigh": "high"}
-# What a model can refuse is also a field's absence: OpenAI's newest want tools to come with an effort of `none`, and
-# DeepSeek wants thinking in each past turn.
-_NO_EFFORT, _NO_THINKING = "no reasoning_effort", "no reasoning_content"
+# Entries of `_refused` for a model that refuses a request because a field is missing. OpenAI's newest want tools to
+# come with an effort of `none`, and DeepSeek wants thinking in each past turn.
+_MISSING_EFFORT = "no reasoning_effort"
+_MISSING_THINKING = "no reasoning_content"
 _OPTIONAL_FIELDS = (
     "max_tokens",
     "max_completion_tokens",
@@ -103,7 +104,7 @@ class CompatibleModel:
         effort: str | None = request.effort
         while effort and effort in self._refused:
             effort = _LOWER_EFFORT.get(effort)
-        if not effort and request.tools and _NO_EFFORT in self._refused and "none" not in self._refused:
+        if not effort and request.tools and _MISSING_EFFORT in self._refused and "none" not in self._refused:
             effort = "none"
         body = chat.body(self._name, request._replace(effort=None))
         if effort:
@@ -111,7 +112,7 @@ class CompatibleModel:
         if "max_tokens" in self._refused and "max_tokens" in body:
             body["max_completion_tokens"] = body["max_tokens"]
         for holder in (body, *body["messages"]):
-            if _NO_THINKING in self._refused and holder.get("role") == "assistant":
+            if _MISSING_THINKING in self._refused and holder.get("role") == "assistant":
                 holder.setdefault("reasoning_content", " ")
             for field in self._refused.intersection(holder):
                 del holder[field]
@@ -119,12 +120,13 @@ class CompatibleModel:
 
     def _adapt(self, refusal: Refusal, body: Json) -> bool:
         """Note the field that a refusal names as its cause. True if that is new, so that another try may succeed."""
-        server_message, known = refusal.body.lower(), len(self._refused)
+        server_message = refusal.body.lower()
+        refused_before = len(self._refused)
         if refusal.status not in (400, 422) or refusal.reason not in ("other", "unsupported"):
             return False
         sent = {field for holder in (body, *body["messages"]) for field in holder}
         if "reasoning_content" in server_message and re.search("passed back|missing", server_message):
-            self._refused.add(_NO_THINKING)
+            self._refused.add(_MISSING_THINKING)
         elif "verified to stream" in server_message:
             self._refused.update(("stream", "stream_options"))
         elif named := [field for field in _OPTIONAL_FIELDS if field in sent and field in server_message]:
@@ -133,7 +135,7 @@ class CompatibleModel:
             self._refused.add(effort)
             lower = _LOWER_EFFORT.get(effort, "its default")
             self._server.notify(f"{self._name} refuses the effort {effort}; using {lower}")
-        elif "reasoning_effort to 'none'" in server_message and _NO_EFFORT not in self._refused:
-            self._refused.add(_NO_EFFORT)
+        elif "reasoning_effort to 'none'" in server_message and _MISSING_EFFORT not in self._refused:
+            self._refused.add(_MISSING_EFFORT)
             self._server.notify(f"{self._name} takes tools here only with reasoning off; see `-- --protocol text`")
-        return len(self._refused) > known
+        return len(self._refused) > refused_before

@@ -115,7 +115,8 @@ def _for_llama_cpp(name: str, tensor: Any, config: Json) -> Any:
 
     Hugging Face rotates the two halves of each head; llama.cpp rotates neighbouring pairs.
     """
-    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}.get(name.split(".")[-2])
+    heads_by_layer = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    heads = heads_by_layer.get(name.split(".")[-2])
     if not heads:
         return tensor
     return tensor.reshape(heads, 2, -1, *tensor.shape[1:]).swapaxes(1, 2).reshape(tensor.shape)

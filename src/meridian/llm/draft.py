@@ -25,6 +25,7 @@ class Draft:
         self._pending = ""
         """Text that is held back because it may be the start of a tag."""
         self._awaited_tag = self._opening_tag
+        """The opening tag at the start, the closing tag during the thinking, and empty once plain text has begun."""
 
     def think(self, piece: str) -> None:
         """Add a piece of thinking."""
@@ -72,6 +73,7 @@ class Draft:
         if closed:
             self._awaited_tag = ""
         else:
+            # Hold back an ending that may be the first characters of the closing tag.
             partial = max(size for size in range(len(self._closing_tag)) if thought.endswith(self._closing_tag[:size]))
             thought, rest = thought[: len(thought) - partial], thought[len(thought) - partial :]
         self._pending = rest

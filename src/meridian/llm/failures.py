@@ -12,13 +12,13 @@ from meridian.llm.types import ModelError, Reason
 from meridian.shapes import as_object, as_text, parse_object
 from meridian.text import one_line
 
-# Some answer a wrong key with 400. The last is how LiteLLM puts it when it has only a master key.
+# Phrases for a wrong key, which some servers answer with status 400. The last is from a LiteLLM with only a master key.
 _AUTH = r"api[ _]key not valid|(invalid|incorrect)[ _](x-)?api[ _-]key|pass a valid api key|no connected db"
 _QUOTA = (
     r"insufficient[ _](quota|balance|credits|funds)|credit balance|budget[ _](has been )?exceeded|exceededbudget"
     r"|spending limit"
 )
-# As Ollama's parsers, llama.cpp and Groq put it.
+# Phrases of Ollama, llama.cpp and Groq for a tool call that the server could not parse.
 _GARBLED = (
     r"error parsing tool call|xml syntax error|expected element type|failed to parse (input at pos|tool call)"
     r"|tool_use_failed|failed_generation"
@@ -52,9 +52,9 @@ class Refusal(ModelError):
         self.retry_after = _retry_after(headers, self.body)
         reason = _reason(status, self.body.lower())
         self.is_temporary = reason == "outage" or (status == 429 and not re.search(_QUOTA, self.body.lower()))
-        # Servers like to repeat a wrong key. One of a few letters is a placeholder, and masking it would garble words.
-        own = [provider.key] if len(provider.key) > 5 else []
-        self.server_message = one_line(secrets.mask(_message(body), [*secrets.known(), *own]), 400)
+        # Mask the key, since servers often quote a wrong one. A very short key is a placeholder, and occurs in words.
+        own_key = [provider.key] if len(provider.key) > 5 else []
+        self.server_message = one_line(secrets.mask(_message(body), [*secrets.known(), *own_key]), 400)
         cause = f"{provider.host} answered {status}: {self.server_message}"
         resets_at = _reset(self.retry_after, headers, self.body) if reason == "quota" else None
         super().__init__(reason, cause, _advice(provider, reason, status), resets_at)

@@ -14,7 +14,7 @@ from meridian.llm.types import ModelError, Notify
 from meridian.shapes import as_list
 from meridian.text import one_line
 
-_SIDE_FILES = (".json", ".jinja", "tokenizer.model", ".tiktoken", "merges.txt")
+_DESCRIPTION_FILES = (".json", ".jinja", "tokenizer.model", ".tiktoken", "merges.txt")
 _TRAINING_LOGS = ("_results.json", "trainer_state.json")
 
 
@@ -24,12 +24,12 @@ def files_of(repository: str) -> list[str]:
 
 
 def checkpoint_files(names: Sequence[str]) -> list[str]:
-    """Of a repository's files, the weights and what describes them. Never code: none is run."""
+    """The weights among a repository's files, and the files that describe them. Code is never included."""
     top = [name for name in names if "/" not in name]
     weights = [name for name in top if name.startswith("model") and name.endswith(".safetensors")]
     if not weights:
         return []
-    return [name for name in top if name.endswith(_SIDE_FILES) and not name.endswith(_TRAINING_LOGS)] + weights
+    return [name for name in top if name.endswith(_DESCRIPTION_FILES) and not name.endswith(_TRAINING_LOGS)] + weights
 
 
 def fetch_quietly(repository: str, names: Sequence[str], folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""What this machine can give a model."""
+"""The memory and the threads that this machine can give a model."""
 
 import os
 from pathlib import Path

@@ -73,7 +73,7 @@ def with_calls(reply: Reply, tokenizer: Any, request: Request) -> Reply:
     """Move the calls out of the text, by mlx-lm's parser for this model. One that it cannot read stays text."""
     calls: list[ToolCall] = []
 
-    def take(match: re.Match[str]) -> str:
+    def take_call(match: re.Match[str]) -> str:
         try:
             parsed = tokenizer.tool_parser(match[1], chat.tools(request))
         except (ValueError, LookupError, SyntaxError, TypeError, AttributeError):
@@ -84,7 +84,7 @@ def with_calls(reply: Reply, tokenizer: Any, request: Request) -> Reply:
 
     start = re.escape(tokenizer.tool_call_start)
     end = re.escape(tokenizer.tool_call_end) if tokenizer.tool_call_end else r"\Z"
-    text = re.sub(f"{start}(.*?){end}", take, reply.text, flags=re.S)
+    text = re.sub(f"{start}(.*?){end}", take_call, reply.text, flags=re.S)
     return reply._replace(text=text.strip(), tool_calls=tuple(calls), finish="tool_calls") if calls else reply
 
 

@@ -36,7 +36,8 @@ class Engine:
         self._mx.clear_cache()
 
     def generate(self, prompt: list[int], request: Request, draft: Draft) -> Reply:
-        cached, written, finish = self._reuse_cache(prompt), 0, None
+        cached = self._reuse_cache(prompt)
+        written, finish = 0, None
         with closing(self._steps(prompt[cached:], request)) as steps:
             for step in steps:
                 self._prompt = prompt  # Only now is all of it in the cache.
@@ -95,10 +96,12 @@ class Engine:
 
     def _constraint(self, schema: Json) -> Callable[[Any, Any], Any]:
         """A logits processor that leaves only the tokens which the schema allows."""
-        mx, matchers = self._mx, import_module("llguidance").LLMatcher
+        mx, matcher_class = self._mx, import_module("llguidance").LLMatcher
         # With free white space, a weak model can pad its reply for ever.
         layout = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}
-        matcher = matchers(self._vocabulary, matchers.grammar_from_json_schema(json.dumps(schema), layout), log_level=0)
+        matcher = matcher_class(
+            self._vocabulary, matcher_class.grammar_from_json_schema(json.dumps(schema), layout), log_level=0
+        )
         if matcher.is_error():
             raise ModelError("unsupported", f"the schema cannot be applied: {matcher.get_error()}", "Simplify it.")
         started = False

@@ -1,4 +1,4 @@
-"""Signs of life during a long wait."""
+"""Call a function at intervals during a long wait, to show that the process is alive."""
 
 import threading
 from collections.abc import Callable, Generator

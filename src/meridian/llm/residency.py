@@ -1,4 +1,4 @@
-"""One loaded model at a time among all of a user's processes: two would fight over memory and cores."""
+"""Keep only one local model loaded among all of a user's processes, since two would compete for memory and cores."""
 
 import os
 import threading

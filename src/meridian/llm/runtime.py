@@ -1,6 +1,7 @@
-"""llama.cpp's server, as a child process: its end frees all of its memory, and its crash is only an error.
+"""Run llama.cpp's server as a child process, so that ending it frees its memory and a crash is only an error.
 
-It takes its settings as one JSON line on stdin, answers with one line when it is ready, and lives until stdin closes.
+The child takes its settings as one JSON line on stdin, answers with one line when it is ready, and lives until stdin
+closes.
 """
 
 import json
@@ -62,7 +63,8 @@ def running(options: Options) -> Generator[Runtime, None, None]:
     parent = None if len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_PATH else "/tmp"
     folder = Path(tempfile.mkdtemp(prefix="meridian-llm-", dir=parent))
     # -P: a module in the project that we work on must not stand in for one of ours.
-    command, pipe = [sys.executable, "-P", "-m", __name__, str(folder)], subprocess.PIPE
+    command = [sys.executable, "-P", "-m", __name__, str(folder)]
+    pipe = subprocess.PIPE
     try:
         with open(folder / "log", "ab") as log:
             process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, text=True, process_group=0)

@@ -4,7 +4,6 @@ import json
 import random
 import re
 from collections.abc import Callable, Iterator
-from itertools import count
 from time import sleep
 from typing import TypeVar
 
@@ -72,12 +71,13 @@ class Server:
     def stream(self, url: str, body: Json, read: Callable[[httpx.Response], T]) -> T:
         """Send a request and have `read` take the answer. After a temporary failure, do both again."""
         request = self._client.build_request("POST", url, content=encode(json.dumps(body, ensure_ascii=False)))
-        tries = count()
+        retries_done = 0
         while True:
             try:
                 return self._send_once(request, read)
             except (Refusal, Interrupted) as error:
-                self._back_off(error, next(tries))
+                self._back_off(error, retries_done)
+                retries_done += 1
 
     def objects(self, response: httpx.Response) -> Iterator[Json]:
         """Yield the JSON objects of a streamed response."""
@@ -91,6 +91,7 @@ class Server:
             raise Refusal(self.provider, response.status_code, "a web page, not a model's reply", {})
 
     def cut_short(self) -> Interrupted:
+        """The error for a reply that ended before it was complete."""
         return Interrupted(f"{self.provider.host} ended its reply early", "Look at the server's log, then try again.")
 
     def _raise_if_error(self, found: Json) -> Json:
@@ -136,8 +137,11 @@ class Server:
         if requested_wait and requested_wait > _LONGEST_PAUSE:
             cause = f"{error.cause} (it asks for a wait of {duration(requested_wait)})"
             raise ModelError(error.reason, cause, error.next_step, error.resets_at)
-        # The jitter keeps parallel spawns from all coming back at once.
-        seconds = min(0.5 * 2**retries_done, 30) * random.uniform(1, 1.25) if requested_wait is None else requested_wait
+        if requested_wait is None:
+            # The jitter keeps parallel spawns from all coming back at once.
+            seconds = min(0.5 * 2**retries_done, 30) * random.uniform(1, 1.25)
+        else:
+            seconds = requested_wait
         self.notify(f"{error.cause}; trying again in {duration(seconds)}")
         if self.on_throttled and error.reason == "quota":
             self.on_throttled(seconds)

@@ -42,7 +42,8 @@ class Limits(NamedTuple):
             fits = min(self.budget or _USUAL_CONTEXT, max(shape.context_in(memory, kv_bits), 2 * _SMALLEST_CONTEXT))
         else:
             fits = self.budget or _USUAL_CONTEXT
-        return min(fits, self.budget or fits, configured or fits, max(shape.trained_context, 0) or fits)
+        caps = [cap for cap in (self.budget, configured, max(shape.trained_context, 0)) if cap]
+        return min([fits, *caps])
 
 
 def _context_for_vram(shape: Shape, vram: float, kv_bits: float) -> int:

@@ -17,6 +17,7 @@ DEFAULTS = (
     ("HuggingFaceTB/SmolLM2-1.7B-Instruct", 0),
 )
 _PREFERRED = ("q4_k_m", "q4_k_s", "q4_0", "q5_k_m", "q6_k", "q8_0")
+# The ending of one file of a model that is split over several, as in `model-00001-of-00003.gguf`.
 _PART = r"-\d{5}-of-\d{5}(?=\.gguf$)"
 
 
@@ -64,13 +65,13 @@ def _default(memory: float, notify: Notify) -> Path:
     fitting = [repository for repository, needed in DEFAULTS if memory >= needed]
     # One that is here already wins, so that a run needs no network and a second start fetches nothing.
     fetched = [repository for repository in fitting if cache.has(cache.folder_for(repository, "gguf"))]
-    *better, last = fetched[:1] or fitting
-    for repository in better:
+    candidates = fetched[:1] or fitting
+    for repository in candidates[:-1]:
         try:
             return gguf_file(repository, None, notify)
         except cache.Unobtainable as refusal:
             notify(f"{refusal.cause}; taking the next model on the list")
-    return gguf_file(last, None, notify)
+    return gguf_file(candidates[-1], None, notify)
 
 
 def _fetch(source: str, folder: Path, notify: Notify) -> None:
