@@ -65,7 +65,8 @@ def split_and_joined(text: str) -> tuple[str, str]:
     joined: list[str] = []
     for position, token in enumerate(body):
         if not token.islower() or "_" in token:
-            body[position], identifiers = _split_token(token) if len(token) > 100 else _split_short_token(token)
+            split_token = _split_token if len(token) > 100 else _split_token_cached
+            body[position], identifiers = split_token(token)
             joined += identifiers
     return " ".join(body), " ".join(joined)
 
@@ -75,4 +76,4 @@ def _split_token(token: str) -> tuple[str, list[str]]:
     return " ".join(part for parts in found for part in parts), ["".join(parts) for parts in found if len(parts) > 1]
 
 
-_split_short_token = lru_cache(maxsize=20_000)(_split_token)
+_split_token_cached = lru_cache(maxsize=20_000)(_split_token)

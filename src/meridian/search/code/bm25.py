@@ -19,7 +19,7 @@ class Bm25(NamedTuple):
 
 
 _CHUNK = Bm25(1.2, 0.75)
-# A file is a hundred chunks: the tenth mention still says something, and a long file is often the central one.
+# In a whole file, repeats saturate more slowly and length counts for less: a long file is often the central one.
 _FILE = Bm25(4, 0.4)
 _NAMES = Bm25(1.2, 0.4)
 

@@ -10,7 +10,7 @@ from meridian.store.project import Project
 from meridian.text import one_line
 
 _MOST_HITS = 10
-_WORTH_SHOWING = 0.4
+_LEAST_SCORE_SHOWN = 0.4
 _CLEAR_LEAD = 1.25
 _SHORT_QUERY_WORDS = 3
 # Each further chunk of a file is worth less than a first look at another file.
@@ -24,7 +24,7 @@ class Tiers(NamedTuple):
     graph: bool = False
 
 
-_NONE = Tiers()
+_KEYWORDS_ONLY = Tiers()
 
 
 class Hit(NamedTuple):
@@ -47,7 +47,7 @@ def search(
     limit: int | None = None,
     under: str = "",
     *,
-    insist: Tiers = _NONE,
+    insist: Tiers = _KEYWORDS_ONLY,
     download: bool = True,
 ) -> list[Hit]:
     """The best chunks; without a `limit`, those that score near the best.
@@ -60,7 +60,7 @@ def search(
         if not (index.files and query.keywords):
             return []
         ranked = keywords.rank(index, query, under, limit or _MOST_HITS)
-        configured = _NONE if _is_confident(query, ranked) else _configured(project)
+        configured = _KEYWORDS_ONLY if _is_confident(query, ranked) else _configured(project)
         if insist.meaning or configured.meaning:
             from meridian.search import embedding
             from meridian.search.code import meaning
@@ -80,7 +80,8 @@ def _configured(project: Project) -> Tiers:
     from meridian.config import settings
     from meridian.config.sections.code import Settings
 
-    return Tiers(*settings.read(project, Settings))
+    config = settings.read(project, Settings)
+    return Tiers(meaning=config.semantic, graph=config.graph)
 
 
 def _is_confident(query: Query, ranked: list[Candidate]) -> bool:
@@ -102,7 +103,9 @@ def _hits(index: Index, query: Query, ranked: list[Candidate], limit: int | None
             score = candidate.score / ranked[0].score * share * _SAME_FILE_DISCOUNT ** min(place, 2)
             scored.append((score, candidate.file.path, chunk))
     best = sorted(scored, key=lambda entry: entry[0], reverse=True)[:most]
-    return [_hit(index, query, score, path, chunk) for score, path, chunk in best if limit or score >= _WORTH_SHOWING]
+    return [
+        _hit(index, query, score, path, chunk) for score, path, chunk in best if limit or score >= _LEAST_SCORE_SHOWN
+    ]
 
 
 def _hit(index: Index, query: Query, score: float, path: str, chunk: Chunk) -> Hit:

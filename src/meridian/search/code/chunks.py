@@ -8,7 +8,8 @@ from typing import NamedTuple
 from meridian.search.code.syntax import Definition
 
 MAX_LINES = 60
-_PREAMBLE = ("#", "//", "/*", "*", "@", "--", "template")
+# How comments and decorators start. Such lines above a definition belong to its chunk.
+_PREAMBLE_STARTS = ("#", "//", "/*", "*", "@", "--", "template")
 
 
 class Chunk(NamedTuple):
@@ -41,7 +42,7 @@ def _chunk_starts(lines: list[str], definitions: list[Definition]) -> dict[int, 
         if kind == "variable" or start <= whole_until:
             continue
         first = start
-        while first > whole_until + 1 and lines[first - 2].lstrip().startswith(_PREAMBLE):
+        while first > whole_until + 1 and lines[first - 2].lstrip().startswith(_PREAMBLE_STARTS):
             first -= 1
         cuts[first] = f"{parent}.{name}" if parent else name
         if end > start:

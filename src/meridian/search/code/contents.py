@@ -8,8 +8,8 @@ from meridian.search.code import chunks, paths, syntax, terms
 from meridian.search.code.database import CHUNK_BITS
 from meridian.text import encode
 
-# The parser lets other threads run, and is two thirds of the work. More threads would queue for the rest.
-_PARSERS = 2
+# Parsing releases the GIL, and is two thirds of the work. More threads than this would only wait for the GIL.
+_PARSER_THREADS = 2
 
 Row = tuple[int, str]
 
@@ -21,7 +21,7 @@ def add(db: sqlite3.Connection, texts: dict[str, str]) -> dict[str, int]:
     first: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM contents").fetchone()[0]
     bodies: list[Row] = []
     names: list[Row] = []
-    with ThreadPoolExecutor(_PARSERS) as pool:
+    with ThreadPoolExecutor(_PARSER_THREADS) as pool:
         outlines = list(pool.map(syntax.definitions, new.values(), [texts[path] for path in new.values()]))
     for content, ((digest, path), outline) in enumerate(zip(new.items(), outlines, strict=True), first):
         lengths = _add_chunks(db, content, texts[path].split("\n"), outline, bodies, names)

@@ -7,11 +7,12 @@ from meridian.search.code.index import Chunk, File, Index
 from meridian.search.code.keywords import Candidate, ordered, path_weight
 from meridian.search.code.query import Query
 
+# Each of this many best files is a seed, and passes this share of its score on to its neighbours.
 _SEEDS = 3
 _SHARE = 0.1
-# A seed's closest neighbours rank at least this near it, even if they share no word with the query.
-_CLOSEST = 3
-_NEARNESS = 0.45
+# A seed's first few neighbours get at least this share of its score, even if they share no word with the query.
+_CLOSE_NEIGHBOURS = 3
+_CLOSE_NEIGHBOUR_SHARE = 0.45
 # Edges are found by name. A name with more definitions than this, such as `get`, says nothing of which one is meant.
 _MOST_DEFINITIONS = 3
 _MAX_USERS = 30
@@ -31,7 +32,7 @@ def expand(index: Index, query: Query, ranked: list[Candidate], under: str) -> l
         for place, (path, line) in enumerate(reached.items()):
             neighbour = found.get(path) or _unranked_candidate(index, index.files[path], line)
             passed = seed.score * path_weight(path, query)
-            floor = _NEARNESS * passed if place < _CLOSEST else 0
+            floor = _CLOSE_NEIGHBOUR_SHARE * passed if place < _CLOSE_NEIGHBOURS else 0
             found[path] = neighbour._replace(score=max(floor, neighbour.score + _SHARE * passed / len(reached)))
     return ordered(list(found.values()))
 

@@ -1,4 +1,4 @@
-"""A fresh view of one checkout in the index."""
+"""Query the code index for one checkout, after bringing it up to date."""
 
 import json
 import os

@@ -13,8 +13,8 @@ from meridian.search.code.query import Query
 from meridian.workspace import testfiles
 
 _CANDIDATES = 50
-# When the query is a name, its definition outweighs all else that a file which only uses it can have.
-_SOUGHT_DEFINITION = 4
+# The weight of a definition or a path that the query names. It exceeds the whole score of a file that only uses it.
+_EXACT_MATCH_WEIGHT = 4
 _TEST_WORDS = {"test", "spec"}
 
 
@@ -33,16 +33,14 @@ def rank(index: Index, query: Query, under: str, wanted: int) -> list[Candidate]
     """The files under a path that match best, best first: at least `wanted`, if there are that many."""
     scorer = Scorer(index, query.keywords + query.compounds)
     definitions = _definitions(index, query)
+    definition_scores = {path: max(found.values()) for path, found in definitions.items()}
     evidence = _weighted_sum(
         under,
         (1, _scaled(scorer.bodies())),
         (0.5, _scaled(scorer.names())),
         (1, _scaled(_path_scores(index, query, scorer))),
-        (
-            _SOUGHT_DEFINITION if query.is_symbol else 0.5,
-            {path: max(found.values()) for path, found in definitions.items()},
-        ),
-        (_SOUGHT_DEFINITION, _mentioned_paths(index, query)),
+        (_EXACT_MATCH_WEIGHT if query.is_symbol else 0.5, definition_scores),
+        (_EXACT_MATCH_WEIGHT, _mentioned_paths(index, query)),
     )
     path_weights = {path: path_weight(path, query) for path in evidence}
     best = sorted(evidence, key=lambda path: (-evidence[path] * path_weights[path], path))[: max(_CANDIDATES, wanted)]
@@ -151,7 +149,7 @@ def _passages(
     raised = dict(scores)
     for definition, strength in definitions.items():
         for chunk in (each for each in scores if each.start_line <= definition.start_line <= each.end_line):
-            bonus = top * strength * (_SOUGHT_DEFINITION if query.is_symbol else 0.5)
+            bonus = top * strength * (_EXACT_MATCH_WEIGHT if query.is_symbol else 0.5)
             raised[chunk] = max(raised[chunk], scores[chunk] + bonus)
     ranked = sorted(raised.items(), key=lambda pair: -pair[1])
     return [(chunk, score / ranked[0][1]) for chunk, score in ranked if score]

@@ -55,7 +55,8 @@ def callers(project: Project, name: str, under: str = "", limit: int = 50) -> Fo
 
     def answer(index: Index) -> Found[Use]:
         files = [file for file in uses.mentioning(index, bare) if paths.is_under(file.path, under)]
-        by_path = uses.in_files(index, (file for file in files if not _means_its_own(index, file, bare, owner)))
+        files = [file for file in files if not _defines_unrelated_namesake(index, file, bare, owner)]
+        by_path = uses.in_files(index, files)
         found = [use for path in sorted(by_path) for use in _uses_in(index, index.files[path], bare, by_path[path])]
         found.sort(key=lambda use: (use.kind == "import", use.kind == "inherit", paths.is_secondary(use.path)))
         items = [use._replace(text=one_line(index.line(use.path, use.line))) for use in found[:limit]]
@@ -85,7 +86,7 @@ def _is_minor(definition: Definition) -> bool:
     return definition.kind in ("declaration", "impl")
 
 
-def _means_its_own(index: Index, file: File, name: str, owner: str) -> bool:
+def _defines_unrelated_namesake(index: Index, file: File, name: str, owner: str) -> bool:
     """Whether the file defines the same name for another owner, and never mentions this one."""
     own = [each for each in index.definitions(file) if each.name == name]
     return bool(own) and not any(_belongs_to(each, owner) for each in own) and owner not in index.text(file.path)

@@ -1,4 +1,4 @@
-"""Tier 2: order the best files by MiniLM too, and fuse the two orders by reciprocal rank."""
+"""Tier 2: order the best files by the embedding model (MiniLM) too, and fuse the two orders by reciprocal rank."""
 
 from meridian.search import words
 from meridian.search.code import paths
@@ -20,8 +20,10 @@ def rerank(index: Index, query: Query, ranked: list[Candidate], under: str, embe
     chunks = embedder.similarities(query.text, [_chunk_text(index, each.file, each.passages[0][0]) for each in head])
     outlines = embedder.similarities(query.text, [_outline_text(index, each.file) for each in head])
     places = range(len(head))
-    by_meaning = sorted(places, key=lambda at: -(chunks[at] + outlines[at]) * path_weight(head[at].file.path, query))
-    fused = sorted(places, key=lambda at: -1 / (_FUSION_CONSTANT + at) - 1 / (_FUSION_CONSTANT + by_meaning.index(at)))
+    similarity = [(chunks[at] + outlines[at]) * path_weight(head[at].file.path, query) for at in places]
+    by_meaning = sorted(places, key=lambda at: -similarity[at])
+    fused_score = [1 / (_FUSION_CONSTANT + at) + 1 / (_FUSION_CONSTANT + by_meaning.index(at)) for at in places]
+    fused = sorted(places, key=lambda at: -fused_score[at])
     # Ranks say nothing of distance, so the scores stay in their places, and the files move among them.
     moved = [head[at]._replace(score=slot.score) for at, slot in zip(fused, head, strict=True)]
     if len(ranked) >= _FILES_RERANKED:

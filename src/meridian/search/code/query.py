@@ -22,7 +22,7 @@ class Query(NamedTuple):
     compounds: list[str]
     """Stems of whole identifiers, and of neighbouring words joined: "URL map" also finds `urlmap`."""
     identifiers: list[str]
-    """The words that are written as names in code are."""
+    """The words that look like names in code, such as `parse_reply` or `Session`."""
     is_symbol: bool
     """Whether it is one name and nothing else."""
     owner: str

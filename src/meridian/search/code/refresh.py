@@ -38,15 +38,16 @@ def refresh(db: sqlite3.Connection, checkout: Path, commit: Callable[[], None]) 
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         if known.pop(path, None) != stamp:
             changed.append(Change(path, stamp if status.st_ctime_ns < settled else "", status.st_size))
-    if known:
-        db.executemany("DELETE FROM files WHERE checkout = ? AND path = ?", [(key, os.fsencode(p)) for p in known])
+    gone = [(key, os.fsencode(path)) for path in known]  # The loop has popped every file that still exists.
+    if gone:
+        db.executemany("DELETE FROM files WHERE checkout = ? AND path = ?", gone)
         commit()
     with notice.progress("Indexing", len(changed), wanted=len(changed) > 200) as show:
         for batch, done in _batches(changed):
             _store(db, checkout, batch)
             commit()
             show(done)
-    return bool(known or changed)
+    return bool(gone or changed)
 
 
 def is_mostly_waste(db: sqlite3.Connection) -> bool:

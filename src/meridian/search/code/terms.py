@@ -28,7 +28,7 @@ def parts(word: str) -> list[str]:
 
 
 class _ExpansionCache(dict[bytes, str]):
-    """A cache at a third of the cost of `lru_cache`."""
+    """The terms of each word, computed on first use. A look-up costs a third of one through `lru_cache`."""
 
     def __missing__(self, word: bytes) -> str:
         if len(self) > _MOST_CACHED:

@@ -1,4 +1,4 @@
-"""Calls, imports and base classes. A search by keywords needs none, so they are read when first asked for."""
+"""The uses in a file: its calls, imports and base classes. They are parsed only when first asked for."""
 
 import json
 from collections import defaultdict
@@ -27,7 +27,8 @@ def in_files(index: Index, files: Iterable[File]) -> dict[str, list[syntax.Use]]
 def mentioning(index: Index, name: str) -> list[File]:
     """The source files that could use a name: those whose text holds it."""
     files: Iterable[File] = index.files.values()
-    for stem in terms.stems(terms.expand(name).split()[-1:]).values():
+    whole_name = terms.expand(name).split()[-1:]  # The last term is the whole identifier, if there is any.
+    for stem in terms.stems(whole_name).values():
         contents = {chunk >> CHUNK_BITS for chunk in index.counts("in_bodies", stem)}
         files = [file for file in files if file.content in contents]
     return [file for file in files if paths.is_source(file.path) and name in index.text(file.path)]

@@ -26,7 +26,7 @@ class Source(NamedTuple):
     """Where documents come from. Each function takes their numbers and answers in the same order."""
 
     stamps: Callable[[Sequence[int]], list[int]]
-    """A stamp changes when its text does. A negative one cannot be trusted to, and ABSENT means no document."""
+    """A stamp is a number that changes with the text. Negative means "always read again"; ABSENT, no document."""
     texts: Callable[[Sequence[int]], Iterable[str]]
 
 

@@ -36,9 +36,8 @@ def rank(index: TextIndex, terms: Sequence[Term], limit: int, allowed: Set[int] 
         return []
     lowest_score = heapq.nlargest(limit, scores.values())[-1]
     tied = sorted(number for number, score in scores.items() if score == lowest_score)
-    contenders = [number for number, score in scores.items() if score > lowest_score] + tied[
-        -max(limit, _COMMON_TERM_DOCUMENTS) :
-    ]
+    newest_tied = tied[-max(limit, _COMMON_TERM_DOCUMENTS) :]
+    contenders = [number for number, score in scores.items() if score > lowest_score] + newest_tied
     distinctive = [term for term in weighted if term.documents <= _COMMON_TERM_DOCUMENTS] or weighted[:1]
     bm25 = index.bm25(any_of([term.expression for term in distinctive]), contenders)
     best = heapq.nlargest(limit, ((scores[number], bm25.get(number, 0.0), number) for number in contenders))

@@ -1,4 +1,7 @@
-"""The sweep: find edited reports and index them again. It holds the lock only briefly each time, so searches go on."""
+"""The sweep: a program that finds edited reports and indexes them again.
+
+It takes the index's lock for one batch at a time, so that searches can go on.
+"""
 
 from meridian.search.fulltext.index import TextIndex, outdated
 from meridian.search.history import reports

@@ -12,7 +12,7 @@ from meridian.search.history.spawn_index import SpawnIndex
 from meridian.store.cache import Cache, Database
 from meridian.store.project import Project
 
-# To look at this many files takes about as long as the rest of a search.
+# In a history of up to this many spawns, each search checks every report for edits. That about doubles its time.
 _QUICKLY_CHECKED = 25_000
 _NEWEST_CHECKED = 5000
 

@@ -49,7 +49,7 @@ class SpawnIndex(index.TextIndex):
         return self.refresh(self._source, unchecked)
 
     def select(self, conditions: Conditions, newest: int = -1) -> list[int]:
-        """The numbers of the spawns that pass these tests, newest first."""
+        """The numbers of the spawns that meet the conditions, newest first. At most `newest`; -1 is no limit."""
         query = f"SELECT number AS n FROM spawns WHERE {' AND '.join(conditions) or 1} ORDER BY number DESC LIMIT ?"
         return self.integers(query, [*(value for values in conditions.values() for value in values), newest])
 

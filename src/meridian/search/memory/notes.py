@@ -77,11 +77,11 @@ def add(project: Project, text: str, kind: Kind = "semantic", spawn_id: str | No
     name = _file_name(canonical)
     with _locked_for_change(project):
         present = current(project)
-        same = next(
-            (each for each in [*present, *load([archive(project) / name])] if _canonical(each.text) == canonical), None
-        )
+        candidates = [*present, *load([archive(project) / name])]
+        same = next((each for each in candidates if _canonical(each.text) == canonical), None)
         kept = same or Note(_unused_path(project, name), kind, text, spawns=(), updated=None, others={})
         spawns = tuple(dict.fromkeys(filter(None, [*kept.spawns, spawn_id])))
+        # Keep the first author and the latest ones.
         kept = kept._replace(spawns=spawns[:1] + spawns[1:][-_MOST_SPAWNS:], archived=False)
         if same and same.path.parent == archive(project):
             kept = kept._replace(path=_move(same.path, folder(project)))
@@ -160,7 +160,7 @@ def _move(path: Path, place: Path) -> Path:
 def _locked_for_change(project: Project) -> Generator[None, None, None]:
     project.prepare()
     with locks.locked(project.state / "memory.flock"):
-        # meridian-channel's rules ignore every folder that they do not name.
+        # A `.gitignore` left by the earlier program meridian-channel would ignore the notes, so add an exception.
         rules = files.read_text(project.state / ".gitignore") or ""
         if "*" in rules.split() and "memory" not in rules and not folder(project).exists():
             files.replace(project.state / ".gitignore", f"{rules.rstrip()}\n!/memory/\n!/memory/**\n")

@@ -1,4 +1,7 @@
-"""Notes are committed and quoted to other agents, so they are filtered more strictly than a spawn's own files."""
+"""Filter secrets and e-mail addresses out of notes.
+
+Notes are committed and quoted to other agents, so the filter is stricter than that for a spawn's own files.
+"""
 
 import re
 
@@ -8,7 +11,7 @@ from meridian.text import encode, printable
 # `git@host:path` is a remote, and `icon@2x.png` a file.
 _EMAIL = r"(?<![\w.+%-])(?!git@)\w[\w.+%'-]{0,63}@(?!\dx\.)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}(?![^\W_])"
 _NAME = r"(?i:(?:password|passwd|passphrase|secret|token|api[ _-]?key|(?:access|secret|private)[_-]?key)[\"']?)"
-# Each keeps its first group. A value must not look like a plain word, a variable or a path.
+# Of each match, the first group stays and the rest is masked. A plain word, a variable or a path is no secret.
 _SECRETS = (
     r"(://[^/\s:@]*:)[^/\s@]+(?=@)",
     r"(\b(?:Bearer|Basic) )(?=[\w.~+/-]*\d)[\w.~+/=-]{12,}",

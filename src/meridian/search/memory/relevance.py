@@ -17,9 +17,11 @@ BY_MEANING = 500
 _KEYWORD_SHARE = 0.4
 # Cosines of MiniLM: unrelated texts seldom reach the first, and texts on one subject often reach the second.
 _NEAR, _CLOSE = 0.25, 0.45
-# How much of their wording a note and a task must share: beside a near cosine, with no model, and against the model.
-_SOME_OVERLAP, _ENOUGH_OVERLAP, _GREAT_OVERLAP = 0.1, 0.15, 0.45
-# One shared word is often chance.
+# How much of their wording a note and a task must share for the note to be relevant.
+_SOME_OVERLAP = 0.1  # If their cosine is at least _NEAR.
+_ENOUGH_OVERLAP = 0.15  # If there is no embedding model.
+_GREAT_OVERLAP = 0.45  # Whatever their cosine.
+# A single shared word is often chance, so it counts for less than 1.
 _LONE_WORD = 0.7
 _LONG_TEXT_WORDS = 40
 # The model reads about this much of a text, so a longer one is taken in pieces.
@@ -44,8 +46,9 @@ def rank(text: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scor
     with index.temporary(pool) as words:
         hits = ranking.rank(words, spelling.read(words, text).terms, max(1, len(pool)))
     coverage, cosines = dict(hits), _cosines(text, pool, embedder)
-    near = [position for position, cosine in reversed(list(enumerate(cosines))) if cosine >= _NEAR]
-    return _best_first(coverage, cosines, [*coverage, *(position for position in near if position not in coverage)])
+    last_first = reversed(range(len(cosines)))
+    only_near = [position for position in last_first if cosines[position] >= _NEAR and position not in coverage]
+    return _best_first(coverage, cosines, [*coverage, *only_near])
 
 
 def relevant(task: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scored]:
