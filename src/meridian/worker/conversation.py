@@ -48,7 +48,7 @@ class Conversation:
         """
         failures = 0
         while True:
-            context = self._client.model.context
+            context_size = self._client.model.context
             try:
                 return self._attempt(tools, goal, done)
             except MalformedReply as error:
@@ -58,16 +58,16 @@ class Conversation:
                 if error.reason == "garbled":
                     failures += 1
                     self._correct(_GARBLED, is_last_try=failures % _TRIES == 0)
-                elif not self._adapt(error, context):
+                elif not self._adapt(error, context_size):
                     raise
 
-    def _adapt(self, error: ModelError, context: int) -> bool:
+    def _adapt(self, error: ModelError, context_size: int) -> bool:
         """Change what we send so that the server may accept it. False if there is nothing left to change."""
         if error.reason == "turn_order" and not self._window.needs_alternating_roles:
             self._window.needs_alternating_roles = True
             return True
         if error.reason == "context_overflow":
-            return self._shrink_context(context)
+            return self._shrink_context(context_size)
         return error.reason == "unsupported" and self._simplify_protocol(error.cause)
 
     def _attempt(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
@@ -94,7 +94,7 @@ class Conversation:
         has_read = any(each.call.name == "read_file" for each in done)
         if not (task.is_small_talk or has_read or len(done) >= _CALLS_BEFORE_ANSWERING):
             return None
-        # As with writing, a fresh prompt does far better than the conversation.
+        # A tiny model answers far better from a fresh prompt than within the conversation.
         material = "\n\n".join(f"{each.subject}:\n{quote(each.result or '')}" for each in done if not each.failed)
         answer = self._client.ask(f"{task.text}\nAnswer briefly.", material, _LONGEST_ANSWER).strip()
         return Move(answer) if answer else None
@@ -156,13 +156,14 @@ class Conversation:
             self.dialect = DIALECTS[simpler]
         return bool(simpler)
 
-    def _shrink_context(self, context: int) -> bool:
+    def _shrink_context(self, context_size: int) -> bool:
         """Assume a smaller context after the server refused a request as too long. False if too little is left.
 
         If the server did not name its size, the guess is half of ours, or the request's size if that is less.
         """
         model = self._client.model
-        if model.context >= context:
-            model.context = min(context, model.count(self._window.request(self.dialect, ())) * 2) // 2
+        if model.context >= context_size:  # The back end has not lowered it to a size that the server named.
+            request_size = model.count(self._window.request(self.dialect, ()))
+            model.context = min(context_size // 2, request_size)
         self._tool_context.channel.notice(f"The server refused the request as too long; trying {model.context} tokens.")
         return model.context >= 1024

@@ -28,6 +28,7 @@ class Agent:
     def __init__(
         self, client: ModelClient, registry: Registry, transcript: Transcript, window: ContextWindow, own_words: str
     ) -> None:
+        """`own_words` is the part of the first prompt that the user wrote, without what Meridian added."""
         self._own_words = own_words
         self._client, self._registry, self._transcript, self._window = client, registry, transcript, window
         self._tool_context, self._channel = registry.context, registry.context.channel
@@ -39,7 +40,8 @@ class Agent:
 
     def work(self, part: str = "") -> str:
         """Do the task, or one part of its plan, and return the report."""
-        transcript, first_action = self._transcript, len(self._transcript.actions)
+        transcript = self._transcript
+        first_action = len(transcript.actions)
         runner = ToolRunner(self._registry, transcript, self._window, tasks.read(transcript.task_text()))
         while True:
             self._count_step()
@@ -54,7 +56,7 @@ class Agent:
             if not move.calls:
                 return _checked_report(move.text)
             verdict = runner.run(transcript.actions[-len(move.calls) :], self._client.last_prompt_tokens)
-            self._stop_if_asked()
+            self._stop_if_model_asked()
             if verdict.action == "complete":
                 return f"Changed {', '.join(transcript.changed_files)}. The model wrote no report: {verdict.why}."
             if verdict.action == "fall back":
@@ -93,7 +95,8 @@ class Agent:
             self._transcript.record("said", text=text, own_words=self._own_words if new_turn else "", new_turn=new_turn)
             self._channel.send({"type": "heard", "id": message.id})
 
-    def _stop_if_asked(self) -> None:
+    def _stop_if_model_asked(self) -> None:
+        """End the turn as `blocked` if the model has asked the user a question in this step."""
         if question := "\n\n".join(self._tool_context.questions):
             self._tool_context.questions.clear()
             self._channel.send({"type": "facts", "facts": {"question": question}})

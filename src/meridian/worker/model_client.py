@@ -1,4 +1,4 @@
-"""Every call to the model goes through here, so that each is counted and none exceeds a budget."""
+"""The client through which every call to the model goes, so that each is counted and none exceeds a budget."""
 
 import re
 from collections.abc import Callable
@@ -90,11 +90,10 @@ class ModelClient:
             material = cut_middle(material, len(material) * 2 // 3)
 
     def _bounded(self, request: Request) -> Request:
-        # Hosted models refuse a limit above their own, which we do not know: only a tight context sets one.
         """The request with its effort and a limit on the reply's length."""
         room = self.context - self.model.count(request)
         limit = request.max_tokens
-        # Hosted models refuse a limit above their own, which we do not know: only a tight context sets one.
+        # Set a limit only when the context is tight. Hosted models refuse one above their own, which we do not know.
         if room < _LONGEST_REPLY:
             limit = min(room, limit or room)
         return request._replace(max_tokens=limit, effort=self._options.effort)

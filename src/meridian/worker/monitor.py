@@ -12,7 +12,10 @@ from meridian.worker.tools.base import Result
 
 
 class Verdict(NamedTuple):
-    """What to do after a call: go on, warn the model (`interrupt`), end as done (`complete`) or end as stuck."""
+    """What to do after a call.
+
+    `continue`: go on. `interrupt`: warn the model. `complete`: end as done. `fall back`: end as stuck.
+    """
 
     action: Literal["continue", "interrupt", "complete", "fall back"]
     why: str = ""
@@ -30,9 +33,9 @@ class _Symptom(NamedTuple):
     """One sign of a loop: how often it has occurred, and the counts at which to warn and to give up."""
 
     times: int
+    message: str
     interrupt_at: int
     give_up_at: float
-    message: str
 
 
 class Monitor:
@@ -76,10 +79,12 @@ class Monitor:
     def _symptoms(self, observed: _Observation) -> list[_Symptom]:
         alike = [each for each in self._recent if (each.tool, each.outcome) == (observed.tool, observed.outcome)]
         near = sum(fuzz.ratio(each.arguments[:2000], observed.arguments[:2000]) >= 85 for each in alike)
-        is_command = observed.tool == "run_command"
+        most_near = float("inf") if observed.tool == "run_command" else 10
+        same_call = alike.count(observed)
+        same_error = len(alike) if observed.error else 0
         return [
-            _Symptom(alike.count(observed), 3, 6, "the same call gave the same result {} times"),
-            _Symptom(len(alike) if observed.error else 0, 3, 8, "the same error came {} times"),
-            _Symptom(near, 4, float("inf") if is_command else 10, "{} nearly equal calls gave the same result"),
-            _Symptom(self._calls_without_news, 8, 16, "{} calls in a row brought nothing new"),
+            _Symptom(same_call, "the same call gave the same result {} times", interrupt_at=3, give_up_at=6),
+            _Symptom(same_error, "the same error came {} times", interrupt_at=3, give_up_at=8),
+            _Symptom(near, "{} nearly equal calls gave the same result", interrupt_at=4, give_up_at=most_near),
+            _Symptom(self._calls_without_news, "{} calls in a row brought nothing new", interrupt_at=8, give_up_at=16),
         ]

@@ -20,9 +20,11 @@ class Options(NamedTuple):
     session: str | None = None
     fork: bool = False
     attended: bool = False
+    """Whether a person is there to watch and to give approvals."""
     may_ask: bool = False
     system_file: str = ""
     own_words_file: str = ""
+    """A file with the part of the prompt that the user wrote, without what Meridian added."""
     autocompact: int = 100
     max_tokens: int | None = None
     budget: int | None = None

@@ -70,11 +70,12 @@ class Task(NamedTuple):
 
 
 def quoted_around(own_words: str, message: str) -> str:
-    """The message with every line quoted that is not of the user's own words, so that `read` passes over it.
+    """The message with every line quoted that the user did not write, so that `read` ignores those lines.
 
-    A message that does not hold those words is about something else, and stays as it is.
+    A message that does not hold the user's `own_words` is about something else, and stays as it is.
     """
-    own, lines = set(own_words.splitlines()) - {""}, message.splitlines()
+    own = set(own_words.splitlines()) - {""}
+    lines = message.splitlines()
     if not own or not own.issubset(lines):
         return message
     return "\n".join(line if line in own or line.startswith(">") else quote(line) for line in lines)
@@ -115,7 +116,7 @@ def _kind(text: str) -> Kind:
             positions[kind] = match.start()
     if not positions:
         return "other"
-    return min(positions, key=positions.__getitem__)
+    return min(positions, key=lambda kind: positions[kind])
 
 
 def _parts(text: str) -> list[str]:

@@ -14,7 +14,7 @@ class Tier(NamedTuple):
     name: str
     context: int
     extra_tools: int
-    """How many tools it gets beyond the first five."""
+    """How many tools it gets beyond the five that every tier gets (`registry.FIRST_FIVE`)."""
     planner: PlannerName
     hits: int
     """How many pieces of code are retrieved for a task."""
@@ -23,9 +23,11 @@ class Tier(NamedTuple):
     steps: int
 
 
-SMALL = Tier("small", 32_768, 2, "rules", 2, 3_000, 30)
-MEDIUM = Tier("medium", 65_536, 6, "flat", 5, 6_000, 100)
-LARGE = Tier("large", 200_000, 60, "hierarchical", 10, 8_000, 300)
+SMALL = Tier("small", context=32_768, extra_tools=2, planner="rules", hits=2, first_request_bytes=3_000, steps=30)
+MEDIUM = Tier("medium", context=65_536, extra_tools=6, planner="flat", hits=5, first_request_bytes=6_000, steps=100)
+LARGE = Tier(
+    "large", context=200_000, extra_tools=60, planner="hierarchical", hits=10, first_request_bytes=8_000, steps=300
+)
 TIERS = (SMALL, MEDIUM, LARGE)
 
 

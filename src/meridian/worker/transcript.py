@@ -1,4 +1,4 @@
-"""A session's journal, which is also its checkpoint: the state is a fold over its events."""
+"""A session's transcript. It is stored as a journal, and replaying that restores the session."""
 
 import os
 import re

@@ -21,9 +21,11 @@ class Compactor(NamedTuple):
     transcript: Transcript
     zones: Zones
     folder: str
+    """The session's folder, as the model would write it."""
     plan: str
-    """Where the plan stands, which must outlast the steps that announced it."""
+    """The plan and its progress, which the model must still see after the steps are collapsed."""
     ask: Callable[[str, str, int], str]
+    """Takes an instruction, material and a limit in tokens; returns the model's answer."""
 
     def cheap_stages(self, view: View, end_index: int) -> Iterator[tuple[str, View]]:
         """Yield ever smaller views, in which the entries from `end_index` on are untouched."""

@@ -1,6 +1,6 @@
-"""How the transcript appears to the model. Nothing in the transcript changes: compaction only moves marks in a view.
+"""How the transcript appears to the model. Compaction changes only the indexes in a `View`, never the transcript.
 
-While the marks stand still, each request begins with the whole of the one before it, so caches hit.
+While the view stays the same, each request begins with the whole of the one before it, so the server's cache hits.
 """
 
 import json
@@ -35,6 +35,7 @@ class View(NamedTuple):
     summary: str = ""
     """Stands for the earlier turns."""
     retrieved: str = ""
+    """Code that a search found for the task, shown before the first message."""
 
 
 def shorten(text: str, limit: int, where: str) -> str:
@@ -102,7 +103,9 @@ def _reduce_action(action: Action, view: View, index: int, where: str) -> Action
     result, call = action.result or "", action.call
     if index < view.masked:
         outcome = "failed; " if action.failed else ""
-        result = min(result, f"[{outcome}the result is in {where}]", key=len)
+        pointer = f"[{outcome}the result is in {where}]"
+        if len(pointer) < len(result):
+            result = pointer
     elif index < view.capped:
         result = shorten(result, _CAPPED_RESULT, where)
     if index < view.compressed:

@@ -49,7 +49,7 @@ class ContextWindow:
         """The next request, after a compaction if one is due."""
         request = self._build(self._view, dialect, tools)
         size, limit = self._client.model.count(request), self._client.prompt_limit
-        # What no compaction can remove does not count towards the next one, or a long task would cause one each step.
+        # The request must grow by one zone after a compaction, or a long task would be compacted at every step.
         threshold = max(limit * self._autocompact // 100, self._size_after_compaction + self.zones.latest)
         if size <= min(limit, threshold):
             return request

@@ -83,8 +83,8 @@ def _best_of_several(task: str, ask: Ask) -> list[str]:
     )
     scores = {int(number): float(score) for number, score in re.findall(r"Plan (\d)\W+(\d+(?:\.\d+)?)", verdict)}
     wanted = tasks.words(task)
-    ranked = [(scores.get(n, 0), len(wanted & tasks.words(" ".join(steps)))) for n, steps in enumerate(plans, 1)]
-    return plans[ranked.index(max(ranked))]
+    merits = [(scores.get(n, 0), len(wanted & tasks.words(" ".join(steps)))) for n, steps in enumerate(plans, 1)]
+    return plans[merits.index(max(merits))]
 
 
 def _list_items(answer: str) -> list[str]:

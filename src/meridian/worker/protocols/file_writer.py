@@ -71,8 +71,8 @@ def write(client: ModelClient, job: WriteRequest) -> ToolCall:
 
 def _prompt(job: WriteRequest, part: str, problem: str, room: int) -> str:
     """The prompt for one attempt. The file is fenced and not quoted, because the model must copy most of it exactly."""
-    each = room // max(len(job.related), 1)
-    sections = [f"{name}, for reference:\n{quote(cut_middle(text, each))}" for name, text in job.related.items()]
+    per_file = room // max(len(job.related), 1)
+    sections = [f"{name}, for reference:\n{quote(cut_middle(text, per_file))}" for name, text in job.related.items()]
     what = job.path if part == job.text else f"part of {job.path}"
     if part:
         suffix, fence = job.path.rpartition(".")[2], _fence(part)
@@ -97,7 +97,8 @@ def _code_block(reply: str, original: str) -> str | None:
     match = re.search(rf"^({_fence(original)}`*)[^\n`]*\n(.*?)^\1", reply, re.M | re.S)
     if not match:
         return None
-    return match[2].strip("\n") + (original[len(original.rstrip("\n")) :] if original else "\n")
+    final_newlines = original[len(original.rstrip("\n")) :] if original else "\n"
+    return match[2].strip("\n") + final_newlines
 
 
 def _repaired(job: WriteRequest, part: str, code: str) -> str:

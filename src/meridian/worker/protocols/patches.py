@@ -102,8 +102,9 @@ def _split_block(path: str, body: str, marker_length: int) -> Patch:
 
     A heading's underline, or a merge conflict, looks like the divider too.
     """
-    for length in ("5,9", marker_length):
-        sides = re.split(rf"(?m)^={{{length}}}[ \t]*\n", body)
+    # First any usual length; then, if several lines match, only the length of the block's own markers.
+    for divider in ("={5,9}", "=" * marker_length):
+        sides = re.split(rf"(?m)^{divider}[ \t]*\n", body)
         if len(sides) == 2:
             return Patch(path, sides[0], sides[1])
     return Patch("")
@@ -120,7 +121,7 @@ def _unified_diffs(text: str, is_file: Callable[[str], object]) -> Iterator[Patc
         for number, hunk in enumerate(hunks, 1):
             old, new = _sides(_lines_of(hunk, is_last=number == len(hunks)))
             if old != new or after == _NO_FILE:
-                yield Patch(path, old, new, after == _NO_FILE)
+                yield Patch(path, old, new, deletes=after == _NO_FILE)
 
 
 def _lines_of(hunk: str, *, is_last: bool) -> list[str]:

@@ -1,6 +1,6 @@
-"""Moves that rules make in place of the smallest models, which would choose worse.
+"""Choose the next move by fixed rules, for a model so small that it would choose worse.
 
-The commands that such a model makes up to test its work mostly fail, and then lead it to undo that work.
+For example, the commands that such a model makes up to test its work mostly fail, and then lead it to undo that work.
 """
 
 import re

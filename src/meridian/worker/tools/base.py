@@ -40,7 +40,7 @@ class ToolContext:
     settings: Settings
     channel: Channel
     release_model: Callable[[], None]
-    """Gives up the model's turn on this machine, which a child may need."""
+    """Unloads a local model, so that a child spawn can load one: only one is loaded at a time."""
     cleanup: ExitStack
     may_read: Callable[[str], bool] = lambda name: True
     """Whether the rules on `read_file` let the model see a file, by whatever way it is found."""
@@ -111,7 +111,10 @@ def tool(
     *,
     common: bool = False,
 ) -> Callable[[Callable[..., Result | str]], Tool]:
-    """Make a tool of a function. The model reads its docstring and annotations, and pays for them each time."""
+    """A decorator that makes a `Tool` of a function.
+
+    The function's docstring and annotations are sent to the model with every request, so keep them short.
+    """
 
     def declare(function: Callable[..., Result | str]) -> Tool:
         function.__annotations__ = {

@@ -59,16 +59,16 @@ def _replace_lines(text: str, old: str, new: str, name: str) -> str | None:
         return None
     start, end = places[0], places[0] + len(wanted)
     pairs = {
-        (_indent(ours), _indent(theirs))
-        for ours, theirs in zip(wanted, file_lines[start:end], strict=True)
-        if ours.strip()
+        (_indent(given), _indent(in_file))
+        for given, in_file in zip(wanted, file_lines[start:end], strict=True)
+        if given.strip()
     }
-    known = dict(pairs)
-    if len(known) < len(pairs):
+    file_indents = dict(pairs)
+    if len(file_indents) < len(pairs):
         return None  # The old text flattens lines of different depth, so the depth of the new ones is unknown.
     new_lines = new.strip("\n").split("\n") if new.strip("\n") else []
     width = _indent_width(wanted + new_lines)
-    result = [_reindent(line, known, width) for line in new_lines]
+    result = [_reindent(line, file_indents, width) for line in new_lines]
     # A line that the edit does not change stays exactly as the file has it.
     for at, new_at, size in Levenshtein.opcodes(wanted, new_lines, score_hint=32).as_matching_blocks():
         result[new_at : new_at + size] = file_lines[start + at : start + at + size]
@@ -94,21 +94,23 @@ def _indent_width(lines: list[str]) -> int:
     return min((deeper - depth for depth, deeper in pairwise(depths)), default=4)
 
 
-def _reindent(line: str, known: dict[str, str], width: int) -> str:
-    """Indent a new line as the file does. `known` maps the model's indentations to the file's."""
+def _reindent(line: str, file_indents: dict[str, str], width: int) -> str:
+    """Indent a new line as the file does. `file_indents` maps the model's indentations to the file's."""
     if not line.strip():
         return ""
     given = _indent(line)
-    nearest = given if given in known else min(sorted(known), key=lambda each: abs(len(each) - len(given)))
-    theirs, deeper = known[nearest], len(given) - len(nearest)
+    nearest = (
+        given if given in file_indents else min(sorted(file_indents), key=lambda each: abs(len(each) - len(given)))
+    )
+    in_file, deeper = file_indents[nearest], len(given) - len(nearest)
     if "\t" in given + nearest:
-        spaces_per_tab = len(theirs) // len(nearest) if nearest and theirs else 4
-        unit = "\t" if "\t" in theirs else " " * spaces_per_tab
-    elif any("\t" in each for each in known.values()):
+        spaces_per_tab = len(in_file) // len(nearest) if nearest and in_file else 4
+        unit = "\t" if "\t" in in_file else " " * spaces_per_tab
+    elif any("\t" in each for each in file_indents.values()):
         unit, deeper = "\t", round(deeper / width)
     else:
         unit = " "
-    indent = theirs + unit * deeper if deeper >= 0 else theirs[: max(0, len(theirs) + deeper * len(unit))]
+    indent = in_file + unit * deeper if deeper >= 0 else in_file[: max(0, len(in_file) + deeper * len(unit))]
     return indent + line.lstrip()
 
 

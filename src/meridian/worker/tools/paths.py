@@ -43,9 +43,10 @@ def writable(context: ToolContext, name: str) -> Path:
     if not path.is_relative_to(base):
         raise _outside(name)
     # Lower case, because macOS does not tell .git from .GIT.
-    is_ours = not {".git", ".meridian"}.isdisjoint(part.lower() for part in path.relative_to(base).parts)
-    homes = (folder for folder in (state, user_folder().resolve()) if not base.is_relative_to(folder))
-    if is_ours or any(map(path.is_relative_to, homes)):
+    has_protected_name = any(part.lower() in (".git", ".meridian") for part in path.relative_to(base).parts)
+    # Meridian's folders may have other names. One that holds `base` itself, as it may a worktree, does not count.
+    protected = [folder for folder in (state, user_folder().resolve()) if not base.is_relative_to(folder)]
+    if has_protected_name or any(path.is_relative_to(folder) for folder in protected):
         raise Denied(
             f"{one_line(name)} belongs to git or to Meridian",
             "Write the project's own files, or under .meridian/fs/ and .meridian/work/.",

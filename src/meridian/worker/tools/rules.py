@@ -60,11 +60,12 @@ class Rules:
     """The rules in force for one worker, from config, its profile and its permission level."""
 
     def __init__(self, context: ToolContext, known: Sequence[str]) -> None:
-        self._tool_context, options = context, context.options
+        self._tool_context = context
+        options = context.options
         self._allow = _parse_checked(context.settings.allow, known)
         self._ask = _parse_checked(_from_every_file(context, "ask"), known)
         self._deny = [*_parse_checked(_from_every_file(context, "deny"), known), *map(parse, options.disallowed_tool)]
-        self._only = [*map(parse, options.tool)]
+        self._only = [parse(text) for text in options.tool]
         self._only_mcp = [
             parse(name if name.startswith(mcp.PREFIX) else f"{mcp.PREFIX}*{name}") for name in options.mcp_tool
         ]
@@ -88,11 +89,9 @@ class Rules:
 
         Deny wins over ask, and ask over allow.
         """
-        options, subjects, allowlist = (
-            self._tool_context.options,
-            self._subjects(tool, arguments),
-            self._allowlist(tool),
-        )
+        options = self._tool_context.options
+        subjects = self._subjects(tool, arguments)
+        allowlist = self._allowlist(tool)
         if self._is_barred_as_read_only(tool):
             raise Denied("this spawn is read-only", "Describe the change in your report.")
         if rule := _first_match(self._deny, tool, subjects):

@@ -19,7 +19,7 @@ def search_code(context: ToolContext, query: str, path: str = ".") -> str:
     if not query.strip():
         raise MeridianError("the query is empty", "Give the text to look for.")
     where = context.name_of(paths.readable(context, path))
-    for mode in ("-F", "-iE"):
+    for mode in ("-F", "-iE"):  # As exact text, and then as a regular expression in any case.
         if found := _grep(context, mode, query.strip("\n"), where):
             shown = found[:_MOST_MATCHES]
             if len(found) > _MOST_MATCHES:
@@ -37,8 +37,8 @@ def find_code(context: ToolContext, query: str, path: str = ".") -> str:
         for hit in ranked(context, query, context.name_of(paths.readable(context, path)))
         if context.may_read(hit.path)
     ]
-    each = min(characters(context.result_tokens) // _HITS, 1500)
-    return "\n\n".join(f"{place(hit)}\n{cut_middle(hit.text, each)}" for hit in hits) or "No matches."
+    per_hit = min(characters(context.result_tokens) // _HITS, 1500)
+    return "\n\n".join(f"{place(hit)}\n{cut_middle(hit.text, per_hit)}" for hit in hits) or "No matches."
 
 
 @tool("read", cues=r"\b(rename|callers?|usages?|symbols?)\b", common=True)

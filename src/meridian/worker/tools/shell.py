@@ -118,7 +118,7 @@ def environment(context: ToolContext) -> dict[str, str]:
     path = kept.get("PATH", os.defpath)
     if not which("meridian", path):
         path += os.pathsep + str(Path(sys.executable).parent)
-    # Bytecode is checked by size and whole seconds, so after a quick edit Python could run the old code.
+    # No bytecode: Python checks it by size and whole seconds, so after a quick edit it could run the old code.
     quiet = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONDONTWRITEBYTECODE": "1"}
     return kept | quiet | {"PATH": path, "MERIDIAN_SANDBOXED": "1"}
 
@@ -131,7 +131,8 @@ def _is_secret(name: str, value: str) -> bool:
 
 def _wait_for(process: "subprocess.Popen[bytes]", output: IO[bytes], seconds: float, channel: Channel) -> str:
     """Wait for a process, ending it at a limit. Returns what went wrong, or nothing if it succeeded."""
-    deadline, seen = time.monotonic() + (seconds or float("inf")), 0
+    deadline = time.monotonic() + (seconds or float("inf"))
+    bytes_seen = 0
     while True:
         try:
             code = process.wait(min(0.5, max(0, deadline - time.monotonic())))
@@ -143,9 +144,9 @@ def _wait_for(process: "subprocess.Popen[bytes]", output: IO[bytes], seconds: fl
             tree.kill_group(process.pid)
             process.wait()
             return "stopped: too much output" if size > _MOST_OUTPUT else f"timed out after {duration(seconds)}"
-        if size > seen:
+        if size > bytes_seen:
             channel.pulse()
-        seen = size
+        bytes_seen = size
 
 
 @cache
