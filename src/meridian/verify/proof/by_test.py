@@ -142,6 +142,9 @@ class _Existing:
             yield _about(self.test, "bent", what, "unproven")
         elif was_needed and on_old_code.fails:
             yield _about(successor, "changed", "expects something else now, and fails on the old code")
+        elif was_needed and not (self.before.fails or self.runs.old_code.passed):
+            # Go gives up a package at its first panic.
+            yield _about(successor, "changed", "expects something else now; the old code fails before it gets there")
         elif was_needed:
             yield self._disarmed("bent", "was changed, and could not be run on the old code")
         elif self.before.fails:
