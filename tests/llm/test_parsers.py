@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.llm import chat, framing, gguf_header, shape, weights
+from meridian.llm import chat, dimensions, framing, gguf_header, weights
 from meridian.llm.draft import Draft
 from meridian.llm.types import ModelError, Usage
 
@@ -20,10 +20,10 @@ ANY_JSON = st.recursive(
     max_leaves=8,
 )
 # Llama 3.1 8B at 4 bits: 128 KiB of cache for each token.
-LLAMA = shape.from_config(
+LLAMA = dimensions.from_config(
     {"num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 8, "hidden_size": 4096}
     | {"max_position_embeddings": 131072},
-    int(4.7 * shape.GB),
+    int(4.7 * dimensions.GB),
 )
 
 
@@ -69,20 +69,23 @@ def test_a_damaged_gguf_file_is_an_error(tmp_path_factory, tail):
 
 
 def test_vram_gives_the_context_that_fits():
-    assert [shape.Limits(vram=gb).context(LLAMA, None) for gb in (6.01, 8.01, 80)] == [8192, 24576, 131072]
-    assert shape.Limits(vram=6.01).context(LLAMA, None, kv_bits=8) == 16384
-    assert shape.Limits(budget=4096, vram=8).context(LLAMA, None) == 4096
+    assert [dimensions.Limits(vram=gb).context(LLAMA, None) for gb in (6.01, 8.01, 80)] == [8192, 24576, 131072]
+    assert dimensions.Limits(vram=6.01).context(LLAMA, None, kv_bits=8) == 16384
+    assert dimensions.Limits(budget=4096, vram=8).context(LLAMA, None) == 4096
     with pytest.raises(ModelError, match=r"does not fit in 4 GB.*needs 5\.2 GB"):
-        shape.Limits(vram=4).context(LLAMA, None)
+        dimensions.Limits(vram=4).context(LLAMA, None)
 
 
 def test_without_a_limit_the_context_is_modest():
-    assert [shape.Limits().context(LLAMA, None, gb * shape.GB) for gb in (64, 5.51, 1)] == [16384, 4096, 2048]
+    assert [dimensions.Limits().context(LLAMA, None, gb * dimensions.GB) for gb in (64, 5.51, 1)] == [16384, 4096, 2048]
 
 
 def test_a_budget_is_held_to_the_memory_but_a_setting_is_believed():
-    assert [shape.Limits(budget=65536).context(LLAMA, None, gb * shape.GB) for gb in (64, 5.51)] == [65536, 4096]
-    assert shape.Limits().context(LLAMA, 65536, shape.GB) == 65536
+    assert [dimensions.Limits(budget=65536).context(LLAMA, None, gb * dimensions.GB) for gb in (64, 5.51)] == [
+        65536,
+        4096,
+    ]
+    assert dimensions.Limits().context(LLAMA, 65536, dimensions.GB) == 65536
 
 
 def test_the_build_is_chosen_by_its_quantization():
@@ -160,5 +163,5 @@ def test_a_gguf_header_with_wrong_bytes_gives_a_usable_context_or_an_error(tmp_p
         data[at % len(data)] = byte
     (path := tmp_path_factory.getbasetemp() / "flipped.gguf").write_bytes(data)
     with suppress(ModelError) if damage else nullcontext():
-        context = shape.Limits().context(shape.from_gguf(gguf_header.read(path), 0), None, shape.GB)
+        context = dimensions.Limits().context(dimensions.from_gguf(gguf_header.read(path), 0), None, dimensions.GB)
         assert context > 0 if damage else context == 4096

@@ -75,10 +75,10 @@ def test_the_monitor_tells_loops_from_progress():
     failing = run("pytest"), Result("1 failed in 0.31s", failed=True)
     assert set(verdicts(*((run(f"mkdir d{n}{'x' * n}"), Result(f"{n}")) for n in range(40)))) == {"continue"}
     assert set(verdicts(*(pair for n in range(20) for pair in (edit(f"{n}", f"{n + 1}"), failing)))) == {"continue"}
-    assert verdicts(*[edit("a", "b"), edit("b", "a")] * 7)[-1] == "fall back"
+    assert verdicts(*[edit("a", "b"), edit("b", "a")] * 7)[-1] == "give up"
     assert verdicts(*((run("x" * n**3), Result("no", failed=True)) for n in range(8)))[2::5] == [
         "interrupt",
-        "fall back",
+        "give up",
     ]
     assert verdicts(*((("search_code", {"query": f"parse_{n}"}), Result("None.")) for n in range(4)))[-1] == "interrupt"
     again = ("write_file", {"path": "a"}), Result("a already has this content; nothing changed.", unchanged=True)

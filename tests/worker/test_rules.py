@@ -4,6 +4,7 @@ import pytest
 
 from meridian.worker.tiers import LARGE, SMALL
 from meridian.worker.tools import registry, router
+from meridian.worker.tools.rules import parse
 
 
 def run(command):
@@ -79,3 +80,9 @@ def test_a_small_model_gets_only_tools_that_the_task_hints_at_and_that_it_can_us
     assert extras(SMALL, "Rename it as https://example.com says", {}) == ["find_symbols", "web_fetch"]
     assert extras(SMALL, "Rename it as https://example.com says", {"find_symbols": 0.2}) == ["web_fetch"]
     assert len(extras(LARGE, "Fix the bug", {})) == len(registry.built_in()) - 6
+
+
+def test_a_rule_on_a_domain_goes_by_the_host_alone():
+    rule = parse("WebFetch(domain:example.com)")
+    assert all(map(rule.matches, ["https://example.com", "http://EXAMPLE.com:8080/a", "https://u@example.com./"]))
+    assert not any(map(rule.matches, ["https://other.test/?x=://example.com/", "https://example.com@other.test/", "["]))

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from meridian.llm.shape import GB
+from meridian.llm.dimensions import GB
 from meridian.llm.types import ModelError, Notify
 from meridian.store import locks
 

@@ -1,8 +1,8 @@
 """Turn a model's name into a model."""
 
 from meridian.llm import compatible, names, ollama, protocols, providers
+from meridian.llm.dimensions import Limits
 from meridian.llm.server import OnThrottled, Server
-from meridian.llm.shape import Limits
 from meridian.llm.types import Model, Notify
 from meridian.shapes import as_number
 from meridian.store.project import Project

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from meridian.config import settings
 from meridian.config.sections import local
 from meridian.config.sections.providers import Entry
-from meridian.llm import chat, gguf_header, machine, names, runtime, shape, tokens, weights
+from meridian.llm import chat, dimensions, gguf_header, machine, names, runtime, tokens, weights
 from meridian.llm.failures import Refusal
 from meridian.llm.providers import Provider
 from meridian.llm.residency import ResidentModel
@@ -29,13 +29,13 @@ class _Loaded(NamedTuple):
 class EmbeddedModel:
     """A `Model` that runs in a child process, and is reached over a Unix socket."""
 
-    def __init__(self, project: Project, name: str, limits: shape.Limits, notify: Notify) -> None:
+    def __init__(self, project: Project, name: str, limits: dimensions.Limits, notify: Notify) -> None:
         config = settings.read(project, local.Settings)
         self._settings = config
         self._notify = notify
         source = names.source(project, "local", name)
         self._path = weights.gguf_file(source, limits.vram, notify)
-        model_shape = shape.from_gguf(gguf_header.read(self._path), weights.size(self._path))
+        model_shape = dimensions.from_gguf(gguf_header.read(self._path), weights.size(self._path))
         self.context = limits.context(model_shape, config.context, machine.memory_for_model(), _KV_BITS[config.kv_type])
         if source is None:
             notify(f"Using {self._path} with a context of {self.context} tokens")

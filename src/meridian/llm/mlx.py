@@ -8,7 +8,7 @@ from typing import Any
 
 from meridian.config import settings
 from meridian.config.sections.mlx import Settings
-from meridian.llm import chat, machine, mlx_weights, names, shape
+from meridian.llm import chat, dimensions, machine, mlx_weights, names
 from meridian.llm.draft import THINKING_TAGS, Draft, new_call_id
 from meridian.llm.mlx_engine import Engine
 from meridian.llm.mlx_weights import as_model_errors
@@ -25,12 +25,12 @@ _KV_BITS = {"16bit": 16, "8bit": 8.5, "4bit": 4.5}
 class MlxModel:
     """A `Model` that runs on mlx-lm."""
 
-    def __init__(self, project: Project, name: str, limits: shape.Limits, notify: Notify) -> None:
+    def __init__(self, project: Project, name: str, limits: dimensions.Limits, notify: Notify) -> None:
         config = settings.read(project, Settings)
         self._settings = config
         self._folder = mlx_weights.folder(names.source(project, "mlx", name) or name, config.weights, notify)
         size = sum(path.stat().st_size for path in self._folder.glob("*.safetensors"))
-        model_shape = shape.from_config(files.read_json(self._folder / "config.json"), size)
+        model_shape = dimensions.from_config(files.read_json(self._folder / "config.json"), size)
         self.context = limits.context(
             model_shape, config.context, machine.memory_for_model(), _KV_BITS[config.kv_cache]
         )

@@ -7,7 +7,7 @@ from contextlib import suppress
 import httpx
 
 from meridian.errors import suggest
-from meridian.llm import chat, shape
+from meridian.llm import chat, dimensions
 from meridian.llm.draft import Draft, new_call_id
 from meridian.llm.failures import Refusal
 from meridian.llm.server import Server
@@ -33,7 +33,7 @@ def is_ollama(server: Server) -> bool:
 class OllamaModel:
     """A `Model` on an Ollama server."""
 
-    def __init__(self, server: Server, name: str, limits: shape.Limits) -> None:
+    def __init__(self, server: Server, name: str, limits: dimensions.Limits) -> None:
         self._server = server
         self._name = name
         self._tokens = Estimator()
@@ -48,7 +48,7 @@ class OllamaModel:
         size = installed(server).get(name.removesuffix(":latest"), 0) if limits.vram else 0
         in_modelfile = re.search(r"^num_ctx +(\d+)", as_text(facts.get("parameters")), re.M)
         configured = server.provider.entry.context or (int(in_modelfile[1]) if in_modelfile else None)
-        self.context = limits.context(shape.from_gguf(metadata, size), configured)
+        self.context = limits.context(dimensions.from_gguf(metadata, size), configured)
         self.parameters = int(as_number(metadata.get("general.parameter_count")))
         self.protocol: ToolProtocol = "native" if "tools" in self._capabilities else "constrained"
 

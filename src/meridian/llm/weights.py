@@ -6,7 +6,7 @@ from pathlib import Path
 
 from meridian.errors import suggest
 from meridian.llm import cache, convert, hub, machine
-from meridian.llm.shape import GB
+from meridian.llm.dimensions import GB
 from meridian.llm.types import ModelError, Notify
 
 # Best first, each with the GB of memory from which it leaves room for its context and the user's other programs.

@@ -168,7 +168,7 @@ def catch_up(project: Project, longest_tail: int = _LONGEST_TAIL // 4) -> None:
     log, stored = journal(project), index.cache(project)
     if (size := files.size(log.path)) <= _LONGEST_TAIL:
         return
-    with suppress(*cache.FAILURES), stored.unchanged() as database:
+    with suppress(*cache.FAILURES), stored.read_only() as database:
         if size - covered.offset(database.connection, log) <= longest_tail:
             return
     with suppress(*cache.FAILURES):
@@ -181,7 +181,7 @@ def _read(project: Project, query: Callable[[_View], T]) -> T:
     if files.size(log.path) > _LONGEST_TAIL:
         catch_up(project, _LONGEST_TAIL)
         # Where the cache cannot be written or even read, a longer tail gives the same answer.
-        with suppress(*cache.FAILURES), stored.unchanged() as database:
+        with suppress(*cache.FAILURES), stored.read_only() as database:
             try:
                 return query(_view(log, database.connection))
             except (sqlite3.DatabaseError, ValueError):

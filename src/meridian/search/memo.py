@@ -22,7 +22,7 @@ def each(cache: Cache, version: str, texts: Sequence[str], compute: Callable[[st
 
     keys = [hashlib.sha256(encode(f"{version}\0{text}")).digest() for text in texts]
     found: dict[bytes, bytes] = {}
-    with suppress(*FAILURES), cache.unchanged() as database:
+    with suppress(*FAILURES), cache.read_only() as database:
         for key in keys:
             found.update(database.connection.execute("SELECT * FROM results WHERE key = ?", [key]))
     missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}

@@ -54,7 +54,7 @@ class Cache(NamedTuple):
         """
         with suppress(*FAILURES):
             return self.change(work)
-        with suppress(*FAILURES), self.unchanged() as database:
+        with suppress(*FAILURES), self.read_only() as database:
             return work(database)
         with suppress(*FAILURES), self._copy_in_memory() as database:
             return work(database)
@@ -113,7 +113,7 @@ class Cache(NamedTuple):
             save()
 
     @contextmanager
-    def unchanged(self) -> Generator[Database, None, None]:
+    def read_only(self) -> Generator[Database, None, None]:
         """Open the stored database read-only, beside other readers. Raises one of FAILURES if it is unusable."""
         with locks.locked(self._lock, shared=True):
             if not self._matches_stamp():
@@ -125,6 +125,6 @@ class Cache(NamedTuple):
     def _copy_in_memory(self) -> Generator[Database, None, None]:
         copy = in_memory("")
         with closing(copy.connection):
-            with self.unchanged() as stored:
+            with self.read_only() as stored:
                 stored.connection.backup(copy.connection)
             yield copy

@@ -59,7 +59,7 @@ class Agent:
             self._stop_if_model_asked()
             if verdict.action == "complete":
                 return f"Changed {', '.join(transcript.changed_files)}. The model wrote no report: {verdict.why}."
-            if verdict.action == "fall back":
+            if verdict.action == "give up":
                 raise Stuck("stalled", f"the model is going in circles: {verdict.why}", "Try a stronger model.")
 
     def turn(self, message: Prompt) -> str:

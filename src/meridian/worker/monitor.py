@@ -14,10 +14,10 @@ from meridian.worker.tools.base import Result
 class Verdict(NamedTuple):
     """What to do after a call.
 
-    `continue`: go on. `interrupt`: warn the model. `complete`: end as done. `fall back`: end as stuck.
+    `continue`: go on. `interrupt`: warn the model. `complete`: end as done. `give up`: end as stuck.
     """
 
-    action: Literal["continue", "interrupt", "complete", "fall back"]
+    action: Literal["continue", "interrupt", "complete", "give up"]
     why: str = ""
 
 
@@ -58,7 +58,7 @@ class Monitor:
             return Verdict("complete", "it kept writing what it had already written")
         symptoms = self._symptoms(observed)
         if fatal := next((symptom for symptom in symptoms if symptom.times >= symptom.give_up_at), None):
-            return Verdict("fall back", fatal.message.format(fatal.times))
+            return Verdict("give up", fatal.message.format(fatal.times))
         if warning := next((symptom for symptom in symptoms if symptom.times >= symptom.interrupt_at), None):
             return Verdict("interrupt", warning.message.format(warning.times))
         return Verdict("continue")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from meridian.config import settings
 from meridian.errors import MeridianError, suggest
@@ -43,6 +44,8 @@ class Rule(NamedTuple):
         return any(fnmatchcase(tool, each) or tool.startswith(f"{each}__") for each in self.tools)
 
     def matches(self, subject: str) -> bool:
+        if self.subject.startswith("domain:"):
+            return fnmatchcase(_host(subject), self.subject.removeprefix("domain:").lower())
         return not self.subject or fnmatchcase(subject, self.subject)
 
 
@@ -53,7 +56,15 @@ def parse(text: str) -> Rule:
         raise MeridianError(f"'{one_line(text)}' is not a rule on tools", "Write it as TOOL or TOOL(PATTERN).")
     tools = next((ours for name, ours in _CLAUDE_NAMES.items() if name.lower() == match[1].lower()), (match[1],))
     subject = re.sub(r":\*$", "*", match[2] or "").removeprefix("./")
-    return Rule(text, tools, re.sub(r"^domain:(.*)", r"http*://\1/*", subject))
+    return Rule(text, tools, subject)
+
+
+def _host(address: str) -> str:
+    """The host that an address names; empty if it is no address."""
+    try:
+        return (urlsplit(address.strip()).hostname or "").rstrip(".")
+    except ValueError:
+        return ""
 
 
 class Rules:
@@ -106,10 +117,13 @@ class Rules:
 
     def is_unrestricted(self, tool: str, path: str) -> bool:
         """Whether no rule would deny or question a call of that tool on that path."""
-        rules = [rule for rule in self._deny + self._ask if rule.applies_to(tool)]
-        return not any(
-            rule.matches(self._tool_context.name_of(paths.resolve(self._tool_context, path))) for rule in rules
-        )
+        against = [rule for rule in self._deny + self._ask if rule.applies_to(tool)]
+        only = [rule for rule in self._only if rule.applies_to(tool)]
+        if not (against or only):
+            return True
+        name = self._tool_context.name_of(paths.resolve(self._tool_context, path))
+        is_allowed = not only or any(rule.matches(name) for rule in only)
+        return is_allowed and not any(rule.matches(name) for rule in against)
 
     def _get_approval(self, tool: Tool, call_id: str, arguments: Json) -> None:
         if not self._tool_context.channel.attended:
