@@ -31,7 +31,7 @@ class Author(NamedTuple):
 
 
 def find(project: Project, file: Path, lines: Sequence[str], wanted: Sequence[int]) -> list[Author]:
-    """The spawns that wrote the `wanted` of a file's `lines`."""
+    """The spawns that wrote some lines of a file. `lines` is its text, and `wanted` has those lines' numbers."""
     repository = git.require(file.parent, "`why`")
     origins = blame.origins(repository, str(file.relative_to(repository.top)), len(lines))
     unexplained = {number: origins[number] for number in wanted}
@@ -66,7 +66,8 @@ def _made(project: Project, spawn: Spawn, commit: commits.Commit) -> bool:
     """Whether this spawn made a commit that names its id. Another clone may have a spawn with the same id."""
     if Folder.of(project, spawn.id).facts().head in (commit.id, commit.trailer(commits.SOURCE) or commit.id):
         return True
-    written = _seconds(commit.author[2])
+    _, _, author_date = commit.author
+    written = _seconds(author_date)
     return _seconds(spawn.started_at) <= written <= (_seconds(spawn.finished_at) or written)
 
 

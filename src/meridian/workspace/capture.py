@@ -30,14 +30,15 @@ class _Indexed(NamedTuple):
 
 
 def read(repository: Repository, known: str) -> Captured:
-    """`known` is the tree that the worktree had when we last looked. Its files count even if git ignores them."""
-    top, agents = repository.top, _agents_index(repository)
+    """The worktree's files as a tree. `known` is its tree when we last looked, whose files count even if ignored."""
+    top = repository.top
+    agent_index = _read_agent_index(repository)
     with snapshot.scratch_index(repository, source=OWN_INDEX) as index:
         repository.run("read-tree", "--reset", "--no-sparse-checkout", known, env=index)
         tracked = set(git.split(repository.run("ls-files", "-z", env=index)))
-        added, unwanted = _added_by_agent(repository, agents, tracked)
+        added, unwanted = _added_by_agent(repository, agent_index, tracked)
         changed = snapshot.changed_paths(repository, top, index) | added
-        changed -= {path for path, entry in agents.items() if entry.is_skipped and not os.path.lexists(top / path)}
+        changed -= {path for path, entry in agent_index.items() if entry.is_skipped and not os.path.lexists(top / path)}
         copied = snapshot.copied_into(repository)
         state = {path for path in changed if snapshot.is_state(path)}
         unreadable = {path for path in changed | tracked if _is_unreadable(repository, path, path in changed)}
@@ -50,7 +51,7 @@ def read(repository: Repository, known: str) -> Captured:
     return Captured(tree, sorted(left_out), sorted(unreadable), unwanted | copied | state)
 
 
-def _agents_index(repository: Repository) -> dict[str, _Indexed]:
+def _read_agent_index(repository: Repository) -> dict[str, _Indexed]:
     found: dict[str, _Indexed] = {}
     for entry in git.split(repository.run("ls-files", "-z", "-t", "--stage")):
         about, path = entry.split("\t", 1)
@@ -60,16 +61,16 @@ def _agents_index(repository: Repository) -> dict[str, _Indexed]:
 
 
 def _added_by_agent(
-    repository: Repository, agents: dict[str, _Indexed], tracked: set[str]
+    repository: Repository, agent_index: dict[str, _Indexed], tracked: set[str]
 ) -> tuple[set[str], set[str]]:
     """The new paths in the agent's index: those that are work, even if ignored, and those that are not."""
-    added = agents.keys() - tracked
+    added = agent_index.keys() - tracked
     if not added:
         return set(), set()
     patterns = [f"--exclude={pattern}" for pattern in leftovers.CACHES]
     caches = added.intersection(git.split(repository.run("ls-files", "-z", "--cached", "--ignored", *patterns)))
     # The commits of a nested repository exist nowhere else, so its files are taken in place of a link to it.
-    links = {path for path in added if agents[path].mode == _GITLINK}
+    links = {path for path in added if agent_index[path].mode == _GITLINK}
     nested = links - _declared_submodules(repository) if links else set[str]()
     wanted = snapshot.without_byproducts(repository, added - caches - nested)
     return wanted, added - wanted
@@ -83,7 +84,7 @@ def _declared_submodules(repository: Repository) -> set[str]:
 
 
 def _is_unreadable(repository: Repository, path: str, is_changed: bool) -> bool:
-    """Goes by the file's mode, so that root, who can read everything, gets the same answer as anyone."""
+    """Whether a file cannot be read. Its mode counts too, so that root gets the same answer as anyone."""
     try:
         mode = os.lstat(os.path.join(repository.top, path)).st_mode
     except PermissionError:

@@ -12,6 +12,7 @@ from meridian.workspace.git import Repository
 SMALL_FILES_ONLY = {"GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=1m'"}
 """Makes git treat a file above 1 MB as binary, so that it cannot crowd the others out of a diff."""
 _LONGEST_DIFF = 2 << 20
+# An entry of `git diff-tree --raw -z`: the new content, then a move with its old path or another status, and the path.
 _ENTRY = re.compile(rb":\d+ \d+ \w+ (\w+) (?:([RC])\d*\0([^\0]+)|(\w))\0([^\0]+)\0")
 _WITHOUT_STATE = ("--", ":(top)", ":(top,exclude,glob)**/.meridian/**")
 
@@ -48,19 +49,15 @@ def between(checkout: Path, before: str, after: str, checks: Sequence[str] = ())
         return repository.run("cat-file", "blob", f"{tree}:{path}") if repository.has_file(tree, path) else ""
 
     scripts = testfiles.scripts_in(checks)
-    touched = [
-        local(old)
-        for status, old, _, _ in found
-        if status != "A"
-        and (
-            testfiles.is_test(local(old))
-            or local(old) in scripts
-            or (
-                testfiles.may_configure_tests(old)
-                and testfiles.test_settings(content(before, old)) != testfiles.test_settings(content(after, old))
-            )
-        )
-    ]
+
+    def affects_tests(path: str) -> bool:
+        if testfiles.is_test(local(path)) or local(path) in scripts:
+            return True
+        if not testfiles.may_configure_tests(path):
+            return False
+        return testfiles.test_settings(content(before, path)) != testfiles.test_settings(content(after, path))
+
+    touched = [local(entry.old) for entry in found if entry.status != "A" and affects_tests(entry.old)]
     return Changes(sorted({local(path) for entry in found for path in (entry.old, entry.new)}), diff, sorted(touched))
 
 

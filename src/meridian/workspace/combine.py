@@ -15,17 +15,17 @@ class Combined(NamedTuple):
     """In `tree`, those of them that are text hold conflict markers."""
 
 
-_known: ContextVar[dict[tuple[str, str, str], Combined] | None] = ContextVar("known", default=None)
+_merge_cache: ContextVar[dict[tuple[str, str, str], Combined] | None] = ContextVar("known", default=None)
 
 
 @contextmanager
 def remembering() -> Generator[None, None, None]:
     """Within the block, which must keep to one repository, the same three trees are merged only once."""
-    token = _known.set({})
+    token = _merge_cache.set({})
     try:
         yield
     finally:
-        _known.reset(token)
+        _merge_cache.reset(token)
 
 
 def trees(repository: Repository, base: str, ours: str, theirs: str) -> Combined:
@@ -34,7 +34,7 @@ def trees(repository: Repository, base: str, ours: str, theirs: str) -> Combined
         return Combined(theirs, [])
     if base == theirs:
         return Combined(ours, [])
-    if (known := _known.get()) is None:
+    if (known := _merge_cache.get()) is None:
         return _merge(repository, base, ours, theirs)
     if (base, ours, theirs) not in known:
         known[base, ours, theirs] = _merge(repository, base, ours, theirs)
@@ -42,12 +42,12 @@ def trees(repository: Repository, base: str, ours: str, theirs: str) -> Combined
 
 
 def _merge(repository: Repository, base: str, ours: str, theirs: str) -> Combined:
-    # Before 2.40 git cannot be told the base, so it gets a history in which there is no other.
+    # Make a small history in which `base` is the only merge base, since git before 2.40 cannot be told the base.
     root = commits.write(repository, base, [], "base")
     sides = [commits.write(repository, side, [root], "side") for side in (ours, theirs)]
     options = ("--write-tree", "-z", "--name-only", "--no-messages")
     code, output, complaint = repository.attempt("merge-tree", *options, *sides)
-    if code == 129:
+    if code == 129:  # Git does not know these options.
         raise GitError("this git is too old to merge without touching your files", "Install git 2.38 or later.")
     if code not in (0, 1) or not output:
         raise repository.failure("merge-tree", complaint)
@@ -69,7 +69,9 @@ def with_files_from(repository: Repository, tree: str, source: str, paths: Colle
     with snapshot.scratch_index(repository, empty=True) as index:
         repository.run("read-tree", tree, env=index)
         entries = repository.run("diff-tree", "-r", "-z", "--no-renames", tree, source)
-        listed, wanted, lines = git.split(entries), set(paths), list[str]()
+        listed = git.split(entries)
+        wanted = set(paths)
+        lines: list[str] = []
         for change, path in zip(listed[::2], listed[1::2], strict=True):
             _, mode, _, content, _ = change.split()
             if path in wanted:

@@ -17,14 +17,14 @@ SNAPSHOT = "Meridian-Snapshot"
 SOURCE = "Meridian-Source"
 """Names the commit of which this one is a copy."""
 TASK = "Meridian-Task"
-"""Names the mission and the task that a commit holds. It is written with the merge, so no crash can part them."""
+"""Names the mission and the task that a commit holds. It is in the merged commit, so no crash can lose it."""
 SKIPPED = "Meridian-Skipped"
 """Names a check that the merge of this commit was told to pass over."""
 
 _OUR_TRAILER = r"(?m)^(Meridian-[A-Za-z]+): (.*)\n?"
-_SIGNING_PATIENCE = 30
-_AUTHOR: tuple[str, ...] = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
-_NOBODY = {
+_SIGNING_SECONDS = 30
+_AUTHOR_VARIABLES: tuple[str, ...] = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
+_MERIDIAN_IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "Meridian"), ("EMAIL", "meridian@localhost"))
@@ -55,7 +55,7 @@ class Commit(NamedTuple):
         return re.findall(_OUR_TRAILER, self.message.rstrip().rpartition("\n\n")[2])
 
     def trailer(self, key: str) -> str | None:
-        """Its last value. Ours come last, so a message that imitates one does not count."""
+        """The last value of a trailer. Ours come last, so a message that imitates one does not count."""
         lines = self.message.rstrip().rpartition("\n\n")[2].split("\n")
         return next((line.partition(": ")[2] for line in reversed(lines) if line.startswith(f"{key}: ")), None)
 
@@ -71,13 +71,15 @@ def read(repository: Repository, *selection: str) -> list[Commit]:
 def write(repository: Repository, tree: str, parents: Sequence[str], message: str, author: Sequence[str] = ()) -> str:
     """Make a commit and move no branch. It is by the user, or by Meridian where git does not know the user."""
     arguments = ["commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree]
-    text, named = os.fsencode(message.replace("\0", "")), dict(zip(_AUTHOR, author, strict=False))
+    text = os.fsencode(message.replace("\0", ""))
+    named = dict(zip(_AUTHOR_VARIABLES, author, strict=False))
     try:
         return repository.run(*arguments, stdin=text, env=named)
     except GitError:
-        if not repository.attempt("var", "GIT_COMMITTER_IDENT")[0]:
+        knows_the_user = repository.attempt("var", "GIT_COMMITTER_IDENT")[0] == 0
+        if knows_the_user:
             raise
-        return repository.run(*arguments, stdin=text, env=_NOBODY | named)
+        return repository.run(*arguments, stdin=text, env=_MERIDIAN_IDENTITY | named)
 
 
 def user_signs(repository: Repository) -> bool:
@@ -96,10 +98,10 @@ def signed(repository: Repository, tip: str, since: str | None) -> str:
 
 def _sign(repository: Repository, commit: Commit) -> str:
     arguments = ["commit-tree", "-S", *(word for parent in commit.parents for word in ("-p", parent)), commit.tree]
-    author = dict(zip(_AUTHOR, commit.author, strict=True))
+    author = dict(zip(_AUTHOR_VARIABLES, commit.author, strict=True))
     with repository.start(*arguments, env=author, terminal=False) as process:
         try:
-            output, complaint = process.communicate(os.fsencode(commit.message), _SIGNING_PATIENCE)
+            output, complaint = process.communicate(os.fsencode(commit.message), _SIGNING_SECONDS)
         except subprocess.TimeoutExpired:
             kill_group(process.pid)
             output, complaint = b"", b"it seems to be waiting for a person"

@@ -61,7 +61,7 @@ class Repository(NamedTuple):
     def start(
         self, *arguments: str, env: Mapping[str, str] | None = None, terminal: bool = True
     ) -> "subprocess.Popen[bytes]":
-        """Without `terminal`, neither git nor what it runs can ask a person for anything."""
+        """Start a git command. Without `terminal`, neither git nor what it runs can ask a person for anything."""
         variables = git_variables.without_location(os.environ)
         if self.ours:
             # Anywhere else git finds the folder itself, and so refuses one that belongs to another user.
@@ -137,19 +137,19 @@ class Repository(NamedTuple):
 
     def set_own_ref(self, ref: str, commit: str | None) -> None:
         """Set or delete a ref that only we move. A lock that stays on it was left by a git that was killed."""
-        patience = {"GIT_CONFIG_PARAMETERS": "'core.filesRefLockTimeout=1000' 'core.packedRefsTimeout=5000'"}
+        lock_timeouts = {"GIT_CONFIG_PARAMETERS": "'core.filesRefLockTimeout=1000' 'core.packedRefsTimeout=5000'"}
         arguments = ("update-ref", "-m", "meridian", *([ref, commit] if commit else ["-d", ref]))
         try:
-            self.run(*arguments, env=patience)
+            self.run(*arguments, env=lock_timeouts)
         except GitError:
             if not (lock := self.common / f"{ref}.lock").exists():
                 raise
             lock.unlink(missing_ok=True)
-            self.run(*arguments, env=patience)
+            self.run(*arguments, env=lock_timeouts)
 
     @contextmanager
     def lock(self, purpose: str) -> Generator[None, None, None]:
-        """Git fails when one of its own locks is taken. On this one, callers wait their turn."""
+        """Hold a lock of ours in the repository. Callers wait their turn, whereas git fails if its own are taken."""
         keep_going = _keep_going.get()
         while keep_going and locks.is_held(self.lock_file(purpose)):
             _require_going(keep_going)
@@ -232,7 +232,7 @@ def _communicate(process: "subprocess.Popen[bytes]", stdin: bytes) -> tuple[byte
             _require_going(keep_going)
             reader.join(0.2)
     except GitError:
-        # Its whole session, since what hangs is usually a filter that git has started.
+        # Kill its whole process group, since what hangs is usually a filter that git has started.
         if process.returncode is None:
             kill_group(process.pid)
         raise

@@ -39,8 +39,9 @@ class Head(NamedTuple):
 
 
 def read(repository: Repository, work: Work, revision: str = "HEAD") -> Head:
-    """`revision` is HEAD for a worktree, and a branch or a commit for work that has no folder."""
-    tip, in_folder = repository.resolve(revision), revision == "HEAD"
+    """Where the agent left `revision`: HEAD for a worktree, or a branch or a commit for work that has no folder."""
+    tip = repository.resolve(revision)
+    in_folder = revision == "HEAD"
     merging = repository.resolve("MERGE_HEAD") if in_folder and _is_merging(repository) else None
     if not tip or tip in known_commits(work):
         return Head(tip, [], tip, merging=merging)

@@ -43,7 +43,7 @@ def of_spawn(project: Project, spawn: Spawn) -> Found:
 
 
 def of_running_spawn(project: Project, spawn: Spawn) -> Found:
-    """Empty until the spawn has its worktree."""
+    """The work of a spawn that still runs. The series is empty until the spawn has its worktree."""
     series = works.series(git.require(project.root, "a diff"), name_of(spawn))
     return Found(series if series and series[-1].owner == spawn.id else [], is_latest=True)
 

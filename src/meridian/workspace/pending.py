@@ -9,7 +9,7 @@ from meridian.workspace.versions import Version
 from meridian.workspace.work import Work
 
 # How many commits are searched for one that had the work before later ones changed it.
-_SEARCHED = 40
+_MOST_COMMITS_SEARCHED = 40
 
 
 def on(repository: Repository, series: Sequence[Work], target: str | None, files: str | None = None) -> Work:
@@ -82,6 +82,7 @@ def advanced_to(repository: Repository, version: Version, commit: str | None) ->
 
 
 def _is_or_was_on(repository: Repository, target: str | None, before: str, after: str, since: str | None) -> bool:
+    """Whether `target`, or one of its commits after `since`, has the change from `before` to `after`."""
     now = repository.tree_of(target)
     merged = combine.trees(repository, before, now, after)
     if merged == (now, []):
@@ -92,4 +93,6 @@ def _is_or_was_on(repository: Repository, target: str | None, before: str, after
     paths = [path for path in size if "\n" not in path]
     selection = "\n".join([target, *([f"^{since}"] if since else []), "--", *paths, ""])
     listed = repository.run("rev-list", "--reverse", "--full-history", "--stdin", stdin=os.fsencode(selection)).split()
-    return any(contains(repository, repository.tree_of(each), before, after) for each in listed[:_SEARCHED])
+    return any(
+        contains(repository, repository.tree_of(each), before, after) for each in listed[:_MOST_COMMITS_SEARCHED]
+    )

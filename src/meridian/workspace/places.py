@@ -18,7 +18,7 @@ def path_of(project: Project, name: str) -> Path | None:
 
 
 def folders(project: Project) -> list[Path]:
-    """All that may hold its worktrees. The first is where 0.1.0 made them."""
+    """All the folders that may hold the project's worktrees. The first is where 0.1.0 made them."""
     listed = worktree_folders.listed(project.state)
     return [project.state / "worktrees", *(folder for folder in listed if _claim(project, folder))]
 

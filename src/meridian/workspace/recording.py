@@ -26,7 +26,8 @@ def from_folder(main: Repository, worktree: Repository, work: Work, subject: str
 
     `subject` is for a commit of what the agent left uncommitted. It is None when no agent has been at work.
     """
-    captured, position = capture.read(worktree, work.result.tree), head.read(worktree, work)
+    captured = capture.read(worktree, work.result.tree)
+    position = head.read(worktree, work)
     is_elsewhere = _has_left_its_base(main, work, position)
     tree = captured.tree
     if rebase := head.rebase_under_way(worktree):
@@ -39,10 +40,10 @@ def from_folder(main: Repository, worktree: Repository, work: Work, subject: str
     put_back = sorted(changes.paths(main, captured.tree, tree))
     if is_elsewhere:
         position = position._replace(root=work.before.id)
-    elif (position.id not in head.known_commits(work) or position.merging) and (users := main.resolve("HEAD")):
+    elif (position.id not in head.known_commits(work) or position.merging) and (user_head := main.resolve("HEAD")):
         # What the agent merged in from the user's branch is no part of its work.
         for taken in filter(None, (position.id, position.merging)):
-            shared = main.merge_base(taken, users)
+            shared = main.merge_base(taken, user_head)
             if shared and not main.is_ancestor(shared, work.before.id):
                 work = work._replace(base=pending.advanced_to(main, work.base, shared))
     work = _with_abandoned_commits(main, work, position, tree)
@@ -79,7 +80,7 @@ def with_result(
     foundation = _foundation(repository, work, position)
     own = _worth_keeping(repository, work, position)
     tip = replay.onto(repository, foundation, own, sparing=spared).tip
-    merged_in = [position.merging] if position.merging and _is_clean(repository, position.merging) else []
+    merged_in = [position.merging] if position.merging and _has_no_snapshots(repository, position.merging) else []
     rest = changes.paths(repository, repository.tree_of(tip), committable.tree)
     if rest and tip and tip != foundation and not merged_in and all(_is_within(path, spared) for path in rest):
         # The agent committed everything, and its last commit lacks only what had to be held back.
@@ -102,7 +103,7 @@ def _foundation(repository: Repository, work: Work, position: Head) -> str | Non
     known, root = head.known_commits(work), position.root
     if root in known:
         return known[root]
-    if root and repository.is_ancestor(work.base.committed, root) and _is_clean(repository, root):
+    if root and repository.is_ancestor(work.base.committed, root) and _has_no_snapshots(repository, root):
         return root
     return work.before.committed
 
@@ -119,7 +120,7 @@ def _worth_keeping(repository: Repository, work: Work, position: Head) -> list[C
             message = subjects.within_limit(commit.message)
             if not commit.trailer(commits.SPAWN):
                 message = commits.with_trailer(message, commits.SPAWN, work.owner)
-            merged_in = [each for each in commit.parents[1:] if _is_clean(repository, each)]
+            merged_in = [each for each in commit.parents[1:] if _has_no_snapshots(repository, each)]
             kept.append(commit._replace(message=message, parents=commit.parents[:1] + merged_in))
     return kept
 
@@ -168,7 +169,7 @@ def _with_abandoned_commits(main: Repository, work: Work, position: Head, tree: 
     return work._replace(set_aside=[*work.set_aside, tip])
 
 
-def _is_clean(repository: Repository, commit: str) -> bool:
+def _has_no_snapshots(repository: Repository, commit: str) -> bool:
     return not versions.snapshots_in(repository, commit)
 
 

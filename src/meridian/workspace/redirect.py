@@ -13,12 +13,12 @@ from meridian.workspace import git
 from meridian.workspace.environments import cargo
 from meridian.workspace.environments.record import Record
 
-_HOOK = str(Path(__file__).with_name("python_hook"))
+_PYTHON_HOOK_FOLDER = str(Path(__file__).with_name("python_hook"))
 _TOOLS = r"venv|node_modules|\.meridian"
 _SEARCH_PATHS = ("NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "LD_LIBRARY_PATH")
 _SINGLE_PATHS = ("VIRTUAL_ENV", "UV_PROJECT", "UV_PYTHON", "GOWORK")
 IN_SANDBOX = ("UV_NO_SYNC=1", "UV_NO_CACHE=1", "GOCACHE=/tmp/meridian-go-build")
-"""For a sandboxed check. Their caches are read-only there, and uv and Go would refuse to start."""
+"""Variables for a sandboxed check. The usual caches are read-only there, and uv and Go would refuse to start."""
 _AT_HOME = "MERIDIAN_AT_HOME"
 
 
@@ -59,7 +59,9 @@ def for_agent(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
         copy = place.copy_of(os.path.dirname(os.path.normpath(entry)))
         return str(place.record.launchers(copy)) if copy and place.record.launchers(copy).exists() else entry
 
-    return _noted(home, _for_tools(place, home) | {"PATH": os.pathsep.join(map(launchers, _path(place, home)))})
+    return _with_originals(
+        home, _for_tools(place, home) | {"PATH": os.pathsep.join(map(launchers, _path(place, home)))}
+    )
 
 
 def for_checks(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
@@ -70,7 +72,7 @@ def for_checks(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     entries = {name: home[name].split(os.pathsep) for name in _SEARCH_PATHS if name in home}
     entries["PATH"] = _path(place, home)
     paths = {name: os.pathsep.join(map(place.moved, each)) for name, each in entries.items()}
-    return _noted(home, _for_tools(place, home) | paths)
+    return _with_originals(home, _for_tools(place, home) | paths)
 
 
 def at_home(env: Mapping[str, str]) -> dict[str, str]:
@@ -81,7 +83,7 @@ def at_home(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def warnings(root: Path, commands: Sequence[str]) -> list[str]:
-    """For checks that name a folder of the project by its full path. A single file is more likely meant, as a tool."""
+    """A warning for each check that names a folder of the project by its full path. A file may be a tool."""
     named = rf"""{re.escape(str(root))}(/[^\s;&|:)"']*)?(?![^\s;&|:)"'])"""
     return [
         f"the check `{one_line(command, 80)}` names your checkout, so it may not test the worktree; use relative paths"
@@ -99,7 +101,7 @@ def _place(folder: Path) -> _Place | None:
 
 
 def _path(place: _Place, env: Mapping[str, str]) -> list[str]:
-    """The entries of PATH. pyenv activates a virtualenv without adding it, and its shims would lead to the user's."""
+    """The entries of PATH, with the active virtualenv added if it is missing there, as it is under pyenv."""
     entries, active = os.get_exec_path(env), env.get("VIRTUAL_ENV", "")
     if place.copy_of(active) and os.path.realpath(f"{active}/bin") not in map(os.path.realpath, entries):
         return [f"{active}/bin", *entries]
@@ -107,8 +109,11 @@ def _path(place: _Place, env: Mapping[str, str]) -> list[str]:
 
 
 def _for_tools(place: _Place, env: Mapping[str, str]) -> dict[str, str]:
-    rest = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != _HOOK]
-    added = {"PYTHONPATH": os.pathsep.join([_HOOK, *rest]), "MERIDIAN_CHECKOUTS": f"{place.main}\n{place.top}"}
+    rest = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != _PYTHON_HOOK_FOLDER]
+    added = {
+        "PYTHONPATH": os.pathsep.join([_PYTHON_HOOK_FOLDER, *rest]),
+        "MERIDIAN_CHECKOUTS": f"{place.main}\n{place.top}",
+    }
     added |= {name: place.moved(env[name]) for name in _SINGLE_PATHS if name in env}
     # Even with no copy: uv would install the worktree's code into the user's virtualenv.
     if (named := env.get("UV_PROJECT_ENVIRONMENT")) and not (place.cwd / named).resolve().is_relative_to(place.top):
@@ -119,6 +124,6 @@ def _for_tools(place: _Place, env: Mapping[str, str]) -> dict[str, str]:
     return added | cargo.variables(place.cwd, place.top, env)
 
 
-def _noted(home: Mapping[str, str], added: dict[str, str]) -> dict[str, str]:
-    """With the values that they replace, since a check or an agent may call Meridian about another worktree."""
+def _with_originals(home: Mapping[str, str], added: dict[str, str]) -> dict[str, str]:
+    """The added variables, and one that notes their old values, for a call of Meridian about another worktree."""
     return added | {_AT_HOME: json.dumps({name: home.get(name) for name in added})}

@@ -16,7 +16,7 @@ from meridian.workspace.work import Work
 
 
 def names(project: Project) -> list[str]:
-    """Of all that have a folder, a branch or a stored work, and of the scratch checkouts."""
+    """The names of all worktrees that have a folder, a branch or a stored work, and of the scratch checkouts."""
     found = {name for folder in places.folders(project) for name in files.names(folder)}
     if main := git.locate(project.root):
         branches = main.run("for-each-ref", "--format=%(refname:lstrip=3)", f"refs/heads/{BRANCH_PREFIX}").split()

@@ -36,7 +36,8 @@ def onto(
         merged_in = [each for each in commit.parents[1:] if not repository.is_ancestor(each, tip)]
         if new_tree != tree or merged_in:
             parents = [tip, *merged_in] if tip else merged_in
-            tip, tree = commits.write(repository, new_tree, parents, commit.message, commit.author), new_tree
+            tip = commits.write(repository, new_tree, parents, commit.message, commit.author)
+            tree = new_tree
     return Replayed(tip, [])
 
 
@@ -47,7 +48,7 @@ def joint_message(originals: Sequence[Commit], message: str = "") -> str:
         others = [f"- {each.subject}" for each in ordinary[1:]]
         message = "\n\n".join([commits.without_our_trailers(ordinary[0].message), "\n".join(others)])
     message = message or subjects.UNKNOWN
-    # The last spawn named is the one that `why` gives, and the first one wrote the most.
+    # Reversed, so that the first spawn, which wrote the most, is named last. `why` gives the last one named.
     for commit in reversed(ordinary):
         for key, value in commit.our_trailers():
             if f"{key}: {value}" not in message.split("\n"):

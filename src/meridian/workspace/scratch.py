@@ -13,13 +13,14 @@ from meridian.workspace.git import Repository
 
 PREFIX = "scratch-"
 # A lock file younger than this many seconds may be about to be taken.
-_SETTLED = 10
+_NEW_LOCK_SECONDS = 10
 
 
 @contextmanager
 def checkout(project: Project, commit: str, copy: Sequence[str] = ()) -> Generator[Path, None, None]:
     """The project's folder in a new worktree that is on no branch."""
-    main, name = git.require(project.root, "a scratch checkout"), PREFIX + os.urandom(4).hex()
+    main = git.require(project.root, "a scratch checkout")
+    name = PREFIX + os.urandom(4).hex()
     for other in names(project, main):
         if not is_in_use(main, other):
             with suppress(OSError):
@@ -35,11 +36,11 @@ def checkout(project: Project, commit: str, copy: Sequence[str] = ()) -> Generat
 
 
 def names(project: Project, main: Repository) -> set[str]:
-    """The lock file is made first and deleted last, so it is there whenever the process was killed."""
+    """The scratch checkouts that have a folder or a lock file. A killed process may have left only the lock file."""
     found = {name for folder in places.folders(project) for name in files.names(folder) if name.startswith(PREFIX)}
     for lock in main.common.glob(main.lock_file(f"{PREFIX}*").name):
         with suppress(FileNotFoundError):
-            if time.time() - lock.stat().st_mtime > _SETTLED:
+            if time.time() - lock.stat().st_mtime > _NEW_LOCK_SECONDS:
                 found.add(lock.stem.removeprefix("meridian-"))
     return found
 

@@ -18,8 +18,8 @@ UNTRACKED = ("--others", "--exclude-standard", *(f"--exclude={name}" for name in
 
 # In a worktree's git folder: the paths that were copied in, and the by-products with their stamps.
 _COPIED, _BYPRODUCTS = "meridian-copied.json", "meridian-litter.json"
-# Each snapshot would read a stray data set again, and store it in the user's repository.
-_LARGEST_STRAY = 50 << 20
+# In the user's checkout, larger untracked files are left out. Each snapshot would read and store them again.
+_LARGEST_UNTRACKED = 50 << 20
 
 
 def take(checkout: Path, byproducts: Path | None = None) -> str | None:
@@ -105,7 +105,7 @@ def changed_paths(
     untracked = [path for entry in listed if entry[0] == "?" for path in _unfold(repository, entry[2:])]
     untracked = _without_environments(untracked)
     paths = {entry[2:] for entry in listed if entry[0] != "?"}
-    paths.update(path for path in untracked if repository.ours or stamp(repository.top / path)[1] < _LARGEST_STRAY)
+    paths.update(path for path in untracked if repository.ours or stamp(repository.top / path)[1] < _LARGEST_UNTRACKED)
     return without_byproducts(repository, paths, byproducts)
 
 
@@ -176,8 +176,9 @@ def stamp(file: Path) -> list[int]:
 
 
 def _is_as_noted(file: Path, noted: list[int]) -> bool:
-    """`noted` is a stamp, which may have a checksum after it."""
-    return noted[:2] == stamp(file) or (len(noted) > 2 and noted[1:] == [stamp(file)[1], _checksum(file)])
+    """Whether a file has its noted time and size, or else its noted size and checksum, if the note has one."""
+    modified, size = stamp(file)
+    return noted[:2] == [modified, size] or (len(noted) > 2 and noted[1:] == [size, _checksum(file)])
 
 
 def _checksum(file: Path) -> int:
@@ -213,7 +214,7 @@ def _without_environments(untracked: list[str]) -> list[str]:
 
 
 def _unfold(repository: Repository, path: str) -> list[str]:
-    """Git lists a nested repository as `name/`. Its files count as ordinary ones; another worktree stays `name/`."""
+    """The files of a nested repository, which git lists as `name/`. Any other path, or a worktree, stays as it is."""
     if not path.endswith("/"):
         return [path]
     if not (repository.top / path / ".git").is_dir():

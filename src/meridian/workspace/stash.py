@@ -50,11 +50,13 @@ def repair(main: Repository, worktree: Repository, known: str) -> list[str]:
     """
     if not (noted := as_list(files.read_json(worktree.git_dir / _NOTE).get("entries"))):
         return []
-    present, warnings = _entries(main), list[str]()
+    present = _entries(main)
+    warnings: list[str] = []
     for commit, message in reversed(noted):
         if commit in present or not main.resolve(f"{commit}^{{commit}}"):
             continue
-        named, now = one_line(message, 80), capture.read(worktree, known).tree
+        named = one_line(message, 80)
+        now = capture.read(worktree, known).tree
         with_user = _traces(main, snapshot.tree_of(main, main.top), commit)
         if popped := _traces(main, now, commit) - _traces(main, known, commit) - with_user:
             main.run("stash", "store", "--quiet", "--message", message, commit)

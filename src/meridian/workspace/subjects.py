@@ -63,10 +63,10 @@ def in_style(repository: Repository, subject: str, parent: str | None, tree: str
     """
     recent = commits.read(repository, "--no-merges", "-30", parent) if parent else []
     changed = changes.entries(repository, repository.tree_of(parent), tree)
-    habits = [each.subject for each in recent if not each.trailer(commits.SPAWN)]
-    styled = _styled(subject, habits, changed) if subject else ""
+    user_subjects = [each.subject for each in recent if not each.trailer(commits.SPAWN)]
+    styled = _styled(subject, user_subjects, changed) if subject else ""
     if not styled or (recent and styled == recent[0].subject):
-        return _styled(_naming(changed), habits, changed)
+        return _styled(_naming(changed), user_subjects, changed)
     return styled
 
 
@@ -85,7 +85,7 @@ def shortened(subject: str) -> str:
 
 
 def _sentences(report: str) -> Iterator[str]:
-    """Those of the report's first lines, without headings, quotations, tables and code."""
+    """The sentences of the report's first lines, without headings, quotations, tables and code."""
     prose = re.sub(r"(?s)```.*?(?:```|$)", "", report)
     for line in prose.splitlines()[:40]:
         if not line.lstrip().startswith(("#", ">", "|", "{", "[")):
@@ -95,15 +95,17 @@ def _sentences(report: str) -> Iterator[str]:
                     yield sentence.rstrip(".!")
 
 
-def _styled(subject: str, habits: Sequence[str], changed: Sequence[changes.Entry]) -> str:
+def _styled(subject: str, user_subjects: Sequence[str], changed: Sequence[changes.Entry]) -> str:
+    """A subject with the prefix and the case that most of the user's own subjects have."""
     given = re.match(_CONVENTIONAL, subject)
-    prefix, text = given[0] if given else "", subject[given.end() if given else 0 :].rstrip(". ")
-    conventional = [each for each in habits if re.match(_CONVENTIONAL, each)]
-    if len(conventional) * 2 > len(habits):
+    prefix = given[0] if given else ""
+    text = subject.removeprefix(prefix).rstrip(". ")
+    conventional = [each for each in user_subjects if re.match(_CONVENTIONAL, each)]
+    if len(conventional) * 2 > len(user_subjects):
         prefix = prefix or f"{_kind(text, changed)}: "
-    elif habits:
+    elif user_subjects:
         prefix = ""
-    starts = [re.sub(r"^\S+: ", "", each)[:1] for each in habits]
+    starts = [re.sub(r"^\S+: ", "", each)[:1] for each in user_subjects]
     is_lower = sum(each.islower() for each in starts) * 2 > len(starts) if starts else bool(prefix)
     # A first word such as `parse_args`, `README` or `net/http:` is a name, and keeps its case.
     if re.match(r"[A-Za-z][a-z]* ", text):
@@ -128,7 +130,12 @@ def _naming(changed: Sequence[changes.Entry]) -> str:
     if not changed:
         return UNKNOWN
     statuses = {each.status for each in changed}
-    verb = "Add" if statuses == {"A"} else "Remove" if statuses == {"D"} else "Update"
+    if statuses == {"A"}:
+        verb = "Add"
+    elif statuses == {"D"}:
+        verb = "Remove"
+    else:
+        verb = "Update"
     names = [one_line(os.path.basename(each.new), 40) for each in changed]
     listed = f"{verb} {', '.join(dict.fromkeys(names))}"
     return listed if len(listed) <= 60 else f"{verb} {names[0]} and {len(names) - 1} more"

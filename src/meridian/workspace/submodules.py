@@ -9,7 +9,7 @@ from meridian.workspace.git import Repository
 
 
 def fill(worktree: Repository, main: Path, index: dict[str, str] | None = None) -> None:
-    """Clone anew those that the checkout at `main` has, from there. One that lacks the wanted commit stays empty."""
+    """Clone each submodule from the checkout at `main`. One whose commit is not there stays empty."""
     import shutil
 
     for path, commit in _recorded(worktree, index).items():
@@ -26,8 +26,9 @@ def fill(worktree: Repository, main: Path, index: dict[str, str] | None = None) 
 
 
 def edits(repository: Repository, settings: Repository | None = None) -> dict[str, list[int]]:
-    """The uncommitted files in them, each with a stamp that changes when the file does."""
-    outer, found = settings or repository, dict[str, list[int]]()
+    """The uncommitted files in the submodules, each with a stamp that changes when the file does."""
+    outer = settings or repository
+    found: dict[str, list[int]] = {}
     for path, inner in _present(repository):
         # Read with the outer repository's settings, since a submodule's own can name commands to run.
         index = {"GIT_INDEX_FILE": str(inner.git_dir / "index")}
@@ -39,7 +40,7 @@ def edits(repository: Repository, settings: Repository | None = None) -> dict[st
 
 
 def stranded(worktree: Repository) -> list[str]:
-    """The work in them that only this worktree has: uncommitted files, and commits that were never pushed."""
+    """The work in submodules that only this worktree has: uncommitted files, and commits that were never pushed."""
     found, main = list(edits(worktree)), git.main_of(worktree.top)
     for path, inner in _present(worktree):
         # A partial clone would fetch, with whatever command its settings name.
@@ -56,7 +57,7 @@ def _present(repository: Repository) -> Iterator[tuple[str, Repository]]:
 
 
 def _recorded(repository: Repository, index: dict[str, str] | None = None) -> dict[str, str]:
-    """The commit of each, by its path."""
+    """The commit of each submodule, by its path."""
     if not os.path.exists(repository.top / ".gitmodules"):
         return {}
     entries = (entry.split("\t", 1) for entry in git.split(repository.run("ls-files", "-z", "--stage", env=index)))

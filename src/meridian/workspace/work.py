@@ -18,7 +18,7 @@ _REFS = "refs/meridian/work/"
 
 class Work(NamedTuple):
     name: str
-    """Of its worktree and its branch, such as `p1`."""
+    """The name of its worktree and its branch, such as `p1`."""
     number: int
     """Its place in the series of that name."""
     owner: str
@@ -31,9 +31,9 @@ class Work(NamedTuple):
     targets: Sequence[str] = ()
     """The branch that it started from, and those that it was merged into."""
     message: str = ""
-    """For the next commit, if that stands in for commits that a conflict kept from being copied."""
+    """The message for the next commit, if that stands in for commits that a conflict kept from being copied."""
     author: Sequence[str] = ()
-    """Of that commit."""
+    """The author of that commit."""
     set_aside: Sequence[str] = ()
     """Commits that the agent made and then moved away from, so that they are not in the result."""
     discarded: bool = False

@@ -220,7 +220,7 @@ def _make_folder(
 ) -> Worktree:
     main = git.require(project.root, "a worktree")
     require_prefix(main)
-    # A harness finds a session by its folder.
+    # Use the former folder if possible, since a harness finds a session by its folder.
     can_return = former and former.name == work.name and former.parent in places.folders(project)[1:]
     path = former if former and can_return else places.new_path(project, work.name)
     if holder := users_checkout_of(main, work.branch):

@@ -61,7 +61,7 @@ class Update(NamedTuple):
     of: Path | None = None
     """The copy that it updates. If something else is in that place, the command is not run."""
     spares: str | None = None
-    """A program that would do the same in any new folder, over the network. If a check names it, this runs at once."""
+    """A program, such as uv, that would install over the network by itself. If a check names it, this always runs."""
 
     @property
     def key(self) -> str:

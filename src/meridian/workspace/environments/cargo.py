@@ -15,7 +15,7 @@ _FOLDERS = {"target-dir": ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"), "build
 
 
 def variables(cwd: Path, top: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """Those that turn a build folder outside the worktree at `top` to its own `target`."""
+    """The variables that make Cargo build in the worktree at `top`, if it is configured to build outside it."""
     inside = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(top)]
     configs = [folder / ".cargo" for folder in (cwd, *cwd.parents)]
     configs.append(Path(env.get("CARGO_HOME") or os.path.join(env.get("HOME", "/"), ".cargo")))

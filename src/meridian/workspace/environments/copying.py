@@ -15,9 +15,10 @@ from pathlib import Path
 from meridian.workspace.environments.base import Copy, Sharing
 from meridian.workspace.environments.relocation import Relocation
 
+# The request by which Linux clones a file.
 _FICLONE = 0x40049409
-_POLL = 0.1
-_SPARE_DISK = 200 << 20
+_POLL_SECONDS = 0.1
+_LEAST_FREE_BYTES = 200 << 20
 _LARGE = 1 << 20
 # How ELF, Mach-O, universal Mach-O and static libraries begin.
 _COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<ar")
@@ -30,7 +31,8 @@ class StoppedError(Exception):
 class Copier:
     def __init__(self, relocation: Relocation, may_go_on: Callable[[], bool], sharing: Sharing) -> None:
         self._relocation, self._may_go_on, self._sharing = relocation, may_go_on, sharing
-        self._can_clone, self._polled = True, 0.0
+        self._can_clone = True
+        self._polled = 0.0
 
     def copy(self, wanted: Copy, staged: Path) -> None:
         """Make at `staged` what will work once it is moved to the copy's target."""
@@ -46,7 +48,7 @@ class Copier:
                 if not inner and entry.name in wanted.skip:
                     continue
                 name = f"{inner}/{entry.name}"
-                self._poll(staged)
+                self._stop_if_due(staged)
                 if entry.is_symlink():
                     os.symlink(self._link(wanted, name), f"{staged}{name}")
                 elif entry.is_dir():
@@ -54,12 +56,12 @@ class Copier:
                 elif entry.is_file():
                     self._file(entry.path, f"{staged}{name}", entry.stat())
 
-    def _poll(self, staged: Path) -> None:
-        if time.monotonic() - self._polled < _POLL:
+    def _stop_if_due(self, staged: Path) -> None:
+        if time.monotonic() - self._polled < _POLL_SECONDS:
             return
         if not self._may_go_on():
             raise StoppedError
-        if shutil.disk_usage(staged).free < _SPARE_DISK:
+        if shutil.disk_usage(staged).free < _LEAST_FREE_BYTES:
             raise OSError(errno.ENOSPC, "the disk is nearly full")
         self._polled = time.monotonic()
 
@@ -87,7 +89,7 @@ class Copier:
             self._file_on_linux(source, target, status)
 
     def _file_on_linux(self, source: str, target: str, status: os.stat_result) -> None:
-        """By descriptors: `shutil.copy2` cannot clone, and takes twice as long over many small files."""
+        """Clone or copy one file. `shutil.copy2` cannot clone, and takes twice as long over many small files."""
         old = os.open(source, os.O_RDONLY)
         try:
             new = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_IMODE(status.st_mode))
@@ -96,7 +98,7 @@ class Copier:
                 left = 0 if self._can_clone else status.st_size
                 while left > 0 and (sent := os.sendfile(new, old, None, left)):
                     left -= sent
-                # Python's bytecode holds only while its source keeps its time.
+                # Keep the file's time, or Python would take its bytecode for stale.
                 os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
             finally:
                 os.close(new)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from meridian.workspace.environments.base import Copy, Survey, is_a_tools
 
-_NAMED = frozenset(
+_LOCK_AND_VERSION_FILES = frozenset(
     {
         *("uv.lock", "poetry.lock", ".python-version"),
         *("package-lock.json", "pnpm-lock.yaml", "yarn.lock"),
@@ -30,9 +30,9 @@ def find(survey: Survey) -> Iterator[Copy]:
     copied: set[Path] = set()
     # What git does not ignore is missing because the worktree's commit lacks it.
     for source in sorted(survey.ignored):
-        lineage = [source, *source.parents]
-        top = next((index for index, path in enumerate(lineage) if path in likely), None)
-        if top is None or copied.intersection(lineage) or any(map(_is_foreign, lineage[1:top])):
+        with_parents = [source, *source.parents]
+        top = next((index for index, path in enumerate(with_parents) if path in likely), None)
+        if top is None or copied.intersection(with_parents) or any(map(_is_foreign, with_parents[1:top])):
             continue
         if _is_wanted(source) and (target := survey.in_worktree(source)):
             copied.add(source)
@@ -40,6 +40,7 @@ def find(survey: Survey) -> Iterator[Copy]:
 
 
 def _is_foreign(folder: Path) -> bool:
+    """Whether a folder is hidden, a link, or a tool's own, and so holds none of the project's code."""
     return folder.name.startswith(".") or folder.is_symlink() or is_a_tools(folder)
 
 
@@ -51,7 +52,7 @@ def _is_wanted(path: Path) -> bool:
             return True
         return not _is_foreign(path) and any(map(_MARKS_A_PACKAGE.fullmatch, _names(path)))
     if not _MODULE.fullmatch(path.name):
-        return path.name in _NAMED
+        return path.name in _LOCK_AND_VERSION_FILES
     sources = (path.with_name(path.name.partition(".")[0] + suffix) for suffix in _COMPILED_FROM.get(path.suffix, ()))
     return not any(source != path and source.exists() for source in sources)
 

@@ -47,24 +47,27 @@ def local(virtualenv: Path) -> Iterator[Local]:
 
 
 def updates(survey: Survey, source: Path, copy: Path) -> Iterator[Update]:
-    """`source` is the user's virtualenv. The nearest lock file above the copy says whose it is."""
+    """The commands that update a copy of the user's virtualenv `source`. The nearest lock file decides the tool."""
     found = {survey.in_worktree(each.folder): each for each in local(source)}
     own = {here: each for here, each in found.items() if here and here.is_dir()}
     installed = {_name(info.name.partition("-")[0]) for site in sites(source) for info in site.glob("*.*-info")}
     by_uv = "\nuv = " in (files.read_text(source / "pyvenv.cfg") or "")
     above = [folder for folder in copy.parents if folder.is_relative_to(survey.worktree.top)]
     here = next((folder for folder in above if _has_manifest(folder)), copy.parent)
-    extras, groups = _chosen(survey, here, installed)
+    extras, groups = _installed_extras_and_groups(survey, here, installed)
     place = shlex.quote(os.path.relpath(copy, here))
     if by_uv and (here / "uv.lock").is_file():
         flags = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
-        flags += ["--all-packages"] if len(own) > 1 else []
+        if len(own) > 1:
+            flags.append("--all-packages")
         sync = f"UV_PROJECT_ENVIRONMENT={place} {shlex.join(['uv', 'sync', '--frozen', '--inexact', *flags])}"
         yield Update(
             here, f"{sync} --offline || {sync}", ("uv.lock", "pyproject.toml"), _trace(source), copy, spares="uv"
         )
     elif (here / "poetry.lock").is_file():
-        flags = [*(f"--extras={name}" for name in extras), *([] if here in own else ["--no-root"])]
+        flags = [f"--extras={name}" for name in extras]
+        if here not in own:
+            flags.append("--no-root")
         install = shlex.join(["poetry", "install", "--no-interaction", *flags])
         yield Update(
             here, f". ./{place}/bin/activate && {install}", ("poetry.lock", "pyproject.toml"), _trace(source), copy
@@ -87,7 +90,7 @@ def _with_pip(
         if name == "requirements.txt" or (at_home is not None and _names(at_home.splitlines()) <= installed):
             yield Update(here, install(here, f"--requirement={name}"), [name], _trace(source), copy)
     for folder, package in own.items():
-        extras = _chosen(survey, folder, installed)[0]
+        extras = _installed_extras_and_groups(survey, folder, installed)[0]
         wanted = f".[{','.join(extras)}]" if extras else "."
         if package.editable:
             yield Update(folder, install(folder, "--editable", wanted), _METADATA, _trace(source), copy)
@@ -105,7 +108,7 @@ def _has_manifest(folder: Path) -> bool:
     return any((folder / name).is_file() for name in (*_METADATA, "requirements.txt"))
 
 
-def _chosen(survey: Survey, here: Path, installed: set[str]) -> tuple[list[str], list[str]]:
+def _installed_extras_and_groups(survey: Survey, here: Path, installed: set[str]) -> tuple[list[str], list[str]]:
     """The extras and the dependency groups that the user has installed whole, and that the worktree still has."""
     before, after = _pyproject(survey.at_home(here)), _pyproject(here)
 
@@ -127,7 +130,7 @@ def _pyproject(folder: Path) -> Json:
 
 
 def _names(requirements: Iterable[str]) -> set[str]:
-    """Of the packages that are required on every platform."""
+    """The names of the packages that are required on every platform."""
     found = (re.match(r"\s*(\w[\w.-]*)\s*($|[\[<>=!~@#(])", line) for line in requirements if ";" not in line)
     return {_name(each[1]) for each in found if each}
 

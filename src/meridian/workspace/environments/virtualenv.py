@@ -16,7 +16,7 @@ from meridian.workspace.environments.base import Copy, Survey, Update
 from meridian.workspace.environments.record import Record
 from meridian.workspace.environments.relocation import Relocation, rewrite
 
-_HOLDERS = (".venvs", "venvs", ".direnv", ".virtualenvs")
+_FOLDERS_OF_VIRTUALENVS = (".venvs", "venvs", ".direnv", ".virtualenvs")
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile")
 # In site-packages, the files that can hold the path of the virtualenv or of an editable install.
 _WITH_PATHS = ("*.pth", "*.egg-link", "*editable*.py", "*.dist-info/RECORD")
@@ -29,7 +29,7 @@ def find(survey: Survey) -> Iterator[Copy | Update]:
     places = survey.record.virtualenvs
     for source, target in _in_checkout(survey):
         places.setdefault(str(source), str(target))
-    for source, project in (*_poetrys(survey), *_active(survey)):
+    for source, project in (*_in_poetry_cache(survey), *_active(survey)):
         if str(source) not in places:
             places[str(source)] = str(survey.in_worktree(source) or _place_for(survey, source, project))
     for source, target in ((Path(source), Path(target)) for source, target in places.items()):
@@ -39,7 +39,7 @@ def find(survey: Survey) -> Iterator[Copy | Update]:
 
 
 def write_launchers(record: Record) -> None:
-    """For each copy, a script for each program that the user's virtualenv has.
+    """Write, for each copy, a script for each program that the user's virtualenv has.
 
     An agent's PATH gets these in place of the copy's `bin`, where the agent could plant a program for its harness.
     """
@@ -52,8 +52,10 @@ def write_launchers(record: Record) -> None:
         staged.mkdir()
         for name in files.names(Path(source, "bin")):
             original = Path(source, "bin", name)
-            if name in _TRUSTED_PROGRAMS or not os.access(original, os.X_OK):
-                (staged / name).symlink_to(original if name in _TRUSTED_PROGRAMS else Path(target, "bin", name))
+            if name in _TRUSTED_PROGRAMS:
+                (staged / name).symlink_to(original)
+            elif not os.access(original, os.X_OK):
+                (staged / name).symlink_to(Path(target, "bin", name))
             else:
                 program = shlex.quote(f"{target}/bin/{name}")
                 (staged / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {program} "$@"\n'))
@@ -66,17 +68,22 @@ def _is_virtualenv(folder: str | Path) -> bool:
 
 
 def _in_checkout(survey: Survey) -> Iterator[tuple[Path, Path]]:
-    """Each one with the place for its copy."""
+    """The virtualenvs in the user's checkout, each with the place for its copy."""
     for folder in survey.folders:
         names = [name for name in sorted(folder.missing) if folder.at_home[name].is_dir()]
-        names += [f"{name}/{inner}" for name in names if name in _HOLDERS for inner in files.names(folder.home / name)]
+        names += [
+            f"{name}/{inner}"
+            for name in names
+            if name in _FOLDERS_OF_VIRTUALENVS
+            for inner in files.names(folder.home / name)
+        ]
         for name in names:
             if _is_virtualenv(folder.home / name):
                 yield (folder.home / name).resolve(), folder.here / name
 
 
-def _poetrys(survey: Survey) -> Iterator[tuple[Path, Path]]:
-    """Those in Poetry's cache, each with its project's folder in the worktree."""
+def _in_poetry_cache(survey: Survey) -> Iterator[tuple[Path, Path]]:
+    """The virtualenvs in Poetry's cache, each with its project's folder in the worktree."""
     known = survey.record.poetry
     for folder in survey.folders:
         if "poetry.lock" not in folder.at_home or _is_virtualenv(folder.home / ".venv"):
@@ -89,7 +96,7 @@ def _poetrys(survey: Survey) -> Iterator[tuple[Path, Path]]:
 
 
 def _active(survey: Survey) -> Iterator[tuple[Path, Path]]:
-    """Those that the user's variables name and that belong to this project, each with its folder in the worktree."""
+    """This project's virtualenvs that the user's variables name, each with its folder in the worktree."""
     env, project = survey.env, survey.at_home(survey.cwd)
     on_path = [os.path.dirname(os.path.normpath(entry)) for entry in os.get_exec_path(env) if os.path.isabs(entry)]
     python = which("python3", env.get("PATH", "")) or ""
@@ -107,7 +114,7 @@ def _active(survey: Survey) -> Iterator[tuple[Path, Path]]:
 
 
 def _place_for(survey: Survey, source: Path, project: Path) -> Path:
-    """`.venv` if that is free, since uv and Poetry look there."""
+    """Where the copy goes: `.venv` if that is free, since uv and Poetry look there."""
     usual = project / ".venv"
     if os.path.lexists(usual) or str(usual) in survey.record.virtualenvs.values():
         return project / f".venv-{zlib.crc32(os.fsencode(source)):x}"
@@ -141,12 +148,12 @@ def _is_script(file: Path) -> bool:
 
 
 def _activation(text: str, target: Path) -> str:
-    """The user's path may have needed no quotes where the copy's does."""
+    """An activation script with the copy's path quoted. The user's path may have needed no quotes."""
     return re.sub(rf"(?<=[= ]){re.escape(str(target))}$", lambda found: shlex.quote(found[0]), text, flags=re.MULTILINE)
 
 
 def _with_usable_shebang(text: str, target: Path) -> str:
-    """A first line cannot name a path that is long or has a space, so the shell starts Python in that case."""
+    """A script whose `#!` line works. If Python's path is too long or has a space, the shell starts Python."""
     first, _, rest = text.partition("\n")
     if not first.startswith(f"#!{target}/") or (" " not in str(target) and len(first) <= _LONGEST_SHEBANG):
         return text

@@ -37,7 +37,8 @@ def _comes_with_git(path: str, own: str) -> bool:
 
     # A repository may be a whole home folder, with other projects lying untracked in it.
     may_be_new = os.path.isfile(path) and os.path.isdir(os.path.dirname(own))
-    listing = ["ls-files", "--cached", *["--others", "--exclude-standard"] * may_be_new, "--", path]
+    untracked = ["--others", "--exclude-standard"] if may_be_new else []
+    listing = ["ls-files", "--cached", *untracked, "--", path]
     command = ["git", "--literal-pathspecs", "-C", _MAIN, "-c", "core.fsmonitor=false", *listing]
     try:
         done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
@@ -47,7 +48,7 @@ def _comes_with_git(path: str, own: str) -> bool:
 
 
 class _Redirected:
-    """Some build back ends install a finder that maps each package to its folder, and leave sys.path alone."""
+    """Points to the worktree what other finders find. Some editable installs use a finder, and not sys.path."""
 
     def __init__(self, finders: Sequence[Any]) -> None:
         self._finders = finders
@@ -89,8 +90,8 @@ def _redirect() -> None:
     sys.meta_path.append(_Generated())
 
 
-def _run_the_hidden_one() -> None:
-    """Python imports only the first module of this name, and Debian, Homebrew and coverage tools have their own."""
+def _run_next_sitecustomize() -> None:
+    """Run the `sitecustomize` that this one hides. Debian, Homebrew and coverage tools have their own."""
     here = os.path.dirname(__file__)
     sys.path[:] = [entry for entry in sys.path if entry != here]
     if (spec := PathFinder.find_spec(__name__)) and spec.loader:
@@ -104,4 +105,4 @@ _NOT_EDITABLE = ("_frozen_importlib", "_distutils_hack", "_virtualenv")
 # Where the project is Meridian itself, its supervisors and its worker must not run what an agent is editing.
 if _WORKTREE and not " ".join(getattr(sys, "orig_argv", [])[1:4]).startswith("-P -m meridian."):
     _redirect()
-_run_the_hidden_one()
+_run_next_sitecustomize()
