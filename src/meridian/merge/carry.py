@@ -26,7 +26,7 @@ SAVED = "refs/meridian/uncommitted"
 
 _OUR_LOCK = b"meridian is merging\n"
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-_LOCK_PATIENCE = 2
+_LOCK_WAIT_SECONDS = 2
 
 
 class Move(NamedTuple):
@@ -41,7 +41,7 @@ class Move(NamedTuple):
 
 
 def plan(repository: Repository, committed: tuple[str, str], seen: tuple[str, str]) -> Move:
-    """`committed` is the tree of HEAD, now and afterwards; `seen` is the same for the files."""
+    """Work out a move. `committed` is the tree of HEAD, now and afterwards; `seen` is the same for the files."""
     with snapshot.scratch_index(repository) as index:
         staged = repository.run("write-tree", env=index)
     next_staged = combine.trees(repository, committed[0], staged, committed[1])
@@ -83,9 +83,9 @@ def _overwritten(repository: Repository, entries: Sequence[Entry]) -> set[str]:
         if entry.status != "A" or _is_already_there(repository, entry):
             continue
         above = [PurePath(entry.new), *PurePath(entry.new).parents[:-1]]
-        found.update(str(each) for each in above if _is_leaf(repository.top / each))
+        found.update(str(each) for each in above if _is_file_or_link(repository.top / each))
         inside = place.rglob("*") if place.is_dir() else ()
-        found.update(str(file.relative_to(repository.top)) for file in inside if _is_leaf(file))
+        found.update(str(file.relative_to(repository.top)) for file in inside if _is_file_or_link(file))
     return {path for path in found if leaving.isdisjoint([path, *map(str, PurePath(path).parents)])}
 
 
@@ -97,7 +97,7 @@ def _is_already_there(repository: Repository, entry: Entry) -> bool:
     )
 
 
-def _is_leaf(path: Path) -> bool:
+def _is_file_or_link(path: Path) -> bool:
     return path.is_symlink() or (os.path.lexists(path) and not path.is_dir())
 
 
@@ -139,7 +139,7 @@ def _write_aside(repository: Repository, tree: str, entries: Sequence[Entry], st
         if new.is_file() and not new.is_symlink():
             with open(new, "rb") as file:
                 os.fsync(file.fileno())
-        if _is_leaf(present) and present.parent.resolve() == present.parent:
+        if _is_file_or_link(present) and present.parent.resolve() == present.parent:
             old.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(present, old, follow_symlinks=False)
 
@@ -165,13 +165,13 @@ def _put_in_place(top: Path, source: Path, entries: Sequence[Entry], removing: s
             _remove(top, top / entry.new)
     for entry in entries:
         staged, place = source / entry.new, top / entry.new
-        if _is_leaf(staged) and staged.parent.resolve() == staged.parent:
+        if _is_file_or_link(staged) and staged.parent.resolve() == staged.parent:
             place.parent.mkdir(parents=True, exist_ok=True)
             if place.is_dir() and not place.is_symlink():
                 _remove_empty_folders(place)
             _rename(staged, place)
         elif staged.is_dir() and entry.status != removing:
-            if _is_leaf(place):
+            if _is_file_or_link(place):
                 place.unlink()
             place.mkdir(parents=True, exist_ok=True)  # A submodule.
 
@@ -192,7 +192,7 @@ def _remove(top: Path, place: Path) -> None:
     """Remove a file, and the folders that this leaves empty."""
     if place.parent.resolve() != place.parent:
         return
-    if _is_leaf(place):
+    if _is_file_or_link(place):
         place.unlink()
     with suppress(OSError):
         for folder in (place, *place.parents):
@@ -214,7 +214,7 @@ def _change_index(repository: Repository, old: str, new: str) -> None:
 @contextmanager
 def _index_lock(repository: Repository) -> Generator[None, None, None]:
     """Take git's lock on the index ourselves, so that the next merge can tell one that a killed merge left."""
-    lock, deadline = repository.git_dir / "index.lock", time.monotonic() + _LOCK_PATIENCE
+    lock, deadline = repository.git_dir / "index.lock", time.monotonic() + _LOCK_WAIT_SECONDS
     with suppress(FileNotFoundError):
         if lock.read_bytes() == _OUR_LOCK:
             lock.unlink()

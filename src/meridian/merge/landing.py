@@ -30,7 +30,7 @@ class Shape(NamedTuple):
 
 
 def plan(repository: Repository, work: Work, tip: str | None, files: str | None) -> Landing:
-    """`files` is the tree of the branch's checkout, if it has one."""
+    """What merging the work onto `tip` gives. `files` is the tree of the branch's checkout, if it has one."""
     committed = combine.favouring_ours(repository, work.base.tree, repository.tree_of(tip), work.result.tree)
     drafts: set[str] = set()
     if committed.conflicts:
@@ -62,6 +62,7 @@ def _naming_skipped(repository: Repository, commit: str, checks: Sequence[str]) 
 
 
 def _unsigned(repository: Repository, work: Work, tip: str | None, tree: str, shape: Shape) -> str:
+    """The new tip: by a fast-forward, a merge commit, copies of the commits, or else one squashed commit."""
     own, source = replay.commits_of(repository, work), work.result.committed
     if not source or not own or shape.squash:
         return _squashed(repository, tip, tree, own, work, shape.message)

@@ -78,9 +78,10 @@ def merge(project: Project, series: Sequence[Work], branch: str, required: Gate,
 def _attempt(
     project: Project, main: Repository, series: Sequence[Work], branch: str, required: Gate, shape: Shape
 ) -> Merged | None:
-    """None if the target moved in the meantime, so that what was checked is not what would be merged."""
+    """Try the merge once. None if the target moved meanwhile, so what was checked is not what would be merged."""
     target = targets.find(project, branch)
-    seen, committed = target.files(), main.tree_of(target.tip)
+    seen = target.files()
+    committed = main.tree_of(target.tip)
     work = pending.on(main, series, target.tip, seen)
     if marked := flaws.conflict_markers(main, work):
         return Merged("conflict", conflicts=marked, obstacle="markers")
@@ -94,12 +95,14 @@ def _attempt(
     tip = target.tip
     if planned.committed != committed:
         tip = landing.commit(main, work, target.tip, planned.committed, shape)
-    checked, checked_with = gate.Checked(), list[str]()
+    checked = gate.Checked()
+    checked_with: list[str] = []
     if not required.is_empty:
         # Work that began from uncommitted changes may need them, so it is judged together with them.
         needs_them = not work.base.is_clean and branch == targets.current(project)
         tried = versions.make(main, tip, planned.files if needs_them else planned.committed)
-        checked, checked_with = gate.check(project, tried.id, required), sorted(versions.uncommitted_paths(main, tried))
+        checked = gate.check(project, tried.id, required)
+        checked_with = sorted(versions.uncommitted_paths(main, tried))
         if not all(result.passed for result in checked.results):
             return Merged("checks_failed", checks=checked.results, checked_with=checked_with, warnings=checked.warnings)
     if targets.find(project, branch) != target:
@@ -108,7 +111,8 @@ def _attempt(
         # The user went on editing. That is theirs to do, unless it is in a file that the work changes too.
         if _needs_another_check(main, work, seen, latest):
             return None
-        seen, planned = latest, landing.plan(main, work, target.tip, latest)
+        seen = latest
+        planned = landing.plan(main, work, target.tip, seen)
         move = _move(target, committed, seen, planned)
         if refusal := _refusal(main, committed, planned, move, seen):
             return refusal

@@ -17,7 +17,7 @@ class Skipped(NamedTuple):
 
 
 def skip(gate: Gate, wanted: Sequence[str]) -> Skipped:
-    """Refuses a name that is no check of the gate, since a slip would otherwise pass for a record."""
+    """Take the `wanted` checks out of the gate. An unknown name is refused, so that no typo is recorded as a skip."""
     known = [*gate.commands, *(each.label for each in gate.hidden)]
     labels = {_plain(each.command): each.label for each in gate.hidden}
     for name in wanted:

@@ -44,7 +44,7 @@ def current(project: Project) -> str:
 
 
 def find(project: Project, branch: str) -> Target:
-    """Refused while the user is in the middle of a git command there."""
+    """The branch as a target. It is refused while the user is in the middle of a git command there."""
     main, here = git.require(project.root, "a merge"), git.require(project.checkout, "a merge")
     if branch == DETACHED:
         require_settled(here)
