@@ -57,7 +57,7 @@ class Checker:
         """Start the checks, unless they have passed on the same tree already."""
         unwanted = threading.Event()
         has_passed = self._passes(version, gate) and not self.not_yet_passed(version, gate)
-        if gate != Gate() and not has_passed:
+        if not (gate.is_empty or has_passed):
             failure = self._threads.submit(self._check, version, gate, unwanted)
         else:
             failure = Future[CheckResult | None]()

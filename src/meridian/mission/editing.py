@@ -155,7 +155,7 @@ def _ceiling(former: MissionSpec, needed: Level) -> Sandbox | None:
     """The conductor's permission level. Without one of its own, it has whatever a task gets by default."""
     if former.sandbox or former.ceiling not in LEVELS:
         return former.ceiling
-    return max(needed, former.ceiling, key=LEVELS.index)
+    return needed if LEVELS.index(needed) > LEVELS.index(former.ceiling) else former.ceiling
 
 
 def _is_changeable(task: TaskState) -> bool:

@@ -76,11 +76,11 @@ class Search:
         """Bisect between a step that passes and the last, which fails. Each round cuts at several places at once."""
         bad = len(steps) - 1
         while bad - good > 1:
-            count = min(self._width, bad - good - 1)
-            cuts: list[int] = [good + (bad - good) * number // (count + 1) for number in range(1, count + 1)]
+            cuts: list[int] = _spread(good, bad, self._width)
             failures = self._run([(self._version(steps[cut]), gate) for cut in cuts])
-            good = max([good, *(cut for cut, failure in zip(cuts, failures, strict=True) if not failure)])
-            bad = min([bad, *(cut for cut in cuts if cut > good)])
+            passing: list[int] = [cut for cut, failure in zip(cuts, failures, strict=True) if not failure]
+            good = passing[-1] if passing else good
+            bad = next((cut for cut in cuts if cut > good), bad)
         return bad
 
     def _steps(self) -> list[_Step]:
@@ -118,3 +118,9 @@ class Search:
         finally:
             for run in runs:
                 run.unwanted.set()
+
+
+def _spread(low: int, high: int, most: int) -> list[int]:
+    """Up to `most` numbers between `low` and `high`, evenly spaced."""
+    count = min(most, high - low - 1)
+    return [low + (high - low) * number // (count + 1) for number in range(1, count + 1)]

@@ -204,7 +204,7 @@ class Schedule:
             self._give_up(task, "conflict", f"its agent did not resolve the conflict in {', '.join(last.conflicts)}")
         else:
             gate, past = self._gate(task.id), self.roster.past
-            self.has_checks |= gate != Gate()
+            self.has_checks |= not gate.is_empty
             if self.has_checks and not past.recheck_due:
                 self.mission.log("merging")
                 self.roster.past = past._replace(recheck_due=True)
@@ -331,7 +331,7 @@ class Schedule:
 
     def _gates_of_merged(self) -> dict[str, Gate]:
         merged = (name for name in self.roster.tasks if self.roster.past.is_done(name))
-        return {name: gate for name in merged if (gate := self._gate(name)) != Gate()}
+        return {name: gate for name in merged if not (gate := self._gate(name)).is_empty}
 
     def _side_by_side(self) -> int:
         return min(self.roster.plan.parallel, self.most_checks or self.roster.plan.parallel)
