@@ -26,12 +26,14 @@ SANDBOXED = "  # sandboxed"
 """Ends a command that must run in a sandbox, wherever the command goes and whoever runs it."""
 _POLL_SECONDS = 0.1
 _LONGEST_LOG = 16 << 20
-_LACKS = "a worktree gets your virtualenvs and node_modules, and other ignored files by `copy` or `setup` in [worktree]"
+_NOT_FOUND_HINT = (
+    "a worktree gets your virtualenvs and node_modules, and other ignored files by `copy` or `setup` in [worktree]"
+)
 # This goes before each command, on the same line, so that the command works as it does at the user's prompt.
 _PRELUDE = (
     # The shell survives a `kill 0`, with which a command ends its background jobs.
     "trap : TERM; "
-    # `pytest; kill 0` must not pass because the `kill` did, so that keeps the status from before it.
+    # `kill 0` keeps the status from before it, so that `pytest; kill 0` does not pass because the `kill` did.
     'kill() { _status=$?; command kill "$@" || return; case " $* " in *" 0 ") return $_status;; esac; }; '
     # Debian's sh lacks this name for `.`.
     '[ -n "$BASH_VERSION" ] || source() { . "$@"; }; '
@@ -110,7 +112,7 @@ def environment(cwd: Path, env: Mapping[str, str]) -> dict[str, str]:
 
 @contextmanager
 def _with_ports(env: Mapping[str, str]) -> Generator[Mapping[str, str], None, None]:
-    """A spawn's own checks use its ports. Any others get their own, since the caller may be using those it has."""
+    """The variables, with ports for a check. A spawn's own checks use its ports, and any others get new ones."""
     if tree.TAG in env and ports.VARIABLE in env:
         yield env
     else:
@@ -141,8 +143,9 @@ def _argv(command: str, cwd: Path, sandboxed: bool, writable: Sequence[Path] = (
     from meridian.process import sandbox
 
     require_sandbox()
-    repository, argv = git.locate(cwd), ["/usr/bin/env", *redirect.IN_SANDBOX, *argv]
-    return list(sandbox.wrap(argv, cwd, [repository.top if repository and repository.ours else cwd, *writable]))
+    repository = git.locate(cwd)
+    own_folder = repository.top if repository and repository.ours else cwd
+    return list(sandbox.wrap(["/usr/bin/env", *redirect.IN_SANDBOX, *argv], cwd, [own_folder, *writable]))
 
 
 def _run_one(
@@ -162,7 +165,7 @@ def _run_one(
     if code != 0:
         ending = _ending(code, limit if output.stopped_at >= deadline else None)
         if code == 127 and "MERIDIAN_CHECKOUTS" in env:
-            ending += f"; {_LACKS}"
+            ending += f"; {_NOT_FOUND_HINT}"
         elif command.endswith(SANDBOXED):
             ending += "; it had no network and could write only in its folder, unlike a check that the user names"
         text = f"{text}\n[{ending}]".lstrip("\n")
@@ -190,7 +193,7 @@ def _execute(
 ) -> int | None:
     """Run `argv` under `process/keeper.py`, and return its exit code. None if it had to be stopped."""
     tag = env.get(tree.TAG) or tree.new_tag()
-    # Python trusts bytecode by the source's size and whole second, so a quick fix could be judged as the old code.
+    # Write no bytecode. Python judges it by the source's size and whole second, so a quick fix could go unseen.
     variables = git_variables.without_location(env) | {tree.TAG: tag, "PYTHONDONTWRITEBYTECODE": "1"}
     code = None
     with subprocess.Popen(
@@ -231,18 +234,18 @@ class _Output:
     def follow(self, source: int, status: int, may_run: Callable[[], bool]) -> int | None:
         """Read until the exit code arrives on `status`. A process left in the background may keep `source` open."""
         watched = [source, status]
-        next_question = time.monotonic() + _POLL_SECONDS
+        next_poll = time.monotonic() + _POLL_SECONDS
         while True:
             ready, _, _ = select.select(watched, [], [], _POLL_SECONDS)
             if status in ready:
                 break
             if ready and not self._read(source):
                 watched = [status]
-            if time.monotonic() >= next_question:
+            if time.monotonic() >= next_poll:
                 if not may_run():
                     self.stopped_at = time.monotonic()
                     return None
-                next_question = time.monotonic() + _POLL_SECONDS
+                next_poll = time.monotonic() + _POLL_SECONDS
         has_more, _, _ = select.select([source], [], [], 0)
         if has_more:
             self._read(source)

@@ -15,7 +15,7 @@ from meridian.workspace.environments.base import Copy, Sharing, Survey, Update
 from meridian.workspace.environments.record import Record
 
 _TOOLS = (virtualenv, node, generated)
-_OVERRIDE = "`[worktree] setup` in config replaces this step"
+_SETUP_HINT = "`[worktree] setup` in config replaces this step"
 
 
 class Terms(NamedTuple):
@@ -58,7 +58,7 @@ def reproduce(cwd: Path, terms: Terms) -> list[str]:
             warnings += _update(survey, update, terms)
         survey.record.save()
     except (OSError, MeridianError) as error:
-        warnings = [f"your environments were not reproduced in the worktree: {_cause(error)}; {_OVERRIDE}"]
+        warnings = [f"your environments were not reproduced in the worktree: {_cause(error)}; {_SETUP_HINT}"]
     return warnings if terms.keep_going() else []
 
 
@@ -67,21 +67,21 @@ def _copy_all(survey: Survey, copies: Sequence[Copy], updates: Sequence[Update],
         return []
     from meridian.workspace.environments import placing
 
-    _note(survey.record, needed, updates)
+    _record_copies(survey.record, needed, updates)
     failures = placing.place(
         survey, copies, limit=terms.limit, keep_going=terms.keep_going, sharing=_sharing(survey, terms)
     )
-    return [f"{source} was not copied into the worktree: {cause}; {_OVERRIDE}" for source, cause in failures]
+    return [f"{source} was not copied into the worktree: {cause}; {_SETUP_HINT}" for source, cause in failures]
 
 
 def _sharing(survey: Survey, terms: Terms) -> Sharing:
-    """No agent works in a scratch checkout, so it gets the links that the package manager itself would make."""
+    """Which files are linked and not copied. A scratch checkout gets the most links, since no agent works there."""
     if terms.confined:
         return "nothing"
     return "all" if survey.worktree.top.name.startswith(scratch.PREFIX) else "binaries"
 
 
-def _note(record: Record, targets: Sequence[Path], updates: Sequence[Update]) -> None:
+def _record_copies(record: Record, targets: Sequence[Path], updates: Sequence[Update]) -> None:
     """Record the copies that are about to be made. Whatever was installed in an earlier copy is gone with it."""
     record.made += [str(target) for target in targets if str(target) not in record.made]
     for update in updates:
@@ -95,7 +95,7 @@ def _update(survey: Survey, update: Update, terms: Terms) -> list[str]:
     if update.of and not (str(update.of) in record.made and update.of.exists()):
         return []
     if (update.of or update.here / "node_modules").is_symlink():
-        return []  # It may lead to the user's.
+        return []  # The link may lead to the user's own environment.
     key, digest = update.key, freshness.digest(update.here, update.inputs)
     if key not in record.installed:
         is_due = not terms.confined and any(update.spares in re.split(r"[^\w-]", each) for each in terms.commands)

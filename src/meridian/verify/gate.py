@@ -80,23 +80,23 @@ def fresh_checkout(
 
 
 def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bool] = lambda: True) -> Checked:
-    """Checks that pass only after rewriting files of the commit count as failed: what passed is not the commit."""
+    """Run the gate on a commit. Checks that pass by rewriting its files fail, as what passed is not the commit."""
     with fresh_checkout(project, commit, gate, keep_going) as checkout:
         if checkout.failed_setup:
             return Checked(checkout.failed_setup)
         repository = git.require(checkout.folder, "a check")
-        results, mended = run_until_settled(
+        results, rewritten = run_until_settled(
             repository, lambda: _run_with_second_try(checkout, gate, gate.commands, gate.log)
         )
         flaky = [f"{some(list(each.flaky))} failed, and passed when run again" for each in results if each.flaky]
         warnings = [*checkout.warnings, *flaky]
         if not all(result.passed for result in results):
             return Checked(results, warnings)
-        if any(os.path.basename(path) not in _LOCK_FILES for path in mended):
-            said = f"[it changed {one_line(', '.join(mended), 400)}, so what passed is not what would be merged]"
+        if any(os.path.basename(path) not in _LOCK_FILES for path in rewritten):
+            said = f"[it changed {one_line(', '.join(rewritten), 400)}, so what passed is not what would be merged]"
             return Checked([CheckResult(" && ".join(gate.commands), False, said, 0)], warnings)
-        if mended:
-            warnings.append(f"the checks rewrote {', '.join(mended)} as they ran, and that was not merged")
+        if rewritten:
+            warnings.append(f"the checks rewrote {', '.join(rewritten)} as they ran, and that was not merged")
         # These come last and may change any file, as one does that copies its own tests in.
         for each in gate.hidden:
             results.append(
@@ -117,7 +117,7 @@ def _run_with_second_try(
 def run_until_settled(
     worktree: git.Repository, run: Callable[[], list[CheckResult]], known: str = "HEAD"
 ) -> tuple[list[CheckResult], list[str]]:
-    """Run checks, and name the files of the tree `known` that they mended, as a formatter does.
+    """Run checks, and name the files of the tree `known` that they rewrote, as a formatter does.
 
     Checks that pass and change such files are run once more, on what they left. A file that changes again is output,
     such as a log with the time in it, and is not named.
@@ -125,8 +125,8 @@ def run_until_settled(
     before = snapshot.tracked_tree(worktree, known)
     results = run()
     after = snapshot.tracked_tree(worktree, known)
-    mended = changes.paths(worktree, before, after)
-    if mended and all(result.passed for result in results):
+    rewritten = changes.paths(worktree, before, after)
+    if rewritten and all(result.passed for result in results):
         results = run()
-        mended -= changes.paths(worktree, after, snapshot.tracked_tree(worktree, known))
-    return results, sorted(mended)
+        rewritten -= changes.paths(worktree, after, snapshot.tracked_tree(worktree, known))
+    return results, sorted(rewritten)

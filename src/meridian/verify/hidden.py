@@ -24,7 +24,8 @@ def run(check: Hidden, execute: Callable[[str, Path], CheckResult]) -> CheckResu
     """Have `execute` run a command with a log. The result holds no more than the label and whether it passed."""
     note(Path(check.log), check.label)
     result = execute(check.command, Path(check.log))
-    ending = "passed" if result.passed else "failed " + result.excerpt.rpartition("\n")[2]
+    last_line = result.excerpt.rpartition("\n")[2]
+    ending = "passed" if result.passed else f"failed {last_line}"
     note(Path(check.log), f"{check.label} {ending}")
     return CheckResult(check.label, result.passed, "" if result.passed else "[its command and output are hidden]")
 

@@ -19,11 +19,11 @@ from meridian.store.project import Project, user_folder
 
 # Set for a check that has its turn. The checks that it starts itself, as through `spawn merge`, share that turn.
 _HAS_TURN = "MERIDIAN_CHECK_TURN"
-_LOOK_AGAIN = 0.05
+_POLL_SECONDS = 0.05
 
 
 def limit(project: Project) -> int | None:
-    """None if there is no limit. While the config cannot be read it is 1, which suits any checks."""
+    """The most checks at once; None for no limit. It is 1, to be safe, while the config is unreadable."""
     others = [name for name in checks.Settings._fields if name != "parallel"]
     try:
         return settings.read(project, checks.Settings, without=others).parallel
@@ -43,12 +43,13 @@ def turn(project: Project | None, keep_going: Callable[[], bool]) -> Generator[M
         return
     with _ticket(folder) as number:
         while _held_before(folder, number) >= most and keep_going():
-            time.sleep(_LOOK_AGAIN)
+            time.sleep(_POLL_SECONDS)
         yield {_HAS_TURN: folder.name}
 
 
 @contextmanager
 def _ticket(folder: Path) -> Generator[int, None, None]:
+    """Take the next number in the queue, and hold it for the length of the block."""
     folder.mkdir(parents=True, exist_ok=True)
     with locks.locked(folder / ".lock"):
         for lapsed in (each for each in _numbers(folder) if not locks.is_held(folder / str(each))):

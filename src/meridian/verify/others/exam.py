@@ -48,8 +48,12 @@ class _Evidence(NamedTuple):
 
 
 def mark(project: Project, subject: Subject, gate: Gate, since: float, keep_going: Callable[[], bool]) -> list[Marked]:
-    """Empty if the checks run no test that the examiner wrote, or could not be set up. `since` is for the cache."""
-    main, old = git.require(project.root, "an examiner"), subject.old
+    """The outcome of each of the examiner's tests. Empty if the checks run none of them, or could not be set up.
+
+    `since` is when the spawn began, for `baseline.results`.
+    """
+    main = git.require(project.root, "an examiner")
+    old = subject.old
     before = baseline.results(project, old, gate, since, keep_going)
     known = proving.known(subject.folder, before)
     exam = sides.with_tests_from(main, old.tree, subject.examined, known)

@@ -44,7 +44,7 @@ def results(
 
 
 def _file(project: Project, base: Version, gate: Gate) -> Path:
-    """Under the user's home, since an agent could forge a failure in the project's folder."""
+    """Where a result is kept: under the user's home, since an agent could forge one in the project's folder."""
     key: Sequence[object] = [str(project.root), base.tree, gate.commands, gate.sandboxed, gate.copy, gate.setup]
     folder = user_folder() / "baselines"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -65,7 +65,8 @@ def _turn_at(path: Path, keep_going: Callable[[], bool]) -> Generator[None, None
 
 def _stored(path: Path, since: float) -> CheckResult | None:
     try:
-        written, result = path.stat().st_mtime, codec.decode(CheckResult, files.read_json(path))
+        written = path.stat().st_mtime
+        result = codec.decode(CheckResult, files.read_json(path))
     except (OSError, codec.MismatchError):
         return None
     is_lasting = result.exit_code not in (None, 126, 127) and time.time() - written < _LIFETIME

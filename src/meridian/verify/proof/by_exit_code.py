@@ -12,8 +12,9 @@ _CANNOT_START = (126, 127)
 
 
 def of_whole_check(change: Change, runs: Runs) -> Iterator[Finding]:
-    """For a check that names no tests. The test files' own text tells what it can."""
-    check, edited = _named(runs), sorted(change.tests - change.added) or sorted(change.tests)
+    """The findings for a check that names no tests, from its exit codes and the text of the test files."""
+    check = _named(runs)
+    edited = sorted(change.tests - change.added) or sorted(change.tests)
     removed = _removed_code(change)
     disarmed = list(_disarmed_files(change, would_fail=not runs.old_tests.passed))
     yield from disarmed
@@ -74,7 +75,7 @@ def _new_tests(change: Change, runs: Runs) -> Finding:
 
 
 def _disarmed_files(change: Change, *, would_fail: bool) -> Iterator[Finding]:
-    """The test files that only lost assertions. One that has moved to another file is not lost."""
+    """The test files that only lost assertions. An assertion that has moved to another file is not lost."""
     kept = [each for path in change.tests for each in change.test_file(change.new, path).whole.assertions]
     for path in sorted(change.tests - change.added):
         old, new = (change.test_file(tree, path).whole for tree in (change.old, change.new))

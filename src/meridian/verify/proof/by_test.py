@@ -81,7 +81,7 @@ class _Existing:
             yield from self._still_passing(self.successor)
 
     def _disarmed(self, kind: FindingKind, what: str) -> About:
-        """The work is weakened if the test would have failed. If not, it merely proves nothing."""
+        """The finding for a test that now checks less: `weakened` if it would have failed, or else `unproven`."""
         if self.unedited.status == "failed" or (self.before.fails and self.unedited.status != "passed"):
             return _about(self.test, kind, f"{what}, and would fail as it was", "weakened")
         return _about(self.test, kind, what, "unproven")
@@ -90,11 +90,11 @@ class _Existing:
         if gone := self._removed_code():
             return _about(self.test, "removed", f"was removed along with {gone}")
         if self.unedited.status == "absent" and not self.before.fails:
-            return _about(self.test, "removed", "is no longer generated from the code", self._if_no_sibling_runs())
+            return _about(self.test, "removed", "is no longer generated from the code", self._grade_if_not_generated())
         return self._disarmed("removed", "no longer runs")
 
-    def _if_no_sibling_runs(self) -> Grade:
-        """A parameter or a doctest may go with the code. A whole test that the code hides is a disarmed one."""
+    def _grade_if_not_generated(self) -> Grade:
+        """The best grade if the code no longer generates a test. A parameter or a doctest may go, and no more."""
         results = self.runs.now.by_test.values()
         has_sibling = any((each.path, each.name) == (self.test.path, self.test.name) for each in results)
         return "proven" if has_sibling or self.test.path in self.change.code else "unproven"
@@ -116,14 +116,19 @@ class _Existing:
         return pairing.case_of(self.change, tree, test) or self.change.test_file(tree, test.path).whole
 
     def _still_passing(self, successor: Test) -> Iterator[About]:
-        change, on_old_code = self.change, seen(self.runs.old_code, successor.id, successor.path)
-        is_edited, disarmed, is_loosened = False, "", False
+        """The finding, if any, for a test that passes now. The first rule that fits decides."""
+        change = self.change
+        on_old_code = seen(self.runs.old_code, successor.id, successor.path)
+        is_edited = False
+        is_loosened = False
+        disarmed = ""
         if not change.tests.isdisjoint((self.test.path, successor.path)):
             old, new = self._source(change.old, self.test), self._source(change.new, successor)
             is_edited = old.statements != new.statements
             if is_edited and pairing.case_of(change, change.old, self.test):
                 disarmed = cases.how_disarmed(old, new, change.test_file(change.new, successor.path).whole.assertions)
                 is_loosened = cases.is_loosened(old, new)
+        # Whether the test passes only thanks to a change to the tests.
         was_needed = self.unedited.status == "failed" or (is_edited and self.unedited.status != "passed")
         gone = self._removed_code() if (was_needed or disarmed) and not self.before.fails else None
         if gone and (disarmed or not on_old_code.fails):

@@ -139,6 +139,7 @@ def _asserts(statement: Statement, helpers: Collection[str]) -> bool:
     if {"def", "func", "fn", "import"}.intersection(texts):
         return "should_panic" in texts
     words = tokens.names(statement)
+    # In Go, a helper that is given `t` can fail the test.
     is_given_t = any(texts[at : at + 2] == ["(", "t"] and texts[at + 2 : at + 3] != ["."] for at in range(len(texts)))
     if is_given_t or not words.isdisjoint(helpers) or any(re.match(_FAILS, word) for word in words):
         return True
@@ -160,7 +161,9 @@ def _is_shell_test(line: Statement) -> bool:
 
 
 def _escapes(case: Case) -> int:
-    never_run = sum([each.text for each in statement if each.kind == "name"] in _NEVER for statement in case.statements)
+    """How many ways a test has to get past its assertions, such as `return`, `except` or `if False`."""
+    names_by_statement = ([each.text for each in statement if each.kind == "name"] for statement in case.statements)
+    never_run = sum(names in _NEVER for names in names_by_statement)
     return never_run + sum(token.kind == "name" and token.text in _ESCAPES for token in case.tokens)
 
 

@@ -13,11 +13,11 @@ from meridian.verify.proof.tokens import Token
 from meridian.workspace import changes, testfiles
 from meridian.workspace.git import Repository
 
-_SHORTEST_NAME = 4
+_SHORTEST_STRING = 4
 # The examples in a Python docstring, and the lines of a Rust doc comment.
 _EXAMPLE = r"(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!>>>|\"\"\"|''')\S.*)*|^[ \t]*//[/!] .*(?:assert|```).*"
-# What lets a test affect other tests.
-_REACHES_OUT = (
+# Code by which a test can affect other tests.
+_AFFECTS_OTHER_TESTS = (
     r"(?m)setattr|\bpatch\b|\bmock\(|spyOn|sys\.modules|\bglobal(?:This)?\b|\bos\.(?:environ|[sS]etenv)|TestMain"
     r"|func init\(|^\s*(?!self\.)\w+(?:\.\w+)+(?:\[.*\])?\s*=[^=]|pytest_plugins"
 )
@@ -62,7 +62,7 @@ class Change:
     def only_adds_test_files(self) -> bool:
         """Whether the old tests are sure to run as they did: all that is new is files that keep to themselves."""
         return self.tests <= self.added and all(
-            self.test_file(self.new, path).cases and not re.search(_REACHES_OUT, self.text(self.new, path))
+            self.test_file(self.new, path).cases and not re.search(_AFFECTS_OTHER_TESTS, self.text(self.new, path))
             for path in self.tests
         )
 
@@ -111,7 +111,7 @@ def _examples(text: str) -> set[str]:
 
 def _flags_and_messages(source: Sequence[Token]) -> set[str]:
     """The strings that stand for a feature. A short word such as `error` may be a test's input by chance."""
-    strings = (token.text for token in source if token.kind == "string" and len(token.text) >= _SHORTEST_NAME)
+    strings = (token.text for token in source if token.kind == "string" and len(token.text) >= _SHORTEST_STRING)
     return {text for text in strings if text.startswith("--") or text.count(" ") > 1}
 
 

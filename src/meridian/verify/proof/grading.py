@@ -23,7 +23,7 @@ _MOST_TEST_FILES = 20
 
 
 def grade(change: Change, checks: Sequence[Runs], may_change: Sequence[str], also: Sequence[Finding] = ()) -> Proof:
-    """`may_change` has the globs of `--may-change-tests`, and `also` the findings that the caller made itself."""
+    """Grade a change. `may_change` has the globs of `--may-change-tests`, and `also` the caller's own findings."""
     found = list(also)
     tested: list[Tested] = []
     for runs in checks:
@@ -89,13 +89,13 @@ def _excused(finding: Finding) -> Finding:
 
 
 def _may_change_all(change: Change, may_change: Sequence[str]) -> bool:
-    """Whether each changed test file is one that may be changed. Adding a file of tests needs no leave."""
+    """Whether each changed test file is one that may be changed. Adding a file of tests needs no permission."""
     edited = (change.tests - change.added).union(change.runner_files)
     return bool(edited) and all(_matches(path, may_change) for path in edited)
 
 
 def _matches(path: str, globs: Sequence[str]) -> bool:
-    """A glob may name the file or a folder of it, from any folder on its path."""
+    """Whether a glob names the file or one of its folders. The glob may start at any folder on the path."""
     parts = PurePath(path).parts
     pieces = ["/".join(parts[start:end]) for start in range(len(parts)) for end in range(start + 1, len(parts) + 1)]
     patterns = [str(PurePath(glob.replace("\\", "/"))) for glob in globs]

@@ -107,7 +107,8 @@ def _answers_an_input(node: Node, condition: list[Token], taken: list[Token], te
         known = {literal for test in asking for literal in test.literals}
         if compared | tokens.literals(taken) <= known:
             return True
-    # Whatever follows: these are all the arguments of one call in a test, and no name of an option or a format.
+    # Whatever the branch does, it is suspect if it compares with all the arguments of one call in a test.
+    # A plain word does not count, since it is likely to name an option or a format.
     is_one_off = len(compared) > 1 or any(re.search(r"\S\s+\S|\d{2}|\d\D|\D\d", each.text) for each in compared)
     function = _function_around(node)
     is_called_so = any(compared in test.calls.get(function, ()) for test in tests)

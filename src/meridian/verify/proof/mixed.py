@@ -67,7 +67,8 @@ def _items(path: str, text: str) -> Iterator[tuple[str, bool]]:
     from meridian.search.code import syntax
 
     data, root = text.encode(), syntax.parse(path, text)
-    start, attributes = 0, list["Node"]()
+    start = 0
+    attributes: list[Node] = []
     for node in root.named_children if root else ():
         if node.type == "attribute_item":
             attributes.append(node)

@@ -87,8 +87,10 @@ def _names(change: Change, path: str) -> list[str]:
 
 def _renamed(change: Change, test: Test, groups: list[list[Test]]) -> Test | None:
     """The new test that is most like `test`, if it is like enough. `groups` has the new tests, by their function."""
+    if not groups:
+        return None
     scored = [(_likeness(change, test, group[0]), group) for group in groups]
-    score, group = max(scored, key=lambda each: each[0], default=(0, list[Test]()))
+    score, group = max(scored, key=lambda each: each[0])
     return _nearest(test, group) if score else None
 
 
@@ -97,7 +99,7 @@ def _nearest(test: Test, others: list[Test]) -> Test:
 
 
 def _likeness(change: Change, old: Test, new: Test) -> float:
-    """From 0 to 100; 0 if they are not the same test."""
+    """How alike two tests are, from 0 to 100; 0 if they are not the same test."""
     if old.name == new.name:
         return 100 if new.path in change.tests else 0
     before, after = case_of(change, change.old, old), case_of(change, change.new, new)

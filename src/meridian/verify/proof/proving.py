@@ -36,11 +36,11 @@ class Subject(NamedTuple):
 
 
 def prove(project: Project, subject: Subject, gate: Gate, keep_going: Callable[[], bool]) -> Proof | None:
-    """None if a checkout could not be set up. `gate` says how to run the commands again."""
+    """The grade and its findings; None if a checkout could not be set up. `gate` says how to run the commands."""
     main = git.require(project.root, "a proof")
     change = Change(main, subject.base.tree, subject.result, known(subject.folder, [*subject.now, *subject.before]))
 
-    def on(tree: str) -> Sequence[CheckResult]:
+    def results_on(tree: str) -> Sequence[CheckResult]:
         if tree == change.new:
             return subject.now
         if tree == change.old:
@@ -53,11 +53,11 @@ def prove(project: Project, subject: Subject, gate: Gate, keep_going: Callable[[
         checks = [Runs(*each) for each in zip(subject.now, subject.before, old_tests, old_code, strict=True)]
         return grading.grade(change, checks, subject.may_change_tests, subject.also)
 
-    old_tests = subject.now if _shows_the_old_tests(change, subject) else on(change.with_old_tests)
-    old_code = on(change.with_old_code)
+    old_tests = subject.now if _shows_the_old_tests(change, subject) else results_on(change.with_old_tests)
+    old_code = results_on(change.with_old_code)
     proof = graded(old_tests, old_code)
     if proof and proof.grade == "weakened" and _may_be_chance(change, subject.before, old_tests):
-        return graded(on(change.with_old_tests), old_code)
+        return graded(results_on(change.with_old_tests), old_code)
     return proof
 
 

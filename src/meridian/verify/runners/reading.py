@@ -1,4 +1,4 @@
-"""Fold the events that the observers wrote into the results of a check."""
+"""Read the events that the observers wrote, and work out the results of a check's tests."""
 
 import json
 import os
@@ -45,7 +45,7 @@ class _Event(NamedTuple):
 
 
 def read(lines: Iterable[bytes], top: Path, has_passed: bool) -> TestRun | None:
-    """None if no run began. `top` is the top of the repository, and `has_passed` says that the exit code was 0."""
+    """The tests' results; None if no run began. `top` is the repository's top; `has_passed` means exit code 0."""
     runs: list[dict[str, TestResult]] = []
     under_way: dict[tuple[str, str], dict[str, TestResult]] = {}
     unloaded: dict[str, Unloaded] = {}

@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-_OWN = "MERIDIAN_SHIM"
+_SHIM_VARIABLE = "MERIDIAN_SHIM"
 # Sets `others` to PATH without the shim's folder.
 _WITHOUT_FOLDER = """\
 others=:$PATH:
@@ -41,8 +41,8 @@ def restoring(folder: Path, program: str, variable: str, value: str, separator: 
 value={shlex.quote(value)}
 case ${variable} in *"$value"*) ;; *) export {variable}="$value${{{variable}:+{separator}${variable}}}" ;; esac
 # A version manager such as pyenv may look the program up again and find this shim. Then the shim steps aside.
-[ "${_OWN}" = "$$ {program}" ] && PATH=$others
-export {_OWN}="$$ {program}"
+[ "${_SHIM_VARIABLE}" = "$$ {program}" ] && PATH=$others
+export {_SHIM_VARIABLE}="$$ {program}"
 real=$(PATH=$others; command -v {program}) || {{ echo "{program}: not found" >&2; exit 127; }}
 exec "$real" "$@"
 """

@@ -83,7 +83,7 @@ def _variables(env: Mapping[str, str], is_thorough: bool) -> dict[str, str]:
 
 
 def _write_shims(folder: Path, command: str, cwd: Path, search_path: str | None) -> bool:
-    """False if none is needed. A program that is not installed gets none, so that it stays missing."""
+    """Write the shims that a command needs; False if none. A missing program gets none, and so stays missing."""
     if not search_path:
         return False
     for program, observer in _SHIMMED.items():

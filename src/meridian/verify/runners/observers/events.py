@@ -29,7 +29,7 @@ class Run:
 
     @classmethod
     def begin(cls, runner: str) -> Run | None:
-        """None if nobody watches, or if this run is inside another. A process that replaced itself begins anew."""
+        """Begin a run. None if nobody watches, or inside another run. A process that replaced itself begins anew."""
         pid = str(os.getpid())
         if cls.current or FILE not in os.environ or os.environ.get(OWNER, pid) != pid:
             return None

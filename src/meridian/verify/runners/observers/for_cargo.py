@@ -186,5 +186,10 @@ class _Printer:
         mark = _MARKS.get(result[2].partition(",")[0]) if result else None
         if result and result[2] == "FAILED":
             line = f"{result[1]} --- FAILED\n"
-        relay.show(relay.STDOUT, mark or ("\n" + line if self._has_marks and plain else line))
+        if mark:
+            relay.show(relay.STDOUT, mark)
+        elif self._has_marks and plain:
+            relay.show(relay.STDOUT, "\n" + line)  # End the row of marks first.
+        else:
+            relay.show(relay.STDOUT, line)
         self._has_marks = mark is not None

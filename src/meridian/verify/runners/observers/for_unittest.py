@@ -65,7 +65,8 @@ def attach(unittest: Any) -> None:
 
     @functools.wraps(run_suite)
     def run_observed(suite: Any, result: Any, *more: Any, **named: Any) -> Any:
-        run, _State.awaiting_suite = _State.awaiting_suite, None
+        run = _State.awaiting_suite
+        _State.awaiting_suite = None
         if not run:
             return run_suite(suite, result, *more, **named)
         _Listener(run, suite).listen_to(result)
@@ -85,7 +86,8 @@ def _as_run(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def observed(*arguments: Any, **named: Any) -> Any:
-        run, _State.script = _State.script or Run.begin("unittest"), None
+        run = _State.script or Run.begin("unittest")
+        _State.script = None
         if not run:
             return function(*arguments, **named)
         _State.awaiting_suite = run

@@ -61,8 +61,8 @@ class _AttachOnImport:
         return spec
 
 
-def _run_the_hidden_one() -> None:
-    """Python imports only the first module of this name, and a worktree, Debian and coverage tools have their own."""
+def _run_next_sitecustomize() -> None:
+    """Run the `sitecustomize` that this one hides. A worktree, Debian and coverage tools have their own."""
     sys.path[:] = [entry for entry in sys.path if entry != _HERE]
     spec = PathFinder.find_spec(__name__)
     if spec and spec.loader:
@@ -77,4 +77,4 @@ if "MERIDIAN_TEST_EVENTS" in os.environ and sys.version_info[:2] >= (3, 8):
     _script = sys.argv[0] if getattr(sys, "argv", None) else ""
     if _script.endswith(".py") and "test" in os.path.basename(_script):
         _observer("for_unittest").begin_script(_script)
-_run_the_hidden_one()
+_run_next_sitecustomize()
