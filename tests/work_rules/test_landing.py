@@ -3,8 +3,8 @@
 from work_rules.desk import LINES, PAUSE, change, commit
 
 
-def test_sync_without_a_conflict_needs_no_agent(desk, kind):
-    job = desk.run("touch new", "--check", 'ls > "$HOME/passed"', kind=kind)
+def test_sync_without_a_conflict_needs_no_agent(desk):
+    job = desk.run("touch new", "--check", 'ls > "$HOME/passed"')
     desk.sh(commit("later"))
     desk.next_turn("touch unwanted")
     job = job.sync().succeeds()

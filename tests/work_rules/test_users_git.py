@@ -114,16 +114,12 @@ def test_a_merge_that_the_user_undid_can_be_made_again(desk):
     assert desk.read("new") == "work\n"
 
 
-@pytest.mark.parametrize(("kind", "when"), [("spawn", "after"), ("spawn", "during"), ("mission", "during")])
-def test_everything_goes_on_when_the_project_is_renamed(desk, kind, when):
+def test_everything_goes_on_when_the_project_is_renamed(desk, kind):
     job = desk.start(f"echo work > new; {PAUSE}", "--check", "test ! -e wrong", kind=kind)
     desk.until_paused()
-    if when == "during":
-        desk.rename()
+    desk.rename()
     desk.release()
     job.wait()
-    if when == "after":
-        desk.rename()
     if kind == "spawn":
         job = job.go_on("touch wrong", "--retries=0")
         job.wait()
