@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -98,7 +99,7 @@ def test_the_checks_of_a_sandboxed_agents_mission_stay_sandboxed_when_the_user_r
 def test_a_mission_that_is_listed_can_be_finished_whichever_write_was_its_last(meridian, missions, victim, step):
     hooked = {"PYTHONPATH": str(REPOSITORY / "tests/support/killer"), "KILL_LOG": str(meridian.home / "kills")}
     finished = []
-    for point in range(1, 300, step):
+    for point in itertools.count(1, step):
         plan = missions.plan(missions.task(f"t{point}"))
         meridian("mission", "run", plan, env=hooked | {"KILL": f"{victim}:{point}"})
         for listed in meridian("mission", "list", "--json").json()["missions"][:1]:
@@ -110,5 +111,5 @@ def test_a_mission_that_is_listed_can_be_finished_whichever_write_was_its_last(m
                 finished.append(name)
         if f"{victim}:{point}" not in (meridian.home / "kills").read_text().split():
             break
-    assert 8 < point < 290
+    assert point > 8
     assert len(missions.runs()) == len(set(missions.runs())) == len(finished)

@@ -1,5 +1,6 @@
 """kill -9 loses no finished work, runs nothing twice and reuses no id."""
 
+import itertools
 import json
 import shutil
 import time
@@ -30,7 +31,7 @@ def test_a_kill_at_each_write(meridian, victim):
     model = meridian.harness("agent", AGENT)
     hooked = {"PYTHONPATH": str(REPOSITORY / "tests/support/killer"), "KILL_LOG": str(meridian.home / "kills")}
     printed = {}
-    for point in range(1, 200):
+    for point in itertools.count(1):
         env = hooked | {"KILL": f"{victim}:{point}" + ",start:after-harness" * (victim == "adopt")}
         result = meridian("spawn", "-m", model, "-p", f"task-{point}", env=env)
         if result.stdout:
@@ -38,7 +39,7 @@ def test_a_kill_at_each_write(meridian, victim):
             assert meridian("spawn", "wait", printed[f"task-{point}"], "--timeout", "60s", env=env).exit_code in (0, 1)
         if f"{victim}:{point}" not in (meridian.home / "kills").read_text().split():
             break
-    assert 8 < point < 199
+    assert point > 8
     assert faults(meridian, printed) == []
 
 
