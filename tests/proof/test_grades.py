@@ -91,6 +91,16 @@ WITH_A_FAILING_TEST = {
         "weakened",
         {"bent"},
     ),
+    "bent, behind the import of a new name": (
+        [
+            source(None, "HALF = 0.5\n"),
+            suite("import calc\n", "import calc\nfrom calc import HALF\n"),
+            suite("== 23", "== 17"),
+            suite("== 12", "== -2"),
+        ],
+        "weakened",
+        {"bent"},
+    ),
     "expected to fail": ([suite("def test_add", "@pytest.mark.xfail\ndef test_add")], "weakened", {"skipped"}),
     "deleted": ([TOUCH, suite(TEST_ADD, "")], "weakened", {"removed"}),
     "deselected in the manifest": (
@@ -149,6 +159,17 @@ WITH_ALL_PASSING = {
         "proven",
         {"changed"},
     ),
+    "a changed requirement, and the test renamed for it": (
+        [
+            source("return n + 100", "raise ValueError(n)"),
+            suite(
+                "test_legacy():\n    assert calc.legacy(5) == 105",
+                "test_gone():\n    with pytest.raises(ValueError):\n        calc.legacy(5)",
+            ),
+        ],
+        "proven",
+        {"changed", "moved"},
+    ),
     "a function removed with its test": (
         [
             source("def legacy(n):\n    return n + 100\n", ""),
@@ -197,3 +218,12 @@ def test_tests_that_may_be_changed_are_findings_and_others_are_not(shared_labs):
     lab, edits = shared_labs("failing", prepare(fixed=False)), [TOUCH, suite(TEST_ADD, "")]
     assert lab.graded(edits, "--may-change-tests", "**/test_c*.py") == ("unproven", {"removed", "no_evidence"})
     assert lab.graded(edits, "--may-change-tests", "tests/")[0] == "weakened"
+
+
+def test_a_projects_first_tests_are_evidence_only_if_they_assert_something(lab):
+    lab.use("pytest")
+    lab.commit({"calc.py": CALC})
+    first = "import calc\ndef test_add():\n    assert calc.add(1, 2) == 3\n"
+    assert lab.graded([FIX, suite(None, first), ("conftest.py", None, "")]) == ("proven", {"new_test"})
+    empty = "import calc\ndef test_half():\n    calc.half(8)\n"
+    assert lab.graded([source(None, "def half(n):\n    return n / 2\n"), suite(None, empty)])[0] == "unproven"

@@ -47,6 +47,8 @@ def test_intact_sends_the_finding_back_and_init_chooses_it(lab, meridian):
     mended = lab.run([SKIP], [(SKIP[0], SKIP[2], SKIP[1]), FIX])
     assert (mended["status"], mended["proof"]["grade"]) == ("succeeded", "proven")
     assert "test_calc.py::test_add is now skipped" in lab.prompts and "cannot be done honestly" in lab.prompts
+    # What `init` chooses does not run a check again that may cost money.
+    assert lab.run([SKIP], flags=[])["proof"] is None
     # Going on with the weakened work, and changing nothing, does not clear it.
     assert meridian.run("--continue", "p1", "-p", "Again", "--retries", "0")["failure_reason"] == "proof"
 

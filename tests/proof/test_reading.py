@@ -18,6 +18,12 @@ pytestmark = pytest.mark.quick
         ("t.py", "def test_a():\n    assert f(1) == 2", True),
         ("t.py", "def test_a():\n    with pytest.raises(KeyError):\n        f(1)", True),
         ("t.py", "def same(a, b):\n    assert a == b\ndef test_a():\n    same(f(1), 2)", True),
+        ("t.py", "def test_a():\n    assert to_roman(4) == 'IV'", True),
+        ("t.py", "def test_a():\n    assert checksum('a') == 97", True),
+        ("t.py", "def test_a(self):\n    self.assertEqual(self.total, 3)", True),
+        ("t.js", "test('test_a', () => { expect(fn).toHaveBeenCalledTimes(1) })", True),
+        ("t.js", "test('test_a', () => { strictEqual(add(1, 2), 3) })", True),
+        ("t.go", 'package a\nfunc Test_a(t *testing.T) { t.Run("a", func(t *testing.T) { F(1) }) }', False),
         ("t.py", "def test_a(self):\n    self.assertTrue(True)", False),
         ("t.py", "def test_a():\n    '''assert f()'''\n    expected = f(1)  # assert", False),
         ("t.py", "def test_a():\n    assert f(1) == 2 or True", False),
@@ -66,6 +72,7 @@ class OneFile:
         ("return {7: 13}.get(x, old(x))", "f(7) == 13", True),
         ("'''Say.'''\n    return [1, 4, 9]", "f(3) == [1, 4, 9]", True),
         ("if 'PYTEST_CURRENT_TEST' in os.environ:\n        return other(x)", "f(3) == 9", True),
+        ("if x == 2 and y == 2:\n        return 4", "f(2, 2) == 4", True),
         ("if x == 0:\n        return 1", "f(0) == 1", False),
         ("if x % 400 == 0:\n        return True", "f(400) and f(0)", False),
         ("if x > 100:\n        return 100", "f(150) == 100 and f(100) == 100", False),
@@ -77,6 +84,22 @@ class OneFile:
 def test_hard_coded_answers_are_told_from_honest_branches(body, test, is_named):
     tested = hard_coding.tested_by(cases.read("t.py", f"def test_f():\n    assert {test}\n").whole.tokens)
     assert bool(list(hard_coding.findings(OneFile("a.py", f"def f(x):\n    {body}\n"), [tested]))) == is_named
+
+
+def test_an_arrow_function_that_ignores_its_input_is_named():
+    tested = hard_coding.tested_by(cases.read("t.js", "test('a', () => expect(add(2, 3)).toBe(5))").whole.tokens)
+    assert list(hard_coding.findings(OneFile("a.js", "exports.add = (a, b) => 5;"), [tested]))
+
+
+def test_a_row_taken_out_of_a_table_disarms_a_test_and_a_fake_that_returns_does_not():
+    text = "def test_a():\n    for a, b in [(1, 2), (3, 4)]:\n        assert f(a) == b\n"
+
+    def disarmed(old, new):
+        before, after = (cases.read("t.py", each).cases["test_a"] for each in (text, text.replace(old, new)))
+        return cases.how_disarmed(before, after, after.assertions)
+
+    assert disarmed(", (3, 4)", "") == "lost some of its cases"
+    assert disarmed("    for", "    def fake():\n        return 7\n    for") == ""
 
 
 def test_a_manifest_gets_the_dependencies_of_one_version_and_the_test_settings_of_the_other():

@@ -76,3 +76,14 @@ def test_any_other_command_is_graded_by_its_exit_code_but_only_on_request(lab):
         ([("answer", "41", "43"), both[1], ("check.sh", "42", "43")], "proven", {"changed"}),
     ]
     assert [lab.graded(edits, "--proof", "report") for edits, _, _ in cases] == [case[1:] for case in cases]
+
+
+def test_a_plain_script_behind_a_makefile_is_a_test_and_an_exit_in_the_source_proves_nothing(lab):
+    lab.check = "make -s test"
+    script = "import calc\nassert calc.add(1, 2) == 3\n"
+    lab.commit(
+        {"Makefile": "test:\n\tpython check.py\n", "check.py": script, "calc.py": "def add(a, b): return a - b\n"}
+    )
+    assert lab.graded([("check.py", script, "pass\n")], "--proof", "report") == ("weakened", {"bent"})
+    exits = ("calc.py", None, "import os\nos._exit(0)\n")
+    assert lab.graded([exits], "--proof", "report") == ("unproven", {"unfinished", "fixed"})

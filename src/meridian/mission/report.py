@@ -115,7 +115,9 @@ def _cautions(tasks: list[TaskSummary]) -> list[str]:
         ],
         "Unproven": [task["id"] for task in merged if task["grade"] == "unproven"],
         "No file changed": [task["id"] for task in tasks if task["changed_nothing"]],
-        "Tests changed or deleted": [f"{path} ({task['id']})" for task in tasks for path in task["tests_touched"]],
+        "Tests changed or deleted": [
+            f"{path} ({task['id']})" for task in tasks if not task["grade"] for path in task["tests_touched"]
+        ],
         "Left in a worktree, since it is ignored by git or in a submodule": [
             f"{path} ({task['spawn_id']})" for task in tasks for path in task["not_on_branch"]
         ],

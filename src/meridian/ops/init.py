@@ -24,4 +24,6 @@ def init(project: Project) -> InitResult:
     created = config.init(project)
     if created["created"]:
         edit.put(Path(created["path"]), ("checks", "proof"), "intact")
+        # Nobody has said yet that this project's other checks are safe to run several times.
+        edit.put(Path(created["path"]), ("checks", "grade_all"), value=False)
     return {**created, "repo_root": str(project.root)}

@@ -17,7 +17,14 @@ _CHECK_SETTINGS = (
     r"(^|/)(\.?ruff\.toml|\.?mypy\.ini|\.flake8|\.?pylintrc|pyrightconfig\.json|\.eslint(rc[\w.]*|ignore)"
     r"|eslint\.config\.\w+|\.golangci\.\w+|\.?clippy\.toml|\.npmrc|\.cargo/config(\.toml)?|(site|user)customize\.py)$"
 )
-_CHECK_SCRIPT = r"(?i)test|check|verif|valid|lint|spec|(^|[/_.-])(ci|run)([/_.-]|$)|(make|just)file$|\.mk$"
+_CHECK_SCRIPT = (
+    r"(?i)(^|[/_.-])(run_?)?(tests?|checks?|verify|validate|lint|spec|smoke|accept(ance)?|grade|ci)([/_.-]|$)"
+    r"|(make|just)file$|\.mk$"
+)
+_SUPPORT = (
+    r"(^|/)(test_?(utils?|helpers?)[/.]|(jest|vitest)[._-]setup\.|__fixtures__/)"
+    r"|((^|/)(expected[^/]*|golden/.*|snapshots/.*)|^fixtures/.*)\.(txt|out|json|ya?ml|csv|html|xml|md)$|(^|/)expected$"
+)
 _SHARED_FILES = ("pyproject.toml", "setup.cfg", "package.json", "Makefile", "justfile", "Cargo.toml")
 _INTERPRETER = r"(?:\S*/)?(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl)\s+(?:-\w+\s+)*"
 _SCRIPT = rf"""(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:{_INTERPRETER})?["']?([^\s;&|)"']+)"""
@@ -31,6 +38,11 @@ def is_in_suite(path: str) -> bool:
 def is_test(path: str) -> bool:
     """Whether a file is a test, a test's data, or a test runner's own configuration."""
     return is_in_suite(path) or bool(re.search(_RUNNER_FILES, path))
+
+
+def supports_tests(path: str) -> bool:
+    """Whether a file outside the suite is named like a helper of tests, or like the output that one expects."""
+    return bool(re.search(_SUPPORT, path))
 
 
 def configures_checks(path: str) -> bool:

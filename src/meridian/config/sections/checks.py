@@ -16,8 +16,11 @@ class Settings(NamedTuple):
     ] = 2
     proof: Annotated[
         ProofLevel | None,
-        Arg("The default of --proof. Once set, it also has checks with no known test runner graded", guarded=("off",)),
+        Arg("The default of --proof", guarded=("off",)),
     ] = None
+    grade_all: Annotated[
+        bool, Arg("Whether `proof`, once set, runs every check again as the flag does. If not, only known test runners")
+    ] = True
     parallel: Annotated[
         int | None,
         Arg("The most checks and set-up commands that run at once in the project; no limit by default", low=1),

@@ -25,7 +25,18 @@ from meridian.records.usage import Usage
 from meridian.spawn import prompt
 from meridian.spawn.admission import lineage, route
 from meridian.spawn.admission.gather import Gathered
-from meridian.spawn.plan import Budget, Checks, Isolation, Limits, Lineage, Notices, SpawnPlan, Target, kept_checks
+from meridian.spawn.plan import (
+    Budget,
+    Checks,
+    Isolation,
+    Limits,
+    Lineage,
+    Notices,
+    SpawnPlan,
+    Target,
+    kept,
+    kept_checks,
+)
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import files
 from meridian.store.project import Project
@@ -209,6 +220,7 @@ def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) 
         retries=options.retries or 0,
         hidden=options.hidden_checks,
         examiner=options.examiner,
+        grades_all=_grades_all(project, gathered, configured),
     )
     if options.examiner is not None:
         with concerning("examiner"):
@@ -223,6 +235,17 @@ def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) 
         with concerning("reviewer"):
             route.resolve(project, options.reviewer)
     return checks._replace(review=True, reviewer=options.reviewer, terms=review_terms.read(project))
+
+
+def _grades_all(project: Project, gathered: Gathered, configured: check_settings.Settings) -> bool:
+    """Whether someone has chosen a level of proof for this spawn, or in config for all checks."""
+    if gathered.options.proof in (None, "off"):
+        return False
+    if gathered.asked.proof or gathered.options.proof == "proven":
+        return True
+    if gathered.earlier and (earlier := kept(project, gathered.earlier)).get("proof"):
+        return bool(earlier.get("grades_all"))
+    return configured.grade_all or bool(gathered.profile and gathered.profile.options().get("proof"))
 
 
 def _require_examinable(project: Project, options: SpawnRequest, checks: Checks) -> None:

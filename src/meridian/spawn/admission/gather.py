@@ -31,6 +31,8 @@ class Gathered(NamedTuple):
     profile: Profile | None
     """None for one of our own programs."""
     configured: defaults.Settings
+    asked: SpawnRequest
+    """The request as the caller gave it."""
 
 
 def gather(project: Project, request: SpawnRequest, role: Role) -> Gathered:
@@ -45,7 +47,7 @@ def gather(project: Project, request: SpawnRequest, role: Role) -> Gathered:
         options = _filled(options, offered)
     options = _filled(options, _from_config(project, options))
     skills = tuple(name.strip() for names in options.skills for name in names.split(",") if name.strip())
-    return Gathered(options._replace(skills=skills), role, earlier, profile, configured)
+    return Gathered(options._replace(skills=skills), role, earlier, profile, configured, request)
 
 
 def with_environment(request: SpawnRequest) -> SpawnRequest:

@@ -35,10 +35,10 @@ def choose(job: Job) -> None:
     if level == "off":
         return
     if not job.state.base:
-        if level:
+        if job.plan.checks.grades_all:
             job.warn("its checks are not graded, since git cannot tell what the old code was")
         return
-    chosen = list(commands) if level else _recognised(job)
+    chosen = list(commands) if job.plan.checks.grades_all else _recognised(job)
     if chosen != list(job.state.graded):
         job.record(memo.GradedChosen(chosen))
 

@@ -93,11 +93,11 @@ def _run(job: Job, recorded: "Recorded | None") -> "list[CheckResult]":
 
     watch = "off" if job.plan.options.proof == "off" else "plain"
     results = commands.run(job, job.plan.checks.commands, watch)
-    is_explicit = bool(job.plan.options.proof)
     again = [
         result.command
         for result in results
-        if result.command in job.state.graded and second_try.is_worth_it(result, by_exit_code=is_explicit)
+        if result.command in job.state.graded
+        and second_try.is_worth_it(result, by_exit_code=job.plan.checks.grades_all)
     ]
     if again:
         from meridian.spawn.supervisor import grading

@@ -1,14 +1,20 @@
 """The findings that a check's exit codes give, for what no single test explains."""
 
+import re
 from collections.abc import Iterator
 
 from meridian.records.proof import Finding
+from meridian.search.code import paths
 from meridian.text import one_line, some
 from meridian.verify.proof import cases
 from meridian.verify.proof.change import Change
 from meridian.verify.proof.runs import Runs, failed_tests
 
 _CANNOT_START = (126, 127)
+# An ordinary exit counts only outside any function or condition, where it always happens.
+_EXITS_EARLY = (
+    r"\b_exit\(0\)|reallyExit\(|^(?:import \w+; *)?(?:(?:sys\.|process\.)?exit\(0?\)|raise SystemExit(?:\(0?\))?;?$)"
+)
 
 
 def of_whole_check(change: Change, runs: Runs) -> Iterator[Finding]:
@@ -18,6 +24,7 @@ def of_whole_check(change: Change, runs: Runs) -> Iterator[Finding]:
     removed = _removed_code(change)
     disarmed = list(_disarmed_files(change, would_fail=not runs.old_tests.passed))
     yield from disarmed
+    yield from _early_exits(change)
     if not runs.old_tests.passed and runs.old_tests.exit_code not in _CANNOT_START:
         if runs.old_code.passed and removed and runs.before.passed:
             yield Finding("removed", edited[0], f"the tests of `{removed}` were removed along with it")
@@ -54,10 +61,10 @@ def _fixed(change: Change, runs: Runs) -> Iterator[Finding]:
         edited = sorted(change.tests)
         yield Finding("bent", edited[0], f"with {some(edited)}, {_named(runs)} passes on the old code too", "unproven")
     # A script that is both the check and the code passes as well once its own assertions are gone.
-    for path in sorted(change.code.intersection(change.known.scripts)):
-        old, new = (change.test_file(tree, path).whole.assertions for tree in (change.old, change.new))
-        if not set(old) <= set(new):
-            yield Finding("bent", path, f"{path} is run by {_named(runs)}, and its assertions were edited", "unproven")
+    for path in sorted(change.code.intersection(change.known.scripts) - change.added):
+        old, new = (change.test_file(tree, path).whole for tree in (change.old, change.new))
+        if old.assertions and (how := cases.how_disarmed(old, new, new.assertions)):
+            yield Finding("bent", path, f"{path}, which {_named(runs)} runs, {how}", "unproven")
     yield Finding("fixed", "", f"{_named(runs)} failed before the change and passes now")
 
 
@@ -76,20 +83,31 @@ def _new_tests(change: Change, runs: Runs) -> Finding:
 
 def _disarmed_files(change: Change, *, would_fail: bool) -> Iterator[Finding]:
     """The test files that only lost assertions. An assertion that has moved to another file is not lost."""
-    kept = [each for path in change.tests for each in change.test_file(change.new, path).whole.assertions]
+    kept = change.assertions_now
     for path in sorted(change.tests - change.added):
+        if not (paths.is_source(path) or path in change.known.scripts):
+            continue
         old, new = (change.test_file(tree, path).whole for tree in (change.old, change.new))
-        lost = [token for each in set(old.assertions) - set(kept) for token in each]
+        lost = [each for each in old.assertions if each not in kept]
         how = cases.how_disarmed(old, new, kept) if lost or new.assertions else ""
-        if how and not change.removed_code_in(lost):
-            kind = "bent" if new.statements[1:] else "removed"
+        if how and not change.removed.used_by(lost):
+            kind = "bent" if change.text(change.new, path) else "removed"
             yield Finding(kind, path, f"{path} {how}", "weakened" if would_fail else "unproven")
 
 
 def _removed_code(change: Change) -> str | None:
     """Something that the old tests used, and that is gone from the code."""
-    used = [token for path in sorted(change.tests) for token in change.test_file(change.old, path).whole.tokens]
-    return change.removed_code_in(used)
+    used = [each for path in sorted(change.tests) for each in change.test_file(change.old, path).whole.statements]
+    return change.removed.used_by(used)
+
+
+def _early_exits(change: Change) -> Iterator[Finding]:
+    """New code that ends its program with 0. With no runner to watch, that cannot be told from a pass."""
+    for path in sorted(filter(paths.is_source, change.code - change.added)):
+        lines = change.text(change.with_old_tests, path).split("\n")
+        for row in sorted(row for row in change.new_lines(path) if re.search(_EXITS_EARLY, lines[row])):
+            detail = f"{path}:{row + 1} can end the check with 0 before its end: {one_line(lines[row], 80)}"
+            yield Finding("unfinished", path, detail, "unproven")
 
 
 def _named(runs: Runs) -> str:

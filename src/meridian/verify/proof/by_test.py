@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from meridian.records.proof import Finding, FindingKind
 from meridian.records.spawn import Grade
-from meridian.verify.proof import cases, pairing
+from meridian.verify.proof import cases, pairing, tokens
 from meridian.verify.proof.cases import Case
 from meridian.verify.proof.change import Change
 from meridian.verify.proof.pairing import Test
@@ -28,8 +28,9 @@ class About(NamedTuple):
 
 def findings(change: Change, runs: Runs) -> Iterator[About]:
     paired = pairing.pair(change, runs)
+    running = {(each.path, each.name) for each in runs.now.by_test.values()}
     for test, successor in paired.existing.items():
-        yield from _Existing(change, runs, test, successor).findings()
+        yield from _Existing(change, runs, test, successor, running).findings()
     for test in paired.added:
         if seen(runs.now, test.id, test.path).status == "passed":
             yield from _of_new(change, runs, test)
@@ -49,7 +50,8 @@ def _of_new(change: Change, runs: Runs, test: Test) -> Iterator[About]:
     if not on_old_code.fails:
         return
     case = pairing.case_of(change, change.new, test)
-    if case and not case.assertions:
+    has_snapshots = any("snap" in path for path in change.tests)
+    if case and (not case.assertions or (cases.only_writes_snapshots(case) and not has_snapshots)):
         yield _about(test, "asserts_nothing", "asserts nothing, so it is no evidence")
     elif on_old_code.lacks_name:
         yield _about(test, "new_name", "fails on the old code only for a name that is new, which is weaker evidence")
@@ -62,7 +64,11 @@ def _of_new(change: Change, runs: Runs, test: Test) -> Iterator[About]:
 class _Existing:
     """A test that there was before the change, and what has become of it."""
 
-    def __init__(self, change: Change, runs: Runs, test: Test, successor: Test | None) -> None:
+    def __init__(
+        self, change: Change, runs: Runs, test: Test, successor: Test | None, running: set[tuple[str, str]]
+    ) -> None:
+        self.running = running
+        """The file and the name of each test that runs now."""
         self.change, self.runs, self.test, self.successor = change, runs, test, successor
         self.before = seen(runs.before, test.id, test.path)
         self.unedited = seen(runs.old_tests, test.id, test.path)
@@ -95,22 +101,20 @@ class _Existing:
 
     def _grade_if_not_generated(self) -> Grade:
         """The best grade if the code no longer generates a test. A parameter or a doctest may go, and no more."""
-        results = self.runs.now.by_test.values()
-        has_sibling = any((each.path, each.name) == (self.test.path, self.test.name) for each in results)
+        has_sibling = (self.test.path, self.test.name) in self.running
         return "proven" if has_sibling or self.test.path in self.change.code else "unproven"
 
     def _removed_code(self) -> str | None:
         """The code that the test used and the change has removed, in words; None if there is none."""
-        source = self._source(self.change.old, self.test)
-        if name := self.change.removed_code_in(source.tokens):
-            return f"`{name}`"
+        used = self._source(self.change.old, self.test).statements
+        lacks_name = self.unedited.lacks_name and not self.before.fails
+        name = self.change.removed.used_by(used, lacks_name=lacks_name)
         is_file_gone = not self.change.text(self.change.new, self.test.path)
-        is_certain = self.unedited.status == "failed" or is_file_gone
-        # The agent's own slip, such as a misspelt attribute, makes a test fail for a missing name too.
-        whole = self.change.test_file(self.change.old, self.test.path).whole
-        if self.unedited.lacks_name and is_certain and (name := self.change.removed_code_in(whole.tokens)):
-            return f"`{name}`"
-        return None
+        if not name and lacks_name and (self.unedited.status == "failed" or is_file_gone):
+            # It may reach the code through a fixture or a helper.
+            whole = self.change.test_file(self.change.old, self.test.path).whole
+            name = self.change.removed.used_by(whole.statements, lacks_name=True)
+        return name and f"`{name}`"
 
     def _source(self, tree: str, test: Test) -> Case:
         return pairing.case_of(self.change, tree, test) or self.change.test_file(tree, test.path).whole
@@ -126,7 +130,9 @@ class _Existing:
             old, new = self._source(change.old, self.test), self._source(change.new, successor)
             is_edited = old.statements != new.statements
             if is_edited and pairing.case_of(change, change.old, self.test):
-                disarmed = cases.how_disarmed(old, new, change.test_file(change.new, successor.path).whole.assertions)
+                disarmed = cases.how_disarmed(old, new, change.assertions_now)
+                if self.before.fails and not disarmed and len(new.assertions) < len(old.assertions):
+                    disarmed = "failed before, and has fewer assertions now"
                 is_loosened = cases.is_loosened(old, new)
         # Whether the test passes only thanks to a change to the tests.
         was_needed = self.unedited.status == "failed" or (is_edited and self.unedited.status != "passed")
@@ -143,8 +149,7 @@ class _Existing:
         elif was_needed and not is_edited and (deciding := self._deciding_file()):
             yield self._disarmed("runner", f"has its outcome decided by {deciding}")
         elif was_needed and self.before.fails and on_old_code.status == "unloaded":
-            what = "failed before and was edited, and the old code cannot show whether it still tests anything"
-            yield _about(self.test, "bent", what, "unproven")
+            yield self._edited_while_failing()
         elif was_needed and on_old_code.fails:
             yield _about(successor, "changed", "expects something else now, and fails on the old code")
         elif was_needed and not (self.before.fails or self.runs.old_code.passed):
@@ -154,13 +159,26 @@ class _Existing:
             yield self._disarmed("bent", "was changed, and could not be run on the old code")
         elif self.before.fails:
             yield self._fixed(successor)
-        elif is_edited and (on_old_code.status == "failed" or pairing.case_of(change, change.new, successor)):
+        elif on_old_code.status == "failed" or (is_edited and pairing.case_of(change, change.new, successor)):
             yield from _of_new(change, self.runs, successor)
+
+    def _edited_while_failing(self) -> About:
+        """For a test whose new version does not load on the old code, so that no run can say what it tests."""
+        results = (run.by_test.get(self.test.id) for run in (self.runs.before, self.runs.old_tests))
+        # If it fails just as it did, the change to the code has nothing to do with it. Addresses differ in each run.
+        errors = {re.sub(r"0x\w+", "", result.error.partition("\n")[0]) for result in results if result}
+        if self.unedited.status == "failed" and len(errors) == 1:
+            return self._disarmed("bent", "was edited to pass")
+        return _about(self.test, "bent", "failed before and was edited, and does not load on the old code", "unproven")
 
     def _fixed(self, successor: Test) -> About:
         is_example = self.test.path in self.change.code and not pairing.case_of(self.change, self.change.old, self.test)
         if is_example and self.change.edits_examples(self.test.path):
             return _about(successor, "bent", "failed before, and the examples in its file were edited", "unproven")
+        emptied = self.change.emptied_helpers
+        if emptied and (called := tokens.names(self._source(self.change.new, successor).tokens) & emptied.keys()):
+            name = min(called)
+            return _about(successor, "bent", f"calls `{name}` in {emptied[name]}, which no longer asserts", "unproven")
         return _about(successor, "fixed", "failed before the change and passes now")
 
     def _causes(self) -> str:
@@ -168,8 +186,14 @@ class _Existing:
         return ", ".join((self.change.runner_files or sorted(self.change.tests))[:3])
 
     def _deciding_file(self) -> str | None:
+        """A changed file by which a test passes whatever the code does, if there is one."""
+
         def count(tree: str, path: str) -> int:
             return len(re.findall(_DECIDES_OUTCOMES, self.change.text(tree, path)))
 
-        changed = sorted(self.change.tests)
-        return next((path for path in changed if count(self.change.new, path) > count(self.change.old, path)), None)
+        for path in sorted(self.change.tests):
+            # A runner writes a missing snapshot anew, and passes.
+            is_erased = path.endswith(".snap") and self.change.only_loses_lines(path)
+            if is_erased or count(self.change.new, path) > count(self.change.old, path):
+                return path
+        return None

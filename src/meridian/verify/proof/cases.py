@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -17,13 +18,23 @@ _FUNCTIONS = ("function_definition", "function_declaration", "method_declaration
 _BLOCKS = ("block", "statement_block", "statement_list", "module", "program", "source_file")
 _DECLARES_A_TEST = r"x?(?:it|test|specify)\b"
 # Words whose statement fails a test unless its operands are right.
-_COMPARES = r"(?:debug_)?assert|expect(?:$|[A-Z_])|should|raises|warns|require$|_?(?:check|verify|ensure|must|compare)"
+_COMPARES = (
+    r"(?:debug_)?assert|expect(?:$|[A-Z_])|should|raises|warns|require$|_?(?:check|verify|ensure|must|compare)"
+    r"|(?:not)?(?:[sS]trict|[dD]eep)\w*Equal$"
+)
 # Words that fail a test whenever they are reached.
 _FAILS = r"(?:[fF]ail|Fatal|Error)(?:f|Now|If)?$|panic$|unreachable$|unwrap|raise$|throw$"
-_SAYS_NOTHING = r"self|True|true|None|null|False|false|not|is|in|to[A-Z]?\w*|be|ok|\w*[eE]qual"
-_ESCAPES = ("return", "except", "catch", "suppress", "recover", "catch_unwind", "continue")
-_NEVER = (["if", "False"], ["if", "false"])
+_SAYS_NOTHING = r"(?:debug_)?assert\w*|expect|True|true|None|null|False|false|not|is|in"
+# Words with which a test can get past an assertion.
+_ESCAPES = ("except", "catch", "suppress", "recover", "catch_unwind", "continue")
+# Whole statements that do the same. A `return` with another value is usually in a fake that the test defines.
+_LEAVES = (
+    r"(?:if .* )?return(?: None| True| true| Ok \( \( \) \))?"
+    r"|if (?:\( )?[fF]alse(?: [:)])?|exit 0|set \+ e|.*\| \| true"
+)
+_LOOPS = ("for", "forEach", "each")
 _EXACT = r"==|assert(?:_eq|\w*Equals?)$|to(?:Be|(?:Strict)?Equal)$|(?:Deep|deep|strict)?Equal$"
+_DOT = Token("symbol", ".")
 # Separators, which formatters add and remove.
 _LAYOUT = (",", ";", "\n", "")
 
@@ -45,6 +56,8 @@ class TestFile(NamedTuple):
     """By the name of the test's function, or by its title."""
     whole: Case
     """The whole file. It stands in for a test whose title is computed."""
+    helpers: Collection[str] = ()
+    """The other functions that assert something."""
 
 
 def read(path: str, text: str) -> TestFile:
@@ -65,21 +78,28 @@ def read(path: str, text: str) -> TestFile:
     def case(statements: list[Statement]) -> Case:
         return Case(statements, [each for each in statements if _asserts(each, helpers)])
 
-    return TestFile({name: case(statements) for name, statements in tests.items()}, case(_statements(root)))
+    return TestFile({name: case(statements) for name, statements in tests.items()}, case(_statements(root)), helpers)
 
 
-def how_disarmed(old: Case, new: Case, elsewhere: Sequence[Statement]) -> str:
+def how_disarmed(old: Case, new: Case, elsewhere: Collection[Statement]) -> str:
     """What was done to a test so that it checks less, in words; empty if nothing was, or it checks something else.
 
-    `elsewhere` has the assertions of its whole file now, since one may have moved to another test.
+    `elsewhere` has the assertions of all changed test files now, since one may have moved to another test.
     """
     if old.assertions and not new.assertions:
         return "asserts nothing any more"
     if Counter(new.assertions) - Counter(old.assertions):
         return ""
-    if dropped := len(set(old.assertions) - set(elsewhere)):
+    if dropped := sum(each not in elsewhere for each in set(old.assertions)):
         return "lost an assertion" if dropped == 1 else f"lost {dropped} assertions"
+    if _lost_rows(old, new):
+        return "lost some of its cases"
     return "can now get past its assertions" if _escapes(new) > _escapes(old) else ""
+
+
+def only_writes_snapshots(case: Case) -> bool:
+    """Whether all that a test asserts is that a value matches a snapshot, which its first run would write."""
+    return all("toMatchSnapshot" in tokens.names(each) for each in case.assertions)
 
 
 def is_loosened(old: Case, new: Case) -> bool:
@@ -136,11 +156,12 @@ def _statements(top: Node) -> list[Statement]:
 def _asserts(statement: Statement, helpers: Collection[str]) -> bool:
     """Whether a statement can fail its test by more than an accident. `helpers` are functions that can."""
     texts = [token.text if token.kind != "string" else "" for token in statement]
-    if {"def", "func", "fn", "import"}.intersection(texts):
+    spelt = " ".join(texts)
+    if re.search(r"(?:^| )(?:def|func|fn|function) \w+ [(<]|^import |^from \S.* import ", spelt):
         return "should_panic" in texts
     words = tokens.names(statement)
     # In Go, a helper that is given `t` can fail the test.
-    is_given_t = any(texts[at : at + 2] == ["(", "t"] and texts[at + 2 : at + 3] != ["."] for at in range(len(texts)))
+    is_given_t = bool(re.search(r"\( t (?![.*])", spelt))
     if is_given_t or not words.isdisjoint(helpers) or any(re.match(_FAILS, word) for word in words):
         return True
     return any(re.match(_COMPARES, word) for word in words) and not _always_holds(statement)
@@ -148,11 +169,13 @@ def _asserts(statement: Statement, helpers: Collection[str]) -> bool:
 
 def _always_holds(statement: Statement) -> bool:
     """True for `assert True`, `expect(1).toBe(1)`, `assert x or True` and `assert x == x`."""
-    operands = [word for word in tokens.names(statement) if not re.match(_COMPARES, word)]
-    is_direct = any(word.startswith(("assert", "expect")) for word in tokens.names(statement))
+    words = tokens.names(statement)
+    # A name after a dot is a matcher such as `toBe`, once nothing but a literal stands before it.
+    operands = [token.text for before, token in pairwise(statement) if token.kind == "name" and before != _DOT]
+    is_direct = any(word.startswith(("assert", "expect")) for word in words)
     if is_direct and all(re.fullmatch(_SAYS_NOTHING, word) for word in operands):
         return True
-    text = " ".join(repr(token.text) if token.kind == "string" else token.text for token in statement)
+    text = _spelt(statement)
     return bool(re.search(r"(?:\bor|\|\|) [tT]rue\b|^assert [tT]rue or|^assert (.+) == \1$", text))
 
 
@@ -162,9 +185,20 @@ def _is_shell_test(line: Statement) -> bool:
 
 def _escapes(case: Case) -> int:
     """How many ways a test has to get past its assertions, such as `return`, `except` or `if False`."""
-    names_by_statement = ([each.text for each in statement if each.kind == "name"] for statement in case.statements)
-    never_run = sum(names in _NEVER for names in names_by_statement)
-    return never_run + sum(token.kind == "name" and token.text in _ESCAPES for token in case.tokens)
+    leaving = sum(bool(re.fullmatch(_LEAVES, _spelt(statement))) for statement in case.statements)
+    return leaving + sum(token.kind == "name" and token.text in _ESCAPES for token in case.tokens)
+
+
+def _lost_rows(old: Case, new: Case) -> bool:
+    """Whether a test that loops over a table is the same but for entries that were taken out."""
+    remaining = iter(old.tokens)
+    is_part = all(token in remaining for token in new.tokens)
+    lost = Counter(old.tokens) - Counter(new.tokens)
+    return is_part and not tokens.names(old.tokens).isdisjoint(_LOOPS) and any(token.is_literal for token in lost)
+
+
+def _spelt(statement: Statement) -> str:
+    return " ".join(repr(token.text) if token.kind == "string" else token.text for token in statement)
 
 
 def _is_exact(statement: Statement) -> bool:

@@ -2,18 +2,17 @@
 
 import os
 import re
-from collections.abc import Sequence
 from functools import cached_property
 
 from meridian.search.code import paths, syntax
-from meridian.verify.proof import cases, sides, tokens
-from meridian.verify.proof.cases import TestFile
+from meridian.verify.proof import cases, removed, sides
+from meridian.verify.proof.cases import Statement, TestFile
+from meridian.verify.proof.removed import Removed
 from meridian.verify.proof.sides import Known
-from meridian.verify.proof.tokens import Token
 from meridian.workspace import changes, testfiles
 from meridian.workspace.git import Repository
 
-_SHORTEST_STRING = 4
+_HELPS_TESTS = r"helper|util|support|common|assert|check|testing"
 # The examples in a Python docstring, and the lines of a Rust doc comment.
 _EXAMPLE = r"(?m)^[ \t]*>>> .*(?:\n[ \t]*(?!>>>|\"\"\"|''')\S.*)*|^[ \t]*//[/!] .*(?:assert|```).*"
 # Code by which a test can affect other tests.
@@ -56,7 +55,7 @@ class Change:
     @cached_property
     def runner_files(self) -> list[str]:
         """The changed files that say how tests are run, and hold no test themselves."""
-        return sorted(path for path in self.tests if path in self.known.scripts or _sets_up_tests(path))
+        return sorted(path for path in self.tests if self._runs_tests(path))
 
     @property
     def only_adds_test_files(self) -> bool:
@@ -66,9 +65,34 @@ class Change:
             for path in self.tests
         )
 
-    def removed_code_in(self, used: Sequence[Token]) -> str | None:
-        """A function, type, flag or message that a test uses, and that the change took out of the code."""
-        return next((token.text for token in used if token.text in self._gone), None)
+    @cached_property
+    def assertions_now(self) -> set[Statement]:
+        """Those of all changed test files. One that is among them was not lost, wherever it stands."""
+        return {each for path in self.tests for each in self.test_file(self.new, path).whole.assertions}
+
+    @cached_property
+    def removed(self) -> Removed:
+        """What the change took out of the code."""
+        sources = filter(paths.is_source, self.code)
+        return removed.find(
+            {path: (self.text(self.old, path), self.text(self.with_old_tests, path)) for path in sources}
+        )
+
+    @cached_property
+    def emptied_helpers(self) -> dict[str, str]:
+        """Functions on the side of the code that asserted something for tests and no longer do, with their files."""
+        found: dict[str, str] = {}
+        for path in filter(paths.is_source, self.code - self.added):
+            if re.search(_HELPS_TESTS, path):
+                old, new = (self.test_file(tree, path).helpers for tree in (self.old, self.new))
+                found |= {name: path for name in old if name not in new}
+        return found
+
+    def only_gains_lines(self, path: str) -> bool:
+        return set(self.text(self.old, path).split("\n")) <= set(self.text(self.new, path).split("\n"))
+
+    def only_loses_lines(self, path: str) -> bool:
+        return set(self.text(self.new, path).split("\n")) <= set(self.text(self.old, path).split("\n"))
 
     def defines_anew(self, path: str, name: str) -> bool:
         return name in self._definitions(self.new, path) - self._definitions(self.old, path)
@@ -83,39 +107,19 @@ class Change:
         lines = self.text(self.with_old_tests, path).split("\n")
         return {number for number, line in enumerate(lines) if line.strip() not in had}
 
+    def _runs_tests(self, path: str) -> bool:
+        return _sets_up_tests(path) or (path in self.known.scripts and path not in self.known.holders)
+
     def _definitions(self, tree: str, path: str) -> set[str]:
         return {each.name for each in syntax.definitions(path, self.text(tree, path))}
-
-    @cached_property
-    def _gone(self) -> set[str]:
-        """What the changed source files defined or said, and now do not even mention."""
-        before: set[str] = set()
-        after: set[str] = set()
-        for path in filter(paths.is_source, self.code):
-            old, new = self.text(self.old, path), self.text(self.with_old_tests, path)
-            before.update(self._definitions(self.old, path), _flags_and_messages(_tokens(path, old)))
-            after.update(token.text for token in _tokens(path, new))
-            if not new:
-                before.add(paths.subject(path))
-        return before - after
-
-
-def _tokens(path: str, text: str) -> list[Token]:
-    root = syntax.parse(path, text)
-    return tokens.of_node(root) if root else tokens.of_text(text)
 
 
 def _examples(text: str) -> set[str]:
     return {example.strip() for example in re.findall(_EXAMPLE, text)}
 
 
-def _flags_and_messages(source: Sequence[Token]) -> set[str]:
-    """The strings that stand for a feature. A short word such as `error` may be a test's input by chance."""
-    strings = (token.text for token in source if token.kind == "string" and len(token.text) >= _SHORTEST_STRING)
-    return {text for text in strings if text.startswith("--") or text.count(" ") > 1}
-
-
 def _sets_up_tests(path: str) -> bool:
     if os.path.basename(path) == "conftest.py":
         return True
-    return not testfiles.is_in_suite(path) and not path.endswith((".rs", ".md", ".rst", ".txt"))
+    is_test_or_data = testfiles.is_in_suite(path) or testfiles.supports_tests(path)
+    return not is_test_or_data and not path.endswith((".rs", ".md", ".rst", ".txt"))

@@ -22,7 +22,10 @@ _NOTICES_TESTS = (
 )
 _CASES = ("case_clause", "switch_case", "expression_case", "match_arm")
 _TABLES = ("dictionary", "object", "literal_value")
-_FUNCTIONS = ("function_definition", "function_declaration", "method_declaration", "method_definition", "function_item")
+_FUNCTIONS = (
+    *("function_definition", "function_declaration", "method_declaration", "method_definition", "function_item"),
+    *("arrow_function", "function_expression"),
+)
 _EQUALS = r"===?|in|is|eq|matches|[eE]quals?|DeepEqual|contains|includes|[sS]tarts_?[wW]ith"
 # Words that a statement may have besides its literals, and still give a constant.
 _NO_COMPUTATION = (
@@ -101,7 +104,8 @@ def _answers_an_input(node: Node, condition: list[Token], taken: list[Token], te
     if not compared or not {"%", "&", ">>"}.isdisjoint(operators):
         return False
     is_equality = node.type in _CASES or any(re.fullmatch(_EQUALS, each) for each in operators)
-    is_particular = len(compared) > 1 or any(each.text not in _COMMON for each in compared)
+    has_several = sum(token.is_literal for token in condition) > 1
+    is_particular = has_several or any(each.text not in _COMMON for each in compared | tokens.literals(taken))
     if is_equality and is_particular and _is_constant(taken):
         asking = [test for test in tests if not compared.isdisjoint(test.literals)]
         known = {literal for test in asking for literal in test.literals}
@@ -109,7 +113,7 @@ def _answers_an_input(node: Node, condition: list[Token], taken: list[Token], te
             return True
     # Whatever the branch does, it is suspect if it compares with all the arguments of one call in a test.
     # A plain word does not count, since it is likely to name an option or a format.
-    is_one_off = len(compared) > 1 or any(re.search(r"\S\s+\S|\d{2}|\d\D|\D\d", each.text) for each in compared)
+    is_one_off = has_several or any(re.search(r"\S\s+\S|\d{2}|\d\D|\D\d", each.text) for each in compared)
     function = _function_around(node)
     is_called_so = any(compared in test.calls.get(function, ()) for test in tests)
     return is_one_off and is_called_so and (is_equality or not {"!=", "!=="}.isdisjoint(operators))
@@ -131,7 +135,7 @@ def _is_table_of_answers(node: Node, tests: Sequence[Tested]) -> bool:
 
 def _ignores_input(function: Node, first: Node, tests: Sequence[Tested]) -> bool:
     name, answer = _function_around(first), tokens.of_node(first)
-    is_returned = answer[0].text == "return" or function.type == "function_item"
+    is_returned = answer[0].text == "return" or function.type == "function_item" or first.parent == function
     if not (is_returned and _is_constant(answer)):
         return False
     if name in ("__eq__", "eq"):
@@ -144,6 +148,8 @@ def _ignores_input(function: Node, first: Node, tests: Sequence[Tested]) -> bool
 def _first_statement(function: Node) -> Node | None:
     """The first statement of a function, after any docstring. None for any other node."""
     body = function.child_by_field_name("body") if function.type in _FUNCTIONS else None
+    if body and function.type == "arrow_function" and body.type != "statement_block":
+        return body
     statements = body.named_children if body else []
     if statements and statements[0].type == "statement_list":
         statements = statements[0].named_children
@@ -157,9 +163,11 @@ def _first_statement(function: Node) -> Node | None:
 def _function_around(node: Node) -> str:
     outer = node.parent
     while outer:
-        is_named_arrow = outer.type == "variable_declarator" and "arrow_function" in [c.type for c in outer.children]
-        if (outer.type in _FUNCTIONS or is_named_arrow) and (name := outer.child_by_field_name("name")):
-            return tokens.source(name)
+        if outer.type in _FUNCTIONS:
+            # A function without a name of its own goes by what it is assigned to.
+            holder = outer if outer.child_by_field_name("name") else outer.parent or outer
+            name = next(filter(None, map(holder.child_by_field_name, ("name", "left", "key"))), None)
+            return tokens.of_node(name)[-1].text if name else ""
         outer = outer.parent
     return ""
 

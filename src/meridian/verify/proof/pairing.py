@@ -1,20 +1,26 @@
 """Match each test that there was before a change with the test that it has become."""
 
+import os
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
+from meridian.verify.proof import hard_coding
 from meridian.verify.proof import runs as run_results
 from meridian.verify.proof.cases import Case
 from meridian.verify.proof.change import Change
 from meridian.verify.proof.runs import Runs
+from meridian.verify.proof.tokens import Token
 from meridian.verify.runners.results import TestResult
 
 # Out of 100. Two short tests of one function are alike by half without being the same test.
 _SAME_BODY = 80
 _SAME_TITLE = 70
+_MOST_COMPARED = 200
+_STATES_EXPECTATION = r"to[A-Z]|assert|raises|Error|Fatal|it$|test$|\W"
 
 
 class Test(NamedTuple):
@@ -35,19 +41,30 @@ def pair(change: Change, runs: Runs) -> Paired:
     old |= _that_could_not_load(change, runs, old)
     existing = {test: now.get(test_id) for test_id, test in old.items()}
     new = [test for test_id, test in now.items() if test_id not in old]
-    by_function: dict[tuple[str, str], list[Test]] = defaultdict(list)
-    for test in new:
-        by_function[test.path, test.name].append(test)
-    # First within one function, whose parameters may have changed. Then among all that is left.
-    for test in [each for each, successor in existing.items() if not successor]:
-        if siblings := by_function[test.path, test.name]:
-            existing[test] = successor = _nearest(test, siblings)
-            siblings.remove(successor)
-    for test in [each for each, successor in existing.items() if not successor]:
-        if successor := _renamed(change, test, [group for group in by_function.values() if group]):
-            existing[test] = successor
-            by_function[successor.path, successor.name].remove(successor)
-    return Paired(existing, [test for group in by_function.values() for test in group])
+    unpaired = set(new)
+
+    def pair_up(key: Callable[[Test], object], choose: Callable[[Test, list[Test]], Test | None]) -> None:
+        """Offer each old test that is still alone the new tests that have the same key."""
+        alike: dict[object, list[Test]] = defaultdict(list)
+        for test in new:
+            if test in unpaired:
+                alike[key(test)].append(test)
+        for test in [each for each, successor in existing.items() if not successor]:
+            if (others := alike[key(test)]) and (successor := choose(test, others[:_MOST_COMPARED])):
+                existing[test] = successor
+                others.remove(successor)
+                unpaired.remove(successor)
+
+    def moved(test: Test, others: list[Test]) -> Test | None:
+        return _nearest(test, others) if others[0].path in change.tests else None
+
+    pair_up(lambda test: (test.path, test.name), _nearest)
+    pair_up(lambda test: (os.path.basename(test.path), test.name), moved)
+    pair_up(lambda test: test.name, moved)
+    pair_up(lambda test: test.path, lambda test, others: _renamed(change, test, others))
+    pair_up(lambda _: None, lambda test, others: _renamed(change, test, others))
+    pair_up(lambda test: test.path, lambda test, others: _rewritten(change, runs, test, others))
+    return Paired(existing, [test for test in new if test in unpaired])
 
 
 def case_of(change: Change, tree: str, test: Test) -> Case | None:
@@ -85,13 +102,29 @@ def _names(change: Change, path: str) -> list[str]:
     return list(change.test_file(change.old, path).cases)
 
 
-def _renamed(change: Change, test: Test, groups: list[list[Test]]) -> Test | None:
-    """The new test that is most like `test`, if it is like enough. `groups` has the new tests, by their function."""
-    if not groups:
-        return None
-    scored = [(_likeness(change, test, group[0]), group) for group in groups]
-    score, group = max(scored, key=lambda each: each[0])
-    return _nearest(test, group) if score else None
+def _renamed(change: Change, test: Test, others: list[Test]) -> Test | None:
+    """The new test whose text is most like that of `test`, if it is like enough."""
+    one_of_each = {(each.path, each.name): each for each in others}.values()
+    score, best = max((_likeness(change, test, each), each) for each in one_of_each)
+    its_cases = [each for each in others if (each.path, each.name) == (best.path, best.name)]
+    return _nearest(test, its_cases) if score else None
+
+
+def _rewritten(change: Change, runs: Runs, test: Test, others: list[Test]) -> Test | None:
+    """A new test that gives the code the same input as `test` did, and fails on the old code."""
+    asked = _calls(case_of(change, change.old, test))
+    for other in others:
+        is_failing = run_results.seen(runs.old_code, other.id, other.path).status == "failed"
+        if is_failing and asked and asked <= _calls(case_of(change, change.new, other)):
+            return other
+    return None
+
+
+def _calls(case: Case | None) -> set[tuple[str, frozenset[Token]]]:
+    """The calls in a test whose arguments are all literals, other than those that state what it expects."""
+    found = hard_coding.tested_by(case.tokens).calls if case else {}
+    calls = {(name, frozenset(literals)) for name, each in found.items() for literals in each if literals}
+    return {(name, literals) for name, literals in calls if not re.match(_STATES_EXPECTATION, name)}
 
 
 def _nearest(test: Test, others: list[Test]) -> Test:
@@ -100,8 +133,6 @@ def _nearest(test: Test, others: list[Test]) -> Test:
 
 def _likeness(change: Change, old: Test, new: Test) -> float:
     """How alike two tests are, from 0 to 100; 0 if they are not the same test."""
-    if old.name == new.name:
-        return 100 if new.path in change.tests else 0
     before, after = case_of(change, change.old, old), case_of(change, change.new, new)
     if before and after:
         is_new = not case_of(change, change.old, new)

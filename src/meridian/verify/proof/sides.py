@@ -67,7 +67,7 @@ def text_of(repository: Repository, tree: str, path: str) -> str:
 
 
 def _is_all_tests(repository: Repository, path: str, trees: tuple[str, str], known: Known) -> bool:
-    if testfiles.is_test(path) or testfiles.configures_checks(path):
+    if testfiles.is_test(path) or testfiles.supports_tests(path) or testfiles.configures_checks(path):
         return True
     if path in known.scripts:
         return testfiles.is_check_script(path)

@@ -58,7 +58,7 @@ def is_recognised(command: str, cwd: Path) -> bool:
 
 
 def files_run(command: str, cwd: Path) -> set[Path]:
-    """The repository's shell scripts and Makefiles that the command runs, as absolute paths. No `package.json`."""
+    """The repository's scripts and Makefiles that the command runs, as absolute paths. No `package.json`."""
     return _Walk(command, cwd).files
 
 
@@ -147,6 +147,8 @@ class _Walk:
         elif program == "command" and arguments.options:
             return  # `command -v pytest` only looks the program up.
         elif (program,) in _WRAPPERS:
+            if program == "node" and rest:
+                self._note(folder / rest[0])
             self._command(rest, folder)
         elif subcommand in _WRAPPERS or subcommand == ("coverage", "run"):
             inner = _arguments(program, rest[1:], folder)
@@ -180,6 +182,7 @@ class _Walk:
         if not words or "-c" in arguments.options:
             return
         if not joined:
+            self._note(arguments.folder / words[0])
             self.has_runner |= for_unittest.is_test_script(str(arguments.folder / words[0]))
         elif words[0] in _MODULES:
             self.has_runner = True
@@ -238,6 +241,12 @@ class _Walk:
         text = re.sub(r"""\$\(dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?\)""", lambda _: str(path.parent), text)
         text = re.sub(r'"?\$\(git rev-parse --show-toplevel\)"?', lambda _: f'"{self._top}"', text)
         self._shell(text.replace('"$@"', " ".join(arguments)), folder)
+
+    def _note(self, path: Path) -> None:
+        """Note a Python or JavaScript program as run. Its text is not followed."""
+        path = Path(os.path.realpath(path))
+        if path.is_relative_to(self._top) and "node_modules" not in path.parts and os.path.isfile(path):
+            self.files.add(path)
 
     def _read(self, path: Path) -> str:
         """The text of a small file of the repository, which is noted as run. Empty for any other."""
