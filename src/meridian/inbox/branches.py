@@ -40,7 +40,7 @@ class Branches:
         self._stamp = zlib.crc32(ascii([self._current, users]).encode())
         self._cache_file = project.cache / "unmerged.json"
         self._cached = files.read_json(self._cache_file) if self.ours else {}
-        self._has_learned = False
+        self._cache_has_changed = False
 
     def work(self, spawn: Spawn, branch: str | None) -> Unmerged:
         """What is left to merge on the branch of a spawn, or of the mission that it conducts."""
@@ -56,12 +56,12 @@ class Branches:
             # To compare trees, git has to write, which it cannot in a sandbox or on a full disk.
             return Unmerged()
         self._cached[branch] = codec.encode(found) | {"stamp": stamp}
-        self._has_learned = True
+        self._cache_has_changed = True
         return found
 
     def save(self) -> None:
         """Store what git has said, for the next command."""
-        if self._has_learned:
+        if self._cache_has_changed:
             with suppress(OSError):
                 self._cache_file.parent.mkdir(exist_ok=True)
                 files.replace_json(self._cache_file, {k: v for k, v in self._cached.items() if k in self._tips})
@@ -98,7 +98,7 @@ def _tips(main: Repository) -> dict[str, str]:
 
 
 def _current_branch(project: Project) -> str | None:
-    """The user's own branch that is checked out. It is read from git's file, which spares a process."""
+    """The user's own branch that is checked out. It is read from git's file, which is quicker than running git."""
     checkout = git.locate(project.checkout)
     head = (files.read_text(checkout.git_dir / "HEAD") or "").strip() if checkout else ""
     name = head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else None

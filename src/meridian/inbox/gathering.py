@@ -16,8 +16,11 @@ from meridian.store.project import Project
 from meridian.workspace.git import BRANCH_PREFIX
 
 _WEEK = 7 * 86400
-_PAGE, _BATCH = 500, 110
-# A person attends the other kinds, or they are part of a mission.
+_PAGE = 500
+"""How many names go into one query."""
+_BATCH = 110
+"""How many spawns are examined at a time, so that a search can stop once it has enough."""
+# The kinds of spawn that get entries of their own. A person attends the others, or they are part of a mission.
 _UNATTENDED = ("child", "race", "evolve")
 
 
@@ -35,6 +38,7 @@ class _Search(NamedTuple):
     since: str
     """Nothing that ended before this time is listed. Empty for no limit."""
     failures_since: str
+    """The same, for failures."""
 
 
 def gather(project: Project, since: str | None, limit: int) -> Gathered:
@@ -62,7 +66,7 @@ def gather(project: Project, since: str | None, limit: int) -> Gathered:
 
 
 def _questions(search: _Search, blocked: list[Spawn]) -> Iterator[InboxItem]:
-    for spawn in _open(search, blocked):
+    for spawn in _not_taken_up(search, blocked):
         if search.branches.work(spawn, spawn.branch).state != "merged":
             yield items.question(search.project, spawn)
 
@@ -70,7 +74,7 @@ def _questions(search: _Search, blocked: list[Spawn]) -> Iterator[InboxItem]:
 def _failures(search: _Search) -> Iterator[InboxItem]:
     project = search.project
     failed = history.since(project, search.failures_since, status=["failed"], mission_id=[None], dealt_with=[None])
-    for spawn in _open(search, (each for each in failed if each.error != "blocked")):
+    for spawn in _not_taken_up(search, (each for each in failed if each.error != "blocked")):
         if not _was_told_to_an_agent(project, spawn) and search.branches.work(spawn, spawn.branch).state != "merged":
             yield items.failed(project, spawn)
 
@@ -80,7 +84,7 @@ def _ready(search: _Search) -> Iterator[InboxItem]:
     pages = (names[start : start + _PAGE] for start in range(0, len(names), _PAGE))
     on_branches = [spawn for page in pages for spawn in history.select(search.project, branch=page, dealt_with=[None])]
     succeeded = sorted((each for each in on_branches if each.status == "succeeded"), key=lambda each: -each.number)
-    for spawn in _open(search, succeeded):
+    for spawn in _not_taken_up(search, succeeded):
         if (work := search.branches.work(spawn, spawn.branch)).state == "open":
             yield items.ready(search.project, spawn, work)
 
@@ -91,7 +95,7 @@ def _waiting(search: _Search, live: list[Spawn]) -> Iterator[InboxItem]:
             yield items.waiting(search.project, spawn, resumes_at)
 
 
-def _open(search: _Search, spawns: Iterable[Spawn]) -> Iterator[Spawn]:
+def _not_taken_up(search: _Search, spawns: Iterable[Spawn]) -> Iterator[Spawn]:
     """Those of the ended spawns that no later spawn and no agent above them has taken up."""
     remaining = (spawn for spawn in spawns if _stands_alone(spawn) and spawn.last_active >= search.since)
     while page := list(islice(remaining, _BATCH)):
@@ -104,6 +108,7 @@ def _open(search: _Search, spawns: Iterable[Spawn]) -> Iterator[Spawn]:
 
 
 def _stands_alone(spawn: Spawn) -> bool:
+    """Whether a spawn can have an entry of its own, being no part of a mission or of another spawn."""
     return spawn.kind in _UNATTENDED and not (spawn.auxiliary or spawn.mission_id)
 
 
