@@ -39,14 +39,14 @@ def answer(project: Project, spawn: Spawn, text: str, may_change_tests: Sequence
 
 
 def _require_blocked(mission: Mission, spawn: Spawn) -> None:
-    stands = state.read(mission)
-    task = next((each for each in stands.tasks if each.id == spawn.task_id), None)
+    current = state.read(mission)
+    task = next((each for each in current.tasks if each.id == spawn.task_id), None)
     see = f"See `meridian mission show {mission.id}`."
     if not task:
         raise MeridianError(f"{spawn.id} does not work on a task that is in the plan of {mission.id}", see)
     if not task.spawn or task.spawn.id != spawn.id:
         raise MeridianError(f"task '{task.id}' no longer waits for an answer to {spawn.id}", see)
-    if stands.live and mission.spec().sync_onto:
+    if current.live and mission.spec().sync_onto:
         raise MeridianError(
             f"{mission.id} is being brought up to date", f"Run `meridian mission wait {mission.id}`, and answer then."
         )
@@ -56,7 +56,7 @@ def _await_next_spawn(mission: Mission, asked: Spawn, failures_before: int) -> S
     """Wait until a conductor has started the task again. If none is at work, start one."""
     has_resumed = False
     while True:
-        # Asked first, since a conductor may start the task and end between two looks.
+        # This is read before the spawns, since a conductor may start the task and end between the two reads.
         is_conducted = control.is_conducted(mission)
         (latest,) = history.select(mission.project, 1, mission_id=[mission.id], task_id=[asked.task_id])
         if latest.id != asked.id:
@@ -76,10 +76,12 @@ def _await_next_spawn(mission: Mission, asked: Spawn, failures_before: int) -> S
 
 
 def _failures(mission: Mission, spawn: Spawn) -> list[str]:
+    """The cause of each failure that a conductor has recorded for this spawn."""
     return [as_text(each.get("detail")) for each in mission.events("failed") if each.get("spawn_id") == spawn.id]
 
 
 def _withdraw(mission: Mission, spawn: Spawn) -> None:
+    """Take back the answer to this spawn, so that it can be answered again."""
     with mission.plan_lock():
         spec = mission.spec()
         mission.save(spec._replace(answers={key: value for key, value in spec.answers.items() if key != spawn.id}))

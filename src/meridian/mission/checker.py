@@ -29,19 +29,19 @@ class Run(NamedTuple):
 
 
 class Checker:
-    """Use it in a `with` block, whose end stops the checks that still run and removes their checkouts.
+    """Runs checks in threads, within a `with` block whose end stops them and removes their checkouts.
 
     Passes are remembered only in memory, since an agent can write the project's files.
     """
 
     def __init__(self, mission: Mission) -> None:
-        self.news = threading.Event()
+        self.run_ended = threading.Event()
         """Set each time that a run ends."""
         self._mission = mission
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._closing = False
         self._passed: dict[str, list[Gate]] = {}
-        """By tree."""
+        """By the id of a tree, the gates that have passed on it."""
         self._log_lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -62,7 +62,7 @@ class Checker:
         else:
             failure = Future[CheckResult | None]()
             failure.set_result(None)
-        failure.add_done_callback(lambda _: self.news.set())
+        failure.add_done_callback(lambda _: self.run_ended.set())
         return Run(failure, unwanted)
 
     def not_yet_passed(self, version: Version, gate: Gate) -> list[str]:

@@ -127,7 +127,7 @@ def require_outsider(mission: Mission, doing: str) -> None:
 
 
 def _amend_while_running(mission: Mission, flags: Json) -> None:
-    """Of the flags of `resume`, a conductor that is at work can follow only `--wait-quota`, for the tasks to come."""
+    """Apply `--wait-quota` to the tasks to come. No other flag of `resume` applies while a conductor is at work."""
     if "wait_quota" in flags:
         with mission.plan_lock():
             spec = mission.spec()

@@ -39,25 +39,25 @@ def edit(mission: Mission, written: Json, where: Where, path: Path | None) -> Ed
     """Replace a mission's plan, or refuse and alter nothing. A conductor that is at work follows the new one."""
     plan.parse(written, where)
     with mission.plan_lock():
-        former, stands = mission.spec(), state.read(mission)
-        if stands.live and ("task" not in former.document or former.sync_onto):
+        former, current = mission.spec(), state.read(mission)
+        if current.live and ("task" not in former.document or former.sync_onto):
             doing = "being brought up to date" if former.sync_onto else "still being planned"
             raise MeridianError(f"{mission.id} is {doing}", f"See `meridian mission show {mission.id}`, and try again.")
         spec = former._replace(document=with_flags_of(former, written), written=plan.top(written))
         changes = compare(former.document, spec.document)
-        _require_changeable(stands, changes)
-        open_tasks = {task.id for task in stands.tasks if _is_changeable(task)}.union(changes.added)
+        _require_changeable(current, changes)
+        open_tasks = {task.id for task in current.tasks if _is_changeable(task)}.union(changes.added)
         level, warnings = tasks.admit_all(mission.project, spec, spec.plan(), where, only=open_tasks)
         spec = spec._replace(ceiling=_ceiling(former, level), plan_file=str(path) if path else None)
-        if stands.live:
+        if current.live:
             _require_same_limits(mission, former, spec, changes)
-        replaced = _to_replace(stands, former, spec)
-        for task in stands.tasks:
+        replaced = _to_replace(current, former, spec)
+        for task in current.tasks:
             if task.id in (*replaced, *changes.dropped):
                 mission.log("replaced", task=task.id, spawn_id=task.spawn.id if task.spawn else None)
         mission.save(spec)
         added = [task for task in spec.plan().tasks if task.id in changes.added]
-        for proposal in stands.proposals:
+        for proposal in current.proposals:
             if any(_fulfils(task, proposal["id"], proposal["prompt"]) for task in added):
                 mission.log("adopted", id=proposal["id"])
     return Edited(changes, replaced, warnings)
@@ -162,9 +162,9 @@ def _is_changeable(task: TaskState) -> bool:
     return not (task.on_branch or task.status == "running" or (task.spawn and not task.spawn.done))
 
 
-def _require_changeable(stands: State, changes: Changes) -> None:
-    name = stands.mission.id
-    for task in stands.tasks:
+def _require_changeable(current: State, changes: Changes) -> None:
+    name = current.mission.id
+    for task in current.tasks:
         if _is_changeable(task) or task.id not in (*changes.changed, *changes.dropped):
             continue
         change = "drops it" if task.id in changes.dropped else f"changes its {', '.join(changes.changed[task.id])}"
@@ -180,7 +180,7 @@ def _require_changeable(stands: State, changes: Changes) -> None:
 
 
 def _require_same_limits(mission: Mission, former: MissionSpec, spec: MissionSpec, changes: Changes) -> None:
-    """A conductor gets its budget and its permission level when it starts."""
+    """Refuse a new budget or permission level, since a conductor gets both when it starts."""
     fixed = [key for key in changes.keys if key in _BUDGET]
     if spec.ceiling != former.ceiling:
         fixed.append(f"the highest permission level ({former.ceiling})")
@@ -191,16 +191,16 @@ def _require_same_limits(mission: Mission, former: MissionSpec, spec: MissionSpe
         )
 
 
-def _to_replace(stands: State, former: MissionSpec, spec: MissionSpec) -> list[str]:
+def _to_replace(current: State, former: MissionSpec, spec: MissionSpec) -> list[str]:
     """The tasks that have begun or failed, and must start afresh. Keys at the top count, as their defaults."""
     old, new = ({task.id: _values(task) for task in each.plan().tasks} for each in (former, spec))
     replaced: list[str] = []
-    for task in stands.tasks:
+    for task in current.tasks:
         has_begun = task.spawn or task.status == "failed"
         if not (has_begun and _is_changeable(task) and task.id in old and task.id in new):
             continue
         keys = _differing(old[task.id], new[task.id])
-        would_go_on = task.reason == "blocked" or (not stands.live and task.reason in (None, *tasks.INTERRUPTIONS))
+        would_go_on = task.reason == "blocked" or (not current.live and task.reason in (None, *tasks.INTERRUPTIONS))
         if any(key in _ASSIGNMENT for key in keys) or (keys and not would_go_on):
             replaced.append(task.id)
     return replaced

@@ -16,6 +16,7 @@ ORIENTATION = (
     "For what they have told you since, run: meridian mission notes. "
     'To propose work that lies outside your task, run: meridian mission propose "TASK".'
 )
+# These limit how much a prompt quotes: in characters, except for `_MOST_INDIRECT`, which counts reports.
 _REPORTS = 48_000
 _SHORTEST_REPORT = 300
 _INDIRECT_REPORT = 1500

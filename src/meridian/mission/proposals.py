@@ -23,12 +23,12 @@ def add(mission: Mission, prompt: str) -> Proposal:
         raise UsageError(f"a proposal must have from 1 to {_LONGEST} characters", "Say what the new task is to do.")
     callers_mission, task = record.caller(mission.project)
     with mission.plan_lock():
-        stands = state.read(mission)
-        if same := next((each for each in stands.proposals if each["prompt"] == prompt), None):
+        current = state.read(mission)
+        if same := next((each for each in current.proposals if each["prompt"] == prompt), None):
             return same
-        if len(stands.proposals) >= _MOST:
+        if len(current.proposals) >= _MOST:
             raise UsageError(f"{mission.id} has {_MOST} proposals already", "Put this one in your report.")
-        taken = {*(each.id for each in stands.tasks), *(each["id"] for each in stands.proposals)}
+        taken = {*(each.id for each in current.tasks), *(each["id"] for each in current.proposals)}
         name = next(name for number in count(1) if (name := f"follow-up-{number}") not in taken)
         by = task if callers_mission == mission.id else None
         mission.log("proposed", id=name, task=by, prompt=prompt)

@@ -47,8 +47,8 @@ class Accepted(NamedTuple):
     result: Version
 
 
-class Left(NamedTuple):
-    """A task that has left the queue."""
+class Decided(NamedTuple):
+    """A task that the queue has merged or rejected."""
 
     task_id: str
     series: Sequence[Work]
@@ -86,13 +86,13 @@ def final_checks(mission: Mission, spec: MissionSpec) -> Sequence[str]:
 
 
 def hidden_checks(spec: MissionSpec, spawn: Spawn | None, more: Sequence[str] = ()) -> Sequence[Hidden]:
-    """`more`, and those at the top of the plan. Their output goes to the hidden log of `spawn`."""
+    """The hidden checks at the top of the plan, and `more`. Their output goes to the hidden log of `spawn`."""
     commands = [*more, *plan.checks_in(spec.document, "hidden_checks")]
     return labelled(commands, HiddenFiles.of_spawn(spawn).log) if spawn and commands else ()
 
 
 def final_proof(mission: Mission, spec: MissionSpec) -> ProofLevel:
-    """The level at which the checks of the mission's work as a whole run."""
+    """The `--proof` level at which the checks of the mission's work as a whole run."""
     others = [name for name in checks.Settings._fields if name != "proof"]
     return (
         spec.document.get("proof") or settings.read(mission.project, checks.Settings, without=others).proof or "report"
@@ -138,7 +138,7 @@ class MergeQueue:
                 entry.forget_trial()
         self._entries = [entry for entry in self._entries if entry.task_id in task_ids]
 
-    def advance(self, side_by_side: int) -> Left | None:
+    def advance(self, side_by_side: int) -> Decided | None:
         """Start the checks that can start, and merge or reject the first task if its own have ended. Never waits."""
         while self._entries:
             trial, first = self._speculate(side_by_side), self._entries[0]
@@ -150,7 +150,7 @@ class MergeQueue:
                 verdict = _broken(trial.base, error)
             if verdict:
                 del self._entries[0]
-                return Left(first.task_id, first.series, verdict)
+                return Decided(first.task_id, first.series, verdict)
         return None
 
     def _speculate(self, side_by_side: int) -> _Trial:

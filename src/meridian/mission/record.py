@@ -149,14 +149,14 @@ def reserve(project: Project) -> Mission:
 
 
 def every(project: Project) -> list[Mission]:
-    """Newest first. The outline is written last, so without it or a spawn there is only an id that was reserved."""
+    """The project's missions, newest first. A folder with no outline and no spawn is only a reserved id."""
     names = sorted(filter(_number, files.names(project.state / "missions")), key=_number, reverse=True)
     missions = (Mission(project, name) for name in names)
     return [each for each in missions if (each.folder / "outline.json").exists() or each.spawns()]
 
 
 def find(project: Project, mission_id: str | None) -> Mission:
-    """With no id, the mission that the caller is part of."""
+    """The mission with this id; with no id, the one that the caller is part of."""
     wanted, known = mission_id or caller(project)[0], every(project)
     if found := next((each for each in known if wanted in (each.id, "@latest")), None):
         return found

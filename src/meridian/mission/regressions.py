@@ -24,7 +24,7 @@ class Regression(NamedTuple):
 
 
 class InterruptedSearchError(Exception):
-    """The conductor has something else to do first."""
+    """The search for regressions was stopped, since the plan has changed."""
 
 
 class _Step(NamedTuple):
@@ -43,7 +43,7 @@ class Search:
         self._final = branch.work().result
 
     def find(self, gates: Mapping[str, Gate]) -> list[Regression]:
-        """`gates` has, for each merged task, what it passed when it was merged."""
+        """The merged tasks whose checks fail now. `gates` has, for each, what it passed when it was merged."""
         alike = defaultdict[str, list[str]](list)
         for task, gate in gates.items():
             alike[repr(gate)].append(task)
@@ -61,7 +61,7 @@ class Search:
         return found
 
     def _blame(self, tasks: Sequence[str], gate: Gate, failure: CheckResult) -> list[Regression]:
-        """The regressions of tasks that share a gate. None, if it never passed, as for a task that changed nothing."""
+        """The regressions of tasks that share a gate. Empty if it never passed, as for a task that changed nothing."""
         steps = self._steps()
         own = [index for index, step in enumerate(steps) if step.task in tasks]
         # The merge of a task that changed something is known to have passed, and that of the others has to be tried.
@@ -105,7 +105,7 @@ class Search:
         runs: list[Run] = []
         try:
             while True:
-                self._checker.news.clear()
+                self._checker.run_ended.clear()
                 running = sum(not run.failure.done() for run in runs)
                 if len(runs) < len(wanted) and running < self._width:
                     runs.append(self._checker.start(*wanted[len(runs)]))
@@ -114,7 +114,7 @@ class Search:
                 elif self._interrupted():
                     raise InterruptedSearchError
                 else:
-                    self._checker.news.wait(_LOOK_AGAIN)
+                    self._checker.run_ended.wait(_LOOK_AGAIN)
         finally:
             for run in runs:
                 run.unwanted.set()

@@ -61,14 +61,14 @@ class Roster:
         return list(dict.fromkeys([*self.plan.checks, *own]))
 
     def hidden_checks(self, name: str) -> Sequence[Hidden]:
-        """As `checks`, for those that its agent is not shown."""
+        """The hidden checks that a task must pass to be merged. They come from the same places as its `checks`."""
         broke = self.past.reopened[name].broke if name in self.past.reopened else ()
         spawns = [self.latest(each) for each in (name, *broke) if self.past.spawns[each]]
         own = [command for spawn in spawns for command in kept_checks(self._project, spawn).hidden]
         return queue.hidden_checks(self.spec, spawns[0] if spawns else None, own)
 
     def proof(self, name: str) -> ProofLevel:
-        """The level that the task had from the plan, its profile or the config."""
+        """The `--proof` level that the task had from the plan, its profile or the config."""
         spawns = self.past.spawns[name]
         level = kept(self._project, spawns[-1]).get("proof") if spawns else None
         return cast(ProofLevel, level) if level in get_args(ProofLevel) else "report"
@@ -82,7 +82,7 @@ class Roster:
         return list(dict.fromkeys([*before, *self.tasks[name].options.get("may_change_tests", ()), *allowed]))
 
     def _own_checks(self, name: str) -> Sequence[str]:
-        """Those that a task had from the plan, its profile or the config."""
+        """The checks that a task had from the plan, its profile or the config."""
         if planned := self.tasks[name].options.get("checks"):
             return planned
         return kept_checks(self._project, self.latest(name)).commands if self.past.spawns[name] else ()

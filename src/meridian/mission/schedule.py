@@ -11,7 +11,7 @@ from meridian.mission import prompts, queue, regressions, tasks
 from meridian.mission.branch import Branch
 from meridian.mission.checker import Checker
 from meridian.mission.plan import Task
-from meridian.mission.queue import Accepted, Left, MergeQueue, Rejection
+from meridian.mission.queue import Accepted, Decided, MergeQueue, Rejection
 from meridian.mission.record import Mission
 from meridian.mission.regressions import Regression
 from meridian.mission.roster import Roster
@@ -59,8 +59,9 @@ class Schedule:
                 for_quota = self.roster.waiting_for_quota()
                 self._start_ready()
                 if self.roster.under_way:
-                    self.checker.news.clear()
-                    self._look_at_spawns(for_quota, patiently=not (self._enqueue_finished() or self._merge_next()))
+                    self.checker.run_ended.clear()
+                    has_progressed = self._enqueue_finished() or self._merge_next()
+                    self._look_at_spawns(for_quota, block=not has_progressed)
                 elif self.roster.past.recheck_due:
                     self._recheck()
                 elif self._close():
@@ -74,10 +75,11 @@ class Schedule:
         for name in sorted(past.merged - logged):
             spawn_id = self.roster.latest(name).id if past.spawns[name] else None
             work = self.branch.work()
-            before = next((event.get("result") for event in self.mission.events("merged")[-1:]), work.base.id)
+            merges = self.mission.events("merged")
+            before = merges[-1].get("result") if merges else work.base.id
             self.mission.log("merged", task=name, spawn_id=spawn_id, base=before, result=work.result.id)
         for name in filter(past.is_done, past.merged):
-            self._clear_away(name)
+            self._remove_worktrees(name)
 
     def _close(self) -> bool:
         """Record that this conductor starts nothing more, unless its plan has just changed."""
@@ -98,7 +100,7 @@ class Schedule:
             for task in sorted(self.roster.ready(), key=lambda task: not self.roster.answer(task.id)):
                 if self.roster.answer(task.id) or self._has_place_for(task):
                     self.roster.waiting.remove(task.id)
-                    with self._sparing_the_rest(task):
+                    with self._failing_alone(task):
                         self._begin(task)
                 elif not self.roster.waiting_for_quota():
                     break
@@ -109,7 +111,7 @@ class Schedule:
         self.queue.keep_only([name for name in queued if self.roster.checks(name) == former.checks(name)])
 
     def _has_place_for(self, task: Task) -> bool:
-        """A task that waits for a quota lends its place, but only to one that can run on another account."""
+        """Whether a task may start now. One that waits for a quota lends its place to a task on another account."""
         roster = self.roster
         if len(roster.under_way) < roster.plan.parallel:
             return True
@@ -159,21 +161,21 @@ class Schedule:
 
     # Following them
 
-    def _look_at_spawns(self, for_quota: Sequence[str], *, patiently: bool) -> None:
-        """Bring the running tasks up to date. `patiently` first waits until there is something to do."""
+    def _look_at_spawns(self, for_quota: Sequence[str], *, block: bool) -> None:
+        """Bring the running tasks up to date. With `block`, first wait until there is something to do."""
         roster = self.roster
 
         def has_news() -> bool:
-            return self.checker.news.is_set() or roster.is_outdated() or roster.waiting_for_quota() != for_quota
+            return self.checker.run_ended.is_set() or roster.is_outdated() or roster.waiting_for_quota() != for_quota
 
         names = [name for name in roster.under_way if not roster.latest(name).done]
         if names:
             live = [roster.latest(name) for name in names]
-            seen = waiting.wait(self.project, live, math.inf if patiently else 0, any_one=True, until=has_news)
+            seen = waiting.wait(self.project, live, math.inf if block else 0, any_one=True, until=has_news)
             for name, spawn in zip(names, seen, strict=True):
                 roster.past.spawns[name][-1] = spawn
-        elif patiently:
-            self.checker.news.wait(_LOOK_AGAIN)
+        elif block:
+            self.checker.run_ended.wait(_LOOK_AGAIN)
 
     def _enqueue_finished(self) -> bool:
         """Put the tasks that have succeeded in the merge queue. Returns whether any task has given up its place."""
@@ -186,7 +188,7 @@ class Schedule:
             spawn = roster.latest(task.id)
             if spawn.status == "succeeded":
                 if task.id in admitted:
-                    with self._sparing_the_rest(task):
+                    with self._failing_alone(task):
                         self._enqueue(task)
                 continue
             roster.under_way.remove(task.id)
@@ -213,28 +215,28 @@ class Schedule:
     # Merging them
 
     def _merge_next(self) -> bool:
-        """Returns whether a task has left the merge queue."""
-        if not (left := self.queue.advance(self._side_by_side())):
+        """Advance the merge queue, and act on its verdict if it has one. Returns whether a task has left it."""
+        if not (decided := self.queue.advance(self._side_by_side())):
             return False
-        task = self.roster.tasks[left.task_id]
+        task = self.roster.tasks[decided.task_id]
         self.roster.under_way.remove(task.id)
-        with self._sparing_the_rest(task):
-            if isinstance(left.verdict, Accepted):
-                self._accept(task, left.verdict)
-            elif self._is_hopeless(task, left, left.verdict):
-                self._give_up(task, left.verdict.reason, left.verdict.detail)
+        with self._failing_alone(task):
+            if isinstance(decided.verdict, Accepted):
+                self._accept(task, decided.verdict)
+            elif self._is_hopeless(task, decided, decided.verdict):
+                self._give_up(task, decided.verdict.reason, decided.verdict.detail)
             else:
-                self._send_back(task, left.series, left.verdict)
+                self._send_back(task, decided.series, decided.verdict)
         return True
 
-    def _is_hopeless(self, task: Task, left: Left, rejection: Rejection) -> bool:
-        """Whether its agent has had its chance: on this very tip, or on an earlier one, where it changed nothing."""
+    def _is_hopeless(self, task: Task, decided: Decided, rejection: Rejection) -> bool:
+        """Whether to give a rejected task up: it was sent back on this same tip, or changed nothing when sent back."""
         if rejection.reason == "harness_error":
             return True
         if not (last := self._last_return(task)):
             return False
-        handed = [work.result.tree for work in left.series if work.owner == self.mission.id][-1:]
-        is_unchanged = handed == [left.series[-1].result.tree]
+        handed = [work.result.tree for work in decided.series if work.owner == self.mission.id][-1:]
+        is_unchanged = handed == [decided.series[-1].result.tree]
         return last.tip == rejection.base.id or (is_unchanged and rejection.reason == "checks")
 
     def _accept(self, task: Task, accepted: Accepted) -> None:
@@ -243,9 +245,10 @@ class Schedule:
         past.merged.add(task.id)
         past.reopened.pop(task.id, None)
         emit("notice", text=f"{task.id} merged", fraction=len(past.merged) / len(self.roster.tasks))
-        self._clear_away(task.id)
+        self._remove_worktrees(task.id)
 
     def _send_back(self, task: Task, series: Sequence[Work], rejection: Rejection) -> None:
+        """Move a rejected task's work onto the mission's branch, and have its agent mend it there."""
         spawn, work, conflicts = self.roster.latest(task.id), series[-1], rejection.conflicts
         entry = Return(task.id, spawn.id, work.branch, work.result.id, rejection.base.id, conflicts)
         self.mission.log("returned", **entry._asdict(), reason=rejection.reason)
@@ -278,6 +281,7 @@ class Schedule:
             self._read_plan_again()
 
     def _reopen(self, task: Task, broken: Sequence[Regression]) -> None:
+        """Send a merged task back for the checks that it broke, or fail it if it was sent back for them before."""
         self._await_removals()  # Its worktree is about to be made again.
         failures = dict.fromkeys(f"$ {each.failure.command}\n{each.failure.excerpt}" for each in broken)
         names = [each.task for each in broken]
@@ -293,7 +297,8 @@ class Schedule:
     # Shared by all stages
 
     @contextmanager
-    def _sparing_the_rest(self, task: Task) -> Generator[None, None, None]:
+    def _failing_alone(self, task: Task) -> Generator[None, None, None]:
+        """If the block raises an error, fail this task and let the mission go on. A spent budget still ends it."""
         try:
             yield
         except MeridianError as error:
@@ -302,14 +307,15 @@ class Schedule:
             self._give_up(task, "harness_error", f"{error.cause}. {error.next_step}")
 
     def _give_up(self, task: Task, reason: str, detail: str) -> None:
-        spawn_id = next((each.id for each in self.roster.past.spawns[task.id][-1:]), None)
+        spawns = self.roster.past.spawns[task.id]
+        spawn_id = spawns[-1].id if spawns else None
         values = {"reason": reason, "detail": cut_middle(detail, 800), "conductor": self.id}
         self.mission.log("failed", task=task.id, spawn_id=spawn_id, **values)
         if task.id in self.roster.under_way:
             self.roster.under_way.remove(task.id)
         emit("notice", text=f"{task.id} failed ({reason})")
 
-    def _clear_away(self, task_id: str) -> None:
+    def _remove_worktrees(self, task_id: str) -> None:
         """Remove a merged task's worktree, and those of its earlier tries that hold nothing."""
         for name in {lookup.name_of(each) for each in self.roster.past.spawns[task_id]}:
             self.removals.append(self.remover.submit(removal.remove_if_merged, self.project, name))
@@ -334,4 +340,5 @@ class Schedule:
         return {name: gate for name in merged if not (gate := self._gate(name)).is_empty}
 
     def _side_by_side(self) -> int:
+        """How many versions may be checked at once."""
         return min(self.roster.plan.parallel, self.most_checks or self.roster.plan.parallel)

@@ -1,4 +1,4 @@
-"""Where a mission stands: a fold over the spawn journal, the mission's own events and its branch."""
+"""Where a mission stands, worked out from the spawn journal, the mission's own events and its branch."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -213,7 +213,8 @@ def _graph(outline: Json) -> dict[str, Sequence[str]]:
 def _with_status(task: TaskState, stored: Past, needed: list[TaskState]) -> TaskState:
     """A queued task, with the status that the stored facts give it. `needed` are the unmerged tasks that it follows."""
     spawn, failure = task.spawn, stored.failures.get(task.id)
-    live_conductor = next((each.id for each in stored.conductors[-1:] if not each.done), None)
+    conductor = stored.conductors[-1] if stored.conductors else None
+    live_conductor = conductor.id if conductor and not conductor.done else None
     if stored.is_done(task.id):
         return task._replace(status="succeeded")
     if spawn and not spawn.done:

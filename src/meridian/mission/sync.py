@@ -19,7 +19,7 @@ from meridian.workspace.work import Work
 
 
 def carry_out(mission: Mission, spec: MissionSpec, onto: str) -> Spawn | None:
-    """Returns the spawn that failed, if one did. The mission's branch is then as it was."""
+    """Move the work onto the commit `onto`. Returns the spawn that failed, if any; the branch is then unchanged."""
     branch = Branch(mission)
     branch.unlock()
     former, target = branch.work(), branch.target()

@@ -68,7 +68,7 @@ class Accounts:
         self._known: dict[str, set[str]] = {}
 
     def of(self, spec: MissionSpec, task: Task) -> set[str]:
-        """Those of its model, its fallbacks and its entrants. None, if it would be refused."""
+        """The accounts of a task's model, fallbacks and entrants. Empty if the task would be refused."""
         options = json.dumps(task.options)
         if options not in self._known:
             request = fresh(spec, task, task.prompt)
