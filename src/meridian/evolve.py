@@ -27,7 +27,7 @@ from meridian.workspace.head import Head
 
 PROGRAM = Role(kind="evolve", program="evolve")
 # The agent's kind is not `child`, so the project's checks, which are meant for code, do not run on its proposal.
-AGENT = Role("evolve", exempt=True)
+AGENT = Role(kind="evolve", exempt=True)
 _MAX_TRIES = 2
 _SUBJECT = "Propose changes to profiles and skills"
 # Codex's sandbox keeps `.agents/` read-only, and many projects have git ignore it. So there is a second place.
@@ -123,14 +123,14 @@ def _proposed(repository: Repository, cwd: Path, base: str, result: str) -> Iter
 def _problems(project: Project, cwd: Path) -> list[str]:
     """Why the proposed profiles and skills do not load, less the problems that the project has already."""
 
-    def listed(root: Path) -> list[str]:
+    def problems_in(root: Path) -> list[str]:
         seen = project._replace(root=root)
         return [
             each.replace(f"{root}/", "") for each in profiles.listing(seen).problems + skills.listing(seen).problems
         ]
 
-    known = listed(project.root)
-    return [each for each in listed(cwd) if each not in known]
+    known = problems_in(project.root)
+    return [each for each in problems_in(cwd) if each not in known]
 
 
 if __name__ == "__main__":

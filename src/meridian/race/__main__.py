@@ -33,7 +33,7 @@ def race(project: Project) -> None:
         table = picking.standings(project, delegation.received(), ended)
         ended = [each for row in table for each in ended if each.id == row.spawn_id]
     winner = next((each for each in ended if each.status == "succeeded"), None)
-    kept = winner or max(ended, key=_promise)
+    kept = winner or max(ended, key=_rank_without_winner)
     others = [each for each in ended if each.id != kept.id]
     attempts = [attempt for each in (*others, kept) for attempt in _attempts(project, each)]
     delegation.report_as_own(project, kept, attempts=attempts, race=codec.encode(table))
@@ -46,8 +46,8 @@ def race(project: Project) -> None:
         emit("error", reason=kept.error, text="\n".join(["no entrant passed", *map(_failure, ended)]))
 
 
-def _promise(entrant: Spawn) -> tuple[bool, ...]:
-    """With no winner, the best to go on with has asked a question, or else got as far as its checks."""
+def _rank_without_winner(entrant: Spawn) -> tuple[bool, ...]:
+    """A sort key. The best entrant to go on with has asked a question, or else got as far as its checks."""
     return entrant.error == "blocked", entrant.error in ("checks", "proof", "review"), entrant.status == "failed"
 
 
@@ -91,7 +91,7 @@ def _attempts(project: Project, entrant: Spawn) -> list[Json]:
 
 
 def _discard(project: Project, losers: list[Spawn]) -> None:
-    """What each of them changed is still in its own diff."""
+    """Remove the losers' worktrees and branches. What each changed is still in its own diff."""
     for loser in losers:
         with suppress(MeridianError, OSError):
             removal.discard(project, lookup.name_of(loser))

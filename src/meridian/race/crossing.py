@@ -30,6 +30,7 @@ class Entry(NamedTuple):
 
 
 def trial(project: Project, task: str, gate: Gate, *, code: Entry, tests: Entry) -> Trial:
+    """Run the tests of the entrant `tests` on the code of the entrant `code`."""
     tree = sides.with_tests_from(code.change.repository, code.change.new, tests.change.new, code.change.known)
     if tree == code.change.new:
         return Trial(tests.spawn_id, "same")

@@ -59,7 +59,7 @@ def standings(project: Project, handed: Handed, ended: Sequence[Spawn]) -> list[
 
 
 def demerits(row: Standing, table: Sequence[Standing], facts: Facts) -> Demerits:
-    """The tests of an entrant that weakened some count against nobody."""
+    """What counts against one entrant. Tests by an entrant that is graded `weakened` count against nobody."""
     weakened = {each.spawn_id for each in table if each.grade == "weakened"}
     failures = [len(trial.failed) for trial in row.trials if trial.failed and trial.tests_of not in weakened]
     own_tests = [trial for each in table for trial in each.trials if trial.tests_of == row.spawn_id]

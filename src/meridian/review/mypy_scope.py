@@ -57,5 +57,5 @@ def _sources(paths: Sequence[str], exclude: Sequence[str]) -> list[str]:
 
 
 def _top_folder(path: str) -> str:
-    """Empty for a file at the top."""
+    """The first folder of a path; empty for a file at the top."""
     return path.partition("/")[0] if "/" in path else ""

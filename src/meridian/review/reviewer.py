@@ -63,8 +63,9 @@ def choices(case: Case) -> list[Choice]:
     """The reviewer that the user named. Else each installed one of another family, and last the author's own model."""
     if named := case.reviewer or case.settings.model:
         return [Choice(named)]
-    if any(in_profile := Choice(*case.terms["reviewer"][:2])):
-        return [in_profile]
+    profile_model, profile_harness = case.terms["reviewer"][:2]  # As the reviewer's profile names them.
+    if profile_model or profile_harness:
+        return [Choice(profile_model, profile_harness)]
     found: list[Choice] = []
     for harness in ("claude", "codex", "opencode"):
         with suppress(MeridianError):
@@ -78,7 +79,7 @@ def _family(model: str) -> str | None:
 
 
 def _ask(case: Case, request: SpawnRequest, asked: Sequence[str]) -> Opinion:
-    """A reviewer whose verdict is invalid is told why, and gets one more try."""
+    """Ask one reviewer. If its verdict is invalid, it is told why and gets one more try."""
     material = "\n".join([case.goal, case.report, case.changes.diff, *case.guides().values()])
     opinion, correction = Opinion(), ""
     for _ in range(_TRIES):
@@ -104,7 +105,7 @@ def _verdict_of(folder: Folder, asked: Sequence[str], material: str) -> Verdict:
 
 
 def _run(case: Case, request: SpawnRequest) -> Spawn:
-    """In a copy, since not every harness can be kept from writing, and others may be editing a shared checkout."""
+    """Run a reviewer in a copy of the files, since some harnesses can always write and others may be editing."""
     with case.checkout(case.head) as folder:
         started = launch.start(case.project._replace(cwd=folder), request, Role(exempt=True))
         return waiting.wait(case.project, [started.spawn])[0]

@@ -111,4 +111,4 @@ class _Files(SimpleHTTPRequestHandler):
         return str(file) if address.netloc == _HOST and not is_hidden and os.path.isfile(file) else ""
 
     def log_message(self, format: str, *args: object) -> None:
-        """Requests are not worth a line in the supervisor's log."""
+        """Log nothing: requests are not worth a line in the supervisor's log."""

@@ -22,6 +22,7 @@ from meridian.verify import checks, environments
 from meridian.workspace import git, snapshot
 
 _PLACE = r"\S:\d+:|\(\d+,\d+\):|^\s+\d+:\d+\s"
+"""Matches a place in a file, as tools print it: `a.py:3:`, `a.ts(3,1):` or an indented `3:1`."""
 _INSTALLED = (".venv/bin", "venv/bin", "node_modules/.bin")
 
 
@@ -39,7 +40,7 @@ def run(case: Case, kind: Kind) -> Finding:
         with _with_old_settings(case, kind) as folder:
             ran = _execute(case, command, folder, case.sandboxed)
         return Finding(ran.passed, f"`{command}` passed" if ran.passed else f"`{command}` failed:\n{ran.excerpt}")
-    found = [_run_found(case, tool) for tool in TOOLS if tool.kind == kind and _applies(case, tool)]
+    found = [_run_detected(case, tool) for tool in TOOLS if tool.kind == kind and _applies(case, tool)]
     if not found:
         return Finding(None, f"the project sets up no such tool for these files, and review.{kind} names none")
     outcomes = [each.passed for each in found if each.passed is not None]
@@ -56,7 +57,7 @@ def _applies(case: Case, tool: Tool) -> bool:
     )
 
 
-def _run_found(case: Case, tool: Tool) -> Finding:
+def _run_detected(case: Case, tool: Tool) -> Finding:
     """Run a tool that the project has and config does not name. Only its new complaints count against the change."""
     name, _, arguments = tool.command.partition(" ")
     own = [str(root / each) for root in (case.project.root, case.folder) for each in _INSTALLED]
