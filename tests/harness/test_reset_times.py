@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian import reset_times
+from meridian.llm import reset_times
 
 pytestmark = pytest.mark.quick
 NOW = datetime.fromisoformat("2026-12-30T22:00:00Z").timestamp()

@@ -4,8 +4,8 @@ from typing import assert_never
 
 from acp import schema
 
-from meridian.chat.starting import ERRANDS
-from meridian.chat.turn import Asked, Call, Change, Event, Notice, Outcome, Steps, Turn, Words
+from meridian.chat.starting import WORKER_COMMANDS
+from meridian.chat.turn import Call, Change, Event, Notice, Outcome, Steps, Turn, UserMessage, Words
 from meridian.shapes import Json, as_text
 from meridian.text import encode, one_line
 
@@ -46,7 +46,7 @@ class Translator:
                 if not text:
                     return None
                 return schema.AgentMessageChunk(session_update="agent_message_chunk", content=_text(gap + text))
-            case Asked(text):
+            case UserMessage(text):
                 return schema.UserMessageChunk(session_update="user_message_chunk", content=_text(text))
             case Notice(text, fraction):
                 is_repeat = fraction is not None and text == self._last_notice
@@ -111,7 +111,7 @@ def aside(text: str) -> Update:
 
 
 def commands() -> Update:
-    offered = [schema.AvailableCommand(name=name[1:], description=what) for name, what in ERRANDS.items()]
+    offered = [schema.AvailableCommand(name=name[1:], description=what) for name, what in WORKER_COMMANDS.items()]
     return schema.AvailableCommandsUpdate(session_update="available_commands_update", available_commands=offered)
 
 

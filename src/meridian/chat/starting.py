@@ -15,7 +15,7 @@ from meridian.spawn.running import reconcile
 from meridian.spawn.starting import launch
 from meridian.store.project import Project
 
-ERRANDS = {"/compact": "Shrink the model's context", "/summary": "Summarize the conversation"}
+WORKER_COMMANDS = {"/compact": "Shrink the model's context", "/summary": "Summarize the conversation"}
 """The slash commands that the worker itself carries out, in the terminal, the console or an editor."""
 
 
@@ -27,7 +27,7 @@ def start(project: Project, request: SpawnRequest, *, attended: bool = True, bri
     )
     earlier = continuation.source(project, request)
     said = request.prompt.rstrip()
-    errand = said if said in ERRANDS else ""
+    errand = said if said in WORKER_COMMANDS else ""
     has_session = earlier and earlier.harness == "worker" and earlier.harness_session_id
     if errand and not has_session:
         raise UsageError("nothing has been said in this conversation yet", "Say something first.")

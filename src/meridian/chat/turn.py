@@ -31,7 +31,7 @@ class Words(NamedTuple):
     """It is the last piece of a reply."""
 
 
-class Asked(NamedTuple):
+class UserMessage(NamedTuple):
     """What the person said: a message that steered the turn, or in a replay the one that began it."""
 
     text: str
@@ -83,7 +83,7 @@ class Outcome(NamedTuple):
     change: Change | None = None
 
 
-Event = Words | Asked | Notice | Steps | Call | Outcome
+Event = Words | UserMessage | Notice | Steps | Call | Outcome
 
 
 class Turn:
@@ -126,10 +126,10 @@ class Turn:
     def replay(self) -> list[Event]:
         """All that has happened in it, starting with what the person said."""
         if not (self._folder.path / transcript.KEPT).exists():
-            return [Asked(files.read_text(self._folder.prompt) or ""), *self.fresh()]
+            return [UserMessage(files.read_text(self._folder.prompt) or ""), *self.fresh()]
         # `meridian gc` has replaced its stream.
         kept = (each for each in transcript.messages(self._project, self.spawn) if each.role in ("user", "assistant"))
-        return [Asked(text) if role == "user" else Words(text, ends=True) for role, text in kept]
+        return [UserMessage(text) if role == "user" else Words(text, ends=True) for role, text in kept]
 
     def answer(self, allow: bool, *, always: bool = False) -> None:
         call, self.question = self.question, None
@@ -178,7 +178,7 @@ class Turn:
             case "heard":
                 self._last_reply, self._has_plan = "", False
                 yield from (
-                    Asked(as_text(e.get("text"))) for e in self._folder.turns.events() if e.get("id") == call_id
+                    UserMessage(as_text(e.get("text"))) for e in self._folder.turns.events() if e.get("id") == call_id
                 )
             case "notice":
                 self._last_notice = text

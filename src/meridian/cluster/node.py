@@ -82,7 +82,7 @@ class Node:
 
     async def _run(self, url: str | None, process_tag: str) -> None:
         if not plan.is_tag(process_tag):
-            raise ApplicationError("that is not a spawn's mark", non_retryable=True)
+            raise ApplicationError("that is not a spawn's process tag", non_retryable=True)
         if not (work := self._work.get(process_tag)):
             if not url:
                 raise ApplicationError(f"{self.offer.name} no longer has the task")

@@ -35,7 +35,7 @@ class Denied(NamedTuple):
     text: str
 
 
-class Asked(NamedTuple):
+class ApprovalRequested(NamedTuple):
     """The agent waits for a person's approval."""
 
     tool: str
@@ -125,7 +125,7 @@ Event = (
     | Called
     | Returned
     | Denied
-    | Asked
+    | ApprovalRequested
     | Heard
     | Noted
     | Used

@@ -34,7 +34,7 @@ def parse(event: Json) -> Iterator[events.Event]:
         case "tool_result":
             yield events.Returned(text)
         case "approval":
-            yield events.Asked(as_text(event.get("name")))
+            yield events.ApprovalRequested(as_text(event.get("name")))
         case "denied":
             yield events.Denied(text)
         case "notice":

@@ -96,7 +96,7 @@ class Progress:
                 self.waits_until = event.until
             case events.Learned():
                 self.facts |= event.facts
-            case events.Noted() | events.Asked():
+            case events.Noted() | events.ApprovalRequested():
                 pass
             case _:
                 assert_never(event)

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from meridian import reset_times, secrets
+from meridian import secrets
+from meridian.llm import reset_times
 from meridian.llm.providers import Provider
 from meridian.llm.types import ModelError, Reason
 from meridian.shapes import as_object, as_text, parse_object

@@ -3,26 +3,17 @@
 import math
 import time
 from collections.abc import Callable, Coroutine
-from typing import TypeVar
 
-import anyio
 import anyio.from_thread
-import anyio.to_thread
 
 from meridian import secrets
 from meridian.errors import explained
 from meridian.records.spawn import Spawn
 from meridian.text import encode
 
-T = TypeVar("T")
 Progress = Callable[[float, float | None, str], Coroutine[object, object, None]]
 
 _PROGRESS_SECONDS = 2
-
-
-async def in_thread(function: Callable[[], T]) -> T:
-    """Run it in a thread, outside the shared pool, where forty waits would keep out the cancel that ends them."""
-    return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf))
 
 
 def explain(error: Exception) -> str:

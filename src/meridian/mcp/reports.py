@@ -10,6 +10,7 @@ from fastmcp.server.providers import Provider
 from meridian import secrets
 from meridian.mcp import calls
 from meridian.ops import report
+from meridian.process.threads import in_thread
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -33,7 +34,7 @@ class Reports(Provider):
         return [ResourceTemplate.from_function(self._read, _URI, "report", description=about, mime_type=_MARKDOWN)]
 
     async def _list_resources(self) -> Sequence[Resource]:
-        spawns = await calls.in_thread(lambda: history.select(self._project, _LISTED))
+        spawns = await in_thread(lambda: history.select(self._project, _LISTED))
         return [self._resource(spawn) for spawn in spawns if Folder.of(self._project, spawn.id).report.is_file()]
 
     def _resource(self, spawn: Spawn) -> Resource:
@@ -46,6 +47,6 @@ class Reports(Provider):
 
     async def _read(self, spawn_id: str) -> str:
         try:
-            return await calls.in_thread(lambda: report.show(self._project, spawn_id)["report"])
+            return await in_thread(lambda: report.show(self._project, spawn_id)["report"])
         except Exception as error:
             raise ResourceError(calls.explain(error), log_level=logging.DEBUG) from None

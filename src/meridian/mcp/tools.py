@@ -11,6 +11,7 @@ from meridian import json_schema, schema
 from meridian.mcp import calls, output
 from meridian.ops import _operation, _waits
 from meridian.ops._operation import Operation
+from meridian.process.threads import in_thread
 from meridian.schema import Arg, Field
 from meridian.shapes import Json, as_list, as_text
 from meridian.store.project import Project, find_project
@@ -41,7 +42,7 @@ def _tool(project: Project, operation: Operation) -> Tool:
         async def run(self, arguments: Json) -> ToolResult:
             reporter = calls.Reporter(get_context().report_progress)
             try:
-                return _result(await calls.in_thread(lambda: call(arguments, reporter)), output_schema)
+                return _result(await in_thread(lambda: call(arguments, reporter)), output_schema)
             except Exception as error:
                 return ToolResult(calls.explain(error), is_error=True)
 

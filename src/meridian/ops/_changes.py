@@ -32,7 +32,7 @@ class SpawnDiff(ChangeSource):
 
 
 def of(project: Project, spawn: Spawn, *, own: bool) -> SpawnDiff:
-    """With `own`, the diff is this spawn's part alone. Otherwise it is all that `merge` would bring."""
+    """A spawn's change: with `own` its part alone, and otherwise all that `merge` would bring."""
     folder = Folder.of(project, spawn.id)
     facts = folder.facts()
     result: SpawnDiff = {
@@ -63,7 +63,7 @@ def of(project: Project, spawn: Spawn, *, own: bool) -> SpawnDiff:
 
 
 def explain(result: ChangeSource, is_empty: bool) -> None:
-    """On stderr, so that stdout can go straight to `git apply` or `xargs`."""
+    """Say if the change is unknown, empty or partial. This goes to stderr, so that stdout can be piped."""
     name, is_running = result["spawn_id"], result["status"] == "running"
     if not result["known"]:
         notice.warn(f"what {name} changed is not known: it ran outside git, or git could not record it")

@@ -151,7 +151,7 @@ def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[st
     return None, None
 
 
-def about_left(spawn: Spawn, paths: Sequence[str]) -> str:
+def unmerged_files_warning(spawn: Spawn, paths: Sequence[str]) -> str:
     """The warning for the files in a spawn's worktree that no merge brings."""
     return f"what is ignored by git or in a submodule is not merged, and stays in {spawn.worktree}: {_some(paths)}"
 
@@ -165,9 +165,12 @@ def text(name: str, shown: MergeResult) -> str:
     if shown["status"] == "already_merged":
         return f"Nothing to merge: {shown['target']} already has all the work of {name}."
     count = len(shown["checks"])
-    checked = {0: "it has no checks", 1: "1 check passed on the result"}.get(
-        count, f"{count} checks passed on the result"
-    )
+    if count == 0:
+        checked = "it has no checks"
+    elif count == 1:
+        checked = "1 check passed on the result"
+    else:
+        checked = f"{count} checks passed on the result"
     if skipped := ", ".join(f"`{one_line(each, 200)}`" for each in shown["skipped_checks"]):
         checked = f"skipped {skipped}; {checked if count else 'no check was run'}"
     if shown["checked_with"]:

@@ -131,8 +131,8 @@ def operation(
     text: renders the result. Without it the result prints as one line of JSON, and None prints nothing.
     tool: its name as an MCP tool, if it is one.
     exit_code: gives the command's exit code from the result; else that is 0.
-    relayed: an agent in a sandbox may have its supervisor run it (see `spawn.relay`), so the function must be safe on
-        untrusted arguments.
+    relayed: an agent in a sandbox may have its supervisor run it (see `spawn.running.relay`), so the function must be
+        safe on untrusted arguments.
     exact: its text keeps control characters when it is piped, as a patch must.
     listed: whether help shows it. Some serve only our own programs.
     """

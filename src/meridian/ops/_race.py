@@ -61,7 +61,8 @@ def text(entrants: Sequence[RaceEntrant]) -> str | None:
     rows = [["code of", "model", "outcome", *(f"tests of {each}" for each in columns)]]
     for entrant in entrants:
         cells = {trial["tests_of"]: _cell(trial) for trial in entrant["trials"]}
-        outcome = (entrant["status"] == "succeeded" and entrant["grade"]) or entrant["status"]
+        grade = entrant["grade"] if entrant["status"] == "succeeded" else None
+        outcome = grade or entrant["status"]
         rows.append([entrant["spawn_id"], entrant["model"], outcome, *(cells.get(each, "-") for each in columns)])
     heading = f"picked {entrants[0]['spawn_id']}" if entrants[0]["picked"] else "no entrant passed"
     return "\n  ".join([heading, *table(rows).splitlines()])

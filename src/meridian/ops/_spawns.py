@@ -392,6 +392,7 @@ def _next_step(shown: SpawnDetail) -> str | None:
 
 
 def _is_in_a_child() -> bool:
+    """Whether this command runs inside a spawn that has a parent to ask."""
     return os.environ.get("MERIDIAN_DEPTH", "0") != "0"
 
 

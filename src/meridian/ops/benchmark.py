@@ -40,8 +40,8 @@ def run(
     if not schema.seconds(timeout):
         raise UsageError("--timeout cannot be 0", "Give a duration such as 10m.")
     every = [each for name in dict.fromkeys(suite or get_args(Suite)) for each in tasks.load(name)]
-    for name in set(task) - {each.name for each in every}:
-        raise unknown("task", name, (each.name for each in every))
+    if misspelt := set(task) - {each.name for each in every}:
+        raise unknown("task", next(iter(misspelt)), (each.name for each in every))
     target = route.resolve(project, model)
     flags = [f"--harness={target.harness}", f"--timeout={timeout}"]
     if target.model:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, TypedDict, assert_never
 
-from meridian.chat.turn import Asked, Call, Event, Notice, Outcome, Steps, Turn, Words
+from meridian.chat.turn import Call, Event, Notice, Outcome, Steps, Turn, UserMessage, Words
 from meridian.errors import MeridianError
 from meridian.ops._operation import operation
 from meridian.records.spawn import Status
@@ -98,7 +98,7 @@ def _joined(found: list[Event]) -> list[Event]:
 
 def _shown(event: Event) -> TurnEvent:
     match event:
-        case Asked(text):
+        case UserMessage(text):
             return {"type": "user", "text": text}
         case Words(text, ends):
             return {"type": "assistant", "text": text, "ends": ends}

@@ -72,7 +72,7 @@ def doctor(
         "server": agents.servers,
         "locks": machine.file_locks,
         "sandbox": machine.isolation,
-        "profiles": setup.team,
+        "profiles": setup.profiles_and_skills,
         "journal": records,
         "spawns": spawns.orphans,
     }

@@ -22,7 +22,7 @@ class Collected(TypedDict):
     """The worktrees that stay, each with the reason."""
 
 
-def _what(result: Collected) -> str:
+def _describe_removal(result: Collected) -> str:
     parts: list[str] = []
     if ids := result["spawn_ids"]:
         named = ", ".join([*ids[:_MOST_NAMED], "…"] if len(ids) > _MOST_NAMED else ids)
@@ -36,7 +36,7 @@ def _text(result: Collected) -> str:
     kept = [f"Kept {name}: {reason}" for name, reason in result["kept"].items()]
     if kept:
         kept.append("`meridian spawn discard ID` or `meridian mission discard ID` throws one away.")
-    if not (what := _what(result)):
+    if not (what := _describe_removal(result)):
         return "\n".join(["Nothing to remove. --older-than sets the age.", *kept])
     if result["removed"]:
         return "\n".join([f"Removed {what}.", *kept])
@@ -77,7 +77,7 @@ def gc(
     }
     if not yes:
         return result
-    if what := _what(result):
+    if what := _describe_removal(result):
         notice.say(f"Removing {what}…")
     for each in old:
         cleanup.free(project, each)

@@ -61,7 +61,12 @@ def entries_text(items: list[InboxItem], truncated: Sequence[ItemKind], most: in
         lines += [_HEADINGS[kind], *(line for item in of_kind[:most] for line in _lines(item))]
         hidden = len(of_kind[most:])
         if hidden or kind in truncated:
-            number = f"over {hidden} " if hidden and kind in truncated else f"{hidden or ''} ".lstrip()
+            if not hidden:
+                number = ""
+            elif kind in truncated:
+                number = f"over {hidden} "
+            else:
+                number = f"{hidden} "
             lines.append(f"  and {number}more: `meridian inbox --limit {2 * len(of_kind)}`")
     return "\n".join(lines)
 

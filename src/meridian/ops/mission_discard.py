@@ -31,8 +31,8 @@ def discard(project: Project, mission_id: MissionId) -> DiscardedMission:
     spawns = reconcile.current(project, mission.spawns())
     if not all(each.done for each in spawns):
         raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission cancel {mission.id}` first.")
-    for conductor in spawns[:1]:
-        control.require_descendant(project, conductor)
+    if spawns:
+        control.require_descendant(project, spawns[0])  # The first is its first conductor.
     for name in dict.fromkeys([mission.id, *(lookup.name_of(each) for each in spawns if each.branch)]):
         removal.discard(project, name)
     dealing.close(project, dealing.of_mission(project, mission.id), "discarded")

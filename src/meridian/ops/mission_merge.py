@@ -50,8 +50,8 @@ def merge(
 
     _merges.require_commands(checks)
     mission = record.find(project, mission_id)
-    stands = state.read(mission)
-    if stands.live:
+    current = state.read(mission)
+    if current.live:
         raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
     spec = mission.spec()
     commands = [*queue.final_checks(mission, spec), *checks]
@@ -60,7 +60,7 @@ def merge(
         commands,
         sandboxed=spec.untrusted or relay.is_relayed(),
         proof=queue.final_proof(mission, spec),
-        hidden=queue.hidden_checks(spec, stands.conductor),
+        hidden=queue.hidden_checks(spec, current.conductor),
     )
     to_mend = f"`meridian mission sync {mission.id}` brings it up to date, and has an agent mend that."
     result = _merges.merge(
@@ -73,20 +73,20 @@ def merge(
         message=message,
         to_mend=to_mend,
         skip_checks=skip_checks,
-        record=Folder.of(project, stands.conductor.id) if stands.conductor else None,
+        record=Folder.of(project, current.conductor.id) if current.conductor else None,
     )
-    if stands.conductor:
-        _merges.record_outcome(project, stands.conductor, result)
-    for spawn in (task.spawn for task in stands.tasks if task.spawn and task.status == "succeeded"):
+    if current.conductor:
+        _merges.record_outcome(project, current.conductor, result)
+    for spawn in (task.spawn for task in current.tasks if task.spawn and task.status == "succeeded"):
         if left := Folder.of(project, spawn.id).facts().not_on_branch:
-            result["warnings"].append(_merges.about_left(spawn, left))
-    missing = [task.id for task in stands.tasks if not task.on_branch]
-    result["warnings"] += map(report.regression, stands.regressed)
-    regressed = list(stands.regressed)
+            result["warnings"].append(_merges.unmerged_files_warning(spawn, left))
+    missing = [task.id for task in current.tasks if not task.on_branch]
+    result["warnings"] += map(report.regression, current.regressed)
+    regressed = list(current.regressed)
     return {
         "mission_id": mission.id,
         "missing": missing,
-        "grade": report.grade(stands),
+        "grade": report.grade(current),
         "regressed": regressed,
         **result,
     }

@@ -141,7 +141,7 @@ def _with_prompt(project: Project, request: SpawnRequest) -> SpawnRequest:
 
 
 def _with_session(request: SpawnRequest, session: Json) -> SpawnRequest:
-    """Old MCP clients name the session to go on with in an object of its own."""
+    """The request with `continue_from` or `fork_from` taken from `session`, the object that old MCP clients send."""
     reference = as_text(session.get("harness_session_id"))
     if not reference:
         return request

@@ -66,7 +66,7 @@ def answer(
 
 
 def _require_own(project: Project, spawn: Spawn) -> None:
-    """An agent in a sandbox may answer only the spawns under it. Any other question is meant for someone else."""
+    """Refuse an answer from an agent in a sandbox, unless the spawn that asked is under that agent."""
     if not relay.is_relayed():
         return
     own = waiting.own_ids(project)

@@ -85,13 +85,13 @@ def merge(
     if result["status"] == "merged" and spawn.error == "checks" and (unjudged := _never_judged_by(project, spawn)):
         result["warnings"].append(f"since its checks failed, {spawn.id} was never judged by {unjudged}")
     if left:
-        result["warnings"].append(_merges.about_left(spawn, left))
+        result["warnings"].append(_merges.unmerged_files_warning(spawn, left))
     proof = _proof_of(project, spawn, series[-1], result["warnings"])
     return {"spawn_id": spawn.id, **result, "not_on_branch": left, "proof": proof}
 
 
 def _never_judged_by(project: Project, spawn: Spawn) -> str:
-    """The judges that it was to have and that a merge does not call, if its checks failed before their turn."""
+    """Which of its examiner's tests and its review were asked for and never ran. A merge runs neither."""
     facts, missing = Folder.of(project, spawn.id).facts(), list[str]()
     if facts.exam and not (facts.exam.passed or facts.exam.failed):
         missing.append("its examiner's tests")

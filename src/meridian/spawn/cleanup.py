@@ -25,6 +25,8 @@ _SETTLED = 600
 
 
 class Old(NamedTuple):
+    """The files of an old spawn that can be deleted."""
+
     spawn: Spawn
     paths: list[Path]
     session: Path | None
@@ -37,7 +39,7 @@ def cutoff(age: float) -> str:
 
 
 def raw_output(project: Project, before: str) -> Iterator[Old]:
-    """Newest first, so the latest spawn of a worker's session decides whether that session goes."""
+    """What can be freed of each old spawn. Newest first, so a worker's session goes by its latest spawn."""
     sessions = set(files.names(project.state / "worker"))
     for spawn in history.each(project):
         has_session = spawn.harness_session_id in sessions
@@ -138,13 +140,14 @@ def _release_snapshots(project: Project) -> None:
 
 
 def _is_live(state: Path, spawn_id: str) -> bool:
-    """A spawn of any project that has no verdict yet still needs its plan, supervised or not."""
+    """Whether a spawn of any project has no verdict yet. It then needs its plan, supervised or not."""
     project = Project(state.parent, state, state.parent)
     spawn = history.get(project, spawn_id)
     return locks.is_held(Folder.of(project, spawn_id).lock) or bool(spawn and not spawn.done)
 
 
 def _is_settled(path: Path, age: float = _SETTLED) -> bool:
+    """Whether a file exists, and has not changed for `age` seconds."""
     try:
         return time.time() - os.stat(path).st_mtime > age
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""What a spawn's agent is not shown. It is kept under the user's home, beyond the verdict."""
+"""What a spawn's agent is not shown. It is kept under the user's home, even after the spawn has ended."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class HiddenFiles(NamedTuple):
 
     @staticmethod
     def of_spawn(spawn: Spawn) -> "HiddenFiles":
-        """An agent can write the record, so anything but a process tag names a folder that no spawn has."""
+        """The files of a recorded spawn. If an agent has damaged its process tag, this is a folder of no spawn."""
         return HiddenFiles.of(spawn.process_tag if spawn.process_tag and plan.is_tag(spawn.process_tag) else "none")
 
     @property

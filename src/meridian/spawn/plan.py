@@ -141,14 +141,14 @@ class SpawnPlan(NamedTuple):
     """The totals of the session that it resumes."""
     add_code: bool = False
     remote: Mapping[str, Any] = {}
-    """For a spawn that runs on a node: the fields of its `spawn.remote.Placement`."""
+    """For a spawn that runs on a node: the fields of its `spawn.starting.remote.Placement`."""
     kind: str = "child"
     mission_id: str | None = None
     process_tag: str = ""
     spawn_id: str = ""
     state: str = ""
     sealed: bool = False
-    """It is an examiner, whose work and words leave the project when it ends."""
+    """It is an examiner, whose tests and transcript are moved out of the project when it ends."""
 
     @property
     def is_attached(self) -> bool:
@@ -262,7 +262,7 @@ def _is_state_of(project: Project, state: str, spawn_id: str) -> bool:
 
 
 def keep(plan: SpawnPlan) -> None:
-    """Store, beyond the verdict, what `--continue` and `merge` must not take from files that an agent can write."""
+    """Store for good what `--continue` and `merge` must not take from files that an agent can write."""
     options = plan.options.select(lambda scope: scope.inherit == "home")
     if options == _ORDINARY and not plan.checks.sandboxed:
         return

@@ -13,7 +13,7 @@ from meridian.store.project import Project
 
 def text_of(project: Project, spawn: Spawn) -> str:
     """The question of a blocked spawn."""
-    # One key, and not `Folder.facts`, whose import would slow the inbox down.
+    # The file is read directly, since `Folder.facts` needs an import that would slow the inbox down.
     return as_text(files.read_json(Folder.of(project, spawn.id).facts_file).get("question")) or spawn.detail or ""
 
 

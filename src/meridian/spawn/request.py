@@ -21,7 +21,7 @@ class Role(NamedTuple):
     exempt: bool = False
     """It is part of its parent's job, like a reviewer, and so takes up neither depth nor room in the tree."""
     entrant: bool = False
-    """It runs in a race, which makes its outcome its own."""
+    """It runs in a race. If it wins, the race reports its outcome."""
     sealed: bool = False
     """It is an examiner: it has no checks, and its parent must not see its work."""
     attended: bool = False

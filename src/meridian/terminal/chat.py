@@ -14,7 +14,7 @@ from rich.text import Text
 from meridian import __version__
 from meridian.chat import leaving
 from meridian.chat.conversation import Conversation
-from meridian.chat.starting import ERRANDS
+from meridian.chat.starting import WORKER_COMMANDS
 from meridian.errors import MeridianError, UsageError, explained, unknown
 from meridian.ops import context, spawn_send
 from meridian.records.folder import Folder
@@ -98,7 +98,7 @@ class Chat:
         match name:
             case "":
                 self._say(line.rstrip())
-            case _ if name in ERRANDS:
+            case _ if name in WORKER_COMMANDS:
                 self._say(name)
             case "/new":
                 self._switch(self.conversation.settings)
@@ -117,7 +117,7 @@ class Chat:
     def _say(self, text: str) -> None:
         turn, warnings = self.conversation.say(text)
         self._view = TurnView(turn)
-        self._can_steer = text not in ERRANDS
+        self._can_steer = text not in WORKER_COMMANDS
         for warning in warnings:
             self._print(cards.note(f"warning: {warning}", "yellow"))
 

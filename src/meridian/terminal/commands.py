@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from meridian import schema
 from meridian.chat.conversation import Conversation, Server, recent_chats
-from meridian.chat.starting import ERRANDS
+from meridian.chat.starting import WORKER_COMMANDS
 from meridian.config import settings
 from meridian.config.sections import mcp_servers
 from meridian.errors import UsageError, unknown
@@ -23,7 +23,7 @@ HELP = {
     "/mcp on|off NAME": "Turn one on or off",
     "/budget [TOKENS]": "Show use, or cap each request",
     "/approval [confirm|auto]": "Ask before each change, or do not",
-    **ERRANDS,
+    **WORKER_COMMANDS,
     "/history": "List earlier conversations",
     "/resume ID": "Go on with one",
     "/new": "Start a new one",

@@ -7,7 +7,7 @@ from typing import assert_never
 from rich.console import Console
 from rich.text import Text
 
-from meridian.chat.turn import Asked, Call, Event, Notice, Outcome, Steps, Turn, Words
+from meridian.chat.turn import Call, Event, Notice, Outcome, Steps, Turn, UserMessage, Words
 from meridian.shapes import Json
 from meridian.terminal import cards
 from meridian.terminal.cards import Line
@@ -83,7 +83,7 @@ class TurnView:
                     whole.append(self._unfinished_line)
                     self._unfinished_line = ""
                 return gap + [Line("", cards.plain(line)) for line in whole]
-            case Asked(text):
+            case UserMessage(text):
                 del self.undelivered[:1]
                 return cards.asked(text)
             case Notice(text, None):

@@ -98,7 +98,7 @@ def _update(survey: Survey, update: Update, terms: Terms) -> list[str]:
         return []  # The link may lead to the user's own environment.
     key, digest = update.key, freshness.digest(update.here, update.inputs)
     if key not in record.installed:
-        is_due = not terms.confined and any(update.spares in re.split(r"[^\w-]", each) for each in terms.commands)
+        is_due = not terms.confined and any(update.installer in re.split(r"[^\w-]", each) for each in terms.commands)
         record.installed[key] = "" if is_due else freshness.at_home(survey, update)
     if record.installed[key] == digest:
         return []

@@ -46,10 +46,10 @@ class Checkout(NamedTuple):
     """A fresh checkout in which checks can run."""
 
     folder: Path
-    run: Callable[[Sequence[str], Watch], list[CheckResult]]
+    run: Callable[[Sequence[str], Watch, Path | None], list[CheckResult]]
+    """Runs commands in it. The last argument is the file that gets their output."""
     failed_setup: Sequence[CheckResult]
     warnings: Sequence[str]
-    run_with_log: Callable[[Sequence[str], Watch, Path | None], list[CheckResult]]
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def fresh_checkout(
     with scratch.checkout(project, commit, gate.copy) as folder:
         env = checks.own_environment()
 
-        def run(commands: Sequence[str], watch: Watch, log: Path | None = gate.log) -> list[CheckResult]:
+        def run(commands: Sequence[str], watch: Watch, log: Path | None) -> list[CheckResult]:
             return checks.run(
                 commands,
                 folder,
@@ -73,10 +73,10 @@ def fresh_checkout(
                 watch=watch,
             )
 
-        failed = [result for result in run(gate.setup, "off") if not result.passed]
+        failed = [result for result in run(gate.setup, "off", gate.log) if not result.passed]
         commands = [*gate.commands, *(each.command for each in gate.hidden)]
         terms = environments.Terms(commands, env, gate.limit, gate.sandboxed, gate.log, keep_going)
-        yield Checkout(folder, run, failed, [] if gate.setup else environments.reproduce(folder, terms), run)
+        yield Checkout(folder, run, failed, [] if gate.setup else environments.reproduce(folder, terms))
 
 
 def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bool] = lambda: True) -> Checked:
@@ -109,9 +109,9 @@ def _run_with_second_try(
     checkout: Checkout, gate: Gate, commands: Sequence[str], log: Path | None
 ) -> list[CheckResult]:
     watch = "off" if gate.proof == "off" else "plain"
-    results = checkout.run_with_log(commands, watch, log)
+    results = checkout.run(commands, watch, log)
     again = [result.command for result in results if second_try.is_worth_it(result)]
-    return second_try.give(results, again, lambda failed: checkout.run_with_log(failed, watch, log))
+    return second_try.give(results, again, lambda failed: checkout.run(failed, watch, log))
 
 
 def run_until_settled(

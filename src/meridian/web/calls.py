@@ -1,25 +1,20 @@
 """Run operations for requests, off the event loop."""
 
 import asyncio
-import math
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import anyio
-import anyio.to_thread
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
 from meridian.errors import NotFound, UsageError
 from meridian.ops import _waits
+from meridian.process.threads import in_thread
 from meridian.shapes import Json, as_object
 from meridian.store.project import Project
 from meridian.web import arguments, replies
 from meridian.web.replies import Refusal
 from meridian.web.routes import Route
-
-T = TypeVar("T")
 
 
 class Served(NamedTuple):
@@ -28,11 +23,6 @@ class Served(NamedTuple):
     project: Project
     stopping: threading.Event
     """Set on Ctrl-C, so that streams and waits end rather than hold the server up."""
-
-
-async def in_thread(function: Callable[[], T]) -> T:
-    """Run it in a thread, outside the shared pool, where many waits would keep out the cancel that ends them."""
-    return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf))
 
 
 async def answer(served: Served, route: Route, request: Request) -> Response:

@@ -10,10 +10,11 @@ from fastapi.responses import StreamingResponse
 
 from meridian import schema
 from meridian.errors import MeridianError
+from meridian.process.threads import in_thread
 from meridian.records import history
 from meridian.shapes import Json
 from meridian.store import files
-from meridian.web import arguments, calls, replies
+from meridian.web import arguments, replies
 from meridian.web.calls import Served
 from meridian.web.routes import Route
 
@@ -36,7 +37,7 @@ async def answer(served: Served, request: Request) -> Response:
 
 
 async def _page(served: Served, after: int) -> Json:
-    return await calls.in_thread(lambda: ROUTE.operation.call(served.project, {"after": after}))
+    return await in_thread(lambda: ROUTE.operation.call(served.project, {"after": after}))
 
 
 async def _messages(served: Served, page: Json) -> AsyncIterator[str]:

@@ -162,7 +162,7 @@ def _dry_run(project: Project, admitted: "Admitted") -> SessionDryRun:
         "agent_path": admitted.params["agent_path"],
         "skills": list(admitted.params["skill_paths"]),
         "composed_prompt": admitted.system,
-        "cli_command": prepare.command(planned, admitted.system, prepare.trail(project, planned)).argv,
+        "cli_command": prepare.command(planned, admitted.system, prepare.locator(project, planned)).argv,
         "warning": "; ".join(admitted.warnings) or None,
     }
 

@@ -15,7 +15,7 @@ from meridian.store import files
 TIME = "%Y-%m-%dT%H:%M:%S"
 
 
-class Asked(NamedTuple):
+class UserTyped(NamedTuple):
     """What the person typed."""
 
     text: str
@@ -25,10 +25,10 @@ class Compacted(NamedTuple):
     summary: str
 
 
-Entry = Event | Asked | Compacted
+Entry = Event | UserTyped | Compacted
 
 
-class Trail(NamedTuple):
+class TranscriptLocator(NamedTuple):
     """How to find the transcripts of one interactive run among all that its harness keeps."""
 
     folder: str
@@ -50,14 +50,14 @@ class Trail(NamedTuple):
         files.replace_json(Path(self.folder, "trail.json"), self._asdict())
 
     @staticmethod
-    def load(folder: Path) -> "Trail | None":
+    def load(folder: Path) -> "TranscriptLocator | None":
         stored = files.read_json(folder / "trail.json")
-        trail = Trail(*(as_text(stored.get(name)) for name in Trail._fields))
+        locator = TranscriptLocator(*(as_text(stored.get(name)) for name in TranscriptLocator._fields))
         try:
-            is_whole = time.strptime(trail.since, TIME).tm_year > 2000 and "\0" not in "".join(trail)
+            is_whole = time.strptime(locator.since, TIME).tm_year > 2000 and "\0" not in "".join(locator)
         except ValueError:
             return None
-        return trail if is_whole else None
+        return locator if is_whole else None
 
 
 class Interactive(Protocol):
@@ -65,13 +65,13 @@ class Interactive(Protocol):
         """An id for a session that is about to begin; empty if the program insists on choosing it."""
         ...
 
-    def command(self, launch: Launch, trail: Trail) -> Command:
+    def command(self, launch: Launch, locator: TranscriptLocator) -> Command:
         """The command for a person's terminal, set up so that `sessions` can find its transcripts."""
         ...
 
     def home(self) -> Path: ...
 
-    def sessions(self, trail: Trail) -> list[str]:
+    def sessions(self, locator: TranscriptLocator) -> list[str]:
         """The sessions of a run, the one in use last. A person can start several, with /clear or /new."""
         ...
 

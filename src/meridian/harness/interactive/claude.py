@@ -9,7 +9,7 @@ from pathlib import Path
 
 from meridian.harness import events
 from meridian.harness.base import READING_COMMANDS, Command, Launch, content_text, options
-from meridian.harness.interactive.base import Asked, Compacted, Entry, Trail, is_session_id, records
+from meridian.harness.interactive.base import Compacted, Entry, TranscriptLocator, UserTyped, is_session_id, records
 from meridian.harness.vendors import claude
 from meridian.shapes import Json, as_object, as_text
 from meridian.store import files
@@ -25,15 +25,15 @@ def new_session() -> str:
     return str(uuid.uuid4())
 
 
-def command(launch: Launch, trail: Trail) -> Command:
+def command(launch: Launch, locator: TranscriptLocator) -> Command:
     # This hook logs each session that starts. Nothing else tells us when /clear or /resume moves to another.
-    hook = {"type": "command", "command": f"{{ cat; echo; }} >> {shlex.quote(f'{trail.folder}/{_SESSION_LOG}')}"}
+    hook = {"type": "command", "command": f"{{ cat; echo; }} >> {shlex.quote(f'{locator.folder}/{_SESSION_LOG}')}"}
     argv = [
         *(launch.command or ["claude"]),
         "--settings=" + json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}}),
     ]
-    if trail.session != launch.session:
-        argv.append(f"--session-id={trail.session}")
+    if locator.session != launch.session:
+        argv.append(f"--session-id={locator.session}")
     if launch.session:
         argv.append("--system-prompt-snapshot=off")
     return Command([*argv, *_attended_permissions(launch), *claude.settings(launch)], claude.environment(launch))
@@ -53,13 +53,13 @@ def home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
 
 
-def sessions(trail: Trail) -> list[str]:
-    started = [as_text(each.get("session_id")) for each in records(Path(trail.folder, _SESSION_LOG))]
+def sessions(locator: TranscriptLocator) -> list[str]:
+    started = [as_text(each.get("session_id")) for each in records(Path(locator.folder, _SESSION_LOG))]
     if not started:
-        return [trail.session]  # The user has turned hooks off, or the program is still starting.
+        return [locator.session]  # The user has turned hooks off, or the program is still starting.
     latest_first = dict.fromkeys(reversed(started))
     # A session in which nothing was said has no file, and cannot be resumed.
-    return [each for each in reversed(latest_first) if _find(Path(trail.home), each)]
+    return [each for each in reversed(latest_first) if _find(Path(locator.home), each)]
 
 
 def read(home: Path, session: str, since: str) -> Iterator[Entry]:
@@ -97,14 +97,14 @@ def _entries(record: Json) -> Iterator[Entry]:
         case "user":
             yield from claude.parse(record)
             if text and not text.startswith(_NOT_TYPED):
-                yield Asked(_as_typed(text))
+                yield UserTyped(_as_typed(text))
         case "assistant" if record.get("isApiErrorMessage"):
             yield events.Failed("harness_error", text)
         case "assistant":
             yield from claude.parse(record)
         case "attachment" if (queued := as_object(record.get("attachment"))).get("type") == "queued_command":
             if (text := content_text(queued.get("prompt"))) and not text.startswith(_NOT_TYPED):
-                yield Asked(text)
+                yield UserTyped(text)
         case _:
             pass
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from meridian.harness import events
 from meridian.harness.base import Command, Launch
-from meridian.harness.interactive.base import Asked, Compacted, Entry, Trail
+from meridian.harness.interactive.base import Compacted, Entry, TranscriptLocator, UserTyped
 from meridian.harness.vendors import opencode
 from meridian.shapes import Json, as_object, as_objects, as_text, parse_object
 from meridian.store import files
@@ -35,9 +35,9 @@ def new_session() -> str:
     return ""
 
 
-def command(launch: Launch, trail: Trail) -> Command:
+def command(launch: Launch, locator: TranscriptLocator) -> Command:
     """The command, with an agent named for this run. OpenCode stores that name with each message."""
-    argv = [*(launch.command or ["opencode"]), f"--agent={trail.name}"]
+    argv = [*(launch.command or ["opencode"]), f"--agent={locator.name}"]
     if launch.may_write and launch.sandbox == "full-access":
         argv.append("--auto")
     agent: Json = {"mode": "primary", "description": "Meridian's primary session", "permission": {"question": "allow"}}
@@ -45,7 +45,7 @@ def command(launch: Launch, trail: Trail) -> Command:
     if launch.effort and launch.model:
         agent |= {"model": opencode.model(launch), "variant": launch.effort}
     config = opencode.config(launch)
-    config["agent"] = as_object(config.get("agent")) | {trail.name: agent}
+    config["agent"] = as_object(config.get("agent")) | {locator.name: agent}
     env = opencode.variables(config, _attended_permission(launch))
     warnings = opencode.warnings(launch)
     if launch.effort and not launch.model:
@@ -66,9 +66,11 @@ def home() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "opencode")
 
 
-def sessions(trail: Trail) -> list[str]:
-    found = [row[0] for row in _query(Path(trail.home), _SESSIONS, since=trail.since, cwd=trail.cwd, name=trail.name)]
-    return found if trail.session in found else [trail.session, *found]
+def sessions(locator: TranscriptLocator) -> list[str]:
+    found = [
+        row[0] for row in _query(Path(locator.home), _SESSIONS, since=locator.since, cwd=locator.cwd, name=locator.name)
+    ]
+    return found if locator.session in found else [locator.session, *found]
 
 
 def read(home: Path, session: str, since: str) -> Iterator[Entry]:
@@ -104,7 +106,7 @@ def _entries(message: Json, part: Json) -> Iterator[Entry]:
             yield Compacted("Session compacted")
         case "text" if message.get("role") == "user":
             if not part.get("synthetic"):
-                yield Asked(text)
+                yield UserTyped(text)
         case "text":
             yield events.Noted(text) if message.get("summary") is True else events.Said(text)
         case "tool":

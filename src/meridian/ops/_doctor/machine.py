@@ -17,6 +17,7 @@ from meridian.store import locks
 from meridian.store.project import Project, user_folder
 
 _HOLDER = "import fcntl, sys; f = open(sys.argv[1], 'a'); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); input()"
+"""A program that locks a file, prints a line, and holds the lock until it is killed."""
 
 
 def installation(project: Project) -> Iterator[Finding]:

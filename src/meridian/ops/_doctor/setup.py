@@ -23,7 +23,7 @@ def config(project: Project) -> Iterator[Finding]:
         yield Finding("warning", f"not trusted, so commands that need them are refused: {', '.join(untrusted)}", _TRUST)
 
 
-def team(project: Project) -> Iterator[Finding]:
+def profiles_and_skills(project: Project) -> Iterator[Finding]:
     agents, known = profiles.listing(project), skills.listing(project)
     yield Finding("ok", f"{len(agents.items)} profiles and {len(known.items)} skills load")
     yield from (Finding("warning", problem, _MEND) for problem in (*agents.problems, *known.problems))

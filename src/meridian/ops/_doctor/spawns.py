@@ -12,6 +12,7 @@ from meridian.store.project import Project
 
 _RECENT = 100
 _TRIAL = 3.0
+"""For how many seconds a new supervisor is watched."""
 
 
 def orphans(project: Project) -> Iterator[Finding]:

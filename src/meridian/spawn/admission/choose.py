@@ -140,7 +140,7 @@ def _targets(project: Project, gathered: Gathered) -> list[Target]:
 
 
 def _profile(gathered: Gathered, target: Target) -> Profile | None:
-    """Our default profile tells a vendor's agent how to behave as a spawn. Other programs get the bare task."""
+    """The profile to apply. Our default one is only for a vendor's agent, and other programs get the bare task."""
     profile = gathered.profile
     is_named = gathered.options.agent or gathered.configured.agent
     if profile and not is_named and profile.source == "shipped" and target.adapter not in base.VENDORS:

@@ -51,7 +51,7 @@ def first_installed(project: Project) -> str:
 
 
 def account(project: Project, target: Target) -> str:
-    """Who will pay."""
+    """Who pays for a model, in words for a person."""
     if target.adapter == "worker":
         from meridian.llm import names
 

@@ -128,7 +128,7 @@ def from_events(stream: Iterable[interactive.Entry], sent: dict[str, str] | None
                 yield Message("tool", f"{tool}: {_describe(given)}")
             case events.Returned(text):
                 yield Message("result", text)
-            case interactive.Asked(text):
+            case interactive.UserTyped(text):
                 said = None
                 yield Message("user", text)
             case interactive.Compacted(summary):

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from meridian.errors import MeridianError
-from meridian.harness.interactive.base import HARNESSES, Asked, Compacted
+from meridian.harness.interactive.base import HARNESSES, Compacted, UserTyped
 from meridian.harness.progress import Progress
 from meridian.process import tree
 from meridian.records import history, sessions
@@ -112,7 +112,7 @@ def _judge(job: Job) -> Verdict:
         return job.state.stop
     if code in _ORDINARY_EXITS:
         return Verdict()
-    if code is None or not job.first:
+    if code is None or not job.is_first_supervisor:
         return Verdict("orphaned", f"it was killed; `meridian --continue {job.spawn.chat_id}` goes on with it")
     return Verdict("harness_error", f"{job.target.harness} exited with code {code}")
 
@@ -155,7 +155,7 @@ def _add_usage(job: Job, found: source.Source) -> None:
     for session in found.sessions:
         progress = Progress()
         for entry in found.read(session):
-            if not isinstance(entry, Asked | Compacted):
+            if not isinstance(entry, UserTyped | Compacted):
                 progress.apply(entry)
         # Totals run on across a resume or a fork, but begin again in a session that the person started afresh.
         earlier = job.plan.earlier_usage if session == found.sessions[0] else Usage()

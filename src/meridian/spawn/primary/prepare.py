@@ -10,7 +10,7 @@ from meridian.config.sections import defaults, harnesses, primary
 from meridian.errors import MeridianError, NotFound, UsageError
 from meridian.harness.base import Command
 from meridian.harness.interactive import base as interactive
-from meridian.harness.interactive.base import Trail
+from meridian.harness.interactive.base import TranscriptLocator
 from meridian.process.programs import which
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
@@ -159,7 +159,7 @@ def admit_session(project: Project, request: SpawnRequest, before: Spawn | None)
 def add_context(project: Project, found: Admitted, context: str) -> Admitted:
     """Add the state of the project to the session's instructions, and the warnings of the command that will run."""
     system = prompt.join(found.system, f"# What `meridian context` said as this session began\n\n{context}")
-    run = command(found.plan, system, trail(project, found.plan))
+    run = command(found.plan, system, locator(project, found.plan))
     if any(len(encode(argument)) > _LONGEST_ARGUMENT for argument in run.argv):
         raise MeridianError(
             f"the instructions are too long for {found.plan.targets[0].harness}",
@@ -168,11 +168,11 @@ def add_context(project: Project, found: Admitted, context: str) -> Admitted:
     return found._replace(system=system, warnings=list(dict.fromkeys([*found.warnings, *run.warnings])))
 
 
-def trail(project: Project, planned: SpawnPlan) -> Trail:
+def locator(project: Project, planned: SpawnPlan) -> TranscriptLocator:
     """What is needed to find the session's transcripts later."""
     launch, harness = planned.launch, planned.targets[0].adapter
     resumed = "" if launch.fork else launch.session
-    return Trail(
+    return TranscriptLocator(
         folder=str(project.folder(planned.spawn_id or "pN")),
         home=str(interactive.load(harness).home().absolute()),
         cwd=launch.cwd,
@@ -182,7 +182,7 @@ def trail(project: Project, planned: SpawnPlan) -> Trail:
     )
 
 
-def command(planned: SpawnPlan, system: str, trail: Trail) -> Command:
+def command(planned: SpawnPlan, system: str, locator: TranscriptLocator) -> Command:
     """The command line that opens the harness."""
     target = planned.targets[0]
     if planned.launch.session and not interactive.is_session_id(planned.launch.session):
@@ -193,4 +193,4 @@ def command(planned: SpawnPlan, system: str, trail: Trail) -> Command:
         system=system,
         system_file=str(Private.of(planned.process_tag).system),
     )
-    return interactive.load(target.adapter).command(launch, trail)
+    return interactive.load(target.adapter).command(launch, locator)

@@ -79,12 +79,12 @@ def _open_session(project: Project, admitted: Admitted, before: Spawn | None) ->
 
 
 def open_harness(job: Job, system: str, harness: terminal.ForegroundHarness) -> None:
-    """Start a vendor's program in the terminal, and leave the trail by which its transcripts are found."""
-    trail = prepare.trail(job.project, job.plan)._replace(cwd=str(job.cwd))
-    trail.save()
-    command = prepare.command(job.plan, system, trail)
-    if trail.session:
-        history.update(job.project, job.spawn.id, harness_session_id=trail.session)
+    """Start a vendor's program in the terminal, and save the locator by which its transcripts are found."""
+    locator = prepare.locator(job.project, job.plan)._replace(cwd=str(job.cwd))
+    locator.save()
+    command = prepare.command(job.plan, system, locator)
+    if locator.session:
+        history.update(job.project, job.spawn.id, harness_session_id=locator.session)
     run_in_terminal(job, command.argv, dict(command.env), harness)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.harness.interactive import base as interactive
-from meridian.harness.interactive.base import Entry, Interactive, Trail
+from meridian.harness.interactive.base import Entry, Interactive, TranscriptLocator
 from meridian.records import sessions
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -39,15 +39,15 @@ def is_interactive(project: Project, spawn: Spawn) -> bool:
         return False
     if spawn.kind == "primary":
         return not Folder.of(project, spawn.id).turns.path.exists()
-    return Trail.load(project.folder(spawn.id)) is not None  # It was taken over with `spawn attach`.
+    return TranscriptLocator.load(project.folder(spawn.id)) is not None  # It was taken over with `spawn attach`.
 
 
 def of(project: Project, spawn: Spawn) -> Source:
     """The transcripts of an interactive spawn."""
     reader = interactive.load(spawn.harness)
-    if trail := Trail.load(project.folder(spawn.id)):
-        found = [each for each in reader.sessions(trail) if interactive.is_session_id(each)]
-        return Source(reader, Path(trail.home), found, trail.since)
+    if locator := TranscriptLocator.load(project.folder(spawn.id)):
+        found = [each for each in reader.sessions(locator) if interactive.is_session_id(each)]
+        return Source(reader, Path(locator.home), found, locator.since)
     # meridian-channel recorded only the id, and for Codex and OpenCode often only with the session.
     session = None if spawn.harness_session_id else sessions.get(project, spawn.chat_id or "")
     known = session.harness_session_id if session else spawn.harness_session_id

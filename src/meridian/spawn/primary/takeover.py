@@ -19,10 +19,10 @@ from meridian.store.journal import now
 
 def see_through(job: Job) -> Verdict:
     """Run the turn and judge its work. A successor waits for the person to leave, and then judges it."""
-    if not (job.first or job.state.turn):
+    if not (job.is_first_supervisor or job.state.turn):
         job.end_processes()
         return job.interruption() or Verdict("orphaned", "it was killed before its session opened")
-    verdict = _attend(job) if job.first else follow.wait_for_end(job)
+    verdict = _attend(job) if job.is_first_supervisor else follow.wait_for_end(job)
     if job.target.adapter in interactive.HARNESSES:
         follow.store_transcript(job)
     else:
@@ -33,7 +33,7 @@ def see_through(job: Job) -> Verdict:
         return Verdict("orphaned", f"it was killed; `meridian spawn attach {job.spawn.id}` opens it again")
     if verdict.reason:
         return verdict
-    if job.first and not job.plan.checks.is_empty:
+    if job.is_first_supervisor and not job.plan.checks.is_empty:
         with suppress(OSError):  # The terminal has been closed.
             notice.say("Checking the work. Ctrl-C cancels that, and keeps the work.")
     return verify.judge(job, job.report or "").verdict

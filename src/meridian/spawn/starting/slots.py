@@ -18,7 +18,9 @@ from meridian.spawn.plan import SpawnPlan, Target
 from meridian.store import files, locks
 from meridian.store.project import user_folder
 
-_SHORT = 10
+# A ticket's name has to fit a file's name, so it has only the start of each process tag, and the nearest ancestors.
+_TAG_LENGTH = 10
+_MOST_ANCESTORS = 18
 
 
 class Ticket(NamedTuple):
@@ -39,8 +41,10 @@ def take_ticket(plan: SpawnPlan, target: Target) -> int:
     _folder().mkdir(parents=True, exist_ok=True)
     with locks.locked(_folder() / ".lock"):
         number = max((ticket.number for ticket in _tickets()), default=0) + 1
-        ancestors = [process_tag[:_SHORT] for process_tag in plan.lineage.ancestors[-18:]]
-        descriptor = locks.try_lock(Ticket(number, _pool(target), False, plan.process_tag[:_SHORT], ancestors).path)
+        ancestors = [process_tag[:_TAG_LENGTH] for process_tag in plan.lineage.ancestors[-_MOST_ANCESTORS:]]
+        descriptor = locks.try_lock(
+            Ticket(number, _pool(target), False, plan.process_tag[:_TAG_LENGTH], ancestors).path
+        )
     assert descriptor is not None
     return descriptor
 
@@ -52,7 +56,9 @@ def claim(plan: SpawnPlan, target: Target) -> bool:
     with locks.locked(_folder() / ".lock"):
         tickets = _tickets()
         mine = max(
-            each for each in tickets if each.process_tag == plan.process_tag[:_SHORT] and each.pool == _pool(target)
+            each
+            for each in tickets
+            if each.process_tag == plan.process_tag[:_TAG_LENGTH] and each.pool == _pool(target)
         )
         if mine.running:
             return True

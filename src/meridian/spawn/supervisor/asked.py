@@ -50,7 +50,7 @@ def verdict(job: Job, otherwise: Verdict) -> Verdict | None:
 
 
 def keep_limits(job: Job) -> None:
-    """Store the options that `--continue` does not take over. An answer goes on with the same run, and so does."""
+    """Store the options that an answer takes over and `--continue` does not, such as what is left of the budget."""
     options = job.plan.options.select(lambda scope: scope.node and not scope.inherit)
     left = job.ledger.left()
     for name, amount in (("max_cost", left.cost), ("max_tokens", left.tokens)):

@@ -26,7 +26,7 @@ from meridian.spawn.supervisor import (
     reports,
 )
 from meridian.spawn.supervisor.job import Job
-from meridian.spawn.supervisor.live_turn import LiveTurn, Next
+from meridian.spawn.supervisor.live_turn import LiveTurn, NextTurn
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files, locks
 from meridian.text import cut_middle
@@ -43,16 +43,17 @@ def carry_out(job: Job) -> Verdict:
         return _on_node(job)
     if job.plan.is_attached:
         return _at_terminal(job)
-    step = _begin(job) if job.first else _pick_up(job)
-    while isinstance(step, Next):
+    step = _begin(job) if job.is_first_supervisor else _pick_up(job)
+    while isinstance(step, NextTurn):
         step = job.interruption() or job.over_budget() or _take_turn(job, step)
     return step
 
 
-def _take_turn(job: Job, step: Next) -> Next | Verdict:
+def _take_turn(job: Job, step: NextTurn) -> NextTurn | Verdict:
+    """Run one turn, unless another spawn has found the quota spent. Returns the turn after it, or the verdict."""
     if refused := quota.known_refusal(job, step):
         return _next_model(job, refused)
-    return _after(job, _start(job, job.state.turn_number + 1, step))
+    return _follow_and_decide(job, _start(job, job.state.turn_number + 1, step))
 
 
 def _on_node(job: Job) -> Verdict:
@@ -61,8 +62,8 @@ def _on_node(job: Job) -> Verdict:
 
     if job.state.turn:
         run = RemoteTurn(job, job.state.turn)
-    elif isinstance(step := _begin(job), Next):
-        run = RemoteTurn.start(job, 1, Next(step.prompt))
+    elif isinstance(step := _begin(job), NextTurn):
+        run = RemoteTurn.start(job, 1, NextTurn(step.prompt))
     else:
         return step
     verdict = run.follow()
@@ -71,17 +72,17 @@ def _on_node(job: Job) -> Verdict:
 
 
 def _at_terminal(job: Job) -> Verdict:
-    """See a spawn through that a person has taken over. Whatever fails goes back to them, and to no agent."""
+    """Supervise a spawn that a person has taken over. A failed check is reported to them, and starts no retry."""
     from meridian.spawn.primary import takeover
 
-    if job.first and isinstance(stop := _begin(job), Verdict):
+    if job.is_first_supervisor and isinstance(stop := _begin(job), Verdict):
         return stop
     verdict = takeover.see_through(job)
     _record_attempt(job, verdict)
     return verdict
 
 
-def _begin(job: Job) -> Next | Verdict:
+def _begin(job: Job) -> NextTurn | Verdict:
     """Wait in the queue, prepare the folder, and return the first turn."""
     if stop := queueing.await_dependencies(job) or queueing.await_slot(job):
         return stop
@@ -106,7 +107,7 @@ def _begin(job: Job) -> Next | Verdict:
         files.replace(job.private.prompt, prompt.join(files.read_text(job.private.prompt), to_mend))
         job.folder.turns.append({"event": "added", "text": secrets.mask(to_mend)})
     reports.inherit(job)
-    return Next(_completed_prompt(job), job.plan.launch.session, job.plan.launch.fork)
+    return NextTurn(_completed_prompt(job), job.plan.launch.session, job.plan.launch.fork)
 
 
 def _preflight(job: Job) -> Verdict | None:
@@ -118,7 +119,7 @@ def _preflight(job: Job) -> Verdict | None:
     return preflight.run(job)
 
 
-def _pick_up(job: Job) -> Next | Verdict:
+def _pick_up(job: Job) -> NextTurn | Verdict:
     """As a successor, go on from where the last supervisor died."""
     job.record(memo.Adopted())
     if lost := quota.lost_while_waiting(job):
@@ -131,9 +132,9 @@ def _pick_up(job: Job) -> Next | Verdict:
             run.follow()
             _record_end(job, run)
             return Verdict(cast("Reason | None", settled.failure_reason), settled.detail)
-        return _after(job, run)
+        return _follow_and_decide(job, run)
     if not job.has_plan and (started := turns.read(job.folder, job.spawn)):
-        return _after(job, LiveTurn(job, started[-1]))
+        return _follow_and_decide(job, LiveTurn(job, started[-1]))
     job.end_processes()
     return job.interruption() or Verdict("orphaned", "its supervisor was killed before the agent started")
 
@@ -169,7 +170,7 @@ def _completed_prompt(job: Job) -> str:
     return whole
 
 
-def _start(job: Job, number: int, step: Next) -> LiveTurn:
+def _start(job: Job, number: int, step: NextTurn) -> LiveTurn:
     """Start a turn, with any unread messages added to its prompt."""
     if number > 1 and job.folder.report.exists():
         job.folder.report.rename(job.folder.path / f"report-{number - 1}.md")
@@ -184,17 +185,17 @@ def _start(job: Job, number: int, step: Next) -> LiveTurn:
     return run
 
 
-def _after(job: Job, run: LiveTurn) -> Next | Verdict:
+def _follow_and_decide(job: Job, run: LiveTurn) -> NextTurn | Verdict:
     """Follow a turn to its end, have its work checked and reviewed, and decide what comes next."""
     verdict = run.follow()
     _record_end(job, run)
     if blocked := asked.verdict(job, verdict):
-        return _settle(job, blocked)
-    verdict = quota.take_in(job, run, verdict)
+        return _end_attempt(job, blocked)
+    verdict = quota.learn_from_turn(job, run, verdict)
     if verdict.reason:
-        return _repeat(job, run, verdict) or _settle(job, verdict)
+        return _repeat(job, run, verdict) or _end_attempt(job, verdict)
     if not job.has_plan and files.read_json(job.folder.params).get("checked"):
-        return _settle(job, Verdict("orphaned", "its checks were never run, and are not known on this machine"))
+        return _end_attempt(job, Verdict("orphaned", "its checks were never run, and are not known on this machine"))
     if again := _for_messages(job):
         return again
     if not job.plan.checks.is_empty or (job.state.worktree and not job.plan.sealed):
@@ -202,11 +203,12 @@ def _after(job: Job, run: LiveTurn) -> Next | Verdict:
 
         judgement = verify.judge(job, reports.latest(job))
         if judgement.verdict.reason:
-            return _settle(job, judgement.verdict, judgement.feedback)
-    return _for_messages(job, closing=True) or _settle(job, verdict)
+            return _end_attempt(job, judgement.verdict, judgement.feedback)
+    return _for_messages(job, closing=True) or _end_attempt(job, verdict)
 
 
 def _record_end(job: Job, run: LiveTurn) -> None:
+    """Take the report, the facts and any question from a turn that has ended, and record its end."""
     progress, state = run.progress, job.state
     reports.take(job, run.turn, progress.said)
     job.learned = job.learned.updated(Facts.from_json(progress.facts))
@@ -222,9 +224,9 @@ def _record_end(job: Job, run: LiveTurn) -> None:
     )
 
 
-def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
+def _for_messages(job: Job, *, closing: bool = False) -> NextTurn | None:
     """A turn for the messages that the agent has not had. `closing` refuses later ones if there are none."""
-    if not job.first:
+    if not job.is_first_supervisor:
         return None
     heard = set(job.state.heard)
     waiting = (
@@ -238,7 +240,7 @@ def _for_messages(job: Job, *, closing: bool = False) -> Next | None:
     return step
 
 
-def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> Next | None:
+def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> NextTurn | None:
     """The same turn again, after a pause, if an outage stopped it before it had done anything."""
     repeats, limits = job.state.repeats, job.plan.limits
     did_nothing = (
@@ -258,12 +260,12 @@ def _repeat(job: Job, run: LiveTurn, verdict: Verdict) -> Next | None:
     return run.started_with
 
 
-def _settle(job: Job, verdict: Verdict, feedback: str = "") -> Next | Verdict:
+def _end_attempt(job: Job, verdict: Verdict, feedback: str = "") -> NextTurn | Verdict:
     """Record an attempt, and choose the next: the same agent with feedback, the next model, or none."""
     _record_attempt(job, verdict)
     # A review that gave no verdict says nothing against the work, so another model would only do it twice.
     is_final = verdict.reason in _FINAL or (verdict.reason == "review" and not feedback)
-    may_go_on = job.first and verdict.reason and not is_final
+    may_go_on = job.is_first_supervisor and verdict.reason and not is_final
     if may_go_on and feedback and job.state.tries < job.plan.checks.retries:
         job.record(memo.Retried())
         reports.keep(job)  # The agent may say only what it mended.
@@ -276,17 +278,17 @@ def _record_attempt(job: Job, verdict: Verdict) -> None:
     job.record(memo.AttemptEnded(Attempt(job.target.model, verdict.status, verdict.reason, cost, verdict.detail)))
 
 
-def _next_model(job: Job, verdict: Verdict) -> Next | Verdict:
+def _next_model(job: Job, verdict: Verdict) -> NextTurn | Verdict:
     """Go on with a fallback that has not had the task yet, or else wait for a spent quota."""
     index = job.state.last_fallback + 1
-    return _fall_back(job, verdict, index) if index < len(job.plan.targets) else quota.outlast(job, verdict)
+    return _fall_back(job, verdict, index) if index < len(job.plan.targets) else quota.wait_for_reset(job, verdict)
 
 
-def _go_on(job: Job, text: str) -> Next:
+def _go_on(job: Job, text: str) -> NextTurn:
     """A turn that tells the same agent `text`. One with no session gets its task and its report again too."""
     if (session := job.state.session) and job.quirks.sessions:
-        return Next(text, session)
-    return Next(
+        return NextTurn(text, session)
+    return NextTurn(
         prompt.join(
             _whole_task(job), prompt.material("Your report so far", cut_middle(reports.latest(job), 4000)), text
         )
@@ -297,7 +299,7 @@ def _whole_task(job: Job) -> str:
     return prompt.join(files.read_text(job.private.prompt), *job.state.told)
 
 
-def _fall_back(job: Job, verdict: Verdict, index: int) -> Next | Verdict:
+def _fall_back(job: Job, verdict: Verdict, index: int) -> NextTurn | Verdict:
     """Hand the task to the model at `index` in the plan, with a note on what happened."""
     changed = evidence.conclude(job, has_ended=False).changed_files
     note = prompt.join(
@@ -318,4 +320,4 @@ def _fall_back(job: Job, verdict: Verdict, index: int) -> Next | Verdict:
         fell_back=True,
     )
     heading = "You take over from another agent, whose changes are in the files"
-    return queueing.await_slot(job) or Next(prompt.join(_whole_task(job), prompt.material(heading, note)))
+    return queueing.await_slot(job) or NextTurn(prompt.join(_whole_task(job), prompt.material(heading, note)))

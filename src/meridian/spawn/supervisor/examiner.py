@@ -23,7 +23,7 @@ _RULES = """\
 
 
 def start(project: Project, task: str, base: str) -> str:
-    """Returns the examiner's id."""
+    """Start an examiner for `task`, in a worktree of the commit `base`. Returns its id."""
     author = lineage.parent(project)
     assert author.plan
     commands = "\n".join(f"    {each}" for each in author.plan.checks.commands)
@@ -40,9 +40,9 @@ def start(project: Project, task: str, base: str) -> str:
 
 
 def main() -> None:
-    paper = json.load(sys.stdin)
+    assignment = json.load(sys.stdin)
     try:
-        answer = {"spawn_id": start(find_project(), paper["task"], paper["base"])}
+        answer = {"spawn_id": start(find_project(), assignment["task"], assignment["base"])}
     except (MeridianError, OSError) as error:
         answer = {"cause": explained(error).cause}
     json.dump(answer, sys.stdout)

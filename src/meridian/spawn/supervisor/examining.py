@@ -19,7 +19,7 @@ from meridian.workspace import git, snapshot, versions
 from meridian.workspace.git import Repository
 
 
-class Paper(NamedTuple):
+class Assignment(NamedTuple):
     """What an examiner was given."""
 
     spawn_id: str = ""
@@ -33,7 +33,7 @@ def begin(job: Job) -> None:
     model, mine = job.plan.checks.examiner or "", HiddenFiles.of(job.plan.process_tag)
     mine.ensure()
     if _take_over(job, mine):
-        return job.record(memo.Examined(Exam(_paper(mine).spawn_id, model)))
+        return job.record(memo.Examined(Exam(_assignment(mine).spawn_id, model)))
     if _only_mends(job):
         return None  # Its old code has the change in it already, so no new test could fail there.
     if not job.state.base:
@@ -42,12 +42,12 @@ def begin(job: Job) -> None:
     task = prompt.join(
         *dict.fromkeys(reversed(earlier)), files.read_text(job.private.own_words) or files.read_text(job.private.prompt)
     )
-    paper = Paper(task=task, base=_old_code(job))
-    answer = steps.run(job, "examiner", json.dumps(paper._asdict()))
-    paper = paper._replace(spawn_id=as_text(answer.get("spawn_id")))
-    files.replace_json(mine.exam, paper._asdict())
-    problem = "" if paper.spawn_id else f"it could not start: {answer.get('cause') or 'see supervisor.log'}"
-    return job.record(memo.Examined(Exam(paper.spawn_id, model, problem=problem)))
+    assignment = Assignment(task=task, base=_old_code(job))
+    answer = steps.run(job, "examiner", json.dumps(assignment._asdict()))
+    assignment = assignment._replace(spawn_id=as_text(answer.get("spawn_id")))
+    files.replace_json(mine.exam, assignment._asdict())
+    problem = "" if assignment.spawn_id else f"it could not start: {answer.get('cause') or 'see supervisor.log'}"
+    return job.record(memo.Examined(Exam(assignment.spawn_id, model, problem=problem)))
 
 
 def judge(job: Job, tree: str | None) -> Exam:
@@ -61,11 +61,11 @@ def judge(job: Job, tree: str | None) -> Exam:
     result, mine = Exam(job.state.exam.spawn_id, job.state.exam.model), HiddenFiles.of(job.plan.process_tag)
     if problem := _await_tests(job, result.spawn_id, mine):
         return result._replace(problem=problem)
-    paper, main = _paper(mine), git.require(job.project.root, "an examiner")
-    if not (tree and main.resolve(f"{paper.base}^{{commit}}")):
+    assignment, main = _assignment(mine), git.require(job.project.root, "an examiner")
+    if not (tree and main.resolve(f"{assignment.base}^{{commit}}")):
         return result._replace(problem="git no longer has the old code, or could not record the new")
-    old = versions.named(main, paper.base)
-    subject = exam.Subject(paper.task, old, _patched(main, old.tree, mine), tree, job.cwd)
+    old = versions.named(main, assignment.base)
+    subject = exam.Subject(assignment.task, old, _patched(main, old.tree, mine), tree, job.cwd)
     gate = graded.gate(job.project, job.plan, suites.commands(job.plan.checks.commands, job.cwd))
     hidden.note(mine.log, f"the tests of examiner {result.spawn_id}, on the old code and on the new")
     marks = exam.mark(
@@ -125,12 +125,12 @@ def _old_code(job: Job) -> str:
     return versions.make(repository, repository.resolve("HEAD"), graded.shared_base(job)).id
 
 
-def _paper(mine: HiddenFiles) -> Paper:
-    return codec.decode(Paper, files.read_json(mine.exam))
+def _assignment(mine: HiddenFiles) -> Assignment:
+    return codec.decode(Assignment, files.read_json(mine.exam))
 
 
 def _await_tests(job: Job, spawn_id: str, mine: HiddenFiles) -> str:
-    """Returns why there are none, if so."""
+    """Wait for the examiner to end. Returns why it left no tests, or an empty text if it left some."""
     examiner = history.find(job.project, spawn_id)
     while not (examiner.done or job.interruption()):
         [examiner] = waiting.wait(job.project, [examiner], 0.5)
@@ -142,6 +142,7 @@ def _await_tests(job: Job, spawn_id: str, mine: HiddenFiles) -> str:
 
 
 def _patched(main: Repository, tree: str, mine: HiddenFiles) -> str:
+    """The tree with the examiner's tests added."""
     with snapshot.scratch_index(main, empty=True) as index:
         main.run("read-tree", tree, env=index)
         main.run("apply", "--cached", "--whitespace=nowarn", stdin=mine.tests.read_bytes(), env=index)

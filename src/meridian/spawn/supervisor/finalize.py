@@ -54,7 +54,7 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
     if job.spawn.task_id:
         _add_proposals(job.folder)
     written = [job.folder.path / name for name in files.names(job.folder.path) if name.endswith(_MASKED)]
-    with fingerprints.recognising(() if job.first else job.state.fingerprints, written):
+    with fingerprints.recognising(() if job.is_first_supervisor else job.state.fingerprints, written):
         for path in written:
             with suppress(OSError):
                 secrets.mask_file(path)

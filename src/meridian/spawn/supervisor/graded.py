@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def begin(job: Job) -> None:
-    """Run the graded checks on the old code in the background, so that the agent's time hides theirs."""
+    """Run the graded checks on the old code in the background, while the agent works."""
     choose(job)
     if not job.state.graded:
         return
@@ -30,7 +30,7 @@ def begin(job: Job) -> None:
 
 
 def choose(job: Job) -> None:
-    """Record which checks are graded. Once chosen, a check stays so, whatever the agent does to its script."""
+    """Record which checks are graded. A check stays graded, whatever the agent does to its script."""
     level, commands = job.plan.options.proof, job.plan.checks.commands
     if level == "off":
         return

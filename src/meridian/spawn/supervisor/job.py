@@ -32,7 +32,9 @@ from meridian.store.project import Project
 from meridian.text import duration
 
 _CHILD_WATCH = 5.0
+"""Seconds between two looks at the children of an agent in a sandbox."""
 _WAIT_WATCH = 1.0
+"""Seconds between two looks at whether its children wait for a quota."""
 _USAGE_INTERVAL = 15.0
 
 
@@ -48,7 +50,7 @@ class Job:
         ticket: int | None = None,
     ) -> None:
         self.project, self.spawn, self.folder = project, spawn, Folder.of(project, spawn.id)
-        self.first = first
+        self.is_first_supervisor = first
         """Whether this is the spawn's first supervisor. Only that has the caller's credentials, to start agents."""
         self.ticket = ticket
         """The descriptor that holds its place in the queue for a slot."""
@@ -97,7 +99,7 @@ class Job:
 
     @property
     def elapsed(self) -> float:
-        """Seconds since it left the queue, less its waits for a quota.
+        """Seconds since the spawn left the queue, less its waits for a quota.
 
         All processes share this clock, and it stops in a laptop's sleep.
         """
@@ -150,8 +152,8 @@ class Job:
         if not wait:
             self.folder.resumes_at.unlink(missing_ok=True)
 
-    def wait_along(self, until: float | None) -> None:
-        """Stop the clock while those who do its work wait for a quota. None says that they do not."""
+    def share_wait(self, until: float | None) -> None:
+        """Stop this spawn's clock while the spawns that it waits for wait for a quota. None starts it again."""
         if until is None:
             self.end_wait()
         elif not self.state.wait or self.state.wait.until != until:
@@ -229,13 +231,14 @@ class Job:
         return bool(reconcile.active(self.project, parent_id=[self.spawn.id]))
 
     def end_processes(self) -> None:
-        # A subreaper with no children has no descendants, which spares a scan of every process on the machine.
+        """End every process that the spawn has started."""
+        # A subreaper with no children has no descendants, so there is no need to scan every process.
         if not self.is_subreaper or tree.reap():
             tree.end(self.plan.process_tag, self.plan.limits.grace, own_children=self.is_subreaper)
             tree.reap()
 
     def _follow_waits(self) -> None:
-        """Wait along with those who do its work: the spawns of a race or a mission, or its reviewer or examiner."""
+        """Share the quota wait of the spawns that it waits for: those of a race or a mission, or its helpers."""
         wait = self.state.wait
         if self.plan.remote or (wait and wait.is_own) or time.monotonic() - self._waits_seen < _WAIT_WATCH:
             return
@@ -244,7 +247,7 @@ class Job:
         if wait or may_await_helpers or self.quirks.delegates:
             children = history.select(self.project, history.END, history.END, status=ACTIVE, parent_id=[self.spawn.id])
             awaited = [each for each in children if each.auxiliary or self.quirks.delegates]
-            self.wait_along(state.common_wait(self.project, awaited))
+            self.share_wait(state.common_wait(self.project, awaited))
 
     def _serve_requests(self) -> None:
         """Carry out the new requests of an agent in a sandbox."""
@@ -258,7 +261,7 @@ class Job:
             self.has_live_child()
 
     def _relay(self, request: Path) -> None:
-        if not self.first:
+        if not self.is_first_supervisor:
             cause = "this spawn's first supervisor has died, and its successor may start nothing"
             relay.answer(request, MeridianError(cause, "Do the work yourself, or report what is left."))
             return

@@ -35,7 +35,7 @@ _MOST_OUTPUT = 1 << 30
 _BATCH = 2 << 20
 
 
-class Next(NamedTuple):
+class NextTurn(NamedTuple):
     """A turn that is to be run."""
 
     prompt: str
@@ -54,12 +54,12 @@ class LiveTurn:
         self._feed = Feed(job, turn.number, cast(base.Steerable, self.harness))
         self._complaints = Complaints(job.private.prompt)
         self._last_event = self.began
-        self.started_with: Next | None = None
+        self.started_with: NextTurn | None = None
         """None if an earlier supervisor started it."""
         self._wrapper: subprocess.Popen[bytes] | None = None
 
     @classmethod
-    def start(cls, job: Job, number: int, step: Next) -> "LiveTurn":
+    def start(cls, job: Job, number: int, step: NextTurn) -> "LiveTurn":
         """Record a turn and start its harness."""
         folder, target, session = job.folder, job.target, step.session
         folder.drop_links()
@@ -74,7 +74,7 @@ class LiveTurn:
         run._launch(step)
         return run
 
-    def _launch(self, step: Next) -> None:
+    def _launch(self, step: NextTurn) -> None:
         job, quirks, prompt = self.job, self.harness.QUIRKS, step.prompt
         system = files.read_text(job.private.system) or ""
         if system and not quirks.system_prompt:
@@ -150,7 +150,7 @@ class LiveTurn:
             for event in self._output.events(self.harness, final=final, most=math.inf if final else _BATCH):
                 self.progress.apply(event)
                 self._last_event = time.monotonic()
-                if isinstance(event, events.Asked) and not final:
+                if isinstance(event, events.ApprovalRequested) and not final:
                     self.job.call_person(f"it asks to use {event.tool}")
             if self.progress.session != known and not final:
                 history.update(self.job.project, self.job.spawn.id, harness_session_id=self.progress.session)
@@ -191,7 +191,7 @@ class LiveTurn:
         if failure and failure.hopeless:
             return Verdict(failure.reason, failure.message)
         # Asleep, a harness would keep its slot and use up its time limit.
-        if self.job.first and LONG_PAUSE < progress.pause <= self.job.quota_wait_left:
+        if self.job.is_first_supervisor and LONG_PAUSE < progress.pause <= self.job.quota_wait_left:
             return Verdict("quota", f"a rate limit made {self.job.target.harness} pause for {duration(progress.pause)}")
         if files.size(self._output.path) + files.size(self._errors.path) > _MOST_OUTPUT:
             return Verdict("harness_error", f"it printed more than {_MOST_OUTPUT >> 30} GiB; `meridian gc` frees that")

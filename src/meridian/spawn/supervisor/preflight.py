@@ -14,7 +14,7 @@ from meridian.verify import checks, hidden, preflight
 
 
 def run(job: Job) -> Verdict | None:
-    """The failure, if there is one. Call this once the worktree is set up."""
+    """A verdict, if the shell cannot find a check's program. Call this once the worktree is set up."""
     if not job.plan.options.preflight:
         return None
     env = checks.environment(job.cwd, job.environment())

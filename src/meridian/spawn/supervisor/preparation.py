@@ -20,7 +20,7 @@ _SET_UP_NOTE = "meridian-setup.json"
 
 
 def prepare(job: Job) -> Verdict | None:
-    """Returns a verdict if the agent cannot start."""
+    """Make the worktree, or note the files of a shared checkout. Returns a verdict if the agent cannot start."""
     if job.quirks.delegates or job.state.worktree:
         return None
     try:

@@ -13,7 +13,7 @@ from meridian.records.usage import Usage
 from meridian.spawn import accounts, prompt
 from meridian.spawn.supervisor import memo, queueing
 from meridian.spawn.supervisor.job import Job
-from meridian.spawn.supervisor.live_turn import LiveTurn, Next
+from meridian.spawn.supervisor.live_turn import LiveTurn, NextTurn
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
 from meridian.store.journal import timestamp
@@ -22,17 +22,18 @@ from meridian.text import duration
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 15, 900
 _LOOK_AGAIN = 0.25
 _MOST_COPIES = 2
+"""How many refused turns in a row may each put the same prompt into a session."""
 _GO_ON = "A usage limit interrupted you, and it has now reset. Go on from where you stopped."
 _OTHERS_WORKED = "Another agent had the task meanwhile, so look at the files before you change them."
 
 
-def take_in(job: Job, run: LiveTurn, verdict: Verdict) -> Verdict:
+def learn_from_turn(job: Job, run: LiveTurn, verdict: Verdict) -> Verdict:
     """Record what a turn has shown of its account's quota. Returns the verdict, with the reset in its detail."""
     if job.quirks.delegates or not job.has_plan:
         return verdict
     now = time.time()
     # A successor has another environment, and so cannot tell the account.
-    if job.first and not verdict.reason:
+    if job.is_first_supervisor and not verdict.reason:
         accounts.note_success(job.project, job.target, began=now - (time.monotonic() - run.began))
     if verdict.reason != "quota":
         return verdict
@@ -50,10 +51,10 @@ def take_in(job: Job, run: LiveTurn, verdict: Verdict) -> Verdict:
         until = next_try(now, resets_at, refusals)
         accounts.note(job.project, job.target, accounts.Refusal(now, until, job.target.model, job.plan.process_tag))
     reset = f"The quota resets at {timestamp(resets_at)}, in {duration(max(0, resets_at - now))}." if resets_at else ""
-    return _with(verdict, reset, "" if job.plan.options.wait_quota is not None else _advice(job, resets_at))
+    return _with_sentences(verdict, reset, "" if job.plan.options.wait_quota is not None else _advice(job, resets_at))
 
 
-def known_refusal(job: Job, step: Next) -> Verdict | None:
+def known_refusal(job: Job, step: NextTurn) -> Verdict | None:
     """The verdict that `step` would get, if another spawn has found the quota spent and this one can wait that out."""
     if not job.quota_wait_left or job.quirks.delegates or not (refused := accounts.refusal(job.project, job.target)):
         return None
@@ -67,7 +68,7 @@ def known_refusal(job: Job, step: Next) -> Verdict | None:
     return Verdict("quota", f"another spawn found the quota of its account spent until {timestamp(refused.until)}")
 
 
-def outlast(job: Job, verdict: Verdict) -> Next | Verdict:
+def wait_for_reset(job: Job, verdict: Verdict) -> NextTurn | Verdict:
     """Wait for the first of the spawn's spent quotas to reset, and return that model's next turn.
 
     Returns `verdict` if no quota is spent, or none resets within what is left of `--wait-quota`.
@@ -89,7 +90,7 @@ def outlast(job: Job, verdict: Verdict) -> Next | Verdict:
         history.update(job.project, job.spawn.id, **values)
     else:
         _keep_report(job)
-    return Next(
+    return NextTurn(
         prompt.join(spent.prompt, _OTHERS_WORKED) if is_other_model else spent.prompt, spent.session, spent.fork
     )
 
@@ -116,6 +117,7 @@ def lost_while_waiting(job: Job) -> Verdict | None:
 
 
 def _due(spent: memo.QuotaSpent) -> float:
+    """When to try the model again."""
     return next_try(spent.at, spent.resets_at, spent.refusals)
 
 
@@ -143,23 +145,23 @@ def _keep_report(job: Job) -> None:
         job.record(memo.ReportKept(number + 1, secrets.mask(report)))
 
 
-def _record_spent(job: Job, resets_at: float | None, step: Next, refusals: int, *, has_worked: bool) -> None:
+def _record_spent(job: Job, resets_at: float | None, step: NextTurn, refusals: int, *, has_worked: bool) -> None:
     usage = job.state.session_usage
     job.record(memo.QuotaSpent(job.state.target, time.time(), resets_at, refusals, has_worked, *step, usage))
 
 
-def _next_turn(job: Job, run: LiveTurn, refused: Next, *, has_worked: bool) -> Next:
+def _next_turn(job: Job, run: LiveTurn, refused: NextTurn, *, has_worked: bool) -> NextTurn:
     """The turn that goes on after the reset."""
     if not (run.progress.session and job.quirks.sessions):
         return refused
     # A harness that was ended before any reply may not have stored its prompt. Each copy takes up context, though.
     may_lack_prompt = job.state.stop and not has_worked and job.state.refusals < _MOST_COPIES
-    return Next(refused.prompt if may_lack_prompt else _GO_ON, run.progress.session)
+    return NextTurn(refused.prompt if may_lack_prompt else _GO_ON, run.progress.session)
 
 
 def _named_reset(job: Job, run: LiveTurn, verdict: Verdict, now: float) -> float | None:
     """The reset that the harness gave as an event, or else in its words."""
-    from meridian import reset_times
+    from meridian.llm import reset_times
 
     progress = run.progress
     # A short pause may be the harness's own back-off, which says nothing about the quota.
@@ -172,6 +174,7 @@ def _named_reset(job: Job, run: LiveTurn, verdict: Verdict, now: float) -> float
 
 
 def _gave_up(job: Job, verdict: Verdict) -> Verdict:
+    """The verdict, with the reason why the spawn waits no longer."""
     if verdict.reason != "quota":
         return verdict
     resets_at = job.state.spent[job.state.target].resets_at if job.state.target in job.state.spent else None
@@ -179,10 +182,11 @@ def _gave_up(job: Job, verdict: Verdict) -> Verdict:
         why = f"It has waited {duration(job.state.waited)}, and --wait-quota allows no longer."
     else:
         why = "That is later than --wait-quota allows."
-    return _with(verdict, why, _advice(job, resets_at))
+    return _with_sentences(verdict, why, _advice(job, resets_at))
 
 
 def _advice(job: Job, resets_at: float | None) -> str:
+    """A sentence that names a `--wait-quota` long enough for this reset."""
     if job.plan.kind != "child":
         return ""
     hours = math.floor(max(0, resets_at - time.time()) / 3600) + 1 if resets_at else 6
@@ -193,6 +197,6 @@ def _advice(job: Job, resets_at: float | None) -> str:
     return f"`meridian spawn --continue {job.spawn.id} {flag}` waits, and then goes on."
 
 
-def _with(verdict: Verdict, *sentences: str) -> Verdict:
+def _with_sentences(verdict: Verdict, *sentences: str) -> Verdict:
     added = " ".join(filter(None, sentences))
     return verdict._replace(detail=f"{verdict.detail or ''}\n{added}".strip())

@@ -6,7 +6,7 @@ Its harness is our follower, which relays the node's events. The work goes on if
 import time
 
 from meridian.spawn.supervisor import memo, outcome
-from meridian.spawn.supervisor.live_turn import LiveTurn, Next
+from meridian.spawn.supervisor.live_turn import LiveTurn, NextTurn
 from meridian.spawn.supervisor.verdict import Verdict
 
 _SIGNALLED = 128
@@ -18,7 +18,7 @@ class RemoteTurn(LiveTurn):
         job = self.job
         while self._is_running() or self._restart():
             self._read()
-            job.wait_along(self.progress.waits_until)
+            job.share_wait(self.progress.waits_until)
             # The follower finds this in the memo, stops the node, and brings home what was done.
             if (stop := job.interruption() or job.over_budget()) and not job.state.stop:
                 job.record(memo.StopOrdered(stop))
@@ -38,5 +38,5 @@ class RemoteTurn(LiveTurn):
         self.job.end_processes()
         if self._wrapper:
             time.sleep(_RESTART_PAUSE)
-        self._launch(Next(""))
+        self._launch(NextTurn(""))
         return True

@@ -37,12 +37,12 @@ def inherit(job: Job) -> None:
 def take(job: Job, turn: Turn, said: str | None) -> None:
     """Make the report from what the agent said or wrote in a turn. Doing it twice changes nothing."""
     kept = job.state.kept_reports.get(turn.number, "")
-    job.report = _after(kept, said or "") or job.report
+    job.report = _appended(kept, said or "") or job.report
     if kept and (written := job.folder.read_report()):
-        job.folder.write_report(_after(kept, written))
+        job.folder.write_report(_appended(kept, written))
 
 
-def _after(kept: str, new: str) -> str:
+def _appended(kept: str, new: str) -> str:
     """The new words after the kept ones, without saying either twice."""
     if new.strip().startswith(kept.strip()):
         return prompt.join(new)

@@ -16,7 +16,7 @@ _PATCH = ("diff-tree", "-r", "-p", "--binary", "--no-renames", "--no-ext-diff", 
 
 
 def seal(job: Job, verdict: Verdict, facts: Facts) -> Facts:
-    """Returns the facts that may stay in its record. Its tests are kept only if it finished them."""
+    """Hide an examiner's work, and return the facts that may stay in its record. Unfinished tests are dropped."""
     author = HiddenFiles.of(job.plan.lineage.ancestors[-1])
     author.ensure()
     if job.state.worktree:

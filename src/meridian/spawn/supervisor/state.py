@@ -218,7 +218,7 @@ def common_wait(project: Project, spawns: Sequence[Spawn]) -> float | None:
     """When the first of these live spawns goes on, if all of them wait for a quota."""
     if not all(Folder.of(project, spawn.id).resumes_at.exists() for spawn in spawns):
         return None
-    # An agent can write that file, so it only spares reading the memos.
+    # An agent can write that file, so it is only a quick first test, and the memos decide.
     waits = [found.wait if (found := of(project, spawn)) else None for spawn in spawns]
     return min((wait.until for wait in waits if wait), default=None) if all(waits) else None
 

@@ -19,7 +19,7 @@ _ADVICE = "You are not shown more. Read the task again, and look for what it ask
 
 
 def judge(job: Job) -> Judgement:
-    """Call this once the checks that the agent knows have passed."""
+    """Run the hidden checks, then the examiner's tests. Call this once the agent's own checks have passed."""
     job.record(memo.PhaseEntered("checks"))
     ran = [each for each in job.state.checks if not each.hidden]
     tree = _tree(job)
@@ -55,7 +55,7 @@ def _tree(job: Job) -> str | None:
 
 
 def _run_hidden(job: Job, tree: str | None) -> Sequence[CheckResult]:
-    """They run in a copy, since a test runner leaves the names of failed tests in its cache."""
+    """Run the hidden checks in a copy, since a test runner leaves the names of failed tests in its cache."""
     log = HiddenFiles.of(job.plan.process_tag).log
     wanted = hidden.labelled(job.plan.checks.hidden, log)
     if not tree:

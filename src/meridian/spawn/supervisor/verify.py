@@ -25,6 +25,7 @@ _LONGEST_DETAIL = 600
 
 
 def judge(job: Job, report: str) -> Judgement:
+    """Run the checks and then, if they pass, the review."""
     if job.state.review:
         job.record(memo.Reviewed({}))
     judgement = check(job)
@@ -104,11 +105,11 @@ def _run(job: Job, recorded: "Recorded | None") -> "list[CheckResult]":
 
         # The run on the old code may be what was in the way, for example by holding a port.
         grading.before(job, recorded)
-    return second_try.give(results, again, lambda some: commands.run(job, some, watch))
+    return second_try.give(results, again, lambda failed: commands.run(job, failed, watch))
 
 
 def _of_failures(failed: "list[CheckResult]", notes: dict[str, str]) -> Judgement:
-    """`notes` says, by command, which failures were there before the change."""
+    """The judgement on failed checks. `notes` says, by command, which failures were there before the change."""
     parts = [
         prompt.material("This check failed", prompt.join(f"$ {each.command}\n{each.excerpt}", notes.get(each.command)))
         for each in failed
@@ -134,7 +135,7 @@ def _left_unresolved(job: Job, work: "Work") -> list[str]:
 
 
 def _run_in_worktree(job: Job, recorded: "Recorded") -> "tuple[list[CheckResult], Recorded]":
-    """What the checks mend, as a formatter does, becomes part of the work. So what passed is what gets merged."""
+    """Run the checks, and add to the work any file that they rewrite. So what passed is what gets merged."""
     from meridian.verify import gate
     from meridian.workspace import worktrees
 
@@ -157,7 +158,7 @@ def _last_lines(text: str, limit: int) -> str:
 
 
 def _review(job: Job, report: str) -> Judgement:
-    if not job.first:
+    if not job.is_first_supervisor:
         return Judgement(Verdict("review", "no verdict: its supervisor died, and a new one may not start a reviewer"))
     base, head = evidence.current(job)
     question = {

@@ -18,4 +18,4 @@ def run(
     """
     commit = versions.make(git.require(project.root, "a check"), on, tree).id
     with gates.fresh_checkout(project, commit, gate, keep_going) as checkout:
-        return [] if checkout.failed_setup else checkout.run(gate.commands, "thorough")
+        return [] if checkout.failed_setup else checkout.run(gate.commands, "thorough", gate.log)

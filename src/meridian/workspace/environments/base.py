@@ -60,8 +60,8 @@ class Update(NamedTuple):
     """A file or folder of the user's whose time changes when they do the same at home."""
     of: Path | None = None
     """The copy that it updates. If something else is in that place, the command is not run."""
-    spares: str | None = None
-    """A program, such as uv, that would install over the network by itself. If a check names it, this always runs."""
+    installer: str | None = None
+    """A program, such as uv, that installs over the network unasked. If a check names it, `command` always runs."""
 
     @property
     def key(self) -> str:

@@ -62,7 +62,7 @@ def updates(survey: Survey, source: Path, copy: Path) -> Iterator[Update]:
             flags.append("--all-packages")
         sync = f"UV_PROJECT_ENVIRONMENT={place} {shlex.join(['uv', 'sync', '--frozen', '--inexact', *flags])}"
         yield Update(
-            here, f"{sync} --offline || {sync}", ("uv.lock", "pyproject.toml"), _trace(source), copy, spares="uv"
+            here, f"{sync} --offline || {sync}", ("uv.lock", "pyproject.toml"), _trace(source), copy, installer="uv"
         )
     elif (here / "poetry.lock").is_file():
         flags = [f"--extras={name}" for name in extras]
