@@ -26,6 +26,7 @@ class Branch:
         self.mission, self.project = mission, mission.project
         self.repository = git.require(mission.project.root, "a mission")
         self.ref = f"refs/heads/{mission.branch}"
+        self._is_stored = False
 
     def create(self, plan_file: Path | None) -> None:
         """Start at what the caller sees. An uncommitted plan file is no part of the work."""
@@ -42,10 +43,11 @@ class Branch:
 
     def work(self) -> Work:
         """The mission's work so far, with any commits that someone has added to its branch."""
-        series = old_work.series(self.project, self.mission.id)
-        if not series or series[-1].discarded:
+        self._is_stored = self._is_stored or bool(old_work.series(self.project, self.mission.id))
+        work = worktrees.record(self.project, self.mission.id).work if self._is_stored else None
+        if not work or work.discarded:
             raise MeridianError(f"the branch {self.mission.branch} no longer exists", "Start a new mission.")
-        return worktrees.record(self.project, self.mission.id).work
+        return work
 
     def advance(self, target: Target, former: Work, new: Work) -> list[str]:
         """Make `new` the mission's work. Returns the files in the way, if the branch is checked out with changes."""

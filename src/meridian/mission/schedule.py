@@ -142,19 +142,19 @@ class Schedule:
         prompt = prompts.first(self.mission, roster.plan, task, roster.past.spawns)
         return self._start(task, tasks.fresh(roster.spec, task, prompt))
 
-    def _go_on(self, task: Task, prompt: str) -> None:
+    def _go_on(self, task: Task, prompt: str, *, is_sent_back: bool = False) -> None:
         """Continue a task's latest spawn. Once it has been sent back, it must pass all that the queue asks of it."""
         roster = self.roster
         request = tasks.continued(roster.spec, task, roster.latest(task.id), prompt)
         if roster.returns(task.id) or task.id in roster.past.reopened:
             request = request._replace(checks=roster.checks(task.id))
-        self._start(task, request)
+        self._start(task, request, is_sent_back=is_sent_back)
 
-    def _start(self, task: Task, request: SpawnRequest) -> None:
+    def _start(self, task: Task, request: SpawnRequest, *, is_sent_back: bool = False) -> None:
         if changeable := self.roster.changeable_tests(task.id):
             request = request._replace(may_change_tests=changeable)
         role = Role(base=self.branch.work().result.id, mission_id=self.mission.id, task_id=task.id, task=task.prompt)
-        spawn = launch.start(self.project, request, role).spawn
+        spawn = launch.start(self.project, request, role._replace(is_sent_back=is_sent_back)).spawn
         self.roster.past.spawns[task.id].append(spawn)
         self.roster.under_way.append(task.id)
         emit("notice", text=f"{task.id} started as {spawn.id}")
@@ -261,7 +261,7 @@ class Schedule:
                 task, prompts.after_conflict(self.mission, task, conflicts, self.branch.own_diff(work, conflicts))
             )
         else:
-            self._go_on(task, prompts.after_failure(self.mission, task, rejection.detail))
+            self._go_on(task, prompts.after_failure(self.mission, task, rejection.detail), is_sent_back=True)
 
     # The end
 

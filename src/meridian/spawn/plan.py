@@ -89,6 +89,8 @@ class Checks(NamedTuple):
     hidden: Sequence[str] = ()
     """Commands that the agent is not shown."""
     examiner: str | None = None
+    retries_need_change: bool = False
+    """Whether a failure is final if the agent has changed no file."""
     grades_all: bool = False
     """Whether every check may run again to be graded, and not only a known test runner in a worktree."""
 

@@ -32,6 +32,8 @@ class Role(NamedTuple):
     """It goes on with what an agent in a sandbox asked for, whoever starts it now."""
     base: str | None = None
     """The commit that its worktree starts from."""
+    is_sent_back: bool = False
+    """Its prompt is a failure to mend. If its agent then changes nothing, another try would say the same again."""
     sync_onto: str | None = None
     """The commit that the work which it continues is first moved onto."""
     mission_id: str | None = None

@@ -70,6 +70,7 @@ def run(
     byproducts: Path | None = None,
     project: Project | None = None,
     watch: Watch = "off",
+    is_scratch: bool = False,
 ) -> list[CheckResult]:
     """Run each shell command for at most `limit` seconds. Once `keep_going` is false, the rest fail without running.
 
@@ -77,6 +78,7 @@ def run(
     With `project`, the commands first wait for their turn under that project's `checks.parallel`.
     `watch` collects the result of each test. With "plain" a command behaves as typed. With "thorough" its runners go
     on after a failure and write no snapshots. With either, a test run that began and did not finish is no pass.
+    `is_scratch` says that the folder is thrown away afterwards, so that what the commands write there is not noted.
     """
     if not commands:
         return []
@@ -85,7 +87,7 @@ def run(
     with (
         parallel.turn(project, keep_going) as added,
         _with_ports({**env, **added}) as env,
-        snapshot.noting_byproducts(cwd, byproducts),
+        nullcontext() if is_scratch else snapshot.noting_byproducts(cwd, byproducts),
     ):
         for command in commands:
             if not keep_going():

@@ -71,6 +71,7 @@ def fresh_checkout(
                 keep_going=keep_going,
                 project=project,
                 watch=watch,
+                is_scratch=True,
             )
 
         failed = [result for result in run(gate.setup, "off", gate.log) if not result.passed]
@@ -86,7 +87,9 @@ def check(project: Project, commit: str, gate: Gate, keep_going: Callable[[], bo
             return Checked(checkout.failed_setup)
         repository = git.require(checkout.folder, "a check")
         results, rewritten = run_until_settled(
-            repository, lambda: _run_with_second_try(checkout, gate, gate.commands, gate.log)
+            repository,
+            lambda: _run_with_second_try(checkout, gate, gate.commands, gate.log),
+            repository.tree_of(commit),
         )
         flaky = [f"{some(list(each.flaky))} failed, and passed when run again" for each in results if each.flaky]
         warnings = [*checkout.warnings, *flaky]
@@ -115,7 +118,7 @@ def _run_with_second_try(
 
 
 def run_until_settled(
-    worktree: git.Repository, run: Callable[[], list[CheckResult]], known: str = "HEAD"
+    worktree: git.Repository, run: Callable[[], list[CheckResult]], known: str
 ) -> tuple[list[CheckResult], list[str]]:
     """Run checks, and name the files of the tree `known` that they rewrote, as a formatter does.
 

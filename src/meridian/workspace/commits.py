@@ -74,12 +74,14 @@ def write(repository: Repository, tree: str, parents: Sequence[str], message: st
     text = os.fsencode(message.replace("\0", ""))
     named = dict(zip(_AUTHOR_VARIABLES, author, strict=False))
     try:
-        return repository.run(*arguments, stdin=text, env=named)
+        commit = repository.run(*arguments, stdin=text, env=named)
     except GitError:
         knows_the_user = repository.attempt("var", "GIT_COMMITTER_IDENT")[0] == 0
         if knows_the_user:
             raise
-        return repository.run(*arguments, stdin=text, env=_MERIDIAN_IDENTITY | named)
+        commit = repository.run(*arguments, stdin=text, env=_MERIDIAN_IDENTITY | named)
+    repository.note_tree(commit, tree)
+    return commit
 
 
 def user_signs(repository: Repository) -> bool:

@@ -1,13 +1,13 @@
 """Find a repository and run git in it, without hooks and without believing anything that an agent can write."""
 
 import os
+import re
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +31,11 @@ _SETTINGS = (
     "submodule.recurse=false",
 )
 _VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+
+
+_OBJECT_ID = r"[0-9a-f]{40}|[0-9a-f]{64}"
+_trees: dict[str, str] = {}
+"""The tree of each commit that this process has met. An id means the same in every repository."""
 
 
 class GitError(MeridianError):
@@ -112,16 +117,34 @@ class Repository(NamedTuple):
 
     def resolve(self, revision: str) -> str | None:
         """The id that a name such as `HEAD` or `main^{tree}` stands for, if any."""
+        ref = self._ref_in_head() if revision == "HEAD" else revision
+        # Most lookups are of a branch that has a file of its own, and reading that spares a process.
+        if ref.startswith("refs/heads/") and re.fullmatch(_OBJECT_ID, commit := _first_line(self.common / ref)):
+            return commit
         return self.look_up("rev-parse", "--quiet", "--verify", "--end-of-options", revision)
 
     def branch(self) -> str | None:
         """The branch that is checked out; None if HEAD is detached."""
-        ref = self.look_up("symbolic-ref", "--quiet", "HEAD")
+        ref = self._ref_in_head() or self.look_up("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
+
+    def _ref_in_head(self) -> str:
+        """The branch that the file HEAD names, if that is a branch with a file of its own. Else empty."""
+        ref = _first_line(self.git_dir / "HEAD").removeprefix("ref: ")
+        is_plain = ref.startswith("refs/heads/") and ".." not in ref
+        return ref if is_plain and re.fullmatch(_OBJECT_ID, _first_line(self.common / ref)) else ""
 
     def tree_of(self, commit: str | None) -> str:
         """The tree of a commit, given by its id. For no commit, the empty tree."""
-        return _tree_of(self, commit) if commit else self.run("mktree")
+        if not commit:
+            return self.run("mktree")
+        if commit not in _trees:
+            self.note_tree(commit, self.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}"))
+        return _trees[commit]
+
+    def note_tree(self, commit: str, tree: str) -> None:
+        """Spare `tree_of` from asking git about a commit whose tree the caller knows."""
+        _trees[commit] = tree
 
     def has_file(self, tree: str, path: str) -> bool:
         return self.resolve(f"{tree}:{path}") is not None
@@ -213,9 +236,12 @@ def join(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
-@lru_cache(maxsize=256)
-def _tree_of(repository: Repository, commit: str) -> str:
-    return repository.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+def _first_line(path: Path) -> str:
+    """The line in one of git's small files; empty if there is no such file."""
+    try:
+        return os.fsdecode(path.read_bytes()).strip() if path.is_file() else ""
+    except (OSError, ValueError):
+        return ""
 
 
 def _communicate(process: "subprocess.Popen[bytes]", stdin: bytes) -> tuple[bytes, bytes]:

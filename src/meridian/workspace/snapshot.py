@@ -44,7 +44,9 @@ def tracked_tree(worktree: Repository, known: str) -> str:
     """The tree `known`, with each of its files as one of our worktrees has it now. New files are left out."""
     with scratch_index(worktree) as index:
         worktree.run("read-tree", "--reset", known, env=index)
-        stage(worktree, git.split(worktree.run("ls-files", "-z", "--modified", env=index)), index)
+        if not (modified := git.split(worktree.run("ls-files", "-z", "--modified", env=index))):
+            return known
+        stage(worktree, modified, index)
         return worktree.run("write-tree", env=index)
 
 

@@ -220,6 +220,7 @@ def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) 
         retries=options.retries or 0,
         hidden=options.hidden_checks,
         examiner=options.examiner,
+        retries_need_change=role.is_sent_back,
         grades_all=_grades_all(project, gathered, configured),
     )
     if options.examiner is not None:

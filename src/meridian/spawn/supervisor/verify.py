@@ -51,7 +51,11 @@ def check(job: Job) -> Judgement:
         return Judgement(verdict, prompt.join(feedback, "Make it again."))
     if not job.plan.checks.commands:
         return _unseen(job)
-    return _run_and_grade(job, recorded)
+    judgement = _run_and_grade(job, recorded)
+    is_unchanged = work is not None and work.before.tree == work.result.tree
+    if is_unchanged and job.plan.checks.retries_need_change:
+        return Judgement(judgement.verdict)
+    return judgement
 
 
 def _run_and_grade(job: Job, recorded: "Recorded | None") -> Judgement:
