@@ -30,6 +30,7 @@ def test_results_are_checked_side_by_side_and_after_a_kill_only_the_culprit_is_t
     # The pass on the final tree also serves for the check at the end.
     assert (checked(meridian).count("a c"), shown["regressed"]) == (1, [])
     assert "scratch" not in meridian.git("worktree", "list")
+    assert "unknown kind" not in meridian("doctor").stdout
 
 
 def test_a_commit_that_lands_on_the_branch_during_a_check_has_the_result_checked_again(meridian, missions):

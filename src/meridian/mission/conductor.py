@@ -56,7 +56,8 @@ def _conclude(mission: Mission, commands: Sequence[str]) -> None:
     ended = current._replace(conductor=conductor, ran_to_its_end=True)
     text = report.text(report.summary(ended))
     if missing := [task for task in ended.tasks if task.status != "succeeded"]:
-        reason = next((task.reason for task in missing if task.reason), None)
+        reasons = [task.reason for task in missing if task.reason]
+        reason = "blocked" if "blocked" in reasons else next(iter(reasons), None)
         named = ", ".join(f"{task.id} ({task.reason or task.status})" for task in missing)
         emit("text", text=text)
         emit(

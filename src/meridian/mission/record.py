@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from meridian import secrets
 from meridian.config.choices import Sandbox
@@ -22,6 +22,23 @@ from meridian.store.project import Project, user_folder
 from meridian.text import one_line
 from meridian.workspace import removal
 from meridian.workspace.git import BRANCH_PREFIX
+
+EventKind = Literal[
+    "start",
+    "adopted",
+    "merging",
+    "returned",
+    "merged",
+    "failed",
+    "note",
+    "proposed",
+    "replaced",
+    "rechecked",
+    "reopened",
+    "closed",
+    "sync",
+]
+"""The events in a mission's journal. docs/format.md describes them."""
 
 
 class Answer(TypedDict):
@@ -75,10 +92,10 @@ class Mission(NamedTuple):
         """docs/format.md lists its events."""
         return Journal(self.folder / "events.jsonl")
 
-    def log(self, event: str, **values: object) -> None:
+    def log(self, event: EventKind, **values: object) -> None:
         self.journal.append(secrets.mask_json({"event": event, "at": now(), **values}))
 
-    def events(self, kind: str) -> list[Json]:
+    def events(self, kind: EventKind) -> list[Json]:
         return [event for event in self.journal.events() if event.get("event") == kind]
 
     def spawns(self) -> list[Spawn]:

@@ -153,11 +153,20 @@ class Schedule:
     def _start(self, task: Task, request: SpawnRequest, *, is_sent_back: bool = False) -> None:
         if changeable := self.roster.changeable_tests(task.id):
             request = request._replace(may_change_tests=changeable)
-        role = Role(base=self.branch.work().result.id, mission_id=self.mission.id, task_id=task.id, task=task.prompt)
+        base, asked = self.branch.work().result.id, self._with_answers(task)
+        role = Role(base=base, mission_id=self.mission.id, task_id=task.id, task=asked)
         spawn = launch.start(self.project, request, role._replace(is_sent_back=is_sent_back)).spawn
         self.roster.past.spawns[task.id].append(spawn)
         self.roster.under_way.append(task.id)
         emit("notice", text=f"{task.id} started as {spawn.id}")
+
+    def _with_answers(self, task: Task) -> str:
+        """A task's own words, and the answers that it was given. Its examiner goes by these."""
+        parts = [task.prompt]
+        for spawn in self.roster.past.spawns[task.id]:
+            if answer := self.roster.spec.answers.get(spawn.id):
+                parts.append(questions.answer_prompt(questions.text_of(self.project, spawn), answer["text"]))
+        return "\n\n".join(parts)
 
     # Following them
 

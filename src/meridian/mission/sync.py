@@ -9,7 +9,9 @@ from meridian.mission.plan import Task
 from meridian.mission.record import Mission, MissionSpec
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
+from meridian.shapes import as_list
 from meridian.spawn import sync
+from meridian.spawn.plan import kept
 from meridian.spawn.request import Role
 from meridian.spawn.running import waiting
 from meridian.spawn.starting import launch
@@ -30,6 +32,7 @@ def carry_out(mission: Mission, spec: MissionSpec, onto: str) -> Spawn | None:
         branch.hand_to(earlier, former)
         request = tasks.continued(spec, task, earlier, sync.TASK)._replace(desc=f"sync {mission.id}")
         request = request._replace(checks=queue.final_checks(mission, spec) or request.checks)
+        request = request._replace(may_change_tests=_changeable_tests(mission))
         started = launch.start(mission.project, request, Role(sync_onto=onto, mission_id=mission.id)).spawn
         emit("notice", text=f"{started.id} brings the work up to date")
         (spawn,) = waiting.wait(mission.project, [started])
@@ -43,6 +46,12 @@ def carry_out(mission: Mission, spec: MissionSpec, onto: str) -> Spawn | None:
     if spawn:
         removal.remove_if_merged(mission.project, lookup.name_of(spawn))
     return None
+
+
+def _changeable_tests(mission: Mission) -> list[str]:
+    """The tests that any task was allowed to change, since a sync grades the work of all of them."""
+    allowed = (as_list(kept(mission.project, spawn).get("may_change_tests")) for spawn in mission.spawns())
+    return sorted({str(glob) for globs in allowed for glob in globs})
 
 
 def _as_missions(former: Work, moved: Work) -> Work:

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from meridian.mission.record import EventKind
 from meridian.ops._doctor.finding import Finding
 from meridian.records import history, sessions
 from meridian.store import files
@@ -36,7 +37,7 @@ def every(project: Project) -> dict[Journal, tuple[str, ...]]:
     return {
         history.journal(project): ("start", "update", "finalize"),
         sessions.journal(project): ("start", "update", "stop"),
-        **dict.fromkeys(missions, ("start", "returned", "merged", "failed", "note")),
+        **dict.fromkeys(missions, get_args(EventKind)),
     }
 
 

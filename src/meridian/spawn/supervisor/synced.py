@@ -17,7 +17,7 @@ def what_to_mend(job: Job) -> str | Verdict:
         return "There was no conflict. If a check fails now, fix the cause. Otherwise change nothing."
     judgement = verify.check(job)
     if judgement.verdict.reason:
-        return job.interruption() or judgement.feedback
+        return job.interruption() or judgement.feedback or judgement.verdict
     job.report = prompt.join(earlier.read_report(), "Brought up to date without a conflict; no agent was needed.")
     job.learned = job.learned.updated(Facts(session_usage=job.plan.earlier_usage))
     return Verdict()
