@@ -146,7 +146,7 @@ def test_bad_input_is_a_meridian_error_without_a_secret(meridian, team, shell, m
     assert team.dry_run(f"Use {secret}", model=shell).composed_prompt.endswith("Use ***")
 
 
-@pytest.mark.parametrize("value", ["a\0b", "\ud800", 7, -1.5, ["a\0b"], {"a": "\0"}, object()], ids=ascii)
+@pytest.mark.parametrize("value", ["a\0b", "\ud800", 7, -1.5, ["a\0b"], {"a": "\0"}, Ellipsis], ids=ascii)
 def test_no_value_of_an_option_gives_another_kind_of_error(team, shell, value):
     for field in schema.fields(SpawnRequest):
         with suppress(MeridianError):
