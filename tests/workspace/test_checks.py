@@ -1,3 +1,4 @@
+import signal
 import sys
 
 import pytest
@@ -120,3 +121,11 @@ def test_an_excerpt_is_short_and_printable_however_the_output_arrives(pieces):
     text = excerpt_of(*pieces)
     assert len(text) < 8000
     assert "\x1b" not in text
+
+
+def test_the_end_of_a_check_is_noticed_although_no_signal_interrupts_the_wait(run):
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    try:
+        assert run("sleep 0.1; exit 3")[0].exit_code == 3
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

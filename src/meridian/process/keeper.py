@@ -10,6 +10,7 @@ the session. Its caller starts it in a new session with the run's tag in its env
 
 import json
 import os
+import select
 import signal
 import sys
 from collections.abc import Mapping, Sequence
@@ -59,11 +60,17 @@ def main() -> None:
     is_subreaper = tree.become_subreaper()
     argv, env = json.loads(sys.stdin.buffer.readline())
 
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # A handler would not run for a signal that came just before a blocking read. Each one is written to a pipe instead.
+    signals, wake_up = os.pipe()
+    os.set_blocking(wake_up, False)
+    signal.set_wakeup_fd(wake_up, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda number, frame: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
     command = _Command(argv, env)
-    signal.signal(signal.SIGCHLD, lambda number, frame: command.reap())
-    signal.raise_signal(signal.SIGCHLD)  # It may have exited already.
-    sys.stdin.buffer.read()
+    # Its stdin becomes readable only by being closed.
+    while sys.stdin not in select.select([sys.stdin, signals], [], [])[0]:
+        os.read(signals, 4096)
+        command.reap()
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     command.hang_up()
