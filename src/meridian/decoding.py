@@ -4,7 +4,6 @@ import codecs
 import json
 from functools import cache
 
-from meridian import notice
 from meridian.text import plain_newlines
 
 STRAY_BYTES = "as-windows-1252"
@@ -35,4 +34,6 @@ def user_text(data: bytes, name: str) -> str:
 
 @cache
 def _warn_once(name: str, line: int, encoding: str) -> None:
+    from meridian import notice
+
     notice.warn(f"{name}:{line} is not valid {encoding}, so such bytes were read as Windows-1252. Save it as UTF-8.")

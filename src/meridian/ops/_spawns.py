@@ -1,18 +1,19 @@
 """How a spawn is shown, as JSON and as text."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NotRequired, TypedDict, cast, get_args
 
 from meridian.ops import _proof, _race
 from meridian.ops._proof import ShownProof
 from meridian.ops._race import RaceEntrant
+from meridian.ops._rows import SpawnRow, row
 from meridian.records.folder import Folder
-from meridian.records.spawn import DealtWith, Kind, Phase, Spawn, Status
+from meridian.records.spawn import DealtWith, Kind, Phase, Spawn
 from meridian.shapes import as_list, as_number, as_objects, as_text
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.text import duration, one_line, some, table
+from meridian.text import one_line, some
 
 if TYPE_CHECKING:
     from meridian.records.exam import Exam
@@ -20,21 +21,6 @@ if TYPE_CHECKING:
 
 LONGEST_REPORT = 12_000
 _MOST_FILES = 15
-
-
-class SpawnRow(TypedDict):
-    """A spawn in a list."""
-
-    spawn_id: str
-    status: Status
-    model: str
-    duration_secs: float | None
-    cost_usd: float | None
-    failure_reason: str | None
-    agent: str | None
-    desc: str | None
-    parent_id: str | None
-    started_at: str | None
 
 
 class CheckResult(TypedDict):
@@ -130,21 +116,6 @@ class SpawnDetail(SpawnRow):
     denials: list[str]
     undelivered: list[str]
     attempts: list[Attempt]
-
-
-def row(spawn: Spawn) -> SpawnRow:
-    return {
-        "spawn_id": spawn.id,
-        "status": spawn.status,
-        "model": spawn.model,
-        "duration_secs": spawn.duration_secs,
-        "cost_usd": spawn.total_cost_usd,
-        "failure_reason": spawn.error,
-        "agent": spawn.agent,
-        "desc": spawn.desc,
-        "parent_id": spawn.parent_id,
-        "started_at": spawn.started_at,
-    }
 
 
 def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> SpawnDetail:
@@ -268,42 +239,6 @@ def last_message(project: Project, spawn: Spawn) -> str | None:
     from meridian.spawn.output import transcript
 
     return one_line(transcript.latest_words(transcript.latest_event(project, spawn)), 200) or None
-
-
-def money(cost: float | None) -> str | None:
-    if cost is None:
-        return None
-    return f"${cost:.4f}" if cost < 1 else f"${cost:.2f}"
-
-
-def took(seconds: float | None) -> str | None:
-    return None if seconds is None else duration(seconds)
-
-
-def rows_text(rows: Iterable[SpawnRow]) -> str:
-    """A table with one line for each spawn."""
-    return table(
-        (
-            each["spawn_id"],
-            _status_with_reason(each),
-            each["model"] or None,
-            took(each["duration_secs"]),
-            money(each["cost_usd"]),
-            each["desc"] or "",
-        )
-        for each in rows
-    )
-
-
-def status_word(shown: SpawnRow) -> str:
-    """The status as text shows it: a spawn that waits for an answer is not called failed."""
-    return "blocked" if shown["failure_reason"] == "blocked" else shown["status"]
-
-
-def _status_with_reason(shown: SpawnRow) -> str:
-    if status_word(shown) == "failed" and shown["failure_reason"]:
-        return f"failed ({shown['failure_reason']})"
-    return status_word(shown)
 
 
 def labelled(lines: Mapping[str, str | None]) -> str:

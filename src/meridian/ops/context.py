@@ -5,9 +5,9 @@ from typing import TypedDict
 from meridian import work
 from meridian.inbox import gathering
 from meridian.inbox.items import InboxItem
-from meridian.ops import _spawns, inbox
+from meridian.ops import _rows, inbox
 from meridian.ops._operation import operation
-from meridian.ops._spawns import SpawnRow
+from meridian.ops._rows import SpawnRow
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -73,7 +73,7 @@ def _work_text(result: Context) -> str:
 
 def _spawns_text(heading: str, rows: list[SpawnRow], count: int, what_wait_does: str) -> str:
     shown = f"the latest {len(rows)} of {count}; " if count > len(rows) else ""
-    return f"{heading} ({shown}`meridian spawn wait ID` {what_wait_does}):\n{quote(_spawns.rows_text(rows))}"
+    return f"{heading} ({shown}`meridian spawn wait ID` {what_wait_does}):\n{quote(_rows.rows_text(rows))}"
 
 
 @operation("context", text=text, tool="context")
@@ -96,9 +96,9 @@ def gather(project: Project, work_id: str | None) -> Context:
     return {
         "work": _work(project, work_id) if work_id else None,
         "open_work": others[-_MOST:],
-        "running": _rows(project, running),
+        "running": _latest_rows(project, running),
         "running_count": len(running),
-        "unread": _rows(project, unread),
+        "unread": _latest_rows(project, unread),
         "unread_count": len(unread),
         "handoff": _handoff(project, work_id) if work_id else None,
         "inbox": _inbox(project),
@@ -121,8 +121,8 @@ def _work(project: Project, work_id: str) -> ActiveWork:
     }
 
 
-def _rows(project: Project, newest_first: list[Spawn]) -> list[SpawnRow]:
-    return [{**_spawns.row(each), "desc": _task(project, each)} for each in reversed(newest_first[:_MOST])]
+def _latest_rows(project: Project, newest_first: list[Spawn]) -> list[SpawnRow]:
+    return [{**_rows.row(each), "desc": _task(project, each)} for each in reversed(newest_first[:_MOST])]
 
 
 def _task(project: Project, spawn: Spawn) -> str:

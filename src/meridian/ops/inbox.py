@@ -6,7 +6,7 @@ from typing import Annotated, TypedDict, get_args
 from meridian.errors import MeridianError
 from meridian.inbox import dealing, gathering
 from meridian.inbox.items import InboxItem, ItemKind
-from meridian.ops import _spawns
+from meridian.ops import _rows
 from meridian.ops._operation import operation
 from meridian.records import history, moments
 from meridian.records.spawn import Spawn
@@ -44,7 +44,7 @@ class Dismissed(TypedDict):
 
 def _text(result: Inbox) -> str:
     listed = entries_text(result["items"], result["truncated"], result["limit"] or _MOST_ON_A_SCREEN)
-    total = f"Since {_time(result['since'])}: {_count(result['spawns'], 'spawn')}, {_spawns.money(result['cost_usd'])}"
+    total = f"Since {_time(result['since'])}: {_count(result['spawns'], 'spawn')}, {_rows.money(result['cost_usd'])}"
     if result["running"]:
         total += f"; {result['running']} still running"
     if not listed:

@@ -1,9 +1,9 @@
 """Show a session's turns."""
 
-from meridian.ops import _sessions, _spawns
+from meridian.ops import _rows, _sessions
 from meridian.ops._operation import operation
+from meridian.ops._rows import SpawnRow
 from meridian.ops._sessions import SessionId, SessionRow
-from meridian.ops._spawns import SpawnRow
 from meridian.records import conversations
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -26,7 +26,7 @@ class SessionDetail(SessionRow):
 def _text(result: SessionDetail) -> str:
     kind = f"{result['kind']}, archived" if result["archived"] else result["kind"]
     turns: list[SessionTurn] = [{**each, "desc": one_line(each["prompt"] or "", 80)} for each in result["turns"]]
-    return f"{result['session_id']} ({kind})\n{_spawns.rows_text(turns)}"
+    return f"{result['session_id']} ({kind})\n{_rows.rows_text(turns)}"
 
 
 @operation("session show", text=_text, listed=False)
@@ -40,7 +40,7 @@ def show(project: Project, session_id: SessionId) -> SessionDetail:
 def _turn(project: Project, spawn: Spawn) -> SessionTurn:
     folder = Folder.of(project, spawn.id)
     return {
-        **_spawns.row(spawn),
+        **_rows.row(spawn),
         "prompt": files.read_text(folder.prompt),
         "report": folder.read_report(),
         "failure_detail": spawn.detail,

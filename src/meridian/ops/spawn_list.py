@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypedDict
 
-from meridian.ops import _spawns
+from meridian.ops import _rows
 from meridian.ops._operation import operation
-from meridian.ops._spawns import SpawnRow
+from meridian.ops._rows import SpawnRow
 from meridian.records import history
 from meridian.records.spawn import ACTIVE, Status
 from meridian.schema import Arg
@@ -25,7 +25,7 @@ class SpawnList(TypedDict):
 def _text(result: SpawnList) -> str:
     if not result["spawns"]:
         return "No active spawns. --all shows past ones." if result["view"] == "active" else "No spawns match."
-    rows = _spawns.rows_text(result["spawns"])
+    rows = _rows.rows_text(result["spawns"])
     return f"{rows}\n(more: raise --limit)" if result["truncated"] else rows
 
 
@@ -64,4 +64,4 @@ def list_(
     # First, so that a spawn whose supervisor has died is listed under its true status.
     reconcile.active(project)
     found = history.select(project, limit + 1, history.END, **where)
-    return {"spawns": [_spawns.row(spawn) for spawn in found[:limit]], "truncated": len(found) > limit, "view": view}
+    return {"spawns": [_rows.row(spawn) for spawn in found[:limit]], "truncated": len(found) > limit, "view": view}

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Annotated, TypedDict
 
-from meridian.ops import _spawns, _titles
+from meridian.ops import _rows, _spawns, _titles
 from meridian.ops._operation import operation
-from meridian.ops._spawns import SpawnRow
+from meridian.ops._rows import SpawnRow
 from meridian.records import history
 from meridian.records.spawn import Kind, Spawn, Status
 from meridian.schema import Arg
@@ -38,7 +38,7 @@ class Overview(TypedDict):
 
 def _text(result: Overview) -> str:
     rows: list[OverviewRow] = [{**row, "desc": row["title"]} for row in result["spawns"]]
-    return _spawns.rows_text(rows) or "No spawns match."
+    return _rows.rows_text(rows) or "No spawns match."
 
 
 @operation("spawn overview", text=_text, listed=False)
@@ -98,7 +98,7 @@ def _tree_costs(project: Project, roots: list[Spawn]) -> dict[str, float]:
 
 def _row(project: Project, spawn: Spawn, tree_cost: float | None) -> OverviewRow:
     return {
-        **_spawns.row(spawn),
+        **_rows.row(spawn),
         "kind": spawn.kind,
         "title": _titles.of(project, spawn),
         "mission_id": spawn.mission_id,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from meridian.ops import _spawns
+from meridian.ops import _rows, _spawns
 from meridian.ops._operation import operation
 from meridian.ops._spawns import SpawnDetail
 from meridian.schema import Arg
@@ -21,14 +21,14 @@ def _spawn_text(shown: SpawnDetail) -> str:
     tokens = None if shown["input_tokens"] is None else f"{shown['input_tokens']} in, {shown['output_tokens']} out"
     lines = {
         "Spawn": shown["spawn_id"],
-        "Status": _spawns.status_word(shown) + exit_code,
+        "Status": _rows.status_word(shown) + exit_code,
         "Dealt with": shown["dealt_with"],
         "Phase": shown["phase"],
         "Waits for a quota until": shown["resumes_at"],
         "Model": f"{shown['model']} ({shown['harness']})",
         "On": f"{shown['on']} ({shown['node']})" if shown["on"] and shown["node"] else shown["on"],
         "Started": None if shown["finished_at"] else shown["started_at"],
-        "Duration": _spawns.took(shown["duration_secs"]),
+        "Duration": _rows.took(shown["duration_secs"]),
         "Parent": shown["parent_id"],
         "Continues": shown["continues"],
         "Work": shown["work_id"],
@@ -36,7 +36,7 @@ def _spawn_text(shown: SpawnDetail) -> str:
         **_spawns.findings(shown),
         "Worktree": shown["worktree"],
         "Tokens": tokens,
-        "Cost": _spawns.money(shown["cost_usd"]),
+        "Cost": _rows.money(shown["cost_usd"]),
         "Latest": shown["last_message"],
         "Report": shown["report_path"],
     }

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Annotated, TypedDict, get_args
 
-from meridian.ops import _spawns
+from meridian.ops import _rows
 from meridian.ops._operation import operation
 from meridian.records import history, moments
 from meridian.records.folder import Folder
@@ -49,7 +49,7 @@ def _text(result: SpawnStats) -> str:
     heading = f"{result['total_runs']} spawns"
     if counts := ", ".join(f"{result[status]} {status}" for status in _STATUSES if result[status]):
         heading += f": {counts}"
-    parts = [f"{heading}; {duration(result['total_duration_secs'])}, {_spawns.money(result['total_cost_usd'])}"]
+    parts = [f"{heading}; {duration(result['total_duration_secs'])}, {_rows.money(result['total_cost_usd'])}"]
     if grades := _grades_text(result["grades"]):
         parts[0] += f"\nProof: {grades}"
     if result["by_model"]:
@@ -71,8 +71,8 @@ def _groups_text(title: str, groups: dict[str, GroupStats]) -> str:
             group["succeeded"],
             group["checked"],
             None if group["pass_rate"] is None else f"{group['pass_rate']:.0%}",
-            _spawns.money(group["cost_usd"]),
-            _spawns.money(group["cost_per_verified_usd"]),
+            _rows.money(group["cost_usd"]),
+            _rows.money(group["cost_per_verified_usd"]),
             _grades_text(group["grades"]),
         )
         for name, group in groups.items()

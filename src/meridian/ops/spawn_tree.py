@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Annotated, TypedDict
 
-from meridian.ops import _spawns
+from meridian.ops import _rows
 from meridian.ops._operation import operation
-from meridian.ops._spawns import SpawnRow
+from meridian.ops._rows import SpawnRow
 from meridian.records import history
 from meridian.records.spawn import Kind, Spawn
 from meridian.schema import Arg
@@ -29,7 +29,7 @@ class SpawnTree(TypedDict):
 def _text(result: SpawnTree) -> str:
     if not result["spawns"]:
         return "No spawns yet."
-    return f"{_spawns.rows_text(_indented(result['spawns'], ''))}\nTotal: {_spawns.money(result['total_cost_usd'])}"
+    return f"{_rows.rows_text(_indented(result['spawns'], ''))}\nTotal: {_rows.money(result['total_cost_usd'])}"
 
 
 def _indented(nodes: list[SpawnNode], indent: str) -> Iterator[SpawnNode]:
@@ -55,7 +55,7 @@ def tree(
 
 
 def _node(spawn: Spawn) -> SpawnNode:
-    return {**_spawns.row(spawn), "kind": spawn.kind, "children": [], "tree_cost_usd": 0}
+    return {**_rows.row(spawn), "kind": spawn.kind, "children": [], "tree_cost_usd": 0}
 
 
 def _attach_children(project: Project, parents: list[SpawnNode]) -> list[SpawnNode]:

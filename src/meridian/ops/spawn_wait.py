@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
 from meridian.errors import MeridianError
-from meridian.ops import _proof, _spawns
+from meridian.ops import _proof, _rows, _spawns
 from meridian.ops._operation import operation
 from meridian.ops._spawns import SpawnDetail
 from meridian.records import history
@@ -50,8 +50,8 @@ def _text(result: WaitResult) -> str:
 
 
 def _outcome_text(shown: SpawnOutcome) -> str:
-    measures = [shown["model"], _spawns.took(shown["duration_secs"]), _spawns.money(shown["cost_usd"])]
-    text = f"{shown['spawn_id']} {_spawns.status_word(shown)} ({', '.join(each for each in measures if each)})"
+    measures = [shown["model"], _rows.took(shown["duration_secs"]), _rows.money(shown["cost_usd"])]
+    text = f"{shown['spawn_id']} {_rows.status_word(shown)} ({', '.join(each for each in measures if each)})"
     if shown["proof"]:
         text += f": {_proof.headline(shown['proof'])}"
     if findings := _spawns.labelled(_spawns.findings(shown)):

@@ -1,14 +1,23 @@
 """A spawn's `facts.json`: what is known of its run and is too long for the journal."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from meridian.records.exam import Exam
-from meridian.records.proof import Proof
-from meridian.records.race import Standing
 from meridian.records.usage import Usage
 from meridian.shapes import Json
 from meridian.store import codec
+
+if TYPE_CHECKING:
+    from meridian.records.exam import Exam
+    from meridian.records.proof import Proof
+    from meridian.records.race import Standing
+else:
+    # Many spawns have none of these, so `show` imports their types only if it needs them. Quoting the annotations
+    # instead would start Python's compiler, which costs more.
+    Exam = Proof = Standing = Any
+
+_JUDGEMENTS = ("proof", "exam", "race")
 
 
 class Check(NamedTuple):
@@ -68,7 +77,9 @@ class Facts(NamedTuple):
     @staticmethod
     def from_json(stored: Json) -> "Facts":
         other = {key: value for key, value in stored.items() if key == "other" or key not in Facts._fields}
-        return codec.decode(Facts, stored)._replace(other=other)
+        common = {key: value for key, value in stored.items() if key not in _JUDGEMENTS}
+        facts = codec.decode(Facts, common)._replace(other=other)
+        return facts if len(common) == len(stored) else _with_judgements(facts, stored)
 
     def to_json(self) -> Json:
         return {**self.other, **codec.encode(self._known())}
@@ -79,3 +90,13 @@ class Facts(NamedTuple):
 
     def _known(self) -> Json:
         return {name: value for name, value in self._asdict().items() if name != "other" and value not in (None, ())}
+
+
+def _with_judgements(facts: Facts, stored: Json) -> Facts:
+    """The facts with their proof, exam and race. One that is damaged stays unknown."""
+    from meridian.records import exam, proof, race
+
+    for name, hint in zip(_JUDGEMENTS, (proof.Proof, exam.Exam, Sequence[race.Standing]), strict=True):
+        with suppress(codec.MismatchError):
+            facts = facts._replace(**{name: codec.convert(hint, stored.get(name))})
+    return facts

@@ -39,11 +39,14 @@ def decode(record: type[T], stored: object) -> T:
     else:
         raise MismatchError(record)
     values: Json = {}
+    defaults: Json = cast(Any, record)._field_defaults
     for name in names:
+        if name not in given and name in defaults:
+            continue
         try:
             values[name] = convert(record.__annotations__[name], given.get(name))
         except MismatchError:
-            if name not in cast(Any, record)._field_defaults:
+            if name not in defaults:
                 raise
     return record(**values)
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from meridian import secrets
 from meridian.chat.turn import Call, Change, Outcome
-from meridian.ops import _spawns
+from meridian.ops import _rows
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_text
 from meridian.text import encode, one_line, printable
@@ -98,9 +98,9 @@ def ending(spawn: Spawn) -> list[Line]:
     tokens = (spawn.input_tokens or 0) + (spawn.output_tokens or 0)
     figures = (
         spawn.id,
-        _spawns.took(spawn.duration_secs),
+        _rows.took(spawn.duration_secs),
         f"{tokens:,} tokens" if tokens else None,
-        _spawns.money(spawn.total_cost_usd),
+        _rows.money(spawn.total_cost_usd),
     )
     lines = note(" · ".join(each for each in figures if each))
     if spawn.status == "failed":

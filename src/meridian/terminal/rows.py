@@ -2,7 +2,7 @@
 
 from typing import NotRequired
 
-from meridian.ops._spawns import SpawnRow
+from meridian.ops._rows import SpawnRow
 from meridian.records.spawn import Kind
 
 

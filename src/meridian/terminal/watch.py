@@ -10,7 +10,7 @@ from prompt_toolkit.layout import FormattedTextControl, Layout, Window
 from rich.console import Console
 from rich.text import Text
 
-from meridian.ops import _spawns
+from meridian.ops import _rows
 from meridian.terminal import cards
 from meridian.terminal.cards import Line
 from meridian.terminal.rows import TreeRow
@@ -100,7 +100,7 @@ def _summary(rows: list[TreeRow]) -> Text:
     if any(row["needs_approval"] for row in rows):
         parts.insert(0, Text("See `meridian spawn approvals`", "bold yellow"))
     if cost := sum(row["cost_usd"] or 0 for row in rows):
-        parts.append(Text(_spawns.money(cost) or ""))
+        parts.append(Text(_rows.money(cost) or ""))
     return Text(" · ").join(parts)
 
 
@@ -123,7 +123,7 @@ def _cells(row: TreeRow) -> list[Text]:
         Text.assemble((row["branch_lines"], "dim"), (row["spawn_id"], "bold")),
         status,
         cards.plain(one_line(row["model"])),
-        Text(_spawns.took(row["duration_secs"]) or ""),
-        Text(_spawns.money(row["cost_usd"]) or ""),
+        Text(_rows.took(row["duration_secs"]) or ""),
+        Text(_rows.money(row["cost_usd"]) or ""),
         Text.assemble(task, cards.plain(f" > {one_line(news, 200)}" if news else "", "dim")),
     ]

@@ -3,7 +3,7 @@
 import os
 from typing import Annotated, TypedDict, cast
 
-from meridian.ops import _spawns
+from meridian.ops import _rows
 from meridian.ops._operation import operation
 from meridian.schema import Arg
 from meridian.store.project import Project
@@ -19,7 +19,7 @@ def _text(result: WatchedTree) -> str:
     for row in result["spawns"]:
         doing = " > ".join(part for part in (row["title"], row["last_message"]) if part)
         rows.append({**row, "spawn_id": "  " * row["depth"] + row["spawn_id"], "desc": doing})
-    return _spawns.rows_text(rows) or "No spawns yet."
+    return _rows.rows_text(rows) or "No spawns yet."
 
 
 @operation("watch", text=_text)

@@ -19,6 +19,8 @@ from meridian.text import cut_middle, encode, one_line
 
 if TYPE_CHECKING:
     from meridian.spawn.starting.delegation import Handed
+else:
+    Handed = object  # A quoted annotation in a named tuple would start Python's compiler in every `spawn`.
 
 _GO_ON = "You were interrupted. Go on with the task from where you stopped."
 _LONGEST_RECORDED_TASK = 20_000
@@ -36,7 +38,7 @@ class Admitted(NamedTuple):
     params: Json
     """The content of its `params.json`."""
     warnings: list[str]
-    handed: "Handed | None" = None
+    handed: Handed | None = None
     """For a race: the request that its program starts the entrants from."""
     own_words: str = ""
     """The part of the prompt that the caller gave: the files that they named, and their task."""

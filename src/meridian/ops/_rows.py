@@ -1,0 +1,73 @@
+"""How a spawn is shown in a list, as JSON and as text."""
+
+from collections.abc import Iterable
+from typing import TypedDict
+
+from meridian.records.spawn import Spawn, Status
+from meridian.text import duration, table
+
+
+class SpawnRow(TypedDict):
+    """A spawn in a list."""
+
+    spawn_id: str
+    status: Status
+    model: str
+    duration_secs: float | None
+    cost_usd: float | None
+    failure_reason: str | None
+    agent: str | None
+    desc: str | None
+    parent_id: str | None
+    started_at: str | None
+
+
+def row(spawn: Spawn) -> SpawnRow:
+    return {
+        "spawn_id": spawn.id,
+        "status": spawn.status,
+        "model": spawn.model,
+        "duration_secs": spawn.duration_secs,
+        "cost_usd": spawn.total_cost_usd,
+        "failure_reason": spawn.error,
+        "agent": spawn.agent,
+        "desc": spawn.desc,
+        "parent_id": spawn.parent_id,
+        "started_at": spawn.started_at,
+    }
+
+
+def money(cost: float | None) -> str | None:
+    if cost is None:
+        return None
+    return f"${cost:.4f}" if cost < 1 else f"${cost:.2f}"
+
+
+def took(seconds: float | None) -> str | None:
+    return None if seconds is None else duration(seconds)
+
+
+def rows_text(rows: Iterable[SpawnRow]) -> str:
+    """A table with one line for each spawn."""
+    return table(
+        (
+            each["spawn_id"],
+            _status_with_reason(each),
+            each["model"] or None,
+            took(each["duration_secs"]),
+            money(each["cost_usd"]),
+            each["desc"] or "",
+        )
+        for each in rows
+    )
+
+
+def status_word(shown: SpawnRow) -> str:
+    """The status as text shows it: a spawn that waits for an answer is not called failed."""
+    return "blocked" if shown["failure_reason"] == "blocked" else shown["status"]
+
+
+def _status_with_reason(shown: SpawnRow) -> str:
+    if status_word(shown) == "failed" and shown["failure_reason"]:
+        return f"failed ({shown['failure_reason']})"
+    return status_word(shown)
