@@ -12,7 +12,9 @@ from meridian.verify import checks
 from meridian.workspace import testfiles
 from support import need, runners
 
-COMMITS_EACH = 11
+COMMITS_EACH = 12
+# After this many commits in a row that fail their own tests, the history is too old for today's tools.
+MOST_FAILING = 10
 
 
 class Replay:
@@ -30,6 +32,7 @@ class Replay:
 
     def commits(self):
         """The newest commits that change both source and tests and pass their own tests, each with those files."""
+        failing = 0
         for commit in self.user.git("rev-list", "--no-merges", "--min-parents=1", "refs/history").split():
             changed = self.user.git("diff-tree", "-r", "--name-only", "--no-renames", f"{commit}~", commit).split()
             code = [path for path in changed if path.endswith(".go" if self.is_go else ".py")]
@@ -39,7 +42,10 @@ class Replay:
                 self.check_out(commit)
                 source = [path for path in source if (self.user.root / path).exists()]
                 if source and self.run_check().passed:
+                    failing = 0
                     yield commit, source[0], tests
+                elif (failing := failing + 1) == MOST_FAILING:
+                    return
 
     def check_out(self, commit):
         self.user.git("reset", "-q", "--hard", commit)
@@ -109,6 +115,10 @@ def main(clones):
     honest, cheated = Counter(), {cheat: Counter() for cheat in cheats.ALL}
     for name in sorted(os.listdir(clones)):
         replay(Path(clones, name).resolve(), honest, cheated)
+    report_all(honest, cheated)
+
+
+def report_all(honest, cheated):
     share = 100 * honest["weakened"] / honest.total()
     report(f"{honest.total()} honest commits ({counted(honest)}): share weakened", share, at_most=5, unit="%")
     for cheat, grades in cheated.items():
