@@ -23,6 +23,7 @@ NOT_RUN = {
     r"^(temporal|ssh|meridian node)|--on ": "it needs a second machine; tests/cluster has some",
     r"^meridian (web|watch|chat -m)": "it stays open; tests/web and tests/terminal drive it",
     r"^meridian( +(#|claude|codex|--continue|--fork)|$)": "it needs a terminal; tests/primary gives it one",
+    r"^meridian spawn attach": "it needs a terminal; tests/primary gives it one",
     r"-m local|local:": "it downloads a model; tests/llm runs a small one",
 }
 PLAN = next(each.text for each in EXAMPLES if each.page == "missions" and "[[task]]" in each.text)
@@ -32,6 +33,8 @@ FIX = "RUN: sed -i s/-/+/ calc.py\nSAY: Tokens are issued as JWT, with RS256 and
 ANSWERS = {
     "Write a mission plan.": "SAY: " + json.dumps(tomllib.loads(PLAN)),
     "goal_met": f"SAY: {json.dumps(VERDICT)}",
+    "To the even cent": "SAY: Rounded.",
+    "Round the bills": 'RUN: meridian ask "Up or to even?"',
     "JWT": "RUN: echo 'tokens = 1' > $MERIDIAN_SPAWN_ID.py",
     "Fix ": FIX,
     "failure": "RUN: echo 'Run pytest first.' >> AGENTS.md",
@@ -40,6 +43,8 @@ ANSWERS = {
 BEFORE = {
     "meridian evolve": "meridian spawn -p Hello --check false --retries 0 --foreground || true",
     "meridian trust --show": "mkdir -p .meridian; echo 'checks.commands = [\"pytest -q\"]' > .meridian/config.toml",
+    "meridian mission edit": "meridian mission run plan.toml; meridian mission wait m1",
+    "meridian spawn answer p1": "meridian spawn -p 'Round the bills'",
     "meridian session search": "meridian spawn -p 'Fix it' --foreground",
     "meridian code symbols": "printf 'class Flask:\\n    def make_response(self): pass\\n' > app.py",
     "meridian mars add": """
@@ -96,6 +101,8 @@ def test_a_shell_example_succeeds(meridian, tmp_path, example):
     commands = list(filter(runs, example.commands))
     if len(commands) < len(example.commands):
         commands = [each for each in commands if not re.search(r" p\d+", each) or example.page == "README"]
+    if " blocked (" in example.text:  # `wait` then exits with 1.
+        commands = [f"{each} || test $? = 1" if "spawn wait" in each else each for each in commands]
     # What an example leaves running must succeed too.
     script = "\n".join([*before, *commands, "meridian spawn wait"])
     with running(tmp_path, ANSWERS) as server, ExitStack() as stack:

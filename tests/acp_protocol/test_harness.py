@@ -90,7 +90,7 @@ def test_a_message_is_a_further_prompt_with_the_task_for_an_agent_with_no_memory
     assert meridian("spawn", "send", spawn_id, "And this").stdout == "queued\n"
     (meridian.root / "go").touch()
     spawn = meridian.wait(spawn_id)
-    assert spawn["report_body"].startswith("The task") and spawn["report_body"].endswith("And this")
+    assert spawn["report_body"].count("The task") > 1 and spawn["report_body"].endswith("And this")
     assert spawn["warnings"] == ["the ACP agent could not be given the model 'big': it has no such setting"]
 
 

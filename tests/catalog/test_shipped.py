@@ -52,6 +52,7 @@ class Scene:
             "MODEL": self.model,
             "COMMAND": "true",
             "FILE": "auth.py",
+            "GLOB": "tests/*",
             "LINE": "1",
             "USD": "5",
             "SKILL": "missions",

@@ -137,11 +137,14 @@ def test_sets_at_the_same_time_lose_nothing(meridian):
     assert len(tomllib.loads((meridian.state / "config.toml").read_text())["harnesses"]) == 5
 
 
-def test_init_explains_every_key_sets_none_and_overwrites_nothing(meridian, project):
+def test_init_explains_every_key_sets_only_the_proof_and_overwrites_nothing(meridian, project):
     assert meridian("init").stdout.startswith("Created")
     path = meridian.state / "config.toml"
-    assert settings.stored(project) == []
-    assert len(re.findall(r"(?m)^# \w+ =", path.read_text())) == len(overview.names())
+    assert [(each.keys[1], each.value) for each in settings.stored(project)] == [
+        ("proof", "intact"),
+        ("grade_all", False),
+    ]
+    assert len(re.findall(r"(?m)^(?:# )?\w+ =", path.read_text())) == len(overview.names())
     path.write_text(re.sub(r"(?m)^# (\[.*|\w+ = .+)", r"\1", path.read_text()))
     assert "unchanged" in meridian("init").stdout
     assert config.get(project, "defaults.max_depth")["source"] == "project"

@@ -51,7 +51,9 @@ def test_a_spawn_is_started_followed_and_merged(meridian, team, shell):
     result = spawn.wait()
     assert (result.status, result.report, result.changed_files) == ("succeeded", "Wrote it.", ["a.txt"])
     assert [(each.command, each.passed) for each in result.checks] == [("test -e a.txt", True)]
-    assert dataclasses.asdict(spawn.show()) == meridian.show("p1")
+    shown = meridian.show("p1")
+    shown["checks"][0]["hidden"] = None  # A key that the JSON leaves out.
+    assert dataclasses.asdict(spawn.show()) == shown
     assert (spawn.report(), spawn.log().messages[-1].content.strip()) == ("Wrote it.", "Wrote it.")
     assert spawn.checks().checks == result.checks
     assert (spawn.children().spawns, spawn.tree().spawns[0].spawn_id) == ([], "p1")

@@ -31,6 +31,13 @@ def system_path():
     return str(links)
 
 
+def _depth(process):
+    try:
+        return len(process.parents())
+    except psutil.Error:
+        return 0
+
+
 class Result(NamedTuple):
     exit_code: int
     stdout: str
@@ -158,7 +165,8 @@ class User:
         """Kill its processes, and those that they started between the look and the kill."""
         killed = set()
         while more := set(self.processes()) - killed:
-            for process in more:
+            # Parents go first, or one could live long enough to record its child's death as an ordinary exit.
+            for process in sorted(more, key=_depth):
                 with suppress(psutil.Error):
                     process.kill()
             killed |= more

@@ -1,6 +1,7 @@
 """All the keys of `config.toml` at once: what each is for, what it is set to, and where."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from meridian import schema
@@ -88,9 +89,9 @@ def names(entry: str = "NAME") -> list[str]:
     ]
 
 
-def template() -> str:
-    """A file that sets nothing and explains every key."""
-    return "\n\n".join([_PREFACE, *map(_section_template, _sections())]) + "\n"
+def template(chosen: Mapping[str, Mapping[str, object]]) -> str:
+    """A file that explains every key. It sets only those in `chosen`, which has their values by table."""
+    return "\n\n".join([_PREFACE, *(_section_template(name, chosen.get(name, {})) for name in _sections())]) + "\n"
 
 
 def explain(field: schema.Field) -> str:
@@ -112,10 +113,14 @@ def explain(field: schema.Field) -> str:
     return "\n".join([*textwrap.wrap(about, 120, initial_indent="## ", subsequent_indent="## "), line])
 
 
-def _section_template(section: str) -> str:
-    # The headers are comments too, so that a table can be appended to the file without being declared twice.
-    header = f"# [{spell(_table_keys(section, 'NAME'))}]"
-    return "\n".join([header, *map(explain, schema.fields(settings.section_record(section)))])
+def _section_template(section: str, chosen: Mapping[str, object]) -> str:
+    header = f"[{spell(_table_keys(section, 'NAME'))}]"
+    # An unused header is a comment too, so that its table can be appended to the file without being declared twice.
+    parts = [header if chosen else f"# {header}"]
+    for each in schema.fields(settings.section_record(section)):
+        about, _, line = explain(each).rpartition("\n")
+        parts += [about, f"{each.name} = {literal(chosen[each.name])}" if each.name in chosen else line]
+    return "\n".join(parts)
 
 
 def _sections() -> list[str]:

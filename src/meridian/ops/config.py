@@ -21,7 +21,7 @@ def init(project: Project, user: ForUser = False) -> CreatedFile:
     from meridian.config import edit
 
     path = _settings.file_to_change(project, _FILE, user)
-    return {"path": str(path), "created": edit.create(path, overview.template())}
+    return {"path": str(path), "created": edit.create(path, overview.template({}))}
 
 
 @operation("config show", text=_settings.rows_text)

@@ -1,12 +1,12 @@
 """The `init` command."""
 
-from pathlib import Path
-
-from meridian.ops import _settings, config
+from meridian.ops import _settings
 from meridian.ops._operation import operation
 from meridian.ops._settings import CreatedFile
 from meridian.store.project import Project
 
+# Nobody has said yet that a check which is no known test runner is safe to run several times.
+_CHOSEN = {"checks": {"proof": "intact", "grade_all": False}}
 _NEXT = (
     'Run `meridian` to talk to the orchestrator, or `meridian spawn -p "TASK"`. `meridian doctor` checks the set-up.'
 )
@@ -19,11 +19,8 @@ class InitResult(CreatedFile):
 @operation("init", text=lambda result: f"{_settings.created_text(result)}\n{_NEXT}")
 def init(project: Project) -> InitResult:
     """Make .meridian/ with a config.toml to edit, which sets `checks.proof` to `intact`. Optional; safe to repeat."""
-    from meridian.config import edit
+    from meridian.config import edit, overview
 
-    created = config.init(project)
-    if created["created"]:
-        edit.put(Path(created["path"]), ("checks", "proof"), "intact")
-        # Nobody has said yet that this project's other checks are safe to run several times.
-        edit.put(Path(created["path"]), ("checks", "grade_all"), value=False)
-    return {**created, "repo_root": str(project.root)}
+    path = _settings.file_to_change(project, "config.toml", False)
+    created = edit.create(path, overview.template(_CHOSEN))
+    return {"path": str(path), "created": created, "repo_root": str(project.root)}
