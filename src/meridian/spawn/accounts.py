@@ -1,9 +1,9 @@
 """Which account pays for a model, and what spawns have learnt of its quota. All of a user's projects share that."""
 
-import hashlib
 import json
 import os
 import re
+from _blake2 import blake2s  # `hashlib` would load OpenSSL, which is a fifth of a supervisor's memory.
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -44,7 +44,7 @@ def account(project: Project, target: Target) -> str:
             maker,
             *sorted(f"{name}={value}" for name, value in os.environ.items() if re.fullmatch(chosen_by, name)),
         )
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+    return blake2s(json.dumps(parts).encode(), digest_size=8).hexdigest()
 
 
 def refusal(project: Project, target: Target) -> Refusal | None:
