@@ -4,7 +4,6 @@ A read takes the index as a snapshot, and applies in memory the journal's tail: 
 functions report what is stored. `spawn.running.reconcile` also notices a spawn whose supervisor has died.
 """
 
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
@@ -14,7 +13,7 @@ from meridian.records import index
 from meridian.records.spawn import Spawn, apply, is_spawn_id
 from meridian.records.version import FORMAT_VERSION
 from meridian.shapes import Json
-from meridian.store import cache, covered, files
+from meridian.store import cache, covered, files, sqlite
 from meridian.store.journal import Journal
 from meridian.store.project import Project
 from meridian.text import encode, one_line
@@ -39,7 +38,7 @@ class Total(NamedTuple):
 class _View(NamedTuple):
     """The index, and the spawns that have changed since it was written."""
 
-    snapshot: sqlite3.Connection | None
+    snapshot: sqlite.Connection | None
     recent: dict[str, Spawn]
 
     def get(self, spawn_id: str) -> Spawn | None:
@@ -184,12 +183,12 @@ def _read(project: Project, query: Callable[[_View], T]) -> T:
         with suppress(*cache.FAILURES), stored.read_only() as database:
             try:
                 return query(_view(log, database.connection))
-            except (sqlite3.DatabaseError, ValueError):
+            except (sqlite.DatabaseError, ValueError):
                 stored.discard()
     return query(_view(log, None))
 
 
-def _view(log: Journal, snapshot: sqlite3.Connection | None) -> _View:
+def _view(log: Journal, snapshot: sqlite.Connection | None) -> _View:
     view = _View(snapshot, {})
     for entry in log.events(covered.offset(snapshot, log) if snapshot else 0):
         spawn_id = entry.get("id", "")

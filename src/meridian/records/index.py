@@ -1,12 +1,11 @@
 """A disposable SQLite index of the spawns, as the journal describes them up to some offset."""
 
 import json
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 
 from meridian import notice
 from meridian.records.spawn import Spawn, apply, is_spawn_id
-from meridian.store import covered, files
+from meridian.store import covered, files, sqlite
 from meridian.store.cache import Cache, Database
 from meridian.store.journal import Journal
 from meridian.store.project import Project
@@ -78,7 +77,7 @@ def catch_up(database: Database, journal: Journal) -> None:
         save()
 
 
-def select(database: sqlite3.Connection, where: Where, before: int, limit: int, since: str = "") -> Iterator[Spawn]:
+def select(database: sqlite.Connection, where: Where, before: int, limit: int, since: str = "") -> Iterator[Spawn]:
     """The spawns in which each column has one of the given values, newest first. `[None]` asks for no value."""
     conditions = ["number < ?"]
     values: list[object] = [before]
@@ -98,19 +97,19 @@ def select(database: sqlite3.Connection, where: Where, before: int, limit: int, 
     return (Spawn(*json.loads(state)) for (state,) in database.execute(query, [*values, limit]))
 
 
-def total_since(database: sqlite3.Connection, since: str) -> tuple[int, float]:
+def total_since(database: sqlite.Connection, since: str) -> tuple[int, float]:
     """The number and the cost of the spawns that were active at that time or later."""
     return database.execute(
         "SELECT count(*), total(total_cost_usd) FROM spawns WHERE last_active >= ?", [since]
     ).fetchone()
 
 
-def get(database: sqlite3.Connection, spawn_id: str) -> Spawn | None:
+def get(database: sqlite.Connection, spawn_id: str) -> Spawn | None:
     row = database.execute("SELECT state FROM spawns WHERE number = ?", [int(spawn_id[1:])]).fetchone()
     return Spawn(*json.loads(row[0])) if row else None
 
 
-def _store(database: sqlite3.Connection, batch: dict[str, Spawn]) -> None:
+def _store(database: sqlite.Connection, batch: dict[str, Spawn]) -> None:
     rows = (
         (spawn.number, json.dumps(spawn, separators=(",", ":")), *(getattr(spawn, name) for name in _COLUMNS))
         for spawn in batch.values()

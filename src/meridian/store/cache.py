@@ -7,7 +7,6 @@ commit, so a killed process loses only what it did since its last one.
 """
 
 import os
-import sqlite3
 import zlib
 from collections.abc import Callable, Generator
 from contextlib import closing, contextmanager, suppress
@@ -15,28 +14,28 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from meridian.shapes import Json
-from meridian.store import files, locks
+from meridian.store import files, locks, sqlite
 
 T = TypeVar("T")
-_DAMAGE_ERRORS = (sqlite3.DatabaseError, zlib.error)
+_DAMAGE_ERRORS = (sqlite.DatabaseError, zlib.error)
 FAILURES = (OSError, *_DAMAGE_ERRORS)
 
 
-class Outdated(sqlite3.DatabaseError):
+class Outdated(sqlite.DatabaseError):
     """The database is of no more use. Work that raises this is done again on an empty one."""
 
 
 class Database(NamedTuple):
     """An open database. `save` commits what has been done so far."""
 
-    connection: sqlite3.Connection
+    connection: sqlite.Connection
     save: Callable[[], None]
     kept: bool
     """Whether changes outlast this process."""
 
 
 def in_memory(schema: str) -> Database:
-    connection = sqlite3.connect(":memory:")
+    connection = sqlite.connect(":memory:")
     connection.executescript(schema)
     return Database(connection, connection.commit, kept=False)
 
@@ -98,7 +97,7 @@ class Cache(NamedTuple):
             self.path.unlink(missing_ok=True)
             # It holds the words of files that only their owner may read.
             self.path.touch(0o600)
-        with closing(sqlite3.connect(self.path)) as connection:
+        with closing(sqlite.connect(self.path)) as connection:
 
             def save() -> None:
                 if connection.in_transaction:
@@ -118,7 +117,7 @@ class Cache(NamedTuple):
         with locks.locked(self._lock, shared=True):
             if not self._matches_stamp():
                 raise Outdated("the stamp does not match")
-            with closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True)) as connection:
+            with closing(sqlite.connect(f"{self.path.as_uri()}?immutable=1", uri=True)) as connection:
                 yield Database(connection, connection.commit, kept=False)
 
     @contextmanager

@@ -1,16 +1,15 @@
 """The `covered` table of a cache, which records how much of a journal the cache has read."""
 
-import sqlite3
 import zlib
 
-from meridian.store import files
+from meridian.store import files, sqlite
 from meridian.store.cache import Outdated
 from meridian.store.journal import Journal
 
 SCHEMA = "CREATE TABLE covered (offset, fingerprint); INSERT INTO covered VALUES (0, 0);"
 
 
-def offset(connection: sqlite3.Connection, journal: Journal) -> int:
+def offset(connection: sqlite.Connection, journal: Journal) -> int:
     """The offset up to which a cache has read the journal. Raises Outdated if the journal has been replaced since."""
     end, fingerprint = connection.execute("SELECT * FROM covered").fetchone()
     if end and fingerprint != _fingerprint(journal, end):
@@ -18,7 +17,7 @@ def offset(connection: sqlite3.Connection, journal: Journal) -> int:
     return end
 
 
-def advance(connection: sqlite3.Connection, journal: Journal, end: int) -> None:
+def advance(connection: sqlite.Connection, journal: Journal, end: int) -> None:
     """Record that the cache has read the journal up to `end`."""
     connection.execute("UPDATE covered SET offset = ?, fingerprint = ?", [end, _fingerprint(journal, end)])
 
