@@ -107,12 +107,12 @@ def test_the_missing_name_is_read_from_each_runners_error(error, missing):
 @pytest.mark.parametrize(
     ("trace", "came_through"),
     [
-        ("at Module.mean (/work/src/calc.js:2:40)", True),
-        ('File "/work/calc.py", line 3, in mean', True),
+        ("at Module.mean (/project/src/calc.js:2:40)", True),
+        ('File "/project/calc.py", line 3, in mean', True),
         ("at calc.py:3", True),
-        ("at /work/test_calc.py:3", False),
-        ("at /work/.venv/lib/python3.11/site-packages/other/calc.py:3", False),
-        ("cannot import name 'mean' from 'calc' (/work/calc.py)", False),
+        ("at /project/test_calc.py:3", False),
+        ("at /project/.venv/lib/python3.11/site-packages/other/calc.py:3", False),
+        ("cannot import name 'mean' from 'calc' (/project/calc.py)", False),
     ],
 )
 def test_an_error_from_the_projects_code_is_told_by_its_trace(trace, came_through):

@@ -72,7 +72,7 @@ def entries_text(items: list[InboxItem], truncated: Sequence[ItemKind], most: in
 
 
 def _lines(item: InboxItem) -> list[str]:
-    title = f"  {item['id']} {item['desc']}"
+    title = f"  {item['id']} {item['desc']}".rstrip()
     if "mission_id" in item:
         title += f" (in {item['mission_id']})"
     lines = [f"{title}: {summary}" if (summary := _summary(item)) else title]
