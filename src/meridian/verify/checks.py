@@ -57,6 +57,11 @@ class CheckResult(NamedTuple):
         """The result of each test, by its id. Empty if the check names none."""
         return self.tests.tests if self.tests else {}
 
+    @property
+    def failed_ids(self) -> list[str]:
+        """The ids of the tests that failed, in order."""
+        return sorted(test_id for test_id, test in self.by_test.items() if test.outcome == "failed")
+
 
 def run(
     commands: Sequence[str],

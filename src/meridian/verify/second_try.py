@@ -17,7 +17,7 @@ def is_worth_it(result: CheckResult, *, by_exit_code: bool = False) -> bool:
         return False
     if result.tests is None:
         return by_exit_code
-    return bool(_failed(result)) and not (result.tests.unloaded or result.tests.unfinished)
+    return bool(result.failed_ids) and not (result.tests.unloaded or result.tests.unfinished)
 
 
 def give(results: Sequence[CheckResult], commands: Collection[str], run: Run) -> list[CheckResult]:
@@ -26,9 +26,5 @@ def give(results: Sequence[CheckResult], commands: Collection[str], run: Run) ->
     for first in results:
         second = run([first.command])[0] if first.command in commands else first
         is_flaky = second.passed and not first.passed
-        found.append(second._replace(flaky=_failed(first) or [f"`{first.command}`"]) if is_flaky else first)
+        found.append(second._replace(flaky=first.failed_ids or [f"`{first.command}`"]) if is_flaky else first)
     return found
-
-
-def _failed(result: CheckResult) -> list[str]:
-    return sorted(test_id for test_id, test in result.by_test.items() if test.outcome == "failed")

@@ -119,7 +119,7 @@ class Repository(NamedTuple):
         """The id that a name such as `HEAD` or `main^{tree}` stands for, if any."""
         ref = self._ref_in_head() if revision == "HEAD" else revision
         # Most lookups are of a branch that has a file of its own, and reading that spares a process.
-        if ref.startswith("refs/heads/") and re.fullmatch(_OBJECT_ID, commit := _first_line(self.common / ref)):
+        if commit := self._in_own_file(ref):
             return commit
         return self.look_up("rev-parse", "--quiet", "--verify", "--end-of-options", revision)
 
@@ -131,8 +131,12 @@ class Repository(NamedTuple):
     def _ref_in_head(self) -> str:
         """The branch that the file HEAD names, if that is a branch with a file of its own. Else empty."""
         ref = _first_line(self.git_dir / "HEAD").removeprefix("ref: ")
-        is_plain = ref.startswith("refs/heads/") and ".." not in ref
-        return ref if is_plain and re.fullmatch(_OBJECT_ID, _first_line(self.common / ref)) else ""
+        return ref if ".." not in ref and self._in_own_file(ref) else ""
+
+    def _in_own_file(self, ref: str) -> str:
+        """The commit of a branch that has a file of its own. Else empty."""
+        commit = _first_line(self.common / ref) if ref.startswith("refs/heads/") else ""
+        return commit if re.fullmatch(_OBJECT_ID, commit) else ""
 
     def tree_of(self, commit: str | None) -> str:
         """The tree of a commit, given by its id. For no commit, the empty tree."""

@@ -52,5 +52,4 @@ def failed_tests(run: CheckResult) -> set[str]:
     """The ids of the tests that failed, and the paths of those that did not load."""
     if run.tests is None:
         return set()
-    failed = {test_id for test_id, result in run.tests.tests.items() if result.outcome == "failed"}
-    return failed | {each.path or "." for each in run.tests.unloaded}
+    return set(run.failed_ids) | {each.path or "." for each in run.tests.unloaded}
