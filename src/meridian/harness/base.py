@@ -13,6 +13,24 @@ if TYPE_CHECKING:
     from meridian.harness.events import Event
 
 
+class Footprint(NamedTuple):
+    """What a harness needs outside its working folder. Under `--confine` it gets no more than this.
+
+    A path may start with `~` or with `${VARIABLE:-DEFAULT}`, and a folder ends with a slash.
+    """
+
+    state: Sequence[str] = ()
+    """Where it keeps sessions, which it may write. Name the narrowest paths that work. Missing ones are made."""
+    settings: Sequence[str] = ()
+    """What it takes commands or rules from, which it may never write. A relative path is one in the project."""
+    login: Sequence[str] = ()
+    """The files that hold its credentials. No other harness, and no check, may read them."""
+    hosts: Sequence[str] = ()
+    """Where its models are served and its login is renewed. `*.example.com` stands for the hosts under that one."""
+    address_variables: Sequence[str] = ()
+    """The variables that give another URL for its models."""
+
+
 class Quirks(NamedTuple):
     """How harnesses differ. The supervisor reads these, and never compares names."""
 
@@ -47,6 +65,7 @@ class Quirks(NamedTuple):
     """The maker of its models, by OpenTelemetry's name; empty if it runs those of many."""
     account_variables: str = ""
     """A pattern for the names of the variables that choose the account which pays."""
+    footprint: Footprint = Footprint()
 
 
 class Launch(NamedTuple):
@@ -87,6 +106,8 @@ class Launch(NamedTuple):
     """Whether the agent may end its spawn with a question."""
     own_words_file: str = ""
     """A file with the part of the prompt that the caller gave; empty if that is the whole prompt."""
+    confined: bool = False
+    """Our OS sandbox holds the harness, which must then start no sandbox of its own: one cannot run in the other."""
 
     @property
     def may_write(self) -> bool:

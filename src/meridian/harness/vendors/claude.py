@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 
 from meridian.harness import events, failures
-from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, content_text, options
+from meridian.harness.base import READING_COMMANDS, Command, Footprint, Launch, Quirks, content_text, options
 from meridian.shapes import Json, as_list, as_number, as_object, as_objects, as_text
 from meridian.text import one_line
 
+_HOME = "${CLAUDE_CONFIG_DIR:-~/.claude}"
 QUIRKS = Quirks(
     "claude",
     "npm install -g @anthropic-ai/claude-code",
@@ -18,6 +19,13 @@ QUIRKS = Quirks(
     provider="anthropic",
     account_variables=(
         r"ANTHROPIC_(API_KEY|AUTH_TOKEN|BASE_URL)|CLAUDE_(CODE_OAUTH_TOKEN|CODE_USE_\w+|CONFIG_DIR)|AWS_PROFILE"
+    ),
+    footprint=Footprint(
+        state=[f"{_HOME}/projects/"],
+        settings=[".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/", ".mcp.json"],
+        login=[f"{_HOME}/.credentials.json"],
+        hosts=["api.anthropic.com", "platform.claude.com", "console.anthropic.com"],
+        address_variables=["ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"],
     ),
 )
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from meridian.harness import events, failures
-from meridian.harness.base import Command, Launch, Quirks, content_text, ignored, options
+from meridian.harness.base import Command, Footprint, Launch, Quirks, content_text, ignored, options
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 from meridian.store import files
 from meridian.text import one_line
 
+_HOME = "${CODEX_HOME:-~/.codex}"
 QUIRKS = Quirks(
     "codex",
     "npm install -g @openai/codex",
@@ -22,6 +23,13 @@ QUIRKS = Quirks(
     longest_prompt=1_048_576,
     provider="openai",
     account_variables=r"CODEX_(HOME|API_KEY)|OPENAI_(API_KEY|BASE_URL)",
+    footprint=Footprint(
+        state=[f"{_HOME}/sessions/"],
+        settings=[".codex/"],
+        login=[f"{_HOME}/auth.json"],
+        hosts=["api.openai.com", "auth.openai.com", "chatgpt.com"],
+        address_variables=["OPENAI_BASE_URL"],
+    ),
 )
 
 _BLOCKED = r"(?m)^.*(Read-only file system|Operation not permitted|rejected[: ]|blocked by policy).*$"

@@ -6,11 +6,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from meridian.harness import events, failures
-from meridian.harness.base import READING_COMMANDS, Command, Launch, Quirks, ignored, options
+from meridian.harness.base import READING_COMMANDS, Command, Footprint, Launch, Quirks, ignored, options
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
 from meridian.text import one_line
 
-QUIRKS = Quirks("opencode", "npm install -g opencode-ai", tested="1.19.5", reports_cost=True)
+_DATA = "${XDG_DATA_HOME:-~/.local/share}/opencode"
+QUIRKS = Quirks(
+    "opencode",
+    "npm install -g opencode-ai",
+    tested="1.19.5",
+    reports_cost=True,
+    footprint=Footprint(
+        state=[f"{_DATA}/", "${XDG_STATE_HOME:-~/.local/state}/opencode/"],
+        settings=[f"{_DATA}/auth.json", ".opencode/", "opencode.json", "opencode.jsonc"],
+        login=[f"{_DATA}/auth.json"],
+        hosts=["opencode.ai", "models.dev"],
+    ),
+)
 
 # Profiles name tools as Claude Code does. OpenCode has one permission for all its edit tools.
 _PERMISSIONS = {
