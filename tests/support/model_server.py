@@ -17,6 +17,12 @@ class ModelServer(NamedTuple):
         """The body of each request so far."""
         return [json.loads(line)["body"] for line in self.log.read_text().splitlines()] if self.log.exists() else []
 
+    def served(self):
+        """The input and output tokens of all its replies so far."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("GET", "/served")
+            return tuple(json.load(connection.getresponse()).values())
+
     def limit(self, seconds, **fields):
         """Spend the quota, as `Limit` in mock_model.py describes. 0 seconds lifts it."""
         with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
