@@ -106,6 +106,16 @@ class Launch(NamedTuple):
     """Whether the agent may end its spawn with a question."""
     own_words_file: str = ""
     """A file with the part of the prompt that the caller gave; empty if that is the whole prompt."""
+    approved_tools: Sequence[str] = ()
+    """Tools that need no approval where the agent may write. Other tools remain."""
+    first_message: str = ""
+    """For an interactive session: what the person says to open it."""
+
+    @property
+    def limited_tools(self) -> list[str]:
+        """Approved rules such as `Bash(rg *)` whose tool is not approved whole. That tool is held to these."""
+        return [rule for rule in self.approved_tools if rule.partition("(")[0] not in self.approved_tools]
+
     confined: bool = False
     """Our OS sandbox holds the harness, which must then start no sandbox of its own: one cannot run in the other."""
 
@@ -164,6 +174,7 @@ READING_COMMANDS = (
     *(f"meridian spawn {verb}" for verb in ("show", "list", "log", "diff", "files", "tree", "children", "stats")),
     *(f"meridian {words}" for words in ("report show", "report search", "session", "code", "memory search", "why")),
     *(f"meridian {words}" for words in ("ask", "context", "skills show", "skills list", "agents list", "work show")),
+    *(f"meridian {words}" for words in ("work current", "work list", "work sessions", "mars models list")),
 )
 
 
@@ -179,7 +190,7 @@ def options(values: Mapping[str, object]) -> list[str]:
 
 def ignored(harness: str, launch: Launch, but: Sequence[str] = ()) -> list[str]:
     """A warning for each setting in use that the harness ignores. `but` names the settings that it does apply."""
-    lists = ("tools", "disallowed_tools", "mcp_tools")
+    lists = ("tools", "disallowed_tools", "mcp_tools", "limited_tools")
     used = {"read_only": "read-only"} if not launch.may_write else {}
     used |= {name: name for name in ("effort", "autocompact") if getattr(launch, name)}
     used |= {name: f"the profile's {name.replace('_', '-')}" for name in lists if getattr(launch, name)}

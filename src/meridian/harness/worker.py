@@ -30,6 +30,7 @@ def command(launch: Launch) -> Command:
         "tool": launch.tools,
         "disallowed-tool": launch.disallowed_tools,
         "mcp-tool": launch.mcp_tools,
+        "limited-tool": launch.limited_tools,
     }
     flags = [f"--{name}={value}" for name, value in values.items() if value not in (None, "")]
     flags += (f"--{name}={item}" for name, items in lists.items() for item in items)

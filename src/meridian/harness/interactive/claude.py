@@ -36,7 +36,10 @@ def command(launch: Launch, locator: TranscriptLocator) -> Command:
         argv.append(f"--session-id={locator.session}")
     if launch.session:
         argv.append("--system-prompt-snapshot=off")
-    return Command([*argv, *_attended_permissions(launch), *claude.settings(launch)], claude.environment(launch))
+    argv += [*_attended_permissions(launch), *claude.settings(launch)]
+    if launch.first_message:
+        argv += ["--", launch.first_message]
+    return Command(argv, claude.environment(launch))
 
 
 def _attended_permissions(launch: Launch) -> list[str]:

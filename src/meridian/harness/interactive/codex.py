@@ -45,6 +45,8 @@ def command(launch: Launch, locator: TranscriptLocator) -> Command:
         argv += ["--ask-for-approval=" + ("never" if level == "full-access" else "on-request")]
     system = f"{launch.system}\n\n{_signature(locator)}"
     argv += codex.settings(launch._replace(sandbox=level, system=system, writable=[f"{locator.folder}/requests"]))
+    if launch.first_message:
+        argv += ["--", launch.first_message]
     return Command(argv, {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, codex.warnings(launch))
 
 

@@ -40,6 +40,8 @@ def command(launch: Launch, locator: TranscriptLocator) -> Command:
     argv = [*(launch.command or ["opencode"]), f"--agent={locator.name}"]
     if launch.may_write and launch.sandbox == "full-access":
         argv.append("--auto")
+    if launch.first_message:
+        argv.append(f"--prompt={launch.first_message}")
     agent: Json = {"mode": "primary", "description": "Meridian's primary session", "permission": {"question": "allow"}}
     # The screen has no flag for a variant, and an agent's variant counts only with the agent's own model.
     if launch.effort and launch.model:

@@ -30,6 +30,7 @@ QUIRKS = Quirks(
 )
 
 _EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
+_ASKING_TOOLS = ("Bash", "WebFetch", "WebSearch")
 _HARMLESS_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch")
 _HTTP_STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
 # Left alone, Claude Code retries for three minutes. One 401 may only mean that a login needs refreshing, and a few
@@ -46,7 +47,17 @@ def command(launch: Launch) -> Command:
         argv += ["--max-budget-usd", f"{launch.max_cost:.6f}"]
     # Forbid EnterWorktree. It needs no permission, and moves the work to where no diff, check or merge looks.
     launch = launch._replace(disallowed_tools=[*launch.disallowed_tools, "EnterWorktree"])
-    return Command([*argv, *permissions(launch), *settings(launch)], environment(launch) | _retry_variables())
+    argv += [*permissions(launch), *settings(launch)]
+    return Command(argv, environment(launch) | _retry_variables(), _unheld_limits(launch))
+
+
+def _unheld_limits(launch: Launch) -> list[str]:
+    """A warning for each tool that the profile holds to patterns, where Claude Code would not ask about the rest."""
+    limited = dict.fromkeys(rule.partition("(")[0] for rule in launch.limited_tools)
+    if launch.approval == "yolo" and launch.may_write:
+        return [f"with approval yolo, {tool} is not held to the profile's patterns" for tool in limited]
+    unheld = (tool for tool in limited if tool not in _ASKING_TOOLS and (launch.may_write or tool not in _EDIT_TOOLS))
+    return [f"claude cannot hold {tool} to the profile's patterns" for tool in unheld]
 
 
 def _retry_variables() -> dict[str, str]:
@@ -79,9 +90,11 @@ def environment(launch: Launch) -> dict[str, str]:
 
 def permissions(launch: Launch) -> list[str]:
     denied, folders = list(launch.disallowed_tools), list(launch.writable)
+    limited = {rule.partition("(")[0] for rule in launch.limited_tools if launch.approval != "yolo"}
     if launch.may_write:
         mode = "acceptEdits"
-        allowed = [*(launch.tools or ["Bash", "WebFetch", "WebSearch"]), *launch.mcp_tools]
+        usual = [tool for tool in _ASKING_TOOLS if tool not in limited]
+        allowed = list(dict.fromkeys([*(launch.tools or usual), *launch.approved_tools, *launch.mcp_tools]))
         # A bare rule for an edit tool would open every path to it; the mode already allows the project's.
         allowed = [tool for tool in allowed if tool not in _EDIT_TOOLS]
         if launch.may_ask and any(tool.startswith("Bash(") for tool in allowed):
@@ -89,11 +102,13 @@ def permissions(launch: Launch) -> list[str]:
     else:
         mode = "dontAsk"
         denied += _EDIT_TOOLS
-        allowed = [*(tool for tool in launch.tools if tool in _HARMLESS_TOOLS), *launch.mcp_tools]
+        named = dict.fromkeys([*launch.tools, *launch.approved_tools])
+        allowed = [*(tool for tool in named if tool in _HARMLESS_TOOLS), *launch.mcp_tools]
         allowed += shell_rules(READING_COMMANDS)
     if launch.may_write and launch.sandbox == "full-access":
-        # Claude Code refuses to bypass permissions as root, so root gets the same reach by rules.
-        mode, folders = ("acceptEdits", ["/"]) if os.geteuid() == 0 else ("bypassPermissions", [])
+        # Claude Code refuses to bypass permissions as root, so root gets the same reach by rules. So does an agent
+        # with a limited tool, since bypassing would lift the limit.
+        mode, folders = ("acceptEdits", ["/"]) if os.geteuid() == 0 or limited else ("bypassPermissions", [])
     return [f"--permission-mode={mode}", *tool_flags(launch, allowed, denied), *(f"--add-dir={f}" for f in folders)]
 
 

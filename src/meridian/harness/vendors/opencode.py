@@ -30,6 +30,8 @@ _PERMISSIONS = {
     **dict.fromkeys(("Edit", "Write", "MultiEdit", "NotebookEdit"), "edit"),
     **dict.fromkeys(("Task", "Agent"), "task"),
 }
+# Claude Code's tools that `opencode run` does not have, so denying them takes no rule.
+_ABSENT = ("AskUserQuestion", "Workflow")
 _READING = ("git status", "git diff", "git log", "git show", "ls", *READING_COMMANDS)
 _REFUSALS = ("rejected permission", "rule which prevents", "unavailable tool")
 _PLUGIN = Path(__file__).with_name("opencode_retries.mjs")
@@ -102,18 +104,43 @@ def permission(launch: Launch) -> Json:
     if not launch.may_write:
         rules |= on_change("deny")
     allowed = {_PERMISSIONS.get(tool.partition("(")[0]) for tool in launch.tools}
+    # Denying only notebooks must not take the one permission from an agent that is approved to edit.
+    may_edit = not {"Edit", "Write"}.isdisjoint(launch.approved_tools)
+    denied = [tool for tool in launch.disallowed_tools if not (may_edit and tool == "NotebookEdit")]
     for name, key in _PERMISSIONS.items():
-        if name in launch.disallowed_tools or (launch.tools and key not in allowed):
+        if name in denied or (launch.tools and key not in allowed):
             rules[key] = "deny"
-    return rules
+    # A key that ends in * adds to the rules for its permission, where the plain key would replace the user's.
+    return rules | {f"{key}*": table for key, table in _patterns(launch).items() if rules.get(key) != "deny"}
+
+
+def _patterns(launch: Launch) -> dict[str, Json]:
+    """For each permission, the profile's patterns: first those that it is held to, then those denied."""
+    tables: dict[str, Json] = {}
+    for action, given in (("allow", launch.limited_tools), ("deny", launch.disallowed_tools)):
+        for rule in filter(_is_pattern_rule, given):
+            name, _, pattern = rule.removesuffix(")").partition("(")
+            key = _PERMISSIONS[name]
+            if action == "allow" and key == "bash" and not launch.may_write:
+                continue  # Read-only has its own list of commands, to which a profile cannot add.
+            table = tables.setdefault(key, {"*": "deny"} if action == "allow" else {})
+            pattern = f"{pattern[:-2]} *" if pattern.endswith(":*") else pattern.replace("**/", "*")
+            table[pattern[1:] if pattern.startswith("//") else pattern] = action
+    return tables
+
+
+def _is_pattern_rule(rule: str) -> bool:
+    """Whether it is a rule with a pattern that OpenCode can match."""
+    return rule.startswith(("Bash(", "Edit(", "Read(", "Skill("))
 
 
 def warnings(launch: Launch) -> list[str]:
-    patterns = [tool for tool in launch.tools if "(" in tool]
-    unmapped = [tool for tool in launch.disallowed_tools if tool not in _PERMISSIONS]
+    patterns = [tool for tool in launch.tools if "(" in tool and tool not in launch.approved_tools]
+    ruled = [tool for tool in (*launch.disallowed_tools, *launch.limited_tools) if not _is_pattern_rule(tool)]
+    unmapped = [tool for tool in ruled if tool not in (*_PERMISSIONS, *_ABSENT)]
     return [
         *(f"opencode cannot apply the tool rule {tool}" for tool in (*patterns, *unmapped)),
-        *ignored("opencode", launch, but=("read_only", "effort", "tools", "disallowed_tools")),
+        *ignored("opencode", launch, but=("read_only", "effort", "tools", "disallowed_tools", "limited_tools")),
     ]
 
 

@@ -77,6 +77,7 @@ class Rules:
         self._ask = _parse_checked(_from_every_file(context, "ask"), known)
         self._deny = [*_parse_checked(_from_every_file(context, "deny"), known), *map(parse, options.disallowed_tool)]
         self._only = [parse(text) for text in options.tool]
+        self._limited = [parse(text) for text in options.limited_tool]
         self._only_mcp = [
             parse(name if name.startswith(mcp.PREFIX) else f"{mcp.PREFIX}*{name}") for name in options.mcp_tool
         ]
@@ -118,7 +119,7 @@ class Rules:
     def is_unrestricted(self, tool: str, path: str) -> bool:
         """Whether no rule would deny or question a call of that tool on that path."""
         against = [rule for rule in self._deny + self._ask if rule.applies_to(tool)]
-        only = [rule for rule in self._only if rule.applies_to(tool)]
+        only = [rule for rule in self._only or self._limited if rule.applies_to(tool)]
         if not (against or only):
             return True
         name = self._tool_context.name_of(paths.resolve(self._tool_context, path))
@@ -145,7 +146,7 @@ class Rules:
             return []
         if tool.name.startswith(mcp.PREFIX) and self._only_mcp:
             return self._only + self._only_mcp
-        return self._only
+        return self._only or [rule for rule in self._limited if rule.applies_to(tool.name)]
 
     def _subjects(self, tool: Tool, arguments: Json) -> list[str]:
         """What rules' patterns are matched against: each part of a command, or the real path, or the first argument."""
