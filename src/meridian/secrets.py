@@ -1,9 +1,11 @@
-"""Find and mask secrets: the values of secret variables, and keys of well-known shapes."""
+"""Find, mask and withhold secrets: the values of secret variables, and keys of well-known shapes."""
 
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from _thread import get_ident
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, cast
 
 _SECRET_WORDS = {"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PAT", "CREDENTIALS"}
@@ -27,6 +29,34 @@ _PLACEHOLDERS = {
     *("development", "production", "localhost", "undefined", "placeholder", "disabled", "required", "optional"),
 }
 MASK = "***"
+_withheld: dict[int, Sequence[str]] = {}
+"""What `withholding` has named, by thread. A context variable would cost every command an import."""
+
+
+@contextmanager
+def withholding(names: Sequence[str]) -> Generator[None, None, None]:
+    """Within the block, no spawn, check or git command that this thread starts gets these variables."""
+    before = withheld()
+    _withheld[get_ident()] = [*before, *names]
+    try:
+        yield
+    finally:
+        _withheld[get_ident()] = before
+
+
+def withheld() -> Sequence[str]:
+    return _withheld.get(get_ident(), ())
+
+
+def environment(also_without: Collection[str] = ()) -> dict[str, str]:
+    """This process's variables for another one, less those that are withheld."""
+    env = dict(os.environ)
+    for name in {*withheld(), *also_without} & env.keys():
+        if name.startswith("GIT_CONFIG_VALUE_"):
+            env[name] = ""  # Git refuses to run if one of these is missing.
+        else:
+            del env[name]
+    return env
 
 
 def is_secret_name(name: str) -> bool:

@@ -99,6 +99,18 @@ def final_proof(mission: Mission, spec: MissionSpec) -> ProofLevel:
     )
 
 
+def final_gate(mission: Mission, conductor: Spawn | None, more: Sequence[str] = (), *, sandboxed: bool = False) -> Gate:
+    """What the mission's work must pass before it is merged or pushed."""
+    spec = mission.spec()
+    return gate(
+        mission,
+        [*final_checks(mission, spec), *more],
+        sandboxed=spec.untrusted or sandboxed,
+        proof=final_proof(mission, spec),
+        hidden=hidden_checks(spec, conductor),
+    )
+
+
 def gate(
     mission: Mission,
     commands: Sequence[str],

@@ -53,15 +53,7 @@ def merge(
     current = state.read(mission)
     if current.live:
         raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission wait {mission.id}` first.")
-    spec = mission.spec()
-    commands = [*queue.final_checks(mission, spec), *checks]
-    gate = queue.gate(
-        mission,
-        commands,
-        sandboxed=spec.untrusted or relay.is_relayed(),
-        proof=queue.final_proof(mission, spec),
-        hidden=queue.hidden_checks(spec, current.conductor),
-    )
+    gate = queue.final_gate(mission, current.conductor, checks, sandboxed=relay.is_relayed())
     to_mend = f"`meridian mission sync {mission.id}` brings it up to date, and has an agent mend that."
     result = _merges.merge(
         project,

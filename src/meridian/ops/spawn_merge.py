@@ -1,13 +1,7 @@
 """Merge a spawn's work into a branch."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from meridian import schema
-from meridian.config import settings
-from meridian.config.sections import checks as check_settings
-from meridian.config.sections import worktree
-from meridian.errors import MeridianError
 from meridian.ops import _merges, _proof
 from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, SkipChecks, Squash
 from meridian.ops._operation import operation
@@ -20,7 +14,6 @@ from meridian.spawn.running import reconcile, relay
 from meridian.store.project import Project
 
 if TYPE_CHECKING:
-    from meridian.verify.gate import Gate
     from meridian.workspace.work import Work
 
 
@@ -53,10 +46,12 @@ def merge(
     if relay.needed():
         asked = {"spawn_id": spawn_id, "checks": list(checks), "squash": squash, "into": into, "message": message}
         return relay.ask(project, "spawn merge", asked | {"skip_checks": list(skip_checks)})
+    from meridian.spawn import gates
     from meridian.workspace import lookup, submodules, worktrees
 
+    _merges.require_commands(checks)
     spawn = reconcile.find(project, spawn_id)
-    found, gate = lookup.require(project, spawn), _gate(project, spawn, checks)
+    found, gate = lookup.require(project, spawn), gates.of_spawn(project, spawn, checks)
     series, left, unreadable = found.series, list(Folder.of(project, spawn.id).facts().not_on_branch), list[str]()
     if found.is_latest:
         recorded = worktrees.record(project, series[-1].name)
@@ -109,27 +104,3 @@ def _proof_of(project: Project, spawn: Spawn, work: "Work", warnings: list[str])
     if facts.proof and facts.proof.grade == "weakened":
         warnings.append(f"the work of {spawn.id} is weakened: {facts.proof.findings[0].detail}")
     return _proof.shown(facts.proof)
-
-
-def _gate(project: Project, spawn: Spawn, more: Sequence[str]) -> "Gate":
-    from meridian.spawn.hidden_files import HiddenFiles
-    from meridian.verify import hidden
-    from meridian.verify.gate import Gate
-
-    _merges.require_commands(more)
-    kept, folder = plan.kept_checks(project, spawn), Folder.of(project, spawn.id)
-    if not (kept.commands or kept.hidden or more) and folder.facts().checks:
-        raise MeridianError(
-            f"{spawn.id} had checks, but they are not known to this user on this machine",
-            f"Name them with --check; `meridian spawn show {spawn.id}` lists them.",
-        )
-    configured = settings.read(project, check_settings.Settings, without=["commands"] if kept.commands else [])
-    commands = list(dict.fromkeys([*(kept.commands or configured.commands), *more]))
-    if not (commands or kept.hidden):
-        return Gate()
-    needs = settings.read(project, worktree.Settings)
-    limit = kept.limit if kept.commands else schema.seconds(configured.timeout)
-    sandboxed = kept.sandboxed or relay.is_relayed()
-    proof = plan.kept(project, spawn).get("proof") or configured.proof or "report"
-    unseen = hidden.labelled(kept.hidden, HiddenFiles.of_spawn(spawn).log)
-    return Gate(commands, limit, sandboxed, needs.copy, needs.setup, folder.path / "merge.log", proof, unseen)

@@ -83,6 +83,10 @@ class Spawn(NamedTuple):
     dealt_with: DealtWith | None = None
     needs_sync: bool = False
     """Whether the checks have failed on a merge of its work."""
+    pull_url: str | None = None
+    """The address of the pull request that its work is for."""
+    pull_note: str | None = None
+    """Why that pull request needs a person."""
 
     @property
     def number(self) -> int:

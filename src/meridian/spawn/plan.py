@@ -112,6 +112,10 @@ class Isolation(NamedTuple):
     """Files that the prompt names. Any that git does not bring is copied in."""
     sync_onto: str | None = None
     """The commit that the earlier spawn's work is first moved onto."""
+    replaced_by: str | None = None
+    """A commit on top of `base` that takes the place of the earlier spawn's work."""
+    conflicts: Sequence[str] = ()
+    """The files that are in conflict in that commit."""
 
 
 class Notices(NamedTuple):
@@ -151,6 +155,8 @@ class SpawnPlan(NamedTuple):
     state: str = ""
     sealed: bool = False
     """It is an examiner, whose tests and transcript are moved out of the project when it ends."""
+    withheld: Sequence[str] = ()
+    """The variables that none of its supervisors gets, and so neither its agent nor its checks."""
 
     @property
     def is_attached(self) -> bool:
@@ -266,6 +272,8 @@ def _is_state_of(project: Project, state: str, spawn_id: str) -> bool:
 def keep(plan: SpawnPlan) -> None:
     """Store for good what `--continue` and `merge` must not take from files that an agent can write."""
     options = plan.options.select(lambda scope: scope.inherit == "home")
+    if plan.withheld:
+        options["withheld"] = plan.withheld
     if options == _ORDINARY and not plan.checks.sandboxed:
         return
     keep_also(plan, plan.checks._replace(terms={})._asdict() | options)

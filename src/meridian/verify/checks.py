@@ -129,7 +129,7 @@ def _with_ports(env: Mapping[str, str]) -> Generator[Mapping[str, str], None, No
 
 def own_environment() -> dict[str, str]:
     """This process's variables, without the process tag of the spawn that it may be part of."""
-    return {name: value for name, value in os.environ.items() if name != tree.TAG}
+    return {name: value for name, value in secrets.environment().items() if name != tree.TAG}
 
 
 def require_sandbox() -> None:
@@ -206,7 +206,7 @@ def _execute(
     with subprocess.Popen(
         entry_points.command("keeper"),
         cwd=cwd,
-        env=os.environ | {tree.TAG: tag},
+        env=secrets.environment() | {tree.TAG: tag},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

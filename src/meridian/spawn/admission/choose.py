@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian import schema, work
+from meridian import schema, secrets, work
 from meridian.catalog import briefing
 from meridian.catalog.briefing import Briefing
 from meridian.catalog.profiles import Profile
@@ -97,6 +97,7 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
         process_tag=process_tag,
         state=str(project.state),
         sealed=role.sealed,
+        withheld=_withheld(project, parent, earlier),
     )
     if options.on:
         from meridian.spawn.starting import remote
@@ -280,7 +281,8 @@ def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spaw
         path.relative_to(project.checkout) for path in named if path.is_file() and path.is_relative_to(project.checkout)
     )
     patterns = [glob.escape(str(path)) for path in inside]
-    return Isolation(True, role.base, branch, configured.copy, configured.setup, patterns, role.sync_onto)
+    wanted = Isolation(True, role.base, branch, configured.copy, configured.setup, patterns, role.sync_onto)
+    return wanted._replace(replaced_by=role.replaced_by, conflicts=role.conflicts)
 
 
 def _for_grading(project: Project, request: SpawnRequest) -> Isolation:
@@ -309,6 +311,13 @@ def _budgets(options: SpawnRequest, parent: lineage.Parent, process_tag: str) ->
     if options.max_cost is not None or options.max_tokens is not None:
         budgets.append(Budget(process_tag, options.max_cost, options.max_tokens))
     return budgets
+
+
+def _withheld(project: Project, parent: lineage.Parent, earlier: Spawn | None) -> list[str]:
+    """The variables that the caller withholds, and those withheld from its parent or the spawn that it continues."""
+    from_parent = parent.plan.withheld if parent.plan else ()
+    from_earlier = kept(project, earlier).get("withheld", ()) if earlier else ()
+    return sorted({*secrets.withheld(), *from_parent, *from_earlier})
 
 
 def _work_variables(project: Project, options: SpawnRequest) -> dict[str, str]:

@@ -51,6 +51,7 @@ def current(project: Project, spawns: Iterable[Spawn], patience: float = _PATIEN
 
 
 def _adopt(project: Project, spawn: Spawn) -> None:
+    from meridian.spawn import plan
     from meridian.spawn.starting.environment import start_supervisor
 
     folder = Folder.of(project, spawn.id)
@@ -60,7 +61,8 @@ def _adopt(project: Project, spawn: Spawn) -> None:
     try:
         # The verdict may have come between our reading the record and taking the lock.
         if (fresh := history.get(project, spawn.id)) and not fresh.done:
-            start_supervisor(project, fresh, "adopt", [lock])
+            held = plan.of(project, fresh.id, fresh.process_tag)
+            start_supervisor(project, fresh, "adopt", [lock], held.withheld if held else ())
     finally:
         os.close(lock)
 

@@ -3,9 +3,10 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from meridian import secrets
 from meridian.process import entry_points
 from meridian.process.detach import detach
 from meridian.process.git_variables import without_location
@@ -34,9 +35,9 @@ _CALLERS_OWN = (
 )
 
 
-def for_supervisor(project: Project) -> dict[str, str]:
+def for_supervisor(project: Project, withheld: Sequence[str] = ()) -> dict[str, str]:
     """The caller's environment, less all that was set for the caller as a spawn or as a git hook."""
-    env = without_location(os.environ)
+    env = without_location(secrets.environment(withheld))
     for name, original in parse_object(env.get(_REPLACED, "")).items():
         env.pop(name, None)
         if isinstance(original, str):
@@ -70,7 +71,13 @@ def for_spawn(project: Project, plan: SpawnPlan, cwd: str, harness: Mapping[str,
     return added
 
 
-def start_supervisor(project: Project, spawn: Spawn, mode: Literal["start", "adopt"], descriptors: list[int]) -> None:
+def start_supervisor(
+    project: Project,
+    spawn: Spawn,
+    mode: Literal["start", "adopt"],
+    descriptors: list[int],
+    withheld: Sequence[str] = (),
+) -> None:
     """Start a supervisor, which inherits the spawn's lock and its ticket for a slot, so that neither is ever free."""
     argv = entry_points.command("supervisor", mode, spawn.id, spawn.process_tag or "", str(len(descriptors)))
-    detach(argv, for_supervisor(project), Folder.of(project, spawn.id).supervisor_log, descriptors)
+    detach(argv, for_supervisor(project, withheld), Folder.of(project, spawn.id).supervisor_log, descriptors)

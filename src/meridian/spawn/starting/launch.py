@@ -56,7 +56,7 @@ def starting(project: Project, admitted: Admitted) -> Generator[Started, None, N
             yield Started(recorded)
             return
         yield Started(recorded.spawn, admitted.warnings)
-        environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors)
+        environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors, recorded.plan.withheld)
 
 
 def record(project: Project, admitted: Admitted, held: ExitStack) -> Recorded | Spawn:

@@ -45,6 +45,7 @@ def prepare(job: Job) -> Verdict | None:
 def _open_worktree(job: Job) -> "tuple[Worktree, list[str]]":
     """The worktree, and the files that a sync has left in conflict there."""
     from meridian.workspace import old_work, syncing, versions, worktrees
+    from meridian.workspace.work import Work
 
     project, wanted = job.project, job.plan.isolation
     if not wanted.branch:
@@ -54,11 +55,16 @@ def _open_worktree(job: Job) -> "tuple[Worktree, list[str]]":
         return made, []
     main, name = git.require(project.root, "a worktree"), wanted.branch.removeprefix(git.BRANCH_PREFIX)
     series = old_work.series(project, name)
-    if not series or series[-1].discarded:
+    if series and not series[-1].discarded:
+        # The user may have edited the worktree since.
+        series[-1] = worktrees.record(project, name).work
+    elif not wanted.replaced_by:
         raise MeridianError(f"the branch {wanted.branch} no longer exists", "Start a new spawn with --worktree.")
-    # The user may have edited the worktree since.
-    series[-1] = worktrees.record(project, name).work
-    work, conflicts = series[-1], list[str]()
+    if wanted.base and wanted.replaced_by:
+        base, result = versions.named(main, wanted.base), versions.named(main, wanted.replaced_by)
+        number, targets = (series[-1].number, series[-1].targets) if series else (0, ())
+        series.append(Work(name, number, job.spawn.id, base, result, result, targets))
+    work, conflicts = series[-1], list(wanted.conflicts)
     if wanted.sync_onto:
         work, conflicts = syncing.onto(main, series, versions.named(main, wanted.sync_onto))
     former = next(
