@@ -52,7 +52,7 @@ def test_aliases_routes_and_prices_need_no_files(project):
     assert [models.expand(project, name) for name in ("sonnet", "mine")] == ["claude-sonnet-4-6", "mine"]
     routes = {"opus": "claude", "o3-mini": "codex", "openai/gpt-5": "opencode", "gemini-3": "opencode", "mine": None}
     assert {name: models.harness_for(project, name) for name in routes} == routes
-    assert models.price(project, "anthropic/claude-haiku-4-5-20251001") == (1, 5, 0.1)
+    assert models.price(project, "anthropic/claude-haiku-4-5-20251001") == (1, 5, 0.1, None)
     assert all(models.price(project, model) for model in models.aliases(project).values())
     assert models.price(project, "mine") is None
 
@@ -69,7 +69,7 @@ def test_the_projects_file_wins_over_the_users_and_both_over_ours(meridian, proj
     )
     assert [models.expand(project, name) for name in ("fast", "own", "ping")] == ["claude-haiku-4-5", "b", "ping"]
     assert [models.harness_for(project, name) for name in ("gpt-oss-20b", "gpt-5")] == ["opencode", "x"]
-    assert [models.price(project, name) for name in ("b", "gpt-5.4")] == [(2, 3, 2), (2.5, 1, 0.25)]
+    assert [models.price(project, name) for name in ("b", "gpt-5.4")] == [(2, 3, 2, None), (2.5, 1, 0.25, None)]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_refresh_feeds_the_list_the_prices_and_rules_for_the_newest(meridian, pr
     meridian.write(".meridian/models.toml", rules)
     assert meridian("models", "refresh", env={"MERIDIAN_MODELS_URL": f"{catalog_url}/api.json"}).exit_code == 0
     assert [models.expand(project, name) for name in ("x", "big")] == ["claude-x-2", "acme/big"]
-    assert [models.price(project, name) for name in ("claude-x-1", "claude-x-odd")] == [(1, 9, 1), None]
+    assert [models.price(project, name) for name in ("claude-x-1", "claude-x-odd")] == [(1, 9, 1, None), None]
 
     def ours(*flags):
         return {name.removeprefix("claude-x-") for name in listed(meridian, *flags) if name.startswith("claude-x-")}
@@ -111,7 +111,7 @@ def test_refresh_feeds_the_list_the_prices_and_rules_for_the_newest(meridian, pr
         assert failed.exit_code == 1 and said in failed.stderr
     assert models.expand(project, "x") == "claude-x-2"
     (project.cache / "models.json").write_text('{"catalog": [3, {"price": 1}')
-    assert models.price(project, "gpt-5.4") == (2.5, 15, 0.25)
+    assert models.price(project, "gpt-5.4") == (2.5, 15, 0.25, None)
 
 
 def test_models_config_edits_the_file_and_list_follows(meridian):

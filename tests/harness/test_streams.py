@@ -63,7 +63,7 @@ def test_a_failure_has_its_cause_and_is_no_report(harness, case, reason):
     [("claude", (100, 20, 0, 0.0008)), ("codex", (200, 40, 0, 0.0004)), ("opencode", (100, 20, 0, 0.0002))],
 )
 def test_a_resumed_run_counts_only_itself(harness, usage):
-    assert read(harness, "resume").usage(Usage(100, 20), [1, 5, 1]) == pytest.approx(usage)
+    assert read(harness, "resume").usage(Usage(100, 20), [1, 5, 1])[:4] == pytest.approx(usage)
 
 
 @pytest.mark.parametrize(

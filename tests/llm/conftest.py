@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from meridian.llm import providers, server
+from meridian.llm import providers, retries
 from meridian.llm.connect import connect
 from support import models
 
@@ -111,7 +111,7 @@ def scripted(monkeypatch):
 def pauses(monkeypatch):
     """The back-off's pauses, which are noted and not taken."""
     taken = []
-    monkeypatch.setattr(server, "sleep", taken.append)
+    monkeypatch.setattr(retries, "sleep", taken.append)
     return taken
 
 

@@ -37,7 +37,12 @@ def test_text_and_thinking_stream_apart(use, scripted):
     pieces = []
     reply = use().reply(HELLO, lambda *piece: pieces.append(piece))
     assert pieces == [("hm", True), ("a\u2028b", False), ("\x85c", False)]
-    assert (reply.text, reply.thinking, reply.finish, reply.usage) == ("a\u2028b\x85c", "hm", "length", (9, 4, 8, 0.5))
+    assert (reply.text, reply.thinking, reply.finish, reply.usage[:4]) == (
+        "a\u2028b\x85c",
+        "hm",
+        "length",
+        (9, 4, 8, 0.5),
+    )
 
 
 def test_the_listener_can_end_a_reply_and_its_tokens_still_count(use, scripted):
@@ -280,4 +285,4 @@ def test_thinking_that_a_server_demands_is_supplied_and_not_dropped(use, scripte
 def test_an_account_that_may_not_stream_gets_whole_replies(use, scripted):
     scripted.refuse(400, "Your organization must be verified to stream this model.")
     scripted.answer({"choices": [{"message": {"content": "whole"}}]})
-    assert use().reply(HELLO).text == "whole" and set(scripted.heard[-1].body) == {"model", "messages"}
+    assert use().reply(HELLO).text == "whole" and set(scripted.heard[-1].body) == {"model", "messages", "max_tokens"}

@@ -198,6 +198,7 @@ class GroupStats:
     grades: dict[str, int]
     pass_rate: float | None
     cost_usd: float
+    unpriced: int
     cost_per_verified_usd: float | None
 
 
@@ -210,6 +211,7 @@ class Inbox:
     since: str
     spawns: int
     cost_usd: float
+    unpriced: int
 
 
 @dataclass(frozen=True)
@@ -308,6 +310,7 @@ class MissionOutcome:
     stopped_early: bool
     activity: str | None
     cost_usd: float | None
+    unpriced: int
     tokens: int
     tasks: list[TaskSummary]
     grade: Literal["proven", "unproven", "weakened"] | None
@@ -343,6 +346,7 @@ class MissionSummary:
     stopped_early: bool
     activity: str | None
     cost_usd: float | None
+    unpriced: int
     tokens: int
     tasks: list[TaskSummary]
     grade: Literal["proven", "unproven", "weakened"] | None
@@ -522,6 +526,7 @@ class SpawnDetail:
     model: str
     duration_secs: float | None
     cost_usd: float | None
+    unpriced: int
     failure_reason: str | None
     agent: str | None
     desc: str | None
@@ -605,6 +610,7 @@ class SpawnNode:
     model: str
     duration_secs: float | None
     cost_usd: float | None
+    unpriced: int
     failure_reason: str | None
     agent: str | None
     desc: str | None
@@ -624,6 +630,7 @@ class SpawnOutcome:
     model: str
     duration_secs: float | None
     cost_usd: float | None
+    unpriced: int
     failure_reason: str | None
     agent: str | None
     desc: str | None
@@ -681,6 +688,7 @@ class SpawnRow:
     model: str
     duration_secs: float | None
     cost_usd: float | None
+    unpriced: int
     failure_reason: str | None
     agent: str | None
     desc: str | None
@@ -699,6 +707,7 @@ class SpawnStats:
     grades: dict[str, int]
     total_duration_secs: float
     total_cost_usd: float
+    unpriced: int
     models: dict[str, int]
     by_model: dict[str, GroupStats]
     by_agent: dict[str, GroupStats]
@@ -708,6 +717,7 @@ class SpawnStats:
 class SpawnTree:
     spawns: list[SpawnNode]
     total_cost_usd: float
+    unpriced: int
 
 
 @dataclass(frozen=True)

@@ -78,11 +78,11 @@ def save(project: Project, models: list[Model]) -> None:
 
 
 def _from_row(row: Json) -> Model:
-    figures = as_list(row.get("price"))
+    figures = [figure for figure in as_list(row.get("price")) if figure is not None]
     return Model(
         as_text(row.get("model_id")),
         as_text(row.get("provider")),
         as_text(row.get("family")),
         as_text(row.get("released")),
-        Price(*map(as_number, figures)) if len(figures) == 3 else None,
+        Price(*map(as_number, figures)) if len(figures) in (3, 4) else None,
     )

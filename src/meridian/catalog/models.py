@@ -59,10 +59,13 @@ def harness_for(project: Project, model: str) -> str | None:
     return None
 
 
-def price(project: Project, model: str) -> Price | None:
-    """A model's price, from models.toml over the catalog. None if it is unknown: a guess would falsify a budget."""
-    bare = model.rpartition("/")[2]
-    names = list(dict.fromkeys([model, bare, re.sub(DATE_SUFFIX, "", bare)]))
+def price(project: Project, *model_names: str) -> Price | None:
+    """A model's price, from models.toml over the catalog. None if it is unknown: a guess would falsify a budget.
+
+    A model may go by several names, such as `api:big` and `big`. The first that has a price counts.
+    """
+    bare = model_names[-1].rpartition("/")[2]
+    names = list(dict.fromkeys([*model_names, bare, re.sub(DATE_SUFFIX, "", bare)]))
     listed = {each.model_id: each for each in known_models.load(project)}
     known = next((listed[name].price for name in names if name in listed), None)
     configured = (models_file.table(project, "prices", name) for name in names)
@@ -70,7 +73,7 @@ def price(project: Project, model: str) -> Price | None:
     values = (known._asdict() if known else {}) | given
     if "input" not in values or "output" not in values:
         return None
-    return Price(values["input"], values["output"], values.get("cached", values["input"]))
+    return Price(values["input"], values["output"], values.get("cached", values["input"]), values.get("cache_write"))
 
 
 def matches(model: str, patterns: Iterable[str]) -> bool:

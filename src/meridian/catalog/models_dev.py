@@ -42,6 +42,8 @@ def _models(catalog: Json, provider: str) -> Iterator[Model]:
 
 def _price(cost: Json) -> Price | None:
     figures = [cost.get("input"), cost.get("output"), cost.get("cache_read", cost.get("input"))]
+    if cost.get("cache_write"):
+        figures.append(cost["cache_write"])
     are_numbers = all(each == as_number(each) for each in figures)
     if not are_numbers or any(as_number(each) < 0 for each in figures):
         return None

@@ -29,6 +29,14 @@ class Price(NamedTuple):
     input: Annotated[float, Arg("US dollars for a million input tokens", low=0)]
     output: Annotated[float, Arg("US dollars for a million output tokens", low=0)]
     cached: Annotated[float, Arg("US dollars for a million cached input tokens; else as input", low=0)]
+    cache_write: Annotated[
+        float | None, Arg("US dollars for a million tokens written to the cache; else 1.25 times input", low=0)
+    ] = None
+
+    @property
+    def figures(self) -> tuple[float, float, float, float]:
+        """All four prices. Anthropic and OpenAI charge a quarter more for what is written to their caches."""
+        return self.input, self.output, self.cached, self.input * 1.25 if self.cache_write is None else self.cache_write
 
 
 class Visibility(NamedTuple):

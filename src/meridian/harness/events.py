@@ -65,6 +65,8 @@ class Used(NamedTuple):
     cost: float | None = None
     id: str = ""
     """Estimates with the same id describe the same request."""
+    cache_written: int = 0
+    """The part of the input that was written to a cache."""
 
 
 class Busy(NamedTuple):

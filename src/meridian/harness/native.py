@@ -46,6 +46,7 @@ def parse(event: Json) -> Iterator[events.Event]:
                 output=int(as_number(event.get("output_tokens"))),
                 cached=int(as_number(event.get("cached_tokens"))),
                 cost=None if event.get("cost_usd") is None else as_number(event["cost_usd"]),
+                cache_written=int(as_number(event.get("cache_write_tokens"))),
             )
         case "facts":
             yield events.Learned(as_object(event.get("facts")))

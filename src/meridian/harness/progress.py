@@ -109,7 +109,7 @@ class Progress:
         return self._stopped and code == 0 and not self.failure
 
     def _count(self, event: events.Used) -> None:
-        usage = Usage(event.input, event.output, event.cached, event.cost)
+        usage = Usage(event.input, event.output, event.cached, event.cost, event.cache_written)
         if event.scope == "estimate":
             self._estimates[event.id] = usage
             return

@@ -5,12 +5,15 @@ import re
 from collections.abc import Iterable
 
 from meridian.config.choices import Effort
+from meridian.llm import failures
 from meridian.llm.draft import Draft, new_call_id
-from meridian.llm.failures import REWORD
 from meridian.llm.types import Message, ModelError, OnText, Reply, Request, ToolCall, Usage
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 
 _CALL_EXTRAS = "tool_call_extras"
+# Earlier in a session, a model in another API may have left echoes of other kinds.
+_ECHOED = ("reasoning_content", "thinking_blocks", "reasoning_details", _CALL_EXTRAS)
+_TICKS_IN_A_DOLLAR = 1e10  # xAI's unit of cost.
 _OBJECT_START = re.compile(r"\s*(?=\{)")
 # The finish reasons of a reply that broke off: none at all, or those of Mistral, OpenRouter, DeepSeek and vLLM.
 _UNFINISHED = ("", "error", "insufficient_system_resource", "aborted", "abort")
@@ -75,7 +78,7 @@ def for_template(message: Message) -> Json:
 
 
 def _message(message: Message) -> Json:
-    echo = dict(message.echo or {})
+    echo = {field: value for field, value in as_object(message.echo).items() if field in _ECHOED}
     extras = as_object(echo.pop(_CALL_EXTRAS, None))
     wire: Json = {"role": message.role, "content": message.content} | echo
     if message.tool_call_id:
@@ -101,7 +104,7 @@ def read(chunks: Iterable[Json], on_text: OnText | None) -> Reply | None:
             reader.finish = reader.finish or "stop"
             break
     if reader.finish == "content_filter":
-        raise ModelError("filtered", "the provider's content filter stopped the reply", REWORD)
+        raise failures.filtered(reader.usage)
     return None if reader.finish in _UNFINISHED else reader.reply()
 
 
@@ -117,7 +120,7 @@ class _ReplyReader:
 
     def add(self, chunk: Json) -> None:
         if usage := as_object(chunk.get("usage")):
-            self.usage = _usage(usage)
+            self.usage = usage_in(usage)
         for choice in as_objects(chunk.get("choices"))[:1]:
             whole = as_object(choice.get("message"))
             if finish := as_text(choice.get("finish_reason")):
@@ -209,8 +212,20 @@ def _add_block(blocks: list[Json], part: Json) -> None:
             last[key] = value
 
 
-def _usage(usage: Json) -> Usage:
-    cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-    counts = (usage.get("prompt_tokens"), usage.get("completion_tokens"), cached)
-    read, written, reused = (max(int(as_number(count)), 0) for count in counts)
-    return Usage(read, written, reused, as_number(usage.get("cost")) or None)
+def usage_in(usage: Json) -> Usage:
+    """Read a `usage` object, of Chat Completions or of the Responses API."""
+    fields = usage | as_object(usage.get("prompt_tokens_details")) | as_object(usage.get("input_tokens_details"))
+
+    def count(*names: str) -> int:
+        return max(0, *(int(as_number(fields.get(name))) for name in names))
+
+    prompt = count("prompt_tokens") or count("input_tokens")
+    # Gemini and xAI count thinking, which is paid as output, only in the total.
+    output = max(count("completion_tokens", "output_tokens"), count("total_tokens") - prompt if prompt else 0)
+    return Usage(
+        prompt,
+        output,
+        cached_tokens=count("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens"),
+        cost_usd=as_number(usage.get("cost")) or count("cost_in_usd_ticks") / _TICKS_IN_A_DOLLAR or None,
+        cache_write_tokens=count("cache_write_tokens", "cache_creation_input_tokens"),
+    )

@@ -2,9 +2,10 @@
 
 from meridian.llm import compatible, names, ollama, protocols, providers
 from meridian.llm.dimensions import Limits
-from meridian.llm.server import OnThrottled, Server
+from meridian.llm.retries import OnThrottled
+from meridian.llm.served import ServedModel
+from meridian.llm.server import Server
 from meridian.llm.types import Model, Notify
-from meridian.shapes import as_number
 from meridian.store.project import Project
 
 
@@ -42,13 +43,11 @@ def _on_server(server: Server, name: str, limits: Limits) -> Model:
     provider, notify = server.provider, server.notify
     if provider.kind == "ollama":
         return ollama.OllamaModel(server, name, limits)
-    facts = compatible.listing(server, name)
-    stated = compatible.stated_context(facts)
-    if facts and not stated and not provider.entry.kind and ollama.is_ollama(server):
+    model = ServedModel(server, name, limits.budget)
+    may_be_ollama = model.listing and not compatible.stated_context(model.listing) and not provider.entry.kind
+    if may_be_ollama and not provider.entry.api and ollama.is_ollama(server):
         native = provider._replace(kind="ollama", base_url=provider.base_url.removesuffix("/v1"))
         return ollama.OllamaModel(Server(native, notify, on_throttled=server.on_throttled), name, limits)
     if limits.vram is not None:
         notify(f"--vram is not applied: {provider.host} does not state the model's shape. Use --budget TOKENS.")
-    caps = [cap for cap in (limits.budget, provider.entry.context or stated) if cap]
-    context = min(caps, default=compatible.ASSUMED_CONTEXT)
-    return compatible.CompatibleModel(server, name, context, int(as_number(facts.get("n_params"))))
+    return model

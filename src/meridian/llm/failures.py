@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from meridian import secrets
 from meridian.llm import reset_times
 from meridian.llm.providers import Provider
-from meridian.llm.types import ModelError, Reason
+from meridian.llm.types import ModelError, Reason, Usage
 from meridian.shapes import as_object, as_text, parse_object
 from meridian.text import one_line
 
@@ -29,19 +29,23 @@ _FILTERED = r"content_filter|content_?policy|responsibleaipolicy"
 _OVERFLOW = (
     r"context[ _](length|size|window)|prompt is too long|maximum (prompt length|model length|number of tokens)"
     r"|reduce the length|too many tokens|input is too long|exceed_context|context limit|exceed the configured limit"
-    r"|`max_new_tokens` must be|while limit is|maximum input length"
+    r"|`max_new_tokens` must be|while limit is|maximum input length|n_keep.{0,20}>= ?n_ctx"
 )
+# One request that exceeds what the account may use in a minute, at OpenAI or Groq. No wait helps it.
+_INPUT_RATE = r"request too large for"
+OUTPUT_RATE = r"request too large.{0,200}output tokens per min"
 _FEATURE = r"\b(tools?|function|response_format|json_schema)"
 _UNSUPPORTED = (
     rf"(not support|unsupported|unknown (field|param)|unrecognized).{{0,60}}{_FEATURE}"
     rf"|{_FEATURE}.{{0,60}}(not supported|unsupported|unavailable|requires --)"
-    r"|no endpoints found that support|invalid schema for response_format"
+    r"|no endpoints found that support|invalid schema for response_format|output_config\.format"
 )
 _STATED_LIMIT = (
     r'"n_ctx": ?(\d+)|> (\d+) maximum|context (?:length|size|window) (?:is|of)(?: only)? (\d+)'
     r"|(?:prompt length is|limit is|must be <=|configured limit of) (\d+)|tokens allowed \((\d+)\)"
+    r"|n_ctx(?:: | \()(\d+)|\(I?TPM\): Limit (\d+)|context limit: \d+ \+ \d+ > (\d+)"
 )
-REWORD = "Reword the task, or name another model with --fallback."
+_REWORD = "Reword the task, or name another model with --fallback."
 
 
 class Refusal(ModelError):
@@ -52,7 +56,12 @@ class Refusal(ModelError):
         self.body = body[:4000]
         self.retry_after = _retry_after(headers, self.body)
         reason = _reason(status, self.body.lower())
-        self.is_temporary = reason == "outage" or (status == 429 and not re.search(_QUOTA, self.body.lower()))
+        is_rate_limit = (
+            status == 429 and reason == "quota" and not re.search(f"{_QUOTA}|{OUTPUT_RATE}", self.body, re.I)
+        )
+        self.is_temporary = reason == "outage" or is_rate_limit
+        self.is_invalid = status in (400, 422) and reason in ("other", "unsupported")
+        """Whether the request itself was at fault, so that one with other fields may pass."""
         # Mask the key, since servers often quote a wrong one. A very short key is a placeholder, and occurs in words.
         own_key = [provider.key] if len(provider.key) > 5 else []
         self.server_message = one_line(secrets.mask(_message(body), [*secrets.known(), *own_key]), 400)
@@ -71,10 +80,41 @@ class Refusal(ModelError):
         return int(next(group for group in found.groups() if group))
 
 
+class Interrupted(ModelError):
+    """The server gave no answer, or half of one. `retries` lowers how often the request is tried again."""
+
+    def __init__(self, cause: str, next_step: str, *, retries: int | None = None) -> None:
+        super().__init__("outage", cause, next_step)
+        self.retries = retries
+
+
+def unreachable(provider: Provider, error: BaseException) -> Interrupted:
+    start = "Start it with `ollama serve`" if provider.kind == "ollama" else "Start the server"
+    return Interrupted(f"cannot reach {provider.host}: {error}", f"{start}, or correct its address.", retries=2)
+
+
+def silent(provider: Provider) -> Interrupted:
+    advice = f"If it is only slow, raise timeout under [providers.{provider.name}]."
+    return Interrupted(f"{provider.host} was silent for too long", advice, retries=1)
+
+
+def broken(provider: Provider, error: BaseException) -> Interrupted:
+    return Interrupted(f"the connection to {provider.host} broke: {one_line(str(error))}", "Try again.")
+
+
+def filtered(usage: Usage) -> ModelError:
+    """The error for a reply that a content filter stopped. It is paid for all the same."""
+    error = ModelError("filtered", "the provider's content filter stopped the reply", _REWORD)
+    error.usage = usage
+    return error
+
+
 def _reason(status: int, body: str) -> Reason:
     # First, because such an error quotes what the model wrote, in which any of the other phrases may occur.
     if re.search(_GARBLED, body):
         return "garbled"
+    if re.search(_INPUT_RATE, body) and not re.search(OUTPUT_RATE, body):
+        return "context_overflow"
     if status in (402, 429) or re.search(_QUOTA, body):
         return "quota"
     if status in (401, 403) or re.search(_AUTH, body):
@@ -110,7 +150,7 @@ def _advice(provider: Provider, reason: Reason, status: int) -> str:
         case "context_overflow":
             return f"Pass a smaller --budget, or set context under [providers.{provider.name}]."
         case "filtered":
-            return REWORD
+            return _REWORD
         case "unsupported" | "garbled" | "turn_order":
             return "Run `meridian models probe` on this model, to find a tool protocol that it accepts."
         case "outage":

@@ -1,13 +1,16 @@
 """Model servers: the presets, and what config and the environment make of them."""
 
 import os
+import re
 from typing import NamedTuple
 
 from meridian import schema
 from meridian.config import settings
-from meridian.config.sections.providers import Entry
+from meridian.config.sections.providers import ApiName, Entry
 from meridian.errors import MeridianError, unknown
 from meridian.store.project import Project
+
+_ANTHROPIC_VERSION = "2023-06-01"
 
 
 class Preset(NamedTuple):
@@ -19,12 +22,13 @@ class Preset(NamedTuple):
     """Overrides `base_url`."""
     needs_key: bool = True
     kind: str = "openai"
+    api: ApiName = "chat"
 
 
 PRESETS = {
     "api": Preset("", "LLM_API_KEY", "LLM_BASE_URL", needs_key=False),
     "ollama": Preset("http://127.0.0.1:11434", "", "OLLAMA_HOST", needs_key=False, kind="ollama"),
-    "anthropic": Preset("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
+    "anthropic": Preset("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", api="messages"),
     "azure": Preset("", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", kind="azure"),
     "cerebras": Preset("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
     "deepseek": Preset("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
@@ -35,7 +39,7 @@ PRESETS = {
     "llamacpp": Preset("http://127.0.0.1:8080/v1", needs_key=False),
     "lmstudio": Preset("http://127.0.0.1:1234/v1", needs_key=False),
     "mistral": Preset("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
-    "openai": Preset("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "openai": Preset("https://api.openai.com/v1", "OPENAI_API_KEY", api="responses"),
     "openrouter": Preset("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     "together": Preset("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
     "vllm": Preset("http://127.0.0.1:8000/v1", needs_key=False),
@@ -60,6 +64,29 @@ class Provider(NamedTuple):
     def host(self) -> str:
         """The server's name and port, without any password that the address holds."""
         return self.base_url.partition("://")[2].partition("/")[0].rpartition("@")[2].partition("?")[0]
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return re.sub(r":\d*$", "", self.host.lower()) in ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")
+
+    @property
+    def api(self) -> ApiName:
+        """The API to try first: the one in the config, else that of the preset with this name or this host."""
+        if self.entry.api or self.entry.kind:
+            return self.entry.api or "chat"
+        at_host = (preset for preset in PRESETS.values() if preset.base_url.startswith(f"https://{self.host}/"))
+        return next(at_host, PRESETS.get(self.name, Preset())).api
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The headers that each request carries, with the key."""
+        headers = {"anthropic-version": _ANTHROPIC_VERSION} if self.api == "messages" else {}
+        headers |= self.entry.headers or {}
+        if self.key:
+            headers |= {"api-key": self.key} if self.kind == "azure" else {"Authorization": f"Bearer {self.key}"}
+        if self.key and self.api == "messages":
+            headers["x-api-key"] = self.key  # Gateways for this API may know only the older header.
+        return headers
 
     @property
     def timeout(self) -> float | None:

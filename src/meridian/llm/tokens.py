@@ -11,6 +11,7 @@ from meridian.text import encode
 # What tokenizers seldom split further: a short word, a digit, a pair of signs, an indent.
 _PIECE = re.compile(r" ?[A-Z]?[a-z]{1,7}| ?[A-Z]{1,2}| ?[!-/:-@\[-`{-~]{1,2}|\n? {2,16}|[\x00-\x7f]")
 _PER_MESSAGE = 6
+_ENCRYPTED_CHARACTERS_PER_TOKEN = 6
 
 
 def estimate(text: str) -> int:
@@ -37,11 +38,18 @@ def estimate_echo(echo: Json | None) -> int:
     If it is there both as text and in blocks, it counts once.
     """
 
-    def text(value: object) -> str:
-        parts = (block.get(key) for block in as_objects(value) for key in ("thinking", "text", "summary"))
-        return as_text(value) + "".join(map(as_text, parts))
+    def size(value: object) -> int:
+        thinking = (block for block in as_objects(value) if block.get("type") != "text")
+        return estimate(as_text(value)) + sum(map(_estimate_block, thinking))
 
-    return max((estimate(text(value)) for value in (echo or {}).values()), default=0)
+    return max(map(size, (echo or {}).values()), default=0)
+
+
+def _estimate_block(block: Json) -> int:
+    """A thinking block's tokens. Where its text is only a summary, the whole is in the encrypted part."""
+    text = "".join(as_text(block.get(key)) for key in ("thinking", "text", "summary"))
+    encrypted = "".join(as_text(block.get(key)) for key in ("signature", "data", "encrypted_content"))
+    return max(estimate(text), len(encrypted) // _ENCRYPTED_CHARACTERS_PER_TOKEN)
 
 
 def estimate_reply(reply: Reply) -> int:
@@ -62,6 +70,9 @@ class Estimator:
         guess = estimate_prompt(request)
         if not reply.usage.input_tokens:
             return reply._replace(usage=Usage(guess, estimate_reply(reply), cost_usd=reply.usage.cost_usd))
+        if reply.finish == "aborted":  # The stream was left before its last count.
+            written = max(reply.usage.output_tokens, estimate_reply(reply))
+            reply = reply._replace(usage=reply.usage._replace(output_tokens=written))
         # A short prompt is mostly the template's fixed text, which says nothing about the rate.
         if guess > 500:
             self._factor = min(max(reply.usage.input_tokens / guess, 1), 2)

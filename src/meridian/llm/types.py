@@ -27,6 +27,8 @@ class ModelError(MeridianError):
         self.reason: Reason = reason
         self.resets_at = resets_at
         """When a spent quota resets, in seconds since the epoch, if the server said."""
+        self.usage: Usage | None = None
+        """What the failed request cost, if the server said."""
 
 
 def no_room(prompt: int, context: int) -> ModelError:
@@ -77,6 +79,8 @@ class Usage(NamedTuple):
     cached_tokens: int = 0
     cost_usd: float | None = None
     """Only if the server states it."""
+    cache_write_tokens: int = 0
+    """The part of the prompt that was written to the provider's cache, which costs extra."""
 
 
 class Request(NamedTuple):

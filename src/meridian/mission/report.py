@@ -33,6 +33,7 @@ def summary(current: State) -> MissionSummary:
         "stopped_early": failed and not current.ran_to_its_end,
         "activity": _planning(current),
         "cost_usd": spent.cost,
+        "unpriced": spent.unpriced,
         "tokens": spent.tokens,
         "tasks": [_task_summary(current.mission.project, task) for task in current.tasks],
         "grade": grade(current),
@@ -234,6 +235,8 @@ def _ending(shown: MissionSummary) -> list[str]:
     if shown["stopped_early"] and shown["failure_detail"]:
         lines.append(f"Stopped ({shown['failure_reason']}): {shown['failure_detail']}")
     cost = "none reported" if shown["cost_usd"] is None else f"${shown['cost_usd']:.4f}"
+    if shown["unpriced"]:
+        cost = f"{cost} + unknown" if shown["cost_usd"] else "unknown"
     lines.append(f"Cost: {cost}, {shown['tokens']:,} tokens" if shown["tokens"] else f"Cost: {cost}")
     if shown["status"] == "running":
         return lines

@@ -58,6 +58,8 @@ class MissionSummary(TypedDict):
     stopped_early: bool
     activity: str | None
     cost_usd: float | None
+    unpriced: int
+    """How many spawns ran a model with no known price. The cost leaves them out."""
     tokens: int
     tasks: list[TaskSummary]
     grade: Grade | None

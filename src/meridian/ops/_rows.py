@@ -15,6 +15,8 @@ class SpawnRow(TypedDict):
     model: str
     duration_secs: float | None
     cost_usd: float | None
+    unpriced: int
+    """How many spawns ran a model with no known price. The cost leaves them out."""
     failure_reason: str | None
     agent: str | None
     desc: str | None
@@ -29,6 +31,7 @@ def row(spawn: Spawn) -> SpawnRow:
         "model": spawn.model,
         "duration_secs": spawn.duration_secs,
         "cost_usd": spawn.total_cost_usd,
+        "unpriced": int(spawn.unpriced),
         "failure_reason": spawn.error,
         "agent": spawn.agent,
         "desc": spawn.desc,
@@ -37,7 +40,10 @@ def row(spawn: Spawn) -> SpawnRow:
     }
 
 
-def money(cost: float | None) -> str | None:
+def money(cost: float | None, unpriced: int = 0) -> str | None:
+    """A cost in words. `unpriced` counts the spawns that it leaves out because their price is unknown."""
+    if unpriced:
+        return f"{money(cost)} + unknown" if cost else "unknown"
     if cost is None:
         return None
     return f"${cost:.4f}" if cost < 1 else f"${cost:.2f}"
@@ -55,7 +61,7 @@ def rows_text(rows: Iterable[SpawnRow]) -> str:
             _status_with_reason(each),
             each["model"] or None,
             took(each["duration_secs"]),
-            money(each["cost_usd"]),
+            money(each["cost_usd"], each["unpriced"]),
             each["desc"] or "",
         )
         for each in rows

@@ -24,6 +24,8 @@ class SessionRow(TypedDict):
     started_at: str | None
     updated_at: str | None
     cost_usd: float | None
+    unpriced: int
+    """How many spawns ran a model with no known price. The cost leaves them out."""
     archived: bool
 
 
@@ -41,5 +43,6 @@ def row(project: Project, conversation: Conversation) -> SessionRow:
         "started_at": first.started_at,
         "updated_at": latest.finished_at or latest.started_at,
         "cost_usd": round(sum(costs), 8) if costs else None,
+        "unpriced": sum(spawn.unpriced for spawn in conversation.turns),
         "archived": conversation.archived,
     }

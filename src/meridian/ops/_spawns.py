@@ -125,10 +125,11 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
     report = folder.read_report()
     if report:
         report = report.strip()
-    spawn = _with_spending_of_children(project, spawn)
+    spawn, unpriced = _with_spending_of_children(project, spawn)
     waits_until = resumes_at(project, spawn)
     return {
         **row(spawn),
+        "unpriced": unpriced,
         "phase": "waiting" if waits_until else _phase(project, spawn),
         "resumes_at": waits_until,
         "kind": spawn.kind,
@@ -197,19 +198,19 @@ def _examiner(exam: "Exam | None") -> Examiner | None:
     }
 
 
-def _with_spending_of_children(project: Project, spawn: Spawn) -> Spawn:
-    """A race or a mission, shown with what its children spent.
+def _with_spending_of_children(project: Project, spawn: Spawn) -> tuple[Spawn, int]:
+    """A race or a mission, shown with what its children spent, and how many of those have no price.
 
     Its own record holds no spending, or totals would count the children twice.
     """
     if spawn.kind not in ("race", "mission", "evolve"):
-        return spawn
+        return spawn, int(spawn.unpriced)
     from meridian.records import spending
 
     spent = spending.under(project, [spawn])
     if spent.tokens:
         spawn = spawn._replace(input_tokens=spent.input_tokens, output_tokens=spent.output_tokens)
-    return spawn._replace(total_cost_usd=spent.cost)
+    return spawn._replace(total_cost_usd=spent.cost), spent.unpriced
 
 
 def _phase(project: Project, spawn: Spawn) -> Phase | None:

@@ -36,6 +36,8 @@ class Inbox(TypedDict):
     """The start of the time that `spawns` and `cost_usd` count."""
     spawns: int
     cost_usd: float
+    unpriced: int
+    """How many spawns ran a model with no known price. The cost leaves them out."""
 
 
 class Dismissed(TypedDict):
@@ -44,7 +46,10 @@ class Dismissed(TypedDict):
 
 def _text(result: Inbox) -> str:
     listed = entries_text(result["items"], result["truncated"], result["limit"] or _MOST_ON_A_SCREEN)
-    total = f"Since {_time(result['since'])}: {_count(result['spawns'], 'spawn')}, {_rows.money(result['cost_usd'])}"
+    cost = _rows.money(result["cost_usd"], result["unpriced"])
+    if result["unpriced"]:
+        cost = f"cost {cost}"
+    total = f"Since {_time(result['since'])}: {_count(result['spawns'], 'spawn')}, {cost}"
     if result["running"]:
         total += f"; {result['running']} still running"
     if not listed:
@@ -129,6 +134,7 @@ def inbox(
         "since": start,
         "spawns": total.spawns,
         "cost_usd": round(total.cost, 8),
+        "unpriced": total.unpriced,
     }
 
 

@@ -8,6 +8,7 @@ from meridian.ops._operation import operation
 from meridian.ops._rows import SpawnRow
 from meridian.records import history
 from meridian.records.spawn import Kind, Spawn, Status
+from meridian.records.spending import Spent
 from meridian.schema import Arg
 from meridian.spawn.running import attending, reconcile
 from meridian.spawn.running.attending import ApprovalRequest
@@ -23,6 +24,8 @@ class OverviewRow(SpawnRow):
     verified: bool | None
     last_message: str | None
     tree_cost_usd: float | None
+    tree_unpriced: int
+    """How many spawns of the tree have no known price, and so are not in `tree_cost_usd`."""
 
 
 class Overview(TypedDict):
@@ -85,18 +88,23 @@ def _with_ancestors(project: Project, spawns: list[Spawn]) -> list[Spawn]:
     return sorted(found.values(), key=lambda spawn: -spawn.number)
 
 
-def _tree_costs(project: Project, roots: list[Spawn]) -> dict[str, float]:
+def _tree_costs(project: Project, roots: list[Spawn]) -> dict[str, Spent]:
     """For each root that has descendants, what the whole tree has cost."""
     if not roots:
         return {}
     own = {root.id: root.total_cost_usd or 0 for root in roots}
     nanodollars_below = Counter[str]()
+    unpriced = Counter(root.id for root in roots if root.unpriced)
     for spawn in history.select(project, root_id=list(own)):
         nanodollars_below[spawn.root_id or ""] += round((spawn.total_cost_usd or 0) * 1e9)
-    return {name: round(own[name] + below / 1e9, 8) for name, below in nanodollars_below.items()}
+        unpriced[spawn.root_id or ""] += spawn.unpriced
+    return {
+        name: Spent(round(own[name] + below / 1e9, 8), unpriced=unpriced[name])
+        for name, below in nanodollars_below.items()
+    }
 
 
-def _row(project: Project, spawn: Spawn, tree_cost: float | None) -> OverviewRow:
+def _row(project: Project, spawn: Spawn, tree: Spent | None) -> OverviewRow:
     return {
         **_rows.row(spawn),
         "kind": spawn.kind,
@@ -105,5 +113,6 @@ def _row(project: Project, spawn: Spawn, tree_cost: float | None) -> OverviewRow
         "finished_at": spawn.finished_at,
         "verified": spawn.verified,
         "last_message": _spawns.last_message(project, spawn),
-        "tree_cost_usd": tree_cost,
+        "tree_cost_usd": tree.cost if tree else None,
+        "tree_unpriced": tree.unpriced if tree else 0,
     }

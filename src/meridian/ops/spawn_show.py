@@ -36,7 +36,7 @@ def _spawn_text(shown: SpawnDetail) -> str:
         **_spawns.findings(shown),
         "Worktree": shown["worktree"],
         "Tokens": tokens,
-        "Cost": _rows.money(shown["cost_usd"]),
+        "Cost": _rows.money(shown["cost_usd"], shown["unpriced"]),
         "Latest": shown["last_message"],
         "Report": shown["report_path"],
     }

@@ -27,6 +27,8 @@ class GroupStats(TypedDict):
     """How many runs were proven, unproven and weakened."""
     pass_rate: float | None
     cost_usd: float
+    unpriced: int
+    """How many spawns ran a model with no known price. The cost leaves them out."""
     cost_per_verified_usd: float | None
 
 
@@ -40,6 +42,8 @@ class SpawnStats(TypedDict):
     grades: dict[str, int]
     total_duration_secs: float
     total_cost_usd: float
+    unpriced: int
+    """How many spawns ran a model with no known price. The cost leaves them out."""
     models: dict[str, int]
     by_model: dict[str, GroupStats]
     by_agent: dict[str, GroupStats]
@@ -49,7 +53,10 @@ def _text(result: SpawnStats) -> str:
     heading = f"{result['total_runs']} spawns"
     if counts := ", ".join(f"{result[status]} {status}" for status in _STATUSES if result[status]):
         heading += f": {counts}"
-    parts = [f"{heading}; {duration(result['total_duration_secs'])}, {_rows.money(result['total_cost_usd'])}"]
+    cost = _rows.money(result["total_cost_usd"], result["unpriced"])
+    if result["unpriced"]:
+        cost = f"cost {cost}"
+    parts = [f"{heading}; {duration(result['total_duration_secs'])}, {cost}"]
     if grades := _grades_text(result["grades"]):
         parts[0] += f"\nProof: {grades}"
     if result["by_model"]:
@@ -71,8 +78,8 @@ def _groups_text(title: str, groups: dict[str, GroupStats]) -> str:
             group["succeeded"],
             group["checked"],
             None if group["pass_rate"] is None else f"{group['pass_rate']:.0%}",
-            _rows.money(group["cost_usd"]),
-            _rows.money(group["cost_per_verified_usd"]),
+            _rows.money(group["cost_usd"], group["unpriced"]),
+            _rows.money(group["cost_per_verified_usd"], group["unpriced"]) if group["verified"] else None,
             _grades_text(group["grades"]),
         )
         for name, group in groups.items()
@@ -120,6 +127,7 @@ def stats(
         "grades": _grades(total),
         "total_duration_secs": total["milliseconds"] / 1e3,
         "total_cost_usd": total["nanodollars"] / 1e9,
+        "unpriced": total["unpriced"],
         "models": {name: counts["runs"] for name, counts in sorted(models.items())},
         "by_model": {name: _summary(counts) for name, counts in sorted(models.items())},
         "by_agent": {name: _summary(counts) for name, counts in sorted(agents.items())},
@@ -135,6 +143,7 @@ def _tally(spawn: Spawn) -> dict[str, int]:
         spawn.grade or "ungraded": 1,
         "milliseconds": round((spawn.duration_secs or 0) * 1e3),
         "checked": int(checked),
+        "unpriced": int(spawn.unpriced),
         "verified": int(bool(spawn.verified)),
         **_cost(round((spawn.total_cost_usd or 0) * 1e9), checked),
     }
@@ -172,5 +181,6 @@ def _summary(counts: Counter[str]) -> GroupStats:
         "grades": _grades(counts),
         "pass_rate": round(verified / checked, 4) if checked else None,
         "cost_usd": counts["nanodollars"] / 1e9,
+        "unpriced": counts["unpriced"],
         "cost_per_verified_usd": round(counts["checked_nanodollars"] / verified / 1e9, 8) if verified else None,
     }

@@ -24,12 +24,15 @@ class SpawnNode(SpawnRow):
 class SpawnTree(TypedDict):
     spawns: list[SpawnNode]
     total_cost_usd: float
+    unpriced: int
+    """How many spawns ran a model with no known price. The cost leaves them out."""
 
 
 def _text(result: SpawnTree) -> str:
     if not result["spawns"]:
         return "No spawns yet."
-    return f"{_rows.rows_text(_indented(result['spawns'], ''))}\nTotal: {_rows.money(result['total_cost_usd'])}"
+    total = _rows.money(result["total_cost_usd"], result["unpriced"])
+    return f"{_rows.rows_text(_indented(result['spawns'], ''))}\nTotal: {total}"
 
 
 def _indented(nodes: list[SpawnNode], indent: str) -> Iterator[SpawnNode]:
@@ -48,10 +51,12 @@ def tree(
     reconcile.active(project)
     tops = [history.find(project, spawn_id)] if spawn_id else history.select(project, limit, parent_id=[None])[::-1]
     nodes = [_node(spawn) for spawn in tops]
-    level = nodes
+    level, unpriced = nodes, 0
     while level:
+        unpriced += sum(node["unpriced"] for node in level)
         level = _attach_children(project, level)
-    return {"spawns": nodes, "total_cost_usd": round(sum(_add_up_costs(node) for node in nodes), 8)}
+    total = round(sum(_add_up_costs(node) for node in nodes), 8)
+    return {"spawns": nodes, "total_cost_usd": total, "unpriced": unpriced}
 
 
 def _node(spawn: Spawn) -> SpawnNode:

@@ -50,7 +50,10 @@ def _text(result: WaitResult) -> str:
 
 
 def _outcome_text(shown: SpawnOutcome) -> str:
-    measures = [shown["model"], _rows.took(shown["duration_secs"]), _rows.money(shown["cost_usd"])]
+    cost = _rows.money(shown["cost_usd"], shown["unpriced"])
+    if shown["unpriced"]:
+        cost = f"cost {cost}"
+    measures = [shown["model"], _rows.took(shown["duration_secs"]), cost]
     text = f"{shown['spawn_id']} {_rows.status_word(shown)} ({', '.join(each for each in measures if each)})"
     if shown["proof"]:
         text += f": {_proof.headline(shown['proof'])}"

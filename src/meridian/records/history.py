@@ -33,6 +33,7 @@ _SHORTHANDS: dict[str, index.Where] = {
 class Total(NamedTuple):
     spawns: int
     cost: float
+    unpriced: int
 
 
 class _View(NamedTuple):
@@ -119,14 +120,19 @@ def total_since(project: Project, start: str) -> Total:
 
     def add_up(spawns: Iterable[Spawn | None]) -> Total:
         counted = [spawn for spawn in spawns if spawn and spawn.last_active >= start]
-        return Total(len(counted), sum(spawn.total_cost_usd or 0 for spawn in counted))
+        cost = sum(spawn.total_cost_usd or 0 for spawn in counted)
+        return Total(len(counted), cost, sum(spawn.unpriced for spawn in counted))
 
     def total(view: _View) -> Total:
-        count, cost = index.total_since(view.snapshot, start) if view.snapshot else (0, 0.0)
+        count, cost, unpriced = index.total_since(view.snapshot, start) if view.snapshot else (0, 0.0, 0)
         # For each spawn that has changed since the index was written, replace its old figures by its new ones.
         indexed = [index.get(view.snapshot, spawn_id) for spawn_id in view.recent] if view.snapshot else []
         old, new = add_up(indexed), add_up(view.recent.values())
-        return Total(count - old.spawns + new.spawns, max(0.0, cost - old.cost + new.cost))
+        return Total(
+            count - old.spawns + new.spawns,
+            max(0.0, cost - old.cost + new.cost),
+            int(unpriced) - old.unpriced + new.unpriced,
+        )
 
     return _read(project, total)
 

@@ -26,7 +26,17 @@ _SPARSE_COLUMNS = (
     "continues",
     "error",
 )
-_OTHER_COLUMNS = ("status", "model", "agent", "kind", "collected", "dealt_with", "last_active", "total_cost_usd")
+_OTHER_COLUMNS = (
+    "status",
+    "model",
+    "agent",
+    "kind",
+    "collected",
+    "dealt_with",
+    "last_active",
+    "total_cost_usd",
+    "unpriced",
+)
 _COLUMNS = (*_SPARSE_COLUMNS, *_OTHER_COLUMNS)
 _SCHEMA = ";".join(
     [
@@ -35,7 +45,7 @@ _SCHEMA = ";".join(
         "CREATE INDEX by_status ON spawns (status)",
         "CREATE INDEX by_model ON spawns (model)",
         "CREATE INDEX by_kind ON spawns (kind)",
-        "CREATE INDEX by_time ON spawns (last_active, total_cost_usd)",
+        "CREATE INDEX by_time ON spawns (last_active, total_cost_usd, unpriced)",
         "CREATE INDEX uncollected ON spawns (collected) WHERE collected = 0",
         # The SQL comment makes a change to Spawn's fields a change of schema, which rebuilds the index.
         f"{covered.SCHEMA} -- A state lists {Spawn._fields}",
@@ -97,10 +107,10 @@ def select(database: sqlite.Connection, where: Where, before: int, limit: int, s
     return (Spawn(*json.loads(state)) for (state,) in database.execute(query, [*values, limit]))
 
 
-def total_since(database: sqlite.Connection, since: str) -> tuple[int, float]:
-    """The number and the cost of the spawns that were active at that time or later."""
+def total_since(database: sqlite.Connection, since: str) -> tuple[int, float, float]:
+    """Of the spawns that were active at that time or later: their number, their cost and how many have no price."""
     return database.execute(
-        "SELECT count(*), total(total_cost_usd) FROM spawns WHERE last_active >= ?", [since]
+        "SELECT count(*), total(total_cost_usd), total(unpriced) FROM spawns WHERE last_active >= ?", [since]
     ).fetchone()
 
 

@@ -97,6 +97,11 @@ class Spawn(NamedTuple):
         return self.status in FINAL
 
     @property
+    def unpriced(self) -> bool:
+        """Whether it has used tokens of a model with no known price, so that its cost is unknown."""
+        return self.total_cost_usd is None and bool(self.input_tokens or self.output_tokens)
+
+    @property
     def last_active(self) -> str:
         """When it ended. For a spawn that has not, a text that sorts after every time."""
         return (self.finished_at or self.started_at or "") if self.done else "now"

@@ -14,6 +14,8 @@ class Spent(NamedTuple):
     """None if no spawn has reported one."""
     input_tokens: int = 0
     output_tokens: int = 0
+    unpriced: int = 0
+    """How many spawns have an unknown cost, which `cost` leaves out."""
 
     @property
     def tokens(self) -> int:
@@ -33,4 +35,5 @@ def under(project: Project, tops: list[Spawn]) -> Spent:
         round(sum(costs), 8) if costs else None,
         sum(spawn.input_tokens or 0 for spawn in found.values()),
         sum(spawn.output_tokens or 0 for spawn in found.values()),
+        sum(spawn.unpriced for spawn in found.values()),
     )

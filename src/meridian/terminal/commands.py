@@ -55,7 +55,7 @@ def budget(conversation: Conversation, tokens: str) -> str:
     cost = sum(each.total_cost_usd or 0 for each in spawns)
     limit = f"{cap:,} tokens a request" if cap else "the model's own context"
     text = f"Budget: {limit}\nUsed: {read:,} tokens in, {written:,} out"
-    return f"{text}, {_rows.money(cost)}" if cost else text
+    return f"{text}, {_rows.money(cost, sum(each.unpriced for each in spawns))}" if cost else text
 
 
 def approval(conversation: Conversation, name: str) -> str:

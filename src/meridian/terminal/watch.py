@@ -99,8 +99,9 @@ def _summary(rows: list[TreeRow]) -> Text:
     parts = [Text(f"{counts[status]} {status}", _STYLES[status]) for status in order if counts[status]]
     if any(row["needs_approval"] for row in rows):
         parts.insert(0, Text("See `meridian spawn approvals`", "bold yellow"))
-    if cost := sum(row["cost_usd"] or 0 for row in rows):
-        parts.append(Text(_rows.money(cost) or ""))
+    cost, unpriced = sum(row["cost_usd"] or 0 for row in rows), sum(row["unpriced"] for row in rows)
+    if cost:
+        parts.append(Text(_rows.money(cost, unpriced) or ""))
     return Text(" · ").join(parts)
 
 
@@ -124,6 +125,6 @@ def _cells(row: TreeRow) -> list[Text]:
         status,
         cards.plain(one_line(row["model"])),
         Text(_rows.took(row["duration_secs"]) or ""),
-        Text(_rows.money(row["cost_usd"]) or ""),
+        Text(_rows.money(row["cost_usd"], row["unpriced"]) or ""),
         Text.assemble(task, cards.plain(f" > {one_line(news, 200)}" if news else "", "dim")),
     ]

@@ -14,6 +14,7 @@ from meridian.llm.types import ModelError
 from meridian.store import files
 from meridian.store.project import find_project
 from meridian.worker import options as command_line
+from meridian.worker import project_guides
 from meridian.worker.channel import Channel
 from meridian.worker.context.window import ContextWindow
 from meridian.worker.loop import Agent
@@ -77,7 +78,8 @@ def _start(options: command_line.Options, channel: Channel, cleanup: ExitStack) 
     client = ModelClient(model, options, config.tier, channel)
     instructions = files.read_text(Path(options.system_file)) or ""
     folder = context.name_of(transcript.folder)
-    window = ContextWindow(transcript, client, channel, folder, instructions, options.autocompact)
+    guides = project_guides.find(context)
+    window = ContextWindow(transcript, client, channel, folder, instructions, options.autocompact, guides)
     own_words = files.read_text(Path(options.own_words_file)) or ""
     return Agent(client, registry, transcript, window, own_words)
 

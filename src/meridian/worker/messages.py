@@ -99,6 +99,7 @@ class UsageEvent(TypedDict):
     input_tokens: NotRequired[int]
     output_tokens: NotRequired[int]
     cached_tokens: NotRequired[int]
+    cache_write_tokens: NotRequired[int]
     cost_usd: NotRequired[float | None]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from meridian.config.sections.worker import TierName
 from meridian.llm.reminders import reminders
-from meridian.llm.types import Message, Model, Reply, Request
+from meridian.llm.types import Message, Model, ModelError, Reply, Request, Usage
 from meridian.text import cut_middle
 from meridian.worker import tiers
 from meridian.worker.channel import Channel
@@ -63,20 +63,14 @@ class ModelClient:
         listener = _StreamListener(
             self.channel, show and self.channel.attended, is_complete, may_repeat=self.tier is tiers.SMALL
         )
-        with reminders(listener.report_progress, first=SLOW_SECONDS):
-            reply = self.model.reply(self._bounded(request), listener.on_text)
-        self.last_prompt_tokens = reply.usage.input_tokens
-        self.tokens_spent += reply.usage.input_tokens + reply.usage.output_tokens
-        used = reply.usage
-        self.channel.send(
-            {
-                "type": "usage",
-                "input_tokens": used.input_tokens,
-                "output_tokens": used.output_tokens,
-                "cached_tokens": used.cached_tokens,
-                "cost_usd": used.cost_usd,
-            }
-        )
+        try:
+            with reminders(listener.report_progress, first=SLOW_SECONDS):
+                reply = self.model.reply(self._bounded(request), listener.on_text)
+        except ModelError as error:
+            if error.usage:
+                self._count(error.usage)
+            raise
+        self._count(reply.usage)
         return reply
 
     def ask(self, instruction: str, material: str, max_tokens: int | None = None) -> str:
@@ -89,11 +83,25 @@ class ModelClient:
                 return ""
             material = cut_middle(material, len(material) * 2 // 3)
 
+    def _count(self, used: Usage) -> None:
+        self.last_prompt_tokens = used.input_tokens
+        self.tokens_spent += used.input_tokens + used.output_tokens
+        self.channel.send(
+            {
+                "type": "usage",
+                "input_tokens": used.input_tokens,
+                "output_tokens": used.output_tokens,
+                "cached_tokens": used.cached_tokens,
+                "cache_write_tokens": used.cache_write_tokens,
+                "cost_usd": used.cost_usd,
+            }
+        )
+
     def _bounded(self, request: Request) -> Request:
         """The request with its effort and a limit on the reply's length."""
         room = self.context - self.model.count(request)
         limit = request.max_tokens
-        # Set a limit only when the context is tight. Hosted models refuse one above their own, which we do not know.
+        # Where the context is not tight, the back end chooses the limit.
         if room < _LONGEST_REPLY:
             limit = min(room, limit or room)
         return request._replace(max_tokens=limit, effort=self._options.effort)

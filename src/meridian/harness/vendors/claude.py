@@ -196,7 +196,7 @@ def _assistant(reply: Json, *, nested: bool) -> Iterator[events.Event]:
 def _tokens(usage: Json) -> events.Used:
     kinds = ("input", "cache_creation_input", "cache_read_input", "output")
     fresh, written, read, output = (int(as_number(usage.get(f"{kind}_tokens"))) for kind in kinds)
-    return events.Used("step", fresh + written + read, output, read)
+    return events.Used("step", fresh + written + read, output, read, cache_written=written)
 
 
 def _result(event: Json) -> Iterator[events.Event]:

@@ -127,5 +127,8 @@ def _warnings(project: Project, resolved: Resolved) -> list[str]:
     if any(budget.cost is not None for budget in plan.budgets):
         for target in plan.targets:
             if not target.price and not base.load(target.adapter).QUIRKS.reports_cost:
-                found.append(f"{target.model} has no known price, so --max-cost cannot count it; use --max-tokens")
+                found.append(
+                    f"{target.model} has no known price, so --max-cost cannot count it and cannot hold; "
+                    "give it one under [prices] in models.toml, or use --max-tokens"
+                )
     return list(dict.fromkeys(found))

@@ -107,12 +107,21 @@ def _target(project: Project, harness: str, model: str, command: Sequence[str]) 
         target = _on_vendor(project, target)
     else:
         target = _on_program(project, target, entry)
-    return target._replace(price=models.price(project, _bare(target)))
+    return target._replace(price=_price(project, target))
 
 
-def _bare(target: Target) -> str:
-    """The model's name without the worker's provider prefix."""
-    return target.harness_model.partition(":")[2] if target.adapter == "worker" else target.harness_model
+def _price(project: Project, target: Target) -> Sequence[float] | None:
+    """The model's price, under its name with the harness or provider in front, or else without."""
+    prefix, name = target.harness, target.harness_model
+    is_free = False
+    if target.adapter == "worker":
+        from meridian.llm import names
+
+        prefix, name = names.split(project, target.harness_model)
+        is_free = prefix in names.IN_PROCESS
+    if price := models.price(project, f"{prefix}:{name}", target.model, name):
+        return price.figures
+    return (0, 0, 0, 0) if is_free else None
 
 
 def _on_worker(project: Project, target: Target, model: str) -> Target:

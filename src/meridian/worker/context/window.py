@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from meridian.llm.tokens import estimate, estimate_echo
 from meridian.llm.types import Message, Request, ToolSpec
 from meridian.shapes import as_object
+from meridian.worker import project_guides
 from meridian.worker.channel import Channel
 from meridian.worker.context import zones
 from meridian.worker.context.compaction import Compactor
@@ -14,6 +15,7 @@ from meridian.worker.context.view import View, shorten, visible
 from meridian.worker.model_client import ModelClient
 from meridian.worker.protocols.dialects import Dialect
 from meridian.worker.stop import Stop
+from meridian.worker.tools.mcp import is_for_coding
 from meridian.worker.transcript import Step, Transcript
 
 
@@ -28,6 +30,7 @@ class ContextWindow:
         folder: str,
         instructions: str,
         autocompact: int,
+        guides: Sequence[project_guides.Guide] = (),
     ) -> None:
         """`folder` is the session's, as the model would write it; `autocompact` is a percentage of the limit."""
         self.plan = ""
@@ -35,6 +38,7 @@ class ContextWindow:
         self.needs_alternating_roles = False
         self._transcript, self._client, self._channel, self._folder = transcript, client, channel, folder
         self._instructions, self._autocompact = instructions, autocompact
+        self._guides = guides
         self._view = View(**as_object(transcript.saved_state.get("view")))
         self._size_after_compaction = 0
         if len(instructions) > zones.characters(self.zones.system):
@@ -122,7 +126,11 @@ class ContextWindow:
 
     def _build(self, view: View, dialect: Dialect, tools: Sequence[ToolSpec]) -> Request:
         extra = shorten(self._instructions, zones.characters(self.zones.system), f"{self._folder}/instructions.txt")
-        messages = [Message("system", f"{dialect.instructions(tools)}\n\n{extra}".strip())]
+        guides = self._guides if is_for_coding(tools) else ()
+        guidance = project_guides.as_instructions(guides, self.zones.system - estimate(extra))
+        messages = [
+            Message("system", "\n\n".join(filter(None, [dialect.instructions(tools), guidance, extra])).strip())
+        ]
         for entry in visible(self._transcript, view, self._folder):
             if isinstance(entry, Step):
                 messages += dialect.messages(entry)

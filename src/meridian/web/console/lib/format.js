@@ -2,7 +2,8 @@ export const isActive = ({ status }) => status === "running" || status === "queu
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-export function money(dollars) {
+export function money(dollars, unpriced = 0) {
+  if (unpriced) return dollars ? `${money(dollars)} + unknown` : "unknown";
   if (typeof dollars !== "number") return "";
   return `$${dollars.toFixed(dollars > 0 && dollars < 0.01 ? 4 : 2)}`;
 }

@@ -40,7 +40,7 @@ export function draw(data, route, overview) {
       status: statusOf({ ...each, spawn_id: each.latest_spawn_id }, overview),
       title: each.title || "Untitled",
       under: dotted(each.kind, each.model, ago(each.updated_at)),
-      side: [money(each.cost_usd)],
+      side: [money(each.cost_usd, each.unpriced)],
     }),
   );
   const shelves = Object.entries({ Recent: undefined, Archived: "true" }).map(([label, archived]) => ({
@@ -89,7 +89,7 @@ function head(session, overview) {
     Model: session.model,
     Profile: session.agent,
     Length: session.kind === "chat" && count(session.turns.length, "turn"),
-    Cost: money(session.cost_usd),
+    Cost: money(session.cost_usd, session.unpriced),
     Latest: h("a", { href: spawnLink(latest) }, latest),
   });
   const status = statusOf({ ...session, spawn_id: latest }, overview);

@@ -43,7 +43,7 @@ function detail(mission, notes) {
   const summary = facts({
     Merged: `${tasks.filter((task) => task.status === "succeeded").length} of ${tasks.length}`,
     Branch: mission.branch,
-    Cost: money(mission.cost_usd),
+    Cost: money(mission.cost_usd, mission.unpriced),
     Tokens: mission.tokens && mission.tokens.toLocaleString("en"),
     Conductor: conductor_id && h("a", { href: spawnLink(conductor_id) }, conductor_id),
   });

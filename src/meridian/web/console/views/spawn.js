@@ -56,7 +56,7 @@ function summary(spawn) {
     Profile: spawn.agent,
     Started: ago(spawn.started_at),
     Time: elapsed(spawn),
-    Cost: money(spawn.cost_usd),
+    Cost: money(spawn.cost_usd, spawn.unpriced),
     Tokens: tokens && tokens.toLocaleString("en"),
     Level: spawn.sandbox,
     Node: spawn.node,

@@ -46,7 +46,12 @@ function spawnRow(each, route, overview) {
     depth: each.depth,
     title: each.title,
     under: [who, last && [" · ", last]],
-    side: [each.tree_cost_usd ? `Σ ${money(each.tree_cost_usd)}` : money(each.cost_usd), elapsed(each)],
+    side: [
+      each.tree_cost_usd || each.tree_unpriced
+        ? `Σ ${money(each.tree_cost_usd, each.tree_unpriced)}`
+        : money(each.cost_usd, each.unpriced),
+      elapsed(each),
+    ],
   });
 }
 

@@ -58,7 +58,7 @@ function lanes(spawns, [start, end], overview) {
       { key: spawn.spawn_id, href: spawnLink(spawn.spawn_id), "data-row": true, style: { "--depth": spawn.depth } },
       h("span.lane-name", statusIcon(status), h("span.id", spawn.spawn_id), h("span", spawn.title)),
       h("span.track", bar),
-      h("span.lane-side", dotted(money(spawn.cost_usd), elapsed(spawn))),
+      h("span.lane-side", dotted(money(spawn.cost_usd, spawn.unpriced), elapsed(spawn))),
     );
   };
   const axis = h("div.axis", { "aria-hidden": true }, h("span"), h("span.track", ticks(start, end).map(tick)));
