@@ -7,6 +7,7 @@ import pytest
 
 from meridian.catalog import models
 from meridian.errors import MeridianError
+from meridian.spawn.admission import route
 
 
 def entry(family, days_old, cost=1, **more):
@@ -49,11 +50,11 @@ def listed(meridian, *flags):
 
 
 def test_aliases_routes_and_prices_need_no_files(project):
-    assert [models.expand(project, name) for name in ("sonnet", "mine")] == ["claude-sonnet-4-6", "mine"]
+    assert [models.expand(project, name) for name in ("sonnet", "mine")] == ["sonnet", "mine"]
     routes = {"opus": "claude", "o3-mini": "codex", "openai/gpt-5": "opencode", "gemini-3": "opencode", "mine": None}
     assert {name: models.harness_for(project, name) for name in routes} == routes
     assert models.price(project, "anthropic/claude-haiku-4-5-20251001") == (1, 5, 0.1, None)
-    assert all(models.price(project, model) for model in models.aliases(project).values())
+    assert all(models.price(project, models.full_name(project, model)) for model in models.aliases(project).values())
     assert models.price(project, "mine") is None
 
 
@@ -67,7 +68,7 @@ def test_the_projects_file_wins_over_the_users_and_both_over_ours(meridian, proj
         prices = {b = {input = 2, output = 3}, "gpt-5.4" = {output = 1}}
         """,
     )
-    assert [models.expand(project, name) for name in ("fast", "own", "ping")] == ["claude-haiku-4-5", "b", "ping"]
+    assert [models.expand(project, name) for name in ("fast", "own", "ping")] == ["haiku", "b", "ping"]
     assert [models.harness_for(project, name) for name in ("gpt-oss-20b", "gpt-5")] == ["opencode", "x"]
     assert [models.price(project, name) for name in ("b", "gpt-5.4")] == [(2, 3, 2, None), (2.5, 1, 0.25, None)]
 
@@ -127,7 +128,7 @@ def test_models_config_edits_the_file_and_list_follows(meridian):
     }.items():
         assert meridian("models", "config", "set", key, value).exit_code == 0
     found = listed(meridian)
-    assert [each["alias"] for each in found["gpt-5.4"]["aliases"]] == ["gpt", "fast"]
+    assert [each["alias"] for each in found["gpt-5.4"]["aliases"]] == ["fast"]
     assert (found["gpt-5.4"]["description"], found["gpt-5.4"]["price"]["input"]) == ("Quick", 7)
     assert found["ollama:qwen3.5"]["harness"] == "worker"
     assert [name for name in found if name.startswith("claude")] == ["claude-kept"]
@@ -141,4 +142,27 @@ def test_models_config_edits_the_file_and_list_follows(meridian):
 
 
 def test_an_alias_in_any_case(project):
-    assert models.expand(project, "Sonnet") == models.ALIASES["sonnet"]
+    assert models.expand(project, "Sonnet") == "sonnet"
+
+
+@pytest.mark.parametrize(
+    ("model", "harness", "toml", "expected"),
+    [
+        ("sonnet", None, "", ("claude", "sonnet")),
+        ("fable", None, "", ("claude", "fable")),
+        ("sonnet[1m]", None, "", ("claude", "sonnet[1m]")),
+        ("claude:Opus", None, "", ("claude", "opus")),
+        ("codex", None, "", ("codex", "")),
+        ("gpt52", None, "", ("codex", "")),
+        ("codex:gpt", None, "", ("codex", "")),
+        ("sonnet", "opencode", "", ("opencode", "claude-sonnet-5-5")),
+        ("opencode:haiku", None, "", ("opencode", "claude-haiku-5-5")),
+        ("sonnet", None, "[models]\nsonnet = 'claude-sonnet-4-5'", ("claude", "claude-sonnet-4-5")),
+        ("codex", None, "[models]\ncodex = 'gpt-5.2'", ("codex", "gpt-5.2")),
+        ("sonnet", None, "[harness_patterns]\nopencode = ['claude-*']", ("opencode", "claude-sonnet-5-5")),
+    ],
+)
+def test_a_harness_picks_the_model_for_its_own_aliases(meridian, project, model, harness, toml, expected):
+    meridian.write(".meridian/models.toml", toml)
+    target = route.resolve(project, model, harness, command=["true"])
+    assert (target.harness, target.harness_model) == expected

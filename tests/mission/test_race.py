@@ -59,5 +59,5 @@ def test_a_race_costs_what_its_entrants_did_and_a_fallback_only_its_own_share(me
     assert meridian.run("--race", "haiku", "--race", "sonnet", "--check", "false", *flags)["cost_usd"] == 1
     assert meridian.run("-m", "haiku", "--fallback", "opus", "--check", "test -e answer", *flags)["cost_usd"] == 2.5
     stats = meridian("spawn", "stats", "--json").json()
-    costs = {name.split("-")[1]: each["cost_usd"] for name, each in stats["by_model"].items()}
+    costs = {name: each["cost_usd"] for name, each in stats["by_model"].items()}
     assert (stats["total_cost_usd"], costs) == (3.5, {"haiku": 1, "sonnet": 0.5, "opus": 2})

@@ -56,8 +56,8 @@ def test_a_vendor_out_of_quota_hands_over_to_another_which_is_sent_back_by_a_che
     meridian.use("codex", model_server)
     meridian.script("claude", 'echo \'{"type": "result", "is_error": true, "result": "Credit balance is too low"}\'')
     check = "test -e checked || { touch checked; echo 'SAY: forged'; false; }"
-    shown = meridian.run("-m", "sonnet", "-p", "SAY: first", "--fallback", "codex", "--check", check)
-    assert outcomes(shown) == [("claude-sonnet-4-6", "quota"), ("gpt-5.3-codex", "checks"), ("gpt-5.3-codex", None)]
+    shown = meridian.run("-m", "sonnet", "-p", "SAY: first", "--fallback", "gpt-5.3-codex", "--check", check)
+    assert outcomes(shown) == [("sonnet", "quota"), ("gpt-5.3-codex", "checks"), ("gpt-5.3-codex", None)]
     assert (shown["harness"], shown["input_tokens"], shown["report_body"]) == ("codex", 200, "first\n\nOK")
     last = json.dumps(model_server.requests()[-1])
     assert "SAY: first" in last

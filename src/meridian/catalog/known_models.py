@@ -57,7 +57,20 @@ _BUILT_IN = (
     Model("gpt-6.1-terra", "openai", "gpt-terra", "2026-10-26", Price(1, 5, 0.05)),
     Model("o3", "openai", "o", "2025-04-16", Price(2, 8, 0.5)),
     Model("o4-mini", "openai", "o-mini", "2025-04-16", Price(1.1, 4.4, 0.275)),
+    Model("gemini-2.5-flash", "google", "gemini-flash", "2025-06-17", Price(0.3, 2.5, 0.03)),
+    Model("gemini-2.5-flash-lite", "google", "gemini-flash-lite", "2025-06-17", Price(0.1, 0.4, 0.01)),
+    Model("gemini-2.5-pro", "google", "gemini-pro", "2025-06-17", Price(1.25, 10, 0.125)),
+    Model("gemini-3-flash-preview", "google", "gemini-flash", "2025-12-17", Price(0.5, 3, 0.05)),
+    Model("gemini-3.1-flash-lite", "google", "gemini-flash-lite", "2026-05-07", Price(0.25, 1.5, 0.025)),
     Model("gemini-3.1-pro-preview", "google", "gemini-pro", "2026-02-19", Price(2, 12, 0.2)),
+    Model("gemini-3.5-flash", "google", "gemini-flash", "2026-05-19", Price(1.5, 9, 0.15)),
+    Model("gemini-3.5-flash-lite", "google", "gemini-flash-lite", "2026-07-21", Price(0.3, 2.5, 0.03)),
+    Model("gemini-3.8-flash", "google", "gemini-flash", "2026-09-02", Price(0.75, 3.75, 0.075)),
+    # Codex and Claude Code pick these, which that list lacks. Their prices are from pi 1.10.0's, which has no dates.
+    Model("claude-fable-5-2", "anthropic", "", "", Price(8, 40, 0.2)),
+    Model("gpt-6.2-astra", "openai", "", "", Price(8, 40, 0.4)),
+    Model("gpt-6.2-sol", "openai", "", "", Price(2, 10, 0.1)),
+    Model("gpt-6.3-astra", "openai", "", "", Price(8, 40, 0.4)),
 )
 
 

@@ -9,17 +9,26 @@ from meridian.catalog.models_file import Alias, Price
 from meridian.errors import MeridianError
 from meridian.store.project import Project
 
-ALIASES = {
+FAMILIES = {
+    "opus": "claude-opus",
+    "sonnet": "claude-sonnet",
+    "haiku": "claude-haiku",
+    "fable": "claude-fable",
+    "codex": "gpt-sol",
+}
+"""The names for which a harness picks the model itself, and the family that each means on any other harness."""
+ALIASES = {name: name for name in FAMILIES} | {"gpt": "codex", "gpt52": "codex", "gemini": "gemini-3.1-pro-preview"}
+FORMER_ALIASES = {
     "opus": "claude-opus-4-6",
     "sonnet": "claude-sonnet-4-6",
     "haiku": "claude-haiku-4-5",
     "codex": "gpt-5.3-codex",
     "gpt": "gpt-5.4",
     "gpt52": "gpt-5.2",
-    "gemini": "gemini-3.1-pro-preview",
 }
+"""The models under which version 0.1.0 recorded spawns of these names."""
 PATTERNS = {
-    "claude": ("claude-*", "opus*", "sonnet*", "haiku*"),
+    "claude": ("claude-*", "opus*", "sonnet*", "haiku*", "fable*"),
     "codex": ("gpt-*", "o1*", "o3*", "o4*", "codex*"),
     "opencode": ("opencode-*", "gemini*", "*/*"),
 }
@@ -52,11 +61,24 @@ def expand(project: Project, name: str) -> str:
 
 def harness_for(project: Project, model: str) -> str | None:
     """The harness whose patterns match a model's name. Those in models.toml come before ours."""
-    configured = models_file.table(project, "harness_patterns")
-    for name, patterns in [*configured.items(), *PATTERNS.items()]:
-        if matches(model, patterns):
+    for name, patterns in models_file.table(project, "harness_patterns").items():
+        if matches(model, patterns) or matches(full_name(project, model), patterns):
             return name
-    return None
+    return own_harness(model)
+
+
+def own_harness(model: str) -> str | None:
+    """The harness that our own patterns give for a model's name."""
+    return next((name for name, patterns in PATTERNS.items() if matches(model, patterns)), None)
+
+
+def full_name(project: Project, model: str) -> str:
+    """The newest known model of the family, for a name such as `sonnet`. Any other name is kept."""
+    if model not in FAMILIES:
+        return model
+    family = (each for each in known_models.load(project) if each.family == FAMILIES[model])
+    newest = max(family, key=_recency, default=None)
+    return newest.model_id if newest else model
 
 
 def price(project: Project, *model_names: str) -> Price | None:
@@ -91,8 +113,12 @@ def _newest(project: Project, alias: Alias) -> str | None:
         and matches(model.model_id, _globs(alias.include or ["*"]))
         and not matches(model.model_id, _globs(alias.exclude))
     ]
+    return max(fitting, key=_recency).model_id if fitting else None
+
+
+def _recency(model: known_models.Model) -> tuple[str, int]:
     # Of those released on one day, the shortest name is the plain model and not a dated copy.
-    return max(fitting, key=lambda model: (model.released, -len(model.model_id))).model_id if fitting else None
+    return model.released, -len(model.model_id)
 
 
 def _globs(rules: Iterable[str]) -> list[str]:

@@ -77,6 +77,8 @@ def list_models(
         }
         if model in descriptions:
             row["description"] = descriptions[model]
+        elif model in models.FAMILIES:
+            row["description"] = "The harness picks the model"
         found.append(row)
     return {"models": found}
 

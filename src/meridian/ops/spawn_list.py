@@ -60,7 +60,7 @@ def list_(
     if model:
         from meridian.catalog import models
 
-        where["model"] = [model, models.expand(project, model)]
+        where["model"] = [model, models.expand(project, model), models.FORMER_ALIASES.get(model, model)]
     # First, so that a spawn whose supervisor has died is listed under its true status.
     reconcile.active(project)
     found = history.select(project, limit + 1, history.END, **where)

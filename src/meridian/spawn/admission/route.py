@@ -77,7 +77,7 @@ def harness_for(project: Project, model: str) -> str:
             raise unknown("model prefix", f"{prefix}:", (f"{name}:" for name in [*prefixes, *named]), then)
         return harness
     if harness := models.harness_for(project, model):
-        if not re.search(r"[-/\d]", model):
+        if model not in models.FAMILIES and not re.search(r"[-/\d]", model):
             _refuse_near_miss(project, model, named)
         return harness
     _refuse_near_miss(project, model, named)
@@ -87,7 +87,8 @@ def harness_for(project: Project, model: str) -> str:
 def _refuse_near_miss(project: Project, model: str, named: list[str]) -> None:
     """Refuse a name that looks like a mistyped alias or harness."""
     aliases = models.aliases(project)
-    if "/" not in model and (close := nearest(model, [*aliases, *aliases.values(), "local", *named], 0.75)):
+    known = list(dict.fromkeys([*aliases, *aliases.values(), "local", *named]))
+    if "/" not in model and (close := nearest(model, known, 0.75)):
         raise NotFound(
             f"unknown model '{model}'", f"Did you mean {' or '.join(close)}? To use it as it is, add --harness."
         )
@@ -98,6 +99,8 @@ def _target(project: Project, harness: str, model: str, command: Sequence[str]) 
         with concerning("harness"):
             raise unknown("harness", harness, named)
     entry = settings.entry(project, harnesses.Entry, harness) or harnesses.Entry()
+    if model != harness:
+        model = _as_known_to(project, harness, model)
     own = "" if model == harness else model.removeprefix(f"{harness}:")
     command = command or entry.command
     target = Target(harness, harness, model or harness, own, command, entry.fails_on, harness, entry.slots)
@@ -119,7 +122,7 @@ def _price(project: Project, target: Target) -> Sequence[float] | None:
 
         prefix, name = names.split(project, target.harness_model)
         is_free = prefix in names.IN_PROCESS
-    if price := models.price(project, f"{prefix}:{name}", target.model, name):
+    if price := models.price(project, f"{prefix}:{name}", target.model, name, models.full_name(project, name)):
         return price.figures
     return (0, 0, 0, 0) if is_free else None
 
@@ -139,7 +142,13 @@ def _on_vendor(project: Project, target: Target) -> Target:
     model = models.expand(
         project, target.harness_model or getattr(settings.read(project, default_models.Settings), name, "")
     )
+    model = "" if model == name else _as_known_to(project, name, model)
     return target._replace(model=model or name, harness_model=model, command=command)
+
+
+def _as_known_to(project: Project, harness: str, model: str) -> str:
+    """The model's name for a harness. Only Claude Code knows what `sonnet` stands for, so others get a full name."""
+    return model if models.own_harness(model) == harness else models.full_name(project, model)
 
 
 def _on_program(project: Project, target: Target, entry: harnesses.Entry) -> Target:
