@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from meridian.process import sandbox
 from meridian.store.project import Project
+from support.forges import _forge_folder, forge, gitea, gitea_server, github, gitlab  # noqa: F401
 from support.model_server import running
 from support.scripted_model import scripted_model
 from support.user import User

@@ -106,9 +106,11 @@ class PullRequest(NamedTuple):
     base: str
     """The name of the branch that it is to be merged into."""
     conflicts: bool | None
-    """None while the forge has not worked that out. Gitea also says true meanwhile, so let git confirm it."""
+    """None where the forge does not say, as in GitHub's lists. Gitea says true while it looks, so let git confirm."""
     merge_commit: str
     """Once merged, the commit that brought the work onto the base: the squashed one, if it was squashed."""
+    updated_at: datetime
+    """Moves with a push, a comment or a review, to the second. It does not move with CI."""
 
 
 class FailedRun(NamedTuple):
@@ -162,6 +164,10 @@ class Forge(Protocol):
     def comment_on_issue(self, number: int, body: str) -> None: ...
 
     def pull_request(self, number: int) -> PullRequest: ...
+
+    def open_pull_requests(self) -> list[PullRequest]:
+        """The open pull requests from branches of the repository itself, not of forks."""
+        ...
 
     def find_pull_request(self, branch: str) -> PullRequest | None:
         """The pull request from this branch of the repository itself: the open one, else the newest."""
