@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
 import httpx
@@ -118,7 +119,7 @@ class Client:
         except Unavailable:
             time.sleep(_PAUSE_BEFORE_RETRY)
             response = self._send("GET", url, headers)
-        if response.status_code == httpx.codes.NOT_MODIFIED:
+        if response.status_code == HTTPStatus.NOT_MODIFIED:
             return Page(known.get("value"), bool(known.get("has_next")), int(as_number(known.get("total"))))
         total = response.headers.get("X-Total-Count", "")
         page = Page(self._parsed(response), "next" in response.links, int(total) if total.isdecimal() else 0)
@@ -132,7 +133,7 @@ class Client:
         while True:
             self._wait_for_limit()
             response = self._follow(method, url, headers, content)
-            if response.is_success or response.status_code == httpx.codes.NOT_MODIFIED:
+            if response.is_success or response.status_code == HTTPStatus.NOT_MODIFIED:
                 return response
             refusal = refusals.explain(response, self._place, self._token)
             if not isinstance(refusal, RateLimited):
