@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import semble.search
 from semble.index.bm25 import BM25
 from semble.index.create import _chunk_file, _reindex_file
 from semble.index.types import FileManifestEntry, make_chunk_id

@@ -33,7 +33,8 @@ MINUTES = {
     "watched_checks": 2,
     "report_search": 5,
     "code_quality": 3,
-    "code_speed": 1,
+    "code_history": 5,
+    "code_speed": 2,
     "recall": 1,
     "worker_context": 1,
     "console": 1,
@@ -43,7 +44,7 @@ MINUTES = {
 }
 LONG = ("soak", "worker_against_aider")
 # The option that gives each of these its data, which the repository does not hold.
-INPUTS = {"code_quality": "queries", "proof_history": "clones"}
+INPUTS = {"code_quality": "queries", "code_history": "histories", "proof_history": "clones"}
 IN_BARE_STARTS = ("hot", "inbox", "mission", "report_search", "code_speed")
 
 
@@ -80,6 +81,7 @@ def parse():
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Names, with their minutes: {times}.")
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--queries", metavar="FILE", help="labelled queries, for code_quality")
+    parser.add_argument("--histories", metavar="FOLDER", help="clones of the repositories that code_history names")
     parser.add_argument("--clones", metavar="FOLDER", help="Python and Go repositories, for proof_history")
     use = parser.add_mutually_exclusive_group()
     use.add_argument("--write", action="store_true", help="put the figures into docs/benchmarks.md")

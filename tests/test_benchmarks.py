@@ -44,6 +44,23 @@ def test_ranking_is_scored_against_the_labels(tmp_path):
     assert re.search(r"default.* 0\.5 .*MISSED", figures("code_quality", "--queries", tmp_path / "queries.json"))
 
 
+def test_a_commit_becomes_a_task_that_the_prompt_answers():
+    program = """if True:
+        import code_history, commit_tasks, measure
+        with measure.scratch_user() as user:
+            for number, message in enumerate(["Add a cart", "Round the total", "Typo", "Mend the total"]):
+                user.write("cart.py", f"total = {number}")
+                user.write("test_cart.py", f"expected = {number}")
+                user.git("add", ".")
+                user.git("commit", "-m", message)
+            (task,) = commit_tasks.choose(user, "HEAD")
+            assert task == (user.git("rev-parse", "HEAD~").strip(), "Mend the total", ["cart.py"], ["test_cart.py"])
+            user.git("checkout", task.parent)
+            print(*code_history.our_rankings(code_history.find_project(user.root), task.message).values())
+    """
+    assert python("-c", program) == "['cart.py', 'test_cart.py'] ['cart.py']\n"
+
+
 def test_every_benchmark_loads_and_has_a_place_on_the_page():
     program = """if True:
         import importlib, measure, run

@@ -33,6 +33,13 @@ def test_the_best_hit(project, query, path, line):
     assert (best.path, best.start_line) == (path, line)
 
 
+@pytest.mark.parametrize("query", ["retry limit", "mail queue"])
+def test_neighbouring_words_and_folders_decide_between_equal_texts(meridian, project, query):
+    meridian.write("a/one.py", "limit, retry, other, queue\n")
+    meridian.write("mail/two.py", "other, retry, limit, queue\n")
+    assert cascade.search(project, query)[0].path == "mail/two.py"
+
+
 def test_output(meridian, find):
     assert meridian("code", "search", "login").stdout == "shop/accounts.py:1-3 login\n  def login(user, password):\n"
     assert find("login", cwd=meridian.root / "tests") == [

@@ -240,10 +240,17 @@ class Meridian:
         return call(results.TranscriptHits, session.search, self.project, query, only=only, limit=limit)
 
     def search_code(
-        self, query: str, *, path: str = "", limit: int | None = None, semantic: bool = False, graph: bool = False
+        self,
+        query: str,
+        *,
+        path: str = "",
+        limit: int | None = None,
+        semantic: bool = False,
+        graph: bool = False,
+        task: bool = False,
     ) -> results.CodeHits:
-        """The code that best matches a name, a few keywords or a question."""
-        return call(results.CodeHits, code.search, self.project, query, limit, path, semantic, graph)
+        """The code that best matches a name, a few keywords or a question; with `task`, what a task will change."""
+        return call(results.CodeHits, code.search, self.project, query, limit, path, semantic, graph, task)
 
     def search_memory(
         self, query: str, *, kind: Literal["semantic", "procedural", "episodic"] | None = None, limit: int = 5

@@ -108,12 +108,14 @@ def search(
     path: Under = "",
     semantic: Annotated[bool, Arg("Also rank by meaning, with the embedding model: slower")] = False,
     graph: Annotated[bool, Arg("Also show what the best hits call, import, inherit and are used by")] = False,
+    task: Annotated[bool, Arg("The query is a task: find the files that it will change, with git's history")] = False,
 ) -> CodeHits:
     """Find the code that best matches a query."""
     from meridian.search.code import cascade
 
     insist = cascade.Tiers(semantic, graph)
-    hits = cascade.search(project, _required(query, "query"), limit, _relative(project, path), insist=insist)
+    under = _relative(project, path)
+    hits = cascade.search(project, _required(query, "query"), limit, under, insist=insist, is_task=task)
     results: list[CodeHit] = [
         {
             "path": hit.path,

@@ -18,10 +18,17 @@ class Bm25(NamedTuple):
         return count / (count + self.k1 * (1 - self.b + self.b * relative_length))
 
 
-_CHUNK = Bm25(1.2, 0.75)
-# In a whole file, repeats saturate more slowly and length counts for less: a long file is often the central one.
+# In code, length counts for less than in prose: a long function or file is often the central one.
+_CHUNK = Bm25(1.2, 0.3)
+# In a whole file, repeats saturate more slowly.
 _FILE = Bm25(4, 0.4)
 _NAMES = Bm25(1.2, 0.4)
+MESSAGE = Bm25(1.2, 0.75)
+
+
+def rarity(holding: int, total: int) -> float:
+    """BM25's weight for a term that this many of all the texts hold."""
+    return math.log(1 + (total - holding + 0.5) / (holding + 0.5))
 
 
 class Term(NamedTuple):
@@ -49,6 +56,17 @@ class Scorer:
         """Each matching file's score for its whole text."""
         return self._files([(term.weight, term.in_contents) for term in self.terms.values()], _FILE)
 
+    def phrases(self, pairs: list[tuple[str, str]]) -> dict[str, float]:
+        """Each file's score for the pairs of words that it has side by side."""
+        scores: dict[str, float] = defaultdict(float)
+        for pair in pairs:
+            contents = self._index.with_phrase(pair)
+            weight = rarity(len(contents), len(self._index.files_by_content))
+            for content in contents:
+                for file in self._index.files_by_content[content]:
+                    scores[file.path] += weight
+        return scores
+
     def names(self) -> dict[str, float]:
         """Each matching file's score for the names that it defines."""
         return self._files([(term.weight, _by_content(term.in_names)) for term in self.terms.values()], _NAMES)
@@ -66,8 +84,7 @@ class Scorer:
 
     def _term(self, stem: str) -> Term:
         in_chunks, in_names = self._index.counts("in_bodies", stem), self._index.counts("in_names", stem)
-        weight = math.log(1 + (self._chunk_count - len(in_chunks) + 0.5) / (len(in_chunks) + 0.5))
-        return Term(weight, in_chunks, in_names, _by_content(in_chunks))
+        return Term(rarity(len(in_chunks), self._chunk_count), in_chunks, in_names, _by_content(in_chunks))
 
     def _files(self, counted: list[tuple[float, dict[int, int]]], bm25: Bm25) -> dict[str, float]:
         scores: dict[str, float] = {}

@@ -9,6 +9,8 @@ from meridian.search.code.query import Query, parse
 from meridian.store.project import Project
 from meridian.text import one_line
 
+TASK_FILES = 5
+"""The hits for a task start with one from each of this many files."""
 _MOST_HITS = 10
 _LEAST_SCORE_SHOWN = 0.4
 _CLEAR_LEAD = 1.25
@@ -49,17 +51,25 @@ def search(
     *,
     insist: Tiers = _KEYWORDS_ONLY,
     download: bool = True,
+    is_task: bool = False,
 ) -> list[Hit]:
     """The best chunks; without a `limit`, those that score near the best.
 
     A later tier runs if the caller insists on it, or if the config has it on and the best hit is not yet clear.
+    If the text is a task, the search is for the files that it will change, and the git history counts too.
     """
     query = parse(text)
 
     def answer(index: Index) -> list[Hit]:
         if not (index.files and query.keywords):
             return []
-        ranked = keywords.rank(index, query, under, limit or _MOST_HITS)
+        if is_task:
+            from meridian.search.code import commits, history
+
+            earlier = commits.recent(project, query.keywords + query.compounds)
+            ranked = history.rank(index, query, earlier, under, limit or _MOST_HITS)
+        else:
+            ranked = keywords.rank(index, query, under, limit or _MOST_HITS)
         configured = _KEYWORDS_ONLY if _is_confident(query, ranked) else _configured(project)
         if insist.meaning or configured.meaning:
             from meridian.search import embedding
@@ -71,7 +81,7 @@ def search(
             from meridian.search.code import graph
 
             ranked = graph.expand(index, query, ranked, under)
-        return _hits(index, query, ranked, limit)
+        return _hits(index, query, ranked, limit, TASK_FILES if is_task else 0)
 
     return with_index(project, answer)
 
@@ -94,18 +104,20 @@ def _is_confident(query: Query, ranked: list[Candidate]) -> bool:
     return best.coverage >= 0.5 and (not rest or best.score >= _CLEAR_LEAD * rest[0].score)
 
 
-def _hits(index: Index, query: Query, ranked: list[Candidate], limit: int | None) -> list[Hit]:
-    """The best chunks of the ranked files, over all files."""
+def _hits(index: Index, query: Query, ranked: list[Candidate], limit: int | None, leading_files: int) -> list[Hit]:
+    """The best chunk of each of the leading files, and then the best chunks over all files."""
     most = limit or _MOST_HITS
-    scored: list[tuple[float, str, Chunk]] = []
+    leading: list[tuple[float, str, Chunk]] = []
+    others: list[tuple[float, str, Chunk]] = []
     for candidate in ranked:
         for place, (chunk, share) in enumerate(candidate.passages[:most]):
             score = candidate.score / ranked[0].score * share * _SAME_FILE_DISCOUNT ** min(place, 2)
-            scored.append((score, candidate.file.path, chunk))
-    best = sorted(scored, key=lambda entry: entry[0], reverse=True)[:most]
-    return [
-        _hit(index, query, score, path, chunk) for score, path, chunk in best if limit or score >= _LEAST_SCORE_SHOWN
-    ]
+            if place == 0 and len(leading) < leading_files:
+                leading.append((score, candidate.file.path, chunk))
+            elif limit or score >= _LEAST_SCORE_SHOWN:
+                others.append((score, candidate.file.path, chunk))
+    others.sort(key=lambda entry: entry[0], reverse=True)
+    return [_hit(index, query, score, path, chunk) for score, path, chunk in (leading + others)[:most]]
 
 
 def _hit(index: Index, query: Query, score: float, path: str, chunk: Chunk) -> Hit:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from meridian.search.code import paths, uses
 from meridian.search.code.index import Chunk, File, Index
-from meridian.search.code.keywords import Candidate, ordered, path_weight
+from meridian.search.code.keywords import Candidate, ordered, path_weight, unmatched
 from meridian.search.code.query import Query
 
 # Each of this many best files is a seed, and passes this share of its score on to its neighbours.
@@ -30,7 +30,7 @@ def expand(index: Index, query: Query, ranked: list[Candidate], under: str) -> l
             if path != seed.file.path and paths.is_under(path, under):
                 reached.setdefault(path, line)
         for place, (path, line) in enumerate(reached.items()):
-            neighbour = found.get(path) or _unranked_candidate(index, index.files[path], line)
+            neighbour = found.get(path) or unmatched(index, index.files[path], line)
             passed = seed.score * path_weight(path, query)
             floor = _CLOSE_NEIGHBOUR_SHARE * passed if place < _CLOSE_NEIGHBOURS else 0
             found[path] = neighbour._replace(score=max(floor, neighbour.score + _SHARE * passed / len(reached)))
@@ -68,10 +68,3 @@ def _modules(index: Index, name: str) -> list[Place]:
     """The files that an import of this name could mean."""
     found = [(path, 1) for path in index.files if name in path and paths.subject(path) == name]
     return found if len(found) <= _MOST_DEFINITIONS else []
-
-
-def _unranked_candidate(index: Index, file: File, line: int) -> Candidate:
-    """A candidate for a file that no keyword matched, with the chunk at that line as its passage."""
-    chunks = index.chunks(file)
-    chunk = next((each for each in chunks if each.end_line >= line), chunks[-1])
-    return Candidate(file, score=0, passages=[(chunk, 1)])

@@ -79,6 +79,12 @@ class Index:
         counted: Counter[int] = Counter(json.loads(places))
         return {chunk: count for chunk, count in counted.items() if chunk >> CHUNK_BITS in self.files_by_content}
 
+    def with_phrase(self, words: tuple[str, ...]) -> list[int]:
+        """The ids of the contents in which these plain words follow each other."""
+        select = f"SELECT DISTINCT rowid >> {CHUNK_BITS} FROM bodies WHERE bodies MATCH ?"
+        rows = self._db.execute(select, (f'"{" ".join(words)}"',))
+        return [content for (content,) in rows if content in self.files_by_content]
+
     def chunks(self, file: File) -> list[Chunk]:
         bounds = (file.content << CHUNK_BITS, (file.content + 1) << CHUNK_BITS)
         return list(map(Chunk._make, self._db.execute("SELECT * FROM chunks WHERE id >= ? AND id < ?", bounds)))

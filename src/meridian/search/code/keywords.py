@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from meridian.search.code import paths
-from meridian.search.code.bm25 import Scorer
+from meridian.search.code.bm25 import Scorer, rarity
 from meridian.search.code.index import Chunk, Definition, File, Index
 from meridian.search.code.query import Query
 from meridian.workspace import testfiles
@@ -15,7 +15,6 @@ from meridian.workspace import testfiles
 _CANDIDATES = 50
 # The weight of a definition or a path that the query names. It exceeds the whole score of a file that only uses it.
 _EXACT_MATCH_WEIGHT = 4
-_TEST_WORDS = {"test", "spec"}
 
 
 class Candidate(NamedTuple):
@@ -29,8 +28,13 @@ class Candidate(NamedTuple):
     """How much of the query, by weight, the file holds."""
 
 
-def rank(index: Index, query: Query, under: str, wanted: int) -> list[Candidate]:
-    """The files under a path that match best, best first: at least `wanted`, if there are that many."""
+def rank(
+    index: Index, query: Query, under: str, wanted: int, other_evidence: dict[str, float] | None = None
+) -> list[Candidate]:
+    """The files under a path that match best, best first: at least `wanted`, if there are that many.
+
+    `other_evidence` has a score for some files, and counts as one more kind.
+    """
     scorer = Scorer(index, query.keywords + query.compounds)
     definitions = _definitions(index, query)
     definition_scores = {path: max(found.values()) for path, found in definitions.items()}
@@ -38,7 +42,10 @@ def rank(index: Index, query: Query, under: str, wanted: int) -> list[Candidate]
         under,
         (1, _scaled(scorer.bodies())),
         (0.5, _scaled(scorer.names())),
-        (1, _scaled(_path_scores(index, query, scorer))),
+        (0.5, _scaled(scorer.phrases(query.phrases))),
+        (0.5, _scaled(_file_name_scores(index, query, scorer))),
+        (0.5, _scaled(_path_word_scores(index, scorer))),
+        (1, _scaled(other_evidence or {})),
         (_EXACT_MATCH_WEIGHT if query.is_symbol else 0.5, definition_scores),
         (_EXACT_MATCH_WEIGHT, _mentioned_paths(index, query)),
     )
@@ -59,13 +66,20 @@ def rank(index: Index, query: Query, under: str, wanted: int) -> list[Candidate]
     )
 
 
+def unmatched(index: Index, file: File, line: int = 1) -> Candidate:
+    """A candidate for a file that no keyword matched, with the chunk at that line as its passage."""
+    chunks = index.chunks(file)
+    chunk = next((each for each in chunks if each.end_line >= line), chunks[-1])
+    return Candidate(file, score=0, passages=[(chunk, 1)])
+
+
 def ordered(candidates: list[Candidate]) -> list[Candidate]:
     return sorted(candidates, key=lambda each: (-each.score, each.file.path))
 
 
 def path_weight(path: str, query: Query) -> float:
     """A factor for a file's score. Tests, examples and documents count half, unless the query asks for tests."""
-    is_wanted = not _TEST_WORDS.isdisjoint(query.keywords) and testfiles.is_in_suite(path)
+    is_wanted = query.wants_tests and testfiles.is_in_suite(path)
     return 0.5 if paths.is_secondary(path) and not is_wanted else 1
 
 
@@ -83,7 +97,7 @@ def _scaled(scores: dict[str, float]) -> dict[str, float]:
     return {path: score / top for path, score in scores.items()}
 
 
-def _path_scores(index: Index, query: Query, scorer: Scorer) -> dict[str, float]:
+def _file_name_scores(index: Index, query: Query, scorer: Scorer) -> dict[str, float]:
     """The weight of the query's words in a file's name, times the share of the name that they make up."""
     names: dict[str, list[File]] = defaultdict(list)
     for file in index.files.values():
@@ -97,6 +111,21 @@ def _path_scores(index: Index, query: Query, scorer: Scorer) -> dict[str, float]
                 folders = set(file.folder_terms.split()) - set(name.split())
                 in_folders = sum(scorer.terms[stem].weight for stem in query.keywords if stem in folders)
                 scores[file.path] = score + min(score, in_folders) / 2
+    return scores
+
+
+def _path_word_scores(index: Index, scorer: Scorer) -> dict[str, float]:
+    """The query's words anywhere in a file's path, each weighted by how few paths have it."""
+    holders: dict[str, list[str]] = defaultdict(list)
+    stems = set(scorer.terms)
+    for file in index.files.values():
+        for stem in stems.intersection(f"{file.folder_terms} {file.name_terms}".split()):
+            holders[stem].append(file.path)
+    scores: dict[str, float] = defaultdict(float)
+    for _, found in sorted(holders.items()):
+        weight = rarity(len(found), len(index.files))
+        for path in found:
+            scores[path] += weight
     return scores
 
 
@@ -144,7 +173,7 @@ def _passages(
 ) -> list[tuple[Chunk, float]]:
     """A file's matching chunks, best first. One that holds a definition which the query names gets a bonus."""
     top = max(scores.values())
-    if not top:  # Only the path matched.
+    if not top:  # No word of its text matched.
         return [(next(iter(scores)), 1)]
     raised = dict(scores)
     for definition, strength in definitions.items():

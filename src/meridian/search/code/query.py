@@ -10,6 +10,7 @@ from meridian.search.code import terms
 # A whole task may be given as a query. Its start says what it is about.
 _MAX_CHARACTERS = 4000
 _MAX_TERMS = 48
+_TEST_WORDS = {"test", "spec"}
 _QUALIFIED = re.compile(r"(\w+(\.|::|->|#))*\w+[?!]?(\(\))?")
 
 
@@ -21,6 +22,8 @@ class Query(NamedTuple):
     """Stems, without stop words."""
     compounds: list[str]
     """Stems of whole identifiers, and of neighbouring words joined: "URL map" also finds `urlmap`."""
+    phrases: list[tuple[str, str]]
+    """Pairs of neighbouring words, not stemmed."""
     identifiers: list[str]
     """The words that look like names in code, such as `parse_reply` or `Session`."""
     is_symbol: bool
@@ -29,6 +32,8 @@ class Query(NamedTuple):
     """What qualifies that name: `Session` in `Session.send`."""
     paths: list[str]
     """The words that look like file names."""
+    wants_tests: bool
+    """Whether its first line speaks of tests. Further down, most tasks do."""
 
 
 def parse(text: str) -> Query:
@@ -41,14 +46,18 @@ def parse(text: str) -> Query:
     stems = terms.stems([*plain, *joined])
     keywords = list(dict.fromkeys(stems[word] for word in plain if word in stems))
     compounds = [stem for stem in dict.fromkeys(map(stems.get, joined)) if stem and stem not in keywords][:_MAX_TERMS]
+    pairs = [pair for pair in dict.fromkeys(pairwise(parts)) if not words.STOP_WORDS.issuperset(pair)]
+    phrases = pairs[:_MAX_TERMS]
     paths = [word.strip("./") for word in re.findall(r"[\w./-]+", text) if "." in word.strip("./")]
-    if _QUALIFIED.fullmatch(text.strip("`")):
+    wants_tests = any(stems.get(word) in _TEST_WORDS for word in words.words(text.partition("\n")[0]))
+    is_symbol = bool(_QUALIFIED.fullmatch(text.strip("`")))
+    if is_symbol:
         *owners, name = re.findall(r"\w+[?!]?", text)
-        owner = owners[-1] if owners else ""
-        return Query(text, keywords, compounds, [name], is_symbol=True, owner=owner, paths=paths)
-    identifiers = [word for place, word in enumerate(written) if _is_identifier(word, starts_sentence=place == 0)]
-    identifiers = list(dict.fromkeys(identifiers))[:_MAX_TERMS]
-    return Query(text, keywords, compounds, identifiers, is_symbol=False, owner="", paths=paths)
+        identifiers, owner = [name], owners[-1] if owners else ""
+    else:
+        named = [word for place, word in enumerate(written) if _is_identifier(word, starts_sentence=place == 0)]
+        identifiers, owner = list(dict.fromkeys(named))[:_MAX_TERMS], ""
+    return Query(text, keywords, compounds, phrases, identifiers, is_symbol, owner, paths, wants_tests)
 
 
 def _is_identifier(word: str, *, starts_sentence: bool) -> bool:

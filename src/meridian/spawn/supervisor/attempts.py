@@ -159,7 +159,8 @@ def _completed_prompt(job: Job) -> str:
     if may_recall or job.plan.add_code:
         from meridian.spawn.supervisor import steps
 
-        question = json.dumps({"task": cut_middle(task, 4000), "code": job.plan.add_code})
+        own_words = files.read_text(job.private.own_words) or task
+        question = json.dumps({"task": cut_middle(task, 4000), "own_words": own_words, "code": job.plan.add_code})
         found.append(as_text(steps.run(job, "enrich", question).get("text")))
     added = prompt.join(*found)
     if not added or len(added) + len(task) + 2 > job.quirks.longest_prompt:

@@ -7,8 +7,6 @@ from meridian.search.memory import recall
 from meridian.spawn.prompt import join
 from meridian.store.project import find_project
 
-_CODE_TOKENS = 3000
-
 
 def main() -> None:
     question, project = json.load(sys.stdin), find_project()
@@ -16,7 +14,7 @@ def main() -> None:
     if question["code"]:
         from meridian.search.code import context
 
-        found.append(context.for_prompt(project, question["task"], _CODE_TOKENS))
+        found.append(context.for_prompt(project, question["own_words"]))
     json.dump({"text": join(*found)}, sys.stdout)
 
 

@@ -1,6 +1,7 @@
 """The code that a task is likely to need, put before the model ahead of its first step."""
 
 from meridian.errors import MeridianError
+from meridian.search.code import cascade
 from meridian.text import quote
 from meridian.worker.context.zones import characters
 from meridian.worker.task import Task
@@ -15,7 +16,7 @@ _LEAST_TOKENS = 30
 def for_task(context: ToolContext, task: Task, tier: Tier, tokens: int) -> str:
     """Search for code that bears on the task, and return at most `tokens` of it as text for the model.
 
-    A hit that is too long for the room that is left is only named.
+    Every hit is named, as far as the room goes. What is left then goes to their text, best first.
     """
     if tokens < _LEAST_TOKENS:
         return ""
@@ -23,17 +24,21 @@ def for_task(context: ToolContext, task: Task, tier: Tier, tokens: int) -> str:
     if tier is SMALL and any((context.root / name[:200]).is_file() for name in task.files):
         return ""
     try:
-        hits = search.ranked(context, task.text[:2000], limit=tier.hits)
+        hits = cascade.search(context.project, task.text, tier.hits, download=False, is_task=True)
     except (MeridianError, OSError) as error:
         context.channel.notice(f"Going on without retrieved code: {error}")
         return ""
     room = characters(tokens) - len(_HEADING)
-    shown: list[str] = []
+    named: list[cascade.Hit] = []
     for hit in hits:
-        if not context.may_read(hit.path):
-            continue
-        forms = (quote(f"{search.place(hit)}\n{hit.text}"), quote(search.place(hit)))
-        if text := next((form for form in forms if len(form) < room), None):
-            shown.append(text)
-            room -= len(text) + 1
+        size = len(quote(search.place(hit))) + 1
+        if size <= room and context.may_read(hit.path):
+            named.append(hit)
+            room -= size
+    shown: list[str] = []
+    for hit in named:
+        name, whole = quote(search.place(hit)), quote(f"{search.place(hit)}\n{hit.text}")
+        text = whole if len(whole) - len(name) <= room else name
+        shown.append(text)
+        room -= len(text) - len(name)
     return "\n".join([_HEADING, *shown]) if shown else ""

@@ -52,11 +52,11 @@ def find_symbols(context: ToolContext, name: str = "", path: str = ".") -> str:
     return "\n".join(f"{file}:{text}" for file, text in lines if context.may_read(file)) or "No such symbol."
 
 
-def ranked(context: ToolContext, query: str, under: str = ".", limit: int = _HITS) -> list[Hit]:
+def ranked(context: ToolContext, query: str, under: str = ".") -> list[Hit]:
     """The best hits of the code index, without downloading an embedding model."""
     if not query.strip():
         return []
-    return cascade.search(context.project, query, limit, under.removesuffix("."), download=False)
+    return cascade.search(context.project, query, _HITS, under.removesuffix("."), download=False)
 
 
 def place(hit: Hit) -> str:
