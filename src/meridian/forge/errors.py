@@ -21,7 +21,11 @@ class RateLimited(Unavailable):
 
 
 class BadToken(ForgeError):
-    """There is no token for this forge, or the forge does not accept it."""
+    """The token is for another host, or the forge does not accept it."""
+
+
+class NoToken(BadToken):
+    """There is no token for this forge."""
 
 
 class Forbidden(ForgeError):

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from meridian.forge import memory, reading
 from meridian.forge.client import Client
-from meridian.forge.errors import Forbidden, Missing
+from meridian.forge.errors import Forbidden, Missing, Rejected
 from meridian.forge.protocol import Comment, FailedRun, Issue, Labelling, Place, Proposal, PullRequest, Repository, User
 from meridian.forge.tokens import Token
 from meridian.shapes import Json, as_object, as_objects, as_text, parse_object
@@ -45,14 +45,12 @@ class Gitea:
     def can_write(self, user: User) -> bool:
         if user.id <= 0:
             return False
-        try:
+        # Only an administrator of the repository may ask this, and the answer leaves out most teams.
+        with suppress(Missing, Forbidden):
             found = self._client.get(f"{self._repo}/collaborators/{quote(user.login, safe='')}/permission")
-        except Missing:
-            return False
-        except Forbidden:
-            # Only an administrator of the repository may ask that.
-            return _is_among(user, self._client.get_list(f"{self._repo}/assignees")) and not self._only_reads(user)
-        return found.get("permission") in _WRITING
+            if found.get("permission") in _WRITING:
+                return True
+        return _is_among(user, self._client.get_list(f"{self._repo}/assignees")) and not self._only_reads(user)
 
     def issue(self, number: int) -> Issue:
         with reading.naming(self, f"issue {number}"):
@@ -172,23 +170,26 @@ class Gitea:
     def _only_reads(self, user: User) -> bool:
         """Whether an assignee may be one only through a team without write access, as Gitea allows."""
         try:
-            self._client.get(f"/orgs/{self.place.repo.partition('/')[0]}")
-        except Missing:
+            teams = self._client.get_list(f"{self._repo}/teams")
+        except Rejected:
+            return False  # The repository is a person's, so it has no teams.
+        in_writers = [self._is_in(team, user) for team in teams if _team_writes(team)]
+        if any(in_writers):
             return False
-        teams = self._client.get_list(f"{self._repo}/teams")
-        readers = [team for team in teams if not _team_writes(team)]
-        if not any(self._is_in(team, user) for team in readers):
-            return False
-        return not any(self._is_in(team, user) for team in teams if _team_writes(team))
+        in_readers = [self._is_in(team, user) for team in teams if not _team_writes(team)]
+        if None in in_readers or (any(in_readers) and None in in_writers):
+            raise Forbidden(
+                f"the token's user cannot tell whether {user.login} may write to {self.place.repo}",
+                "Add the token's user to each of the repository's teams, so that it can see their members.",
+            )
+        return any(in_readers)
 
-    def _is_in(self, team: Json, user: User) -> bool:
+    def _is_in(self, team: Json, user: User) -> bool | None:
+        """None if the token's user may not see the team's members."""
         try:
             return _is_among(user, list(self._client.pages(f"/teams/{team.get('id')}/members")))
         except (Forbidden, Missing):
-            raise Forbidden(
-                f"the token's user cannot tell whether {user.login} may write to {self.place.repo}",
-                "Make that user an administrator of the repository.",
-            ) from None
+            return None
 
     def _editors_of_body(self, issue: Issue, since: datetime) -> list[User] | None:
         """Who has edited the body. Only a page tells, which takes no token, so for a private repository it is None."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from meridian.forge import places
-from meridian.forge.errors import BadToken
+from meridian.forge.errors import BadToken, NoToken
 from meridian.forge.protocol import Kind, Place
 from meridian.store import files
 from meridian.store.project import user_folder
@@ -58,7 +58,7 @@ def find(place: Place, *, url_is_set: bool) -> Token:
     if not token:
         variable = _ENTERPRISE_VARIABLES[0] if is_enterprise and not url_is_set else _VARIABLES[place.kind][0]
         login = " Or run `gh auth login`." if place.kind == "github" else ""
-        raise BadToken(
+        raise NoToken(
             f"there is no token for {place.url}: {variable} is not set",
             f"Set {variable} to a token with {RIGHTS[place.kind]}.{login}",
         )

@@ -51,7 +51,7 @@ def doctor(
     repair: Annotated[bool, Arg("Clear damage from the journals, keeping each original in .meridian/damaged/")] = False,
 ) -> DoctorResult:
     """Check harnesses, who pays, model servers, locks, the sandbox, journals, config and profiles, and give fixes."""
-    from meridian.ops._doctor import agents, journals, machine, setup, spawns
+    from meridian.ops._doctor import agents, forge, journals, machine, setup, spawns
     from meridian.records import history
 
     starts: dict[object, int] = {}
@@ -70,6 +70,7 @@ def doctor(
         "account": agents.accounts,
         "model": agents.default_model,
         "server": agents.servers,
+        "forge": forge.access,
         "locks": machine.file_locks,
         "sandbox": machine.isolation,
         "profiles": setup.profiles_and_skills,

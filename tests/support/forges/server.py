@@ -61,8 +61,10 @@ class Server:
                 is_json = not isinstance(reply.body, bytes)
                 body = json.dumps(reply.body).encode() if is_json else reply.body
                 headers = {"Content-Type": "application/json" if is_json else "text/plain", **(reply.headers or {})}
-                self.send_response(reply.status)
-                for name, value in (headers | {"Content-Length": len(body)}).items():
+                self.send_response_only(reply.status)
+                for name, value in (
+                    {"Date": self.date_time_string()} | headers | {"Content-Length": len(body)}
+                ).items():
                     self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(body)
