@@ -1,4 +1,5 @@
 import json
+from importlib import import_module
 from importlib.util import find_spec
 
 import pytest
@@ -68,6 +69,45 @@ def test_a_window_holds_the_cache_to_its_size_and_keeps_the_sinks(use, meridian)
     assert "Paris" in model.reply(FRANCE).text
     layer = first_layer(model)
     assert (layer.keys.shape[2], layer.keep) == (16, 2) and layer.offset > 24
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"model_type": "gemma3_text", "sliding_window": 8, "sliding_window_pattern": 2},
+        {"model_type": "qwen3_5", "full_attention_interval": 2, "linear_num_value_heads": 2, "linear_num_key_heads": 2}
+        | {"linear_key_head_dim": 32, "linear_value_head_dim": 32},
+    ],
+    ids=lambda shape: shape["model_type"],
+)
+def test_a_cache_that_cannot_be_cut_back_is_reused_all_the_same(use, checkpoint, tmp_path, shape):
+    import mlx.core as mx
+    from mlx.utils import tree_flatten
+
+    folder = tmp_path / "model"
+    folder.mkdir()
+    for path in checkpoint.glob("tokenizer*"):
+        (folder / path.name).symlink_to(path)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "head_dim": 32, "num_hidden_layers": 2, "vocab_size": 49152}
+    config = shape | sizes | {"num_attention_heads": 2, "num_key_value_heads": 1, "max_position_embeddings": 4096}
+    (folder / "config.json").write_text(json.dumps(config))
+    module = import_module(f"mlx_lm.models.{shape['model_type']}")
+    mx.random.seed(1)
+    weights = dict(tree_flatten(module.Model(module.ModelArgs.from_dict(config)).parameters()))
+    mx.save_safetensors(str(folder / "model.safetensors"), weights)
+    model, short = use(f"mlx:{folder}"), FRANCE._replace(max_tokens=2)
+    longer = short._replace(messages=[*short.messages, *short.messages])
+    first, resumed, again = (model.reply(request) for request in (short, longer, longer))
+    assert first.usage.cached_tokens == 0 < resumed.usage.cached_tokens < again.usage.cached_tokens
+
+    def second_layer():
+        """What it holds for the prompt depends on all that the first layer remembered."""
+        with model.resident.use() as engine:
+            return engine.layers[1].values[..., : again.usage.input_tokens, :]
+
+    reused = second_layer()
+    model.unload()
+    assert model.reply(longer).usage.cached_tokens == 0 and mx.allclose(reused, second_layer(), atol=1e-4)
 
 
 def test_a_template_with_tools_makes_calls_native(use, tool_checkpoint):

@@ -4,10 +4,11 @@ import gc
 import json
 from collections.abc import Callable
 from contextlib import closing
+from copy import deepcopy
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from meridian.config.sections.mlx import Settings
 from meridian.llm.draft import Draft
@@ -15,6 +16,15 @@ from meridian.llm.types import ModelError, Reply, Request, Usage
 from meridian.shapes import Json
 
 _TEMPERATURE = 0.2
+_OPENING_TOKENS = 16
+"""The most tokens with which a template opens the reply. The next prompt may spell them differently."""
+
+
+class _Checkpoint(NamedTuple):
+    """Copies of the cache's layers that cannot be cut back, as they were after `length` tokens."""
+
+    length: int
+    layers: dict[int, Any]
 
 
 class Engine:
@@ -29,16 +39,18 @@ class Engine:
         self.layers: list[Any] = []
         """The KV cache, layer by layer."""
         self._prompt: list[int] = []
+        self._checkpoint: _Checkpoint | None = None
 
     def close(self) -> None:
-        self._model, self.layers = None, []
+        self._model, self.layers, self._checkpoint = None, [], None
         gc.collect()
         self._mx.clear_cache()
 
     def generate(self, prompt: list[int], request: Request, draft: Draft) -> Reply:
         cached = self._reuse_cache(prompt)
+        read = self._take_checkpoint(prompt, cached)
         written, finish = 0, None
-        with closing(self._steps(prompt[cached:], request)) as steps:
+        with closing(self._steps(prompt[read:], request)) as steps:
             for step in steps:
                 self._prompt = prompt  # Only now is all of it in the cache.
                 written, finish = step.generation_tokens, step.finish_reason
@@ -48,7 +60,6 @@ class Engine:
         return draft.reply("length" if finish == "length" else "stop", Usage(len(prompt), written, cached))
 
     def _steps(self, tokens: list[int], request: Request) -> Any:
-        bits = int(self._settings.kv_cache.removesuffix("bit"))
         temperature = _TEMPERATURE if request.temperature is None else request.temperature
         return self._lm.stream_generate(
             self._model,
@@ -58,9 +69,43 @@ class Engine:
             prompt_cache=self.layers,
             sampler=import_module("mlx_lm.sample_utils").make_sampler(temperature),
             logits_processors=[self._constraint(request.schema)] if request.schema else None,
-            kv_bits=bits if bits < 16 else None,
+            kv_bits=self._kv_bits,
             quantized_kv_start=0,
         )
+
+    @property
+    def _kv_bits(self) -> int | None:
+        bits = int(self._settings.kv_cache.removesuffix("bit"))
+        return bits if bits < 16 else None
+
+    def _take_checkpoint(self, prompt: list[int], cached: int) -> int:
+        """Read most of the prompt, and copy the layers that need it. Returns how many tokens are now in the cache.
+
+        Neither a sliding window (Gemma 3) nor a recurrent state (Qwen 3.5) can be cut back to an earlier token.
+        """
+        plain = (self._caches.KVCache, self._caches.QuantizedKVCache)
+        uncuttable = [index for index, layer in enumerate(self.layers) if type(layer) not in plain]
+        length = len(prompt) - _OPENING_TOKENS
+        if not uncuttable or length <= cached:
+            return cached
+        steps = import_module("mlx_lm.generate").generate_step(
+            self._mx.array(prompt[cached:length]),
+            self._model,
+            max_tokens=0,
+            prompt_cache=self.layers,
+            kv_bits=self._kv_bits,
+            quantized_kv_start=0,
+        )
+        next(steps, None)
+        self._checkpoint = _Checkpoint(length, {index: deepcopy(self.layers[index]) for index in uncuttable})
+        return length
+
+    def _return_to(self, checkpoint: _Checkpoint) -> None:
+        for index, layer in enumerate(self.layers):
+            if index in checkpoint.layers:
+                self.layers[index] = deepcopy(checkpoint.layers[index])
+            else:
+                layer.trim(layer.offset - checkpoint.length)
 
     def _reuse_cache(self, prompt: list[int]) -> int:
         """Cut the cache back to what it shares with a new prompt; returns how many tokens that is."""
@@ -71,10 +116,15 @@ class Engine:
                 break
             shared += 1
         self._prompt = []
+        if self._checkpoint and self._checkpoint.length > shared:
+            self._checkpoint = None
         offset = next((layer.offset for layer in self.layers if hasattr(layer, "offset")), None)
         if shared and offset and self._caches.can_trim_prompt_cache(self.layers):
             self._caches.trim_prompt_cache(self.layers, offset - shared)
             return shared
+        if self._checkpoint:
+            self._return_to(self._checkpoint)
+            return self._checkpoint.length
         self.layers = self._empty_cache()
         return 0
 
