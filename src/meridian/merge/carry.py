@@ -17,7 +17,7 @@ from typing import NamedTuple
 from meridian.errors import MeridianError
 from meridian.store import files
 from meridian.text import one_line
-from meridian.workspace import changes, combine, commits, git, snapshot
+from meridian.workspace import changes, combine, commits, git, letter_case, snapshot
 from meridian.workspace.changes import Entry
 from meridian.workspace.git import GitError, Repository
 
@@ -86,6 +86,10 @@ def _overwritten(repository: Repository, entries: Sequence[Entry]) -> set[str]:
         found.update(str(each) for each in above if _is_file_or_link(repository.top / each))
         inside = place.rglob("*") if place.is_dir() else ()
         found.update(str(file.relative_to(repository.top)) for file in inside if _is_file_or_link(file))
+    if found and letter_case.is_ignored(repository):
+        # After a rename by case alone, the file that seems to be in the way is the one that leaves.
+        folded = {path.casefold() for path in leaving}
+        found = {path for path in found if path.casefold() not in folded}
     return {path for path in found if leaving.isdisjoint([path, *map(str, PurePath(path).parents)])}
 
 

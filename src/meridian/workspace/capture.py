@@ -4,7 +4,7 @@ import os
 import stat
 from typing import NamedTuple
 
-from meridian.workspace import git, leftovers, snapshot
+from meridian.workspace import git, leftovers, letter_case, snapshot
 from meridian.workspace.git import Repository
 
 OWN_INDEX = "meridian-files"
@@ -43,6 +43,9 @@ def read(repository: Repository, known: str) -> Captured:
         state = {path for path in changed if snapshot.is_state(path)}
         unreadable = {path for path in changed | tracked if _is_unreadable(repository, path, path in changed)}
         snapshot.stage(repository, changed - copied - state - unreadable, index)
+        if renames := letter_case.renames(repository, tracked - copied - unreadable):
+            repository.run("update-index", "--force-remove", "-z", "--stdin", stdin=git.join(renames), env=index)
+            snapshot.stage(repository, list(renames.values()), index)
         tree = repository.run("write-tree", env=index)
         outside = leftovers.ignored_files(repository, index) | state | copied
         outside |= {path for path in changed if path.endswith("/")}
