@@ -4,6 +4,7 @@ import pytest
 from jsonschema import ValidationError
 
 from meridian.forge.errors import Forbidden, RateLimited
+from meridian.forge.protocol import User
 from support.forges import openapi
 from support.forges.server import Reply, Request
 
@@ -56,6 +57,11 @@ def test_each_kind_of_github_token_reads_a_log_whose_host_gets_no_token(github, 
     assert (github.client.me().login, github.client.repository().can_push) == ("bot", True)
     assert [github.client.log(run) for run in github.client.failed_runs(pull)] == ["boom"]
     assert [request.headers["Authorization"] for request in github.log_requests] == [None]
+
+
+def test_an_app_that_comments_is_not_asked_about_again_and_again(github):
+    assert [github.connect(github.token).can_write(User(7, "Copilot")) for _ in range(3)] == [False] * 3
+    assert github.quota_used == 1
 
 
 def test_githubs_pending_and_dismissed_reviews(github):

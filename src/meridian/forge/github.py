@@ -1,5 +1,6 @@
 """GitHub, GitHub Enterprise Server and ghe.com."""
 
+import time
 from contextlib import suppress
 from typing import Literal
 from urllib.parse import quote, urlsplit
@@ -20,7 +21,7 @@ from meridian.forge.protocol import (
     User,
 )
 from meridian.forge.tokens import RIGHTS, Token
-from meridian.shapes import Json, as_object, as_objects, as_text
+from meridian.shapes import Json, as_number, as_object, as_objects, as_text
 
 WRITE_GAP = 1.0
 """GitHub asks for a second between writes."""
@@ -78,11 +79,14 @@ class GitHub:
         return Repository(as_text(found.get("default_branch")), bool(rights.get("push") or not rights.get("pull")))
 
     def can_write(self, user: User) -> bool:
-        if user == NOBODY:
+        # GitHub does not find some apps, such as Copilot, among its users. That answer costs quota, so it is kept.
+        key = f"no user {user.id} at {self.place.url}/{self.place.repo}"
+        if user == NOBODY or time.time() < as_number(self._client.memory.get(key).get("until")):
             return False
         try:
             found = self._client.get(f"{self._repo}/collaborators/{quote(user.login, safe='')}/permission")
         except Missing:
+            self._client.memory.put(key, {"until": time.time() + 3600})
             return False
         return found.get("permission") in ("admin", "maintain", "write")
 

@@ -26,7 +26,9 @@ _TOPICS: tuple[tuple[Topic | None, str], ...] = (
     ("closes", r"\bissues?\b|ticket|\brelated\b|references|^\W*(fixes|closes)\W*$"),
     ("summary", r"\bwhat\b|\bchange|motivation|purpose|\bwhy\b|context"),
 )
-_HEADING = r"(?m)^(?: {0,3}#{1,6}[ \t]+\S.*|\*\*[^*\n]+\*\*:?[ \t]*|[^\s<-].*\n(?:={3,}|-{3,})[ \t]*)$"
+_HEADING = (
+    r"(?m)^(?: {0,3}#{1,6}[ \t]+\S.*|\*\*[^*\n]+\*\*(?: \*?\(.*\)\*?)?:?[ \t]*|[^\s<-].*\n(?:={3,}|-{3,})[ \t]*)$"
+)
 _COMMENT = r"(?s)<!--.*?(?:-->|\Z)"
 # Such as `Fixes # (issue)`, `- Closes #123` or `Resolves: #<number>`.
 _BLANK_CLOSING = (
