@@ -30,7 +30,8 @@ def searches(user):
     commonest = [[" ".join(words[:count])] for count in (1, 3, 5)]
     kinds = {
         f"The dearest of {len(ordinary)} ordinary queries": (ordinary, 12),
-        "The dearest of the 1, 3 and 5 commonest words": (commonest, 25),
+        "The dearest of the 1, 3 and 5 commonest words": (commonest, 12),
+        "Eight words that are each in a sixth to a half of the reports": ([[" ".join(words[30:101:10])]], 12),
         "A word that is in no report": ([["xylophone"]], 12),
     }
     for name, (queries, target) in kinds.items():

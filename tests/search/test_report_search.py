@@ -151,6 +151,15 @@ def test_an_edit_is_found_though_size_and_time_are_kept(past):
     assert ids(past, "spire") == []
 
 
+def test_where_very_many_match_the_whole_query_the_newest_of_them_are_ordered_by_bm25(monkeypatch):
+    monkeypatch.setattr(ranking, "_MOST_TIED", 3)
+    texts = ["red fox red fox", "red fox and more", "red red fox fox", "red", "red fox and much more", "fox"]
+    with index.temporary([*texts, *["filler"] * 20]) as words:
+        terms = query.parse("red fox")
+        assert ranking.rank(words, terms, 2) == [(2, 1.0), (1, 1.0)]
+        assert [hit.number for hit in ranking.rank(words, terms, 2, allowed={0, 3})] == [0, 3]
+
+
 def test_edits_beyond_the_reports_that_are_always_checked(past, settled, monkeypatch):
     monkeypatch.setattr(reports, "_QUICKLY_CHECKED", 3)
     monkeypatch.setattr(reports, "_NEWEST_CHECKED", 1)
@@ -160,7 +169,10 @@ def test_edits_beyond_the_reports_that_are_always_checked(past, settled, monkeyp
     report = Folder.of(past, "p1").report
     assert ids(past, "signing") == ["p1"]
     report.write_text("A xylophone.")
-    assert ids(past, "xylophone migrations") == ["p1", "p4"], "an unknown word has every file checked"
+    assert search(past, "xylophone migrations")["may_miss_edits"]
+    assert not search(past, "migrations")["may_miss_edits"]
+    assert not search(past, "xylophone zither", fresh=True)["may_miss_edits"]
+    assert ids(past, "xylophone migrations") == ["p1", "p4"]
     report.write_text("Migrations.")
     assert ids(past, "migrations") == ["p4"]
     assert ids(past, "migrations", fresh=True) == ["p1", "p4"]

@@ -458,10 +458,13 @@ class ReportHit:
 
 @dataclass(frozen=True)
 class ReportHits:
-    """`corrections` says how each misspelt word of the query was read."""
+    """`corrections` says how each misspelt word of the query was read.
+
+    `may_miss_edits` is true if part of the query matched nothing, in a history too large to check whole for edits."""
 
     results: list[ReportHit]
     corrections: dict[str, list[str]]
+    may_miss_edits: bool
 
 
 @dataclass(frozen=True)

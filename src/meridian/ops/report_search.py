@@ -19,15 +19,20 @@ class ReportHit(TypedDict):
 
 
 class ReportHits(TypedDict):
-    """`corrections` says how each misspelt word of the query was read."""
+    """`corrections` says how each misspelt word of the query was read.
+
+    `may_miss_edits` is true if part of the query matched nothing, in a history too large to check whole for edits.
+    """
 
     results: list[ReportHit]
     corrections: dict[str, list[str]]
+    may_miss_edits: bool
 
 
 def _text(result: ReportHits) -> str:
     lines = [f"{each['spawn_id']}: {each['snippet']}" for each in result["results"]]
-    return listing(lines, result["corrections"], "No report matches.")
+    text = listing(lines, result["corrections"], "No report matches.")
+    return f"{text}\n(if an old report was just edited by hand, add --fresh)" if result["may_miss_edits"] else text
 
 
 @operation("report search", text=_text, tool="report_search")
@@ -48,13 +53,14 @@ def search(
         conditions["number = ?"] = (str(history.find(project, spawn_id).number),)
     request = finder.Request(query, limit, conditions, fresh)
     find = reports.search_by_meaning if semantic else reports.search
-    found, tried = find(project, request)
+    answer = find(project, request)
     results: list[ReportHit] = [
         {
             "spawn_id": each.spawn_id,
             "snippet": each.snippet,
             "report_path": str(Folder.of(project, each.spawn_id).report),
         }
-        for each in found
+        for each in answer.found
     ]
-    return {"results": results, "corrections": best_corrections(tried, (each["snippet"] for each in results))}
+    corrections = best_corrections(answer.corrections, (each["snippet"] for each in results))
+    return {"results": results, "corrections": corrections, "may_miss_edits": answer.may_miss_edits}

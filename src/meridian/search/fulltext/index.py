@@ -116,6 +116,10 @@ class TextIndex:
     def matching(self, expression: str) -> list[int]:
         return self.integers("SELECT rowid AS n FROM words(?)", [expression])
 
+    def newest_matching(self, expression: str, count: int) -> list[int]:
+        """The `count` highest numbers that match, highest first."""
+        return self.integers("SELECT rowid AS n FROM words(?) ORDER BY rowid DESC LIMIT ?", [expression, count])
+
     def bm25(self, expression: str, numbers: Sequence[int]) -> dict[int, float]:
         """The BM25 score of each of these documents that matches. Higher is better."""
         # The plus sign keeps this to one scan: for each separate look-up FTS5 would count every term's documents again.

@@ -14,7 +14,7 @@ from meridian.store.project import Project
 
 # In a history of up to this many spawns, each search checks every report for edits. That about doubles its time.
 _QUICKLY_CHECKED = 25_000
-_NEWEST_CHECKED = 5000
+_NEWEST_CHECKED = 1000
 
 
 class Found(NamedTuple):
@@ -24,13 +24,21 @@ class Found(NamedTuple):
     snippet: str
 
 
-def search(project: Project, request: finder.Request) -> tuple[list[Found], dict[str, list[str]]]:
+class Results(NamedTuple):
     """The best reports, and the typos that were corrected on the way."""
+
+    found: list[Found]
+    corrections: dict[str, list[str]]
+    may_miss_edits: bool
+    """True if part of the query matched nothing, and old reports were not checked for edits."""
+
+
+def search(project: Project, request: finder.Request) -> Results:
     answer = cache(project).use(lambda database: find(open_index(project, database), project, request))
-    return describe(project, answer.hits, answer.reading.terms), answer.reading.corrections
+    return _results(project, answer.hits, answer)
 
 
-def search_by_meaning(project: Project, request: finder.Request) -> tuple[list[Found], dict[str, list[str]]]:
+def search_by_meaning(project: Project, request: finder.Request) -> Results:
     """Rank the best keyword hits and the newest reports together, as notes are ranked."""
     from meridian.search import embedding
     from meridian.search.memory import relevance
@@ -47,7 +55,14 @@ def search_by_meaning(project: Project, request: finder.Request) -> tuple[list[F
     numbers = sorted({*answer.hits, *newest})
     ranked = relevance.rank(request.query, list(source(project).texts(numbers)), embedder)
     best = [numbers[each.position] for each in ranked[: request.limit]]
-    return describe(project, best, answer.reading.terms), answer.reading.corrections
+    return _results(project, best, answer)
+
+
+def _results(project: Project, numbers: Sequence[int], answer: finder.Answer) -> Results:
+    reading = answer.reading
+    lacks_something = bool(reading.terms) and not (answer.hits and reading.complete)
+    found = describe(project, numbers, reading.terms)
+    return Results(found, reading.corrections, lacks_something and not answer.checked_all)
 
 
 def cache(project: Project) -> Cache:
@@ -61,17 +76,12 @@ def open_index(project: Project, database: Database) -> SpawnIndex:
 
 
 def find(reports: SpawnIndex, project: Project, request: finder.Request) -> finder.Answer:
-    """Search the reports. In a large history, old ones are checked for edits only if the answer looks incomplete."""
-    is_small = len(reports.select({}, _QUICKLY_CHECKED + 1)) <= _QUICKLY_CHECKED
-    answer = finder.find(reports, request._replace(fresh=request.fresh or is_small), _NEWEST_CHECKED)
-    if answer.checked_all or not answer.reading.terms:
-        return answer
-    if answer.hits and answer.reading.complete and reports.database.kept:
+    """Search the reports. In a large history, a sweep checks the old ones for edits after the search has answered."""
+    can_leave_to_sweep = reports.database.kept and reports.has_more_than(_QUICKLY_CHECKED)
+    answer = finder.find(reports, request._replace(fresh=request.fresh or not can_leave_to_sweep), _NEWEST_CHECKED)
+    if not answer.checked_all and answer.reading.terms:
         sweep.start_if_due(project)
-        return answer
-    # What is missing may be in an old report that was edited; and where nothing can be kept, no sweep can help.
-    changed = reports.check(reports.select(request.conditions))
-    return finder.find(reports, request, _NEWEST_CHECKED) if changed else answer
+    return answer
 
 
 def describe(project: Project, numbers: Sequence[int], terms: Sequence[Term]) -> list[Found]:

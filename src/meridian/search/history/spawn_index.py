@@ -57,6 +57,9 @@ class SpawnIndex(index.TextIndex):
         """Like `select`, but only spawns that have a document."""
         return self.select(conditions | {"EXISTS (SELECT 1 FROM stamps WHERE number = spawns.number)": ()}, count)
 
+    def has_more_than(self, count: int) -> bool:
+        return bool(self.integers("SELECT number AS n FROM spawns LIMIT 1 OFFSET ?", [count]))
+
     def active(self) -> list[int]:
         return self.integers(f"SELECT number AS n FROM spawns WHERE status IN {ACTIVE}")
 
