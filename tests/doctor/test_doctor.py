@@ -39,7 +39,7 @@ def test_versions_are_compared_with_the_tested_ones(meridian):
 
 
 def test_the_tested_versions_are_those_that_the_tests_install():
-    script = (REPOSITORY / "scripts/tools/harnesses.sh").read_text()
+    script = "".join(path.read_text() for path in (REPOSITORY / "scripts/tools").glob("*harnesses.sh"))
     assert all(f"@{base.load(name).QUIRKS.tested}" in script for name in base.VENDORS)
 
 

@@ -74,7 +74,7 @@ def test_a_damaged_stream_is_read_and_a_failed_one_stays_failed(harness, tmp_pat
     for case in cases * 40:
         lines = [damaged(line, chance) for line in recorded(harness, case)]
         progress = read(harness, lines, tmp_path / "output")
-        assert all(0 <= count < 10**15 for count in progress.usage(Usage(), [1, 5, 1])[:3])
+        assert all(0 <= count < 10**15 for count in progress.meter.usage(Usage(), [1, 5, 1], {})[:3])
         assert case not in FAILURES or not progress.is_success(0), lines
 
 
@@ -84,13 +84,15 @@ def test_unknown_events_and_noise_change_nothing(harness, tmp_path):
     chance = random.Random(2)
     for _ in range(30):
         progress = read(harness, with_noise(recorded(harness, "tool_call"), chance), tmp_path / "output")
-        assert (progress.is_success(0), progress.said, progress.usage(Usage(), None).input) == (True, "done", 200)
+        assert (progress.is_success(0), progress.said) == (True, "done")
+        assert progress.meter.usage(Usage(), None, {}).input == (0 if harness == "copilot" else 200)
 
 
 @pytest.mark.quick
 @pytest.mark.parametrize("harness", base.VENDORS)
 def test_a_stream_that_is_cut_short_is_no_success(harness, tmp_path):
-    whole = b"\n".join(recorded(harness, "tool_call"))
+    # pi's last line only says that it has nothing more to do.
+    whole = b"\n".join(line for line in recorded(harness, "tool_call") if b"agent_settled" not in line)
     for end in random.Random(3).sample(range(len(whole)), 100):
         assert not read(harness, [whole[:end]], tmp_path / "output").is_success(0)
 

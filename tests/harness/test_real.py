@@ -1,69 +1,21 @@
-"""The real Claude Code, Codex, OpenCode and Aider, against the scripted model."""
+"""What only some of the real harnesses do, against the scripted model. test_conformance.py has what all do."""
 
 import json
 
 import pytest
 
 from support import eventually, program
+from support.model_server import running
 
 pytestmark = pytest.mark.real
-VENDORS = ["claude", "codex", "opencode"]
-
-
-@pytest.mark.parametrize("harness", VENDORS)
-def test_it_works_and_is_continued_and_forked_each_at_its_own_cost(meridian, model_server, harness):
-    model = meridian.use(harness, model_server)
-    task = "RUN: python3 -c \"open('made.txt', 'w')\" && meridian --version\nSAY: made it: {result}"
-    first = meridian.run("-m", model, "-p", task, "--effort", "high")
-    assert (first["status"], first["changed_files"], first["denials"]) == ("succeeded", ["made.txt"], [])
-    assert first["report_body"].startswith("made it: ")
-    assert "meridian 0." in first["report_body"]
-    assert (first["input_tokens"], first["output_tokens"]) == (200, 40)
-    assert '"high"' in json.dumps(model_server.requests()[-1])
-    roles = [each["role"] for each in meridian("spawn", "log", "p1", "-n", "0", "--json").json()["messages"]]
-    assert roles == ["user", "tool", "result", "assistant"]
-
-    for flag, same in (("--continue", True), ("--fork", False)):
-        again = meridian.run(flag, "p1", "-p", "SAY: again")
-        assert (again["status"], again["report_body"], again["input_tokens"]) == ("succeeded", "again", 100)
-        assert again["cost_usd"] == pytest.approx(first["cost_usd"] / 2)
-        assert (again["harness_session_id"] == first["harness_session_id"]) == same
-        assert "made it" in json.dumps(model_server.requests()[-1])
-
-
-@pytest.mark.parametrize("harness", VENDORS)
-def test_read_only_holds_and_the_denial_shows(meridian, model_server, harness):
-    model = meridian.use(harness, model_server)
-    task = "RUN: touch no.txt\nRUN: git log > no.txt\nRUN: meridian spawn list\nSAY: {result}"
-    shown = meridian.run("-m", model, "-p", task, "--sandbox", "read-only")
-    assert not (meridian.root / "no.txt").exists()
-    assert "p1  running" in shown["report_body"]
-    assert "no.txt" in shown["denials"][0]
-    assert "\nDenied: " in meridian("spawn", "show", "p1").stdout
-
-
-@pytest.mark.parametrize("harness", VENDORS)
-def test_full_access_reaches_outside_the_project(meridian, model_server, harness):
-    model = meridian.use(harness, model_server)
-    meridian.run("-m", model, "-p", f"RUN: touch {meridian.home}/outside", "--sandbox", "full-access")
-    assert (meridian.home / "outside").exists()
-
-
-@pytest.mark.parametrize("harness", VENDORS)
-@pytest.mark.parametrize(("status", "reason"), [("401", "auth"), ("429 quota", "quota")])
-def test_a_hopeless_failure_ends_without_the_harnesss_retries(meridian, model_server, harness, status, reason):
-    shown = meridian.run("-m", meridian.use(harness, model_server), "-p", f"STATUS: {status}")
-    assert (shown["status"], shown["failure_reason"], shown["report_body"]) == ("failed", reason, None)
-    assert len(model_server.requests()) <= (6 if (harness, reason) == ("claude", "quota") else 4)
 
 
 @pytest.mark.parametrize("harness", ["claude", "codex"])
-@pytest.mark.parametrize("flags", [[], ["--worktree"]])
-def test_an_agent_starts_a_child_and_gets_its_report(meridian, model_server, harness, flags):
+def test_an_agent_in_a_worktree_starts_a_child_and_gets_its_report(meridian, model_server, harness):
     model = meridian.use(harness, model_server)
     meridian.write("child.md", "SAY: from the child")
     task = f"RUN: meridian spawn -m {model} --prompt-file child.md\nRUN: meridian spawn wait\nSAY: done"
-    assert meridian.run("-m", model, "-p", task, *flags)["status"] == "succeeded"
+    assert meridian.run("-m", model, "-p", task, "--worktree")["status"] == "succeeded"
     child = meridian.wait("p2")
     assert (child["parent_id"], child["status"], child["report_body"]) == ("p1", "succeeded", "from the child")
 
@@ -117,20 +69,68 @@ def test_a_message_reaches_a_running_agent(meridian, model_server, harness, deli
     assert "[user] Change of plan." in meridian("spawn", "log", "p1", "-n", "0").stdout
 
 
-@pytest.mark.parametrize("harness", ["claude", "codex"])
-def test_a_token_budget_stops_a_running_agent(meridian, model_server, harness):
-    task = "RUN: sleep 1\n" * 30
-    shown = meridian.run("-m", meridian.use(harness, model_server), "-p", task, "--max-tokens", "250")
-    assert shown["failure_reason"] == "budget"
-    assert len(model_server.requests()) < 8
+@pytest.mark.parametrize(
+    ("policy", "sandbox"),
+    [
+        ('inherit = "core"', "workspace-write"),
+        ('inherit = "core"', "full-access"),
+        ('filters = {PATH = "include", HOME = "include", "OWN*" = "include"}', "workspace-write"),
+    ],
+)
+def test_a_child_knows_its_parent_whatever_codex_keeps_from_commands(meridian, model_server, policy, sandbox):
+    model, child = meridian.use("codex", model_server), meridian.harness("child", "echo from the child")
+    with open(meridian.home / ".codex/config.toml", "a") as file:
+        file.write(f'[shell_environment_policy]\n{policy}\nset = {{OWN = "kept"}}\n')
+    task = f"RUN: meridian spawn -m {child} -p x; echo [$OWN$PRIVATE]\nSAY: {{result}}"
+    shown = meridian.run("-m", model, "-p", task, "--sandbox", sandbox, env={"PRIVATE": "leaked"})
+    assert "[kept]" in shown["report_body"]
+    assert meridian.wait("p2")["parent_id"] == "p1"
 
 
-@pytest.mark.parametrize("harness", VENDORS)
-def test_a_model_that_never_answers_is_a_stall(meridian, model_server, harness):
-    model = meridian.use(harness, model_server)
-    shown = meridian.run("-m", model, "-p", "SLEEP: 280", "--idle-timeout", "8s")
-    assert shown["failure_reason"] == "stalled"
-    eventually(lambda: not meridian.processes())
+@pytest.mark.parametrize(("alias", "harness"), [("sonnet", "claude"), ("codex", "codex")])
+def test_a_harness_picks_the_model_for_an_alias_and_that_is_priced(meridian, model_server, alias, harness):
+    meridian.use(harness, model_server)
+    meridian.env["ANTHROPIC_DEFAULT_SONNET_MODEL"] = "claude-sonnet-5"
+    config = meridian.home / ".codex/config.toml"
+    config.write_text(config.read_text().replace("mock-model", "gpt-6.1-sol"))
+    assert meridian.run("-m", alias, "-p", "x")["cost_usd"] == pytest.approx((100 * 2 + 20 * 10) / 1e6)
+    assert model_server.requests()[-1]["model"] == {"sonnet": "claude-sonnet-5", "codex": "gpt-6.1-sol"}[alias]
+
+
+def test_a_sub_agent_that_works_for_longer_than_the_idle_limit_is_progress(meridian, model_server):
+    """Only OpenCode's plugin tells of it. The limit leaves a loaded machine time to start OpenCode."""
+    steps = "".join(f"SLEEP: 13\nRUN: echo {number}\n" for number in range(5))
+    call = {"description": "d", "subagent_type": "general", "prompt": f"Do this.\n{steps}"}
+    model = meridian.use("opencode", model_server)
+    shown = meridian.run("-m", model, "-p", f"TOOL: task {json.dumps(call)}", "--idle-timeout", "60s")
+    assert (shown["status"], shown["input_tokens"]) == ("succeeded", 800)
+
+
+def test_the_later_harnesses_race_fall_back_and_review(meridian, tmp_path):
+    verdict = {"verdict": "pass", "summary": "Fine.", "criteria": []}
+    with running(tmp_path, {"verdict": f"SAY: {json.dumps(verdict)}"}) as server:
+        pi, copilot = meridian.use("pi", server), meridian.use("copilot", server)
+        spent = meridian.harness("spent", "echo Quota exceeded >&2; exit 1")
+        race = meridian.run("--race", spent, "--race", pi, "-p", "RUN: touch a", "--check", "test -e a")
+        assert (race["status"], race["changed_files"]) == ("succeeded", ["a"])
+
+        meridian.configure('[harness]\npi = "mock/mock-model"\ncopilot = "gpt-5.4"')
+        shown = meridian.run("-m", spent, "--fallback", pi, "-p", "RUN: touch b", "--worktree", "--review")
+        assert (shown["harness"], shown["changed_files"]) == ("pi", ["b"])
+        spawns = meridian("spawn", "children", shown["spawn_id"], "--json").json()["spawns"]
+        reviewer = meridian.show(min(each["spawn_id"] for each in spawns))
+        assert (reviewer["harness"], reviewer["status"]) == (copilot.partition(":")[0], "succeeded")
+
+
+def test_pi_is_held_to_its_folder_and_to_a_profiles_commands(meridian, model_server):
+    meridian.write(".agents/agents/narrow.md", "---\nname: narrow\ntools: ['Write', 'Bash(touch *)']\n---\nWork.")
+    (meridian.root / "link").symlink_to(meridian.home)
+    writes = (json.dumps({"path": path, "content": "x"}) for path in ("new/a", "~/no", "link/no", "../home/no"))
+    commands = ("touch 'b;c'", "touch d; mkdir no", "touch $(mkdir no)", "touched")
+    task = "\n".join([*(f"TOOL: write {each}" for each in writes), *(f"RUN: {each}" for each in commands)])
+    shown = meridian.run("-m", meridian.use("pi", model_server), "-a", "narrow", "-p", task)
+    assert (shown["changed_files"], len(shown["denials"])) == (["b;c", "new/a"], 6)
+    assert not (meridian.home / "no").exists()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.harness import base, failures
+from meridian.harness import base, events, failures
+from meridian.harness.assembly import Assembler
 from meridian.harness.progress import Progress
 from meridian.records.usage import Usage
 from meridian.spawn.output.turns import Tail
@@ -48,10 +49,11 @@ def test_opencode_is_not_ended_while_it_waits_for_its_model(case):
 def test_a_tool_call(harness):
     progress = read(harness, "tool_call")
     assert (progress.finished, progress.said, progress.acted, bool(progress.session)) == (True, "done", True, True)
-    assert progress.usage(Usage(), [1, 5, 1])[:2] == (200, 40)
+    # Copilot's usage is only in its log.
+    assert progress.meter.usage(Usage(), [1, 5, 1], {})[:2] == ((0, 0) if harness == "copilot" else (200, 40))
 
 
-@pytest.mark.parametrize("harness", base.VENDORS)
+@pytest.mark.parametrize("harness", base.FIRST_VENDORS)
 @pytest.mark.parametrize(("case", "reason"), [("auth_401", "auth"), ("quota", "quota"), ("rate_429", "quota")])
 def test_a_failure_has_its_cause_and_is_no_report(harness, case, reason):
     progress = read(harness, case)
@@ -63,7 +65,7 @@ def test_a_failure_has_its_cause_and_is_no_report(harness, case, reason):
     [("claude", (100, 20, 0, 0.0008)), ("codex", (200, 40, 0, 0.0004)), ("opencode", (100, 20, 0, 0.0002))],
 )
 def test_a_resumed_run_counts_only_itself(harness, usage):
-    assert read(harness, "resume").usage(Usage(100, 20), [1, 5, 1])[:4] == pytest.approx(usage)
+    assert read(harness, "resume").meter.usage(Usage(100, 20), [1, 5, 1], {})[:4] == pytest.approx(usage)
 
 
 @pytest.mark.parametrize(
@@ -109,9 +111,45 @@ def test_a_refusal_that_a_harness_works_around_is_no_reason_to_give_up():
     assert not failures.futile('ERROR rmcp::transport::worker: AuthRequired(error_description="Unauthorized")')
 
 
+def test_a_streamed_message_is_whole_and_only_the_last_is_the_report(tmp_path):
+    said = [{"type": "message", "role": "assistant", "content": text} for text in ("Look", "ing.", "All ", "done.")]
+    lines = [*said[:2], {"type": "tool_use", "tool_name": "glob"}, *said[2:], {"type": "result", "status": "success"}]
+    tail, found = Tail(tmp_path / "output"), []
+    for line in lines:
+        with open(tail.path, "a") as file:
+            file.write(json.dumps(line) + "\n")
+        found += (each.text for each in tail.events(base.load("gemini-cli")) if isinstance(each, events.Said))
+    assert found == ["Looking.", "All done."]
+
+
+def test_a_limit_per_minute_is_sat_out_until_it_keeps_coming():
+    words = "You exceeded your current quota, please check your plan and billing details."
+    assert failures.retried(words, 429).hopeless
+    assert isinstance(failures.retried(f"{words} Please retry in 34.2s.", 429), events.Throttled)
+    progress = Progress()
+    for attempt in (1, 2, 3, 1, 2, 3, 4):
+        assert not (progress.failure or progress.hopeless_throttle())
+        for event in base.load("gemini-cli").parse_stderr(f"Attempt {attempt} failed: {words}"):
+            progress.apply(event)
+    assert progress.hopeless_throttle().reason == "quota"
+    progress.apply(events.Said("It went through."))
+    assert not progress.hopeless_throttle()
+
+
+def test_each_logged_call_has_its_own_models_price_and_counts_once():
+    meter = Progress().meter
+    for name, model, output in (("a", "big", 1), ("a", "big", 20), ("b", "small", 20)):
+        meter.count(events.Used("call", 100, output, id=name, model=model))
+    meter.count(events.Used("step", 300, 40))  # With a side call that no log has.
+    used = meter.usage(Usage(), [1, 1, 1], {"big": [10, 10, 10], "small": [2, 2, 2]})
+    assert (used.input, used.output, used.cost) == (300, 40, pytest.approx((1200 + 240 + 100) / 1e6))
+
+
 KEYS = ["subtype", "type", "message", "content", "text", "item", "part", "state", "usage", "error", "result", "tokens"]
 WORDS = ["system", "init", "assistant", "user", "result", "api_retry", "text", "tool_use", "item.completed", "error"]
 WORDS += ["agent_message", "turn.completed", "turn.failed", "step_finish", "usage", "tool_call", "facts", "notice"]
+WORDS += ["message", "message_end", "tool_result", "tool.execution_complete", "session.error", "model.call_failure"]
+KEYS += ["data", "role", "stats", "stopReason", "errorMessage"]
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(WORDS),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=5),
@@ -123,6 +161,7 @@ values = st.recursive(
 def test_no_shape_of_event_breaks_a_parser(kind, fields):
     for adapter in (*base.VENDORS, "native"):
         progress = Progress()
-        for event in base.load(adapter).parse(fields | {"type": kind}):
-            progress.apply(event)
-        assert min(progress.usage(Usage(), None)[:3]) >= 0
+        for parsed in base.load(adapter).parse(fields | {"type": kind}):
+            for event in Assembler().take(parsed):
+                progress.apply(event)
+        assert min(progress.meter.usage(Usage(), None, {})[:3]) >= 0

@@ -22,7 +22,8 @@ def need(present, what):
 
 def program(name, *, system=False):
     """The path of a program from our own install, or with `system` also from PATH."""
-    folders = [TOOLS / "harnesses/node_modules/.bin", TOOLS / "conda/bin", TOOLS / name / "bin"]
+    folders = [TOOLS / each / "node_modules/.bin" for each in ("harnesses", "node-harnesses")]
+    folders += [TOOLS / "conda/bin", TOOLS / name / "bin"]
     found = shutil.which(name, path=os.pathsep.join(map(str, folders))) or (system and shutil.which(name))
     return Path(need(found, f"{name}, which scripts/test installs"))
 

@@ -15,12 +15,25 @@ import psutil
 from support import REPOSITORY, TOOLS, program
 
 MERIDIAN = Path(sys.executable).with_name("meridian")
+# The program of each vendor's harness, and a model's name that selects it.
+VENDORS = {
+    "claude": ("claude", "claude-sonnet-4-6"),
+    "codex": ("codex", "gpt-5.3-codex"),
+    "opencode": ("opencode", "mock/mock-model"),
+    "gemini-cli": ("gemini", "gemini-cli:gemini-2.5-flash"),
+    "copilot": ("copilot", "copilot:mock-model"),
+    "qwen-code": ("qwen", "qwen-code:mock-model"),
+    "pi": ("pi", "pi:mock/mock-model"),
+}
 
 
 @cache
 def system_path():
     """The system's programs, less any agent installed there: tests run only the harnesses of our own install."""
-    agents, folders = ("claude", "codex", "opencode", "aider"), [Path("/usr/bin"), Path("/bin")]
+    agents, folders = (
+        ("claude", "codex", "opencode", "aider", "gemini", "copilot", "qwen", "pi"),
+        [Path("/usr/bin"), Path("/bin")],
+    )
     if not any((folder / name).exists() for folder in folders for name in agents):
         return "/usr/bin:/bin"
     links = TOOLS / "system"
@@ -137,16 +150,20 @@ class User:
         return f"{name}:m"
 
     def use(self, harness, server):
-        """Point real `claude`, `codex` or `opencode`, or our `worker`, at a scripted model; gives a model name."""
+        """Point a vendor's real harness, or our `worker`, at a scripted model; gives a model name."""
         if harness == "worker":
             self.env |= {"LLM_BASE_URL": f"http://127.0.0.1:{server.port}/v1", "LLM_API_KEY": "mock-key"}
             return "api:mock-model"
-        self.link(program(harness))
-        self.link(Path(shutil.which("node")))
+        name, model = VENDORS[harness]
+        self.link(program(name))
+        newer_node = TOOLS / "node22/bin/node"
+        self.link(newer_node if newer_node.exists() else Path(shutil.which("node")))
+        # Otherwise each test would compile the programs again, and unpack Copilot's 200 MB.
+        self.env |= {"NODE_COMPILE_CACHE": f"{TOOLS}/node-cache", "COPILOT_PKG_CACHE_HOME": f"{TOOLS}/copilot-cache"}
         script = REPOSITORY / "tests/support/harness_env.sh"
         lines = subprocess.check_output(["sh", script, self.home, str(server.port)], text=True).splitlines()
         self.env |= dict(line.split("=", 1) for line in lines)
-        return {"claude": "claude-sonnet-4-6", "codex": "gpt-5.3-codex", "opencode": "mock/mock-model"}[harness]
+        return model
 
     def worktrees(self):
         """The folders of all its worktrees, in their usual place."""

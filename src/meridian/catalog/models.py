@@ -98,6 +98,14 @@ def price(project: Project, *model_names: str) -> Price | None:
     return Price(values["input"], values["output"], values.get("cached", values["input"]), values.get("cache_write"))
 
 
+def prices(project: Project) -> dict[str, Price]:
+    """Every price that is known, by the name under which the catalog or models.toml has it."""
+    found = {each.model_id: each.price for each in known_models.load(project)}
+    configured = {setting.keys[1] for setting in models_file.stored(project) if setting.keys[0] == "prices"}
+    found |= {name: price(project, name) for name in configured}
+    return {name: each for name, each in found.items() if each}
+
+
 def matches(model: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(model.lower(), pattern.lower()) for pattern in patterns)
 

@@ -1,5 +1,6 @@
 """What a harness module provides, and what it is given."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
@@ -10,7 +11,7 @@ from meridian.config.choices import Level
 from meridian.shapes import Json, as_objects, as_text
 
 if TYPE_CHECKING:
-    from meridian.harness.events import Event
+    from meridian.harness.events import Event, Fragment
 
 
 class Footprint(NamedTuple):
@@ -42,7 +43,15 @@ class Quirks(NamedTuple):
     """The version that the module is tested with."""
     structured: bool = True
     """Its stdout is JSON events; otherwise stdout is the report."""
+    script: str = ""
+    """A pattern for the path of the script that its executable starts, if that has another name."""
     sessions: bool = True
+    forks: bool = True
+    """It can copy a session."""
+    is_told_session: bool = False
+    """It names its session only at the end, so it is given an id to use: `Launch.new_session`."""
+    slash_commands: bool = False
+    """It would run a prompt that starts with a slash as a command of its own."""
     steerable: bool = False
     """It reads further messages from stdin while it works. The module then has `message(id, text)`."""
     system_prompt: bool = True
@@ -51,6 +60,8 @@ class Quirks(NamedTuple):
     """A resumed session keeps its first instructions and ignores new ones."""
     side_log: bool = False
     """It keeps a log with facts that stdout lacks. The module then is a `Logging` harness."""
+    retries_on_stderr: bool = False
+    """Its stderr announces each retry in a known form. The module then has `parse_stderr(line)`."""
     delegates: bool = False
     """It is a program of ours that has other spawns do the work, such as a race or a mission's conductor."""
     os_sandbox: bool = False
@@ -116,8 +127,14 @@ class Launch(NamedTuple):
         """Approved rules such as `Bash(rg *)` whose tool is not approved whole. That tool is held to these."""
         return [rule for rule in self.approved_tools if rule.partition("(")[0] not in self.approved_tools]
 
+    new_session: str = ""
+    """The id for the session that this run begins, if the harness must be told one."""
     confined: bool = False
     """Our OS sandbox holds the harness, which must then start no sandbox of its own: one cannot run in the other."""
+
+    def own_file(self, name: str) -> str:
+        """The path for one of `Command.files`, in a folder that the agent cannot write."""
+        return os.path.join(os.path.dirname(self.prompt_file), name)
 
     @property
     def may_write(self) -> bool:
@@ -130,6 +147,8 @@ class Command(NamedTuple):
     env: Mapping[str, str] = {}
     warnings: Sequence[str] = ()
     """Each setting that this harness cannot honour."""
+    files: Mapping[str, str] = {}
+    """The text of each file to write before it starts, by a path from `Launch.own_file`."""
 
 
 class Harness(Protocol):
@@ -139,7 +158,7 @@ class Harness(Protocol):
         """The command for one turn. It must have no side effects, since `--dry-run` calls it too."""
         ...
 
-    def parse(self, event: Json) -> "Iterable[Event]":
+    def parse(self, event: Json) -> "Iterable[Event | Fragment]":
         """Translate one line of stdout. A line of an unknown kind yields nothing."""
         ...
 
@@ -151,20 +170,34 @@ class Steerable(Harness, Protocol):
 class Logging(Harness, Protocol):
     def find_log(self, session: str) -> Path | None: ...
 
-    def parse_log(self, entry: Json, since: str) -> "Iterable[Event]": ...
+    def subagent_logs(self, log: Path, session: str) -> Iterable[Path]:
+        """The logs of the session's sub-agents, at any depth, given its own."""
+        ...
+
+    def parse_log(self, entry: Json, since: str, *, nested: bool) -> "Iterable[Event]":
+        """Translate one line of a log. This run began at the time `since`. `nested` is true in a sub-agent's log."""
+        ...
+
+
+class Retrying(Harness, Protocol):
+    def parse_stderr(self, line: str) -> "Iterable[Event]": ...
 
 
 class Vendor(Harness, Protocol):
-    def account(self) -> str:
-        """Who will pay, as far as this process's environment shows."""
+    def account(self, folder: Path) -> str:
+        """Who will pay for a run in this folder, as far as the environment and the harness's settings show."""
         ...
+
+
+FIRST_VENDORS = ("claude", "codex", "opencode")
+"""The vendors of version 0.1.0. A user may have given the name of any later one to a harness or a provider."""
 
 
 def _vendors() -> tuple[str, ...]:
     """The modules in `vendors/`, in the order in which one is chosen when no model is named. None is imported."""
     listed = sorted(os.listdir(os.path.join(os.path.dirname(__file__), "vendors")))
-    found = (name.removesuffix(".py") for name in listed if name.endswith(".py") and name[0].isalpha())
-    return tuple(dict.fromkeys(["claude", "codex", "opencode", *found]))
+    found = (name[:-3].replace("_", "-") for name in listed if name.endswith(".py") and name[0].isalpha())
+    return tuple(dict.fromkeys([*FIRST_VENDORS, *found]))
 
 
 VENDORS = _vendors()
@@ -180,7 +213,7 @@ READING_COMMANDS = (
 
 def load(adapter: str) -> Harness:
     package = "meridian.harness.vendors" if adapter in VENDORS else "meridian.harness"
-    return cast(Harness, import_module(f"{package}.{adapter}"))
+    return cast(Harness, import_module(f"{package}.{adapter.replace('-', '_')}"))
 
 
 def options(values: Mapping[str, object]) -> list[str]:
@@ -195,6 +228,16 @@ def ignored(harness: str, launch: Launch, but: Sequence[str] = ()) -> list[str]:
     used |= {name: name for name in ("effort", "autocompact") if getattr(launch, name)}
     used |= {name: f"the profile's {name.replace('_', '-')}" for name in lists if getattr(launch, name)}
     return [f"{harness} cannot apply {words}" for name, words in used.items() if name not in but]
+
+
+def without_slash(prompt: str) -> str:
+    """The prompt, so that a harness does not take it for one of its own commands and keep it from the model."""
+    return f"Task:\n{prompt}" if prompt.lstrip().startswith("/") else prompt
+
+
+def toml_string(text: str) -> str:
+    """The text as a TOML string. That is a JSON string, except that DEL must be escaped too."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def content_text(content: object) -> str:

@@ -21,6 +21,8 @@ class Called(NamedTuple):
 
     tool: str
     input: Json
+    id: str = ""
+    """Needed only if a `CallDenied` may follow."""
 
 
 class Returned(NamedTuple):
@@ -57,16 +59,21 @@ class Noted(NamedTuple):
 class Used(NamedTuple):
     """Tokens and money. Input includes what was read from a cache."""
 
-    scope: Literal["step", "estimate", "session"]
-    """`step` adds up; `estimate` adds up until an exact figure follows; `session` counts all earlier runs too."""
+    scope: Literal["step", "estimate", "session", "call", "earlier"]
+    """`step` adds up; `estimate` adds up until an exact figure follows; `session` counts all earlier runs too.
+
+    The other two are requests in a harness's log: `call` is of this run, and `earlier` one that `session` includes.
+    """
     input: int = 0
     output: int = 0
     cached: int = 0
     cost: float | None = None
     id: str = ""
-    """Estimates with the same id describe the same request."""
+    """Estimates or calls with the same id describe the same request."""
     cache_written: int = 0
     """The part of the input that was written to a cache."""
+    model: str = ""
+    """The model that served a `call`."""
 
 
 class Busy(NamedTuple):
@@ -109,6 +116,14 @@ class Pausing(NamedTuple):
     seconds: float
 
 
+class Throttled(NamedTuple):
+    """A request was refused for a rate limit, and the harness means to try again."""
+
+    message: str
+    attempt: int = 0
+    """How many have been refused in a row, if the harness says."""
+
+
 class Waits(NamedTuple):
     """A spawn on a node waits for a quota until this time; None once it goes on."""
 
@@ -138,6 +153,23 @@ Event = (
     | Failed
     | Resets
     | Pausing
+    | Throttled
     | Waits
     | Learned
 )
+
+
+class Piece(NamedTuple):
+    """A part of what the model says."""
+
+    text: str
+
+
+class CallDenied(NamedTuple):
+    """The earlier tool call with this id was refused."""
+
+    id: str
+
+
+Fragment = Piece | CallDenied
+"""What becomes an event only with other lines, in `assembly`."""

@@ -2,7 +2,7 @@
 
 import re
 
-from meridian.harness.events import Failed
+from meridian.harness.events import Failed, Noted, Throttled
 from meridian.records.spawn import Reason
 from meridian.text import one_line
 
@@ -34,6 +34,16 @@ def reason(message: str, status: float = 0) -> Reason:
 
 def failure(message: str, status: float = 0) -> Failed:
     return Failed(reason(message, status), message)
+
+
+def retried(message: str, status: float, attempt: int = 0) -> Failed | Throttled | Noted:
+    """What a failed request means that the harness is going to repeat."""
+    if reason(message, status) != "quota":
+        return Noted(f"{message}; retrying")
+    # Google words a limit per minute like a spent quota, but names a pause of some seconds.
+    if re.search(_QUOTA_SPENT, message, re.I) and not re.search(r"retry in \d{1,2}(\.\d+)?s", message):
+        return Failed("quota", message, hopeless=True)
+    return Throttled(message, attempt)
 
 
 def is_outage(message: str) -> bool:

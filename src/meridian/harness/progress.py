@@ -1,11 +1,10 @@
 """Where one run of a harness stands and what it has used, worked out from its events."""
 
 import time
-from collections.abc import Sequence
 from typing import assert_never
 
 from meridian.harness import events
-from meridian.records.usage import Usage
+from meridian.harness.meter import Meter
 from meridian.shapes import Json
 
 SIGNALLED = range(129, 193)
@@ -13,6 +12,8 @@ SIGNALLED = range(129, 193)
 LONG_PAUSE = 15.0
 """Under `--wait-quota`, a harness that would sleep for more seconds than this is stopped, and its spawn waits."""
 _MOST_DENIALS = 20
+# A few refusals are ordinary throttling. Left alone, some harnesses would go on asking for many minutes.
+_MOST_THROTTLES = 3
 
 
 def _is_usable(session: str) -> bool:
@@ -34,7 +35,7 @@ class Progress:
         self.heard: set[str] = set()
         self.facts: Json = {}
         """What one of our own programs has reported for the record."""
-        self.session_totals: Usage | None = None
+        self.meter = Meter()
         self.setback: events.Failed | None = None
         """A failure from which the harness may yet recover."""
         self.resets_at: float | None = None
@@ -49,12 +50,12 @@ class Progress:
         self._stopped = False
         self._called = False
         """Whether it has called a tool in this turn."""
-        self._steps = Usage()
-        self._estimates: dict[str, Usage] = {}
+        self.throttled: events.Throttled | None = None
+        """The latest refusal for a rate limit, with their number, since the model last replied."""
 
     def apply(self, event: events.Event) -> None:
         if isinstance(event, events.Said | events.Called):
-            self.resets_at, self.pause = None, 0
+            self.resets_at, self.pause, self.throttled = None, 0, None
         match event:
             case events.Session():
                 if _is_usable(event.id):
@@ -69,7 +70,9 @@ class Progress:
             case events.Heard():
                 self.heard.add(event.id)
             case events.Used():
-                self._count(event)
+                self.meter.count(event)
+                if event.scope == "call":
+                    self.throttled = None
             case events.Busy():
                 self.background = event.commands
             case events.Working():
@@ -92,6 +95,9 @@ class Progress:
                 self.resets_at = event.at
             case events.Pausing():
                 self.pause, self.paused_at = event.seconds, time.time()
+            case events.Throttled():
+                before = self.throttled.attempt if self.throttled else 0
+                self.throttled = event._replace(attempt=event.attempt or before + 1)
             case events.Waits():
                 self.waits_until = event.until
             case events.Learned():
@@ -108,25 +114,9 @@ class Progress:
             return not code or code in SIGNALLED or (code == 1 and self._recovered)
         return self._stopped and code == 0 and not self.failure
 
-    def _count(self, event: events.Used) -> None:
-        usage = Usage(event.input, event.output, event.cached, event.cost, event.cache_written)
-        if event.scope == "estimate":
-            self._estimates[event.id] = usage
-            return
-        self._estimates.clear()
-        if event.scope == "step":
-            self._steps = self._steps.plus(usage)
-        elif not self.session_totals or usage.input >= self.session_totals.input:
-            self.session_totals = usage
-
-    def usage(self, earlier: Usage, price: Sequence[float] | None) -> Usage:
-        """What this run alone has used, given the session's totals before it."""
-        own = self.session_totals or Usage()
-        # Totals below the earlier ones mean that the harness has started counting again.
-        if own.input >= earlier.input:
-            own = own.minus(earlier)
-        parts = [self._steps, own, *self._estimates.values()]
-        total = Usage()
-        for part in parts:
-            total = total.plus(part.priced(price))
-        return total
+    def hopeless_throttle(self) -> events.Failed | None:
+        """The failure of a harness that keeps being refused for a rate limit."""
+        if self.throttled and self.throttled.attempt > _MOST_THROTTLES and not self.finished:
+            message = f"{self.throttled.attempt} requests in a row were refused: {self.throttled.message}"
+            return events.Failed("quota", message, hopeless=True)
+        return None

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from meridian.errors import MeridianError
+from meridian.harness import base
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.review import verdict
@@ -18,7 +19,12 @@ from meridian.spawn.running import waiting
 from meridian.spawn.starting import launch
 from meridian.text import one_line
 
-_FAMILIES = {"claude": r"claude|sonnet|opus|haiku", "codex": r"gpt-|codex|\bo[134]\b", "gemini": r"gemini"}
+_FAMILIES = {
+    "claude": r"claude|sonnet|opus|haiku|fable",
+    "codex": r"gpt-|codex|\bo[134]\b",
+    "gemini": r"gemini",
+    "qwen": r"qwen",
+}
 _TRIES = 2
 
 
@@ -67,9 +73,10 @@ def choices(case: Case) -> list[Choice]:
     if profile_model or profile_harness:
         return [Choice(profile_model, profile_harness)]
     found: list[Choice] = []
-    for harness in ("claude", "codex", "opencode"):
+    for harness in base.VENDORS:
         with suppress(MeridianError):
-            if _family(route.resolve(case.project, None, harness).model) not in (None, _family(case.model)):
+            target = route.resolve(case.project, None, harness)
+            if target.adapter == harness and _family(target.model) not in (None, _family(case.model)):
                 found.append(Choice(None, harness))
     return [*found, Choice(case.model, case.harness)]
 

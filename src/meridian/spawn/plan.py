@@ -39,6 +39,8 @@ class Target(NamedTuple):
     pool: str = ""
     slots: int | None = None
     price: Sequence[float] | None = None
+    prices: Mapping[str, Sequence[float]] = {}
+    """The prices of all models, for a harness that may pick others and says which."""
 
 
 class Budget(NamedTuple):

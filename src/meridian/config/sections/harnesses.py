@@ -10,7 +10,10 @@ class Entry(NamedTuple):
         tuple[str, ...], Arg("The program and its arguments; {model} and {prompt_file} are filled in", guarded=True)
     ] = ()
     protocol: Annotated[
-        Literal["text", "acp"], Arg("`text`: prompt on stdin, report on stdout, outcome by exit code; or `acp`")
+        Literal["text", "acp", "built-in"],
+        Arg(
+            "`text`: prompt on stdin, report on stdout, outcome by exit code; `acp`; or that of the `built-in` harness"
+        ),
     ] = "text"
     fails_on: Annotated[str, Arg("A regular expression: output that matches means failure, even on exit 0")] = ""
     slots: Annotated[int | None, Arg("How many may run at once on this machine; the rest queue", low=1)] = None

@@ -118,7 +118,7 @@ def _entries(lines: Iterable[Json]) -> Iterator[Entry]:
             case "response_item":
                 yield from _item(payload)
             case "event_msg":
-                yield from codex.parse_log(record, "")
+                yield from codex.parse_log(record, "", nested=False)
             case _:
                 pass
 

@@ -1,11 +1,23 @@
 """Claude Code."""
 
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from meridian.harness import events, failures
-from meridian.harness.base import READING_COMMANDS, Command, Footprint, Launch, Quirks, content_text, options
+from meridian.harness.base import (
+    READING_COMMANDS,
+    Command,
+    Footprint,
+    Launch,
+    Quirks,
+    content_text,
+    options,
+    without_slash,
+)
 from meridian.shapes import Json, as_list, as_number, as_object, as_objects, as_text
+from meridian.store import files
 from meridian.text import one_line
 
 _HOME = "${CLAUDE_CONFIG_DIR:-~/.claude}"
@@ -15,6 +27,7 @@ QUIRKS = Quirks(
     tested="2.1.358",
     steerable=True,
     system_is_fixed=True,
+    side_log=True,
     reports_cost=True,
     provider="anthropic",
     account_variables=(
@@ -32,6 +45,13 @@ QUIRKS = Quirks(
 _EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
 _ASKING_TOOLS = ("Bash", "WebFetch", "WebSearch")
 _HARMLESS_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch")
+_CLOUDS = {
+    "BEDROCK": "your AWS account, through Amazon Bedrock",
+    "MANTLE": "your AWS account, through Amazon Bedrock",
+    "VERTEX": "your Google Cloud project, through Vertex AI",
+    "FOUNDRY": "your Azure subscription, through Microsoft Foundry",
+    "ANTHROPIC_AWS": "your AWS account",
+}
 _HTTP_STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}
 # Left alone, Claude Code retries for three minutes. One 401 may only mean that a login needs refreshing, and a few
 # 429s are ordinary throttling.
@@ -125,22 +145,37 @@ def tool_flags(launch: Launch, allowed: Sequence[str], denied: Sequence[str]) ->
     return flags
 
 
-def account() -> str:
-    for name in (f"CLAUDE_CODE_USE_{cloud}" for cloud in ("BEDROCK", "VERTEX", "FOUNDRY", "ANTHROPIC_AWS")):
-        if os.environ.get(name, "").lower() not in ("", "0", "false"):
-            return f"the cloud account chosen by {name}"
+def _home() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
+
+
+def account(folder: Path) -> str:
+    """Who pays. The `env` of a settings file, where Claude Code's wizards put the cloud, wins over the environment."""
+    managed = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+    in_project = (folder / ".claude" / name for name in ("settings.json", "settings.local.json"))
+    variables, places, helper = dict(os.environ), dict[str, str](), None
+    for path in (_home() / "settings.json", *in_project, Path(managed, "managed-settings.json")):
+        given = files.read_json(path)
+        for name, value in as_object(given.get("env")).items():
+            variables[name], places[name] = str(value), f"{name} in {path}"
+        helper = path if given.get("apiKeyHelper") else helper
+    for cloud, payer in _CLOUDS.items():
+        if variables.get(name := f"CLAUDE_CODE_USE_{cloud}", "").strip().lower() in ("1", "true", "yes", "on"):
+            return f"{payer}, as chosen by {places.get(name, name)}"
     for name in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
-        if os.environ.get(name):
-            return f"the API key in {name}, not a subscription; unset it to use Claude Code's own login"
-    if os.environ.get("CLAUDE_CODE_OAUTH_TOKEN"):
+        if variables.get(name):
+            return (
+                f"the API key in {places.get(name, name)}, not a subscription; unset it to use Claude Code's own login"
+            )
+    if helper:
+        return f"the API key from apiKeyHelper in {helper}, not a subscription"
+    if variables.get("CLAUDE_CODE_OAUTH_TOKEN"):
         return "the subscription in CLAUDE_CODE_OAUTH_TOKEN"
     return "Claude Code's own login"
 
 
 def message(message_id: str, text: str) -> Json:
-    # Text that starts with a slash would run as one of Claude Code's commands, and never reach the model.
-    content = f"Task:\n{text}" if text.lstrip().startswith("/") else text
-    return {"type": "user", "uuid": message_id, "message": {"role": "user", "content": content}}
+    return {"type": "user", "uuid": message_id, "message": {"role": "user", "content": without_slash(text)}}
 
 
 def parse(event: Json) -> Iterator[events.Event]:
@@ -227,3 +262,20 @@ def _usage(result: Json) -> events.Used:
     fresh, written, read, output, cost = (sum(as_number(model.get(key)) for model in models) for key in keys)
     scope = "session" if recent is None else "step"
     return events.Used(scope, int(fresh + written + read), int(output), int(read), cost)
+
+
+def find_log(session: str) -> Path | None:
+    top = _home() / "projects"
+    return next(filter(os.path.isfile, (top / name / f"{session}.jsonl" for name in files.names(top))), None)
+
+
+def subagent_logs(log: Path, session: str) -> Iterable[Path]:
+    return (log.parent / session / "subagents").rglob("*.jsonl")
+
+
+def parse_log(entry: Json, since: str, *, nested: bool) -> Iterator[events.Event]:
+    """The usage in a line of a transcript. Before a result, stdout has no true count of the output."""
+    reply = as_object(entry.get("message"))
+    if entry.get("type") == "assistant" and as_text(entry.get("timestamp")) >= since:
+        used = _tokens(as_object(reply.get("usage")))
+        yield used._replace(scope="call", id=as_text(reply.get("id")), model=as_text(reply.get("model")))

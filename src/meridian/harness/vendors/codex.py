@@ -1,13 +1,13 @@
 """Codex."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from meridian.harness import events, failures
-from meridian.harness.base import Command, Footprint, Launch, Quirks, content_text, ignored, options
+from meridian.harness import codex_environment, events, failures
+from meridian.harness.base import Command, Footprint, Launch, Quirks, content_text, ignored, options, toml_string
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 from meridian.store import files
 from meridian.text import one_line
@@ -33,6 +33,7 @@ QUIRKS = Quirks(
 )
 
 _BLOCKED = r"(?m)^.*(Read-only file system|Operation not permitted|rejected[: ]|blocked by policy).*$"
+_ROOTS: dict[Path, str] = {}
 
 
 def command(launch: Launch) -> Command:
@@ -51,15 +52,11 @@ def settings(launch: Launch) -> list[str]:
     effort = "xhigh" if launch.effort == "max" else launch.effort
     for key, value in (("model_reasoning_effort", effort), ("developer_instructions", launch.system)):
         if value:
-            argv += ["-c", f"{key}={_toml_string(value)}"]
+            argv += ["-c", f"{key}={toml_string(value)}"]
     if launch.sandbox == "workspace-write":
         argv += (f"--add-dir={folder}" for folder in launch.writable)
-    return [*argv, *options({"--model": launch.model}), *launch.extra_args]
-
-
-def _toml_string(text: str) -> str:
-    """The text as a TOML string. That is a JSON string, except that DEL must be escaped too."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+    argv += [*options({"--model": launch.model}), *launch.extra_args]
+    return [*argv, *codex_environment.flags(home(), launch.cwd, launch.extra_args)]
 
 
 def warnings(launch: Launch) -> list[str]:
@@ -70,7 +67,7 @@ def home() -> Path:
     return Path(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"))
 
 
-def account() -> str:
+def account(folder: Path) -> str:
     if os.environ.get("CODEX_API_KEY"):
         return "the API key in CODEX_API_KEY, not a subscription; unset it to use Codex's own login"
     stray = "; OPENAI_API_KEY pays only if that provider names it" if os.environ.get("OPENAI_API_KEY") else ""
@@ -127,6 +124,8 @@ def _item(item: Json, *, done: bool) -> Iterator[events.Event]:
         case "mcp_tool_call", True:
             error = as_text(as_object(item.get("error")).get("message"))
             yield events.Returned(error or content_text(as_object(item.get("result")).get("content")))
+        case "collab_tool_call", False:
+            yield events.Called(as_text(item.get("tool")), {"agents": item.get("receiver_thread_ids")})
         case "web_search", True:
             yield events.Called("web_search", {"query": item.get("query")})
         case _:
@@ -139,31 +138,58 @@ def _tokens(usage: Json) -> events.Used:
         input=int(as_number(usage.get("input_tokens"))),
         output=int(as_number(usage.get("output_tokens"))),
         cached=int(as_number(usage.get("cached_input_tokens"))),
+        cache_written=int(as_number(usage.get("cache_write_input_tokens"))),
     )
 
 
 def find_log(session: str, under: Path | None = None) -> Path | None:
-    """The session's rollout file, under sessions/YEAR/MONTH/DAY, newest day first."""
-    top = (under or home()) / "sessions"
+    """The session's rollout file."""
+    found = (day / name for day, name in _rollouts((under or home()) / "sessions") if name.endswith(f"{session}.jsonl"))
+    return next(found, None)
+
+
+def _rollouts(top: Path) -> Iterator[tuple[Path, str]]:
+    """The folder and name of each file under YEAR/MONTH/DAY, newest day first."""
     for year in reversed(files.names(top)):
         for month in reversed(files.names(top / year)):
             for day in reversed(files.names(top / year / month)):
-                for name in files.names(top / year / month / day):
-                    if name.endswith(f"{session}.jsonl"):
-                        return top / year / month / day / name
-    return None
+                folder = top / year / month / day
+                yield from ((folder, name) for name in files.names(folder))
 
 
-def parse_log(entry: Json, since: str) -> Iterator[events.Event]:
-    """The usage, denials and resets in a line of the rollout. Stdout has usage only at the end, and not the rest."""
+def subagent_logs(log: Path, session: str) -> Iterator[Path]:
+    """The rollouts that began no earlier than the session's own, and name it as their root."""
+    began = log.name.removesuffix(f"{session}.jsonl")
+    for day, name in _rollouts(log.parents[3]):
+        if day < log.parent:
+            return
+        if name >= began and name != log.name and _root_session(day / name) == session:
+            yield day / name
+
+
+def _root_session(log: Path) -> str:
+    """The session to which a rollout belongs; empty while its first line is not yet written."""
+    if log not in _ROOTS and files.size(log):
+        with suppress(OSError), open(log, "rb") as file:
+            if first := parse_object(file.readline(1 << 20)):
+                _ROOTS[log] = as_text(as_object(first.get("payload")).get("session_id"))
+    return _ROOTS.get(log, "")
+
+
+def parse_log(entry: Json, since: str, *, nested: bool) -> Iterator[events.Event]:
+    """The usage, denials and resets in a line of a rollout. Stdout has only the main agent's usage, at the end."""
     payload = as_object(entry.get("payload"))
     if as_text(entry.get("timestamp")) < since:
         return
+    if entry.get("type") == "token_usage_record":
+        used = _tokens(as_object(payload.get("usage")))
+        yield used._replace(scope="call", id=as_text(payload.get("response_id")), model=as_text(payload.get("model")))
     windows = as_objects(list(as_object(payload.get("rate_limits")).values()))
     resets = [as_number(each.get("resets_at")) for each in windows if as_number(each.get("used_percent")) >= 100]
     if any(resets):
         yield events.Resets(max(resets))
-    if payload.get("type") == "token_count" and (usage := as_object(payload.get("info")).get("total_token_usage")):
+    usage = as_object(payload.get("info")).get("total_token_usage")
+    if payload.get("type") == "token_count" and usage and not nested:
         yield _tokens(as_object(usage))
     elif as_text(payload.get("type")).endswith("_call_output"):
         text = content_text(payload.get("output"))

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from meridian.harness import events, failures
-from meridian.harness.base import READING_COMMANDS, Command, Footprint, Launch, Quirks, ignored, options
+from meridian.harness.base import Command, Footprint, Launch, Quirks, ignored, options
+from meridian.harness.tool_rules import READING_SHELL
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
 from meridian.text import one_line
 
@@ -32,9 +33,8 @@ _PERMISSIONS = {
 }
 # Claude Code's tools that `opencode run` does not have, so denying them takes no rule.
 _ABSENT = ("AskUserQuestion", "Workflow")
-_READING = ("git status", "git diff", "git log", "git show", "ls", *READING_COMMANDS)
 _REFUSALS = ("rejected permission", "rule which prevents", "unavailable tool")
-_PLUGIN = Path(__file__).with_name("opencode_retries.mjs")
+_PLUGIN = Path(__file__).with_name("opencode_events.mjs")
 # OpenCode loads plugins only after it has tried to install their SDK, which ours does not need. With no network, that
 # try must end quickly.
 _QUICK_INSTALL = {"npm_config_fetch_retries": "0", "npm_config_fetch_timeout": "3000"}
@@ -48,12 +48,20 @@ def command(launch: Launch) -> Command:
     # It retries in silence, except in its error log.
     argv += ["--print-logs", "--log-level=ERROR"]
     argv += options({"--variant": launch.effort, "--auto": launch.may_write and launch.sandbox == "full-access"})
-    return Command([*argv, *settings(launch)], environment(launch), warnings(launch))
+    unapplied = warnings(launch)
+    if _is_pure(launch) and (launch.max_cost is not None or launch.max_tokens is not None):
+        unapplied.append("with --pure, opencode's sub-agents are not counted")
+    return Command([*argv, *settings(launch)], environment(launch), unapplied)
+
+
+def _is_pure(launch: Launch) -> bool:
+    """Whether it loads no plugin, and so not ours either."""
+    return bool(os.environ.get("OPENCODE_PURE")) or "--pure" in launch.extra_args
 
 
 def on_change(action: str) -> Json:
     """Rules that apply `action` to all but reading."""
-    return {"edit": action, "bash": {"*": action, **allowing(_READING), "*>*": action, "*--output*": action}}
+    return {"edit": action, "bash": {"*": action, **allowing(READING_SHELL), "*>*": action, "*--output*": action}}
 
 
 def allowing(commands: Sequence[str]) -> Json:
@@ -76,7 +84,7 @@ def environment(launch: Launch) -> dict[str, str]:
     given = config(launch)
     # Otherwise one refused request ends the run, with exit 0 and no report.
     given["experimental"] = {"continue_loop_on_deny": True} | as_object(given.get("experimental"))
-    if os.environ.get("OPENCODE_PURE") or "--pure" in launch.extra_args:  # Then it loads no plugin.
+    if _is_pure(launch):
         return variables(given, permission(launch))
     given["plugin"] = [*as_list(given.get("plugin")), _PLUGIN.as_uri()]
     return variables(given, permission(launch)) | _QUICK_INSTALL
@@ -144,7 +152,7 @@ def warnings(launch: Launch) -> list[str]:
     ]
 
 
-def account() -> str:
+def account(folder: Path) -> str:
     keys = sorted(name for name in os.environ if name.endswith("_API_KEY") and os.environ[name])
     return "OpenCode's login for the model's provider" + (f", or else its key among {', '.join(keys)}" if keys else "")
 
@@ -169,6 +177,10 @@ def parse(event: Json) -> Iterator[events.Event]:
                 yield events.Stopped()
             elif part.get("reason") == "length":
                 yield events.Failed("harness_error", "the reply was cut at the model's output limit", recoverable=True)
+        case "subagent_step":
+            yield usage(part)
+        case "subagent_tool":
+            yield from parse_tool(part)
         case "retry":
             yield from _retry(as_text(event.get("message")), as_number(event.get("seconds")))
         case "error":
@@ -216,4 +228,7 @@ def usage(part: Json) -> events.Used:
     read = as_number(cache.get("read"))
     input_tokens = as_number(tokens.get("input")) + read + as_number(cache.get("write"))
     output_tokens = as_number(tokens.get("output")) + as_number(tokens.get("reasoning"))
-    return events.Used("step", int(input_tokens), int(output_tokens), int(read), as_number(part.get("cost")))
+    # Its cost is 0 for a model whose price it does not know.
+    cost = as_number(part.get("cost")) or None
+    written = int(as_number(cache.get("write")))
+    return events.Used("step", int(input_tokens), int(output_tokens), int(read), cost, cache_written=written)

@@ -35,7 +35,7 @@ def _program(project: Project, configured: list[str], name: str) -> Finding:
         if isinstance(error, NotFound) and name not in configured:
             return Finding("ok", f"{name} is not installed (optional: `{base.load(name).QUIRKS.install}`)")
         return Finding("warning", f"{name}: {error.cause}", error.next_step)
-    return _version(target) if name in base.VENDORS else Finding("ok", f"{name} runs {target.command[0]}")
+    return _version(target) if target.adapter in base.VENDORS else Finding("ok", f"{name} runs {target.command[0]}")
 
 
 def _version(target: Target) -> Finding:
@@ -66,7 +66,8 @@ def accounts(project: Project) -> Iterator[Finding]:
             target = route.resolve(project, None, name)
         except MeridianError:
             continue  # `programs` has said why.
-        yield Finding("ok", f"{name} is paid by {route.account(project, target)}")
+        if target.adapter in base.VENDORS:
+            yield Finding("ok", f"{name} is paid by {route.account(project, target)}")
 
 
 def default_model(project: Project) -> Iterator[Finding]:

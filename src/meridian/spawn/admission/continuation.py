@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from meridian.config import spawn_options
 from meridian.errors import MeridianError, UsageError
+from meridian.harness.base import load
 from meridian.records import history, sessions
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -96,6 +97,11 @@ def resume(project: Project, earlier: Spawn, target: Target, request: SpawnReque
             f"Use --from {earlier.id} with --worktree.",
         )
     session = earlier.harness_session_id if earlier.harness == target.harness else None
+    if session and request.fork_from and not load(target.adapter).QUIRKS.forks:
+        raise UsageError(
+            f"{target.harness} cannot fork a session",
+            f"Use --continue {earlier.id} to go on in it, or --from {earlier.id} to start a new one with its report.",
+        )
     latest = history.select(project, 1, harness_session_id=[session])[0] if session else earlier
     usage = Folder.of(project, latest.id).facts().session_usage if session else None
     if session and not latest.process_tag:

@@ -126,7 +126,11 @@ def _warnings(project: Project, resolved: Resolved) -> list[str]:
         found.append("--budget, --vram and --max-steps apply only to the worker")
     if any(budget.cost is not None for budget in plan.budgets):
         for target in plan.targets:
-            if not target.price and not base.load(target.adapter).QUIRKS.reports_cost:
+            if target.price or base.load(target.adapter).QUIRKS.reports_cost:
+                continue
+            if target.prices and not target.harness_model:
+                found.append(f"{target.harness} picks its model, so --max-cost holds only if that has a known price")
+            else:
                 found.append(
                     f"{target.model} has no known price, so --max-cost cannot count it and cannot hold; "
                     "give it one under [prices] in models.toml, or use --max-tokens"

@@ -39,8 +39,8 @@ def harness_names(project: Project) -> list[str]:
 
 def first_installed(project: Project) -> str:
     for name in base.VENDORS:
-        entry = settings.entry(project, harnesses.Entry, name)
-        if which(entry.command[0] if entry and entry.command else base.load(name).QUIRKS.program):
+        entry = settings.entry(project, harnesses.Entry, name) or harnesses.Entry()
+        if _is_vendor(name, entry) and which(entry.command[0] if entry.command else base.load(name).QUIRKS.program):
             return name
     if not PathFinder.find_spec("xllamacpp"):
         raise MeridianError(
@@ -57,14 +57,14 @@ def account(project: Project, target: Target) -> str:
 
         return names.account(project, target.harness_model)
     if target.adapter in base.VENDORS:
-        return cast(base.Vendor, base.load(target.adapter)).account()
+        return cast(base.Vendor, base.load(target.adapter)).account(project.checkout)
     return "whoever that program is set up for"
 
 
 def harness_for(project: Project, model: str) -> str:
     prefix, colon, _ = model.partition(":")
     named = harness_names(project)
-    if prefix in named:
+    if prefix in named and not (colon and _is_users_provider(project, prefix)):
         return prefix
     # A colon after a slash belongs to the model's own name, as in `ollama/qwen3:8b`.
     if model == "local" or (colon and "/" not in prefix):
@@ -82,6 +82,18 @@ def harness_for(project: Project, model: str) -> str:
         return harness
     _refuse_near_miss(project, model, named)
     return "opencode"
+
+
+def _is_vendor(name: str, entry: harnesses.Entry) -> bool:
+    """Whether a name stands for a vendor's harness, and not for a program that the user has configured under it."""
+    return name in base.VENDORS and (name in base.FIRST_VENDORS or not entry.command or entry.protocol == "built-in")
+
+
+def _is_users_provider(project: Project, name: str) -> bool:
+    """Whether the user has given the name of one of the later vendors to a provider of the worker."""
+    tables = {value.keys[:2] for value in settings.stored(project)}
+    is_later = name in base.VENDORS and name not in base.FIRST_VENDORS
+    return is_later and ("providers", name) in tables and ("harnesses", name) not in tables
 
 
 def _refuse_near_miss(project: Project, model: str, named: list[str]) -> None:
@@ -106,11 +118,20 @@ def _target(project: Project, harness: str, model: str, command: Sequence[str]) 
     target = Target(harness, harness, model or harness, own, command, entry.fails_on, harness, entry.slots)
     if harness == "worker":
         target = _on_worker(project, target, own or "local")
-    elif harness in base.VENDORS:
+    elif _is_vendor(harness, entry):
         target = _on_vendor(project, target)
     else:
         target = _on_program(project, target, entry)
-    return target._replace(price=_price(project, target))
+    return target._replace(price=_price(project, target), prices=_other_prices(project, target))
+
+
+def _other_prices(project: Project, target: Target) -> dict[str, Sequence[float]]:
+    """The prices of the models that a harness may pick, itself or for its sub-agents, if its logs name them."""
+    if target.adapter not in base.VENDORS or not base.load(target.adapter).QUIRKS.side_log:
+        return {}
+    known, prefix = models.prices(project), f"{target.harness}:"
+    known |= {name.removeprefix(prefix): each for name, each in known.items() if name.startswith(prefix)}
+    return {name: each.figures for name, each in known.items()}
 
 
 def _price(project: Project, target: Target) -> Sequence[float] | None:
@@ -139,9 +160,8 @@ def _on_vendor(project: Project, target: Target) -> Target:
     name = target.harness
     quirks = base.load(name).QUIRKS
     command = _found(project, target.command or [quirks.program], quirks.install)
-    model = models.expand(
-        project, target.harness_model or getattr(settings.read(project, default_models.Settings), name, "")
-    )
+    usual = getattr(settings.read(project, default_models.Settings), name.replace("-", "_"), "")
+    model = models.expand(project, target.harness_model or usual)
     model = "" if model == name else _as_known_to(project, name, model)
     return target._replace(model=model or name, harness_model=model, command=command)
 
@@ -158,6 +178,8 @@ def _on_program(project: Project, target: Target, entry: harnesses.Entry) -> Tar
     command, fails_on = list(entry.command or preset.command), entry.fails_on or preset.fails_on
     if not command:
         raise MeridianError(f"[harnesses.{target.harness}] has no command", 'Add one: command = ["my-agent"].')
+    if entry.protocol == "built-in":
+        raise MeridianError(f"no harness named {target.harness} is built in", 'Set its protocol to "text" or "acp".')
     try:
         re.compile(fails_on)
     except re.error as error:

@@ -138,6 +138,8 @@ def from_events(stream: Iterable[interactive.Entry], sent: dict[str, str] | None
                 yield Message("user", sent[message_id])
             case events.Noted(text, None):
                 yield Message("notice", text)
+            case events.Throttled(text):
+                yield Message("notice", f"{text}; retrying")
             case events.Denied(text):
                 yield Message("error", f"denied: {text}")
             case events.Failed(_, text):

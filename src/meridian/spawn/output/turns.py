@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.harness import base
+from meridian.harness.assembly import Assembler
 from meridian.harness.events import Event
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
@@ -31,6 +32,8 @@ class Turn(NamedTuple):
     resumed: bool = False
     prompt: str = ""
     """Empty for the first, whose prompt is `prompt.md`."""
+    session: str = ""
+    """The session that the harness was told to use, if it is one that must be told."""
 
     def exit_file(self, folder: Folder) -> Path:
         return folder.path / f"exit-{self.number}"
@@ -46,9 +49,9 @@ def read(folder: Folder, spawn: Spawn) -> list[Turn]:
 def _turn(line: Json) -> Turn:
     adapter = as_text(line.get("adapter"))
     number, output, stderr = (int(as_number(line.get(key))) for key in ("number", "output", "stderr"))
-    model, started, prompt = (as_text(line.get(key)) for key in ("model", "started", "prompt"))
+    model, started, prompt, session = (as_text(line.get(key)) for key in ("model", "started", "prompt", "session"))
     known = adapter if adapter in base.ADAPTERS else "text"
-    return Turn(number, known, model, output, stderr, started, bool(line.get("resumed")), prompt)
+    return Turn(number, known, model, output, stderr, started, bool(line.get("resumed")), prompt, session)
 
 
 class Tail:
@@ -58,6 +61,7 @@ class Tail:
         self.path, self.offset, self._end = path, offset, end
         self._size = offset
         self._in_long_line = False
+        self._assembler = Assembler()
 
     def grew(self) -> bool:
         """Whether there is anything new since the last call."""
@@ -105,7 +109,10 @@ class Tail:
         for line in self.lines(final=final, most=most):
             # Stray bytes from another writer may stand before an event.
             if (start := line.find(b"{")) >= 0 and (event := parse_object(line[start:])):
-                yield from harness.parse(event)
+                for parsed in harness.parse(event):
+                    yield from self._assembler.take(parsed)
+        if final:
+            yield from self._assembler.flush()
 
     def _limit(self) -> int:
         return files.size(self.path) if self._end is None else self._end

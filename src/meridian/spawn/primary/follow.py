@@ -159,8 +159,8 @@ def _add_usage(job: Job, found: source.Source) -> None:
                 progress.apply(entry)
         # Totals run on across a resume or a fork, but begin again in a session that the person started afresh.
         earlier = job.plan.earlier_usage if session == found.sessions[0] else Usage()
-        job.usage = job.usage.plus(progress.usage(earlier, job.target.price))
-        job.learned = job.learned._replace(session_usage=progress.session_totals or job.plan.earlier_usage)
+        job.usage = job.usage.plus(progress.meter.usage(earlier, job.target.price, job.target.prices))
+        job.learned = job.learned._replace(session_usage=progress.meter.session_totals or job.plan.earlier_usage)
 
 
 def _write_hand_off(job: Job) -> None:

@@ -218,7 +218,7 @@ def _record_end(job: Job, run: LiveTurn) -> None:
         memo.TurnEnded(
             session=progress.session or (state.session if run.turn.resumed else None),
             exit_code=outcome.exit_code(job, run.turn),
-            session_usage=progress.session_totals or state.session_before,
+            session_usage=progress.meter.session_totals or state.session_before,
             heard=sorted(progress.heard),
             denials=progress.denials,
         )

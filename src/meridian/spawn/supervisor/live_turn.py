@@ -4,6 +4,7 @@ import math
 import os
 import subprocess
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -13,15 +14,15 @@ from meridian.harness.progress import LONG_PAUSE, Progress
 from meridian.process import tree
 from meridian.records import history
 from meridian.records.usage import Usage
-from meridian.shapes import parse_object
 from meridian.spawn.output.turns import Tail, Turn
 from meridian.spawn.supervisor import memo, outcome, wrapper
 from meridian.spawn.supervisor.feed import Feed
 from meridian.spawn.supervisor.job import Job
+from meridian.spawn.supervisor.side_logs import SideLogs
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.spawn.supervisor.watchdog import Complaints, Silence
 from meridian.store import files, locks, watch
-from meridian.store.journal import now
+from meridian.store.journal import timestamp
 from meridian.text import duration, encode
 
 # How many seconds a harness may keep running after its result.
@@ -30,6 +31,8 @@ _LINGER = 4.0
 _LINGER_AFTER_ERROR = 12.0
 # Some builds say nothing until their input ends. Messages for them then go in as a further turn.
 _MUTE_WITH_OPEN_INPUT = 20.0
+# A harness that is silent for this long after a rate limit is sleeping through a long Retry-After.
+_LONGEST_SILENT_PAUSE = 300.0
 _MOST_OUTPUT = 1 << 30
 # Output is read in batches of this size, so that limits are enforced however fast a harness prints.
 _BATCH = 2 << 20
@@ -50,7 +53,7 @@ class LiveTurn:
         self.progress = Progress()
         self.began = self._active = time.monotonic()
         self._output, self._errors = Tail(job.folder.output, turn.output), Tail(job.folder.stderr, turn.stderr)
-        self._log: Tail | None = None
+        self._logs = SideLogs(cast(base.Logging, self.harness), turn.started)
         self._feed = Feed(job, turn.number, cast(base.Steerable, self.harness))
         self._complaints = Complaints(job.private.prompt)
         self._last_event = self.began
@@ -65,7 +68,11 @@ class LiveTurn:
         folder.drop_links()
         sizes = files.size(folder.output), files.size(folder.stderr)
         shown = secrets.mask(step.prompt) if number > 1 else ""
-        turn = Turn(number, target.adapter, target.model, *sizes, now().removesuffix("Z"), bool(session), shown)
+        turn = Turn(number, target.adapter, target.model, *sizes, _to_the_millisecond(), bool(session), shown)
+        if job.quirks.is_told_session:
+            from uuid import uuid4
+
+            turn = turn._replace(session=session or str(uuid4()))
         earlier = (job.state.session_usage or job.plan.earlier_usage) if session else Usage()
         job.record(memo.TurnStarted(turn._replace(prompt=""), job.usage, earlier))
         folder.turns.append({"event": "turn", **turn._asdict()})
@@ -79,6 +86,8 @@ class LiveTurn:
         system = files.read_text(job.private.system) or ""
         if system and not quirks.system_prompt:
             prompt = f"{system}\n\n{prompt}"
+        if quirks.slash_commands:
+            prompt = base.without_slash(prompt)
         prompt_file = job.private.path / f"prompt-{self.turn.number}.md"
         prompt_file.write_bytes(encode(prompt))
         left = job.ledger.left()
@@ -88,11 +97,14 @@ class LiveTurn:
             cwd=str(job.cwd),
             session=step.session,
             fork=step.fork,
+            new_session="" if step.session else self.turn.session,
             prompt_file=str(prompt_file),
             writable=_writable(job),
             max_cost=left.cost,
             max_tokens=left.tokens,
         )
+        for path, text in command.files.items():
+            files.replace(Path(path), text)
         stdin = self._feed.open(prompt) if quirks.steerable else os.open(prompt_file, os.O_RDONLY)
         env, exit_file = job.environment(dict(command.env)), self.turn.exit_file(job.folder)
         self._wrapper = wrapper.start(job, command.argv, env, stdin, exit_file)
@@ -100,7 +112,7 @@ class LiveTurn:
     def follow(self) -> Verdict:
         """Read the harness's output and enforce the limits until it has ended."""
         job = self.job
-        silence = Silence(job.plan.limits.idle, job.plan.process_tag, self.harness.QUIRKS.program, job.has_live_child)
+        silence = Silence(job.plan.limits.idle, job.plan.process_tag, self.harness.QUIRKS, job.has_live_child)
         stop = None
         while self._is_running():
             if self._read():
@@ -144,50 +156,59 @@ class LiveTurn:
 
     def _read(self, *, final: bool = False) -> bool:
         """Take in what the harness has written. Returns whether there was any."""
+        quirks, known = self.harness.QUIRKS, self.progress.session
         grew = self._output.grew()
-        if (grew or final) and self.harness.QUIRKS.structured:
-            known = self.progress.session
+        if (grew or final) and quirks.structured:
             for event in self._output.events(self.harness, final=final, most=math.inf if final else _BATCH):
                 self.progress.apply(event)
                 self._last_event = time.monotonic()
                 if isinstance(event, events.ApprovalRequested) and not final:
                     self.job.call_person(f"it asks to use {event.tool}")
-            if self.progress.session != known and not final:
-                history.update(self.job.project, self.job.spawn.id, harness_session_id=self.progress.session)
-        if self.harness.QUIRKS.side_log and self.progress.session:
-            self._read_log(self.progress.session, search=grew or final)
-        if grew and self.harness.QUIRKS.structured:
+        logged = False
+        if quirks.side_log and (session := self.progress.session or self.turn.session):
+            logged = self._take_asides(self._logs.events(session, final=final))
+        if self.progress.session != known and not final:
+            history.update(self.job.project, self.job.spawn.id, harness_session_id=self.progress.session)
+        if grew and quirks.structured:
             self._complaints.clear()
         elif grew and not final:
             self._complaints.read(self._output, is_report=True)
         if complained := self._errors.grew():
-            self._complaints.read(self._errors)
-        if grew or complained:
+            self._read_stderr()
+        if grew or complained or logged:
             self._active = time.monotonic()
         self._update_usage()
-        return grew or complained
+        return grew or complained or logged
 
-    def _read_log(self, session: str, *, search: bool) -> None:
-        """Take in what the harness has added to its own log. `search` looks for that file if it is not yet found."""
-        harness = cast(base.Logging, self.harness)
-        if not self._log and (search or time.monotonic() - self._active < 5) and (path := harness.find_log(session)):
-            self._log = Tail(path)
-        if not (self._log and self._log.grew()):
+    def _read_stderr(self) -> None:
+        if not self.harness.QUIRKS.retries_on_stderr:
+            self._complaints.read(self._errors)
             return
-        for line in self._log.lines():
-            for event in harness.parse_log(parse_object(line), self.turn.started):
+        self._errors.skip_to_last(_BATCH)
+        for line in self._errors.lines():
+            self._take_asides(cast(base.Retrying, self.harness).parse_stderr(line[:4000].decode("utf-8", "replace")))
+
+    def _take_asides(self, asides: Iterable[events.Event]) -> bool:
+        """Take in events from elsewhere than stdout. Returns whether there were any."""
+        found = False
+        for event in asides:
+            found = True
+            # They are read out of order, and so cannot overturn a result.
+            if not (isinstance(event, events.Failed) and self._is_over()):
                 self.progress.apply(event)
+        return found
 
     def _update_usage(self) -> None:
         job = self.job
-        own = self.progress.usage(job.state.session_before, job.target.price)
+        own = self.progress.meter.usage(job.state.session_before, job.target.price, job.target.prices)
         job.usage = job.state.usage_before.plus(own)
 
     def _reason_to_stop(self, silence: Silence) -> Verdict | None:
         progress, limit = self.progress, self.job.plan.limits.idle
         spent = self.job.over_budget()
         self.job.publish_usage()
-        failure = progress.failure or (None if progress.finished else self._complaints.failure())
+        failure = progress.failure or progress.hopeless_throttle()
+        failure = failure or (None if progress.finished else self._complaints.failure())
         if failure and failure.hopeless:
             return Verdict(failure.reason, failure.message)
         # Asleep, a harness would keep its slot and use up its time limit.
@@ -197,6 +218,9 @@ class LiveTurn:
             return Verdict("harness_error", f"it printed more than {_MOST_OUTPUT >> 30} GiB; `meridian gc` frees that")
         if spent and not (progress.finished and not progress.background):
             return spent
+        silent = time.monotonic() - self._active
+        if progress.throttled and not progress.finished and silent > min(limit or math.inf, _LONGEST_SILENT_PAUSE):
+            return Verdict("quota", f"silent for {duration(silent)} after a refusal: {progress.throttled.message}")
         # To look for signs of life takes time, in which the harness may have finished.
         if not (progress.finished or self.job.plan.launch.attended) and silence.is_stall() and self._is_running():
             return Verdict("stalled", f"no sign of life for {duration(limit)}")
@@ -239,6 +263,12 @@ class LiveTurn:
             self.progress.apply(events.Said(Tail(job.folder.output, self.turn.output).text()))
         job.over_budget()
         return stop or outcome.judge(job, self.turn, self.progress, structured=self.harness.QUIRKS.structured)
+
+
+def _to_the_millisecond() -> str:
+    """The present time as harnesses' logs write it, less the Z. Two turns of a session may fall within one second."""
+    moment = time.time()
+    return f"{timestamp(moment).removesuffix('Z')}.{int(moment % 1 * 1000):03}"
 
 
 def _writable(job: Job) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from meridian.harness import failures
+from meridian.harness.base import Quirks
 from meridian.harness.events import Failed
 from meridian.process import tree
 from meridian.spawn.output.turns import Tail
@@ -36,8 +37,8 @@ def _has_io_counters() -> bool:
 class Silence:
     """Counts silence, and looks for other signs of life only once half the limit has passed."""
 
-    def __init__(self, limit: float, process_tag: str, program: str, has_live_child: Callable[[], bool]) -> None:
-        self._limit, self._tag, self._program, self._has_live_child = limit, process_tag, program, has_live_child
+    def __init__(self, limit: float, process_tag: str, quirks: Quirks, has_live_child: Callable[[], bool]) -> None:
+        self._limit, self._tag, self._quirks, self._has_live_child = limit, process_tag, quirks, has_live_child
         self._last_look = time.monotonic()
         self.reset()
 
@@ -95,9 +96,11 @@ class Silence:
 
     def _is_harness(self, argv: list[str]) -> bool:
         """Whether a command line is the harness's, run directly or through an interpreter."""
-        return bool(self._program) and any(
-            word.rpartition("/")[2].lstrip(".").startswith(self._program) for word in argv[:2]
-        )
+        program, script = self._quirks.program, self._quirks.script
+        # The program may be `.claude-wrapped` or `codex.js`, but `pip` is not `pi`.
+        patterns = [rf"(^|/)\.*{re.escape(program)}([-_. ][^/]*)?$" if program else "", script]
+        paths = [word for word in argv if not word.startswith("-")][:2]
+        return any(re.search(pattern, path) for pattern in patterns if pattern for path in paths)
 
 
 class Complaints:
