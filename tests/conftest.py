@@ -22,7 +22,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(autouse=True)
 def _forget_the_sandbox():
     """Whether there is one depends on PATH, which tests change."""
-    sandbox.available.cache_clear()
+    sandbox.find.cache_clear()
 
 
 @pytest.fixture

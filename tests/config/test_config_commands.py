@@ -137,10 +137,11 @@ def test_sets_at_the_same_time_lose_nothing(meridian):
     assert len(tomllib.loads((meridian.state / "config.toml").read_text())["harnesses"]) == 5
 
 
-def test_init_explains_every_key_sets_only_the_proof_and_overwrites_nothing(meridian, project):
+def test_init_explains_every_key_sets_only_proof_and_confinement_and_overwrites_nothing(meridian, project):
     assert meridian("init").stdout.startswith("Created")
     path = meridian.state / "config.toml"
     assert [(each.keys[1], each.value) for each in settings.stored(project)] == [
+        ("confine", True),
         ("proof", "intact"),
         ("grade_all", False),
     ]

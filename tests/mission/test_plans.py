@@ -1,4 +1,3 @@
-import shutil
 import tomllib
 
 import pytest
@@ -167,8 +166,9 @@ def test_a_planner_is_sent_back_with_the_error_and_its_plan_is_run(meridian, mis
 
 
 def test_a_planner_that_never_gives_a_plan_fails_the_mission(meridian, missions):
+    meridian.env["MERIDIAN_OS_SANDBOX"] = "none"
     started = meridian("mission", "run", "-p", "Anything", "-m", meridian.harness("chatty", "echo OK")).json()
-    assert ("no OS sandbox" in started.get("warning", "")) == (not shutil.which("bwrap", path=meridian.env["PATH"]))
+    assert "no OS sandbox" in started["warning"]
     shown = missions.wait()
     assert (shown["status"], shown["failure_reason"], shown["tasks"]) == ("failed", "no_plan", [])
     assert "in 3 tries: the reply holds no plan: 'OK'" in shown["report"]

@@ -41,7 +41,7 @@ def test_the_grade_is_shown_and_costs_only_the_runs_that_can_tell_something(lab,
 
 
 def test_intact_sends_the_finding_back_and_init_chooses_it(lab, meridian):
-    meridian("init")
+    meridian("init", env={"MERIDIAN_OS_SANDBOX": "none"})  # This agent keeps its notes outside the project.
     failed = lab.run([SKIP])
     assert (failed["failure_reason"], failed["proof"]["grade"]) == ("proof", "weakened")
     mended = lab.run([SKIP], [(SKIP[0], SKIP[2], SKIP[1]), FIX])

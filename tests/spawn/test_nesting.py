@@ -96,7 +96,7 @@ def test_a_sandboxed_agents_request_is_not_trusted(meridian, command, refusal):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Seatbelt is always there")
 def test_checks_that_need_a_missing_sandbox_are_refused_before_any_work(meridian):
-    meridian.script("bwrap", "exit 1")
+    meridian.env["MERIDIAN_OS_SANDBOX"] = "none"
     boxed = meridian.harness("boxed", SANDBOXED + "meridian spawn -m child:m -p x --check true")
     meridian.harness("child", "true")
     assert "must run in a sandbox" in meridian.run("-m", boxed, "-p", "x")["failure_detail"]

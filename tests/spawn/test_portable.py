@@ -97,18 +97,27 @@ def test_a_wait_needs_few_descriptors(meridian):
 
 def test_the_seatbelt_profile_leaves_a_project_under_tmp_read_only(tmp_path, monkeypatch):
     project = tmp_path.resolve() / 'a "project"'
-    (project / ".git").mkdir(parents=True)
+    (project / ".git/private").mkdir(parents=True)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setattr(sys, "platform", "darwin")
 
     def last_rule(path, writable):
-        argv = sandbox.wrap(["true"], project, writable)
+        argv = sandbox.wrap(["true"], sandbox.Policy(str(project), writable), sandbox.Sandbox("seatbelt"))
         assert str(project) not in argv[2]
         named = dict(word[2:].split("=", 1) for word in argv[3:-2])
-        rules = [(line.split()[0], named[line.split('"')[1]]) for line in argv[2].splitlines() if "subpath" in line]
+        rules = [(line.split()[0], named[line.split('"')[1]]) for line in argv[2].splitlines() if "* (sub" in line]
         return [verb for verb, folder in rules if path.is_relative_to(folder)][-1]
 
     assert last_rule(tmp_path.resolve() / "scratch", []) == "(allow"
     assert last_rule(project / "file", []) == "(deny"
     assert last_rule(project / "file", [project]) == "(allow"
     assert last_rule(project / ".git/config", [project]) == "(deny"
+    assert last_rule(project / ".git/private/index", [project, project / ".git/private"]) == "(allow"
+
+
+def test_the_seatbelt_profile_allows_loopback_and_sockets_in_writable_folders_only(tmp_path):
+    policy = sandbox.Policy(str(tmp_path), [str(tmp_path)])
+    argv = sandbox.wrap(["true"], policy, sandbox.Sandbox("seatbelt"))
+    named = dict(word[2:].split("=", 1) for word in argv[3:-2])
+    loopback, sockets = [line for line in argv[2].splitlines() if "network-outbound" in line]
+    assert loopback == '(allow network-outbound (remote ip "localhost:*"))'
+    assert named[sockets.split('"')[1]] == str(tmp_path.resolve())

@@ -91,3 +91,4 @@ def unsandboxed(meridian):
     if sys.platform != "linux":
         pytest.skip("Seatbelt is always there")
     meridian.script("bwrap", "echo 'bwrap: No permissions to create new namespace' >&2; exit 1")
+    meridian.env["MERIDIAN_OS_SANDBOX"] = "bubblewrap"

@@ -193,7 +193,8 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
         elif field.kind == "bool":
             is_on = schema.from_text(field, value, flag) if equals else True
             # The flag of a field that is true by default says the opposite, as `--no-report` does.
-            values[field.name] = not is_on if field.default is True else is_on
+            is_opposite = field.default is True or (field.default is None and flag.startswith("--no-"))
+            values[field.name] = not is_on if is_opposite else is_on
         elif equals:
             _store(values, field, value, flag)
         else:

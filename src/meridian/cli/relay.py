@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+from meridian.cli import relay_limits
 from meridian.errors import MeridianError, explained
 from meridian.ops import _operation
 from meridian.spawn.running import relay
@@ -19,7 +20,9 @@ def carry_out(request: Path) -> object:
     # Leave out the arguments that need a command line, as for reading stdin or waiting. The agent's side did those.
     local = {field.name for field in operation.fields if field.arg.local}
     os.chdir(os.environ[RELAYED])
-    return operation.call(find_project(), {key: value for key, value in arguments.items() if key not in local})
+    project = find_project()
+    with relay_limits.applied(project, name, arguments):
+        return operation.call(project, {key: value for key, value in arguments.items() if key not in local})
 
 
 def main(request: Path) -> None:

@@ -61,13 +61,13 @@ def admitted(project: Project, task: Task, terms: Terms, key: str, left: Left) -
     plan, checks = found.plan, Checks(**task.checks)
     spawn_lineage = plan.lineage._replace(**task.lineage)
     spawn_lineage = spawn_lineage._replace(untrusted=spawn_lineage.untrusted or terms.confines_commands)
-    for target in plan.targets:
+    for target in () if plan.launch.confined else plan.targets:
         lineage.require_sandbox(spawn_lineage, target)
     plan = plan._replace(
         launch=plan.launch._replace(**task.launch),
         lineage=spawn_lineage,
         limits=Limits(**task.limits),
-        checks=checks._replace(sandboxed=checks.sandboxed or spawn_lineage.untrusted),
+        checks=checks._replace(sandboxed=spawn_lineage.untrusted or checks.sandboxed or plan.checks.sandboxed),
         isolation=plan.isolation._replace(setup=task.setup or plan.isolation.setup),
     )
     _require_sandbox_for(plan.checks, has_commands=bool(checks.commands or checks.hidden or plan.isolation.setup))

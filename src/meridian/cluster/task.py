@@ -83,7 +83,7 @@ def pack(project: Project, plan: SpawnPlan, worktree: Repository, base: str) -> 
 
 def _for_any_machine(launch: Launch) -> Json:
     """The fields of a launch, less those that concern this machine's folders, sessions and user."""
-    local = ("cwd", "session", "fork", "attended")
+    local = ("cwd", "session", "fork", "attended", "confined")
     return {name: value for name, value in launch._asdict().items() if name not in local}
 
 

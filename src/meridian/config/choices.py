@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+Sandboxing = bool | Literal["confined", "confined-read-only"]
+"""How checks run: with no sandbox; in one that has no network; or as `--confine` holds an agent of that level."""
 Level = Literal["read-only", "workspace-write", "full-access"]
 LEVELS: tuple[Level, ...] = ("read-only", "workspace-write", "full-access")
 Sandbox = Literal["read-only", "workspace-write", "full-access", "danger-full-access", "unrestricted"]

@@ -218,6 +218,15 @@ class SpawnRequest(NamedTuple):
         Arg("With --race: `best` lets all finish, and runs each one's tests on the others' code"),
         Scope(entrants=False, task=True, profile=True),
     ] = None
+    confine: Annotated[
+        bool | None,
+        Arg(
+            "Have the operating system hold the agent, its checks and its set-up to the --sandbox level",
+            "--confine --no-confine",
+            guarded=(False,),
+        ),
+        Scope(inherit="home", node=True, task=True, profile=True),
+    ] = None
 
     def arguments(self) -> Json:
         """The fields that are set, as JSON. A field is set if it is neither its default nor an empty list."""

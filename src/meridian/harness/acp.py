@@ -24,7 +24,7 @@ def command(launch: Launch) -> Command:
         "fork": launch.fork,
     }
     warnings = ignored("an ACP agent", launch, but=("read_only", "effort"))
-    if not launch.may_write:
+    if not (launch.may_write or launch.confined):
         warnings.append("an ACP agent is held to read-only only where it asks for permission")
     if launch.max_cost is not None or launch.max_tokens is not None:
         warnings.append("a budget counts only the use that an ACP agent reports, often not before its turn has ended")

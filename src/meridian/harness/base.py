@@ -30,6 +30,8 @@ class Footprint(NamedTuple):
     """Where its models are served and its login is renewed. `*.example.com` stands for the hosts under that one."""
     address_variables: Sequence[str] = ()
     """The variables that give another URL for its models."""
+    address_files: Sequence[str] = ()
+    """The user's files that may give one, under a key such as `base_url`."""
 
 
 class Quirks(NamedTuple):
@@ -77,6 +79,11 @@ class Quirks(NamedTuple):
     account_variables: str = ""
     """A pattern for the names of the variables that choose the account which pays."""
     footprint: Footprint = Footprint()
+
+    @property
+    def confines_itself(self) -> bool:
+        """Whether it is our own agent, which puts each of its commands in our sandbox instead of running in one."""
+        return self.os_sandbox and not self.program
 
 
 class Launch(NamedTuple):
@@ -224,7 +231,7 @@ def options(values: Mapping[str, object]) -> list[str]:
 def ignored(harness: str, launch: Launch, but: Sequence[str] = ()) -> list[str]:
     """A warning for each setting in use that the harness ignores. `but` names the settings that it does apply."""
     lists = ("tools", "disallowed_tools", "mcp_tools", "limited_tools")
-    used = {"read_only": "read-only"} if not launch.may_write else {}
+    used = {"read_only": "read-only"} if not (launch.may_write or launch.confined) else {}
     used |= {name: name for name in ("effort", "autocompact") if getattr(launch, name)}
     used |= {name: f"the profile's {name.replace('_', '-')}" for name in lists if getattr(launch, name)}
     return [f"{harness} cannot apply {words}" for name, words in used.items() if name not in but]

@@ -37,6 +37,7 @@ def examine(project: Project, spec: MissionSpec, where: Where) -> tuple[MissionS
     worktrees.require_prefix(git.require(project.root, "a mission"))
     above = lineage.parent(project).plan
     spec = spec._replace(untrusted=relay.is_relayed() or bool(above and above.lineage.untrusted))
+    spec = spec._replace(confined=spec.confined or bool(above and above.options.confine))
     if "task" in spec.document:
         level, warnings = tasks.admit_all(project, spec, plan.parse(spec.document, where), where)
         return spec._replace(ceiling=level), warnings
@@ -204,4 +205,6 @@ def _conductor(mission_id: str, spec: MissionSpec, spent: Spent) -> tuple[SpawnR
         idle_timeout=_NO_LIMIT,
         **left,
     )
-    return request, Role(kind="mission", program="conductor", untrusted=spec.untrusted, mission_id=mission_id)
+    return request, Role(
+        kind="mission", program="conductor", untrusted=spec.untrusted, confined=spec.confined, mission_id=mission_id
+    )

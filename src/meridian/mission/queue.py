@@ -23,6 +23,7 @@ from meridian.mission.checker import Checker, Run
 from meridian.mission.record import Mission, MissionSpec
 from meridian.records.spawn import Spawn
 from meridian.spawn.hidden_files import HiddenFiles
+from meridian.spawn.plan import kept_checks
 from meridian.store import locks
 from meridian.verify.gate import Gate
 from meridian.verify.hidden import Hidden, labelled
@@ -124,8 +125,17 @@ def gate(
     needs = settings.read(mission.project, worktree.Settings)
     limit = schema.seconds(settings.read(mission.project, checks.Settings, without=["commands"]).timeout)
     log = mission.folder / "checks.log"
+    # The gate runs the merged work of all its tasks, so one that was confined makes it so.
+    has_confined = any(kept_checks(mission.project, each).sandboxed == "confined" for each in mission.spawns())
     return Gate(
-        list(dict.fromkeys(commands)), limit, sandboxed, needs.copy, needs.setup, log, proof=proof, hidden=hidden
+        list(dict.fromkeys(commands)),
+        limit,
+        "confined" if has_confined else sandboxed,
+        needs.copy,
+        needs.setup,
+        log,
+        proof=proof,
+        hidden=hidden,
     )
 
 

@@ -66,6 +66,8 @@ class MissionSpec(NamedTuple):
     plan_file: str | None = None
     written: Json | None = None
     """The keys at the top of the plan as its author wrote them, before any flags. 0.1.0 did not keep them."""
+    confined: bool = False
+    """Whether a confined agent started it."""
     answers: Mapping[str, Answer] = {}
     """By the id of the spawn that asked."""
 

@@ -81,6 +81,8 @@ class SpawnDetail(SpawnRow):
     kind: Kind
     harness: str
     sandbox: str | None
+    confined: bool
+    """Whether the operating system held its agent to that level."""
     on: str | None
     node: str | None
     work_id: str | None
@@ -135,6 +137,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
         "kind": spawn.kind,
         "harness": spawn.harness,
         "sandbox": as_text(params.get("sandbox")) or None,
+        "confined": _is_confined(spawn, facts, params),
         "on": as_text(params.get("on")) or None,
         "node": facts.node,
         "work_id": spawn.work_id,
@@ -174,6 +177,11 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
             for each in facts.attempts
         ],
     }
+
+
+def _is_confined(spawn: Spawn, facts: "Facts", params: Mapping[str, object]) -> bool:
+    """A spawn that is to be confined either is, or starts no agent."""
+    return bool(facts.confined) if spawn.done else params.get("confined") is True
 
 
 def check_results(facts: "Facts") -> list[CheckResult]:

@@ -51,7 +51,7 @@ def doctor(
     repair: Annotated[bool, Arg("Clear damage from the journals, keeping each original in .meridian/damaged/")] = False,
 ) -> DoctorResult:
     """Check harnesses, who pays, model servers, locks, the sandbox, journals, config and profiles, and give fixes."""
-    from meridian.ops._doctor import agents, forge, journals, machine, setup, spawns
+    from meridian.ops._doctor import agents, confinement, forge, journals, machine, setup, spawns
     from meridian.records import history
 
     starts: dict[object, int] = {}
@@ -72,7 +72,7 @@ def doctor(
         "server": agents.servers,
         "forge": forge.access,
         "locks": machine.file_locks,
-        "sandbox": machine.isolation,
+        "sandbox": confinement.check,
         "profiles": setup.profiles_and_skills,
         "journal": records,
         "spawns": spawns.orphans,

@@ -7,6 +7,7 @@ from meridian.store.project import Project
 
 # Nobody has said yet that a check which is no known test runner is safe to run several times.
 _CHOSEN = {"checks": {"proof": "intact", "grade_all": False}}
+_CONFINED = {"defaults": {"confine": True}}
 _NEXT = (
     'Run `meridian` to talk to the orchestrator, or `meridian spawn -p "TASK"`. `meridian doctor` checks the set-up.'
 )
@@ -18,9 +19,14 @@ class InitResult(CreatedFile):
 
 @operation("init", text=lambda result: f"{_settings.created_text(result)}\n{_NEXT}")
 def init(project: Project) -> InitResult:
-    """Make .meridian/ with a config.toml to edit, which sets `checks.proof` to `intact`. Optional; safe to repeat."""
+    """Make .meridian/ with a config.toml to edit, which turns on --proof and --confine. Optional; safe to repeat.
+
+    It sets `checks.proof` to `intact`, and `defaults.confine` where this machine has a sandbox.
+    """
     from meridian.config import edit, overview
+    from meridian.process import sandbox
 
     path = _settings.file_to_change(project, "config.toml", False)
-    created = edit.create(path, overview.template(_CHOSEN))
+    can_confine = not path.exists() and sandbox.available()
+    created = edit.create(path, overview.template(_CHOSEN | _CONFINED if can_confine else _CHOSEN))
     return {"path": str(path), "created": created, "repo_root": str(project.root)}

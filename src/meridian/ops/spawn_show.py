@@ -26,6 +26,7 @@ def _spawn_text(shown: SpawnDetail) -> str:
         "Phase": shown["phase"],
         "Waits for a quota until": shown["resumes_at"],
         "Model": f"{shown['model']} ({shown['harness']})",
+        "Confined to": shown["sandbox"] if shown["confined"] else None,
         "On": f"{shown['on']} ({shown['node']})" if shown["on"] and shown["node"] else shown["on"],
         "Started": None if shown["finished_at"] else shown["started_at"],
         "Duration": _rows.took(shown["duration_secs"]),

@@ -4,6 +4,7 @@ A lower layer may start a program of a higher one, which the import contracts ca
 through this table.
 """
 
+import os
 import sys
 from typing import Literal
 
@@ -25,7 +26,10 @@ Program = Literal[
     "node-cleanup",
     "history-index",
     "keeper",
+    "sandbox-gateway",
 ]
+BareProgram = Literal["sandbox-restrict", "sandbox-listener"]
+"""The modules in `sandbox/` that run before a sandboxed command."""
 
 MODULES: dict[Program, str] = {
     "supervisor": "meridian.spawn.supervisor",
@@ -48,9 +52,17 @@ MODULES: dict[Program, str] = {
     "node-attempt": "meridian.cluster.attempt",
     "node-cleanup": "meridian.cluster.clones",
     "history-index": "meridian.search.history",
+    "sandbox-gateway": "meridian.process.sandbox.gateway",
 }
 
 
 def command(program: Program, *arguments: str) -> list[str]:
     """The command line that runs a program. -P keeps a project's own files from shadowing imports."""
     return [sys.executable, "-P", "-m", MODULES[program], *arguments]
+
+
+def bare_command(program: BareProgram, *arguments: str) -> list[str]:
+    """The command line for a program that needs only Python's own library. It starts sooner, and ignores PYTHONPATH."""
+    name = program.removeprefix("sandbox-")
+    start = f"import sys; sys.path.append(sys.argv[1]); import {name}; {name}.main(sys.argv[2:])"
+    return [sys.executable, "-I", "-S", "-c", start, os.path.join(os.path.dirname(__file__), "sandbox"), *arguments]

@@ -71,6 +71,8 @@ class Facts(NamedTuple):
     session_usage: Usage | None = None
     """The totals of its harness's session, which include the spawns that it continues."""
     node: str | None = None
+    confined: bool | None = None
+    """True if its agent ran in the OS's sandbox."""
     other: Mapping[str, Any] = {}
     """The keys that this version does not know. They are written back as they were."""
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian import schema
+from meridian.config.choices import Sandboxing
 from meridian.config.sections.review import Settings
 from meridian.errors import MeridianError
 from meridian.process.tree import TAG
@@ -42,7 +43,7 @@ class Case(NamedTuple):
     head: str
     changes: Changes
     checks: list[str]
-    sandboxed: bool
+    sandboxed: Sandboxing
     terms: Json
     proof: Proof | None = None
     wait_quota: schema.Duration | None = None
@@ -120,7 +121,7 @@ def read(project: Project, question: Json) -> Case:
         repository=repository,
         changes=changes.between(project.cwd, text["base"], text["head"], commands),
         checks=commands,
-        sandboxed=bool(question.get("sandboxed")),
+        sandboxed=question.get("sandboxed") or False,
         terms=as_object(question.get("terms")) or review_terms.read(project),
         proof=codec.convert(Proof | None, question.get("proof")),
         wait_quota=question.get("wait_quota"),

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from meridian.config.choices import Sandboxing
 from meridian.process import sandbox
 from meridian.review import mypy_scope
 from meridian.review.case import Case
@@ -100,7 +101,7 @@ def _new_complaints(after: list[str], before: list[str]) -> list[str]:
     return [one_line(line, 300) for line in after if kind(line) in extra]
 
 
-def _execute(case: Case, command: str, folder: Path, sandboxed: bool) -> _Run:
+def _execute(case: Case, command: str, folder: Path, sandboxed: Sandboxing) -> _Run:
     env = checks.own_environment()
     with tempfile.TemporaryDirectory() as temporary:
         log = Path(temporary, "log")

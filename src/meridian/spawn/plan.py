@@ -10,9 +10,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from meridian.config.choices import Sandboxing
 from meridian.config.spawn_options import SpawnRequest
 from meridian.harness import base
 from meridian.harness.base import Command, Launch
+from meridian.process.programs import in_sandbox
 from meridian.records.spawn import Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json, as_list, as_number
@@ -82,7 +84,7 @@ class Checks(NamedTuple):
 
     commands: Sequence[str] = ()
     limit: float = 600
-    sandboxed: bool = False
+    sandboxed: Sandboxing = False
     retries: int = 0
     review: bool = False
     reviewer: str | None = None
@@ -159,6 +161,8 @@ class SpawnPlan(NamedTuple):
     """It is an examiner, whose tests and transcript are moved out of the project when it ends."""
     withheld: Sequence[str] = ()
     """The variables that none of its supervisors gets, and so neither its agent nor its checks."""
+    sandbox: Mapping[str, Any] = {}
+    """If it is confined: the `[sandbox]` settings."""
 
     @property
     def is_attached(self) -> bool:
@@ -228,7 +232,7 @@ class Private(NamedTuple):
         files.replace(self.path / "plan.json", json.dumps(_to_json(plan)))
 
     def load(self) -> SpawnPlan | None:
-        stored = files.read_json(self.path / "plan.json")
+        stored = _read_if_shown(self.path / "plan.json")
         if not stored:
             return None
         for record in (stored, *stored["budgets"]):
@@ -290,7 +294,7 @@ def keep_also(plan: SpawnPlan, values: Json) -> None:
 
 def kept(project: Project, spawn: Spawn) -> Json:
     """What `keep` stored for a spawn; empty if there is nothing."""
-    found = files.read_json(user_folder() / "kept" / f"{spawn.process_tag}.json") if is_tag(spawn.process_tag) else {}
+    found = _read_if_shown(user_folder() / "kept" / f"{spawn.process_tag}.json") if is_tag(spawn.process_tag) else {}
     spawn_id, state = found.get("of", ("", ""))
     return found if spawn_id == spawn.id and _is_state_of(project, state, spawn.id) else {}
 
@@ -300,9 +304,19 @@ def kept_checks(project: Project, spawn: Spawn) -> Checks:
     return Checks(
         commands=as_list(found.get("commands")),
         limit=as_number(found.get("limit")) or 600,
-        sandboxed=bool(found.get("sandboxed")),
+        sandboxed=found.get("sandboxed") or False,
         hidden=as_list(found.get("hidden")),
     )
+
+
+def _read_if_shown(path: Path) -> Json:
+    """A file's object; empty if there is none, or if the sandbox that this process is in hides it."""
+    try:
+        return files.read_json(path)
+    except PermissionError:
+        if in_sandbox():
+            return {}
+        raise
 
 
 def _to_json(plan: SpawnPlan) -> Json:

@@ -30,6 +30,8 @@ class Role(NamedTuple):
     """It works in its caller's folder, whichever the spawn that it continues had: its caller holds that one now."""
     untrusted: bool = False
     """It goes on with what an agent in a sandbox asked for, whoever starts it now."""
+    confined: bool = False
+    """It goes on with what a confined agent asked for, whoever starts it now."""
     base: str | None = None
     """The commit that its worktree starts from."""
     is_sent_back: bool = False

@@ -95,6 +95,23 @@ def remove_folder(folder: Path) -> None:
         folder.rmdir()
 
 
+def remove_tree(path: Path) -> None:
+    """Remove a file or a whole folder, if it exists. Folders may be read-only, as those of Go's module cache are."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for folder, inner, _ in os.walk(path):
+            for each in (Path(folder, name) for name in inner):
+                if not each.is_symlink():
+                    each.chmod(0o700)
+        shutil.rmtree(path)
+
+
 def real_path(path: str | Path) -> Path | None:
     """The path with every link followed. None at a loop of links, where `realpath` may leave later ones unfollowed."""
     found = os.path.realpath(path)

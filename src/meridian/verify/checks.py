@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from meridian import secrets
+from meridian.config.choices import Sandboxing
 from meridian.errors import MeridianError
 from meridian.process import entry_points, git_variables, ports, tree
 from meridian.store.project import Project
@@ -19,7 +20,7 @@ from meridian.text import duration, encode
 from meridian.verify import parallel
 from meridian.verify.excerpt import Excerpt
 from meridian.verify.runners.results import TestResult, TestRun
-from meridian.workspace import git, redirect, snapshot, stash
+from meridian.workspace import redirect, snapshot, stash
 
 Watch = Literal["off", "plain", "thorough"]
 SANDBOXED = "  # sandboxed"
@@ -69,7 +70,7 @@ def run(
     *,
     limit: float,
     env: Mapping[str, str],
-    sandboxed: bool,
+    sandboxed: Sandboxing,
     log: Path | None = None,
     keep_going: Callable[[], bool] = lambda: True,
     byproducts: Path | None = None,
@@ -98,13 +99,16 @@ def run(
             if not keep_going():
                 results.append(CheckResult(command, False, "[not run]"))
             elif watch == "off":
-                results.append(_run_one(command, _argv(command, cwd, sandboxed), cwd, limit, env, log, keep_going))
+                with _prepared(command, cwd, env, sandboxed, project) as (argv, variables):
+                    results.append(_run_one(command, argv, cwd, limit, variables, log, keep_going))
             else:
                 from meridian.verify.runners import watching
 
-                with watching.watch(command, cwd, env, is_thorough=watch == "thorough") as watched:
-                    argv = _argv(command, cwd, sandboxed, [watched.folder])
-                    result = _run_one(command, argv, cwd, limit, watched.env, log, keep_going)
+                with (
+                    watching.watch(command, cwd, env, is_thorough=watch == "thorough") as watched,
+                    _prepared(command, cwd, watched.env, sandboxed, project, [watched.folder]) as (argv, variables),
+                ):
+                    result = _run_one(command, argv, cwd, limit, variables, log, keep_going)
                     results.append(_with_tests(result, watched.results(result.passed)))
     if log and log.exists():
         secrets.mask_file(log)
@@ -142,17 +146,26 @@ def require_sandbox() -> None:
         )
 
 
-def _argv(command: str, cwd: Path, sandboxed: bool, writable: Sequence[Path] = ()) -> list[str]:
-    """The command line that runs a shell command, in the sandbox if it must be."""
+@contextmanager
+def _prepared(
+    command: str,
+    cwd: Path,
+    env: Mapping[str, str],
+    sandboxed: Sandboxing,
+    project: Project | None,
+    writable: Sequence[Path] = (),
+) -> Generator[tuple[list[str], Mapping[str, str]], None, None]:
+    """The command line and the variables that run a shell command, in the sandbox if it must be."""
     argv = ["/bin/sh", "-c", _PRELUDE + command.removesuffix(SANDBOXED)]
     if not (sandboxed or command.endswith(SANDBOXED)):
-        return argv
-    from meridian.process import sandbox
+        yield argv, env
+        return
+    from meridian.verify import confinement
 
-    require_sandbox()
-    repository = git.locate(cwd)
-    own_folder = repository.top if repository and repository.ours else cwd
-    return list(sandbox.wrap(["/usr/bin/env", *redirect.IN_SANDBOX, *argv], cwd, [own_folder, *writable]))
+    if sandboxed is True or command.endswith(SANDBOXED):
+        require_sandbox()
+    with confinement.for_check(project, cwd, env, sandboxed, is_offline=command.endswith(SANDBOXED)) as policy:
+        yield confinement.wrapped(argv, env, policy._replace(writable=[*policy.writable, *map(str, writable)]))
 
 
 def _run_one(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from meridian.config.choices import Sandboxing
 from meridian.errors import MeridianError
 from meridian.text import cut_middle, one_line
 from meridian.verify import checks
@@ -24,13 +25,13 @@ class Terms(NamedTuple):
     commands: Sequence[str]
     env: Mapping[str, str]
     limit: float
-    sandboxed: bool
+    sandboxed: Sandboxing
     log: Path | None = None
     keep_going: Callable[[], bool] = lambda: True
 
     @property
-    def confined(self) -> bool:
-        """Whether no check runs the worktree's code outside a sandbox, so that no install script may either."""
+    def confined(self) -> Sandboxing:
+        """The sandbox for install scripts: none only if some check runs the worktree's code outside one too."""
         return self.sandboxed or all(command.endswith(checks.SANDBOXED) for command in self.commands)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.config.choices import ProofLevel
+from meridian.config.choices import ProofLevel, Sandboxing
 from meridian.store.project import Project
 from meridian.text import one_line, some
 from meridian.verify import checks, environments, hidden, second_try
@@ -23,7 +23,7 @@ class Gate(NamedTuple):
 
     commands: Sequence[str] = ()
     limit: float = 600
-    sandboxed: bool = False
+    sandboxed: Sandboxing = False
     copy: Sequence[str] = ()
     setup: Sequence[str] = ()
     log: Path | None = None

@@ -195,7 +195,18 @@ class Repository(NamedTuple):
 
 
 def locate(folder: Path) -> Repository | None:
-    """The repository that holds a folder. Starts no process."""
+    """The repository that holds a folder. Starts no process.
+
+    In one of our worktrees that is the worktree, whatever repository or link an agent has put on the way.
+    """
+    for top in (*reversed(folder.parents), folder) if folder.is_absolute() and ".." not in folder.parts else ():
+        if main := main_of(top):
+            return registered(main, top)
+    return innermost(folder)
+
+
+def innermost(folder: Path) -> Repository | None:
+    """The nearest repository around a folder. It may be a nested one, whose settings an agent wrote."""
     folder = folder.resolve()
     for top in (folder, *folder.parents):
         if main := main_of(top):

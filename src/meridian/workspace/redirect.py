@@ -17,8 +17,6 @@ _PYTHON_HOOK_FOLDER = str(Path(__file__).with_name("python_hook"))
 _TOOLS = r"venv|node_modules|\.meridian"
 _SEARCH_PATHS = ("NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "LD_LIBRARY_PATH")
 _SINGLE_PATHS = ("VIRTUAL_ENV", "UV_PROJECT", "UV_PYTHON", "GOWORK")
-IN_SANDBOX = ("UV_NO_SYNC=1", "UV_NO_CACHE=1", "GOCACHE=/tmp/meridian-go-build")
-"""Variables for a sandboxed check. The usual caches are read-only there, and uv and Go would refuse to start."""
 _AT_HOME = "MERIDIAN_AT_HOME"
 
 

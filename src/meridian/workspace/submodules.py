@@ -7,6 +7,9 @@ from pathlib import Path
 from meridian.workspace import git, snapshot
 from meridian.workspace.git import Repository
 
+# A partial clone would fetch what it lacks, with whatever command its settings name.
+_OFFLINE = {"GIT_ALLOW_PROTOCOL": "none"}
+
 
 def fill(worktree: Repository, main: Path, index: dict[str, str] | None = None) -> None:
     """Clone each submodule from the checkout at `main`. One whose commit is not there stays empty."""
@@ -14,11 +17,12 @@ def fill(worktree: Repository, main: Path, index: dict[str, str] | None = None) 
 
     for path, commit in _recorded(worktree, index).items():
         place, source = worktree.top / path, _at(main / path)
-        if not (source and place.is_dir() and place.resolve() == place and source.resolve(f"{commit}^{{commit}}")):
+        if not (source and place.is_dir() and place.resolve() == place and _has_commit(source, commit)):
             continue
         shutil.rmtree(place)
         source.run("clone", "--quiet", "--no-checkout", "--template=", "--", str(source.common), str(place))
-        inner = git.require(place, "a submodule")
+        inner = _at(place)
+        assert inner
         if address := source.attempt("config", "remote.origin.url")[1].strip():
             inner.run("config", "remote.origin.url", address)
         if not inner.attempt("checkout", "--quiet", "--detach", commit)[0]:
@@ -43,13 +47,15 @@ def stranded(worktree: Repository) -> list[str]:
     """The work in submodules that only this worktree has: uncommitted files, and commits that were never pushed."""
     found, main = list(edits(worktree)), git.main_of(worktree.top)
     for path, inner in _present(worktree):
-        # A partial clone would fetch, with whatever command its settings name.
-        offline = {"GIT_ALLOW_PROTOCOL": "none"}
-        unpushed = inner.run("rev-list", "-1", "--ignore-missing", "HEAD", "--not", "--remotes", env=offline)
+        unpushed = inner.run("rev-list", "-1", "--ignore-missing", "HEAD", "--not", "--remotes", env=_OFFLINE)
         theirs = main and _at(main.top / path)
-        if unpushed and not (theirs and theirs.resolve(f"{unpushed}^{{commit}}")):
+        if unpushed and not (theirs and _has_commit(theirs, unpushed)):
             found.append(path)
     return sorted(found)
+
+
+def _has_commit(repository: Repository, commit: str) -> bool:
+    return not repository.attempt("cat-file", "-e", f"{commit}^{{commit}}", env=_OFFLINE)[0]
 
 
 def _present(repository: Repository) -> Iterator[tuple[str, Repository]]:
@@ -65,5 +71,5 @@ def _recorded(repository: Repository, index: dict[str, str] | None = None) -> di
 
 
 def _at(folder: Path) -> Repository | None:
-    found = git.locate(folder)
+    found = git.innermost(folder)
     return found if found and found.top == folder else None

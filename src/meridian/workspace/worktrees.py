@@ -7,6 +7,7 @@ has ended, the branch holds the work alone, and the user's uncommitted files are
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from meridian.errors import MeridianError
 from meridian.store import files
 from meridian.store.project import Project
-from meridian.workspace import capture, copies, git, head, places, recording, snapshot, submodules, versions
+from meridian.workspace import capture, copies, git, head, lending, places, recording, snapshot, submodules, versions
 from meridian.workspace import work as works
 from meridian.workspace.git import BRANCH_PREFIX, Repository
 from meridian.workspace.recording import Recorded
@@ -94,7 +95,8 @@ def find(project: Project, name: str) -> Repository | None:
     if not _was_filled(repository):
         delete_folder(main, path)
         return None
-    _mend_links(repository)
+    if not lending.is_lent(repository):
+        _mend_links(repository)
     if unfinished := files.read_text(repository.git_dir / _UNFINISHED):
         _write_files(main, repository, works.from_json(unfinished))
     return repository
@@ -114,7 +116,9 @@ def record(project: Project, name: str, subject: str | None = None, *, has_ended
     """Store the latest work of a series as it is now. `subject` is for a commit of what the agent left uncommitted."""
     main = git.require(project.root, "a worktree")
     with main.lock(f"work-{name}"):
-        repository = find(project, name)
+        if repository := find(project, name):
+            with suppress(git.GitError):  # Only a supervisor that has died leaves a loan, and the files decide.
+                lending.take_back(repository)
         if not (series := works.series(main, name)):
             raise MeridianError(f"git no longer has the work of {name}", "`meridian spawn diff` may still show it.")
         if repository and subject is None and head.rebase_under_way(repository):
@@ -146,7 +150,8 @@ def set_head(repository: Repository, work: Work, commit: str | None) -> None:
     ref = f"refs/heads/{work.branch}"
     # No agent is at work there, so these are what one left behind.
     for name in _GIT_COMMANDS_UNDER_WAY:
-        _remove(repository.git_dir / name)
+        files.remove_tree(repository.git_dir / name)
+    lending.forget(repository)
     repository.set_own_ref(ref, commit)
     if repository.branch() != work.branch:
         repository.run("symbolic-ref", "HEAD", ref)
@@ -207,12 +212,12 @@ def delete_folder(main: Repository, path: Path) -> None:
     """Delete a worktree's folder and git's record of it. Git's own command would run `status` inside it."""
     # Renamed first, so that a folder that is half deleted is never read as work.
     trash = path.with_name(f".{path.name}.deleted")
-    _remove(trash)
+    files.remove_tree(trash)
     if os.path.lexists(path):
         path.rename(trash)
     with main.lock("worktrees"):
         _forget_folder(main, path)
-    _remove(trash)
+    files.remove_tree(trash)
 
 
 def _make_folder(
@@ -292,9 +297,9 @@ def _is_taken(project: Project, main: Repository, name: str) -> bool:
 def _forget_folder(main: Repository, path: Path) -> None:
     """Delete git's record of a folder that is gone. The caller holds the lock."""
     if repository := git.registered(main, path):
-        _remove(repository.git_dir)
+        files.remove_tree(repository.git_dir)
     elif not (record := main.common / "worktrees" / path.name).joinpath("gitdir").exists():
-        _remove(record)
+        files.remove_tree(record)
 
 
 def _mend_links(repository: Repository) -> None:
@@ -302,21 +307,6 @@ def _mend_links(repository: Repository) -> None:
     link = repository.top / ".git"
     for pointer, text in ((link, f"gitdir: {repository.git_dir}\n"), (repository.git_dir / "gitdir", f"{link}\n")):
         if pointer.is_dir() and not pointer.is_symlink():
-            _remove(pointer)
+            files.remove_tree(pointer)
         if not pointer.is_file() or pointer.read_bytes() != os.fsencode(text):
             files.replace(pointer, os.fsencode(text))
-
-
-def _remove(path: Path) -> None:
-    """Remove a file or a whole folder, if it exists. Folders may be read-only, as those of Go's module cache are."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
-        path.chmod(0o700)
-        for folder, inner, _ in os.walk(path):
-            for each in (Path(folder, name) for name in inner):
-                if not each.is_symlink():
-                    each.chmod(0o700)
-        shutil.rmtree(path)

@@ -13,6 +13,7 @@ class Settings(NamedTuple):
     primary_agent: Annotated[str, Arg("The primary session's profile", env="MERIDIAN_PRIMARY_AGENT")] = "orchestrator"
     sandbox: Annotated[Sandbox, Arg("The permission level", guarded=FULL_ACCESS_NAMES)] = "workspace-write"
     approval: Annotated[Approval, Arg("How permission is granted", guarded=("yolo",))] = "default"
+    confine: Annotated[bool, Arg("Whether spawns run as with --confine", guarded=(False,))] = False
     effort: Annotated[Effort | None, Arg("The reasoning effort")] = None
     timeout: Annotated[Duration | None, Arg("The limit on a whole run")] = None
     idle_timeout: Annotated[Duration, Arg("The limit on silence")] = "20m"

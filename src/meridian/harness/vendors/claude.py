@@ -39,6 +39,7 @@ QUIRKS = Quirks(
         login=[f"{_HOME}/.credentials.json"],
         hosts=["api.anthropic.com", "platform.claude.com", "console.anthropic.com"],
         address_variables=["ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"],
+        address_files=[f"{_HOME}/settings.json"],
     ),
 )
 

@@ -29,6 +29,7 @@ QUIRKS = Quirks(
         login=[f"{_HOME}/auth.json"],
         hosts=["api.openai.com", "auth.openai.com", "chatgpt.com"],
         address_variables=["OPENAI_BASE_URL"],
+        address_files=[f"{_HOME}/config.toml"],
     ),
 )
 
@@ -39,7 +40,7 @@ _ROOTS: dict[Path, str] = {}
 def command(launch: Launch) -> Command:
     level = launch.sandbox if launch.may_write else "read-only"
     argv = [*(launch.command or ["codex"]), "exec", "--json", "--skip-git-repo-check", "-c", 'approval_policy="never"']
-    argv += settings(launch._replace(sandbox=level))
+    argv += settings(launch._replace(sandbox="full-access" if launch.confined else level))
     if launch.session:
         argv += ["fork" if launch.fork else "resume", launch.session]
     return Command([*argv, "-"], {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, warnings(launch))

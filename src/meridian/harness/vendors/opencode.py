@@ -19,9 +19,21 @@ QUIRKS = Quirks(
     reports_cost=True,
     footprint=Footprint(
         state=[f"{_DATA}/", "${XDG_STATE_HOME:-~/.local/state}/opencode/"],
-        settings=[f"{_DATA}/auth.json", ".opencode/", "opencode.json", "opencode.jsonc"],
+        settings=[
+            f"{_DATA}/auth.json",
+            f"{_DATA}/snapshot/",
+            f"{_DATA}/bin/",
+            ".opencode/",
+            "opencode.json",
+            "opencode.jsonc",
+        ],
         login=[f"{_DATA}/auth.json"],
-        hosts=["opencode.ai", "models.dev"],
+        hosts=[
+            *("opencode.ai", "models.dev", "api.anthropic.com", "api.openai.com", "openrouter.ai"),
+            "generativelanguage.googleapis.com",
+        ],
+        address_variables=["OPENCODE_CONFIG_CONTENT"],
+        address_files=[f"${{XDG_CONFIG_HOME:-~/.config}}/opencode/opencode.{kind}" for kind in ("json", "jsonc")],
     ),
 )
 
@@ -84,6 +96,8 @@ def environment(launch: Launch) -> dict[str, str]:
     given = config(launch)
     # Otherwise one refused request ends the run, with exit 0 and no report.
     given["experimental"] = {"continue_loop_on_deny": True} | as_object(given.get("experimental"))
+    if launch.confined:
+        given["snapshot"] = False  # Snapshots are git repositories, whose settings the user's own sessions would obey.
     if _is_pure(launch):
         return variables(given, permission(launch))
     given["plugin"] = [*as_list(given.get("plugin")), _PLUGIN.as_uri()]

@@ -74,7 +74,9 @@ def default_model(project: Project) -> Iterator[Finding]:
     try:
         target = route.resolve(project, None)
     except MeridianError as error:
-        chosen = settings.read(project, defaults.Settings, without=["sandbox", "approval", "unsandboxed_children"])
+        chosen = settings.read(
+            project, defaults.Settings, without=["sandbox", "approval", "unsandboxed_children", "confine"]
+        )
         level = "error" if chosen.model or chosen.harness else "warning"
         yield Finding(level, f"a spawn that names no model cannot start: {error.cause}", error.next_step)
         return

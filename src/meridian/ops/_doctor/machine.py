@@ -1,4 +1,4 @@
-"""What Meridian needs of the machine: git, working locks and a sandbox."""
+"""What Meridian needs of the machine: git and working locks."""
 
 import os
 import subprocess
@@ -9,7 +9,6 @@ from pathlib import Path
 
 from meridian import __version__
 from meridian.ops._doctor.finding import Finding
-from meridian.process import sandbox
 from meridian.process.programs import in_sandbox, which
 from meridian.spawn.starting import environment
 from meridian.spawn.supervisor import failing
@@ -77,13 +76,3 @@ def _lock_fault(folder: Path) -> str | None:
         if not is_seen:
             return "a lock does not keep another process out, so live spawns would look dead"
         return "a lock outlives its holder, so dead spawns would look alive" if locks.is_held(path) else None
-
-
-def isolation(project: Project) -> Iterator[Finding]:
-    if in_sandbox():
-        yield Finding("ok", "this command runs in a sandbox; other findings show only what can be seen from there")
-    elif name := sandbox.available():
-        yield Finding("ok", f"{name} works")
-    else:
-        detail = "no OS sandbox works here, for the worker's commands and for checks that a sandboxed agent asks for"
-        yield Finding("warning", detail, sandbox.INSTALL)

@@ -14,6 +14,7 @@ from meridian.decoding import decode
 from meridian.process import git_variables
 from meridian.store import files
 from meridian.text import plain_newlines
+from meridian.workspace import git
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -101,6 +102,9 @@ def _from_git(folder: Path) -> list[str] | None:
     environment = git_variables.without_location(os.environ)
     # With no index to read, every file counts as untracked, and the ignore rules alone decide.
     environment["GIT_INDEX_FILE"] = str(folder / ".meridian" / "no-such-index")
+    if (worktree := git.locate(folder)) and worktree.ours:  # Its `.git` files are an agent's to rewrite.
+        top = folder if os.path.lexists(folder / ".git") else worktree.top
+        environment |= {"GIT_DIR": str(worktree.git_dir), "GIT_WORK_TREE": str(top)}
     try:
         done = subprocess.run(
             [*command, *(f"--exclude={name}/" for name in _SKIPPED_FOLDERS)],

@@ -9,7 +9,7 @@ from meridian.catalog import briefing
 from meridian.catalog.briefing import Briefing
 from meridian.catalog.profiles import Profile
 from meridian.config import choices, settings
-from meridian.config.choices import Approval, Level
+from meridian.config.choices import Approval, Level, Sandboxing
 from meridian.config.sections import checks as check_settings
 from meridian.config.sections import defaults, timeouts
 from meridian.config.spawn_options import concerning
@@ -57,6 +57,8 @@ class Resolved(NamedTuple):
     """The files named with `-f`."""
     sources: list[Spawn]
     """The spawns named with `--from`."""
+    asks_to_confine: bool = False
+    """Whether `--confine` was given, as against taken from config."""
 
     @property
     def task(self) -> str:
@@ -72,7 +74,11 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
     level, approval = _permissions(options, profile, parent, gathered.configured)
     launch = _launch(project, options, profile)._replace(sandbox=level, approval=approval, attended=role.attended)
     launch, earlier_usage = _resumed(project, gathered, launch, targets[0])
-    checks = _checks(project, gathered, level, place)
+    confine = _confine(gathered, parent, level)
+    # A person's terminal cannot be put in the sandbox, and our own programs only start other spawns.
+    is_at_terminal = role.kind == "child" and role.attended
+    launch = launch._replace(confined=bool(confine) and not (role.program or is_at_terminal))
+    checks = _checks(project, gathered, level, _sandboxing(project, gathered, place, parent, bool(confine), level))
     after = [history.find(project, reference).id for reference in dict.fromkeys(options.after)]
     sources = prompt.sources(project, options.context_from, after)
     files = [prompt.existing(project, name) for name in options.files]
@@ -80,7 +86,7 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
     plan = SpawnPlan(
         launch=launch,
         targets=targets,
-        options=_as_chosen(options, level, approval, checks, files),
+        options=_as_chosen(options, level, approval, checks, files)._replace(confine=confine),
         lineage=place,
         limits=_limits(project, options, gathered.configured),
         checks=checks,
@@ -99,13 +105,17 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
         sealed=role.sealed,
         withheld=_withheld(project, parent, earlier),
     )
+    if confine and not options.on:
+        from meridian.spawn.admission import confining
+
+        plan = confining.with_settings(project, plan)
     if options.on:
         from meridian.spawn.starting import remote
 
         plan = remote.place(project, plan, has_profile=profile is not None)
     with concerning("skills"):
         instructions = Briefing("", ()) if role.program else briefing.compose(project, profile, options.skills)
-    return Resolved(plan, role, earlier, profile, instructions, options.prompt, files, sources)
+    return Resolved(plan, role, earlier, profile, instructions, options.prompt, files, sources, bool(options.confine))
 
 
 def _as_chosen(
@@ -202,9 +212,37 @@ def _limits(project: Project, options: SpawnRequest, configured: defaults.Settin
     )
 
 
-def _checks(project: Project, gathered: Gathered, level: Level, place: Lineage) -> Checks:
-    options, role, earlier = gathered.options, gathered.role, gathered.earlier
-    sandboxed = place.untrusted or (earlier is not None and kept_checks(project, earlier).sandboxed)
+def _confine(gathered: Gathered, parent: lineage.Parent, level: Level) -> bool | None:
+    """Whether the spawn is confined. None if it is not, and nobody has said so, which `--continue` need not keep."""
+    options, role = gathered.options, gathered.role
+    if role.kind == "primary" or level == "full-access":
+        return None
+    is_bound = role.confined or bool(parent.plan and parent.plan.options.confine)
+    if gathered.asked.confine is False and (is_bound or (role.mission_id and gathered.configured.confine)):
+        with concerning("confine"):
+            who = "a confined agent's child" if is_bound else "a task, whose plan an agent may have written,"
+            raise MeridianError(f"{who} cannot turn confinement off", "Leave that option out.")
+    if is_bound or (options.confine is None and gathered.configured.confine):
+        return True
+    return options.confine
+
+
+def _sandboxing(
+    project: Project, gathered: Gathered, place: Lineage, parent: lineage.Parent, is_confined: bool, level: Level
+) -> Sandboxing:
+    """How its checks run. Those from an agent in a sandbox of its own get no network, as that agent may have none."""
+    is_parent_confined = bool(parent.plan and parent.plan.options.confine)
+    if place.untrusted and not is_parent_confined:
+        return True
+    if gathered.earlier and kept_checks(project, gathered.earlier).sandboxed is True:
+        return True
+    if is_confined:
+        return "confined-read-only" if level == "read-only" else "confined"
+    return place.untrusted
+
+
+def _checks(project: Project, gathered: Gathered, level: Level, sandboxed: Sandboxing) -> Checks:
+    options, role = gathered.options, gathered.role
     if role.program or role.sealed or role.kind != "child":
         return Checks(sandboxed=sandboxed)
     if any(not command.strip() for command in options.checks):

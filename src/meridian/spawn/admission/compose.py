@@ -158,6 +158,7 @@ def _params(resolved: Resolved) -> Json:
         "reference_files": [str(path) for path in resolved.files],
         "template_vars": dict(options.template_vars),
         "sandbox": plan.launch.sandbox,
+        "confined": plan.launch.confined,
         "checked": not plan.checks.is_empty,
         "worktree": plan.isolation.wanted,
         "after": list(plan.after),

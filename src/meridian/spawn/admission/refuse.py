@@ -49,7 +49,24 @@ def accept(project: Project, resolved: Resolved) -> Accepted:
         _require_node(project, resolved)
     else:
         _require_sandbox_for_checks(plan)
-    return Accepted(resolved, _warnings(project, resolved))
+    return Accepted(resolved, [*_confinement(project, resolved), *_warnings(project, resolved)])
+
+
+def _confinement(project: Project, resolved: Resolved) -> list[str]:
+    """Refuse a spawn that is to be confined and cannot be. Returns warnings."""
+    plan = resolved.plan
+    if resolved.asks_to_confine and plan.launch.sandbox == "full-access":
+        return ["full-access has no limits to hold it to, so it is not confined"]
+    if not plan.options.confine:
+        return []
+    if plan.remote and plan.lineage.untrusted:
+        raise MeridianError("a confined agent cannot start a spawn on another machine", "Leave out --on.")
+    if plan.remote:
+        return []  # The node decides.
+    from meridian.spawn.admission import confining
+
+    found = confining.require_possible(project, plan)
+    return [*found, "a session at your terminal is not confined, though its checks are"] if plan.is_attached else found
 
 
 def _require_task(resolved: Resolved) -> None:
@@ -62,7 +79,7 @@ def _require_task(resolved: Resolved) -> None:
 def _require_within_parent(plan: SpawnPlan) -> None:
     if plan.lineage.untrusted and plan.launch.extra_args:
         raise MeridianError("an agent in a sandbox cannot pass raw arguments to a harness", "Leave out `-- ARGS`.")
-    for target in plan.targets:
+    for target in () if plan.launch.confined else plan.targets:
         lineage.require_sandbox(plan.lineage, target)
 
 
@@ -100,7 +117,7 @@ def _require_node(project: Project, resolved: Resolved) -> None:
 
 def _require_sandbox_for_checks(plan: SpawnPlan) -> None:
     """Refuse checks that need an OS sandbox on a machine that has none, before the agent does all its work."""
-    if (plan.checks.commands or plan.checks.hidden) and plan.checks.sandboxed:
+    if (plan.checks.commands or plan.checks.hidden) and plan.checks.sandboxed is True:
         from meridian.verify import checks
 
         checks.require_sandbox()

@@ -33,7 +33,7 @@ def supervise(job: Job) -> Spawn | None:
         feed.end_stray(job)
     queueing.free_slot(job)
     if job.is_erased:
-        job.private.remove()
+        job.remove_private_files()
         return None
     return finalize(job, verdict)
 

@@ -30,7 +30,7 @@ def note_checkout(job: Job) -> None:
 
 def record(job: Job, *, has_ended: bool = False) -> "Recorded":
     """Store the work in the spawn's worktree as it is now."""
-    from meridian.workspace import old_work, stash, subjects, worktrees
+    from meridian.workspace import lending, old_work, stash, subjects, worktrees
 
     assert job.state.worktree
     name = job.state.worktree.branch.removeprefix(git.BRANCH_PREFIX)
@@ -38,7 +38,7 @@ def record(job: Job, *, has_ended: bool = False) -> "Recorded":
     if series and worktree:
         for warning in stash.repair(git.require(job.project.root, "a diff"), worktree, series[-1].result.tree):
             job.warn(warning)
-    if has_ended and worktree and stash.has_own_entries(worktree):
+    if has_ended and worktree and (stash.has_own_entries(worktree) or lending.has_stash(worktree)):
         job.warn("it left changes in its stash, and they are not part of its work; `--continue` can have it pop them")
     own_report = reports.latest(job).removeprefix(job.state.kept_reports.get(1, "").strip())
     if job.learned.question:

@@ -67,7 +67,7 @@ def finalize(job: Job, verdict: Verdict) -> Spawn | None:
         reported = {name: facts.other[name] for name in _REPORTED if facts.other.get(name) is not None}
         values = _final_values(job, verdict) | reported | {"grade": facts.proof.grade if facts.proof else None}
     history.journal(job.project).append(history.event("finalize", job.spawn.id, **values))
-    job.private.remove()
+    job.remove_private_files()
     job.folder.phase.unlink(missing_ok=True)
     job.folder.resumes_at.unlink(missing_ok=True)
     return history.get(job.project, job.spawn.id)
@@ -91,6 +91,9 @@ def _facts(job: Job) -> Facts:
         denials=state.denials,
         harness_exit_code=state.harness_exit_code,
         session_usage=state.session_usage,
+        confined=True
+        if job.plan.launch.confined and state.turn and not job.plan.remote and not job.quirks.delegates
+        else None,
     )
     if job.has_plan:
         lost = messages.close(job.private, set(state.heard))

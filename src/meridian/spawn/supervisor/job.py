@@ -237,6 +237,13 @@ class Job:
             tree.end(self.plan.process_tag, self.plan.limits.grace, own_children=self.is_subreaper)
             tree.reap()
 
+    def remove_private_files(self) -> None:
+        self.private.remove()
+        if self.plan.launch.confined:
+            from meridian.spawn.supervisor import confining
+
+            confining.remove_scratch(self)
+
     def _follow_waits(self) -> None:
         """Share the quota wait of the spawns that it waits for: those of a race or a mission, or its helpers."""
         wait = self.state.wait

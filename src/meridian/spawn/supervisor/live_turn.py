@@ -105,6 +105,10 @@ class LiveTurn:
         )
         for path, text in command.files.items():
             files.replace(Path(path), text)
+        if job.plan.launch.confined and not quirks.delegates:
+            from meridian.spawn.supervisor import confining
+
+            command = confining.confine(job, command, prompt_file, _shared(job))
         stdin = self._feed.open(prompt) if quirks.steerable else os.open(prompt_file, os.O_RDONLY)
         env, exit_file = job.environment(dict(command.env)), self.turn.exit_file(job.folder)
         self._wrapper = wrapper.start(job, command.argv, env, stdin, exit_file)
@@ -127,6 +131,10 @@ class LiveTurn:
         self._feed.close()
         job.end_processes()
         job.folder.drop_links()
+        if job.plan.launch.confined:
+            from meridian.spawn.supervisor import confining
+
+            confining.end_turn(job)
         if stop:
             self._output.skip_to_last(2 * _BATCH)
         self._read(final=True)
@@ -273,8 +281,11 @@ def _to_the_millisecond() -> str:
 
 def _writable(job: Job) -> list[str]:
     """The parts of `.meridian/` that the agent must be able to write, if they are outside its own folder."""
-    if job.project.state.is_relative_to(job.cwd):
-        return []
+    return [] if job.project.state.is_relative_to(job.cwd) else _shared(job)
+
+
+def _shared(job: Job) -> list[str]:
+    """The parts of `.meridian/` that the agent must be able to write."""
     shared = [job.folder.requests, job.project.state / "fs"]
     if work_folder := job.plan.env.get("MERIDIAN_WORK_DIR"):
         shared.append(Path(work_folder))

@@ -71,7 +71,7 @@ def _failure(check: str, contents: Mapping[str, str]) -> str | None:
         lay_out(Path(folder), contents)
         argv = [sys.executable, "-B", "-c", check]
         if sandbox.available():
-            argv = sandbox.wrap(argv, folder, [folder])
+            argv = sandbox.wrap(argv, sandbox.Policy(folder, [folder]))
         try:
             done = subprocess.run(
                 argv, cwd=folder, env={"PATH": os.defpath}, input=b"", capture_output=True, timeout=30

@@ -44,9 +44,9 @@ def git_log(context: ToolContext, path: str = "", count: Annotated[int, Arg("", 
 def git_commit(context: ToolContext, message: str, path: Annotated[str, Arg("default all")] = ".") -> Result:
     """Commit changes. Only if the task asks for it."""
     where = str(paths.writable(context, path))
-    # This runs outside the sandbox, and a hook may be a project file that the model has just written.
+    # This may run outside the sandbox, and a hook may be a project file that the model has just written.
     git = [*GIT] if context.options.sandbox == "full-access" else [*GIT, "-c", "core.hooksPath=/dev/null"]
-    added = shell.run(context, [*git, "add", "--all", "--", where], _COMMIT_SECONDS)
+    added = shell.run_users_command(context, [*git, "add", "--all", "--", where], _COMMIT_SECONDS)
     if added.failed:
         return added
-    return shell.run(context, [*git, "commit", "--file=-", "--", where], _COMMIT_SECONDS, stdin=message)
+    return shell.run_users_command(context, [*git, "commit", "--file=-", "--", where], _COMMIT_SECONDS, stdin=message)

@@ -10,6 +10,7 @@ from meridian.config import settings
 from meridian.config.sections.mcp_servers import Entry
 from meridian.errors import MeridianError
 from meridian.llm.types import ToolSpec
+from meridian.process import sandbox
 from meridian.shapes import Json, as_object, parse_object
 from meridian.text import one_line
 from meridian.worker import task
@@ -66,7 +67,10 @@ def _client(context: ToolContext, entry: Entry, headers: dict[str, str] | None) 
         transport = StreamableHttpTransport(entry.url, headers, auth=os.environ.get(entry.token_env) or None)
     else:
         env = {name: os.environ[name] for name in entry.pass_env if name in os.environ} | (entry.env or {})
-        transport = StdioTransport(entry.command[0], list(entry.command[1:]), env, str(context.root), keep_alive=False)
+        argv = list(entry.command)
+        if policy := sandbox.Policy.handed():
+            argv, env = sandbox.wrap(argv, policy), {**policy.variables, **env}
+        transport = StdioTransport(argv[0], argv[1:], env, str(context.root), keep_alive=False)
     seconds = schema.seconds(entry.timeout) or None
     return Client(transport, timeout=seconds, init_timeout=seconds)
 

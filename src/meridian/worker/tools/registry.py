@@ -91,7 +91,7 @@ class Registry:
         """Run each hook with the event on its stdin, as its result is asked for."""
         for command in commands:
             seconds = settings.read(self.context.project, timeouts.Settings).guardrail_minutes * 60
-            yield shell.run(self.context, ["/bin/sh", "-c", command], seconds, stdin=json.dumps(event))
+            yield shell.run_users_command(self.context, ["/bin/sh", "-c", command], seconds, stdin=json.dumps(event))
 
 
 def _arguments(tool: Tool, raw: str) -> Json:

@@ -16,6 +16,7 @@ from meridian.config import settings
 from meridian.decoding import STRAY_BYTES
 from meridian.process import sandbox, tree
 from meridian.process.programs import which
+from meridian.process.sandbox import Policy
 from meridian.schema import Arg
 from meridian.text import duration, encode, one_line, plain_newlines, printable
 from meridian.worker.channel import Channel
@@ -61,10 +62,10 @@ def run_confined(context: ToolContext, argv: Sequence[str], seconds: float, *, s
         if level == "workspace-write":
             _warn_of_no_sandbox(context.channel)
         return run(context, argv, seconds, stdin=stdin)
-    writable = [context.root, *context.options.writable] if level == "workspace-write" else []
-    protect = [sessions_folder(context.project)]
-    argv = sandbox.wrap(argv, context.root, writable, context.settings.network, protect=protect, tmp=context.scratch)
-    ran = run(context, argv, seconds, stdin=stdin)
+    policy = _policy(context)
+    if not context.settings.network:
+        policy = policy._replace(network=False, hosts=None)
+    ran = _run_under(context, policy, argv, seconds, stdin)
     if ran.failed and (refusal := re.search(_SANDBOX_REFUSAL, ran.text[-4000:], re.M)):
         context.channel.send({"type": "denied", "text": f"the sandbox: {one_line(refusal[0])}"})
         return ran._replace(text=f"{ran.text}\n[A {level} sandbox refused this. Do without it, or say what you need.]")
@@ -73,7 +74,30 @@ def run_confined(context: ToolContext, argv: Sequence[str], seconds: float, *, s
 
 def run_reader(context: ToolContext, argv: Sequence[str]) -> Result:
     """Run a program that only reads. It is confined all the same, since git runs what a repository's config names."""
-    return run(context, sandbox.wrap(argv, context.root, []) if sandbox.available() else argv, 60)
+    if not sandbox.available():
+        return run(context, argv, 60)
+    return _run_under(context, _policy(context)._replace(writable=(), network=False, hosts=None), argv, 60, "")
+
+
+def run_users_command(context: ToolContext, argv: Sequence[str], seconds: float, *, stdin: str = "") -> Result:
+    """Run what the user has configured or approved. It is in the sandbox only if the spawn is confined."""
+    if policy := Policy.handed():
+        return _run_under(context, policy, argv, seconds, stdin)
+    return run(context, argv, seconds, stdin=stdin)
+
+
+def _policy(context: ToolContext) -> Policy:
+    """A confined spawn's policy, or else that of the permission level."""
+    if policy := Policy.handed():
+        return policy
+    writable = [str(context.root), *context.options.writable] if context.options.sandbox == "workspace-write" else []
+    protected = [str(sessions_folder(context.project))]
+    return Policy(str(context.root), writable, protected, tmp=context.scratch, network=True)
+
+
+def _run_under(context: ToolContext, policy: Policy, argv: Sequence[str], seconds: float, stdin: str) -> Result:
+    env = {**environment(context), **policy.variables}
+    return run(context, sandbox.wrap(argv, policy), seconds, stdin=stdin, env=env)
 
 
 def run(

@@ -12,6 +12,7 @@ import httpx
 
 from meridian.decoding import decode
 from meridian.errors import MeridianError
+from meridian.process.sandbox import Policy, hosts
 from meridian.shapes import as_objects, as_text, parse_object
 from meridian.text import one_line, plain_newlines, quote
 from meridian.worker.tools.base import Denied, ToolContext, tool
@@ -78,6 +79,9 @@ def _get(url: httpx.URL, allowed: Sequence[str]) -> tuple[httpx.Response, bytes]
     if url.scheme not in ("http", "https") or not url.host:
         raise MeridianError(f"{one_line(str(url))} is not a web address", "Give one that starts with https://.")
     host = url.raw_host.decode()
+    policy, port = Policy.handed(), url.port or (443 if url.scheme == "https" else 80)
+    if policy and policy.hosts is not None and not hosts.is_allowed(host, port, policy.hosts):
+        raise Denied(f"the sandbox does not allow {host}", "The user can allow it with hosts under [sandbox].")
     addresses = sorted({str(found[4][0]) for found in socket.getaddrinfo(host, None)}, key=lambda each: ":" in each)
     if not all(may_reach(host, address, allowed) for address in addresses):
         raise Denied(f"{host} is a private address", "The user can allow it with private_hosts under [worker].")

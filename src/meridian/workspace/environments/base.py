@@ -107,7 +107,7 @@ class Survey:
 
         An ignored folder stands for its content. One that only holds ignored files is listed with them.
         """
-        nested = [git.locate(folder.home) for folder in self.folders[1:] if ".git" in folder.at_home]
+        nested = [git.innermost(folder.home) for folder in self.folders[1:] if ".git" in folder.at_home]
         listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         repositories = [self.main, *filter(None, nested)]
         return [each.top / name for each in repositories for name in git.split(each.run(*listing))]

@@ -59,6 +59,8 @@ def _finish(survey: Survey, wanted: Copy, staged: Path, relocation: Relocation) 
         # Nothing in an environment is ever taken for work, so its many files need no note.
         made = [] if is_a_tools(wanted.source) or is_a_tools(wanted.target) else list(staged.rglob("*"))
     path = wanted.target.relative_to(survey.worktree.top)
+    if not wanted.target.parent.resolve().is_relative_to(survey.worktree.top):
+        raise OSError(f"{path.parent} is a link that leads out of the worktree")
     snapshot.note_arrivals(survey.worktree, {str(path / file.relative_to(staged)): file for file in made})
     wanted.target.parent.mkdir(parents=True, exist_ok=True)
     staged.rename(wanted.target)
