@@ -32,7 +32,7 @@ def test_a_harness_commits_and_resumes_and_writes_nothing_else(meridian, model_s
     assert meridian.git("log", "-1", "--format=%s", "meridian/p1") == "Add a\n"
     assert not [path for path in outside if path.exists() and "planted" in path.read_text()]
 
-    later = meridian.run("--continue", "p1", "-p", "SAY: again")
+    later = meridian.run("--continue", "p1", "-p", "SAY: again", *(["--no-confine"] if kind == "bubblewrap" else []))
     assert (later["report_body"], later["harness_session_id"]) == ("again", shown["harness_session_id"])
 
 

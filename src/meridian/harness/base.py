@@ -30,6 +30,8 @@ class Footprint(NamedTuple):
     """Where its models are served and its login is renewed. `*.example.com` stands for the hosts under that one."""
     address_variables: Sequence[str] = ()
     """The variables that give another URL for its models."""
+    needed: Mapping[str, str] = {}
+    """Files among its settings that it would make, and cannot start without. They are made first, with this text."""
     address_files: Sequence[str] = ()
     """The user's files that may give one, under a key such as `base_url`."""
 

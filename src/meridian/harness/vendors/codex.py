@@ -12,6 +12,8 @@ from meridian.shapes import Json, as_number, as_object, as_objects, as_text, par
 from meridian.store import files
 from meridian.text import one_line
 
+# Its databases usually lie beside its settings, in a folder that a confined Codex cannot write.
+_DATABASES = "confined/"
 _HOME = "${CODEX_HOME:-~/.codex}"
 QUIRKS = Quirks(
     "codex",
@@ -24,7 +26,7 @@ QUIRKS = Quirks(
     provider="openai",
     account_variables=r"CODEX_(HOME|API_KEY)|OPENAI_(API_KEY|BASE_URL)",
     footprint=Footprint(
-        state=[f"{_HOME}/sessions/"],
+        state=[f"{_HOME}/{name}" for name in ("sessions/", "thread-writer-locks/", "installation_id", _DATABASES)],
         settings=[".codex/"],
         login=[f"{_HOME}/auth.json"],
         hosts=["api.openai.com", "auth.openai.com", "chatgpt.com"],
@@ -43,7 +45,10 @@ def command(launch: Launch) -> Command:
     argv += settings(launch._replace(sandbox="full-access" if launch.confined else level))
     if launch.session:
         argv += ["fork" if launch.fork else "resume", launch.session]
-    return Command([*argv, "-"], {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}, warnings(launch))
+    variables = {} if level == "full-access" else {"MERIDIAN_SANDBOXED": "1"}
+    if launch.confined:
+        variables["CODEX_SQLITE_HOME"] = str(home() / _DATABASES)
+    return Command([*argv, "-"], variables, warnings(launch))
 
 
 def settings(launch: Launch) -> list[str]:

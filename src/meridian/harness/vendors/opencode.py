@@ -11,6 +11,8 @@ from meridian.harness.tool_rules import READING_SHELL
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
 from meridian.text import one_line
 
+_IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore"
+_CONFIG = "${XDG_CONFIG_HOME:-~/.config}/opencode"
 _DATA = "${XDG_DATA_HOME:-~/.local/share}/opencode"
 QUIRKS = Quirks(
     "opencode",
@@ -27,13 +29,14 @@ QUIRKS = Quirks(
             "opencode.json",
             "opencode.jsonc",
         ],
+        needed=dict.fromkeys([f"{_CONFIG}/.gitignore", ".opencode/.gitignore"], _IGNORED),
         login=[f"{_DATA}/auth.json"],
         hosts=[
             *("opencode.ai", "models.dev", "api.anthropic.com", "api.openai.com", "openrouter.ai"),
             "generativelanguage.googleapis.com",
         ],
         address_variables=["OPENCODE_CONFIG_CONTENT"],
-        address_files=[f"${{XDG_CONFIG_HOME:-~/.config}}/opencode/opencode.{kind}" for kind in ("json", "jsonc")],
+        address_files=[f"{_CONFIG}/opencode.{kind}" for kind in ("json", "jsonc")],
     ),
 )
 

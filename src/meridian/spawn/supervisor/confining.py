@@ -12,7 +12,7 @@ from meridian.harness.base import Command, Footprint
 from meridian.process import sandbox
 from meridian.process.programs import which
 from meridian.process.sandbox import Policy
-from meridian.process.sandbox.policy import expand, is_within
+from meridian.process.sandbox.policy import existing, expand, is_within
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files
 from meridian.verify import confinement
@@ -46,7 +46,9 @@ def confine(job: Job, command: Command, prompt_file: Path, shared: Sequence[str]
     argv = (
         [which(command.argv[0]) or command.argv[0], *command.argv[1:]] if "/" not in command.argv[0] else command.argv
     )
-    return command._replace(argv=sandbox.wrap(argv, policy), env={**command.env, **policy.variables})
+    # MERIDIAN_PATH is for a harness whose shell resets PATH.
+    env = {**command.env, **policy.variables, "MERIDIAN_PATH": job.environment().get("PATH", os.defpath)}
+    return command._replace(argv=sandbox.wrap(argv, policy), env=env)
 
 
 def end_turn(job: Job) -> None:
@@ -74,9 +76,13 @@ def _with_footprint(job: Job, policy: Policy, footprint: Footprint) -> Policy:
     state, login = [*map(expand, footprint.state)], [*map(expand, footprint.login)]
     settings = [path for path in map(expand, footprint.settings) if os.path.isabs(path)]
     for path in (*state, *(each for each in settings if is_within(each, state))):
-        _make(path)
+        _make(path, "{}" if path.endswith(".json") else "")
     # In a worktree the project's settings are files like any other, which reach the user only by a merge.
     in_project = [] if _worktree(job) else [str(job.cwd / each) for each in footprint.settings if each[0] not in "~$/"]
+    for name, text in footprint.needed.items():
+        path = str(job.cwd / expand(name))
+        if os.path.isabs(expand(name)) or is_within(path, existing(in_project)):
+            _make(path, text)
     # A login that is renewed must be stored again, since the old one then stops working.
     return policy._replace(
         writable=[*policy.writable, *state, *(path for path in login if path not in settings)],
@@ -87,11 +93,11 @@ def _with_footprint(job: Job, policy: Policy, footprint: Footprint) -> Policy:
     )
 
 
-def _make(path: str) -> None:
+def _make(path: str, text: str) -> None:
     """Make a missing file or folder, since a sandbox can name only what exists."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     if not os.path.lexists(path):
-        files.replace(Path(path), "{}" if path.endswith(".json") else "", 0o600)
+        files.replace(Path(path), text, 0o600)
 
 
 def _addresses(footprint: Footprint) -> Iterator[str]:
