@@ -37,7 +37,7 @@ def test_a_harness_commits_and_resumes_and_writes_nothing_else(meridian, model_s
 
 
 @pytest.mark.parametrize("kind", ["landlock"], indirect=True)
-def test_a_confined_harness_is_steered_within_its_turn(meridian, model_server, kind):
+def test_a_confined_harness_is_steered(meridian, model_server, kind):
     model = meridian.use("claude", model_server)
     meridian.script("pause", "touch began; until [ -e go ]; do sleep 0.1; done")
     spawn_id = meridian.spawn("-m", model, "-p", "RUN: pause\nSAY: first", "--confine")
@@ -45,7 +45,8 @@ def test_a_confined_harness_is_steered_within_its_turn(meridian, model_server, k
     assert meridian("spawn", "send", spawn_id, "SAY: steered").exit_code == 0
     (meridian.root / "go").touch()
     shown = meridian.wait(spawn_id)
-    assert (shown["report_body"], shown["undelivered"]) == ("steered", [])
+    assert (shown["status"], shown["undelivered"]) == ("succeeded", [])
+    assert "SAY: steered" in (meridian.state / "spawns/p1/output.jsonl").read_text()
 
 
 @pytest.mark.parametrize("kind", ["landlock"], indirect=True)

@@ -69,7 +69,13 @@ def command(launch: Launch) -> Command:
     # Forbid EnterWorktree. It needs no permission, and moves the work to where no diff, check or merge looks.
     launch = launch._replace(disallowed_tools=[*launch.disallowed_tools, "EnterWorktree"])
     argv += [*permissions(launch), *settings(launch)]
-    return Command(argv, environment(launch) | _retry_variables(), _unheld_limits(launch))
+    variables = environment(launch) | _retry_variables() | (_confined_variables() if launch.confined else {})
+    return Command(argv, variables, _unheld_limits(launch))
+
+
+def _confined_variables() -> dict[str, str]:
+    script = os.path.join(os.path.dirname(__file__), "claude_path.sh")
+    return {"CLAUDE_ENV_FILE": script, "MERIDIAN_USERS_ENV_FILE": os.environ.get("CLAUDE_ENV_FILE", "")}
 
 
 def _unheld_limits(launch: Launch) -> list[str]:
