@@ -28,6 +28,7 @@ MINUTES = {
     "mission": 3,
     "merge_queue": 1,
     "worktree": 8,
+    "confine": 3,
     "proof": 2,
     "proof_history": 20,
     "watched_checks": 2,

@@ -25,7 +25,7 @@ def figures(name, *arguments):
     return printed
 
 
-@pytest.mark.parametrize("name", ["hot", "inbox", "mission", "report_search", "code_speed", "console"])
+@pytest.mark.parametrize("name", ["hot", "inbox", "mission", "report_search", "code_speed", "console", "confine"])
 def test_a_timed_benchmark_gives_figures_beside_targets(name):
     assert re.search(r"\d.* at most [\d.]+.* (met|MISSED)$", figures(name), re.MULTILINE)
 

@@ -54,6 +54,15 @@ def test_its_supervisor_does_nothing_for_it_to_other_spawns_or_to_the_users_bran
     assert meridian.git("log", "--format=%s") == "Start\n"
 
 
+@ONE
+def test_a_child_that_is_continued_stays_in_its_parents_worktree(meridian, kind):
+    child = meridian.harness("child", "echo x >> count; echo done")
+    spawns = f"meridian spawn -m {child} -p x --foreground; meridian spawn --continue p2 -p x --foreground"
+    shown = meridian.run("-m", meridian.harness("parent", spawns), "-p", "x", "--confine", "--worktree")
+    assert meridian.git("show", f"{shown['branch']}:count") == "x\nx\n"
+    assert not (meridian.root / "count").exists()
+
+
 @TWO
 def test_it_can_ask_and_the_answer_goes_on_confined(meridian, kind):
     model = meridian.harness("asker", 'grep -q blue || meridian ask "Which colour?"; echo done')

@@ -15,6 +15,11 @@ from meridian.spawn.starting.environment import RELAYED
 from meridian.store.project import Project
 from meridian.workspace import git, lending
 
+_ALLOWED = (
+    *("spawn", "report create", "evolve"),
+    *(f"spawn {verb}" for verb in ("answer", "cancel", "collect", "discard", "merge", "send", "sync")),
+    *(f"mission {verb}" for verb in ("cancel", "discard", "edit", "merge", "note", "propose", "resume", "run", "sync")),
+)
 # An agent may do these to the mission that it has a task in.
 _FOR_OWN_MISSION = ("mission note", "mission propose")
 _MERGES = ("spawn merge", "mission merge")
@@ -27,6 +32,8 @@ def applied(project: Project, operation: str, arguments: Json) -> Generator[None
     if not (caller and caller.options.confine):
         yield
         return
+    if operation not in _ALLOWED:
+        raise MeridianError(f"a confined agent cannot use `{operation}`", "Say in your report what is needed.")
     for name in ("spawn_id", "continue_from", "fork_from"):
         if reference := as_text(arguments.get(name)):
             _require_own(project, continuation.find(project, reference), operation)

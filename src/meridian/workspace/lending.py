@@ -62,7 +62,7 @@ def lend(worktree: Repository) -> None:
     listing = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
     refs = worktree.run(*listing)
     _write(worktree, "packed-refs", f"{refs}\n" if refs else "")
-    _write(worktree, "objects/info/alternates", f"{worktree.common / 'objects'}\n")
+    _tidy_objects(worktree)
     _write(worktree, "config", _config(worktree, refs))
     _write(worktree, "commondir", ".\n")
     for name in ("info", "hooks", "shallow", "git-crypt"):
@@ -159,7 +159,7 @@ def _copy(worktree: Repository, wanted: set[str], before: _Position) -> set[str]
         "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{objects}"',
         "GIT_CONFIG_PARAMETERS": "'core.commitGraph=false' 'core.multiPackIndex=false' 'pack.useBitmaps=false'",
     }
-    _require_plain_files(private_folder(worktree) / "objects")
+    _tidy_objects(worktree)
     asked = "".join(f"{each}\n" for each in ids).encode()
     kinds = worktree.run("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=asked, env=borrowing)
     commits = {line.split()[0] for line in kinds.splitlines() if line.endswith(" commit")}
@@ -172,14 +172,14 @@ def _copy(worktree: Repository, wanted: set[str], before: _Position) -> set[str]
     return present | commits
 
 
-def _require_plain_files(objects: Path) -> None:
-    """Remove whatever git could hang on or be led away by: pipes, links, and further places to borrow from."""
-    if objects.is_symlink():
-        objects.unlink()
-    for folder, inner, names in os.walk(objects):
-        for path in (Path(folder, name) for name in (*inner, *names)):
-            if stat.S_IFMT(path.lstat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR):
-                path.unlink()
+def _tidy_objects(worktree: Repository) -> None:
+    """Borrow only the user's objects, and remove whatever git could hang on or be led away by, such as a pipe."""
+    _write(worktree, "objects/info/alternates", f"{worktree.common / 'objects'}\n")
+    with _folder(worktree, "objects") as objects:
+        for _, inner, names, folder in os.fwalk(dir_fd=objects):
+            for name in (*inner, *names):
+                if stat.S_IFMT(os.lstat(name, dir_fd=folder).st_mode) not in (stat.S_IFREG, stat.S_IFDIR):
+                    os.unlink(name, dir_fd=folder)
 
 
 def _move(worktree: Repository, position: _Position) -> None:

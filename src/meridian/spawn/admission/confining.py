@@ -9,6 +9,7 @@ from meridian.config.spawn_options import concerning
 from meridian.errors import MeridianError, UsageError
 from meridian.process import sandbox
 from meridian.spawn.plan import SpawnPlan
+from meridian.spawn.starting.environment import RELAYED
 from meridian.store.project import Project
 
 
@@ -28,6 +29,12 @@ def require_possible(project: Project, plan: SpawnPlan) -> list[str]:
         if configured.network == "limited":
             _require_limits(found, configured)
         writes_checkout = plan.launch.sandbox != "read-only" and not plan.isolation.wanted and plan.launch.confined
+        own_folder = os.environ.get(RELAYED)
+        if writes_checkout and own_folder and not Path(plan.launch.cwd).resolve().is_relative_to(own_folder):
+            raise MeridianError(
+                f"an agent in a sandbox cannot have a confined child write {plan.launch.cwd}, outside its own folder",
+                "Start a new spawn here, or one with --worktree.",
+            )
         if writes_checkout and Path.home().resolve().is_relative_to(plan.launch.cwd):
             raise MeridianError(
                 f"--confine cannot hold an agent that may write {plan.launch.cwd}, which has your home folder in it",

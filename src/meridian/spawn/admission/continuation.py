@@ -108,9 +108,8 @@ def resume(project: Project, earlier: Spawn, target: Target, request: SpawnReque
         usage = Usage(latest.input_tokens or 0, latest.output_tokens or 0, 0, latest.total_cost_usd)
     # Codex and OpenCode go back to the folder in which the session began, whatever they are told.
     cwd = Path(earlier.execution_cwd or project.root)
-    return Resumption(
-        session, usage or Usage(), cwd if cwd.is_dir() and cwd.resolve().is_relative_to(project.root) else project.root
-    )
+    is_usable = cwd.is_dir() and (cwd.resolve().is_relative_to(project.root) or cwd == project.checkout)
+    return Resumption(session, usage or Usage(), cwd if is_usable else project.root)
 
 
 def untold(project: Project, earlier: Spawn) -> str | None:

@@ -29,6 +29,7 @@ _KEY_SETTINGS = ("api_key_env", "token_env")
 _SANDBOX_REFUSAL = (
     r"^.*(Read-only file system|Network is unreachable|failure in name resolution|Could not resolve host).*"
 )
+_LANDLOCK_REFUSAL = r"^.*Permission denied.*"
 _HARMLESS_COMMAND = r"(cat|echo|grep|head|ls|pwd|tail|wc)( [\w ./,:=+*'\"-]*)?"
 
 
@@ -66,7 +67,8 @@ def run_confined(context: ToolContext, argv: Sequence[str], seconds: float, *, s
     if not context.settings.network:
         policy = policy._replace(network=False, hosts=None)
     ran = _run_under(context, policy, argv, seconds, stdin)
-    if ran.failed and (refusal := re.search(_SANDBOX_REFUSAL, ran.text[-4000:], re.M)):
+    pattern = _LANDLOCK_REFUSAL if sandbox.require("a command").is_partial else _SANDBOX_REFUSAL
+    if ran.failed and (refusal := re.search(pattern, ran.text[-4000:], re.M)):
         context.channel.send({"type": "denied", "text": f"the sandbox: {one_line(refusal[0])}"})
         return ran._replace(text=f"{ran.text}\n[A {level} sandbox refused this. Do without it, or say what you need.]")
     return ran
