@@ -540,6 +540,7 @@ class SpawnDetail:
     kind: Literal["child", "primary", "chat", "race", "mission", "evolve"]
     harness: str
     sandbox: str | None
+    confined: bool
     on: str | None
     node: str | None
     work_id: str | None
@@ -644,6 +645,7 @@ class SpawnOutcome:
     kind: Literal["child", "primary", "chat", "race", "mission", "evolve"]
     harness: str
     sandbox: str | None
+    confined: bool
     on: str | None
     node: str | None
     work_id: str | None
