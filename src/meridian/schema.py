@@ -73,6 +73,8 @@ class Arg(NamedTuple):
     """For a config key: any value, or these values, count in a project's file only after `meridian trust`."""
     flag_help: str = ""
     """For a flag that turns the parameter off: what the flag does. `help` describes the parameter."""
+    or_number: bool = False
+    """For text that is often a whole number: JSON, TOML and Python may give it as one."""
 
 
 class Field(NamedTuple):
@@ -150,6 +152,8 @@ def check(field: Field, value: Any, label: str) -> Any:
         value = [value]
     if field.kind == "int":
         value = _whole(value)
+    if field.arg.or_number and type(value) is int:
+        value = str(value)
     if not _is_of_kind(field.kind, value):
         is_quoted = isinstance(value, str) and _is_of_kind(field.kind, typed(field.kind, value))
         raise UsageError(

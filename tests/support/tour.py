@@ -8,6 +8,8 @@ from meridian.errors import UsageError
 
 # These serve a protocol, hold a terminal, or need a model or another machine. Their own tests use their output.
 LEFT_OUT = {"acp", "serve", "web", "node", "nodes", "chat", "watch", "benchmark", "models refresh", "spawn attach"}
+# These need a forge. tests/pulls holds their results to their types.
+LEFT_OUT |= {"pr open", "pr follow", "intake"}
 
 VERDICT = (
     '{"goal_met": {"evidence": "calc.py:2 adds", "passed": true}, '

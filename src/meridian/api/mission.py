@@ -7,13 +7,14 @@ from typing import Any
 
 from meridian.api import results
 from meridian.api._calls import call, limit
+from meridian.api._pulls import PullRequestMethods
 from meridian.ops import mission, mission_discard, mission_edit, mission_merge, mission_propose, mission_sync
 from meridian.schema import Duration
 from meridian.store.project import Project
 
 
 @dataclass(frozen=True)
-class Mission:
+class Mission(PullRequestMethods):
     """A handle on a mission. It holds no state of the mission: each method reads the record on disk."""
 
     project: Project = field(repr=False)

@@ -170,6 +170,18 @@ class FollowUp:
 
 
 @dataclass(frozen=True)
+class FollowedPull:
+    number: int
+    url: str
+    state: Literal[
+        "working", "queued", "asked", "open", "stopped", "ignored", "error", "merged", "closed", "cancelled", "failed"
+    ]
+    detail: str
+    rounds: int
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
 class FoundNote:
     id: str
     kind: Literal["semantic", "procedural", "episodic"]
@@ -233,6 +245,12 @@ class InboxItem:
     lines: int | None
     resumes_at: str | None
     follow_ups: list[FollowUp] | None
+    pull_url: str | None
+
+
+@dataclass(frozen=True)
+class IntakeRound:
+    issues: list[TakenIssue]
 
 
 @dataclass(frozen=True)
@@ -365,6 +383,17 @@ class NumberedMessage:
     index: int
     role: str
     content: str
+
+
+@dataclass(frozen=True)
+class OpenedPull:
+    number: int
+    url: str
+    status: Literal["opened", "updated"]
+    draft: bool
+    branch: str
+    commit: str
+    checks: list[CheckResult]
 
 
 @dataclass(frozen=True)
@@ -560,6 +589,7 @@ class SpawnDetail:
     last_message: str | None
     log_path: str | None
     branch: str | None
+    pull_url: str | None
     worktree: str | None
     changes_known: bool
     shared_checkout: bool
@@ -665,6 +695,7 @@ class SpawnOutcome:
     last_message: str | None
     log_path: str | None
     branch: str | None
+    pull_url: str | None
     worktree: str | None
     changes_known: bool
     shared_checkout: bool
@@ -758,6 +789,18 @@ class StartedSync:
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
     continues: str
     warning: str | None
+
+
+@dataclass(frozen=True)
+class TakenIssue:
+    issue: int
+    state: Literal[
+        "working", "queued", "asked", "open", "stopped", "ignored", "error", "merged", "closed", "cancelled", "failed"
+    ]
+    detail: str
+    spawn_id: str | None
+    number: int | None
+    url: str | None
 
 
 @dataclass(frozen=True)

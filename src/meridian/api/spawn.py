@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from meridian.api import results
 from meridian.api._calls import call, limit
+from meridian.api._pulls import PullRequestMethods
 from meridian.config.choices import Approval
 from meridian.ops import (
     report,
@@ -30,7 +31,7 @@ from meridian.store.project import Project
 
 
 @dataclass(frozen=True)
-class Spawn:
+class Spawn(PullRequestMethods):
     """A handle on a spawn. It holds no state of the spawn: each method reads the record on disk."""
 
     project: Project = field(repr=False)

@@ -14,9 +14,11 @@ from meridian.ops import (
     ask,
     code,
     inbox,
+    intake,
     memory,
     mission,
     mission_run,
+    pr,
     report_search,
     session,
     spawn,
@@ -40,6 +42,12 @@ PlanSource = str | os.PathLike[str] | Mapping[str, Any]
 """The path of a plan's TOML file, or the same keys as a mapping."""
 
 
+def _require_options(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in SpawnRequest._fields:
+            raise UsageError(f"a spawn has no option '{name}'", suggest(name, SpawnRequest._fields))
+
+
 def _takes_fields_of(
     request_type: Callable[P, SpawnRequest],
 ) -> Callable[[Callable[["Meridian", SpawnRequest], R]], Callable[Concatenate["Meridian", P], R]]:
@@ -47,9 +55,7 @@ def _takes_fields_of(
 
     def decorate(method: Callable[["Meridian", SpawnRequest], R]) -> Callable[Concatenate["Meridian", P], R]:
         def with_fields(team: "Meridian", *args: P.args, **kwargs: P.kwargs) -> R:
-            for name in kwargs:
-                if name not in SpawnRequest._fields:
-                    raise UsageError(f"a spawn has no option '{name}'", suggest(name, SpawnRequest._fields))
+            _require_options(kwargs)
             return method(team, request_type(*args, **kwargs))
 
         with_fields.__name__, with_fields.__doc__ = method.__name__, method.__doc__
@@ -162,8 +168,9 @@ class Meridian:
         timeout: Duration | None = None,
         wait_quota: Duration | None = None,
         proof: ProofLevel | None = None,
+        issue: str | None = None,
     ) -> Mission:
-        """Start a mission from a plan, or from a `goal` for the planner, and return at once."""
+        """Start a mission from a plan, or from a `goal` or an `issue` for the planner, and return at once."""
         keys = PlanKeys(goal, model, checks, parallel, max_cost, max_tokens, wait_quota, proof)
         started = call(
             results.StartedMission,
@@ -173,6 +180,7 @@ class Meridian:
             planner=planner,
             sandbox=sandbox,
             timeout=timeout,
+            issue=issue,
             **_plan_argument(plan),
         )
         return Mission(self.project, started.mission_id, started.warning)
@@ -205,6 +213,23 @@ class Meridian:
     def list_missions(self, *, limit: int = 20) -> results.MissionList:
         """The latest missions, newest first."""
         return call(results.MissionList, mission.list_, self.project, limit)
+
+    def intake(
+        self,
+        label: str,
+        *,
+        once: bool = False,
+        parallel: int = intake.PARALLEL,
+        max_rounds: int = pr.MAX_ROUNDS,
+        interval: Duration = pr.INTERVAL,
+        **options: Any,
+    ) -> results.IntakeRound:
+        """Turn labelled issues into pull requests. It returns only with `once`. `options` are those of `spawn`."""
+        _require_options(options)
+        request = SpawnRequest(**options)
+        return call(
+            results.IntakeRound, intake.intake, self.project, label, request, once, parallel, max_rounds, interval
+        )
 
     def search_reports(
         self,

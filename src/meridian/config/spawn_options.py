@@ -227,6 +227,11 @@ class SpawnRequest(NamedTuple):
         ),
         Scope(inherit="home", node=True, task=True, profile=True),
     ] = None
+    issue: Annotated[
+        str | None,
+        Arg("An issue of the project's forge, by number or address, that is the task", shown="N", or_number=True),
+        Scope(inherit="home", entrants=False, task=True, profile=True),
+    ] = None
 
     def arguments(self) -> Json:
         """The fields that are set, as JSON. A field is set if it is neither its default nor an empty list."""

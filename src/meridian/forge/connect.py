@@ -10,9 +10,14 @@ from meridian.workspace import git
 
 def connect(project: Project) -> Forge:
     """The project's forge, with the user's token. No request is made yet."""
+    return open_forge(*find(project))
+
+
+def find(project: Project) -> tuple[Place, tokens.Token]:
+    """Where the project's forge is, and the user's token for it."""
     chosen = settings.read(project, Settings)
     place = places.find(chosen, _origin(project))
-    return open_forge(place, tokens.find(place, url_is_set=bool(chosen.url)))
+    return place, tokens.find(place, url_is_set=bool(chosen.url))
 
 
 def open_forge(place: Place, token: tokens.Token) -> Forge:

@@ -43,6 +43,8 @@ class InboxItem(TypedDict):
     """Added and removed."""
     resumes_at: NotRequired[str]
     follow_ups: NotRequired[list[FollowUp]]
+    pull_url: NotRequired[str]
+    """The pull request that the work is for."""
 
 
 def question(project: Project, spawn: Spawn) -> InboxItem:
@@ -64,9 +66,28 @@ def failed(project: Project, spawn: Spawn) -> InboxItem:
 def ready(project: Project, spawn: Spawn, work: Unmerged) -> InboxItem:
     item = _item(project, spawn, "ready", f"meridian spawn {next_verb(spawn, work)} {spawn.id}")
     item["grade"], item["files"], item["lines"] = spawn.grade, work.files, work.lines
-    if obstacle := why_sync(spawn, work):
+    if spawn.pull_url:
+        return on_the_forge(item, spawn)
+    if pull_url := _earlier_pull(project, spawn):
+        item["pull_url"], item["command"] = pull_url, f"meridian pr open {spawn.id}"
+        item["detail"] = "not in its pull request yet"
+    elif obstacle := why_sync(spawn, work):
         item["detail"] = obstacle
     return item
+
+
+def on_the_forge(item: InboxItem, spawn: Spawn) -> InboxItem:
+    """An entry for ready work that has a pull request, and so is merged there."""
+    item["command"] = f"meridian pr follow {item['id']} --once"
+    item["detail"] = spawn.pull_note or "to review and merge on the forge"
+    item["pull_url"] = spawn.pull_url or ""
+    return item
+
+
+def _earlier_pull(project: Project, spawn: Spawn) -> str | None:
+    """The open pull request of a spawn that worked in the same worktree."""
+    sharing = history.select(project, branch=[spawn.branch]) if spawn.continues else []
+    return next((each.pull_url for each in sharing if each.pull_url and each.dealt_with != "merged"), None)
 
 
 def waiting(project: Project, spawn: Spawn, resumes_at: str) -> InboxItem:
@@ -88,7 +109,10 @@ def why_sync(spawn: Spawn, work: Unmerged) -> str | None:
 
 def _item(project: Project, spawn: Spawn, kind: ItemKind, command: str) -> InboxItem:
     desc = one_line(spawn.desc or _task(project, spawn), LONGEST_DESC)
-    return {"kind": kind, "id": spawn.id, "desc": desc, "command": command, "finished_at": spawn.finished_at}
+    item: InboxItem = {"kind": kind, "id": spawn.id, "desc": desc, "command": command, "finished_at": spawn.finished_at}
+    if spawn.pull_url:
+        item["pull_url"] = spawn.pull_url
+    return item
 
 
 def _task(project: Project, spawn: Spawn) -> str:

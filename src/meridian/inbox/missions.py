@@ -56,7 +56,7 @@ def _ready(current: State, conductor: Spawn, work: Unmerged) -> InboxItem:
         items.why_sync(conductor, work),
     ]
     item["detail"] = "; ".join(filter(None, remarks))
-    return item
+    return items.on_the_forge(item, conductor) if conductor.pull_url else item
 
 
 def _stopped(current: State, conductor: Spawn, blocked: list[Spawn]) -> InboxItem | None:

@@ -70,6 +70,8 @@ class MissionSpec(NamedTuple):
     """Whether a confined agent started it."""
     answers: Mapping[str, Answer] = {}
     """By the id of the spawn that asked."""
+    issue: str = ""
+    """The number of the issue that its goal quotes."""
 
     def plan(self) -> MissionPlan:
         if "task" in self.document:

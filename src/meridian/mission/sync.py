@@ -27,12 +27,12 @@ def carry_out(mission: Mission, spec: MissionSpec, onto: str) -> Spawn | None:
     former, target = branch.work(), branch.target()
     moved, conflicts = syncing.onto(branch.repository, [former], versions.named(branch.repository, onto))
     spawn = None
-    if author := _author(mission, spec, conflicts):
-        task, earlier = author
+    if found := author(mission, spec, conflicts):
+        task, earlier = found
         branch.hand_to(earlier, former)
         request = tasks.continued(spec, task, earlier, sync.TASK)._replace(desc=f"sync {mission.id}")
         request = request._replace(checks=queue.final_checks(mission, spec) or request.checks)
-        request = request._replace(may_change_tests=_changeable_tests(mission))
+        request = request._replace(may_change_tests=changeable_tests(mission))
         started = launch.start(mission.project, request, Role(sync_onto=onto, mission_id=mission.id)).spawn
         emit("notice", text=f"{started.id} brings the work up to date")
         (spawn,) = waiting.wait(mission.project, [started])
@@ -48,7 +48,7 @@ def carry_out(mission: Mission, spec: MissionSpec, onto: str) -> Spawn | None:
     return None
 
 
-def _changeable_tests(mission: Mission) -> list[str]:
+def changeable_tests(mission: Mission) -> list[str]:
     """The tests that any task was allowed to change, since a sync grades the work of all of them."""
     allowed = (as_list(kept(mission.project, spawn).get("may_change_tests")) for spawn in mission.spawns())
     return sorted({str(glob) for globs in allowed for glob in globs})
@@ -58,11 +58,11 @@ def _as_missions(former: Work, moved: Work) -> Work:
     return former._replace(base=moved.base, result=moved.result)
 
 
-def _author(mission: Mission, spec: MissionSpec, conflicts: list[str]) -> tuple[Task, Spawn] | None:
-    """The merged task that changed most of the files in conflict, or else the latest, with its last spawn."""
+def author(mission: Mission, spec: MissionSpec, paths: list[str]) -> tuple[Task, Spawn] | None:
+    """The merged task that changed most of these files, or else the latest, with its last spawn."""
     past, project = state.past(mission), mission.project
     top = git.require(project.root, "a mission").top
-    wanted = {os.path.relpath(top / path, project.root) for path in conflicts}
+    wanted = {os.path.relpath(top / path, project.root) for path in paths}
 
     def share(task: Task) -> tuple[int, int]:
         spawns = past.spawns[task.id]

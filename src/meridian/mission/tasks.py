@@ -31,7 +31,7 @@ def fresh(spec: MissionSpec, task: Task, prompt: str) -> SpawnRequest:
 
 def continued(spec: MissionSpec, task: Task, earlier: Spawn, prompt: str = "") -> SpawnRequest:
     """A request that goes on with the agent that did the work. After a race or a fallback, the plan names another."""
-    same = {"model": None, "harness": None, "race": (), "skills": (), "context": "none"}
+    same = {"model": None, "harness": None, "race": (), "skills": (), "context": "none", "issue": None}
     return fresh(spec, task, prompt)._replace(continue_from=earlier.id, **same)
 
 

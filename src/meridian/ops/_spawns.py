@@ -102,6 +102,7 @@ class SpawnDetail(SpawnRow):
     last_message: str | None
     log_path: str | None
     branch: str | None
+    pull_url: str | None
     worktree: str | None
     changes_known: bool
     shared_checkout: bool
@@ -157,6 +158,7 @@ def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> Spawn
         "last_message": last_message(project, spawn),
         "log_path": str(folder.stderr) if folder.stderr.exists() else None,
         "branch": spawn.branch,
+        "pull_url": spawn.pull_url,
         "worktree": spawn.worktree if spawn.worktree and os.path.isdir(spawn.worktree) else None,
         "changes_known": facts.changed_files is not None,
         "shared_checkout": bool(facts.shared),
@@ -270,6 +272,7 @@ def findings(shown: SpawnDetail) -> dict[str, str | None]:
         "Changed": _changed(shown),
         "Tests changed or deleted": None if shown["proof"] else _first_paths(shown["tests_touched"]),
         "Branch": shown["branch"],
+        "Pull request": shown["pull_url"],
         "Not on the branch, since it is ignored by git or in a submodule": _first_paths(shown["not_on_branch"]),
         "Warnings": "; ".join(shown["warnings"]),
         "Denied": "; ".join(shown["denials"]),

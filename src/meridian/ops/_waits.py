@@ -22,6 +22,8 @@ def call(project: Project, operation: Operation, values: Json, tick: Tick) -> An
         return _spawn_in_foreground(project, operation, values, tick)
     if operation.name == "spawn wait":
         return _wait_for_spawns(project, operation, values, tick)
+    if operation.name == "pr follow":
+        return operation.call(project, values | {"once": True})  # A call must end.
     if operation.name == "mission wait":
         return _wait_for_mission(project, operation, values, tick)
     return operation.call(project, values)

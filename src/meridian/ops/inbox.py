@@ -81,6 +81,8 @@ def _lines(item: InboxItem) -> list[str]:
     if "mission_id" in item:
         title += f" (in {item['mission_id']})"
     lines = [f"{title}: {summary}" if (summary := _summary(item)) else title]
+    if pull_url := item.get("pull_url"):
+        lines.append(f"    {pull_url}")
     if question := item.get("question"):
         shown = one_line(question, 400)
         rest = f" (`meridian show {item['id']}` has all of it)" if shown != " ".join(question.split()) else ""

@@ -75,6 +75,9 @@ def run(
     planner: Annotated[str | None, Arg("The planner's model, if not that of the tasks")] = None,
     sandbox: Annotated[Sandbox | None, Arg("The permission level of every task")] = None,
     timeout: Annotated[Duration | None, Arg("The limit on the whole mission")] = None,
+    issue: Annotated[
+        str | None, Arg("An issue, by number or address, that is the goal", shown="N", or_number=True)
+    ] = None,
 ) -> StartedMission | PlannedMission:
     """Run a plan's tasks in parallel, and merge each on the mission's branch once it passes. Returns at once.
 
@@ -86,7 +89,8 @@ def run(
     from meridian.process import sandbox as os_sandbox
 
     flags = {key: value for key, value in keys._asdict().items() if value}
-    has_goal = bool(keys.goal and keys.goal.strip())
+    has_plan = plan_file is not None or plan is not None
+    has_goal = bool(keys.goal and keys.goal.strip()) or (issue is not None and not has_plan)
     if [plan_file is not None, plan is not None, has_goal].count(True) != 1:
         raise UsageError("give either a plan or a goal", 'Run `meridian mission run PLAN.toml`, or use -p "GOAL".')
     if timeout is not None and not seconds(timeout):
@@ -96,10 +100,16 @@ def run(
     document = plans.amend(written, flags)
     if relay.needed():
         # The plan goes as a value, since a file in a sandbox may not be visible outside it.
-        source = flags if keys.goal else flags | {"plan": written}
-        options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout}
+        source = flags | {"plan": written} if has_plan else flags
+        options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout, "issue": issue}
         return relay.ask(project, "mission run", source | options)
     spec = MissionSpec(document, planner, sandbox, timeout=timeout, written=plans.top(written))
+    if issue is not None:
+        from meridian.spawn import issues
+
+        quoted = issues.read(project, issue)
+        goal = prompt.join(quoted.task, document.get("goal"))
+        spec = spec._replace(document=document | {"goal": goal}, issue=str(quoted.number))
     spec, warnings = control.examine(project, spec, where)
     if not (plan_only or "task" in document or sandbox == "full-access" or os_sandbox.available()):
         warnings.append("there is no OS sandbox here, so the planner's checks run as you; --plan-only shows them first")

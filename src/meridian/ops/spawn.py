@@ -79,9 +79,7 @@ def create(
 
     `meridian spawn wait ID` then gives its outcome and report.
     """
-    request = _with_session(_with_prompt(project, request), session or {})
-    if request.pick and not request.race:
-        raise UsageError("--pick chooses among the entrants of a race", "Add --race MODEL, or leave it out.")
+    request = _with_session(complete(project, request), session or {})
     if request.dry_run:
         return _dry_run(project, request)
     started = _relay(project, request) if relay.needed() else _start(project, request)
@@ -126,6 +124,13 @@ def continue_(
         approval=approval,
     )
     return create(project, request, background)
+
+
+def complete(project: Project, request: SpawnRequest) -> SpawnRequest:
+    """A request as the user gave it, with its prompt file read."""
+    if request.pick and not request.race:
+        raise UsageError("--pick chooses among the entrants of a race", "Add --race MODEL, or leave it out.")
+    return _with_prompt(project, request)
 
 
 def _with_prompt(project: Project, request: SpawnRequest) -> SpawnRequest:

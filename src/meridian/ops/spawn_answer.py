@@ -9,9 +9,8 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, Status
 from meridian.schema import Arg
-from meridian.shapes import as_object
-from meridian.spawn import plan, prompt, questions
-from meridian.spawn.request import Role, SpawnRequest
+from meridian.spawn import prompt, questions
+from meridian.spawn.request import Role
 from meridian.spawn.running import reconcile, relay, waiting
 from meridian.spawn.starting import launch
 from meridian.store import locks
@@ -80,21 +79,7 @@ def _go_on(project: Project, spawn: Spawn, text: str, may_change_tests: Sequence
 
         return launch.Started(history.find(project, answers.answer(project, spawn, text, may_change_tests)))
     task = prompt.join(Folder.of(project, spawn.id).read_task(), _exchange(project, spawn, text))
-    return launch.start(project, _request(project, spawn, text, may_change_tests), Role(task=task))
-
-
-def _request(project: Project, spawn: Spawn, answer: str, may_change_tests: Sequence[str]) -> SpawnRequest:
-    """The request that goes on with a blocked spawn, under the limits that it had."""
-    kept = plan.kept(project, spawn)
-    limits = {name: value for name, value in as_object(kept.get("for_answer")).items() if name in SpawnRequest._fields}
-    request = SpawnRequest(**limits)._replace(
-        prompt=questions.answer_prompt(questions.text_of(project, spawn), answer),
-        continue_from=spawn.id,
-        desc=spawn.desc,
-    )
-    if may_change_tests:
-        return request._replace(may_change_tests=[*kept.get("may_change_tests", ()), *may_change_tests])
-    return request
+    return launch.start(project, questions.answer_request(project, spawn, text, may_change_tests), Role(task=task))
 
 
 def _remember(project: Project, spawn: Spawn, text: str) -> None:

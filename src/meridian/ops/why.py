@@ -24,7 +24,7 @@ class ForeignAuthor(TypedDict):
     spawn_id: str
     lines: str
     commit: str | None
-    basis: Literal["commit", "diff"]
+    basis: Literal["commit", "diff", "pull"]
     recorded: Literal[False]
 
 
@@ -34,7 +34,7 @@ class RecordedAuthor(TypedDict):
     spawn_id: str
     lines: str
     commit: str | None
-    basis: Literal["commit", "diff"]
+    basis: Literal["commit", "diff", "pull"]
     recorded: Literal[True]
     model: str
     agent: str | None
@@ -42,6 +42,7 @@ class RecordedAuthor(TypedDict):
     desc: str | None
     started_at: str | None
     mission_id: str | None
+    pull_url: str | None
     prompt: str
     prompt_path: str
     report: str
@@ -66,12 +67,13 @@ def _author_text(found: RecordedAuthor | ForeignAuthor, room: int) -> str:
     if found["recorded"] is False:
         return f"{found['spawn_id']} of another clone wrote {lines} ({where}); its record is not here."
     doubt = "; matched by its diff in a shared checkout" if found["basis"] == "diff" else ""
+    pull = f"Pull request: {found['pull_url']}\n" if found["pull_url"] else ""
     return (
         f"{found['spawn_id']} ({found['model']}, {found['status']}, {found['started_at']}) wrote {lines} "
         f"({where}{doubt})\n"
         f"Prompt: {one_line(found['prompt'], room)}\n"
         f"Report: {one_line(found['report'], room) or '-'}\n"
-        f"More: meridian spawn show {found['spawn_id']}"
+        f"{pull}More: meridian spawn show {found['spawn_id']}"
     )
 
 
@@ -127,6 +129,7 @@ def _describe(project: Project, author: "Author") -> RecordedAuthor | ForeignAut
         "desc": spawn.desc,
         "started_at": spawn.started_at,
         "mission_id": spawn.mission_id,
+        "pull_url": spawn.pull_url,
         "prompt": cut_middle(folder.read_task(), 2000),
         "prompt_path": str(folder.prompt),
         "report": cut_middle(report or "", 2000).strip(),

@@ -1,12 +1,13 @@
 """Who may ask a question, who gets it, and how an answer continues the spawn that asked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from meridian.config.spawn_options import SpawnRequest
 from meridian.errors import MeridianError
 from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import as_text
+from meridian.shapes import as_object, as_text
 from meridian.store import files
 from meridian.store.project import Project
 
@@ -94,6 +95,22 @@ def require_open(project: Project, spawn: Spawn) -> None:
         raise MeridianError(f"{name} was already answered", "See `meridian spawn list`.")
     if spawn.dealt_with == "discarded":
         raise MeridianError(f"the work of {name} was discarded", "Start a new spawn, with the answer in its task.")
+
+
+def answer_request(project: Project, spawn: Spawn, answer: str, may_change_tests: Sequence[str] = ()) -> SpawnRequest:
+    """The request that goes on with a blocked spawn, under the limits that it had."""
+    from meridian.spawn import plan
+
+    kept = plan.kept(project, spawn)
+    limits = {name: value for name, value in as_object(kept.get("for_answer")).items() if name in SpawnRequest._fields}
+    request = SpawnRequest(**limits)._replace(
+        prompt=answer_prompt(text_of(project, spawn), answer),
+        continue_from=spawn.id,
+        desc=spawn.desc,
+    )
+    if may_change_tests:
+        return request._replace(may_change_tests=[*kept.get("may_change_tests", ()), *may_change_tests])
+    return request
 
 
 def answer_prompt(question: str, answer: str) -> str:

@@ -42,6 +42,8 @@ class Role(NamedTuple):
     task_id: str | None = None
     task: str = ""
     """The task as its author wrote it, if the request's prompt also holds material or instructions of ours."""
+    quotes_issue: bool = False
+    """Its prompt holds the text of its issue already."""
     replaced_by: str | None = None
     """A commit on top of `base` that takes the place of the work which it continues, such as a pull request's head."""
     conflicts: Sequence[str] = ()

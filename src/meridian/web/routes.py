@@ -78,6 +78,8 @@ ROUTES = (
     Route("POST", "/api/missions/{mission_id}/merge", "mission merge"),
     Route("POST", "/api/missions/{mission_id}/sync", "mission sync"),
     Route("POST", "/api/missions/{mission_id}/discard", "mission discard"),
+    Route("POST", "/api/pulls/{item_id}/open", "pr open"),
+    Route("POST", "/api/pulls/{item_id}/follow", "pr follow"),
     Route("POST", "/api/chat", "chat say"),
     Route("GET", "/api/chat/{spawn_id}/events", "chat events"),
     Route("GET", "/api/sessions", "session list"),

@@ -25,7 +25,7 @@ class Author(NamedTuple):
     spawn_id: str
     spawn: Spawn | None
     """None if the id comes from another clone's history."""
-    basis: Literal["commit", "diff"]
+    basis: Literal["commit", "diff", "pull"]
     lines: list[int]
     commit: str | None
 
@@ -36,12 +36,14 @@ def find(project: Project, file: Path, lines: Sequence[str], wanted: Sequence[in
     origins = blame.origins(repository, str(file.relative_to(repository.top)), len(lines))
     unexplained = {number: origins[number] for number in wanted}
     found = list(_by_trailer(project, repository, unexplained))
-    for author in found:
-        for number in author.lines:
-            del unexplained[number]
-    if unexplained:
-        found += _by_diff(project, lines, unexplained)
-    return found
+    # A forge's squash drops the trailers, or keeps them in a commit that no spawn made.
+    for number in (number for author in found if author.spawn for number in author.lines):
+        del unexplained[number]
+    foreign = {number for author in found if not author.spawn for number in author.lines}
+    by_diff = list(_by_diff(project, lines, unexplained, foreign)) if unexplained else []
+    squashed = {number for author in by_diff for number in author.lines} & foreign
+    found = [author._replace(lines=[each for each in author.lines if each not in squashed]) for author in found]
+    return [author for author in (*found, *by_diff) if author.lines]
 
 
 def _by_trailer(project: Project, repository: Repository, origins: dict[int, Origin]) -> Iterator[Author]:
@@ -71,11 +73,13 @@ def _made(project: Project, spawn: Spawn, commit: commits.Commit) -> bool:
     return _seconds(spawn.started_at) <= written <= (_seconds(spawn.finished_at) or written)
 
 
-def _by_diff(project: Project, lines: Sequence[str], origins: dict[int, Origin]) -> Iterator[Author]:
-    """The authors among spawns in the shared checkout, found by the lines that their stored diffs add.
+def _by_diff(project: Project, lines: Sequence[str], origins: dict[int, Origin], foreign: set[int]) -> Iterator[Author]:
+    """The authors among spawns in the shared checkout or with a pull request, found by the lines that their diffs add.
 
-    A spawn in a worktree is no candidate: its work arrives by a merge, which leaves a trailer.
+    Any other spawn is no candidate: its work arrives by a merge, which leaves a trailer. The `foreign` lines have a
+    trailer, and so can only be from a pull request.
     """
+    origins = dict(origins)
     top = git.require(project.root, "`why`").top
     paths = {origin.path for origin in origins.values()}
     latest = max(origin.time for origin in origins.values())
@@ -83,7 +87,7 @@ def _by_diff(project: Project, lines: Sequence[str], origins: dict[int, Origin])
     for spawn in itertools.islice(old_enough, _MOST_SPAWNS_SEARCHED):
         folder = Folder.of(project, spawn.id)
         facts = folder.facts()
-        if not (facts.shared and facts.changed_files):
+        if not ((facts.shared or spawn.pull_url) and facts.changed_files):
             continue
         numbers: list[int] = []
         for path in paths:
@@ -93,8 +97,18 @@ def _by_diff(project: Project, lines: Sequence[str], origins: dict[int, Origin])
                 origin = origins.get(number)
                 if origin and origin.path == path and origin.time >= _seconds(spawn.started_at):
                     numbers.append(number)
-        if numbers:
-            yield Author(spawn.id, spawn, "diff", sorted(numbers), origins[min(numbers)].commit)
+        if spawn.pull_url:
+            numbers = [number for number in numbers if origins[number].commit]
+        else:
+            numbers = [number for number in numbers if number not in foreign]
+        if not numbers:
+            continue
+        yield Author(
+            spawn.id, spawn, "pull" if spawn.pull_url else "diff", sorted(numbers), origins[min(numbers)].commit
+        )
+        if spawn.pull_url:
+            # The latest mend that wrote a line is its author.
+            origins = {number: origin for number, origin in origins.items() if number not in numbers}
 
 
 def _seconds(moment: str | None) -> float:

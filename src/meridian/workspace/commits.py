@@ -94,11 +94,12 @@ def signed(repository: Repository, tip: str, since: str | None) -> str:
     new = read(repository, "--topo-order", "--reverse", tip, "--not", *([since] if since else []), *others)
     copies: dict[str, str] = {}
     for commit in new:
-        copies[commit.id] = _sign(repository, commit._replace(parents=[copies.get(p, p) for p in commit.parents]))
+        copies[commit.id] = sign(repository, commit._replace(parents=[copies.get(p, p) for p in commit.parents]))
     return copies.get(tip, tip)
 
 
-def _sign(repository: Repository, commit: Commit) -> str:
+def sign(repository: Repository, commit: Commit) -> str:
+    """A copy of a commit, signed with the user's key."""
     arguments = ["commit-tree", "-S", *(word for parent in commit.parents for word in ("-p", parent)), commit.tree]
     author = dict(zip(_AUTHOR_VARIABLES, commit.author, strict=True))
     with repository.start(*arguments, env=author, terminal=False) as process:
@@ -110,7 +111,7 @@ def _sign(repository: Repository, commit: Commit) -> str:
     if process.returncode:
         raise GitError(
             f"commit.gpgsign is on, and git could not sign: {one_line(complaint.decode('utf-8', 'replace'), 300)}",
-            "Unlock the key, for example by signing a commit by hand. Then merge again; nothing was changed.",
+            "Unlock the key, for example by signing a commit by hand. Then try again; nothing was changed.",
         )
     return output.decode().strip()
 

@@ -44,6 +44,11 @@ def offered_in(report: str) -> str:
     return ""
 
 
+def without_offer(report: str) -> str:
+    """A report without its line `Commit: SUBJECT`."""
+    return re.sub(_OFFERED, "", report).strip()
+
+
 def from_report(report: str, prompt: str) -> str:
     """What the agent says that it changed; empty if it does not say. A line that repeats the prompt does not count."""
     if subject := offered_in(report):

@@ -1,4 +1,7 @@
-"""With this folder on PYTHONPATH, KILL=ROLE:N makes one process of Meridian's kill itself before its Nth write."""
+"""With this folder on PYTHONPATH, KILL=ROLE:N makes one process of Meridian's kill itself before its Nth write.
+
+KILL=pulls:each kills a command on pull requests at each step that KILL_LOG does not list yet.
+"""
 
 import os
 import signal
@@ -41,6 +44,37 @@ def arm(name, point):
     sys.addaudithook(hook)
 
 
+def arm_steps():
+    """A step is a record in a journal, the start of a supervisor, a push, or the moment after a write to the forge."""
+    import traceback
+
+    import httpx
+
+    def hook(event, arguments):
+        is_record = event == "open" and str(arguments[0]).endswith(".jsonl") and arguments[2] & os.O_APPEND
+        is_push = event == "subprocess.Popen" and "push" in arguments[1]
+        if not (is_record or is_push or event in ("os.fork", "posted")):
+            return
+        frames = [each for each in traceback.extract_stack() if "/meridian/pulls/" in each.filename]
+        step = "/".join([event, *(f"{each.name}:{each.lineno}" for each in frames[-3:])])
+        with open(os.environ["KILL_LOG"], "a+") as log:
+            log.seek(0)
+            if step not in log.read().split():
+                print(step, file=log, flush=True)
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    def send(client, request, **options):
+        response = original(client, request, **options)
+        if request.method != "GET" and not request.url.path.endswith("graphql"):
+            sys.audit("posted")
+        return response
+
+    original, httpx.Client.send = httpx.Client.send, send
+    sys.addaudithook(hook)
+
+
 for order in os.environ.get("KILL", "").split(","):
-    if order.partition(":")[0] == role():
+    if order == "pulls:each" and sys.orig_argv[2:3] in (["intake"], ["pr"]):
+        arm_steps()
+    elif order.partition(":")[0] == role():
         arm(*order.split(":"))

@@ -12,6 +12,8 @@ from meridian.store.project import Project
 
 def admit(project: Project, request: SpawnRequest, role: Role = Role()) -> Admitted:
     refuse.require_well_formed(request)
+    if request.issue is not None and not role.quotes_issue:
+        request, role = gather.with_issue(project, request), role._replace(quotes_issue=True)
     if request.race:
         return _admit_race(project, request, role)
     gathered = gather.gather(project, request, role)

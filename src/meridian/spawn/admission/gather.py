@@ -46,8 +46,18 @@ def gather(project: Project, request: SpawnRequest, role: Role) -> Gathered:
         offered = {name: value for name, value in profile.options().items() if name not in _COMBINED_LATER}
         options = _filled(options, offered)
     options = _filled(options, _from_config(project, options))
+    if options.issue and not (role.quotes_issue or earlier):  # A profile has named it.
+        options = with_issue(project, options)
     skills = tuple(name.strip() for names in options.skills for name in names.split(",") if name.strip())
     return Gathered(options._replace(skills=skills), role, earlier, profile, configured, request)
+
+
+def with_issue(project: Project, request: SpawnRequest) -> SpawnRequest:
+    """The request, with the text of its issue in its prompt."""
+    from meridian.spawn import issues
+
+    with concerning("issue"):
+        return issues.as_task(request, issues.read(project, request.issue or ""))
 
 
 def with_environment(request: SpawnRequest) -> SpawnRequest:
