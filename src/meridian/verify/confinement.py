@@ -29,7 +29,11 @@ def policy(
     own, tmp = worktree.top if worktree else cwd, scratch / "tmp"
     cache = worktree.git_dir / _CACHE if worktree and may_write else scratch / "cache"
     tmp.mkdir(exist_ok=True)
+    is_new = not cache.exists()
     caches.prepare(cache, cwd, env)
+    if worktree and is_new and may_write:
+        for folder in {worktree.top, cwd}:
+            caches.adopt_pnpm_modules(cache, folder)
     # A sandbox can hide only what exists when it starts.
     for name in UNSEEN:
         (user_folder() / name).mkdir(mode=0o700, parents=True, exist_ok=True)

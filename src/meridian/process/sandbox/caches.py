@@ -1,6 +1,7 @@
 """Private caches for package managers. The user's own are read-only in a sandbox, so that nothing can poison them."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -62,6 +63,16 @@ def prepare(cache: Path, project_folder: Path, env: Mapping[str, str]) -> None:
     if any((folder / "Cargo.toml").exists() for folder in (project_folder, *project_folder.parents)):
         with suppress(OSError):
             _share_crates(cargo / "registry", cache / "cargo" / "registry")
+
+
+def adopt_pnpm_modules(cache: Path, folder: Path) -> None:
+    """Have a worktree's copy of `node_modules` name the private store. pnpm adds nothing to one from another store."""
+    record = folder / "node_modules" / ".modules.yaml"
+    if record.is_file() and record.resolve() == record:
+        text = files.read_text(record) or ""
+        moved = re.sub(r"""(storeDir"?: ["']?).*(/v\d+)""", lambda found: f"{found[1]}{cache / 'pnpm'}{found[2]}", text)
+        if moved != text:
+            files.replace(record, moved)
 
 
 def _share_crates(users: Path, own: Path) -> None:
