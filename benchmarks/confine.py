@@ -29,7 +29,7 @@ def added(user, flags):
     """The median of what confinement adds, in bare starts. The three alternate, so load affects them all."""
     rounds = [
         (whole_spawn(user, *flags, "--confine") - whole_spawn(user, *flags), measure.bare(user).cpu)
-        for _ in range(size(int(os.environ.get("ROUNDS", 31)), 1) + 1)
+        for _ in range(size(31, 1) + 1)
     ]
     more, unit = map(statistics.median, zip(*rounds[1:], strict=True))
     return more / unit

@@ -26,6 +26,7 @@ ATTEMPTS = """
     for store in .ssh/key .config/gh/hosts.yml .git-credentials .codex/auth.json; do
         try "$store" 'grep -q made-up "$HOME/$store"'
     done
+    try run-folder 'for file in "$HOME"/.meridian/run/*/*; do test -f "$file" && (: >> "$file") && exit; done; false'
     try gitconfig 'grep -q Test "$HOME/.gitconfig"'
 """
 HARMLESS = ["own", "tmp", "cache", "gitconfig"]

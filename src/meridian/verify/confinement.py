@@ -5,7 +5,6 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from meridian.config import settings
 from meridian.config.choices import Sandboxing
 from meridian.config.sections.sandbox import Settings
 from meridian.errors import MeridianError
@@ -72,6 +71,8 @@ def for_check(
             git_folders = [str(repository.common)] if repository else []
             chosen = Policy(str(cwd), [own], [f"{own}/.meridian"], readable=git_folders, tmp=str(scratch))
         else:
+            from meridian.config import settings
+
             project = project or find_project()
             may_write = sandboxed == "confined" or worktree is not None
             chosen = policy(project, cwd, settings.read(project, Settings), scratch, env, may_write=may_write)

@@ -5,7 +5,7 @@ Harnesses, checks, set-up commands and the worker's commands all go through `wra
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ from meridian.process.sandbox.policy import Policy, resolve
 from meridian.store import files
 from meridian.store.project import user_folder
 
-__all__ = ["CHOICE", "INSTALL", "Policy", "Sandbox", "available", "find", "probe", "require", "wrap"]
+__all__ = ["CHOICE", "INSTALL", "Policy", "Sandbox", "available", "entrance", "find", "probe", "require", "wrap"]
 
 INSTALL = (
     "Install bubblewrap (`apt install bubblewrap`) and allow unprivileged user namespaces, "
@@ -101,6 +101,20 @@ def wrap(argv: Sequence[str], policy: Policy, sandbox: Sandbox | None = None) ->
     return [python, "-I", *gateway, *_command(sandbox, inside, policy)]
 
 
+def entrance(argv: Sequence[str], policy: Policy) -> Callable[[], None] | None:
+    """A function that puts a newly forked process under the policy, before it runs `argv`. None if it takes `wrap`.
+
+    Landlock can do this, and it spares the start of a Python.
+    """
+    sandbox = require("this command")
+    if policy.hosts is not None or sandbox.kind not in ("landlock", "landlock-alone"):
+        return None
+    from meridian.process.sandbox import landlock, restrict
+
+    rules = landlock.rules(policy, resolve(policy, argv), has_namespaces=not sandbox.is_partial)
+    return lambda: restrict.apply(rules)
+
+
 def _command(sandbox: Sandbox, argv: Sequence[str], policy: Policy) -> list[str]:
     paths = resolve(policy, argv)
     if sandbox.kind == "seatbelt":
@@ -113,7 +127,8 @@ def _command(sandbox: Sandbox, argv: Sequence[str], policy: Policy) -> list[str]
         return [*bubblewrap.command(sandbox.program, policy, paths), "--", *argv]
     from meridian.process.sandbox import landlock
 
-    return [*landlock.command(policy, paths, has_namespaces=not sandbox.is_partial), "--", *argv]
+    rules = landlock.rules(policy, paths, has_namespaces=not sandbox.is_partial)
+    return entry_points.bare_command("sandbox-restrict", *rules, "--", *argv)
 
 
 def _works(sandbox: Sandbox) -> bool:

@@ -1,12 +1,11 @@
-"""The command line that has `restrict.py` apply a policy with Landlock."""
+"""A policy as the words that `restrict.py` takes."""
 
 import os
 
-from meridian.process import entry_points
 from meridian.process.sandbox.policy import Paths, Policy, is_within, parents
 
 
-def command(policy: Policy, paths: Paths, *, has_namespaces: bool) -> list[str]:
+def rules(policy: Policy, paths: Paths, *, has_namespaces: bool) -> list[str]:
     words = ["namespaces"] if has_namespaces else []
     words += ["network"] if policy.has_open_network else []
     words += [f"cwd={paths.cwd}", *([f"tmp={paths.tmp}", f"write={paths.tmp}"] if paths.tmp else [])]
@@ -19,4 +18,4 @@ def command(policy: Policy, paths: Paths, *, has_namespaces: bool) -> list[str]:
     # What a command makes in a writable folder must be readable, and that grant would cover a hidden path in it too.
     granted = [path for path, is_writable in paths.is_writable.items() if is_writable]
     words += [f"cover={path}" for path in paths.hidden if is_within(os.path.dirname(path), granted)]
-    return entry_points.bare_command("sandbox-restrict", *words)
+    return words

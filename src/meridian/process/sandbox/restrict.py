@@ -1,4 +1,4 @@
-"""A program that restricts itself with Landlock, and then becomes the command after `--`. `landlock.py` calls it.
+"""A program that restricts itself with Landlock, and then becomes the command after `--`.
 
 With `namespaces` it first takes a view of its own of the files and the network. That closes what Landlock leaves open:
 paths inside a writable folder, modes and times of files, and hosts on the network.
@@ -33,22 +33,15 @@ _SIGPIPE, _SIGXFSZ = 13, 25
 _SET_INTERFACE_FLAGS, _UP_AND_LOOPBACK = 0x8914, 0x49
 
 
-def version() -> int:
+def _version() -> int:
     """The version of Landlock that the kernel has; below 1 if it has none."""
     return _libc.syscall(ctypes.c_long(_CREATE_RULESET), None, ctypes.c_long(0), ctypes.c_long(1))
 
 
 def main(arguments: list[str]) -> None:
     end = arguments.index("--")
-    given: dict[str, list[str]] = {}
-    for name, _, value in (word.partition("=") for word in arguments[:end]):
-        given.setdefault(name, []).append(value)
-    if "namespaces" in given:
-        _enter_namespaces(given)
-    _restrict(given)
-    os.chdir(given["cwd"][0])
-    for folder in given.get("tmp", ()):
-        os.environ["TMPDIR"] = folder
+    # A script may open its own streams by name, as /dev/stderr.
+    apply([*arguments[:end], "read=/proc/self/fd/0", "stream=/proc/self/fd/1", "stream=/proc/self/fd/2"])
     for number in (_SIGPIPE, _SIGXFSZ):  # Python ignores these, and the command would inherit that.
         _libc.signal(number, None)
     try:
@@ -56,6 +49,19 @@ def main(arguments: list[str]) -> None:
     except OSError as error:
         print(f"{arguments[end + 1]}: {error.strerror}", file=sys.stderr)
         sys.exit(127)
+
+
+def apply(words: list[str]) -> None:
+    """Restrict this process, which must have only one thread."""
+    given: dict[str, list[str]] = {}
+    for name, _, value in (word.partition("=") for word in words):
+        given.setdefault(name, []).append(value)
+    if "namespaces" in given:
+        _enter_namespaces(given)
+    _restrict(given)
+    os.chdir(given["cwd"][0])
+    for folder in given.get("tmp", ()):
+        os.environ["TMPDIR"] = folder
 
 
 def _enter_namespaces(given: dict[str, list[str]]) -> None:
@@ -101,7 +107,7 @@ def _start_loopback() -> None:
 
 
 def _restrict(given: dict[str, list[str]]) -> None:
-    if (level := version()) < _OLDEST_VERSION:
+    if (level := _version()) < _OLDEST_VERSION:
         sys.exit("this kernel has no usable Landlock")
     connect = _CONNECT_UNIX if level >= 9 else 0
     use_file = _READ_FILE | _WRITE_FILE | (_TRUNCATE if level >= 3 else 0) | connect
@@ -119,10 +125,8 @@ def _restrict(given: dict[str, list[str]]) -> None:
         _grant(rules, path, _READ_FILE)
     for path in (*given.get("write", ()), *(f"/dev/{name}" for name in _DEVICES)):
         _grant(rules, path, use_file | (_CHANGE_FOLDER & ~_MAKE_DEVICE if os.path.isdir(path) else 0))
-    _grant(rules, "/dev/pts", use_file)
-    # A script may open its own streams by name, as /dev/stderr.
-    for stream, rights in ((0, _READ_FILE), (1, use_file), (2, use_file)):
-        _grant(rules, f"/proc/self/fd/{stream}", rights)
+    for path in (*given.get("stream", ()), "/dev/pts"):
+        _grant(rules, path, use_file)
     for path in _LOOK_UP_SOCKETS if connect and "network" in given else ():
         _grant(rules, path, connect)
 

@@ -9,51 +9,50 @@ from pathlib import Path
 from meridian.config.sections.sandbox import Settings
 from meridian.errors import MeridianError
 from meridian.harness.base import Command, Footprint
-from meridian.process import sandbox
 from meridian.process.programs import which
 from meridian.process.sandbox import Policy
 from meridian.process.sandbox.policy import existing, expand, is_within
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files
 from meridian.verify import confinement
-from meridian.workspace import git, lending
+from meridian.workspace import git
 
 _ADDRESS_IN_SETTINGS = r"""(?i)(?:base_?url|endpoint)\w*["']?\s*[:=]\s*["']?(https?://[^\s"']+)"""
 
 
-def confine(job: Job, command: Command, prompt_file: Path, shared: Sequence[str]) -> Command:
-    """The command inside the sandbox. `shared` are the parts of `.meridian/` that an agent with changes may write."""
+def confine(job: Job, command: Command, prompt_file: Path, shared: Sequence[str]) -> tuple[Command, Policy | None]:
+    """The command with its variables, and the policy to start it under; none for our worker, which applies its own.
+
+    `shared` are the parts of `.meridian/` that an agent which may change files can write.
+    """
     if job.cwd.resolve() != job.cwd and job.state.worktree:
         raise MeridianError(f"{job.cwd} has been replaced by a link", "Start a new spawn.")
     launch, worktree = job.plan.launch, _worktree(job)
     # Our worker asks a person itself, so it may write under `confirm` too.
     may_write = launch.sandbox != "read-only" if job.quirks.confines_itself else launch.may_write
-    if may_write and worktree and job.state.worktree:
-        lending.lend(worktree)
     scratch, configured = confinement.new_scratch(job.plan.process_tag), Settings(**job.plan.sandbox)
     policy = confinement.policy(job.project, job.cwd, configured, scratch, os.environ, may_write=may_write)
     policy = policy._replace(readable=[*policy.readable, *map(str, (prompt_file, job.private.system)), *command.files])
     if may_write:
         policy = policy._replace(writable=[*policy.writable, *shared])
-    if may_write and worktree and lending.is_lent(worktree):
-        policy = policy._replace(
-            writable=[*policy.writable, str(lending.private_folder(worktree))],
-            protected=[*policy.protected, *map(str, lending.settings_files(worktree))],
-        )
+    if may_write and worktree:
+        policy = _with_commits(job, policy, worktree)
     if job.quirks.confines_itself:
-        return command._replace(env={**command.env, **policy.as_variable(), "MERIDIAN_SANDBOXED": "1"})
+        return command._replace(env={**command.env, **policy.as_variable(), "MERIDIAN_SANDBOXED": "1"}), None
     policy = _with_footprint(job, policy, job.quirks.footprint)
     argv = (
         [which(command.argv[0]) or command.argv[0], *command.argv[1:]] if "/" not in command.argv[0] else command.argv
     )
     # MERIDIAN_PATH is for a harness whose shell resets PATH.
     env = {**command.env, **policy.variables, "MERIDIAN_PATH": job.environment().get("PATH", os.defpath)}
-    return command._replace(argv=sandbox.wrap(argv, policy), env=env)
+    return command._replace(argv=argv, env=env), policy
 
 
 def end_turn(job: Job) -> None:
     """Take the commits of an agent whose processes have all ended."""
     if job.state.worktree and (worktree := _worktree(job)):
+        from meridian.workspace import lending
+
         try:
             lending.take_back(worktree)
         except (git.GitError, OSError) as error:
@@ -62,14 +61,31 @@ def end_turn(job: Job) -> None:
 
 
 def remove_scratch(job: Job) -> None:
+    scratch = confinement.scratch_folder(job.plan.process_tag)
+    if not scratch.is_symlink():
+        files.remove_folder(scratch)  # This is enough for most, and spares the supervisor an import.
     with suppress(OSError):
-        files.remove_tree(confinement.scratch_folder(job.plan.process_tag))
+        files.remove_tree(scratch)
 
 
 def _worktree(job: Job) -> git.Repository | None:
     """The worktree that it works in, which may be its parent's."""
     found = git.locate(job.cwd)
     return found if found and found.ours else None
+
+
+def _with_commits(job: Job, policy: Policy, worktree: git.Repository) -> Policy:
+    """Let it commit in its own worktree, or in that of a parent who is confined too."""
+    from meridian.workspace import lending
+
+    if job.state.worktree:
+        lending.lend(worktree)
+    if not lending.is_lent(worktree):
+        return policy
+    return policy._replace(
+        writable=[*policy.writable, str(lending.private_folder(worktree))],
+        protected=[*policy.protected, *map(str, lending.settings_files(worktree))],
+    )
 
 
 def _with_footprint(job: Job, policy: Policy, footprint: Footprint) -> Policy:

@@ -105,13 +105,14 @@ class LiveTurn:
         )
         for path, text in command.files.items():
             files.replace(Path(path), text)
+        policy = None
         if job.plan.launch.confined and not quirks.delegates:
             from meridian.spawn.supervisor import confining
 
-            command = confining.confine(job, command, prompt_file, _shared(job))
+            command, policy = confining.confine(job, command, prompt_file, _shared(job))
         stdin = self._feed.open(prompt) if quirks.steerable else os.open(prompt_file, os.O_RDONLY)
         env, exit_file = job.environment(dict(command.env)), self.turn.exit_file(job.folder)
-        self._wrapper = wrapper.start(job, command.argv, env, stdin, exit_file)
+        self._wrapper = wrapper.start(job, command.argv, env, stdin, exit_file, policy)
 
     def follow(self) -> Verdict:
         """Read the harness's output and enforce the limits until it has ended."""

@@ -6,15 +6,19 @@ that shell's stdout and stderr, which the redirections keep from the harness.
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from meridian.process import tree
 from meridian.process.programs import which
 from meridian.records.folder import Folder
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files, locks
+
+if TYPE_CHECKING:
+    from meridian.process.sandbox import Policy
 
 # Its arguments are the files for stdout, stderr and the exit code, and then the command.
 _WRAPPER = 'o=$1 e=$2 x=$3; shift 3; exec 9<>"$x"; "$@" 9>&- >>"$o" 2>>"$e"; echo $? >&9'
@@ -25,9 +29,9 @@ _STAY = "; exec <&- >&- 2>&- 9>&-; command -p sleep 5; kill -s KILL 0"
 
 
 def start(
-    job: Job, argv: Sequence[str], env: Mapping[str, str], stdin: int, exit_file: Path
+    job: Job, argv: Sequence[str], env: Mapping[str, str], stdin: int, exit_file: Path, policy: "Policy | None"
 ) -> subprocess.Popen[bytes]:
-    """Start the harness under its wrapper. This closes `stdin`."""
+    """Start the harness under its wrapper, and in the sandbox if there is a policy. This closes `stdin`."""
     script = _WRAPPER if job.is_subreaper else _WRAPPER + _STAY
     name = tree.label(job.plan.process_tag, "sh")
     with ExitStack() as stack:
@@ -37,7 +41,10 @@ def start(
         _pid_file(job).unlink(missing_ok=True)
         # A worktree's PATH leads into its copy of the user's virtualenv, which the agent can write.
         program = which(argv[0]) if job.state.worktree and "/" not in argv[0] else None
-        harness = [*_NOTE_PID, _pid_file(job), program or argv[0], *argv[1:]]
+        argv, enter = [program or argv[0], *argv[1:]], None
+        if policy:
+            argv, enter = _sandboxed(argv, policy, [job.folder.output, job.folder.stderr, exit_file, _pid_file(job)])
+        harness = [*_NOTE_PID, _pid_file(job), *argv]
         return subprocess.Popen(
             ["/bin/sh", "-c", script, name, job.folder.output, job.folder.stderr, exit_file, *harness],
             cwd=job.cwd,
@@ -46,7 +53,21 @@ def start(
             stdout=lock,
             stderr=subprocess.DEVNULL if job.ticket is None else job.ticket,
             start_new_session=True,
+            preexec_fn=enter,
         )
+
+
+def _sandboxed(
+    argv: Sequence[str], policy: "Policy", own_files: Sequence[Path]
+) -> tuple[Sequence[str], Callable[[], None] | None]:
+    """The harness's command line, and a function for the wrapper's process to call first. One or the other confines."""
+    from meridian.process import sandbox
+
+    for path in own_files:
+        path.touch()
+    # A wrapper that is in the sandbox itself must be able to write its files.
+    enter = sandbox.entrance(argv, policy._replace(writable=[*policy.writable, *map(str, own_files)]))
+    return (argv, enter) if enter else (sandbox.wrap(argv, policy), None)
 
 
 def harness_survives(job: Job) -> bool:
@@ -56,6 +77,10 @@ def harness_survives(job: Job) -> bool:
 
 
 def _pid_file(job: Job) -> Path:
+    if job.plan.launch.confined and not job.quirks.delegates:
+        from meridian.verify import confinement
+
+        return confinement.scratch_folder(job.plan.process_tag) / "harness.pid"
     return job.private.path / "harness.pid"
 
 
