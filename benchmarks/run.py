@@ -37,6 +37,7 @@ MINUTES = {
     "code_history": 5,
     "code_speed": 2,
     "recall": 1,
+    "packages": 2,
     "worker_context": 1,
     "console": 1,
     "cluster": 6,
@@ -45,7 +46,7 @@ MINUTES = {
 }
 LONG = ("soak", "worker_against_aider")
 # The option that gives each of these its data, which the repository does not hold.
-INPUTS = {"code_quality": "queries", "code_history": "histories", "proof_history": "clones"}
+INPUTS = {"code_quality": "queries", "code_history": "histories", "proof_history": "clones", "packages": "checkouts"}
 IN_BARE_STARTS = ("hot", "inbox", "mission", "report_search", "code_speed")
 
 
@@ -84,6 +85,7 @@ def parse():
     parser.add_argument("--queries", metavar="FILE", help="labelled queries, for code_quality")
     parser.add_argument("--histories", metavar="FOLDER", help="clones of the repositories that code_history names")
     parser.add_argument("--clones", metavar="FOLDER", help="Python and Go repositories, for proof_history")
+    parser.add_argument("--checkouts", metavar="FOLDER", nargs="+", help="collections of agents, for packages")
     use = parser.add_mutually_exclusive_group()
     use.add_argument("--write", action="store_true", help="put the figures into docs/benchmarks.md")
     use.add_argument("--quick", action="store_true", help="only show that they run: tiny sizes, meaningless figures")

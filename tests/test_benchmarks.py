@@ -72,3 +72,10 @@ def test_every_benchmark_loads_and_has_a_place_on_the_page():
     """
     page = python("-c", program)
     assert page.count("| 3 | at most 2 | **missed** |") == page.count("<!-- end -->") > 0
+
+
+def test_a_collection_is_scored_against_all_that_it_holds(tmp_path):
+    for name in ("plugins/p/agents/a.md", "docs/agents/b.md", "skills/s/SKILL.md"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(f"---\ndescription: {name}\n---\nHelp.")
+    assert re.search(r"(?s)1 of 2 agents.*MISSED.*1 of 1 skills.*met", figures("packages", "--checkouts", tmp_path))

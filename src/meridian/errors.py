@@ -16,7 +16,7 @@ class MeridianError(Exception):
     """The spawn option whose value was refused, where that is known."""
 
     def __init__(self, cause: str, next_step: str) -> None:
-        super().__init__(f"{cause}\n{next_step}")
+        super().__init__(f"{cause}\n{next_step}" if next_step else cause)
         self.cause = cause
         self.next_step = next_step
 

@@ -75,6 +75,8 @@ class Arg(NamedTuple):
     """For a flag that turns the parameter off: what the flag does. `help` describes the parameter."""
     or_number: bool = False
     """For text that is often a whole number: JSON, TOML and Python may give it as one."""
+    alone: str = ""
+    """The value of a flag that is given without one, if it may be."""
 
 
 class Field(NamedTuple):

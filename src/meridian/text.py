@@ -27,6 +27,11 @@ def some(names: list[str], most: int = 3) -> str:
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
+def counted(number: int, noun: str) -> str:
+    """A number and its noun, such as `1 agent` or `2 agents`."""
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def one_line(text: str, limit: int = 120) -> str:
     """The text with its white space collapsed, cut to `limit` characters."""
     flat = " ".join(text[: limit * 8].split())

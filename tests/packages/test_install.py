@@ -26,7 +26,7 @@ def test_a_package_is_installed_locked_linked_and_removed(meridian, hub, team):
     lock = locked(meridian)
     assert lock["version"] == 1
     assert lock["dependencies"] == {
-        "team": {"url": "https://github.com/acme/team", "version": "v1.0.0", "commit": commit}
+        "team": {"url": "https://github.com/acme/team", "version": "v1.0.0", "commit": commit, "dialect": "claude"}
     }
     assert lock["items"]["agents/coder.md"] == {
         "source": "team",
@@ -163,7 +163,7 @@ def test_folders_and_packages_inside_a_repository(meridian, hub):
     assert "--subpath" in hub.refused("add", "acme/mono")
     hub.mars("add", "acme/mono", "--subpath", "x")
     hub.mars("add", "../../one", cwd=meridian.root / ".agents")
-    assert locked(meridian)["dependencies"]["one"] == {"path": "../one"}
+    assert locked(meridian)["dependencies"]["one"] == {"path": "../one", "dialect": "mars"}
     meridian.write("../two/skills/two/SKILL.md", "changed")
     hub.mars("sync")
     assert sorted(hub.installed().values()) == ["changed", "one", "x", "y"]

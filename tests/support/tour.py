@@ -147,7 +147,23 @@ code map
 mars outdated
 mars upgrade
 mars sync
+mars init
+mars check ../team
+mars why helper
+mars rename helper aide
+mars link .cursor
+mars override team --path ../team
+mars resolve
+mars repair
+mars doctor
+mars models list --live
+mars cache info
+mars cache clean
+mars version patch --root ../released
 mars remove team
+work current
+work task-dir
+context kb
 doctor
 spawn --dry-run -p Hello
 primary --dry-run
@@ -200,6 +216,10 @@ def prepare(user, server):
     user.write("calc.py", "def add(a, b):\n    return a - b\n\n\nassert add(0, 0) == 0\n")
     user.write("plan.toml", PLAN)
     user.write("../team/agents/helper.md", "---\ndescription: Helps\n---\nHelp.\n")
+    released = user.write("../released/mars.toml", '[package]\nversion = "1.0.0"\n').parent
+    user.write("../released/skills/s/SKILL.md", "A skill")
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
+        user.git(*command, cwd=released)
     user.git("add", "-A")
     user.git("commit", "-qm", "Add a calculator")
 

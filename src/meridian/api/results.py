@@ -131,6 +131,7 @@ class DryRun:
     reference_files: list[str] | None
     template_vars: dict[str, str] | None
     checks: list[str] | None
+    task_dir: str | None
     warning: str | None
 
 
@@ -606,6 +607,7 @@ class SpawnDetail:
     denials: list[str]
     undelivered: list[str]
     attempts: list[Attempt]
+    written_files: list[str] | None
 
 
 @dataclass(frozen=True)
@@ -712,6 +714,7 @@ class SpawnOutcome:
     denials: list[str]
     undelivered: list[str]
     attempts: list[Attempt]
+    written_files: list[str] | None
     report: str | None
 
 
@@ -831,6 +834,8 @@ class TranscriptHit:
     role: str
     segment: int
     message_index: int
+    open: str
+    project: str | None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from meridian.catalog import discovery
 from meridian.catalog.profiles import Profile
 from meridian.catalog.skills import Skill
 from meridian.catalog.skills import load as load_skill
@@ -12,8 +13,14 @@ from meridian.config import settings, toml
 from meridian.errors import MeridianError, NotFound
 from meridian.store import files
 from meridian.store.project import Project
+from meridian.text import one_line
 
 _DOCUMENTS_KEY = ("defaults", "documents")
+_OFFERED_SKILLS = "# Further skills\n\nRead one when the task calls for it, with `meridian skills show NAME`"
+_OFFERED_AGENTS = (
+    "# The agents that you may start\n\nStart one with `meridian spawn -a NAME --prompt-file FILE` (or `-p TASK`), "
+    "which returns at once. `meridian spawn wait` gives the reports."
+)
 
 
 class Briefing(NamedTuple):
@@ -27,13 +34,14 @@ class Briefing(NamedTuple):
 
 def compose(project: Project, profile: Profile | None, skills: Sequence[str] = ()) -> Briefing:
     """Join a profile's text, its skills, the further `skills` named and the project's documents."""
-    own, warnings = _profile_skills(project, profile) if profile else ([], [])
+    own, warnings = profile_skills(project, profile) if profile else ([], [])
     names = [name.strip() for name in ",".join(skills).split(",")]
     extra = [load_skill(project, name) for name in names if name]
     chosen = tuple({skill.path: skill for skill in own + extra}.values())
     parts = [
         profile.body if profile else "",
         *map(_skill_section, chosen),
+        *(_offers(project, profile, warnings) if profile else ()),
         *(f"# Follow this document: {name}\n\n{text}" for name, text in documents(project).items()),
     ]
     return Briefing("\n\n".join(filter(None, parts)), chosen, tuple(warnings))
@@ -50,7 +58,7 @@ def documents(project: Project) -> dict[str, str]:
     }
 
 
-def _profile_skills(project: Project, profile: Profile) -> tuple[list[Skill], list[str]]:
+def profile_skills(project: Project, profile: Profile) -> tuple[list[Skill], list[str]]:
     """The skills that a profile names, and a warning for each that is missing.
 
     That is no error: a profile from elsewhere often names a skill that did not come with it, and is useful anyway.
@@ -63,6 +71,32 @@ def _profile_skills(project: Project, profile: Profile) -> tuple[list[Skill], li
         except NotFound as error:
             warnings.append(f"{profile.path}: {error.cause} is left out. {error.next_step}")
     return found, warnings
+
+
+def _offers(project: Project, profile: Profile, warnings: list[str]) -> list[str]:
+    """The sections that name a profile's available skills and its sub-agents. A missing one adds to `warnings`."""
+    skills = _described(project, "skills", profile.available_skills, profile, warnings)
+    spawnable = [name for name in profile.subagents or () if "*" not in name] if profile.limits.can_spawn else []
+    agents = _described(project, "agents", spawnable, profile, warnings)
+    # An agent whose shell is limited can still read the file.
+    folder = project.root / ".agents" / "skills"
+    where = f", or in {folder}/NAME/SKILL.md" if profile.source == "project" else ""
+    return [f"{_OFFERED_SKILLS}{where}.\n{skills}" if skills else "", f"{_OFFERED_AGENTS}\n{agents}" if agents else ""]
+
+
+def _described(
+    project: Project, kind: discovery.Kind, names: Sequence[str], profile: Profile, warnings: list[str]
+) -> str:
+    """A line for each of these skills or agents, with its description."""
+    lines: list[str] = []
+    for name in names:
+        try:
+            description = discovery.find(project, kind, name).document.text("description")
+        except MeridianError as error:
+            warnings.append(f"{profile.path}: {error.cause} is left out")
+        else:
+            lines.append(f"- {name}: {one_line(description, 200)}")
+    return "\n".join(lines)
 
 
 def _skill_section(skill: Skill) -> str:

@@ -16,6 +16,8 @@ from meridian.text import printable
 T = TypeVar("T")
 Kind = Literal["agents", "skills"]
 Source = Literal["shipped", "user", "project"]
+Dialect = Literal["meridian", "mars", "claude", "opencode", "copilot"]
+"""Whose way to write front matter a profile follows. `meridian` is our own."""
 
 _NOUNS = {"agents": "profile", "skills": "skill"}
 _MAX_FOLDER_DEPTH = 3
@@ -36,6 +38,8 @@ class File(NamedTuple):
     """The name that its place gives it: a profile's file name, or a skill's folder."""
     path: Path
     source: Source
+    dialect: Dialect | None = None
+    """What mars.lock records for a package's agent."""
 
 
 class Found(NamedTuple):
@@ -44,6 +48,7 @@ class Found(NamedTuple):
     name: str
     source: Source
     document: Document
+    dialect: Dialect | None = None
 
 
 class Listing(NamedTuple, Generic[T]):
@@ -60,20 +65,30 @@ def shipped_folder() -> Path:
     return package / "shipped" if (package / "shipped").is_dir() else package.parents[1]
 
 
-def find(project: Project, kind: Kind, name: str) -> Found:
-    """The file with this name that overrides all others.
+def current_name(name: str) -> str:
+    """The name of a profile or a skill today, if meridian-channel had another for it."""
+    return _RENAMED.get(name, name)
+
+
+def find(project: Project, kind: Kind, name: str, *, packaged: bool = True) -> Found:
+    """The file with this name that overrides all others. Without `packaged`, packages' agents are passed over.
 
     The name is its file's or folder's, or else its front matter's.
     """
-    name = _RENAMED.get(name, name)
+    name = current_name(name)
     names = [name, *(old for old, new in _RENAMED.items() if new == name)]
+    if kind == "skills" and (own := _own_skill(project, name)):
+        return read(project, own)
     seen: list[File] = []
-    for layer in _layers(project, kind):
+    for every in _layers(project, kind):
+        layer = [file for file in every if packaged or not file.dialect]
         seen += layer
         by_place = (file for each in names for file in layer if file.stem == each)
         by_front_matter = (file for file in layer if _declared_name(file) in names)
         if file := next(by_place, None) or next(by_front_matter, None):
-            return Found(name, file.source, _read(project, file))
+            return Found(name, file.source, _read(project, file), file.dialect)
+    if file := next((file for file in seen if file.stem == f"{name}.agent"), None):  # As Copilot names its files.
+        return Found(name, file.source, _read(project, file), file.dialect)
     known = [each for file in seen for each in (file.stem, _declared_name(file)) if each]
     raise unknown(_NOUNS[kind], name, known, f"See `meridian {kind} list`.")
 
@@ -87,25 +102,61 @@ def listing(project: Project, kind: Kind, build: Callable[[Found], T]) -> Listin
         stems = {file.stem for file in layer}
         for file in layer:
             declared = _declared_name(file)
-            if declared in stems:
+            if file.dialect in ("copilot", "opencode"):
+                declared = ""  # There it is only a title.
+            elif declared in stems:
                 declared = ""  # A file's own name wins over one in front matter.
             names = [_RENAMED.get(each, each) for each in (declared, file.stem) if each]
             if name := next((each for each in names if each not in taken), None):
                 taken.update(names)
                 try:
-                    items[name] = build(Found(name, file.source, _read(project, file)))
+                    items[name] = build(Found(name, file.source, _read(project, file), file.dialect))
                 except MeridianError as error:
                     problems.append(f"{error.cause}. {error.next_step}")
     return Listing([items[name] for name in sorted(items)], problems)
+
+
+def read(project: Project, file: File) -> Found:
+    """Parse one file, under the name that its place gives it."""
+    return Found(file.stem, file.source, _read(project, file), file.dialect)
+
+
+def every_name(project: Project, kind: Kind) -> set[str]:
+    """Each name that `find` accepts."""
+    every = (file for layer in _layers(project, kind) for file in layer)
+    return {current_name(name) for file in every for name in (file.stem, _declared_name(file)) if name}
+
+
+def shipped_names(kind: Kind) -> set[str]:
+    return {file.stem for file in _files(shipped_folder() / kind, kind, "shipped")}
 
 
 def _layers(project: Project, kind: Kind) -> Iterator[list[File]]:
     """The files of the project, of the user and of Meridian, in that order."""
     home = Path(os.path.expanduser("~"))
     if project.root != home.resolve():
-        yield list(_files(project.root / ".agents" / kind, kind, "project"))
+        yield _project_files(project, kind)
     yield list(_files(home / ".agents" / kind, kind, "user"))
     yield list(_files(shipped_folder() / kind, kind, "shipped"))
+
+
+def _own_skill(project: Project, name: str) -> File | None:
+    """The project's skill in the folder of this name, found without looking through what may be hundreds."""
+    folder = project.root / ".agents" / "skills"
+    is_there = name in files.names(folder) and os.path.isfile(folder / name / "SKILL.md")
+    is_home = is_there and project.root == Path(os.path.expanduser("~")).resolve()
+    return File(name, folder / name / "SKILL.md", "user" if is_home else "project") if is_there else None
+
+
+def _project_files(project: Project, kind: Kind) -> list[File]:
+    folder = project.root / ".agents" / kind
+    found = list(_files(folder, kind, "project"))
+    if not (found and kind == "agents" and os.path.exists(project.root / "mars.lock")):
+        return found
+    from meridian.catalog import packaged
+
+    dialects = packaged.dialects(project.root)
+    return [file._replace(dialect=dialects.get(file.stem)) if file.path.parent == folder else file for file in found]
 
 
 def _files(folder: Path, kind: Kind, source: Source, depth: int = 1) -> Iterator[File]:
@@ -113,7 +164,9 @@ def _files(folder: Path, kind: Kind, source: Source, depth: int = 1) -> Iterator
     groups: list[Path] = []
     for name in files.names(folder):
         path = folder / name
-        if not os.path.isdir(path):
+        if kind == "skills" and os.path.isfile(f"{path}/SKILL.md"):  # The usual case, without reading the folder.
+            yield File(name, path / "SKILL.md", source)
+        elif not os.path.isdir(path):
             if kind == "agents" and name.lower().endswith(".md") and name.lower() != "readme.md":
                 yield File(name[:-3], path, source)
         elif kind == "skills" and (found := [each for each in files.names(path) if each.lower() == "skill.md"]):

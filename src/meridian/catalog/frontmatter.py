@@ -46,7 +46,28 @@ class Document(NamedTuple):
 
     def error(self, key: str, cause: str, next_step: str) -> MeridianError:
         """An error that points at a key's line."""
-        return MeridianError(f"{self.path}:{self.entries[plain_key(key)].line}: {cause}", next_step)
+        return MeridianError(self.at(key, cause), next_step)
+
+    def at(self, key: str, message: str) -> str:
+        """A message with the file and the line of a key before it."""
+        return f"{self.path}:{self.entries[plain_key(key)].line}: {message}"
+
+    def value(self, key: str) -> object:
+        """A key's value; None if the key is absent."""
+        entry = self.entries.get(plain_key(key))
+        return entry.value if entry else None
+
+    def with_value(self, key: str, value: object, at: str = "") -> "Document":
+        """The document with a key set. It takes the line of the key `at`, or else keeps its own."""
+        entry = Entry(key, self.entries[plain_key(at or key)].line, value)
+        return self._replace(entries=self.entries | {plain_key(key): entry})
+
+    def without(self, *keys: str) -> "Document":
+        dropped = set(map(plain_key, keys))
+        return self._replace(entries={key: entry for key, entry in self.entries.items() if key not in dropped})
+
+    def renamed(self, old: str, new: str) -> "Document":
+        return self.with_value(new, self.value(old), at=old).without(old) if self.value(old) else self
 
 
 def plain_key(key: str) -> str:

@@ -14,7 +14,7 @@ def visible(project: Project, *, everything: bool, superseded: bool) -> list[str
     aliases, known = models.aliases(project), known_models.load(project)
     named = list(dict.fromkeys(aliases.values()))
     described = {aliases.get(name, name): alias for name, alias in models_file.aliases(project).items()}
-    named += [name for name, alias in described.items() if name not in named and not (alias.provider or alias.include)]
+    named += [name for name, alias in described.items() if name not in named and not alias.has_rule]
     rules = Visibility(**models_file.table(project, "model_visibility"))
     if superseded:
         rules = rules._replace(hide_superseded=False, max_age_days=0)

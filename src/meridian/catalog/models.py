@@ -41,7 +41,7 @@ def aliases(project: Project) -> dict[str, str]:
     for name, alias in models_file.aliases(project).items():
         if model := alias.model_id or _newest(project, alias):
             direct[name] = model
-        elif alias.provider or alias.include:
+        elif alias.has_rule:
             direct.pop(name, None)
     return {name: _follow(direct, name) for name in direct}
 
@@ -51,12 +51,18 @@ def expand(project: Project, name: str) -> str:
     known = aliases(project)
     if model := known.get(name) or known.get(name.lower()):
         return model
-    if (alias := models_file.aliases(project).get(name)) and (alias.provider or alias.include):
+    if (alias := models_file.aliases(project).get(name)) and alias.has_rule:
         raise MeridianError(
             f"the alias '{name}' matches no known model",
             "Run `meridian models refresh`, or correct its provider and include in models.toml.",
         )
     return name
+
+
+def alias(project: Project, name: str) -> Alias:
+    """The settings of an alias. They are all unset for any other name."""
+    configured = models_file.aliases(project)
+    return configured.get(name) or configured.get(name.lower()) or Alias()
 
 
 def harness_for(project: Project, model: str) -> str | None:
@@ -112,13 +118,14 @@ def matches(model: str, patterns: Iterable[str]) -> bool:
 
 def _newest(project: Project, alias: Alias) -> str | None:
     """The newest known model that an alias's rule matches; None if it has no rule or none matches."""
-    if not (alias.provider or alias.include):
+    if not alias.has_rule:
         return None
     fitting = [
         model
         for model in known_models.load(project)
         if alias.provider.lower() in ("", model.provider)
         and matches(model.model_id, _globs(alias.include or ["*"]))
+        and all(matches(model.model_id, _globs([rule])) for rule in alias.match)
         and not matches(model.model_id, _globs(alias.exclude))
     ]
     return max(fitting, key=_recency).model_id if fitting else None

@@ -1,11 +1,13 @@
 """`models.toml`: aliases, routing, prices and what `models list` shows. The project's wins over the user's."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from meridian import schema
 from meridian.config import toml
+from meridian.config.choices import Effort
 from meridian.errors import MeridianError, UsageError, suggest
 from meridian.schema import Arg
 from meridian.shapes import Json, as_object
@@ -21,6 +23,15 @@ class Alias(NamedTuple):
     provider: Annotated[str, Arg("Instead of model_id: take this provider's newest model that matches")] = ""
     include: Annotated[tuple[str, ...], Arg("Patterns, one of which that model must match")] = ()
     exclude: Annotated[tuple[str, ...], Arg("Patterns that it must not match")] = ()
+    match: Annotated[tuple[str, ...], Arg("Patterns, all of which it must match")] = ()
+    harness: Annotated[str, Arg("The harness, if not the model's usual one")] = ""
+    effort: Annotated[Effort | None, Arg("The reasoning effort, unless a flag or the profile gives one")] = None
+    prompting: Annotated[str, Arg("Advice on writing tasks for it, shown by `mars models list`")] = ""
+
+    @property
+    def has_rule(self) -> bool:
+        """Whether it can pick a model from the catalog."""
+        return bool(self.provider or self.include or self.match)
 
 
 class Price(NamedTuple):
@@ -119,14 +130,22 @@ def field(keys: tuple[str, ...]) -> schema.Field:
 
 
 def aliases(project: Project) -> dict[str, Alias]:
-    """The aliases by name. If both files define one, the project's replaces the user's whole."""
+    """The aliases by name. If both files define one, the project's replaces the user's whole.
+
+    Those of packages and of mars.toml are weaker than both.
+    """
     by_file: dict[tuple[str, str], Json] = {}
     for keys, value, source in stored(project):
         if keys[0] == "models":
             name, *rest = keys[1:]
             key = rest[0] if rest else "model_id"
             by_file.setdefault((source, name), {})[key] = value
-    return {name: Alias(**values) for (_, name), values in by_file.items()}
+    own = {name: Alias(**values) for (_, name), values in by_file.items()}
+    if not os.path.exists(project.root / "mars.toml"):
+        return own
+    from meridian.catalog import packaged
+
+    return packaged.aliases(project.root) | own
 
 
 def table(project: Project, *keys: str) -> Json:

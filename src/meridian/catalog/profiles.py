@@ -7,26 +7,31 @@ from typing import Any, NamedTuple, TypeVar, get_args
 
 from meridian import schema
 from meridian.catalog import discovery, tools
-from meridian.catalog.discovery import Found, Listing, Source
+from meridian.catalog.discovery import Dialect, Found, Listing, Source
 from meridian.catalog.frontmatter import Document, plain_key
+from meridian.catalog.tools import Tools
 from meridian.config import spawn_options, trust
 from meridian.config.choices import Approval, Effort, Sandbox
 from meridian.errors import UsageError, suggest
 from meridian.schema import Field
-from meridian.shapes import Json, as_list
+from meridian.shapes import Json, as_list, as_text
 from meridian.store.project import Project
-from meridian.text import nearest, one_line
+from meridian.text import nearest, one_line, some
 
 Choice = TypeVar("Choice", bound=str)
 
 _OPTIONS = spawn_options.fields(lambda scope: scope.profile)
 _KEYS = (
     *("name", "description", "tools", "allowed-tools", "disallowed-tools", "mcp-tools", "permissionMode"),
+    *("approved-tools", "available-skills", "subagents", "dialect"),
     *(field.name.replace("_", "-") for field in _OPTIONS),
     *(negation.replace("_", "-") for field in _OPTIONS if (negation := spawn_options.negation(field))),
 )
 # Other programs' keys that limit or equip an agent.
 _NOT_APPLIED = ("maxturns", "maxsteps", "steps", "hooks", "mcpservers", "isolation", "permission", "permissions")
+_MARS_KEYS = ("modelpolicies", "harnessoverrides")
+_ROLES = ("primary", "subagent", "all")
+DEFAULT = "subagent"
 _RESTRICTION = r"(?im)^[ \t]*(sandbox|approval|permissionMode|checks|(?:(?:dis)?allowed[-_]?)?tools)[ \t]*[:=\uff1a]"
 # Claude Code's permission modes, as a sandbox and an approval.
 _MODES: dict[str, tuple[Sandbox | None, Approval | None]] = {
@@ -37,6 +42,29 @@ _MODES: dict[str, tuple[Sandbox | None, Approval | None]] = {
     "auto": (None, "auto"),
     "bypassPermissions": (None, "yolo"),
 }
+
+
+class ModelPolicy(NamedTuple):
+    """Settings for one model. It is also a model to try, in order, if the profile's own cannot run here."""
+
+    model: str
+    """An alias or an id; empty for the user's default."""
+    harness: str | None = None
+    effort: Effort | None = None
+    is_glob: bool = False
+    is_fallback: bool = True
+
+
+class Translation(NamedTuple):
+    """A profile's front matter in our own terms, whichever dialect it was written in."""
+
+    document: Document
+    """Its keys and values are ours. Those that the fields below stand for are not read again."""
+    tools: Tools
+    subagents: tuple[str, ...] | None
+    policies: tuple[ModelPolicy, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """What could not be translated."""
 
 
 class Profile(NamedTuple):
@@ -60,6 +88,21 @@ class Profile(NamedTuple):
     warnings: tuple[str, ...]
     more_options: Mapping[str, Any] = {}
     """The spawn options that it sets and that have no field above."""
+    approved_tools: tuple[str, ...] = ()
+    available_skills: tuple[str, ...] = ()
+    """Skills that the agent is told of, and reads when it needs them."""
+    subagents: tuple[str, ...] | None = None
+    """The only profiles that it may spawn; None for any."""
+    policies: tuple[ModelPolicy, ...] = ()
+    dialect: Dialect = "meridian"
+    other_names: tuple[str, ...] = ()
+    """Its file's name, and the name in its front matter."""
+    mode: str | None = None
+    """Its author's hint: `primary` if it is for a person's session, `subagent` if it is for spawning."""
+
+    @property
+    def limits(self) -> Tools:
+        return Tools(self.tools, self.disallowed_tools, self.approved_tools)
 
     def options(self) -> Json:
         """Every spawn option that it sets."""
@@ -69,7 +112,15 @@ class Profile(NamedTuple):
 
 def load(project: Project, name: str) -> Profile:
     """Load a profile in order to run it. A project's profile needs trust if it raises permissions or runs commands."""
-    profile = read(project, name)
+    return _trusted(project, read(project, name))
+
+
+def load_default(project: Project) -> Profile:
+    """The profile of a spawn that names none. It is never a package's, so that an install does not change it."""
+    return _trusted(project, build(discovery.find(project, "agents", DEFAULT, packaged=False)))
+
+
+def _trusted(project: Project, profile: Profile) -> Profile:
     for key, value in guarded(project, profile).items():
         trust.require(project, key, value)
     return profile
@@ -77,11 +128,15 @@ def load(project: Project, name: str) -> Profile:
 
 def read(project: Project, name: str) -> Profile:
     """Load a profile only to show it, which needs no trust."""
-    return _build(discovery.find(project, "agents", name))
+    return build(discovery.find(project, "agents", name))
+
+
+def locate(project: Project, name: str) -> Path:
+    return discovery.find(project, "agents", name).document.path
 
 
 def listing(project: Project) -> Listing[Profile]:
-    return discovery.listing(project, "agents", _build)
+    return discovery.listing(project, "agents", build)
 
 
 def guarded(project: Project, profile: Profile) -> dict[str, object]:
@@ -101,9 +156,25 @@ def _is_guarded(field: Field, value: object) -> bool:
     return value in guarded if isinstance(guarded, tuple) else guarded
 
 
-def _build(found: Found) -> Profile:
-    document = found.document
-    allowed, denied = tools.limits(document)
+def as_written(document: Document) -> Translation:
+    """Read front matter in our own dialect."""
+    subagents = tools.names(document, "subagents") if document.value("subagents") not in (None, "") else None
+    return Translation(document, tools.limits(document), subagents)
+
+
+def _translate(dialect: Dialect, document: Document) -> Translation:
+    if dialect == "meridian":
+        return as_written(document)
+    from meridian.catalog import dialects
+
+    return dialects.translate(dialect, document)
+
+
+def build(found: Found) -> Profile:
+    stated = (each for each in get_args(Dialect) if each == found.document.value("dialect"))
+    dialect: Dialect = next(stated, None) or found.dialect or "meridian"
+    translation = _translate(dialect, found.document)
+    document, limits = translation.document, translation.tools
     mode_sandbox, mode_approval = _MODES[_choice(document, "permissionMode", tuple(_MODES)) or "default"]
     model = document.text("model")
     return Profile(
@@ -115,17 +186,35 @@ def _build(found: Found) -> Profile:
         model=None if model.lower() in ("", "inherit") else model,
         harness=document.text("harness") or None,
         skills=tools.names(document, "skills"),
-        tools=allowed,
-        disallowed_tools=denied,
+        tools=limits.only,
+        disallowed_tools=limits.denied,
         mcp_tools=tools.names(document, "mcp-tools"),
         sandbox=_choice(document, "sandbox", get_args(Sandbox)) or mode_sandbox,
         effort=_choice(document, "effort", get_args(Effort)),
         approval=_choice(document, "approval", get_args(Approval)) or mode_approval,
         autocompact=_percentage(document, "autocompact"),
         checks=_commands(document, "checks"),
-        warnings=tuple(_warnings(document)),
+        warnings=(*_warnings(document), *translation.warnings, *_tool_warnings(translation, dialect)),
         more_options=_more_options(document),
+        approved_tools=limits.approved,
+        available_skills=tools.names(document, "available-skills"),
+        subagents=translation.subagents,
+        policies=translation.policies,
+        dialect=dialect,
+        other_names=(document.path.stem, as_text(document.value("name"))),
+        mode=next((each for each in _ROLES if each == document.value("mode")), None),
     )
+
+
+def _tool_warnings(translation: Translation, dialect: Dialect) -> Iterator[str]:
+    limits, path = translation.tools, translation.document.path
+    # Whoever writes a profile for this project knows its MCP servers. A package's author does not.
+    has_own_servers = dialect == "meridian" and any(tool.startswith("mcp__") for tool in limits.only)
+    if limits.has_none_built_in and not has_own_servers:
+        others = [tool for tool in limits.only if tool not in tools.NONE]
+        yield f"{path}: this agent has no tools" + (f" but {some(others)}, which may not exist here" if others else "")
+    if translation.subagents and not limits.can_spawn:
+        yield f"{path}: it has no shell for `meridian spawn`, and a harness's own agent tool is not held to its list"
 
 
 def _more_options(document: Document) -> Json:
@@ -187,8 +276,12 @@ def _warnings(document: Document) -> Iterator[str]:
         where = f"{document.path}:{entry.line}"
         if key in _NOT_APPLIED:
             yield f"{where}: {entry.key} is not applied"
+        elif key in _MARS_KEYS:
+            yield f"{where}: {entry.key} is not applied without `dialect: mars`"
         elif key == "tools" and entry.value == []:
             yield f"{where}: an empty list of tools sets no limit; use disallowed-tools or sandbox: read-only"
+        elif key == "mode" and entry.value in _ROLES:
+            continue
         elif key not in known and (close := nearest(entry.key, _KEYS, 0.75)):
             yield f"{where}: unknown key '{entry.key}' is not applied; did you mean {close[0]}?"
 

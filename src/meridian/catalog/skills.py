@@ -19,13 +19,13 @@ class Skill(NamedTuple):
 
 
 def load(project: Project, name: str) -> Skill:
-    return _build(discovery.find(project, "skills", name))
+    return build(discovery.find(project, "skills", name))
 
 
 def listing(project: Project) -> Listing[Skill]:
-    return discovery.listing(project, "skills", _build)
+    return discovery.listing(project, "skills", build)
 
 
-def _build(found: Found) -> Skill:
+def build(found: Found) -> Skill:
     document = found.document
     return Skill(found.name, document.text("description"), document.path, document.body, found.source)

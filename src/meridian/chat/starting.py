@@ -2,7 +2,7 @@
 
 import os
 
-from meridian.catalog import models, profiles
+from meridian.catalog import profiles
 from meridian.config import settings
 from meridian.config.sections import defaults, primary
 from meridian.errors import MeridianError, NotFound, UsageError
@@ -79,4 +79,4 @@ def worker_model(project: Project, named: str | None, agent: str | None = None) 
 
 
 def harness_of(project: Project, model: str) -> str:
-    return route.harness_for(project, models.expand(project, model))
+    return route.usual_harness(project, model)

@@ -36,6 +36,13 @@ SPELLINGS = {
 
 # What other tools call their commands. Taken for a prompt, each would start an agent.
 _GUESSED_COMMANDS = ("help", "status", "ls", "ps", "stop", "kill", "done", "run", "new", "start", "resume", "info")
+# Commands of meridian-cli that its packages teach, and that have nothing to do with running agents.
+_NOT_OURS = {
+    "kg": "checks Markdown links",
+    "mermaid": "checks diagrams",
+    "qi": "maintains the agent notes of folders",
+    "artifact": "serves HTML",
+}
 
 
 class Call(NamedTuple):
@@ -82,6 +89,8 @@ def parse(argv: Sequence[str]) -> Call:
             return Call("", None, {}, options)
         if primary := _operation.find(PRIMARY, PACKAGES):
             return _call(primary, [*global_flags, *rest])
+    if words and (purpose := _NOT_OURS.get(words[0])):
+        raise UsageError(f"Meridian has no `{words[0]}` (meridian-cli's {purpose}); skip it or use another tool", "")
     for length in range(len(words), 0, -1):
         if found := _operation.find(" ".join(words[:length]), PACKAGES):
             return _call(found, [*global_flags, *rest[length:]])
@@ -173,7 +182,7 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
     by_flag = {flag: field for field in fields for flag in spellings(field)}
     values: Json = {}
     positionals: list[str] = []
-    remaining = iter(tokens)
+    remaining = iter(_with_implied_values(tokens, by_flag))
     for token in remaining:
         flag, equals, value = token.partition("=")
         if flag not in by_flag and token[:2] in by_flag and token[2:].isdecimal():
@@ -203,6 +212,19 @@ def _read(fields: Sequence[Field], tokens: Sequence[str], command: str) -> tuple
                 raise UsageError(f"{flag} needs a value", f"It is for: {field.arg.help}.")
             _store(values, field, following, flag)
     return values, positionals
+
+
+def _with_implied_values(tokens: Sequence[str], by_flag: dict[str, Field]) -> Iterator[str]:
+    """The tokens, with a value after each flag that may stand alone and does, as `--tail` in `--tail p3`."""
+    for index, token in enumerate(tokens):
+        if token == "--":
+            yield from tokens[index:]
+            return
+        yield token
+        if (field := by_flag.get(token)) and field.arg.alone:
+            following = tokens[index + 1] if index + 1 < len(tokens) else "--"
+            if _looks_like_flag(following) or (field.kind == "int" and not following.lstrip("-").isdecimal()):
+                yield field.arg.alone
 
 
 def _looks_like_flag(word: str) -> bool:

@@ -22,7 +22,7 @@ from meridian.workspace.git import Repository
 
 TASK, FILE, NEWS = "task.json", "file-", "news.json"
 """The names of the files in the ref `task`. The news file holds the messages so far, and whether to stop."""
-_LINEAGE = ("depth", "max_depth", "max_tree_size", "untrusted", "needs_os_sandbox")
+_LINEAGE = ("depth", "max_depth", "max_tree_size", "untrusted", "needs_os_sandbox", "subagents")
 
 
 class Task(NamedTuple):

@@ -11,6 +11,7 @@ FULL_ACCESS_NAMES = ("full-access", "danger-full-access", "unrestricted")
 Approval = Literal["default", "confirm", "auto", "yolo"]
 ProofLevel = Literal["off", "report", "intact", "proven"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = ("low", "medium", "high", "xhigh", "max")
 
 
 def level(sandbox: str) -> Level:

@@ -10,6 +10,9 @@ from meridian.errors import MeridianError
 from meridian.schema import Arg, Duration, Field
 from meridian.shapes import Json
 
+THE_CONTINUED = "@continued"
+"""What `--fork` with no id stands for: the spawn that `--continue` names."""
+
 
 class Scope(NamedTuple):
     """Where an option may be set besides the command line, and which further spawns get its value."""
@@ -69,7 +72,10 @@ class SpawnRequest(NamedTuple):
     ] = "none"
     template_vars: Annotated[Mapping[str, str], Arg("Fills {{KEY}} in the prompt", "--prompt-var")] = {}
     continue_from: Annotated[str | None, Arg("A spawn whose session to go on with", "--continue", shown="ID")] = None
-    fork_from: Annotated[str | None, Arg("A spawn whose session to copy and go on with", "--fork", shown="ID")] = None
+    fork_from: Annotated[
+        str | None,
+        Arg("A spawn whose session to copy and go on with", "--fork", shown="ID", alone=THE_CONTINUED),
+    ] = None
     desc: Annotated[str | None, Arg("A short label"), Scope(node=True)] = None
     work: Annotated[str | None, Arg("The work item; else the active one", shown="NAME"), Scope(inherit="record")] = None
     key: Annotated[str | None, Arg("The same key again returns the same spawn"), Scope(entrants=False)] = None
@@ -231,6 +237,11 @@ class SpawnRequest(NamedTuple):
         str | None,
         Arg("An issue of the project's forge, by number or address, that is the task", shown="N", or_number=True),
         Scope(inherit="home", entrants=False, task=True, profile=True),
+    ] = None
+    task_dir: Annotated[
+        str | None,
+        Arg("The folder to work in; else the work item's. Relative -f paths start there", shown="DIR", guarded=True),
+        Scope(inherit="home", profile=True),
     ] = None
 
     def arguments(self) -> Json:

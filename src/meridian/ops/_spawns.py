@@ -119,6 +119,7 @@ class SpawnDetail(SpawnRow):
     denials: list[str]
     undelivered: list[str]
     attempts: list[Attempt]
+    written_files: NotRequired[list[str]]
 
 
 def detail(project: Project, spawn: Spawn, *, with_report: bool = True) -> SpawnDetail:

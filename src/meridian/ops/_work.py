@@ -17,6 +17,14 @@ class WorkItem(TypedDict):
     created_at: str | None
     work_dir: str
     active: bool
+    task_dir: str | None
+
+
+class CurrentWork(TypedDict):
+    """Both are null if no item is active."""
+
+    work_id: str | None
+    work_dir: str | None
 
 
 class ChangedWork(WorkItem):
@@ -135,6 +143,7 @@ def _item_text(item: WorkItem) -> str:
         "Status": item["status"],
         "Description": item["description"],
         "Folder": item["work_dir"],
+        "Task folder": item["task_dir"],
     }
     return "\n".join(f"{label}: {value}" for label, value in values.items() if value)
 

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict, cast
 
 from meridian import notice
 from meridian.catalog import profiles
-from meridian.catalog.discovery import Source
+from meridian.catalog.discovery import Dialect, Source
 from meridian.catalog.profiles import Profile
 from meridian.config import trust
 from meridian.config.choices import Approval, Effort, Sandbox
@@ -36,6 +36,12 @@ class ProfileRow(TypedDict):
     checks: Sequence[str]
     warnings: Sequence[str]
     trusted: bool
+    approved_tools: Sequence[str]
+    available_skills: Sequence[str]
+    subagents: Sequence[str] | None
+    fallback_models: Sequence[str]
+    dialect: Dialect
+    mode: str | None
 
 
 class ProfileDetail(ProfileRow):
@@ -57,7 +63,7 @@ def _show_text(profile: ProfileDetail) -> str:
     lines = [
         f"{key.replace('_', '-')}: {', '.join(as_list(value)) or value}"
         for key, value in profile.items()
-        if value and key not in ("body", "warnings", "trusted")
+        if value and key not in ("body", "warnings", "trusted") and (key, value) != ("dialect", "meridian")
     ]
     lines += [f"Warning: {warning}" for warning in profile["warnings"]]
     if not profile["trusted"]:
@@ -100,5 +106,13 @@ def _describe(project: Project, profile: Profile) -> ProfileRow:
         "checks": profile.checks,
         "warnings": profile.warnings,
         "trusted": all(trust.is_trusted(project, *each) for each in profiles.guarded(project, profile).items()),
+        "approved_tools": profile.approved_tools,
+        "available_skills": profile.available_skills,
+        "subagents": profile.subagents,
+        "fallback_models": [
+            each.model for each in profile.policies if each.is_fallback and each.model not in ("", profile.model)
+        ],
+        "dialect": profile.dialect,
+        "mode": profile.mode,
     }
     return cast(ProfileRow, {**row, **profile.more_options})

@@ -1,5 +1,6 @@
 """The state of the work, for an agent that has lost its context."""
 
+from contextlib import suppress
 from typing import TypedDict
 
 from meridian import work
@@ -43,6 +44,10 @@ class Context(TypedDict):
     """Empty inside a spawn, since the inbox is the user's."""
 
 
+class ContextFolder(TypedDict):
+    path: str
+
+
 def text(result: Context) -> str:
     parts = [_work_text(result)]
     if result["running"]:
@@ -80,6 +85,15 @@ def _spawns_text(heading: str, rows: list[SpawnRow], count: int, what_wait_does:
 def context(project: Project) -> Context:
     """Show what you need after compaction or in a new session: active work, spawns, the inbox."""
     return gather(project, work.active(project))
+
+
+@operation("context kb", text=lambda result: result["path"])
+def knowledge_base(project: Project) -> ContextFolder:
+    """Print the folder of the knowledge base: the files that all agents and work items share."""
+    with suppress(OSError):  # A read-only agent may ask too.
+        project.prepare()
+        (project.state / "fs").mkdir(exist_ok=True)
+    return {"path": str(project.state / "fs")}
 
 
 def briefing(project: Project, work_id: str | None) -> str:

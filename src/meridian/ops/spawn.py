@@ -1,11 +1,13 @@
 """Start a spawn."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Literal, NotRequired, TypedDict
 
 from meridian import inputs
 from meridian.config.choices import Approval
+from meridian.config.spawn_options import THE_CONTINUED
 from meridian.errors import UsageError
 from meridian.ops._operation import operation
 from meridian.records import history
@@ -57,6 +59,7 @@ class DryRun(TypedDict):
     reference_files: NotRequired[Sequence[str]]
     template_vars: NotRequired[dict[str, str]]
     checks: NotRequired[Sequence[str]]
+    task_dir: NotRequired[str]
     warning: NotRequired[str]
 
 
@@ -80,6 +83,10 @@ def create(
     `meridian spawn wait ID` then gives its outcome and report.
     """
     request = _with_session(complete(project, request), session or {})
+    if request.fork_from == THE_CONTINUED:
+        if not request.continue_from:
+            raise UsageError("--fork needs a value", "Name the spawn to copy, such as --fork p3.")
+        request = request._replace(continue_from=None, fork_from=request.continue_from)
     if request.dry_run:
         return _dry_run(project, request)
     started = _relay(project, request) if relay.needed() else _start(project, request)
@@ -168,8 +175,12 @@ def _start(project: Project, request: SpawnRequest) -> StartedSpawn:
 
 
 def _relay(project: Project, request: SpawnRequest) -> StartedSpawn:
+    # The supervisor reads paths from the agent's own folder, and also knows the work item's.
+    if str(project.cwd) != os.environ.get("MERIDIAN_TASK_DIR"):
+        task_dir = str(project.cwd / os.path.expanduser(request.task_dir)) if request.task_dir else None
+        files = [str(prompt.existing(project, name, task_dir)) for name in request.files]
+        request = request._replace(files=files, task_dir=task_dir)
     request = request._replace(
-        files=[str(prompt.existing(project, name)) for name in request.files],
         approval="yolo" if request.yolo else request.approval,
     )
     return relay.ask(project, "spawn", request.arguments())
@@ -199,6 +210,8 @@ def _dry_run(project: Project, request: SpawnRequest) -> DryRun:
         result["template_vars"] = params["template_vars"]
     if planned.checks.commands:
         result["checks"] = planned.checks.commands
+    if planned.options.task_dir:
+        result["task_dir"] = planned.options.task_dir
     if admitted.warnings:
         result["warning"] = "; ".join(admitted.warnings)
     return result

@@ -35,6 +35,7 @@ def _spawn_text(shown: SpawnDetail) -> str:
         "Work": shown["work_id"],
         "Desc": shown["desc"],
         **_spawns.findings(shown),
+        "Files": ", ".join(shown.get("written_files", ())),
         "Worktree": shown["worktree"],
         "Tokens": tokens,
         "Cost": _rows.money(shown["cost_usd"], shown["unpriced"]),
@@ -51,10 +52,16 @@ def show(
     spawn_id: Annotated[str, Arg("A spawn, or @latest, @last-failed or @last-completed", positional=True)],
     more: Annotated[Sequence[str], Arg("Further spawns", positional=True, local=True)] = (),
     include_report_body: Annotated[bool, Arg("Include the report", "--no-report", flag_help="Omit the report")] = True,
+    include_files: Annotated[bool, Arg("List every file that it changed")] = False,
 ) -> SpawnDetail | list[SpawnDetail]:
     """Show a spawn's status, cost, changes and report."""
     shown = [
         _spawns.detail(project, reconcile.find(project, each), with_report=include_report_body)
         for each in (spawn_id, *more)
     ]
+    if include_files:
+        from meridian.ops import spawn_files
+
+        for each in shown:
+            each["written_files"] = list(spawn_files.files(project, each["spawn_id"])["written_files"])
     return shown if more else shown[0]

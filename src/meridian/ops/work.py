@@ -9,6 +9,7 @@ from meridian.ops._operation import operation
 from meridian.ops._work import (
     ChangedWork,
     ClearedWork,
+    CurrentWork,
     DeletedWork,
     RenamedWork,
     StartedWork,
@@ -56,13 +57,25 @@ def start(
     project: Project,
     label: Annotated[str, Arg("A short name for the work", positional=True)],
     description: Description = None,
+    task_dir: Annotated[str | None, Arg("The checkout in which its agents work", shown="DIR")] = None,
 ) -> StartedWork:
     """Create a work item, or take up an existing one. Your later spawns belong to it."""
     existing = work.get(project, work.slug(label))
     if existing:
         _refuse_done(existing)
-    item = work.update(project, work.ensure(project, label), description=description)
+    if task_dir is not None:
+        from meridian.ops import work_task_dir
+
+        task_dir = work_task_dir.checked(project, task_dir)
+    item = work.update(project, work.ensure(project, label), description=description, task_dir=task_dir)
     return {**_activate(project, item), "created": not existing}
+
+
+@operation("work current", text=lambda result: result["work_dir"] or "")
+def current(project: Project) -> CurrentWork:
+    """Print the folder of the active work item, or nothing."""
+    name = work.active(project)
+    return {"work_id": name, "work_dir": str(work.folder(project, name)) if name else None}
 
 
 @operation("work list", text=_work.list_text)
@@ -87,11 +100,14 @@ def list_sessions(
     project: Project,
     work_id: OptionalWorkId = None,
     all: Annotated[bool, Arg("Include sessions that have ended or moved on")] = False,
+    primary: Annotated[bool, Arg("Only people's sessions, past ones too")] = False,
 ) -> WorkSessions:
     """List the sessions that work on an item."""
     item = _named_or_active(project, work_id)
-    found = [each for each in _sessions(project, item) if all or each["status"] == "active"]
-    return {"work_id": item.name, "all": all, "sessions": found}
+    found = [each for each in _sessions(project, item) if all or primary or each["status"] == "active"]
+    if primary:
+        found = [each for each in found if history.select(project, 1, chat_id=[each["chat_id"]], kind=["primary"])]
+    return {"work_id": item.name, "all": all or primary, "sessions": found}
 
 
 @operation("work update", text=_work.changed_text, tool="work_update")
@@ -204,6 +220,7 @@ def _describe(project: Project, item: work.Item, active: str | None) -> WorkItem
         "created_at": item.created_at or None,
         "work_dir": str(work.folder(project, item.name)),
         "active": item.name == active,
+        "task_dir": item.task_dir or None,
     }
 
 

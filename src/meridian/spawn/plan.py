@@ -67,6 +67,8 @@ class Lineage(NamedTuple):
     needs_os_sandbox: bool = False
     exempt: bool = False
     """It takes no room in a tree."""
+    subagents: Sequence[str] | None = None
+    """The only profiles that its children may have; None for any."""
 
 
 class Limits(NamedTuple):

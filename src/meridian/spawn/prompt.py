@@ -7,6 +7,7 @@ from pathlib import Path
 
 from meridian import secrets
 from meridian.errors import MeridianError, NotFound, suggest
+from meridian.records import history, sessions
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.spawn.running import reconcile
@@ -18,6 +19,7 @@ _VARIABLE = r"\{\{\s*([^{}\s]+)\s*\}\}"
 _LONGEST_REPORT = 60_000
 _LONGEST_DIFF = 40_000
 _LONGEST_CHECK = 400
+_LATEST_MESSAGES, _LONGEST_MESSAGE = 20, 2000
 
 
 def join(*parts: str | None) -> str:
@@ -39,9 +41,10 @@ def unused(task: str, values: Mapping[str, str]) -> list[str]:
     return sorted(values.keys() - re.findall(_VARIABLE, task)) if values else []
 
 
-def existing(project: Project, name: str) -> Path:
+def existing(project: Project, name: str, task_dir: str | None = None) -> Path:
     """The file that a caller names. `@NAME` is in the shared folder `.meridian/fs/`, unless it exists as it is."""
     candidates = [
+        *([Path(task_dir, name)] if task_dir else []),
         project.cwd / os.path.expanduser(name),
         project.checkout / name,
         project.cwd / name.replace("\\", "/"),
@@ -57,11 +60,12 @@ def existing(project: Project, name: str) -> Path:
     )
 
 
-def references(project: Project, paths: Sequence[Path]) -> str:
+def references(project: Project, paths: Sequence[Path], task_dir: str | None = None) -> str:
     """The lines that point an agent to the files named with `-f`."""
     if not paths:
         return ""
-    return "\n".join(["Read these files first:", *(f"- {as_named(project.checkout, path)}" for path in paths)])
+    top = Path(task_dir or project.checkout)
+    return "\n".join(["Read these files first:", *(f"- {as_named(top, path)}" for path in paths)])
 
 
 def as_named(checkout: Path, path: Path) -> Path:
@@ -82,9 +86,9 @@ def about_checks(commands: Sequence[str]) -> str:
 
 def sources(project: Project, references: Sequence[str], after: Sequence[str]) -> list[Spawn]:
     """The spawns named with `--from`. Each must have ended, or be among those that the new spawn waits for."""
-    found = [reconcile.find(project, each) for each in dict.fromkeys(references)]
+    found = [_source(project, each) for each in dict.fromkeys(references)]
     for spawn in found:
-        if not spawn.done and spawn.id not in after:
+        if not can_hand_over(spawn) and spawn.id not in after:
             raise MeridianError(
                 f"{spawn.id} is still {spawn.status}, so it has no report to hand over",
                 f"Add --after {spawn.id}, or run `meridian spawn wait {spawn.id}` first.",
@@ -92,8 +96,34 @@ def sources(project: Project, references: Sequence[str], after: Sequence[str]) -
     return found
 
 
+def _source(project: Project, reference: str) -> Spawn:
+    """A spawn by its id or, for a session's id such as `c3`, that session's latest run."""
+    runs = history.select(project, 1, chat_id=[reference], kind=["primary"]) if sessions.is_chat_id(reference) else []
+    return reconcile.find(project, runs[0].id if runs else reference)
+
+
+def can_hand_over(spawn: Spawn) -> bool:
+    """Whether there is something to hand over yet. A person's session has its conversation while it is open."""
+    return spawn.done or spawn.kind == "primary"
+
+
 def hand_over(project: Project, spawn: Spawn) -> str:
-    """A finished spawn's report and diff, as material for another agent."""
+    """What a spawn leaves, as material for another agent. For a person's session, that includes its last words."""
+    conversation = _conversation(project, spawn) if spawn.kind == "primary" else ""
+    return join(conversation, _outcome(project, spawn) if spawn.done else "")
+
+
+def _conversation(project: Project, spawn: Spawn) -> str:
+    from meridian.spawn.output import transcript
+
+    said = [each for each in transcript.messages(project, spawn) if each.role in ("user", "assistant")]
+    lines = (f"[{role}] {cut_middle(secrets.mask(text), _LONGEST_MESSAGE)}" for role, text in said[-_LATEST_MESSAGES:])
+    heading = f"The latest of session {spawn.chat_id}; `meridian session log {spawn.chat_id}` has more"
+    return material(heading, "\n".join(lines))
+
+
+def _outcome(project: Project, spawn: Spawn) -> str:
+    """A finished spawn's report and diff."""
     folder = Folder.of(project, spawn.id)
     report = cut_middle(folder.read_report() or spawn.detail or "(no report)", _LONGEST_REPORT)
     diff = files.read_text(folder.diff) or ""

@@ -33,6 +33,8 @@ class Item(NamedTuple):
     created_at: str = ""
     former_names: tuple[str, ...] = ()
     """Its names before any renames. An agent that was started earlier still has the old one in its environment."""
+    task_dir: str = ""
+    """The checkout in which its agents work; empty for the project's own."""
 
 
 def slug(label: str) -> str:
@@ -84,6 +86,7 @@ def get(project: Project, name: str) -> Item | None:
         as_text(stored.get("description")),
         as_text(stored.get("created_at")),
         tuple(map(as_text, as_list(stored.get("former_names")))),
+        as_text(stored.get("task_dir")),
     )
 
 
@@ -122,12 +125,16 @@ def ensure(project: Project, label: str) -> str:
     return name
 
 
-def update(project: Project, label: str, status: str | None = None, description: str | None = None) -> Item:
+def update(
+    project: Project, label: str, status: str | None = None, description: str | None = None, task_dir: str | None = None
+) -> Item:
     find(project, label)  # Refuse an unknown label before the lock creates the state folder.
     with _lock(project):
         item = find(project, label)
         item = item._replace(
-            status=status or item.status, description=item.description if description is None else description
+            status=status or item.status,
+            description=item.description if description is None else description,
+            task_dir=item.task_dir if task_dir is None else task_dir,
         )
         _save(project, item)
     return item
@@ -273,7 +280,10 @@ def _write(project: Project, item: Item, stored: Json) -> None:
     path = _record_file(project, item.name)
     path.parent.mkdir(exist_ok=True)
     values = {key: value for key, value in item._asdict().items() if value != ()}
-    files.replace_json(path, stored | values | {"description": secrets.mask(item.description)})
+    record = stored | values | {"description": secrets.mask(item.description)}
+    if not item.task_dir:
+        del record["task_dir"]
+    files.replace_json(path, record)
 
 
 def _lock(project: Project) -> AbstractContextManager[None]:

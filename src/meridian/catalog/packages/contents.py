@@ -2,16 +2,24 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.catalog import frontmatter, tools
-from meridian.catalog.packages import lock
-from meridian.catalog.packages.manifest import Filters
-from meridian.decoding import user_text
+from meridian.catalog import tools
+from meridian.catalog.dialects import detection
+from meridian.catalog.discovery import Dialect
+from meridian.catalog.frontmatter import Document
+from meridian.catalog.packages import layout, lock, manifest
+from meridian.catalog.packages.layout import Layout
+from meridian.catalog.packages.manifest import Filters, Manifest
+from meridian.catalog.packages.plugins import Plugin
 from meridian.errors import MeridianError, NotFound, suggest
+from meridian.shapes import as_object
 from meridian.store import files
+from meridian.text import some
 
 _MOST_FILES, _MOST_BYTES = 20_000, 200 << 20
 # Opening a folder or running a skill's script leaves these, and neither is an edit.
@@ -32,26 +40,70 @@ Tree = Mapping[str, File]
 class Package:
     """A package's folder. Nothing outside it is read, and a link inside it is read as the file that it leads to."""
 
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, *, only_top: bool = False) -> None:
+        """With `only_top`, its contents are those that 0.1.0 saw."""
         self.name = name
-        self._folder = folder.resolve()
+        self.folder = folder.resolve()
+        self._only_top = only_top
         self._files_read = 0
         self._bytes_read = 0
 
+    @cached_property
+    def manifest(self) -> Manifest:
+        self.inside(self.folder / manifest.FILE)
+        return Manifest.read(self.folder)
+
+    @cached_property
+    def layout(self) -> Layout:
+        if self._only_top:
+            return layout.at_top(self.folder, self.inside)
+        folders = (Path(each.source.path, each.source.subpath) for each in self.manifest.dependencies(lenient=True))
+        others = [str(each.relative_to(self.folder)) for each in folders if self.folder in each.parents]
+        return layout.Search(self.name, self.folder, self.inside, others).layout()
+
     def destinations(self) -> list[str]:
         """Each agent and skill, by its path under `.agents/`: `agents/coder.md`, `skills/style`."""
-        agents = files.names(self.inside(self._folder / "agents"))
-        skills = files.names(self.inside(self._folder / "skills"))
-        found = [f"agents/{name}" for name in agents if name.lower() != "readme.md"]
-        for name in skills:
-            path = self._folder / "skills" / name
-            if os.path.lexists(path / "SKILL.md") or (path.is_symlink() and not path.exists()):
-                found.append(f"skills/{name}")
-        return [each for each in found if lock.DESTINATION.fullmatch(each) and each.isprintable()]
+        return list(self.layout.items)
+
+    def plugin_names(self) -> list[str]:
+        """The plugins that have an agent or a skill."""
+        return [name for name, plugin in self.layout.plugins.items() if self._members(plugin)]
+
+    def remarks(self) -> list[str]:
+        """What a search of the package met and did not take."""
+        left_out, flaws = list(self.layout.left_out), list(self.layout.flaws)
+        remarks = [some(flaws)] if flaws else []
+        if left_out:
+            remarks.append(f"not taken for its agents or skills: {some(left_out)} (--subpath FOLDER installs a part)")
+        if elsewhere := [name for name, plugin in self.layout.plugins.items() if plugin.elsewhere]:
+            remarks.append(f"plugins in other repositories are not installed: {some(elsewhere)}")
+        return remarks
+
+    def unusable_parts(self, filters: Filters) -> list[str]:
+        """What the package, or its chosen plugins, have besides agents and skills."""
+        plugins = [each for name, each in self.layout.plugins.items() if name in filters.plugins or not filters.plugins]
+        folders = [each.folder for each in plugins if each.folder is not None] + ([] if filters.plugins else [""])
+        return [
+            part
+            for part, name in (("commands", "commands"), ("hooks", "hooks"), ("MCP servers", ".mcp.json"))
+            if any(os.path.exists(self.folder / folder / name) for folder in folders)
+        ]
+
+    def detected_dialect(self) -> Dialect:
+        if self.manifest.path.exists():
+            return self.manifest.stated_dialect() or "mars"
+        agents = [each for each, item in self.layout.items.items() if item.kind == "agents"]
+        return detection.of_package([self._shown_dialect(each) for each in agents])
+
+    def dialect_of(self, agent: str, usual: Dialect) -> Dialect:
+        """An agent's dialect, where the package's is `usual`. A package may hold agents for several tools."""
+        if self.manifest.path.exists():
+            return detection.by_place(self.layout.items[agent].path) or usual
+        return self._shown_dialect(agent) or usual
 
     def select(self, filters: Filters) -> set[str]:
         """The destinations that the filters select, with the skills that the selected agents name."""
-        everything = self.destinations()
+        everything = self._in_plugins(filters.plugins) if filters.plugins else self.destinations()
         agents = [each for each in everything if lock.kind_of(each) == "agent"]
         skills = [each for each in everything if lock.kind_of(each) == "skill"]
         if filters.agents or filters.skills:
@@ -64,25 +116,33 @@ class Package:
             chosen = set(everything)
         excluded = self.excluded(filters)
         chosen -= excluded
+        if chosen.issuperset(self.destinations()):
+            return chosen
         needed = {f"skills/{name}" for agent in chosen.intersection(agents) for name in self._skills_of(agent)}
-        return (chosen | needed.intersection(skills)) - excluded
+        return (chosen | needed.intersection(self.destinations())) - excluded
 
     def excluded(self, filters: Filters) -> set[str]:
-        return {each for each in self.destinations() if not _spellings(each).isdisjoint(filters.exclude)}
+        return {each for each in self.destinations() if not self._spellings(each).isdisjoint(filters.exclude)}
 
     def unmatched_exclusions(self, filters: Filters) -> list[str]:
         """The excluded names that match nothing in the package."""
-        return sorted(set(filters.exclude).difference(*map(_spellings, self.destinations())))
+        return sorted(set(filters.exclude).difference(*map(self._spellings, self.destinations())))
 
     def read(self, destination: str) -> Tree:
-        return dict(self._walk(self._folder / destination, "", ()))
+        path = self.layout.items[destination].path
+        if path:
+            return dict(self._walk(self.folder / path, "", ()))
+        # A skill at the package's top has all of its files, but for hidden ones and those of its other items.
+        others = {item.path.partition("/")[0] for item in self.layout.items.values()}
+        names = [name for name in files.names(self.folder) if name not in (*others, *layout.NEVER_READ)]
+        return dict(each for name in names for each in self._walk(self.folder / name, name, (self.folder,)))
 
     def inside(self, path: Path) -> Path:
         """The real path, which is refused if it leads out of the package or into its .git."""
         real = files.real_path(path)
         if not real:
             raise self._refusal(path, "leads through a loop of links")
-        if not real.is_relative_to(self._folder) or ".git" in str(real.relative_to(self._folder)).lower().split("/"):
+        if not real.is_relative_to(self.folder) or ".git" in str(real.relative_to(self.folder)).lower().split("/"):
             raise self._refusal(path, "is a link that leads out of the package")
         return real
 
@@ -102,21 +162,62 @@ class Package:
 
     def _named(self, kind: str, names: Sequence[str], among: list[str]) -> set[str]:
         for name in names:
-            if not any(name in _spellings(each) for each in among):
+            if not any(name in self._spellings(each) for each in among):
                 raise NotFound(f"package {self.name} has no {kind} '{name}'", suggest(name, map(lock.name_of, among)))
-        return {each for each in among if not _spellings(each).isdisjoint(names)}
+        return {each for each in among if not self._spellings(each).isdisjoint(names)}
 
-    def _skills_of(self, agent: str) -> tuple[str, ...]:
-        content = self.read(agent).get("", File(b"")).content
+    def _in_plugins(self, names: Sequence[str]) -> list[str]:
+        found: list[str] = []
+        for name in names:
+            if not (plugin := self.layout.plugins.get(name)):
+                raise NotFound(f"package {self.name} has no plugin '{name}'", suggest(name, self.plugin_names()))
+            if plugin.elsewhere:
+                raise MeridianError(
+                    f"the plugin {name} is in another repository", f"Run `meridian mars add {plugin.elsewhere}`."
+                )
+            if not (members := self._members(plugin)):
+                raise MeridianError(
+                    f"the plugin {name} has no agents or skills", "Its commands, hooks and servers cannot be used here."
+                )
+            found += members
+        return found
+
+    def _members(self, plugin: Plugin) -> list[str]:
+        return [each for each, item in self.layout.items.items() if any(map(plugin.holds, (item.path, *item.copies)))]
+
+    def _spellings(self, destination: str) -> set[str]:
+        """The names by which a filter may mean a destination, among them those of its file in the package."""
+        path = self.layout.items[destination].path
+        own = f"{destination.partition('/')[0]}/{os.path.basename(path)}"
+        return {path, *lock.spellings(destination), *lock.spellings(own)}
+
+    def _shown_dialect(self, agent: str) -> Dialect | None:
+        return detection.by_place(self.layout.items[agent].path) or detection.by_keys(self._front_matter(agent))
+
+    def _skills_of(self, agent: str) -> list[str]:
+        """The skills that an agent loads or is offered."""
+        document = self._front_matter(agent)
+        groups = as_object(document.value("skills")) if not self._only_top else {}
+        lists = [document.with_value("skills", each) for each in groups.values()] or [document]
         try:
-            return tools.names(frontmatter.parse(user_text(content, agent), Path(agent)), "skills")
+            named = [
+                name for each in lists for key in ("skills", "available-skills") for name in tools.names(each, key)
+            ]
         except MeridianError:
-            # The file is installed as it is, and `agents list` says what is wrong with it.
-            return ()
+            return []  # The file is installed as it is, and the summary says what is wrong with it.
+        return [name.rpartition(":")[2] for name in named]
+
+    def _front_matter(self, agent: str) -> Document:
+        path = self.folder / self.layout.items[agent].path
+        try:
+            text = files.read_text(path) if self.inside(path).is_file() else ""
+        except MeridianError:
+            text = ""  # It is refused if it is to be installed.
+        return layout.document_of(text or "", agent)
 
     def _refusal(self, path: Path, reason: str) -> MeridianError:
         return MeridianError(
-            f"{path.relative_to(self._folder)} in package {self.name} {reason}; nothing was changed",
+            f"{path.relative_to(self.folder)} in package {self.name} {reason}; nothing was changed",
             "Leave that agent or skill out with --exclude NAME, or use another version.",
         )
 
@@ -152,6 +253,11 @@ def checksum_at(path: Path) -> str | None:
     return checksum(dict(_files_on_disk(path, ""))) if os.path.lexists(path) else None
 
 
+def has_conflict_marks(path: Path) -> bool:
+    """Whether an installed agent or skill has a line with which git marks a conflict."""
+    return any(re.search(rb"(?m)^(<{7}|>{7}) ", file.content) for _, file in _files_on_disk(path, ""))
+
+
 def _files_on_disk(path: Path, relative: str) -> Iterator[tuple[str, File]]:
     if path.is_symlink():
         yield relative, File(b"\0link to " + os.fsencode(os.readlink(path)))
@@ -161,8 +267,3 @@ def _files_on_disk(path: Path, relative: str) -> Iterator[tuple[str, File]]:
             yield from _files_on_disk(path / name, os.path.join(relative, name))
     else:
         yield relative, File(path.read_bytes() if path.is_file() else b"\0special file")
-
-
-def _spellings(destination: str) -> set[str]:
-    """The names by which a filter may mean a destination."""
-    return {lock.name_of(destination), destination, destination.removesuffix(".md"), destination.partition("/")[2]}

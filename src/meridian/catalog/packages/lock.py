@@ -2,20 +2,22 @@
 
 import re
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import tomlkit
 
+from meridian.catalog import packaged
+from meridian.catalog.discovery import Dialect
 from meridian.catalog.packages import sources, versions
 from meridian.catalog.packages.sources import Source
 from meridian.config import toml
-from meridian.errors import MeridianError, UsageError
+from meridian.errors import MeridianError, UsageError, unknown
 from meridian.shapes import Json, as_object, as_objects, as_text
 from meridian.text import one_line
 
-FILE = "mars.lock"
+FILE = packaged.LOCK
 DESTINATION = re.compile(r"agents/[^./\\\x00-\x1f][^/\\\x00-\x1f]*\.md|skills/[^./\\\x00-\x1f][^/\\\x00-\x1f]*")
-_REBUILD_ADVICE = "Restore it from git, or delete it and run `meridian mars sync`."
+_REBUILD_ADVICE = packaged.REBUILD_ADVICE
 
 
 class Release(NamedTuple):
@@ -36,6 +38,8 @@ class Pin(NamedTuple):
 
     release: Release
     written_path: str = ""
+    dialect: Dialect | None = None
+    """That of most of its agents. A package that 0.1.0 installed has none."""
 
 
 class Item(NamedTuple):
@@ -56,6 +60,29 @@ class Lock(NamedTuple):
     packages: dict[str, Pin]
     items: dict[str, Item]
     """By destination: `agents/coder.md`, `skills/style`."""
+    dialects: dict[str, Dialect]
+    """Each agent's, by its name."""
+    aliases: dict[str, Json]
+    """The packages' model aliases, as their mars.toml has them."""
+    is_from_mars: bool = False
+    """Whether it has the version that only mars writes."""
+
+    def find(self, name: str) -> str:
+        """The destination of the one agent or skill that a user means."""
+        found = [each for each in self.items if name.removeprefix(".agents/").rstrip("/") in spellings(each)]
+        if not found:
+            raise unknown("agent or skill", name, map(name_of, self.items), "See `meridian mars list`.")
+        if len(found) > 1:
+            raise UsageError(f"{name} is both an agent and a skill", f"Write {' or '.join(found)}.")
+        return found[0]
+
+    def satisfies(self, name: str, source: Source, version: str) -> bool:
+        """Whether a package is locked from this source, at a release that this version allows."""
+        if not (pin := self.packages.get(name)):
+            return False
+        return pin.release.source.key == source.key and versions.allows(
+            version, pin.release.version, pin.release.commit
+        )
 
     def dumps(self) -> str:
         """The lock as TOML, in version 1 of the format."""
@@ -66,8 +93,9 @@ class Lock(NamedTuple):
                 subpath=release.source.subpath,
                 version=release.version,
                 commit=release.commit,
+                dialect=dialect or "",
             )
-            for name, (release, written_path) in sorted(self.packages.items())
+            for name, (release, written_path, dialect) in sorted(self.packages.items())
         }
         items = {
             destination: _without_empty(
@@ -80,7 +108,13 @@ class Lock(NamedTuple):
             )
             for destination, item in sorted(self.items.items())
         }
-        return tomlkit.dumps({"version": 1, "dependencies": packages, "items": items})
+        # These go before the items, so that a spawn can read them without parsing the rest.
+        for_spawns = {
+            packaged.DIALECTS_TABLE: dict(sorted(self.dialects.items())),
+            packaged.ALIASES_TABLE: self.aliases,
+        }
+        present = {name: table for name, table in for_spawns.items() if table}
+        return tomlkit.dumps({"version": 1, "dependencies": packages, **present, "items": items})
 
 
 def kind_of(destination: str) -> Literal["agent", "skill"]:
@@ -90,6 +124,11 @@ def kind_of(destination: str) -> Literal["agent", "skill"]:
 def name_of(destination: str) -> str:
     name = destination.partition("/")[2]
     return name.removesuffix(".md") if kind_of(destination) == "agent" else name
+
+
+def spellings(destination: str) -> set[str]:
+    """The names by which a user may mean a destination."""
+    return {name_of(destination), destination, destination.removesuffix(".md"), destination.partition("/")[2]}
 
 
 def read(root: Path) -> Lock:
@@ -104,7 +143,9 @@ def read(root: Path) -> Lock:
         )
     try:
         packages = {name: _pin(root, entry) for name, entry in _tables(document, "dependencies")}
-        return Lock(packages, dict(_item(key, entry) for key, entry in _tables(document, "items")))
+        items = dict(_item(key, entry) for key, entry in _tables(document, "items"))
+        aliases = dict(_tables(document, packaged.ALIASES_TABLE))
+        return Lock(packages, items, packaged.dialects_in(document, path), aliases, document.get("version") == 3)
     except UsageError as error:
         raise MeridianError(f"{path}: {error.cause}", _REBUILD_ADVICE) from None
 
@@ -117,12 +158,13 @@ def _tables(document: Json, key: str) -> list[tuple[str, Json]]:
 
 def _pin(root: Path, entry: Json) -> Pin:
     url, path, subpath, commit = (as_text(entry.get(key)) for key in ("url", "path", "subpath", "commit"))
+    dialect = next((each for each in get_args(Dialect) if each == entry.get("dialect")), None)
     if not url:
-        return Pin(Release(sources.folder(root, path, subpath)), path)
+        return Pin(Release(sources.folder(root, path, subpath)), path, dialect)
     if commit and not versions.is_commit(commit):
         raise UsageError(f"'{one_line(commit, 70)}' is not a commit", _REBUILD_ADVICE)
     source = Source(sources.git_url(url), subpath=sources.inner_path(subpath))
-    return Pin(Release(source, as_text(entry.get("version")), commit))
+    return Pin(Release(source, as_text(entry.get("version")), commit), dialect=dialect)
 
 
 def _item(key: str, entry: Json) -> tuple[str, Item]:

@@ -2,38 +2,64 @@
 
 import os
 import shutil
-from collections.abc import Generator, Mapping, Sequence
+import tempfile
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from meridian import notice
-from meridian.catalog.packages import contents, lock, manifest, mirror, plan, transaction, versions
+from meridian.catalog.discovery import Dialect
+from meridian.catalog.packages import aliases, contents, lock, manifest, mirror, overrides, plan, transaction, versions
 from meridian.catalog.packages.contents import File
 from meridian.catalog.packages.lock import Lock, Release
 from meridian.catalog.packages.manifest import Filters, Manifest
-from meridian.catalog.packages.plan import InstallPlan
+from meridian.catalog.packages.plan import InstallPlan, Overwrites, Terms
 from meridian.catalog.packages.resolve import Chosen, Registry
 from meridian.catalog.packages.results import InstallResult, PackageChange, PackageList, PackageVersions
-from meridian.catalog.packages.sources import Source
-from meridian.errors import MeridianError, unknown
+from meridian.catalog.packages.sources import Source, inner_path
+from meridian.errors import MeridianError, UsageError, unknown
 from meridian.shapes import Json
 from meridian.store import files, locks
-from meridian.text import encode
+from meridian.store.project import user_folder
+from meridian.text import encode, some
+
+
+class Change(NamedTuple):
+    """An install that has been planned and, unless it was a dry run, made."""
+
+    result: InstallResult
+    writes: Mapping[str, transaction.Content]
+    touched: list[str]
+    """The packages that were named, or whose files or dialects changed."""
+    notes: list[str]
 
 
 class Manager:
-    """One project's packages. `add`, `remove` and `unlock` change only memory, until `install` applies them."""
+    """One project's packages. Its methods change only memory, until `install` applies them."""
 
-    def __init__(self, root: Path, scratch: Path) -> None:
-        self._root = root
-        self._manifest, self._lock = Manifest.read(root), lock.read(root)
+    def __init__(self, root: Path, scratch: Path, *, repairing: bool = False) -> None:
+        """With `repairing`, a lock that cannot be read counts as empty."""
+        self.root = root
+        self._manifest = Manifest.read(root)
+        self._has_lost_lock = False
+        try:
+            self._lock = lock.read(root)
+        except MeridianError:
+            if not repairing:
+                raise
+            self._lock, self._has_lost_lock = Lock({}, {}, {}, {}), True
         self._added: set[str] = set()
+        self._upgraded: set[str] = set()
+        self._unlinked: list[str] = []
+        self._overrides = overrides.read(root)
+        self._overrides_text: str | None = None
         self._registry = Registry(scratch, (pin.release for pin in self._lock.packages.values()))
 
-    def add(self, source: Source, version: str, filters: Filters, name: str | None) -> None:
+    def add(self, source: Source, version: str, filters: Filters, name: str | None, dialect: Dialect | None) -> None:
         """Add a package to the manifest.
 
-        Adding one again changes only what is given: its version, its filters or both.
+        Adding one again changes only what is given: its version, its filters or its dialect. Plugins add up.
         """
         present = self._manifest.dependencies()
         same = next((each for each in present if each.source.key == source.key), None)
@@ -52,7 +78,11 @@ class Manager:
             values["version"] = versions.check(version)
             self._registry.forget(source)
         if any(filters):
+            earlier = same.filters.plugins if same else ()
             values |= filters.checked()._asdict()
+            values["plugins"] = list(dict.fromkeys([*earlier, *values["plugins"]]))
+        if dialect:
+            values["dialect"] = dialect
         self._manifest = self._manifest.with_entry(name, values)
         self._added.add(name)
 
@@ -70,45 +100,209 @@ class Manager:
 
     def unlock(self, names: Sequence[str]) -> None:
         """Let these packages, or all, move to the newest release that is allowed."""
-        known = {name: pin.release.source for name, pin in self._lock.packages.items()}
-        known |= {each.name: each.source for each in self._manifest.dependencies()}
+        known = self._sources()
         for name in names or known:
             if name not in known:
                 raise unknown("package", name, known)
             self._registry.forget(known[name])
+            self._upgraded.add(name)
 
-    def install(self, *, dry_run: bool = False, frozen: bool = False) -> InstallResult:
-        """Make the project match its manifest, and say what changed. With `frozen`, the lock must already be right."""
-        if not (self._added or self._manifest.path.exists()):
+    def remove_plugins(self, name: str, plugins: Sequence[str]) -> bool:
+        """Take plugins off a package's list. False if none would be left, in which case nothing is changed."""
+        listed = self._dependency(name).filters.plugins
+        for plugin in plugins:
+            if plugin not in listed:
+                raise unknown("plugin", plugin, listed, f"Only those added with --plugin can be removed from {name}.")
+        if rest := [each for each in listed if each not in plugins]:
+            self._manifest = self._manifest.with_entry(name, {"plugins": rest})
+        return bool(rest)
+
+    def start(self) -> None:
+        """Have a manifest, though it may list no package."""
+        if not self._manifest.text:
+            self._manifest = self._manifest._replace(text="[dependencies]\n")
+
+    def link(self, folder: str, *, is_wanted: bool) -> None:
+        """Add a folder to those into which agents and skills are linked, or take it off."""
+        present, folder = self._manifest.links(), inner_path(folder)
+        if folder in ("", plan.MANAGED):
+            raise UsageError(f"'{folder or '.'}' cannot be linked into", "Name a tool's folder, such as .cursor.")
+        if not is_wanted and folder not in present:
+            raise unknown("linked folder", folder, present)
+        if not is_wanted:
+            self._unlinked.append(folder)
+        wanted = [each for each in dict.fromkeys([*present, folder]) if each not in self._unlinked]
+        if wanted != present:
+            self._manifest = self._manifest.with_links(wanted)
+
+    def rename(self, old: str, new: str) -> None:
+        """Install an agent or a skill under another name."""
+        destination = self._lock.find(old)
+        package = self._dependency(self._lock.items[destination].package)
+        own = next((key for key, value in package.rename.items() if value == destination), destination)
+        renames = dict([*package.rename.items(), manifest.check_rename(own, new)])
+        self._manifest = self._manifest.with_entry(
+            package.name, {"rename": {a: b for a, b in renames.items() if a != b}}
+        )
+
+    def override(self, name: str, folder: Path | None) -> None:
+        """Read a package from a folder on this machine or, for None, from its source again."""
+        known = self._sources() if folder else self._overrides
+        if name not in known:
+            raise unknown("package" if folder else "override", name, known)
+        self._overrides.pop(name, None)
+        if folder:
+            self._overrides[name] = folder
+        self._overrides_text = overrides.edited(self.root, name, self._as_written(str(folder)) if folder else None)
+
+    def keep_edits(self, name: str | None) -> None:
+        """Settle for the user's version of an edited item, or of all: its package's present version counts as seen."""
+        offered = self._plan(self._resolve(), (), "edits")
+        edited = [each for each in offered.overwritten if not name or each == self._lock.find(name)]
+        for destination in edited:
+            if contents.has_conflict_marks(self.root / plan.MANAGED / destination):
+                raise MeridianError(
+                    f"{plan.MANAGED}/{destination} still has conflict marks", "Finish editing it first."
+                )
+            seen = offered.lock.items[destination].source_checksum
+            self._lock.items[destination] = self._lock.items[destination]._replace(source_checksum=seen)
+
+    def needed_by(self, name: str) -> list[str]:
+        """The packages that need this one. Empty if the project asks for it itself."""
+        if any(each.name == name for each in self._manifest.dependencies()):
+            return []
+        return [each.parent for each in chosen.wanted_by] if (chosen := self._resolve().get(name)) else []
+
+    def install(self, *, dry_run: bool = False, frozen: bool = False, force: bool = False) -> Change:
+        """Make the project match its manifest.
+
+        With `frozen`, the lock must already be right. With `force`, the user's edits are set aside and replaced.
+        """
+        if not (self._manifest.text or self._manifest.path.exists()):
             raise MeridianError(f"there is no {self._manifest.path}", "Begin with `meridian mars add SOURCE`.")
-        chosen = self._registry.resolve(self._manifest.dependencies())
+        chosen = self._resolve()
+        renewed = set[str]() if frozen else self._renewed(chosen)
+        overwrites = "everything" if self._has_lost_lock else "edits"
+        planned = self._plan(chosen, renewed, overwrites if force else "nothing")
         self._refuse_empty(chosen)
-        planned = InstallPlan(self._root, self._lock, chosen, self._manifest.links())
         if frozen:
             self._refuse_stale(planned.lock)
         writes = planned.writes | self._rewrite(manifest.FILE, self._manifest.text)
         if not frozen:
             writes |= self._rewrite(lock.FILE, planned.lock.dumps())
+        if self._overrides_text is not None:
+            writes |= self._rewrite(overrides.FILE, self._overrides_text)
+        warnings = [*planned.warnings, *self._standing_warnings(chosen)]
         if not dry_run:
-            transaction.apply(self._root, writes)
-        return {
+            warnings += self._set_aside(planned.overwritten)
+            transaction.apply(self.root, writes)
+        result: InstallResult = {
             "packages": self._package_changes(chosen),
             "items": [{"path": f"{plan.MANAGED}/{each}", "action": action} for each, action in planned.actions.items()],
-            "written": [name for name in (manifest.FILE, lock.FILE) if name in writes],
-            "warnings": planned.warnings,
+            "written": [name for name in (manifest.FILE, lock.FILE, overrides.FILE) if name in writes],
+            "warnings": warnings,
             "dry_run": dry_run,
         }
+        return Change(result, writes, self._touched(chosen, planned), list(self._notes(chosen, planned.lock)))
+
+    def _dependency(self, name: str) -> manifest.Dependency:
+        present = {each.name: each for each in self._manifest.dependencies()}
+        if name not in present and (pin := self._lock.packages.get(name)):
+            advice = f"Add it yourself first: `meridian mars add {pin.release.source.url or pin.written_path}`."
+            raise MeridianError(f"{name} is installed because another package needs it", advice)
+        if name not in present:
+            raise unknown("package", name, present)
+        return present[name]
+
+    def _sources(self) -> dict[str, Source]:
+        """The source of each package that is locked or listed."""
+        locked = {name: pin.release.source for name, pin in self._lock.packages.items()}
+        return locked | {each.name: each.source for each in self._manifest.dependencies()}
+
+    def _resolve(self) -> dict[str, Chosen]:
+        known = self._sources()
+        self._registry.overrides = {known[name].key: path for name, path in self._overrides.items() if name in known}
+        return self._registry.resolve(self._manifest.dependencies())
+
+    def _renewed(self, chosen: Mapping[str, Chosen]) -> set[str]:
+        """The packages whose dialect is detected now: those that are added or upgraded, with what only they need."""
+        if self._lock.is_from_mars:
+            return set(chosen)
+        moved = [name for name, each in chosen.items() if _commit(self._locked(name)) != each.release.commit]
+        named = [name for name in chosen if name in (*self._added, *self._upgraded, *moved)]
+        below = aliases.with_dependencies(chosen, named)
+        return {*named, *(name for name in below if chosen[name].wanted_by[0].parent)}
+
+    def _plan(self, chosen: dict[str, Chosen], renewed: Collection[str], overwrites: Overwrites) -> InstallPlan:
+        dialects: dict[str, Dialect | None] = {}
+        for name, each in chosen.items():
+            pin = self._lock.packages.get(name)
+            recorded = pin.dialect if pin and name not in renewed else each.package.detected_dialect()
+            dialects[name] = each.wanted_by[0].dialect or recorded
+            if not dialects[name]:
+                chosen[name] = each._replace(package=contents.Package(name, each.package.folder, only_top=True))
+        return InstallPlan(
+            self.root, self._lock, chosen, Terms(dialects, self._manifest.links(), self._unlinked, overwrites)
+        )
+
+    def _touched(self, chosen: Mapping[str, Chosen], planned: InstallPlan) -> list[str]:
+        touched = set(aliases.with_dependencies(chosen, self._added))
+        for destination, item in planned.lock.items.items():
+            name = lock.name_of(destination)
+            has_new_dialect = planned.lock.dialects.get(name) != self._lock.dialects.get(name)
+            if planned.actions[destination] in ("installed", "updated") or has_new_dialect:
+                touched.add(item.package)
+        return sorted(touched)
+
+    def _notes(self, chosen: Mapping[str, Chosen], after: Lock) -> Iterator[str]:
+        for name, (package, _, wanted_by, _) in chosen.items():
+            before, dialect = self._lock.packages.get(name), after.packages[name].dialect
+            has_agents = any(
+                item.package == name and lock.kind_of(each) == "agent" for each, item in after.items.items()
+            )
+            if before and before.dialect != dialect and has_agents:
+                yield f"{name}: its agents are now read in the dialect {dialect}, which can change their tools."
+            if name in self._added and (parts := package.unusable_parts(wanted_by[0].filters)):
+                yield f"{name}: its {', '.join(parts)} are not installed."
+            if name not in self._added or any(wanted_by[0].filters):
+                continue
+            if len(plugins := package.plugin_names()) > 1:
+                yield f"{name}: all {len(plugins)} plugins are installed. --plugin takes one: {some(plugins)}."
+            yield from (f"{name}: {remark}." for remark in package.remarks())
+
+    def _standing_warnings(self, chosen: Mapping[str, Chosen]) -> Iterator[str]:
+        if self._has_lost_lock:
+            yield f"{lock.FILE} could not be read, so each package is at the newest version that mars.toml allows."
+        for name, folder in self._overrides.items():
+            if name in chosen:
+                undo = f"`meridian mars override {name} --remove`"
+                yield f"{name} is read from {folder}. Undo that with {undo} before you commit {lock.FILE}."
+
+    def _set_aside(self, destinations: list[str]) -> list[str]:
+        """Copy the user's versions of these items to a folder of their own, and return a warning that names it."""
+        if not destinations:
+            return []
+        (user_folder() / "replaced").mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f"{self.root.name}-", dir=user_folder() / "replaced"))
+        for destination in destinations:
+            source, target = self.root / plan.MANAGED / destination, folder / destination
+            target.parent.mkdir(exist_ok=True)
+            if source.is_dir() and not source.is_symlink():
+                shutil.copytree(source, target, symlinks=True)
+            else:
+                shutil.copy2(source, target, follow_symlinks=False)
+        return [f"your versions of {some(destinations, 8)} are now in {folder}."]
 
     def outdated(self) -> list[PackageVersions]:
         """Each git package: what is locked, what `upgrade` would take, and the newest that exists."""
         self.unlock([])  # No names means all.
-        chosen = self._registry.resolve(self._manifest.dependencies())
+        chosen = self._resolve()
         return [self._version_status(name, each.release) for name, each in chosen.items() if each.release.source.url]
 
     def held_back(self, names: Sequence[str]) -> list[str]:
         """A warning for each of these packages, or of all, that has a newer release than it may take."""
         notes: list[str] = []
-        for name, (_, release, wanted_by) in self._registry.resolve(self._manifest.dependencies()).items():
+        for name, (_, release, wanted_by, _) in self._resolve().items():
             if (name in names or not names) and (newer := self._newer(release)):
                 demands = (
                     f"{each.parent or 'mars.toml'} asks for {each.version}" for each in wanted_by if each.version
@@ -145,15 +339,16 @@ class Manager:
 
     def _as_written(self, path: str) -> str:
         """A folder's path for mars.toml. One in or beside the project is relative, so that it works in other clones."""
-        return os.path.relpath(path, self._root) if path and Path(path).is_relative_to(self._root.parent) else path
+        return os.path.relpath(path, self.root) if path and Path(path).is_relative_to(self.root.parent) else path
 
     def _refuse_empty(self, chosen: Mapping[str, Chosen]) -> None:
         for name in self._added:
-            package, release, _ = chosen[name]
+            package, release, _, _ = chosen[name]
             if not (package.destinations() or self._registry.get_dependencies(release)):
                 raise MeridianError(
                     f"{release.source} has no agents, skills or dependencies",
-                    "A package holds agents/NAME.md or skills/NAME/SKILL.md. If they lie deeper, add --subpath FOLDER.",
+                    "; ".join(["A package holds agents/NAME.md or a SKILL.md, in any --subpath", *package.remarks()])
+                    + ".",
                 )
 
     def _refuse_stale(self, needed: Lock) -> None:
@@ -166,7 +361,7 @@ class Manager:
 
     def _rewrite(self, name: str, text: str) -> dict[str, transaction.Content]:
         """The write that gives a file this text, with its own line endings; none if it has that text already."""
-        path = self._root / name
+        path = self.root / name
         if files.read_user_text(path) == text:
             return {}
         if path.is_symlink():
@@ -201,7 +396,7 @@ class Manager:
 
 
 @contextmanager
-def opened(root: Path) -> Generator[Manager, None, None]:
+def opened(root: Path, *, repairing: bool = False) -> Generator[Manager, None, None]:
     """Give a project's Manager for a block. Only one is open at a time, since all projects share the cache."""
     mirror.cache().mkdir(parents=True, exist_ok=True)
     scratch = mirror.cache() / "scratch"
@@ -212,7 +407,7 @@ def opened(root: Path) -> Generator[Manager, None, None]:
         if transaction.recover(root):
             notice.warn("an earlier install was interrupted; its changes have been undone")
         try:
-            yield Manager(root, scratch)
+            yield Manager(root, scratch, repairing=repairing)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -234,7 +429,7 @@ def _listing(root: Path) -> PackageList:
         "skills": [],
         "not_installed": sorted(direct - set(locked.packages)),
     }
-    for name, (release, written_path) in sorted(locked.packages.items()):
+    for name, (release, written_path, dialect) in sorted(locked.packages.items()):
         listing["packages"].append(
             {
                 "name": name,
@@ -242,6 +437,7 @@ def _listing(root: Path) -> PackageList:
                 "version": release.label or None,
                 "commit": release.commit or None,
                 "direct": name in direct,
+                "dialect": dialect,
             }
         )
     for destination, item in sorted(locked.items.items()):
@@ -254,9 +450,19 @@ def _listing(root: Path) -> PackageList:
             status = "edited"
         kind = lock.kind_of(destination)
         listing["agents" if kind == "agent" else "skills"].append(
-            {"name": lock.name_of(destination), "kind": kind, "source": item.package, "status": status}
+            {
+                "name": lock.name_of(destination),
+                "kind": kind,
+                "source": item.package,
+                "status": status,
+                "checksum": item.installed_checksum,
+            }
         )
     return listing
+
+
+def _commit(release: Release | None) -> str | None:
+    return release.commit if release else None
 
 
 def _label(release: Release | None) -> str | None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from meridian.catalog.packages import contents, sources
+from meridian.catalog.packages import contents, layout, sources
 from meridian.errors import MeridianError
 from meridian.process import git_variables
 from meridian.store.project import user_folder
@@ -34,6 +34,7 @@ class _Blob(NamedTuple):
     mode: str
     id: str
     size: int
+    """-1 if the repository lacks the file's content."""
     path: str
 
 
@@ -89,10 +90,12 @@ class Mirror:
 
     def _export(self, commit: str, subpath: str, target: Path) -> None:
         blobs = self._blobs(commit, subpath)
-        needed = [blob for blob in blobs if blob.path.split("/")[0] in ("agents", "skills", "mars.toml")]
-        # A link may lead to any other file of the package.
-        if not any(blob.mode == _LINK_MODE for blob in needed):
-            blobs = needed
+        needed, links = layout.needed(blob.path for blob in blobs), {b.path for b in blobs if b.mode == _LINK_MODE}
+        # A link in a skill, or in place of a manifest, may lead to any other file of the package.
+        if all(path.lower().endswith(".md") and "/" not in path for path in needed & links):
+            blobs = [blob for blob in blobs if blob.path in needed or blob.path in links]
+        if missing := next((blob.path for blob in blobs if blob.size < 0), None):
+            raise self._failure(f"{missing} is missing from the repository")
         contents.check_size(self._url, len(blobs), sum(blob.size for blob in blobs))
         data = self._git("cat-file", "--batch=", stdin="".join(f"{blob.id}\n" for blob in blobs).encode())
         # With an empty format, git prints a newline before and after each file's content.
@@ -118,9 +121,7 @@ class Mirror:
             if {"", ".", "..", ".git"} & set(path.lower().split("/")):
                 raise MeridianError(f"{self._url} has a file at the unsafe path {path[:200]!r}", "Do not use it.")
             if kind == "blob" and path.startswith(prefix):
-                if not size.isdigit():
-                    raise self._failure(f"{path} is missing from the repository")
-                blobs.append(_Blob(mode, name, int(size), path.removeprefix(prefix)))
+                blobs.append(_Blob(mode, name, int(size) if size.isdigit() else -1, path.removeprefix(prefix)))
         return blobs
 
     def _cached(self, prefix: str) -> str:

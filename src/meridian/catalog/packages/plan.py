@@ -1,11 +1,13 @@
 """Compare what the packages hold, what the lock says we installed, and what is on disk. Writes nothing."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from meridian.catalog.packages import contents, lock
+from meridian.catalog.discovery import Dialect
+from meridian.catalog.packages import aliases, contents, lock
 from meridian.catalog.packages.contents import Tree
 from meridian.catalog.packages.lock import Item, Lock, Pin
 from meridian.catalog.packages.resolve import Chosen
@@ -14,6 +16,9 @@ from meridian.catalog.packages.transaction import Content, is_inside
 from meridian.errors import MeridianError
 
 MANAGED = ".agents"
+Overwrites = Literal["nothing", "edits", "everything"]
+"""Which of the files that differ from the packages' are replaced: none, edits of installed ones, or all."""
+_LIKE_OURS = (None, "meridian", "claude")
 
 
 class Offer(NamedTuple):
@@ -22,24 +27,46 @@ class Offer(NamedTuple):
     package: str
     version: str
     tree: Tree
+    dialect: Dialect | None = None
+
+
+class Terms(NamedTuple):
+    """What an install goes by, besides the packages."""
+
+    dialects: Mapping[str, Dialect | None]
+    """Each package's. None leaves a package as 0.1.0 installed it."""
+    links: Sequence[str]
+    unlinked: Sequence[str] = ()
+    """Folders from which our links are to go."""
+    overwrites: Overwrites = "nothing"
 
 
 class InstallPlan:
     """What an install must do: the files to write, the new lock, and the action and warnings for each item."""
 
-    def __init__(self, root: Path, before: Lock, chosen: Mapping[str, Chosen], links: Iterable[str]) -> None:
-        self._root, self._before = root, before
-        self.lock = Lock({name: _pin(root, each) for name, each in chosen.items()}, {})
+    def __init__(self, root: Path, before: Lock, chosen: Mapping[str, Chosen], terms: Terms) -> None:
+        self._root, self._before, self._terms = root, before, terms
+        pins = {name: _pin(root, each)._replace(dialect=terms.dialects[name]) for name, each in chosen.items()}
+        self.lock = Lock(pins, {}, {}, aliases.merged(chosen, (name for name in chosen if terms.dialects[name])))
+        self.overwritten: list[str] = []
+        """The destinations at which the user's own changes are replaced."""
         self.writes: dict[str, Content] = {}
         self.actions: dict[str, Action] = {}
         self.warnings = list(_unmatched_exclusion_warnings(chosen.values()))
-        offers = _offers(chosen.values())
-        self._refuse_to_overwrite(offers)
+        offers = _offers(chosen, terms.dialects, self.warnings)
+        if terms.overwrites != "everything":
+            self._refuse_to_overwrite(offers)
         for destination in sorted(before.items.keys() - offers.keys()):
             self.actions[destination] = self._remove(destination)
         for destination, offer in sorted(offers.items()):
             self.actions[destination] = self._install(destination, offer)
-        for folder in links:
+            # A file that the user has edited keeps the meaning that it had then.
+            name, is_kept = lock.name_of(destination), self.actions[destination] == "kept"
+            if lock.kind_of(destination) == "agent" and (
+                dialect := before.dialects.get(name) if is_kept else offer.dialect
+            ):
+                self.lock.dialects[name] = dialect
+        for folder in (*terms.links, *terms.unlinked):
             self._link_into(folder)
 
     def _on_disk(self, destination: str) -> str | None:
@@ -68,7 +95,9 @@ class InstallPlan:
         self.lock.items[destination] = Item(offer.package, offer.version, checksum, checksum)
         if found == checksum:
             return "unchanged"
-        if found and known and found != known.installed_checksum:
+        if found and self._terms.overwrites != "nothing" and not (known and found == known.installed_checksum):
+            self.overwritten.append(destination)
+        elif found and known and found != known.installed_checksum:
             self.lock.items[destination] = known._replace(package=offer.package)
             if checksum != known.source_checksum:
                 self.warnings.append(
@@ -82,7 +111,15 @@ class InstallPlan:
     def _remove(self, destination: str) -> Action:
         found = self._on_disk(destination)
         if found and found != self._before.items[destination].installed_checksum:
-            self.warnings.append(f"{MANAGED}/{destination} was not removed, as you have edited it. It is yours now.")
+            dialect = (
+                self._before.dialects.get(lock.name_of(destination)) if lock.kind_of(destination) == "agent" else None
+            )
+            advice = (
+                "" if dialect in _LIKE_OURS else f" Add `dialect: {dialect}` to its front matter to keep its meaning."
+            )
+            self.warnings.append(
+                f"{MANAGED}/{destination} was not removed, as you have edited it. It is yours now.{advice}"
+            )
             return "kept"
         if found:
             self.writes[f"{MANAGED}/{destination}"] = None
@@ -105,7 +142,11 @@ class InstallPlan:
             known = self._before.items.get(destination)
             linked = in_project and link.is_symlink() and os.readlink(link) == link_text
             copied = known is not None and found in known.copies
-            if action == "removed":
+            if (
+                action == "removed"
+                or folder in self._terms.unlinked
+                or not is_linked_into(folder, destination, self.lock)
+            ):
                 if linked or copied:
                     self.writes[name] = None
             elif linked or destination not in self.lock.items:
@@ -118,15 +159,34 @@ class InstallPlan:
                 self.warnings.append(f"{name} was not linked: a file of yours is there.")
 
 
-def _offers(chosen: Iterable[Chosen]) -> dict[str, Offer]:
-    """Every selected agent and skill, by destination. Two packages that have the same one are refused."""
+def is_linked_into(folder: str, destination: str, locked: Lock) -> bool:
+    """Whether an item gets a link in a folder. Claude Code would misread the models and tools of other dialects."""
+    is_agent = lock.kind_of(destination) == "agent"
+    return not (is_agent and folder == ".claude") or locked.dialects.get(lock.name_of(destination)) in _LIKE_OURS
+
+
+def _offers(
+    chosen: Mapping[str, Chosen], dialects: Mapping[str, Dialect | None], warnings: list[str]
+) -> dict[str, Offer]:
+    """Every selected agent and skill, by destination.
+
+    Two packages that have the same one are refused, unless one is there only as a dependency of the other.
+    """
     offers: dict[str, Offer] = {}
     # On macOS and Windows, names that differ only in case are one file.
     owners: dict[str, list[str]] = {}
-    for each in chosen:
-        for destination in _selection(each):
-            offers[destination] = Offer(each.package.name, each.release.version, each.package.read(destination))
-            owners.setdefault(destination.casefold(), []).append(each.package.name)
+    for name, each in chosen.items():
+        renames = {old: new for dependency in reversed(each.wanted_by) for old, new in dependency.rename.items()}
+        for own in sorted(_selection(each)):
+            destination, tree = renames.get(own, own), each.package.read(own)
+            first = owners.get(destination.casefold(), [name])[0]
+            if first != name and each.wanted_by[0].parent and name in aliases.with_dependencies(chosen, [first]):
+                warnings.append(f"{destination} is that of {first}, not that of its dependency {name}.")
+                continue
+            if destination != own:
+                tree = _with_name(tree, lock.name_of(destination))
+            offers[destination] = Offer(name, each.release.version, tree, _dialect(each, own, dialects[name]))
+            owners.setdefault(destination.casefold(), []).append(name)
     if clashes := {destination: names for destination, names in sorted(owners.items()) if len(names) > 1}:
         described = "; ".join(f"{destination} is in {' and '.join(names)}" for destination, names in clashes.items())
         example = ",".join(map(lock.name_of, clashes))
@@ -135,6 +195,23 @@ def _offers(chosen: Iterable[Chosen]) -> dict[str, Offer]:
             f"Leave it out of one of them: `meridian mars add SOURCE --exclude {example}`.",
         )
     return offers
+
+
+def _dialect(chosen: Chosen, destination: str, usual: Dialect | None) -> Dialect | None:
+    if not usual or lock.kind_of(destination) != "agent":
+        return None
+    return chosen.wanted_by[0].dialect or chosen.package.dialect_of(destination, usual)
+
+
+def _with_name(tree: Tree, name: str) -> Tree:
+    """An agent or a skill with a new name in its front matter, so that it no longer answers to the old one."""
+    line = rb"(?s)\A(.{0,9}---(?:(?!\n---).)*?\nname[ \t]*:)[^\r\n]*"
+    return {
+        path: file._replace(content=re.sub(line, rb"\1 " + name.encode(), file.content))
+        if path in ("", "SKILL.md")
+        else file
+        for path, file in tree.items()
+    }
 
 
 def _selection(chosen: Chosen) -> set[str]:

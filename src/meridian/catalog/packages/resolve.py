@@ -25,6 +25,8 @@ class Chosen(NamedTuple):
     release: Release
     wanted_by: list[Dependency]
     """The project's own entry comes first, if it has one."""
+    needs: Sequence[str] = ()
+    """The keys of its dependencies' sources, in its own order."""
 
 
 class Registry(AbstractProvider[Dependency, Release, str]):
@@ -35,6 +37,8 @@ class Registry(AbstractProvider[Dependency, Release, str]):
         self._locked = {release.source.key: release for release in locked if release.commit}
         self._mirrors: dict[str, Mirror] = {}
         self._folders: dict[Release, Path] = {}
+        self.overrides: dict[str, Path] = {}
+        """Folders to read in place of packages, by the keys of their sources."""
 
     def forget(self, source: Source) -> None:
         """Stop preferring the locked release of a package."""
@@ -53,8 +57,12 @@ class Registry(AbstractProvider[Dependency, Release, str]):
         queue = list(wanted)
         for dependency in queue:  # The queue grows during the loop.
             if (key := dependency.source.key) not in chosen:
-                chosen[key] = Chosen(Package(dependency.name, self._folder(releases[key])), releases[key], [])
-                queue += self.get_dependencies(releases[key])
+                package, needs = (
+                    Package(dependency.name, self._folder(releases[key])),
+                    self.get_dependencies(releases[key]),
+                )
+                chosen[key] = Chosen(package, releases[key], [], [each.source.key for each in needs])
+                queue += needs
             chosen[key].wanted_by.append(dependency)
         return _by_name(chosen.values())
 
@@ -109,7 +117,9 @@ class Registry(AbstractProvider[Dependency, Release, str]):
         Package(candidate.source.name, folder).inside(folder / manifest.FILE)
         try:
             found = Manifest.read(folder).dependencies(lenient=True)
-            return [_within(candidate, each)._replace(parent=parent, written_path="") for each in found]
+            if candidate.source.key not in self.overrides:
+                found = [_within(candidate, each) for each in found]
+            return [each._replace(parent=parent, written_path="") for each in found]
         except MeridianError as error:
             raise MeridianError(
                 f"package {parent}: {error.cause.replace(f'{folder}/', '')}",
@@ -119,6 +129,11 @@ class Registry(AbstractProvider[Dependency, Release, str]):
     def _folder(self, release: Release) -> Path:
         """The folder with a release's files. One from git is exported on first use."""
         source = release.source
+        if override := self.overrides.get(source.key):
+            if not override.is_dir():
+                advice = f"Run `meridian mars override {source.name} --remove`, or give it another --path."
+                raise MeridianError(f"there is no folder {override}, which stands in for {source.name}", advice)
+            return override
         if source.path:
             if not (folder := Path(source.path, source.subpath)).is_dir():
                 raise MeridianError(f"there is no folder {folder}", "Correct its path, or `meridian mars remove` it.")

@@ -1,6 +1,6 @@
 """What the `mars` commands answer."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 Action = Literal["installed", "updated", "removed", "kept", "unchanged"]
 
@@ -20,12 +20,32 @@ class ItemChange(TypedDict):
     action: Action
 
 
+class InstallSummary(TypedDict):
+    """How an install leaves the packages that it named or changed. The two numbers count what loads."""
+
+    agents: int
+    skills: int
+    problems: list[str]
+    """Each agent or skill that will not load, and why."""
+    needs_trust: list[str]
+    cannot_run: list[str]
+    """The agents whose models cannot run on this machine, and why."""
+    on_fallback_model: list[str]
+    without_tools: list[str]
+    not_all_applied: list[str]
+    """The agents with a setting that Meridian does not apply."""
+    missing: list[str]
+    """The agents that name skills or sub-agents which are not installed."""
+    notes: list[str]
+
+
 class InstallResult(TypedDict):
     packages: list[PackageChange]
     items: list[ItemChange]
     written: list[str]
     warnings: list[str]
     dry_run: bool
+    summary: NotRequired[InstallSummary]
 
 
 class PackageVersions(TypedDict):
@@ -48,6 +68,7 @@ class InstalledPackage(TypedDict):
     version: str | None
     commit: str | None
     direct: bool
+    dialect: str | None
 
 
 class InstalledItem(TypedDict):
@@ -57,6 +78,7 @@ class InstalledItem(TypedDict):
     kind: Literal["agent", "skill"]
     source: str
     status: Literal["ok", "edited", "missing"]
+    checksum: str
 
 
 class PackageList(TypedDict):
@@ -64,3 +86,4 @@ class PackageList(TypedDict):
     agents: list[InstalledItem]
     skills: list[InstalledItem]
     not_installed: list[str]
+    by_status: NotRequired[bool]

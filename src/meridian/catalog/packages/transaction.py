@@ -11,7 +11,7 @@ from collections.abc import Generator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from meridian.catalog.packages import contents, lock, manifest
+from meridian.catalog.packages import contents, lock, manifest, overrides
 from meridian.shapes import Json, as_list, as_objects, as_text
 from meridian.store import files
 
@@ -106,7 +106,9 @@ def _undo(target: Path, new: Path, old: Path, checksum: str) -> None:
 
 def _is_ours(root: Path, name: str) -> bool:
     """Whether a path is one that an install could have written."""
-    expected = name in (manifest.FILE, lock.FILE) or lock.DESTINATION.fullmatch("/".join(name.split("/")[-2:]))
+    expected = name in (manifest.FILE, lock.FILE, overrides.FILE) or lock.DESTINATION.fullmatch(
+        "/".join(name.split("/")[-2:])
+    )
     return bool(expected) and is_inside(root, root / name)
 
 

@@ -48,6 +48,20 @@ def is_newer(tag: str, other: str) -> bool:
     return first is not None and second is not None and first > second
 
 
+def raised(present: str, bump: str) -> str:
+    """The version after `present`: its next `patch`, `minor` or `major`, or `bump` itself if that is a version."""
+    if (release := _release(present)) is None:
+        raise UsageError(f"the package's version '{one_line(present, 60)}' is not a version", "Write it as 1.2.3.")
+    steps = {"patch": release.next_patch, "minor": release.next_minor, "major": release.next_major}
+    if bump in steps:
+        return str(steps[bump]())
+    if not is_newer(bump, present):
+        raise UsageError(
+            f"'{one_line(bump, 60)}' is not a version above {present}", "Give one, or patch, minor or major."
+        )
+    return str(_release(bump))
+
+
 def is_stable(tag: str) -> bool:
     return not _release(tag).prerelease
 

@@ -35,6 +35,9 @@ class Flags(NamedTuple):
     autocompact: Annotated[int | None, Arg("Compact the context when this percentage is full", low=1, high=100)] = None
     timeout: Annotated[Duration | None, Arg("End the session, and its spawns, after this long")] = None
     passthrough_args: Annotated[Sequence[str], Arg("Raw arguments for the harness", "--")] = ()
+    task_dir: Annotated[str | None, Arg("The folder to work in; else the work item's", shown="DIR")] = None
+    prompt_file: Annotated[str | None, Arg("A file that holds the first message", shown="FILE")] = None
+    context_from: Annotated[Sequence[str], Arg("A session or a spawn to be told about", "--from", shown="REF")] = ()
 
 
 class EndedSession(TypedDict):
@@ -106,11 +109,14 @@ def primary(
 ) -> EndedSession | EndedChat | SessionDryRun:
     """Talk to an orchestrator that delegates to the team, in Claude Code, Codex or OpenCode."""
     from meridian.ops import context
+    from meridian.ops import spawn as spawn_operation
     from meridian.spawn.primary import prepare
 
     if not dry_run:
         _require_person()
-    request = SpawnRequest(**flags._asdict())
+    if flags.prompt_file == "-" and not dry_run:
+        raise UsageError("--prompt-file cannot read stdin, which the session needs", "Name a file.")
+    request = spawn_operation.complete(project, SpawnRequest(**flags._asdict()))
     before = prepare.earlier_spawn(project, request)
     request = prepare.complete(project, request, before)
     if request.harness == "worker":

@@ -43,8 +43,10 @@ def _admit_race(project: Project, request: SpawnRequest, role: Role) -> Admitted
     target = Target("meridian", "native", label, command=entry_points.command("race"))
     # The idle limit is for the agents. The program is silent while they work.
     limits = first.plan.limits._replace(idle=max(first.plan.limits.idle, Limits().idle))
+    # The entrants have been held to the caller's list of sub-agents. Their own list is for their children.
+    plan = first.plan._replace(lineage=first.plan.lineage._replace(subagents=None))
     return first._replace(
-        plan=first.plan._replace(targets=[target], checks=Checks(), isolation=Isolation(), limits=limits),
+        plan=plan._replace(targets=[target], checks=Checks(), isolation=Isolation(), limits=limits),
         system="",
         record=first.record | {"kind": "race", "model": target.model, "harness": target.harness},
         warnings=list(dict.fromkeys(warning for each in admitted for warning in each.warnings)),

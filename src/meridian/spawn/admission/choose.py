@@ -69,6 +69,12 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
     options, role, earlier = gathered.options, gathered.role, gathered.earlier
     parent = lineage.parent(project)
     place = lineage.place(parent, role, gathered.configured)
+    with concerning("agent"):
+        place = place._replace(subagents=lineage.subagents(parent, role, gathered.profile))
+    with concerning("task_dir"):
+        options = options._replace(task_dir=_task_folder(project, gathered, parent))
+    options = options._replace(files=[str(prompt.existing(project, name, options.task_dir)) for name in options.files])
+    gathered = gathered._replace(options=options)
     targets = _targets(project, gathered)
     profile = _profile(gathered, targets[0])
     level, approval = _permissions(options, profile, parent, gathered.configured)
@@ -81,7 +87,7 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
     checks = _checks(project, gathered, level, _sandboxing(project, gathered, place, parent, bool(confine), level))
     after = [history.find(project, reference).id for reference in dict.fromkeys(options.after)]
     sources = prompt.sources(project, options.context_from, after)
-    files = [prompt.existing(project, name) for name in options.files]
+    files = [Path(name) for name in options.files]
     process_tag = new_tag()
     plan = SpawnPlan(
         launch=launch,
@@ -94,7 +100,7 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
         notices=_notices(project),
         budgets=_budgets(options, parent, process_tag),
         after=after,
-        hand_over=[source.id for source in sources if not source.done],
+        hand_over=[source.id for source in sources if not prompt.can_hand_over(source)],
         env=_work_variables(project, options),
         earlier_usage=earlier_usage,
         add_code=options.context == "auto",
@@ -116,6 +122,45 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
     with concerning("skills"):
         instructions = Briefing("", ()) if role.program else briefing.compose(project, profile, options.skills)
     return Resolved(plan, role, earlier, profile, instructions, options.prompt, files, sources, bool(options.confine))
+
+
+def _task_folder(project: Project, gathered: Gathered, parent: lineage.Parent) -> str | None:
+    """The folder to work in, if it is not the caller's checkout."""
+    options, role, earlier = gathered.options, gathered.role, gathered.earlier
+    if earlier and gathered.asked.task_dir and os.path.realpath(gathered.asked.task_dir) != earlier.execution_cwd:
+        raise UsageError(
+            f"the session of {earlier.id} is tied to {earlier.execution_cwd}",
+            f"Use --from {earlier.id} with --task-dir.",
+        )
+    if role.program or role.exempt or role.in_place or role.mission_id or (earlier and earlier.branch):
+        return options.task_dir if role.entrant else None
+    named = options.task_dir
+    if not (named or earlier) and role.kind != "chat":
+        named = _usual_task_folder(project, options, parent)
+    if not named:
+        return None
+    from meridian.spawn.admission import task_folder
+
+    advice = "Correct --task-dir." if options.task_dir else "Set another with `meridian work task-dir DIR`, or --clear."
+    folder = task_folder.existing(project, named, f"Use --from {earlier.id} instead." if earlier else advice)
+    task_folder.require_permitted(project, folder, parent, is_callers_choice=bool(options.task_dir))
+    task_folder.require_suitable(project, folder, options)
+    return str(folder)
+
+
+def _usual_task_folder(project: Project, options: SpawnRequest, parent: lineage.Parent) -> str | None:
+    """The task folder of the work item, or the parent's. An agent's children stay where it works."""
+    item = work.get(project, work.slug(options.work) if options.work else work.active(project) or "")
+    of_item = item.task_dir if item else None
+    if options.work and of_item:
+        return of_item
+    if project.checkout != project.root:
+        return None
+    if not parent.plan or parent.plan.isolation.wanted:
+        return of_item
+    of_parent = parent.plan.options.task_dir
+    # A primary session outlasts changes of the item's folder, and makes them.
+    return of_item or of_parent if parent.plan.kind == "primary" else of_parent or of_item
 
 
 def _as_chosen(
@@ -177,7 +222,7 @@ def _permissions(
 
 def _launch(project: Project, options: SpawnRequest, profile: Profile | None) -> Launch:
     launch = Launch(
-        cwd=str(project.checkout),
+        cwd=options.task_dir or str(project.checkout),
         effort=options.effort,
         autocompact=options.autocompact,
         context_budget=options.budget,
@@ -187,7 +232,13 @@ def _launch(project: Project, options: SpawnRequest, profile: Profile | None) ->
     )
     if not profile:
         return launch
-    return launch._replace(tools=profile.tools, disallowed_tools=profile.disallowed_tools, mcp_tools=profile.mcp_tools)
+    denied = profile.disallowed_tools
+    if profile.subagents is not None and (profile.limits.can_spawn or not profile.subagents):
+        # A harness's own tool for starting agents would not keep to the list, as `meridian spawn` does.
+        denied = tuple(dict.fromkeys([*denied, "Agent"]))
+    return launch._replace(
+        tools=profile.tools, disallowed_tools=denied, mcp_tools=profile.mcp_tools, approved_tools=profile.approved_tools
+    )
 
 
 def _resumed(project: Project, gathered: Gathered, launch: Launch, target: Target) -> tuple[Launch, Usage]:
@@ -198,7 +249,7 @@ def _resumed(project: Project, gathered: Gathered, launch: Launch, target: Targe
 
     resumed = continuation.resume(project, gathered.earlier, target, gathered.options)
     is_fork = bool(resumed.session and gathered.options.fork_from)
-    cwd = launch.cwd if gathered.role.in_place else str(resumed.cwd)
+    cwd = launch.cwd if gathered.role.in_place or gathered.options.task_dir else str(resumed.cwd)
     return launch._replace(session=resumed.session, fork=is_fork, cwd=cwd), resumed.usage
 
 
@@ -315,9 +366,8 @@ def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spaw
     configured = settings.read(project, worktree.Settings)
     # The prompt names these by relative paths, and git would not bring one that it ignores. A node gets them otherwise.
     named = () if request.on else (prompt.existing(project, name) for name in request.files)
-    inside = (
-        path.relative_to(project.checkout) for path in named if path.is_file() and path.is_relative_to(project.checkout)
-    )
+    top = request.task_dir or project.checkout
+    inside = (path.relative_to(top) for path in named if path.is_file() and path.is_relative_to(top))
     patterns = [glob.escape(str(path)) for path in inside]
     wanted = Isolation(True, role.base, branch, configured.copy, configured.setup, patterns, role.sync_onto)
     return wanted._replace(replaced_by=role.replaced_by, conflicts=role.conflicts)
@@ -362,7 +412,8 @@ def _work_variables(project: Project, options: SpawnRequest) -> dict[str, str]:
     work_id = work.slug(options.work) if options.work else work.active(project)
     if not work_id:
         return {}
-    return {"MERIDIAN_WORK_ID": work_id, "MERIDIAN_WORK_DIR": str(work.folder(project, work_id))}
+    folder = str(work.folder(project, work_id))
+    return {"MERIDIAN_WORK_ID": work_id, "MERIDIAN_WORK_DIR": folder, "MERIDIAN_ACTIVE_WORK_DIR": folder}
 
 
 def _notices(project: Project) -> Notices:

@@ -51,16 +51,20 @@ def compose(project: Project, accepted: Accepted) -> Admitted:
     text, system = _prompt_and_system(project, resolved)
     task = _task_as_given(project, resolved)
     params = _params(resolved) | {"task": cut_middle(secrets.mask(task), _LONGEST_RECORDED_TASK)}
-    own_words = prompt.join(prompt.references(project, resolved.files), task)
+    own_words = prompt.join(_references(project, resolved), task)
     return Admitted(resolved.plan, text, system, _record(resolved), params, accepted.warnings, own_words=own_words)
+
+
+def _references(project: Project, resolved: Resolved) -> str:
+    return prompt.references(project, resolved.files, resolved.plan.options.task_dir)
 
 
 def _prompt_and_system(project: Project, resolved: Resolved) -> tuple[str, str]:
     """The prompt and the standing instructions. Instructions that the harness would lose move into the prompt."""
     target = resolved.plan.targets[0]
     quirks = base.load(target.adapter).QUIRKS
-    reports = [prompt.hand_over(project, source) for source in resolved.sources if source.done]
-    material = prompt.join(*reports, prompt.references(project, resolved.files))
+    reports = [prompt.hand_over(project, source) for source in resolved.sources if prompt.can_hand_over(source)]
+    material = prompt.join(*reports, _references(project, resolved))
     task = _task(project, resolved)
     text = f"{material}\n\n{task}" if material else task
     checks = prompt.about_checks(resolved.plan.checks.commands)
@@ -162,6 +166,7 @@ def _params(resolved: Resolved) -> Json:
         "checked": not plan.checks.is_empty,
         "worktree": plan.isolation.wanted,
         "after": list(plan.after),
+        "task_dir": options.task_dir,
         "forked_from": options.fork_from,
         "context_from": [source.id for source in resolved.sources],
     }

@@ -7,14 +7,16 @@ import os
 from typing import NamedTuple
 
 from meridian import schema
-from meridian.catalog import profiles
+from meridian.catalog import models, profiles
 from meridian.catalog.profiles import Profile
 from meridian.config import settings, spawn_options
 from meridian.config.sections import defaults
 from meridian.config.spawn_options import concerning
+from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json
+from meridian.shapes import Json, as_text
 from meridian.spawn.request import Role, SpawnRequest
+from meridian.store import files
 from meridian.store.project import Project
 
 # A profile's skills add to the caller's, and its permissions are lowered to the parent's where a flag is refused.
@@ -37,14 +39,22 @@ class Gathered(NamedTuple):
 
 def gather(project: Project, request: SpawnRequest, role: Role) -> Gathered:
     configured = settings.read(project, defaults.Settings)
+    if request.task_dir is not None:
+        request = request._replace(task_dir=os.path.join(project.cwd, os.path.expanduser(request.task_dir)))
     options, earlier = _with_earlier(project, request)
     options = with_environment(options)
     profile = None
     if not role.program:
         with concerning("agent"):
-            profile = profiles.load(project, options.agent or configured.agent or "subagent")
+            profile = _profile(project, options.agent or configured.agent, None if request.agent else earlier)
+        if profile.policies:
+            from meridian.spawn.admission import model_choice
+
+            profile, options = model_choice.apply(project, profile, options)
         offered = {name: value for name, value in profile.options().items() if name not in _COMBINED_LATER}
         options = _filled(options, offered)
+    if not options.effort and (model := options.model or (None if options.harness else configured.model)):
+        options = options._replace(effort=models.alias(project, model).effort)
     options = _filled(options, _from_config(project, options))
     if options.issue and not (role.quotes_issue or earlier):  # A profile has named it.
         options = with_issue(project, options)
@@ -58,6 +68,15 @@ def with_issue(project: Project, request: SpawnRequest) -> SpawnRequest:
 
     with concerning("issue"):
         return issues.as_task(request, issues.read(project, request.issue or ""))
+
+
+def _profile(project: Project, name: str | None, earlier: Spawn | None) -> Profile:
+    """The named profile, or the default one. `earlier` is the spawn from which the name is taken over, if any."""
+    if name == profiles.DEFAULT and earlier:
+        # A package may have an agent of this name too, and the earlier spawn may have had either.
+        used = as_text(files.read_json(Folder.of(project, earlier.id).params).get("agent_path"))
+        name = name if used == str(profiles.locate(project, name)) else None
+    return profiles.load(project, name) if name else profiles.load_default(project)
 
 
 def with_environment(request: SpawnRequest) -> SpawnRequest:

@@ -1,8 +1,11 @@
 """A child's place under its caller. It never has a higher permission level, depth or budget than its parent."""
 
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from meridian.catalog import models
+from meridian.catalog.profiles import Profile
 from meridian.config.choices import LEVELS, Level
 from meridian.config.sections import defaults
 from meridian.errors import LimitReached, MeridianError
@@ -66,6 +69,17 @@ def place(above: Parent, role: Role, configured: defaults.Settings) -> Lineage:
     if role.program:
         return lineage._replace(exempt=True)
     return lineage._replace(depth=lineage.depth + 1) if role.kind == "child" else lineage
+
+
+def subagents(above: Parent, role: Role, profile: Profile | None) -> Sequence[str] | None:
+    """The only profiles that a new spawn may start. Refuses a spawn whose own is not on its parent's list."""
+    allowed = above.plan.lineage.subagents if above.plan and not role.exempt else None
+    if not profile:  # One of our programs starts agents for its caller.
+        return allowed
+    if allowed is not None and not any(models.matches(name, allowed) for name in (profile.name, *profile.other_names)):
+        advice = f"Use -a with one of: {', '.join(allowed)}." if allowed else "It may start none: do the work yourself."
+        raise MeridianError(f"the profile of {above.id} does not list {profile.name} among its subagents", advice)
+    return profile.subagents
 
 
 def require_room(project: Project, lineage: Lineage) -> None:

@@ -4,11 +4,12 @@ from meridian.catalog import briefing, profiles
 from meridian.config import settings
 from meridian.config.sections import review
 from meridian.shapes import Json
+from meridian.spawn.admission import model_choice
 from meridian.store.project import Project
 
 
 def read(project: Project) -> Json:
-    profile = profiles.load(project, "reviewer")
+    profile = model_choice.first_runnable(project, profiles.load(project, "reviewer"), None)
     return {
         "settings": settings.read(project, review.Settings)._asdict(),
         "documents": briefing.documents(project),

@@ -29,8 +29,22 @@ def resolve(project: Project, model: str | None, harness: str | None = None, com
         harness = None if model else configured.harness or first_installed(project)
     if model and not re.fullmatch(r"[^\x00-\x1f\x7f-]\S{0,500}( \S+)*", model):
         raise MeridianError(f"'{model[:60]}' is not a model's name", "See `meridian models list`.")
-    model = models.expand(project, model) if model else ""
-    return _target(project, harness or harness_for(project, model), model, command)
+    expanded = models.expand(project, model) if model else ""
+    return _target(project, harness or usual_harness(project, model or ""), expanded, command)
+
+
+def obstacle(project: Project, model: str | None, harness: str | None = None) -> str | None:
+    """Why a model cannot run on this machine; None if it can."""
+    try:
+        resolve(project, model, harness)
+    except MeridianError as error:
+        return error.cause
+    return None
+
+
+def usual_harness(project: Project, name: str) -> str:
+    """The harness of a model or of an alias, which may name its own."""
+    return models.alias(project, name).harness or harness_for(project, models.expand(project, name))
 
 
 def harness_names(project: Project) -> list[str]:

@@ -4,7 +4,8 @@ import os
 import shlex
 from pathlib import Path
 
-from meridian.catalog import models, profiles
+from meridian import notice, secrets
+from meridian.catalog import profiles
 from meridian.config import settings
 from meridian.config.sections import defaults, harnesses, primary
 from meridian.errors import MeridianError, NotFound, UsageError
@@ -15,7 +16,7 @@ from meridian.process.programs import which
 from meridian.records import history, sessions
 from meridian.records.spawn import Spawn
 from meridian.spawn import prompt
-from meridian.spawn.admission import admit, continuation, gather, route
+from meridian.spawn.admission import admit, continuation, gather, model_choice, route
 from meridian.spawn.admission.compose import Admitted
 from meridian.spawn.plan import Private, SpawnPlan
 from meridian.spawn.request import Role, SpawnRequest
@@ -71,10 +72,15 @@ def complete(project: Project, request: SpawnRequest, before: Spawn | None) -> S
     # A limit that is set for spawns must not end a person's session.
     request = gather.with_environment(request)._replace(timeout=request.timeout)
     request = request._replace(autocompact=request.autocompact or profile.autocompact or configured.autocompact_pct)
+    if not request.model:
+        runnable = model_choice.first_runnable(project, profile, request.harness, _replacement_command())
+        for warning in runnable.warnings[len(profile.warnings) :]:
+            notice.warn(warning)
+        profile = runnable
     for model, harness in ((profile.model, profile.harness), (configured.model, configured.harness)):
         if not (request.model or request.harness):
             request = request._replace(model=model or None, harness=harness or None)
-        elif model and not request.model and (harness or _harness_for(project, model)) == request.harness:
+        elif model and not request.model and (harness or route.usual_harness(project, model)) == request.harness:
             request = request._replace(model=model)
     return _with_defaults(project, request)
 
@@ -97,17 +103,13 @@ def _last_work(project: Project, before: Spawn) -> str | None:
     return session.active_work_id if session and session.active_work_id else None
 
 
-def _harness_for(project: Project, model: str) -> str:
-    return route.harness_for(project, models.expand(project, model))
-
-
 def _with_defaults(project: Project, request: SpawnRequest) -> SpawnRequest:
     """The request with its harness named, which is `worker` if there is no other."""
     if not (request.model or request.harness):
         configured = settings.read(project, defaults.Settings)
         harness = None if configured.model else configured.harness or _first_vendor(project)
         request = request._replace(model=configured.model or None, harness=harness)
-    return request._replace(harness=request.harness or _harness_for(project, request.model or ""))
+    return request._replace(harness=request.harness or route.usual_harness(project, request.model or ""))
 
 
 def _first_vendor(project: Project) -> str:
@@ -150,7 +152,10 @@ def admit_session(project: Project, request: SpawnRequest, before: Spawn | None)
     if request.timeout is None:
         planned = planned._replace(limits=planned.limits._replace(timeout=None))
     # Admission puts instructions in the prompt where a harness would lose them, but here a person writes the prompt.
-    found = found._replace(plan=planned, system=prompt.join(found.system, found.prompt), prompt="")
+    opening = request.prompt if request.prompt.strip() else ""
+    planned = planned._replace(launch=planned.launch._replace(first_message=secrets.mask(opening)))
+    system = prompt.join(found.system, found.prompt.removesuffix(opening))
+    found = found._replace(plan=planned, system=system, prompt="")
     if before and not planned.launch.session:
         return found._replace(warnings=[*found.warnings, f"nothing was said in {before.id}, so this starts empty"])
     return found
@@ -163,7 +168,7 @@ def add_context(project: Project, found: Admitted, context: str) -> Admitted:
     if any(len(encode(argument)) > _LONGEST_ARGUMENT for argument in run.argv):
         raise MeridianError(
             f"the instructions are too long for {found.plan.targets[0].harness}",
-            "Shorten the profile, its skills or defaults.documents, or use another harness.",
+            "Shorten the prompt, the profile, its skills or defaults.documents, or use another harness.",
         )
     return found._replace(system=system, warnings=list(dict.fromkeys([*found.warnings, *run.warnings])))
 

@@ -48,6 +48,7 @@ def hand(request: SpawnRequest, role: Role, params: Json, checks: Checks) -> Han
     """What the entrants get. Paths and `@latest` are resolved now, since they would mean something else later."""
     for_entrants = SpawnRequest(**request.select(lambda scope: scope.entrants))
     settled = for_entrants._replace(files=params["reference_files"], context_from=params["context_from"])
+    settled = settled._replace(task_dir=params["task_dir"])
     return Handed(settled, role.base, checks, role.task)
 
 

@@ -31,7 +31,7 @@ _CALLERS_OWN = (
     *("CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_CHILD_NOTES_DIR", "CLAUDE_CODE_SESSION_ATTENDED"),
     *("CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN"),
     *("MERIDIAN_WORK_ID", "MERIDIAN_WORK_DIR", "MERIDIAN_PARENT_SPAWN_ID", "MERIDIAN_SPAWN_ID", "MERIDIAN_DEPTH"),
-    *("MERIDIAN_PORT", PASS, RELAYED, _REPLACED),
+    *("MERIDIAN_PORT", "MERIDIAN_TASK_DIR", "MERIDIAN_ACTIVE_WORK_DIR", PASS, RELAYED, _REPLACED),
 )
 
 
@@ -60,6 +60,8 @@ def for_spawn(project: Project, plan: SpawnPlan, cwd: str, harness: Mapping[str,
         "MERIDIAN_SPAWN_ID": plan.spawn_id,
         "MERIDIAN_DEPTH": str(plan.lineage.depth),
         "MERIDIAN_FS_DIR": str(project.state / "fs"),
+        "MERIDIAN_CONTEXT_KB_DIR": str(project.state / "fs"),
+        "MERIDIAN_TASK_DIR": cwd,
         TAG: plan.process_tag,
         # OpenCode believes PWD rather than its real folder.
         "PWD": cwd,

@@ -63,6 +63,7 @@ def target(project: Project, model: str | None, harness: str | None, usual: defa
     if not (model or harness):
         model, harness = usual.model, None if usual.model else usual.harness
     name = models.expand(project, model) if model else ""
+    harness = harness or models.alias(project, model or "").harness
     return Target(UNKNOWN, "remote", name or UNKNOWN, name, entry_points.command("follower"), pool=harness or "")
 
 
