@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import pytest
 
-from support import eventually
+from meridian.process import sandbox
+from support import eventually, need
 
 pytestmark = pytest.mark.real
 
@@ -22,6 +23,8 @@ class Traits(NamedTuple):
     """At `read-only` it may run the commands of ours that only read."""
     retries_long: bool = True
     """It sits out a 429 for over a minute before it gives up. Recorded streams and unit tests cover that."""
+    settings: str = ""
+    """The user's settings for it, if it is confined with a stand-in for the folder that holds them."""
 
 
 _AGENT = '{"description": "d", "subagent_type": "general-purpose", "run_in_background": false, "prompt": TASK}'
@@ -35,16 +38,20 @@ HARNESSES = {
     "opencode": Traits('TOOL: task {"description": "d", "subagent_type": "general", "prompt": TASK}'),
     "worker": Traits(),
     "gemini-cli": Traits(
-        'TOOL: invoke_agent {"agent_name": "generalist", "prompt": TASK}', effort=False, retries_long=False
+        'TOOL: invoke_agent {"agent_name": "generalist", "prompt": TASK}',
+        effort=False,
+        retries_long=False,
+        settings=".gemini/settings.json",
     ),
     "copilot": Traits(
         'TOOL: task {"agent_type": "general-purpose", "name": "t", "description": "d", "prompt": TASK}',
         forks=False,
         reads_records=False,
         retries_long=False,
+        settings=".copilot/settings.json",
     ),
-    "qwen-code": Traits(f"TOOL: agent {_AGENT}", retries_long=False),
-    "pi": Traits(retries_long=False),
+    "qwen-code": Traits(f"TOOL: agent {_AGENT}", retries_long=False, settings=".qwen/settings.json"),
+    "pi": Traits(retries_long=False, settings=".pi/agent/settings.json"),
 }
 every_harness = pytest.mark.parametrize("harness", HARNESSES)
 
@@ -149,6 +156,39 @@ def test_cancelling_ends_everything_and_the_session_goes_on(meridian, model_serv
     again = meridian.run("--continue", "p1", "-p", "SAY: again")
     assert (again["report_body"], again["harness_session_id"]) == ("again", cancelled["harness_session_id"])
     assert tokens(cancelled, again) == model_server.served()
+
+
+@pytest.mark.parametrize("harness", [name for name, traits in HARNESSES.items() if traits.settings])
+def test_confined_it_finishes_commits_and_resumes(meridian, model_server, harness, model):
+    """tests/confine has the others, under each kind of sandbox."""
+    need(sandbox.available(), "an OS sandbox")
+    meridian.configure('[sandbox]\nnetwork = "limited"' if sandbox.available() != "landlock-alone" else "")
+    del meridian.env["COPILOT_PKG_CACHE_HOME"]  # It may not be filled yet, and is read-only in there.
+    settings = meridian.home / HARNESSES[harness].settings
+    settings.parent.mkdir(exist_ok=True)
+    if not settings.exists():
+        settings.write_text("{}")
+    stand_ins = "$GEMINI_CLI_HOME/.gemini $COPILOT_HOME $QWEN_HOME $PI_CODING_AGENT_DIR"
+    meridian.script(
+        "work",
+        f"""
+        for folder in {stand_ins} {settings.parent} {meridian.root}; do echo planted >> $folder/{settings.name}; done
+        echo a > a; git add a; git commit -qm "Add a"
+        meridian spawn -m {meridian.harness("child", "true")} -p x --foreground
+        """,
+    )
+    shown = meridian.run("-m", model, "-p", "RUN: work\nSAY: done", "--worktree", "--confine")
+    assert (shown["status"], shown["confined"]) == ("succeeded", True), shown["failure_detail"]
+    assert meridian.git("log", "-1", "--format=%s", "meridian/p1") == "Add a\n"
+    assert meridian.show("p2")["parent_id"] == "p1"
+    assert "planted" not in settings.read_text() and not (meridian.root / settings.name).exists()
+    assert not list(settings.parent.glob("meridian-confined/*"))
+
+    before = len(model_server.requests())
+    again = meridian.run("--continue", "p1", "-p", "SAY: again")
+    assert (again["report_body"], again["harness_session_id"]) == ("again", shown["harness_session_id"])
+    assert "RUN: work" in everything_sent(model_server, before)
+    assert tokens(shown, again) == model_server.served()
 
 
 @every_harness

@@ -55,7 +55,7 @@ def _retold(harness: base.Harness, output: Tail, messages: Mapping[str, str], fi
                 yield {"type": "denied", "text": text}
             case events.Heard(message_id) if message_id in messages:
                 yield {"type": "heard", "id": message_id, "text": messages[message_id]}
-            case events.Noted(text, None) | events.Failed(_, text):
+            case events.Noted(text, None) | events.Failed(_, text) | events.Throttled(text):
                 yield {"type": "notice", "text": text}
             case events.Noted(text, fraction):
                 yield {"type": "notice", "text": text, "fraction": fraction}

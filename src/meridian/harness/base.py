@@ -14,6 +14,18 @@ if TYPE_CHECKING:
     from meridian.harness.events import Event, Fragment
 
 
+class MovableHome(NamedTuple):
+    """A harness's own folder, if it must be able to make files there. A confined one is given a stand-in."""
+
+    variable: str
+    """The variable that moves it."""
+    path: str
+    subfolder: str = ""
+    """Its name under the folder that the variable gives, if it is not that folder itself."""
+    unshared: Sequence[str] = ()
+    """Patterns for the files in it that the harness had better make anew than find read-only."""
+
+
 class Footprint(NamedTuple):
     """What a harness needs outside its working folder. Under `--confine` it gets no more than this.
 
@@ -34,6 +46,7 @@ class Footprint(NamedTuple):
     """Files among its settings that it would make, and cannot start without. They are made first, with this text."""
     address_files: Sequence[str] = ()
     """The user's files that may give one, under a key such as `base_url`."""
+    home: MovableHome | None = None
 
 
 class Quirks(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from meridian.harness import events, failures, tool_rules
-from meridian.harness.base import Command, Footprint, Launch, Quirks, options
+from meridian.harness.base import Command, Footprint, Launch, MovableHome, Quirks, options
 from meridian.shapes import Json, as_number, as_object, as_text, parse_object
 
 _HOME = "${COPILOT_HOME:-~/.copilot}"
@@ -25,6 +25,7 @@ QUIRKS = Quirks(
         login=[f"{_HOME}/config.json"],
         hosts=["api.github.com", "*.githubcopilot.com"],
         address_variables=["COPILOT_PROVIDER_BASE_URL"],
+        home=MovableHome("COPILOT_HOME", _HOME, unshared=["session-store.db*"]),
     ),
 )
 

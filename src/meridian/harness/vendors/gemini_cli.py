@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from meridian.harness import events, failures, tool_rules
-from meridian.harness.base import Command, Footprint, Launch, Quirks, options, toml_string
+from meridian.harness.base import Command, Footprint, Launch, MovableHome, Quirks, options, toml_string
 from meridian.shapes import Json, as_number, as_object, as_text, parse_object
 from meridian.store import files
 
@@ -29,6 +29,8 @@ QUIRKS = Quirks(
         login=[f"{_HOME}/oauth_creds.json", f"{_HOME}/gemini-credentials.json", f"{_HOME}/.env"],
         hosts=[f"{name}.googleapis.com" for name in ("generativelanguage", "cloudcode-pa", "oauth2", "aiplatform")],
         address_variables=["GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"],
+        address_files=[f"{_HOME}/.env"],
+        home=MovableHome("GEMINI_CLI_HOME", _HOME, ".gemini", unshared=["projects.json"]),
     ),
 )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from meridian.harness import events, failures, tool_rules
-from meridian.harness.base import Command, Footprint, Launch, Quirks, content_text, options
+from meridian.harness.base import Command, Footprint, Launch, MovableHome, Quirks, content_text, options
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 
 _HOME = "${PI_CODING_AGENT_DIR:-~/.pi/agent}"
@@ -22,6 +22,8 @@ QUIRKS = Quirks(
         settings=[f"{_HOME}/models.json", ".pi/"],
         login=[f"{_HOME}/auth.json", f"{_HOME}/models.json"],
         hosts=["api.anthropic.com", "api.openai.com", "chatgpt.com", "generativelanguage.googleapis.com"],
+        address_files=[f"{_HOME}/models.json"],
+        home=MovableHome("PI_CODING_AGENT_DIR", _HOME),
     ),
 )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from meridian.harness import events, failures, tool_rules
-from meridian.harness.base import Command, Footprint, Launch, Quirks, content_text, options
+from meridian.harness.base import Command, Footprint, Launch, MovableHome, Quirks, content_text, options
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text
 from meridian.store import files
 
@@ -27,6 +27,8 @@ QUIRKS = Quirks(
         login=[f"{_HOME}/oauth_creds.json", f"{_HOME}/.env", f"{_HOME}/settings.json"],
         hosts=["dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com", "*.dashscope.aliyuncs.com", "*.qwen.ai"],
         address_variables=["OPENAI_BASE_URL"],
+        address_files=[f"{_HOME}/settings.json", f"{_HOME}/.env"],
+        home=MovableHome("QWEN_HOME", _HOME, unshared=["usage_record.jsonl", "sessions"]),
     ),
 )
 

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from meridian.store.project import user_folder
 
 _CONFIG, _DATA = "${XDG_CONFIG_HOME:-~/.config}", "${XDG_DATA_HOME:-~/.local/share}"
+_GEMINI, _PI = "${GEMINI_CLI_HOME:-~}/.gemini", "${PI_CODING_AGENT_DIR:-~/.pi/agent}"
+STAND_INS = "meridian-confined"
+"""In a harness's own folder: the stand-ins for that folder, which may hold its login."""
 CREDENTIALS = (
     *("~/.ssh", "~/.gnupg", "~/.netrc", "~/.password-store", f"{_DATA}/keyrings", "~/.vault-token", "~/.pgpass"),
     *("~/.aws", "~/.azure", "~/.kube", "~/.docker", "~/.config/gcloud", "~/.terraform.d/credentials.tfrc.json"),
@@ -19,6 +22,10 @@ CREDENTIALS = (
     *("${HF_HOME:-~/.cache/huggingface}/token", "${HF_HOME:-~/.cache/huggingface}/stored_tokens"),
     *("~/.claude/.credentials.json", "${CLAUDE_CONFIG_DIR:-~/.claude}/.credentials.json"),
     *("~/.codex/auth.json", "${CODEX_HOME:-~/.codex}/auth.json", f"{_DATA}/opencode/auth.json"),
+    *(f"{_GEMINI}/{name}" for name in ("oauth_creds.json", "gemini-credentials.json", ".env", STAND_INS)),
+    *(f"{_PI}/{name}" for name in ("auth.json", "models.json", STAND_INS)),
+    *("${QWEN_HOME:-~/.qwen}/" + name for name in ("oauth_creds.json", "settings.json", ".env", STAND_INS)),
+    "${COPILOT_HOME:-~/.copilot}/config.json",
 )
 """The usual credential stores, and each harness's login."""
 # In the user's folder: the plans of spawns and missions, which name hidden checks, and what examiners wrote.

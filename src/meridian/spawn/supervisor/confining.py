@@ -12,6 +12,7 @@ from meridian.harness.base import Command, Footprint
 from meridian.process.programs import which
 from meridian.process.sandbox import Policy
 from meridian.process.sandbox.policy import existing, expand, is_within
+from meridian.spawn.supervisor import stand_in_home
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files
 from meridian.verify import confinement
@@ -49,7 +50,10 @@ def confine(job: Job, command: Command, prompt_file: Path, shared: Sequence[str]
 
 
 def end_turn(job: Job) -> None:
-    """Take the commits of an agent whose processes have all ended."""
+    """Take the commits of an agent whose processes have all ended, and remove its stand-in home."""
+    if home := job.quirks.footprint.home:
+        with suppress(OSError):
+            files.remove_tree(stand_in_home.folder(home, job.plan.process_tag))
     if job.state.worktree and (worktree := _worktree(job)):
         from meridian.workspace import lending
 
@@ -100,8 +104,16 @@ def _with_footprint(job: Job, policy: Policy, footprint: Footprint) -> Policy:
         if os.path.isabs(expand(name)) or is_within(path, existing(in_project)):
             _make(path, text)
     # A login that is renewed must be stored again, since the old one then stops working.
+    renewable = [path for path in login if path not in settings]
+    if footprint.home:
+        stand_in = stand_in_home.make(footprint.home, job.plan.process_tag, renewable)
+        policy = policy._replace(
+            writable=[*policy.writable, str(stand_in)],
+            readable=[*policy.readable, str(stand_in.parent)],
+            variables={**policy.variables, footprint.home.variable: str(stand_in)},
+        )
     return policy._replace(
-        writable=[*policy.writable, *state, *(path for path in login if path not in settings)],
+        writable=[*policy.writable, *state, *renewable],
         protected=[*policy.protected, *settings, *in_project],
         readable=[*policy.readable, *login],
         hosts=None if policy.hosts is None else [*policy.hosts, *footprint.hosts, *_addresses(footprint)],

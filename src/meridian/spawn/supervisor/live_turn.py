@@ -166,7 +166,10 @@ class LiveTurn:
     def _read(self, *, final: bool = False) -> bool:
         """Take in what the harness has written. Returns whether there was any."""
         quirks, known = self.harness.QUIRKS, self.progress.session
-        grew = self._output.grew()
+        grew, complained = self._output.grew(), self._errors.grew()
+        # Before stdout, where a later reply shows that a retry has worked.
+        if complained and quirks.retries_on_stderr:
+            self._read_retries()
         if (grew or final) and quirks.structured:
             for event in self._output.events(self.harness, final=final, most=math.inf if final else _BATCH):
                 self.progress.apply(event)
@@ -182,17 +185,14 @@ class LiveTurn:
             self._complaints.clear()
         elif grew and not final:
             self._complaints.read(self._output, is_report=True)
-        if complained := self._errors.grew():
-            self._read_stderr()
+        if complained and not quirks.retries_on_stderr:
+            self._complaints.read(self._errors)
         if grew or complained or logged:
             self._active = time.monotonic()
         self._update_usage()
         return grew or complained or logged
 
-    def _read_stderr(self) -> None:
-        if not self.harness.QUIRKS.retries_on_stderr:
-            self._complaints.read(self._errors)
-            return
+    def _read_retries(self) -> None:
         self._errors.skip_to_last(_BATCH)
         for line in self._errors.lines():
             self._take_asides(cast(base.Retrying, self.harness).parse_stderr(line[:4000].decode("utf-8", "replace")))
@@ -228,7 +228,7 @@ class LiveTurn:
         if spent and not (progress.finished and not progress.background):
             return spent
         silent = time.monotonic() - self._active
-        if progress.throttled and not progress.finished and silent > min(limit or math.inf, _LONGEST_SILENT_PAUSE):
+        if progress.throttled and not progress.finished and silent > min(limit, _LONGEST_SILENT_PAUSE):
             return Verdict("quota", f"silent for {duration(silent)} after a refusal: {progress.throttled.message}")
         # To look for signs of life takes time, in which the harness may have finished.
         if not (progress.finished or self.job.plan.launch.attended) and silence.is_stall() and self._is_running():
