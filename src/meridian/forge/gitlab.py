@@ -207,7 +207,6 @@ def _pull_request(found: Json) -> PullRequest:
         base=as_text(found.get("target_branch")),
         conflicts=bool(found.get("has_conflicts")) if is_checked else None,
         merge_commit=as_text(landed) if state == "merged" else "",
-        updated_at=reading.moment(found.get("updated_at")),
     )
 
 

@@ -109,8 +109,6 @@ class PullRequest(NamedTuple):
     """None where the forge does not say, as in GitHub's lists. Gitea says true while it looks, so let git confirm."""
     merge_commit: str
     """Once merged, the commit that brought the work onto the base: the squashed one, if it was squashed."""
-    updated_at: datetime
-    """Moves with a push, a comment or a review, to the second. It does not move with CI."""
 
 
 class FailedRun(NamedTuple):

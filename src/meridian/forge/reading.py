@@ -79,7 +79,6 @@ def pull_request(found: Json) -> PullRequest:
         conflicts=not mergeable if is_open and mergeable is not None else None,
         # Before the merge, GitHub puts a trial merge here.
         merge_commit=as_text(found.get("merge_commit_sha")) if is_merged else "",
-        updated_at=moment(found.get("updated_at")),
     )
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import subprocess
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -65,12 +64,6 @@ def find(place: Place, *, url_is_set: bool) -> Token:
     if not (token.value.isascii() and token.value.isprintable()) or " " in token.value:
         raise BadToken(f"{token.source} holds characters that no token has", "Copy the token again, and nothing else.")
     return token
-
-
-def gh_folder() -> Path:
-    """Where gh keeps its login."""
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-    return Path(os.environ.get("GH_CONFIG_DIR") or config / "gh")
 
 
 def _from_variables(names: tuple[str, ...]) -> Token | None:
