@@ -23,7 +23,7 @@ PAGE = REPOSITORY / "docs/benchmarks.md"
 MINUTES = {
     "hot": 5,
     "inbox": 1,
-    "intake": 3,
+    "intake": 2,
     "install": 1,
     "crashes": 4,
     "mission": 3,

@@ -91,7 +91,7 @@ def find(settings: Settings, remotes: Sequence[str]) -> Place:
     if not kind:
         raise NoForge(
             f"cannot tell what kind of forge {server.site} is",
-            "Run `meridian config set forge.kind KIND`, with github, gitlab or gitea, and then `meridian trust`.",
+            "Run `meridian config set forge.kind KIND`, with github, gitlab or gitea.",
         )
 
     path = origin.path.removesuffix(".git") if origin else ""
@@ -105,7 +105,7 @@ def find(settings: Settings, remotes: Sequence[str]) -> Place:
     repo = settings.repo.strip("/").removesuffix(".git") or path
     if not re.fullmatch(_REPO, repo) or (kind != "gitlab" and repo.count("/") > 1):
         cause = f"'{one_line(repo, 80)}' is not a repository's name" if repo else "`origin` names no repository"
-        raise NoForge(cause, "Run `meridian config set forge.repo OWNER/NAME`, and then `meridian trust`.")
+        raise NoForge(cause, "Run `meridian config set forge.repo OWNER/NAME`.")
     return Place(kind, f"{server.site}/{folder}".rstrip("/"), repo)
 
 

@@ -95,8 +95,7 @@ def _bind(token: Token, place: Place, host: str, *, url_is_set: bool) -> None:
     if is_for and host not in is_for and not url_is_set:
         raise BadToken(
             f"{token.source} is for {is_for[0]}, so it is not sent to {host}, which `origin` names",
-            f"Set a token for {host}. If this one is right, run `meridian config set forge.url {place.url}` and "
-            "`meridian trust`.",
+            f"Set a token for {host}. If this one is right, run `meridian config set forge.url {place.url}`.",
         )
     if host not in noted:
         record.parent.mkdir(parents=True, exist_ok=True)
