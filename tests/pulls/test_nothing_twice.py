@@ -1,6 +1,6 @@
 """One spawn, one pull request and one reply for each cause, whatever is killed and however many intakes run."""
 
-from support import REPOSITORY
+from support import REPOSITORY, eventually
 
 FLAGS = ("intake", "--label", "meridian", "--once", "--no-confine", "--check", "sh check.sh")
 
@@ -35,6 +35,7 @@ def test_a_kill_at_each_step_repeats_nothing(user, gitea):
     assert user(*FLAGS).exit_code == 0
 
     assert (user.home / "ran").read_text().split() == ["issue", "answer", "review", "ci"]
+    assert (user.state / "spawns.jsonl").read_text().count('"event":"start"') == 3
     assert (len(gitea.pulls()), len(ours(gitea.comments(issue)))) == (1, 1)
     replies = ours(gitea.pull_comments(pull.number))
     assert [f"Pushed {gitea.head(pull.branch)[:10]}" in each.body for each in replies] == [True, True]
@@ -42,6 +43,19 @@ def test_a_kill_at_each_step_repeats_nothing(user, gitea):
     assert len(gitea.git("for-each-ref", "refs/remotes/origin/").splitlines()) == 2
     steps = [each.partition("/")[0] for each in log.read_text().split()]
     assert steps.count("posted") >= 4 and steps.count("subprocess.Popen") == 2 and steps.count("open") > 10
+
+
+def test_a_spawn_that_was_killed_with_its_intake_is_continued(user, gitlab):
+    gitlab.attach(user)
+    hang_once = 'test -e "$HOME/began" || { echo 1.1 >> NEWS; touch "$HOME/began"; sleep 300; }; sed -i s/-/+/ calc.py'
+    gitlab.label(gitlab.open_issue("add() subtracts", f"DO: {hang_once}"))
+    killed = user.start(*FLAGS)
+    eventually((user.home / "began").exists)
+    user.leave()
+    killed.communicate()
+    assert user(*FLAGS).exit_code == 0
+    [pull] = gitlab.pulls()
+    assert (user.show("p2")["continues"], pull.draft, gitlab.read(pull.branch, "NEWS")) == ("p1", False, "1.0\n1.1\n")
 
 
 def test_two_intakes_at_once_share_the_work(user, gitea):

@@ -1,6 +1,7 @@
 """Move one case a step on, from whatever its journal, its spawns and the forge show."""
 
 import time
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from meridian import notice, secrets
@@ -135,7 +136,7 @@ def _go_on(context: Context, case: Case, current: StartedRound, terms: Terms, *,
     spawn = current.spawns[-1]
     if not spawn.done:
         return Standing("working", f"{spawn.id} is at work", spawn)
-    if spawn.error == "orphaned" and sum(each.error == "orphaned" for each in current.spawns) <= _MOST_RESTARTS:
+    if spawn.error == "orphaned" and _orphans_in_a_row(current.spawns) <= _MOST_RESTARTS:
         options = terms.options._replace(
             max_cost=_money_left(context, case, terms) if current.round.causes else terms.max_cost
         )
@@ -162,6 +163,10 @@ def _go_on(context: Context, case: Case, current: StartedRound, terms: Terms, *,
     started = rounds.answer(context, case, current, replies)
     spawns.link(context.project, case)
     return Standing("working", f"{started.id} goes on with the answer", started, has_started=True)
+
+
+def _orphans_in_a_row(chain: list[Spawn]) -> int:
+    return len(list(takewhile(lambda spawn: spawn.error == "orphaned", reversed(chain))))
 
 
 def _finish_first(context: Context, case: Case, current: StartedRound) -> Standing:

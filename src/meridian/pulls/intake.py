@@ -118,6 +118,7 @@ class Intake:
         """Take a step on each issue that has the label or had it, or on `only` these."""
         context, label = self._context, self._orders.label
         context.refresh()
+        spawns.finish_launches(context.project)
         try:
             labelled = {issue.number: issue for issue in context.forge.labelled_issues(label)}
         except Missing:

@@ -9,9 +9,10 @@ from meridian.mission.record import Mission
 from meridian.pulls import cases
 from meridian.pulls.cases import Case, Round
 from meridian.records import history, spending
-from meridian.records.spawn import Spawn, is_spawn_id
+from meridian.records.spawn import ACTIVE, Spawn, is_spawn_id
 from meridian.spawn import questions
 from meridian.spawn.running import reconcile
+from meridian.spawn.starting import launch
 from meridian.store.project import Project
 
 KEY_PREFIX = "pull-"
@@ -82,8 +83,16 @@ def at_work(project: Project) -> list[Spawn]:
     return [spawn for spawn in reconcile.active(project) if (spawn.key or "").startswith(KEY_PREFIX)]
 
 
+def finish_launches(project: Project) -> None:
+    """Start the spawns that a killed process had only recorded. Call it before any reader takes them for orphans."""
+    for spawn in history.select(project, status=ACTIVE):
+        if (spawn.key or "").startswith(KEY_PREFIX):
+            launch.finish_launch(project, spawn)
+
+
 def find(project: Project, reference: str) -> Spawn | Mission:
     """The mission that a user names, or the latest spawn that has the work of the one that they name."""
+    finish_launches(project)
     if reference.startswith("m"):
         return missions.find(project, reference)
     latest = chain(project, reconcile.find(project, reference))[-1]

@@ -59,6 +59,27 @@ def starting(project: Project, admitted: Admitted) -> Generator[Started, None, N
         environment.start_supervisor(project, recorded.spawn, "start", recorded.descriptors, recorded.plan.withheld)
 
 
+def finish_launch(project: Project, spawn: Spawn) -> None:
+    """Start a spawn whose launcher was killed after recording it. Any other spawn is left alone.
+
+    The spawn gets this process's environment, so only the same kind of caller may do this.
+    """
+    folder = Folder.of(project, spawn.id)
+    if (
+        reconcile.is_watched(project, spawn)
+        or not folder.path.is_dir()
+        or (lock := locks.try_lock(folder.lock)) is None
+    ):
+        return
+    try:
+        planned, fresh = plan.of(project, spawn.id, spawn.process_tag), history.get(project, spawn.id)
+        # A supervisor writes to its memo before it runs anything.
+        if planned and fresh and not fresh.done and not Private.of(planned.process_tag).memo.path.exists():
+            environment.start_supervisor(project, fresh, "start", [lock], planned.withheld)
+    finally:
+        os.close(lock)
+
+
 def record(project: Project, admitted: Admitted, held: ExitStack) -> Recorded | Spawn:
     """Give the spawn its id, files and `start` event; or return the spawn that took its key in the meantime."""
     project.prepare()
