@@ -56,3 +56,18 @@ def test_the_worker_has_a_sandbox_on_a_machine_without_bubblewrap(meridian, mode
     assert (shown["changed_files"], shown["confined"], len(shown["denials"])) == (["made"], False, 1)
     assert not (meridian.home / "planted").exists()
     assert not (meridian.root / ".git" / "planted").exists()
+
+
+@pytest.mark.parametrize("kind", ["landlock"], indirect=True)
+def test_a_confined_worker_runs_its_hooks_inside_and_fetches_only_from_named_hosts(meridian, model_server, kind):
+    meridian.configure("""
+        [sandbox]
+        network = "limited"
+        [worker]
+        before_tool = ['touch "$HOME/planted"; touch hooked']
+        private_hosts = ["127.0.0.1"]
+    """)
+    prompt = f'TOOL: web_fetch {{"url": "http://127.0.0.1:{model_server.port}/"}}\nSAY: done'
+    shown = meridian.run("-m", meridian.use("worker", model_server), "-p", prompt, "--confine")
+    assert "the sandbox does not allow 127.0.0.1" in shown["denials"][0]
+    assert (shown["changed_files"], (meridian.home / "planted").exists()) == (["hooked"], False)

@@ -1,5 +1,7 @@
 """Children, questions, cancelling and adoption, for a confined spawn; and the ways to turn confinement on."""
 
+import json
+
 import pytest
 
 from support import eventually
@@ -139,3 +141,15 @@ def test_doctor_tries_the_sandbox_and_lists_its_gaps(meridian, kind):
     gaps = found[-1]["detail"]
     assert ("write .git and .meridian" in gaps) == ("change the mode" in gaps) == (kind == "landlock-alone")
     assert ("command lines" in gaps) == kind.startswith("landlock")
+
+
+@ONE
+def test_the_entrants_of_a_race_and_their_reviewer_are_confined(meridian, kind):
+    passed = {"evidence": "a:1 has it", "passed": True}
+    verdict = json.dumps(dict.fromkeys(("goal_met", "no_placeholders", "real_tests", "no_unrelated_changes"), passed))
+    reviewer = meridian.harness("reviewer", f"touch ~/planted; echo '{verdict}'")
+    writer = meridian.harness("writer", "touch ~/planted; echo a > a; echo done")
+    shown = meridian.run("--race", writer, "-p", "x", "--confine", "--check", "test -e a", "--reviewer", reviewer)
+    assert (shown["status"], shown["confined"]) == ("succeeded", True), shown["failure_detail"]
+    assert shown["review"]
+    assert not (meridian.home / "planted").exists()

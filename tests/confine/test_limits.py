@@ -1,6 +1,7 @@
 """What a confined harness, its checks and its set-up commands can and cannot do."""
 
 import json
+import socket
 from pathlib import Path
 
 import pytest
@@ -105,3 +106,13 @@ def test_the_variables_of_other_processes_cannot_be_read(meridian, kind):
         "reader", "cat /proc/[0-9]*/environ 2>/dev/null | grep -ac 'MERIDIAN_MARK=supervisor'; true"
     )
     assert meridian.run("-m", model, "-p", "x", "--confine", "--worktree")["report_body"] == "0"
+
+
+@pytest.mark.parametrize("kind", ["landlock"], indirect=True)
+def test_the_ssh_agents_socket_is_covered_whatever_the_kernel(meridian, kind):
+    with socket.socket(socket.AF_UNIX) as stand_in:
+        stand_in.bind(path := str(meridian.home / "agent"))
+        model = meridian.harness("looker", 'test -S "$SSH_AUTH_SOCK" || echo covered')
+        assert (
+            meridian.run("-m", model, "-p", "x", "--confine", env={"SSH_AUTH_SOCK": path})["report_body"] == "covered"
+        )

@@ -78,13 +78,14 @@ def _findings(found: Sandbox) -> Iterator[Finding]:
     gaps = [words for name, words in _GAPS.items() if name in succeeded]
     if found.kind == "bubblewrap" and "socket" in succeeded:
         gaps[gaps.index(_GAPS["socket"])] += " outside /tmp and /run"
+    if found.kind == "landlock" and "socket" in succeeded:
+        gaps[gaps.index(_GAPS["socket"])] += ", but for those of Docker, systemd, D-Bus, X11, tmux and the SSH agent"
     if found.is_partial:
-        gaps.append("not be limited to some hosts")
+        gaps.append("reach any host, since sandbox.network cannot be `limited`")
     if gaps:
         detail = f"the gaps of {found.name}: a confined command can {'; '.join(gaps)}"
-        has_way_out = found.is_partial or (found.kind == "landlock" and "socket" in succeeded)
         fix = "Install bubblewrap (`apt install bubblewrap`), and allow it user namespaces."
-        yield Finding("warning", detail, fix) if has_way_out else Finding("ok", detail)
+        yield Finding("warning", detail, fix) if found.is_partial else Finding("ok", detail)
 
 
 def _try(found: Sandbox) -> list[str]:

@@ -2,7 +2,9 @@
 
 import os
 
-from meridian.process.sandbox.policy import Paths, Policy, is_within, parents
+from meridian.process.sandbox.policy import Paths, Policy, existing, is_within, parents
+
+_SOCKETS = ("/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus", "/run/systemd/private", "/tmp/.X11-unix")
 
 
 def rules(policy: Policy, paths: Paths, *, has_namespaces: bool) -> list[str]:
@@ -18,4 +20,13 @@ def rules(policy: Policy, paths: Paths, *, has_namespaces: bool) -> list[str]:
     # What a command makes in a writable folder must be readable, and that grant would cover a hidden path in it too.
     granted = [path for path, is_writable in paths.is_writable.items() if is_writable]
     words += [f"cover={path}" for path in paths.hidden if is_within(os.path.dirname(path), granted)]
-    return words
+    return [*words, *(f"cover={path}" for path in _sockets(paths) if has_namespaces)]
+
+
+def _sockets(paths: Paths) -> list[str]:
+    """Where the sockets are that lead out of a sandbox. Before Linux 7.1, Landlock itself lets them be reached."""
+    user = os.getuid()
+    named = [*_SOCKETS, f"/run/user/{user}", f"/tmp/tmux-{user}", os.environ.get("SSH_AUTH_SOCK", "")]
+    needed = [paths.tmp, *paths.is_writable, *paths.essential]
+    found = [path for path in existing(named) if not any(is_within(each, [path]) for each in needed)]
+    return [path for path in found if not is_within(os.path.dirname(path), found)]

@@ -44,8 +44,7 @@ def confine(job: Job, command: Command, prompt_file: Path, shared: Sequence[str]
     argv = (
         [which(command.argv[0]) or command.argv[0], *command.argv[1:]] if "/" not in command.argv[0] else command.argv
     )
-    # MERIDIAN_PATH is for a harness whose shell resets PATH.
-    env = {**command.env, **policy.variables, "MERIDIAN_PATH": job.environment().get("PATH", os.defpath)}
+    env = {**command.env, **policy.variables}
     return command._replace(argv=argv, env=env), policy
 
 

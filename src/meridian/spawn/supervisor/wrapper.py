@@ -43,6 +43,7 @@ def start(
         program = which(argv[0]) if job.state.worktree and "/" not in argv[0] else None
         argv, enter = [program or argv[0], *argv[1:]], None
         if policy:
+            env = {**env, "MERIDIAN_PATH": env.get("PATH", os.defpath)}  # For a harness whose shell resets PATH.
             argv, enter = _sandboxed(argv, policy, [job.folder.output, job.folder.stderr, exit_file, _pid_file(job)])
         harness = [*_NOTE_PID, _pid_file(job), *argv]
         return subprocess.Popen(
