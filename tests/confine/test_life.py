@@ -47,11 +47,13 @@ def test_its_supervisor_does_nothing_for_it_to_other_spawns_or_to_the_users_bran
         exec 2>&1
         meridian spawn --continue p1 -p x; meridian spawn send p1 x; meridian spawn discard p1
         meridian spawn -m {writer} -p x --worktree --foreground > /dev/null; meridian spawn merge p3
+        meridian spawn -m {writer} -p x --task-dir .meridian
         true
         """,
     )
     report = meridian.run("-m", parent, "-p", "x", "--confine")["report_body"]
     assert report.count("only on what it has started") == 3
+    assert "not that agent's own folder" in report
     assert "merge only into a worktree of its own" in report
     assert meridian.git("log", "--format=%s") == "Start\n"
 

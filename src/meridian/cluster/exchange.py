@@ -30,7 +30,7 @@ LOGS = {"checks.log": "checks.log", "output.jsonl": "node-output.jsonl", "stderr
 """Those logs, and their names in the caller's record."""
 FACTS = (
     *("checks", "exam", "proof", "review", "attempts", "denials", "harness_exit_code", "warnings", "question"),
-    *("model", "harness", "duration_secs", "fell_back"),
+    *("model", "harness", "duration_secs", "fell_back", "confined"),
 )
 """What a node may say for the record. It has no say in the rest, such as the branch or which files changed."""
 
