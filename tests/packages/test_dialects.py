@@ -37,6 +37,7 @@ def read(dialect, front_matter):
         ("opencode", "permissions: [{action: shell, resource: '*', effect: deny}]", "", "Bash", ""),
         ("copilot", "tools: [codebase, edit/editFiles, runCommands]", "Read,Grep,Glob,Edit,Write,Bash", "", ""),
         ("copilot", "tools: ['READ/*', 'github/*']", "Read,mcp__github__*", "", ""),
+        ("copilot", "tools: [execute/runTests, web/githubRepo]", "Bash", "", ""),
         ("copilot", "tools: ['*']", "", "", ""),
     ],
 )
@@ -122,14 +123,11 @@ def test_a_limited_tool_is_held_or_the_harness_says_so():
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("harness", ["claude", "opencode", "worker"])
 def test_real_harnesses_hold_one_tool_to_its_patterns(meridian, model_server, harness):
-    tools = "tools: {'bash(git tag *)': allow, 'bash(git tag barred:*)': deny}"
-    meridian.write(".agents/agents/tagger.md", f"---\ndialect: mars\n{tools}\n---\nTag.")
-    task = "RUN: git tag made\nRUN: git tag barred HEAD\nRUN: git branch other"
-    meridian.run("-a", "tagger", "-m", meridian.use(harness, model_server), "-p", task)
-    assert meridian.git("for-each-ref", "--format=%(refname:short)", "refs/tags", "refs/heads").split() == [
-        "main",
-        "made",
-    ]
+    tools = "tools: {'bash(git init *)': allow, 'bash(git init barred:*)': deny}"
+    meridian.write(".agents/agents/starter.md", f"---\ndialect: mars\n{tools}\n---\nStart repositories.")
+    task = "RUN: git init made\nRUN: git init barred -q\nRUN: git clone . other"
+    meridian.run("-a", "starter", "-m", meridian.use(harness, model_server), "-p", task)
+    assert [name for name in ("made", "barred", "other") if (meridian.root / name).exists()] == ["made"]
 
 
 KEYS = "tools skills model agents permission permissions model-policies approval autocompact_pct variant disable"

@@ -69,6 +69,7 @@ def _head_of_lock(root: Path, wanted: str) -> Json:
 def _alias(table: Json) -> Alias:
     """One `[models.NAME]` of a mars.toml, as an alias of ours."""
     model, harness, provider = (as_text(table.get(key)) for key in ("model", "harness", "provider"))
+    effort = as_text(table.get("default_effort")).strip().lower()
     maker = _MAKERS.get(model.partition("-")[0])
     if model and "/" not in model and (harness == "opencode" or (maker and not harness)) and (provider or maker):
         model = f"{provider.lower() or maker}/{model}"
@@ -79,7 +80,7 @@ def _alias(table: Json) -> Alias:
         match=_patterns(table.get("match")),
         exclude=_patterns(table.get("exclude")),
         harness=harness,
-        effort=next((each for each in EFFORTS if each == table.get("default_effort")), None),
+        effort=next((each for each in EFFORTS if each == effort), None),
         prompting=as_text(table.get("prompting")),
     )
 

@@ -90,7 +90,7 @@ def parse(argv: Sequence[str]) -> Call:
         if primary := _operation.find(PRIMARY, PACKAGES):
             return _call(primary, [*global_flags, *rest])
     if words and (purpose := _NOT_OURS.get(words[0])):
-        raise UsageError(f"Meridian has no `{words[0]}` (meridian-cli's {purpose}); skip it or use another tool", "")
+        raise UsageError(f"Meridian has no `{words[0]}`, which in meridian-cli {purpose}. Do without it.", "")
     for length in range(len(words), 0, -1):
         if found := _operation.find(" ".join(words[:length]), PACKAGES):
             return _call(found, [*global_flags, *rest[length:]])

@@ -212,9 +212,9 @@ def list_packages(
     status: Annotated[bool, Arg("A line for each item, with its state and checksum")] = False,
 ) -> PackageList:
     """List installed packages with their agents and skills, and mark those that are edited or missing."""
-    from meridian.catalog.packages import manager
+    from meridian.catalog.packages import listing
 
-    listed = manager.installed(folder_of(project, root))
+    listed = listing.installed(folder_of(project, root))
     return {**listed, "by_status": True} if status else listed
 
 

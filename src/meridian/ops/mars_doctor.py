@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import TypedDict
 
-from meridian.catalog.packages import inspection, lock, manager, manifest, overrides, plan
+from meridian.catalog.packages import inspection, listing, lock, manifest, overrides, plan
 from meridian.errors import MeridianError
 from meridian.ops._operation import operation
 from meridian.ops.mars import Root, folder_of
@@ -37,7 +37,7 @@ def doctor(project: Project, root: Root = None) -> InstallationCheck:
 
 
 def _problems(project: Project) -> Iterator[str]:
-    listed, locked = manager.installed(project.root), lock.read(project.root)
+    listed, locked = listing.installed(project.root), lock.read(project.root)
     wanted = manifest.Manifest.read(project.root)
     behind = [each.name for each in wanted.dependencies() if not locked.satisfies(each.name, each.source, each.version)]
     missing = [each["name"] for each in (*listed["agents"], *listed["skills"]) if each["status"] == "missing"]
@@ -61,7 +61,7 @@ def _problems(project: Project) -> Iterator[str]:
 
 
 def _notes(project: Project) -> Iterator[str]:
-    listed, locked = manager.installed(project.root), lock.read(project.root)
+    listed, locked = listing.installed(project.root), lock.read(project.root)
     if edited := [each["name"] for each in (*listed["agents"], *listed["skills"]) if each["status"] == "edited"]:
         yield f"you have edited {some(edited, 8)}, so they are not updated."
     for name in (name for name, pin in locked.packages.items() if not pin.dialect):

@@ -72,8 +72,10 @@ def _tools(named: list[str]) -> tuple[tuple[str, ...], list[str]]:
 def _tool(name: str) -> tuple[str, ...]:
     group, _, member = name.rpartition("/")
     if not group or group.lower() in _GROUPS:
-        chosen = group if member == "*" else member
-        return _TOOLS.get(re.sub(r"[-_]", "", chosen.lower()), ())
+        # Our tools are coarser than the editor's, so a member that has none of its own gets its group's.
+        is_of_group = member == "*" or group.lower() in ("read", "search", "edit", "execute")
+        of_group = _TOOLS.get(group.lower(), ()) if is_of_group else ()
+        return _TOOLS.get(re.sub(r"[-_]", "", member.lower()), of_group)
     # An extension of the editor is named PUBLISHER.NAME. Any other group is an MCP server.
     if group.lower() == "vscode" or (re.match(r"ms-|vscode|github\.", group) and "." in group):
         return ()

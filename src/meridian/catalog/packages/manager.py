@@ -16,7 +16,7 @@ from meridian.catalog.packages.lock import Lock, Release
 from meridian.catalog.packages.manifest import Filters, Manifest
 from meridian.catalog.packages.plan import InstallPlan, Overwrites, Terms
 from meridian.catalog.packages.resolve import Chosen, Registry
-from meridian.catalog.packages.results import InstallResult, PackageChange, PackageList, PackageVersions
+from meridian.catalog.packages.results import InstallResult, PackageChange, PackageVersions
 from meridian.catalog.packages.sources import Source, inner_path
 from meridian.errors import MeridianError, UsageError, unknown
 from meridian.shapes import Json
@@ -410,55 +410,6 @@ def opened(root: Path, *, repairing: bool = False) -> Generator[Manager, None, N
             yield Manager(root, scratch, repairing=repairing)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-
-
-def installed(root: Path) -> PackageList:
-    """What the lock lists, and the state of each item on disk."""
-    if transaction.is_pending(root):
-        with opened(root):
-            return _listing(root)
-    return _listing(root)
-
-
-def _listing(root: Path) -> PackageList:
-    locked = lock.read(root)
-    direct = {each.name for each in Manifest.read(root).dependencies()}
-    listing: PackageList = {
-        "packages": [],
-        "agents": [],
-        "skills": [],
-        "not_installed": sorted(direct - set(locked.packages)),
-    }
-    for name, (release, written_path, dialect) in sorted(locked.packages.items()):
-        listing["packages"].append(
-            {
-                "name": name,
-                "source": release.source.url or written_path,
-                "version": release.label or None,
-                "commit": release.commit or None,
-                "direct": name in direct,
-                "dialect": dialect,
-            }
-        )
-    for destination, item in sorted(locked.items.items()):
-        found = contents.checksum_at(root / plan.MANAGED / destination)
-        if not found:
-            status = "missing"
-        elif found == item.installed_checksum:
-            status = "ok"
-        else:
-            status = "edited"
-        kind = lock.kind_of(destination)
-        listing["agents" if kind == "agent" else "skills"].append(
-            {
-                "name": lock.name_of(destination),
-                "kind": kind,
-                "source": item.package,
-                "status": status,
-                "checksum": item.installed_checksum,
-            }
-        )
-    return listing
 
 
 def _commit(release: Release | None) -> str | None:

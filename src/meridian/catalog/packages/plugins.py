@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from meridian.shapes import Json, as_list, as_object, as_objects, as_text
 from meridian.store import files
-from meridian.text import one_line
+from meridian.text import one_line, printable
 
 MARKETPLACES = (".claude-plugin/marketplace.json", ".github/plugin/marketplace.json", "marketplace.json")
 _MANIFESTS = (".claude-plugin/plugin.json", ".github/plugin/plugin.json", "plugin.json")
@@ -55,12 +55,12 @@ class Manifests:
     def _listed(self) -> Iterator[Plugin]:
         marketplace = self._first("", MARKETPLACES)
         base = as_text(as_object(marketplace.get("metadata")).get("pluginRoot"))
-        entries = [entry for entry in as_objects(marketplace.get("plugins")) if as_text(entry.get("name"))]
+        entries = [entry for entry in as_objects(marketplace.get("plugins")) if _name(entry)]
         folders = [self._path(as_text(entry.get("source")), (base, "")) for entry in entries]
         sharing = Counter(folders)
         for entry, folder in zip(entries, folders, strict=True):
             if source := as_object(entry.get("source")):
-                yield Plugin(entry["name"], None, elsewhere=_arguments(source))
+                yield Plugin(_name(entry), None, elsewhere=_arguments(source))
             elif folder is not None:
                 plugin = self._plugin(folder, entry)
                 # Plugins that share a folder are told apart by what they declare.
@@ -70,7 +70,7 @@ class Manifests:
     def _plugin(self, folder: str, entry: Json) -> Plugin:
         own = self._manifest(folder)
         tables = [entry, own, *as_objects(list(as_object(own.get("extensions")).values()))]
-        name = as_text(entry.get("name")) or as_text(own.get("name")) or posixpath.basename(folder) or self._top.name
+        name = _name(entry) or _name(own) or posixpath.basename(folder) or self._top.name
         return Plugin(name, folder, self._declared(tables, "agents", folder), self._declared(tables, "skills", folder))
 
     def _declared(self, tables: list[Json], key: str, folder: str) -> tuple[str, ...]:
@@ -109,6 +109,10 @@ class Manifests:
                 except (ValueError, RecursionError) as error:
                     self.flaws.append(f"{name} was not read, since it is not valid JSON: {error}")
         return {}
+
+
+def _name(table: Json) -> str:
+    return printable(as_text(table.get("name"))).strip()
 
 
 def _arguments(source: Json) -> str:
