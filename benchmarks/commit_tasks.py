@@ -23,7 +23,7 @@ HELD_OUT = (
     Source("honojs/hono", "28a9c128912de19f3fb28b00ae289c9b93f6f392"),
     Source("helix-editor/helix", "079a789e8cb08ead67f19e1971a1b7438b37354b"),
 )
-TASKS_EACH = 100
+TASKS_EACH = 60
 MOST_FILES = 5
 FEWEST_WORDS = 3
 # These are not the product's own rules, so that a change to those cannot change the tasks.
