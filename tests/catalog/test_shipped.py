@@ -94,6 +94,10 @@ def test_a_quoted_command_runs(meridian, command):
         meridian.spawn("-p", "Add tokens")
     if command == "meridian evolve":
         meridian.run("-p", "Add tokens", "--check", "false", "--retries", "0")
+    if command.startswith("meridian ask"):  # It works only inside a spawn.
+        asker = meridian.harness("asker", shlex.join(["meridian", *scene.arguments()]))
+        assert meridian.run("-m", asker, "-p", "Go")["question"] == "tokens"
+        return
     result = meridian(*scene.arguments())
     assert result.exit_code == 0, result.stdout + result.stderr
 
