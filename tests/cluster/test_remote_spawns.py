@@ -254,3 +254,10 @@ def test_hidden_checks_and_the_examiner_run_on_the_node(made):
     assert shown["examiner"]["problem"]
     stored = (path for path in made.caller.state.rglob("*") if path.is_file())
     assert [path for path in stored if b"echo SECRET" in path.read_bytes()] == []
+
+
+def test_the_node_confines_a_spawn_and_says_so(made):
+    task = "$ touch $SHARED/planted || true; echo a > a; git add a; git commit -qm 'Add a'"
+    shown = made.caller.run(*ON, "-p", task, "--confine", "--check", "! touch $SHARED/planted")
+    assert (shown["status"], shown["confined"], shown["changed_files"]) == ("succeeded", True, ["a"]), str(shown)
+    assert not (made.shared / "planted").exists()
