@@ -23,6 +23,8 @@ class Traits(NamedTuple):
     """At `read-only` it may run the commands of ours that only read."""
     retries_long: bool = True
     """It sits out a 429 for over a minute before it gives up. Recorded streams and unit tests cover that."""
+    unseen_replies: int = 0
+    """1 if it gives a reply's usage only once that reply's tools have ended, so that stopping it in one loses that."""
     settings: str = ""
     """The user's settings for it, if it is confined with a stand-in for the folder that holds them."""
 
@@ -35,7 +37,7 @@ HARNESSES = {
         'TOOL: wait_agent {"timeout_ms": 300000}',
         retries_long=False,
     ),
-    "opencode": Traits('TOOL: task {"description": "d", "subagent_type": "general", "prompt": TASK}'),
+    "opencode": Traits('TOOL: task {"description": "d", "subagent_type": "general", "prompt": TASK}', unseen_replies=1),
     "worker": Traits(),
     "gemini-cli": Traits(
         'TOOL: invoke_agent {"agent_name": "generalist", "prompt": TASK}',
@@ -74,6 +76,12 @@ def delegated(harness, task):
 
 def tokens(*spawns):
     return tuple(sum(shown[f"{kind}_tokens"] or 0 for shown in spawns) for kind in ("input", "output"))
+
+
+def served_until_stopped(server, harness):
+    """The tokens served, less those that the harness cannot tell of if it is stopped in a tool."""
+    unseen = HARNESSES[harness].unseen_replies
+    return tuple(count - each * unseen for count, each in zip(server.served(), (100, 20), strict=True))
 
 
 def everything_sent(server, after=0):
@@ -142,7 +150,7 @@ def test_a_profiles_tool_rules_are_applied_or_warned_of(meridian, harness, model
 
 
 @every_harness
-def test_cancelling_ends_everything_and_the_session_goes_on(meridian, model_server, model):
+def test_cancelling_ends_everything_and_the_session_goes_on(meridian, model_server, harness, model):
     outside = meridian.home / "outside"
     task = f"RUN: touch {outside} && tail -f /dev/null\nRUN: touch late.txt"
     meridian.spawn("-m", model, "-p", task, "--sandbox", "full-access")
@@ -155,7 +163,7 @@ def test_cancelling_ends_everything_and_the_session_goes_on(meridian, model_serv
 
     again = meridian.run("--continue", "p1", "-p", "SAY: again")
     assert (again["report_body"], again["harness_session_id"]) == ("again", cancelled["harness_session_id"])
-    assert tokens(cancelled, again) == model_server.served()
+    assert tokens(cancelled, again) == served_until_stopped(model_server, harness)
 
 
 @pytest.mark.parametrize("harness", [name for name, traits in HARNESSES.items() if traits.settings])
@@ -194,11 +202,11 @@ def test_confined_it_finishes_commits_and_resumes(meridian, model_server, harnes
 @every_harness
 def test_a_budget_stops_it_while_a_sub_agent_spends(meridian, model_server, harness, model):
     """The budget lasts until the last reply before the model falls silent."""
-    replies = 3 + HARNESSES[harness].delegate.count("TOOL:")
+    replies = 3 + HARNESSES[harness].delegate.count("TOOL:") - HARNESSES[harness].unseen_replies
     task = delegated(harness, "RUN: echo 1\nRUN: echo 2\nRUN: echo 3\nSLEEP: 280")
     shown = meridian.run("-m", model, "-p", task, "--max-tokens", 120 * replies - 10)
     assert shown["failure_reason"] == "budget"
-    assert tokens(shown) == model_server.served() == (100 * replies, 20 * replies)
+    assert tokens(shown) == served_until_stopped(model_server, harness) == (100 * replies, 20 * replies)
 
 
 @every_harness

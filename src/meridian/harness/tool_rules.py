@@ -40,7 +40,7 @@ def translate(
     return ToolRules(
         denied_tools=[own for name in names if name in denied for own in names[name]],
         only_commands=[] if "Bash" in denied else _only_commands(launch, limits),
-        denied_commands=list(filter(None, map(_first_words, launch.disallowed_tools))),
+        denied_commands=_commands(launch.disallowed_tools),
         warnings=[f"{harness} cannot apply the tool rule {rule}" for rule in unapplied]
         + ignored(harness, launch, but=applied),
     )
@@ -52,7 +52,11 @@ def _only_commands(launch: Launch, limits: Sequence[str]) -> list[str] | None:
     if not any(_tool(rule) == "Bash" for rule in limits):
         return None
     asking = ["meridian ask"] if launch.may_ask else []
-    return list(dict.fromkeys([*filter(None, map(_first_words, limits)), *asking]))
+    return list(dict.fromkeys([*_commands(limits), *asking]))
+
+
+def _commands(rules: Sequence[str]) -> list[str]:
+    return [words for rule in rules if (words := _first_words(rule))]
 
 
 def _tool(rule: str) -> str:
