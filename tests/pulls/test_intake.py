@@ -107,7 +107,7 @@ def test_from_a_label_to_a_squash_merge_while_the_user_works(user, typed, forge)
     forge.squash_merge(pull.number)
     assert intake()["state"] == "merged"
     assert user("inbox", "--json").json()["items"] == []
-    assert user.git("status", "--porcelain", "--", ":!.meridian/memory") == " M NEWS\n?? notes.txt\n"
+    assert user.git("status", "--porcelain") == " M NEWS\n?? notes.txt\n"
     assert user.git("log", "-1", "--format=%s") == "Keep this to myself\n"
     user.git("fetch", "-q")
     user.git("checkout", "-qf", "origin/main")

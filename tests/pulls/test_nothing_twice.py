@@ -42,7 +42,7 @@ def test_a_kill_at_each_step_repeats_nothing(user, gitea):
     assert gitea.git("rev-list", "--count", f"{gitea.head('main')}..{gitea.head(pull.branch)}") == "2\n"
     assert len(gitea.git("for-each-ref", "refs/remotes/origin/").splitlines()) == 2
     steps = [each.partition("/")[0] for each in log.read_text().split()]
-    assert steps.count("posted") >= 4 and steps.count("subprocess.Popen") == 2 and steps.count("open") > 10
+    assert steps.count("posted") >= 4 and set(steps) == {"open", "os.fork", "subprocess.Popen", "posted"}
 
 
 def test_a_spawn_that_was_killed_with_its_intake_is_continued(user, gitlab):

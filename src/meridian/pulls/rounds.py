@@ -47,12 +47,13 @@ def mend(
     handed = handover.plan(context, case, author, found.head, base, merge_base=found.conflicts)
     found = found._replace(conflicts=handed.merges_base)
     others = handed.changed_by_others[:_MOST_FILES]
+    asked = causes.for_agent(context, found, discussion)
     text = prompt.join(
         _MEND,
         prompt.material("Others have pushed commits to it. Keep their changes, which are in", "\n".join(others)),
         "The latest commits of its base are merged in." if handed.merges_base else "",
         sync.about_conflicts(handed.conflicts, found.head) if handed.conflicts else "",
-        causes.for_agent(context, found, discussion),
+        asked,
     )
     # What a person did to a test is their decision, and must not be graded as the agent's trick.
     allowed = [
@@ -71,7 +72,8 @@ def mend(
     round_ = Round(
         key, handed.base, causes.listed(context, found, pull.base), handed.start, handed.conflicts, handed.shared
     )
-    admitted = admit(project, request, _role(round_))
+    task = prompt.join(f"Mend pull request #{pull.number}.", asked or "It conflicts with its base.")
+    admitted = admit(project, request, _role(round_)._replace(task=task))
     case.record(round_)
     started = launch.start_admitted(project, admitted).spawn
     spawns.link(project, case)

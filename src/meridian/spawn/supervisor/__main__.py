@@ -98,7 +98,8 @@ def afterwards(project: Project, plan: SpawnPlan, spawn: Spawn) -> None:
 
         tracing.export(project, plan, spawn)
     # A mission is remembered once, through its conductor, and not for each task.
-    if spawn.verified and spawn.status == "succeeded" and not spawn.task_id:
+    # Work that the forge asked for is not remembered at all: its task would bring strangers' words to other agents.
+    if spawn.verified and spawn.status == "succeeded" and not (spawn.task_id or plan.withheld):
         from meridian.search.memory import episodes
 
         episodes.record(project, spawn)
