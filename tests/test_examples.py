@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -12,11 +13,13 @@ import pytest
 
 from meridian.cli.parse import parse
 from meridian.errors import UsageError
-from support import manual, program
+from support import REPOSITORY, manual, program
 from support.model_server import running
 from support.web import TOKEN, serving
 
 EXAMPLES = manual.examples()
+# The commands of such a page are run in order, on examples/prices, and must print what the page shows.
+WALKTHROUGHS = ("README", "tutorial")
 # These are only parsed, if they are ours.
 NOT_RUN = {
     r"^(scripts/|\.ci/|\.venv/|pip |uv |git clone|cd |.*benchmarks)": "it installs, tests or measures",
@@ -58,6 +61,9 @@ def runs(command):
     return not any(re.search(pattern, command) for pattern in NOT_RUN)
 
 
+SHELL_EXAMPLES = [each for each in EXAMPLES if each.page not in WALKTHROUGHS and any(map(runs, each.commands))]
+
+
 def add_calculator(meridian):
     meridian.write("calc.py", "def add(a, b):\n    return a - b\n")
     meridian.write("plan.toml", PLAN)
@@ -93,14 +99,45 @@ def test_every_command_and_flag_in_running_text_exists():
     assert wrong == []
 
 
+def shown_as_pattern(shown):
+    """A regular expression for output as a page shows it. A line of three dots stands for any lines."""
+    lines = [r"(?:.*\n)*" if line == "..." else re.escape(f"{line}\n") for line in steady(shown).splitlines()]
+    return "".join(lines)
+
+
+def steady(output):
+    """The output without what differs from run to run: times, costs, commits, versions and the project's path."""
+    varying = r"\([\w-]+, [\d.]+[sm], \$[\d.]+\)|\b[0-9a-f]{10}\b|\d{4}-[\d:T-]+Z|\d+\.\d+\.\d+|/\S+(?=/\.meridian)"
+    return re.sub(varying, "~", output)
+
+
 @pytest.mark.real
-@pytest.mark.parametrize("example", [each for each in EXAMPLES if any(map(runs, each.commands))], ids=str)
+@pytest.mark.parametrize("page", WALKTHROUGHS)
+def test_a_walkthrough_prints_what_it_shows(meridian, tmp_path, page):
+    shutil.copytree(REPOSITORY / "examples/prices", meridian.root, dirs_exist_ok=True)
+    meridian.git("add", "*.py")
+    meridian.git("commit", "-qm", "Add prices")
+    steps = [step for each in EXAMPLES if each.page == page for step in each.steps if runs(step[0])]
+    script = "\nprintf '\\0'\n".join(command for command, _ in steps)
+    fix = "RUN: sed -i 's/+ discount/- discount/' prices.py\nSAY: total() now subtracts the discount."
+    with running(tmp_path, {"Fix the bug": fix}) as server:
+        meridian.use("claude", server)
+        shell = ["bash", "-ec", script]
+        done = subprocess.run(shell, cwd=meridian.root, env=meridian.env, input="", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for (command, shown), printed in zip(steps, done.stdout.split("\0"), strict=True):
+        assert re.fullmatch(shown_as_pattern(shown), steady(printed)), f"$ {command}\n{printed}"
+    assert "sum(prices) - discount" in meridian.git("show", "main:prices.py")
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("example", SHELL_EXAMPLES, ids=str)
 def test_a_shell_example_succeeds(meridian, tmp_path, example):
     add_calculator(meridian)
     before = [script for words, script in BEFORE.items() if words in example.text]
     commands = list(filter(runs, example.commands))
     if len(commands) < len(example.commands):
-        commands = [each for each in commands if not re.search(r" p\d+", each) or example.page == "README"]
+        commands = [each for each in commands if not re.search(r" p\d+", each)]
     if " blocked (" in example.text:  # `wait` then exits with 1.
         commands = [f"{each} || test $? = 1" if "spawn wait" in each else each for each in commands]
     # What an example leaves running must succeed too.

@@ -34,7 +34,7 @@ def declared():
         fields = schema.fields(settings.section_record(name))
         found[f"settings {name}"] = {word for field in fields for word in _values(field.name, field)}
     source = "".join(path.read_text() for path in (REPOSITORY / "src/meridian").rglob("*.py"))
-    manual = "".join(path.read_text() for path in (REPOSITORY / "docs").glob("*.md"))
+    manual = "".join(path.read_text() for path in (REPOSITORY / "docs").rglob("*.md"))
     found["variables"] = set(re.findall(r"MERIDIAN_\w+", source)) & set(re.findall(r"MERIDIAN_\w+", manual))
     return found
 
