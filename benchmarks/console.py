@@ -18,7 +18,7 @@ SMALL, LARGE = 1_000, size(100_000, 1_001)
 ROUNDS = size(100, 5)
 REQUESTS = (
     *("/overview?limit=100", "/overview?limit=100&status=failed", "/overview?limit=100&before=500"),
-    *("/spawns/p500", "/spawns/p500/messages", "/sessions", "/events?after=0&limit=100"),
+    *("/spawns/p500", "/spawns/p500/standing", "/spawns/p500/messages", "/sessions", "/events?after=0&limit=100"),
 )
 
 
@@ -39,6 +39,7 @@ def first_rows(browser, server):
         page = context.new_page()
         started = time.perf_counter()
         page.goto(f"{server.url}/#token={TOKEN}")
+        page.get_by_role("link", name="Spawns", exact=True).click()
         page.locator(".row").nth(99).wait_for()
         return time.perf_counter() - started
 

@@ -6,8 +6,13 @@ from contextlib import contextmanager
 
 from meridian.text import printable
 
+listeners: list[Callable[[str], None]] = []
+"""Each is told of every warning too. A server passes them on to its client this way."""
+
 
 def warn(message: str) -> None:
+    for listener in listeners:
+        listener(message)
     print(f"warning: {printable(message)}", file=sys.stderr)
 
 

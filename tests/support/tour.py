@@ -132,6 +132,13 @@ REST = r"""
 work
 context
 config show
+spawn preview p1
+spawn preview p3
+spawn standing p3
+mission preview m1
+mission plan show m1
+mission plan change m1
+code show calc.py
 models config show
 models list
 models probe api:mock-model --tool read_file

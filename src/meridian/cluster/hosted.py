@@ -17,6 +17,7 @@ from meridian.shapes import Json, as_list, parse_object
 from meridian.spawn.admission.compose import Admitted
 from meridian.spawn.budget import Ledger, Left
 from meridian.spawn.running import control, waiting
+from meridian.spawn.running.messages import as_recorded
 from meridian.spawn.supervisor import state
 from meridian.store import files, locks
 from meridian.store.project import Project
@@ -118,9 +119,7 @@ class Hosted:
             warnings = [*warnings, f"what is ignored by git or in a submodule could not leave the node: {named}"]
         publisher.tell(self.mirror.fresh(self._sent, final=True))
         lost = facts.undelivered
-        heard = (
-            key for key, text in self._sent.items() if key not in self._refused and one_line(text, 200) not in lost
-        )
+        heard = (key for key, text in self._sent.items() if key not in self._refused and as_recorded(text) not in lost)
         publisher.tell({"type": "heard", "id": key} for key in heard)
         usage = publisher.spent_before
         for each in clones.family(self.project, spawn):

@@ -20,6 +20,8 @@ from meridian.text import encode
 _REPO_ROOT = Field("repo_root", "str", None, Arg("Another project's folder"))
 # Parameters that tools do not describe. The server's instructions explain `repo_root`; the rest are for old clients.
 _WITHOUT_DESCRIPTION = ("repo_root", "verbose", "quiet", "stream", "poll_interval_secs")
+# The stamp of what a person was shown. No tool gives one, so no tool takes one.
+_CONSOLES_OWN = "seen"
 # Clients ask their user before a call, and run it alone, unless they are told that it only reads.
 _READING_VERBS = {"show", "list", "search", "stats", "log", "diff", "wait", "symbols", "callers", "map", "why"}
 
@@ -29,7 +31,7 @@ def tools(project: Project) -> list[Tool]:
 
 
 def _tool(project: Project, operation: Operation) -> Tool:
-    fields = [*json_schema.remote(operation.fields), _REPO_ROOT]
+    fields = [*(each for each in json_schema.remote(operation.fields) if each.name != _CONSOLES_OWN), _REPO_ROOT]
     output_schema = output.schema(operation)
 
     def call(arguments: Json, reporter: calls.Reporter) -> Any:

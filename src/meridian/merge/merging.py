@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from meridian.errors import MeridianError
 from meridian.merge import carry, landing, targets
 from meridian.merge.landing import Landing, Shape
+from meridian.merge.seen import require_work_and_branch
 from meridian.merge.targets import Target
 from meridian.store import locks
 from meridian.store.project import Project
@@ -65,21 +66,33 @@ class Merged(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def merge(project: Project, series: Sequence[Work], branch: str, required: Gate, shape: Shape) -> Merged:
-    """Merge the last work of a series. Merges into one branch take turns."""
+def merge(
+    project: Project, series: Sequence[Work], branch: str, required: Gate, shape: Shape, stamp: str | None = None
+) -> Merged:
+    """Merge the last work of a series. Merges into one branch take turns.
+
+    With a `stamp` of what a person was shown, the merge is refused if the work or the branch differs from that.
+    """
     main = git.require(project.root, "a merge")
     with locks.locked(main.merge_lock_file(branch)):
         for _ in range(TRIES):
-            if result := _attempt(project, main, series, branch, required, shape):
+            target = targets.find(project, branch)
+            require_work_and_branch(stamp, series[-1], branch, target.tip)
+            if result := _attempt(project, main, series, branch, target, required, shape):
                 return result
     raise MeridianError(f"{branch} moved each time that the checks ran", "Merge again when nobody commits to it.")
 
 
 def _attempt(
-    project: Project, main: Repository, series: Sequence[Work], branch: str, required: Gate, shape: Shape
+    project: Project,
+    main: Repository,
+    series: Sequence[Work],
+    branch: str,
+    target: Target,
+    required: Gate,
+    shape: Shape,
 ) -> Merged | None:
     """Try the merge once. None if the target moved meanwhile, so what was checked is not what would be merged."""
-    target = targets.find(project, branch)
     seen = target.files()
     committed = main.tree_of(target.tip)
     work = pending.on(main, series, target.tip, seen)

@@ -98,7 +98,9 @@ def is_conducted(mission: Mission) -> bool:
     return all(event.get("conductor") != latest[0].id for event in mission.events("closed"))
 
 
-def edit(mission: Mission, written: Json, where: Where, path: Path | None) -> editing.Edited:
+def edit(
+    mission: Mission, written: Json, where: Where, path: Path | None, based_on: Json | None = None
+) -> editing.Edited:
     """Replace the plan. A mission that is running goes on with the new one, and one that has stopped stays so."""
     require_outsider(mission, "edit the plan of")
     if relay.is_relayed() and not mission.spec().untrusted:
@@ -112,7 +114,7 @@ def edit(mission: Mission, written: Json, where: Where, path: Path | None) -> ed
             control.require_descendant(mission.project, state.past(mission).conductors[-1])
         else:
             wait(mission, math.inf)
-        edited = editing.edit(mission, written, where, path)
+        edited = editing.edit(mission, written, where, path, based_on)
         # Its conductor may have run out of work a moment before the new plan was saved.
         if was_running and (edited.changes.added or edited.replaced) and not is_conducted(mission):
             start_conductor(mission, {})

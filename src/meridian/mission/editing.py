@@ -35,11 +35,16 @@ class Edited(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def edit(mission: Mission, written: Json, where: Where, path: Path | None) -> Edited:
-    """Replace a mission's plan, or refuse and alter nothing. A conductor that is at work follows the new one."""
+def edit(mission: Mission, written: Json, where: Where, path: Path | None, based_on: Json | None) -> Edited:
+    """Replace a mission's plan, or refuse and alter nothing. A conductor that is at work follows the new one.
+
+    If the new plan was made from the document `based_on`, the mission must still be running that one.
+    """
     plan.parse(written, where)
     with mission.plan_lock():
         former, current = mission.spec(), state.read(mission)
+        if based_on not in (None, former.document):
+            raise changed_meanwhile(mission)
         if current.live and ("task" not in former.document or former.sync_onto):
             doing = "being brought up to date" if former.sync_onto else "still being planned"
             raise MeridianError(f"{mission.id} is {doing}", f"See `meridian mission show {mission.id}`, and try again.")
@@ -61,6 +66,12 @@ def edit(mission: Mission, written: Json, where: Where, path: Path | None) -> Ed
             if any(_fulfils(task, proposal["id"], proposal["prompt"]) for task in added):
                 mission.log("adopted", id=proposal["id"])
     return Edited(changes, replaced, warnings)
+
+
+def changed_meanwhile(mission: Mission) -> MeridianError:
+    return MeridianError(
+        f"the plan of {mission.id} has changed since it was shown. Nothing was altered", "Look at the plan again."
+    )
 
 
 def file_difference(mission: Mission) -> str | None:

@@ -28,6 +28,7 @@ SkipChecks = Annotated[
 Squash = Annotated[bool, Arg("Make one commit of the work")]
 Into = Annotated[str | None, Arg("Another branch, made if need be; your checkout is left alone", shown="BRANCH")]
 Message = Annotated[str | None, Arg("The commit's message")]
+Seen = Annotated[str | None, Arg("Refuse if the work differs from the preview that gave this stamp", "-")]
 
 
 class MergeResult(TypedDict):
@@ -64,6 +65,7 @@ def merge(
     to_mend: str,
     skip_checks: Sequence[str],
     record: Folder | None,
+    seen: str | None,
     unreadable: Sequence[str] = (),
 ) -> MergeResult:
     """Merge the work of the spawn or mission `name`. `to_mend` is the next step if it conflicts or fails its checks.
@@ -85,7 +87,7 @@ def merge(
     else:
         worktrees.add_target(main, work.name, target)
         shape = Shape(squash, secrets.mask(message or "").strip(), skipped)
-        merged = merging.merge(project, series, target, gate, shape)
+        merged = merging.merge(project, series, target, gate, shape, seen)
     if skipped and record and merged.status == "merged":
         record.ensure()
         record.add_facts(Facts(skipped_checks=list(dict.fromkeys([*record.facts().skipped_checks, *skipped]))))
@@ -107,6 +109,15 @@ def merge(
         "error": error,
         "next_step": next_step,
     }
+
+
+def require_unchanged(project: Project, name: str, seen: str | None) -> None:
+    """Refuse if the latest work in the worktree `name` is not the one that the stamp `seen` names."""
+    from meridian.merge.seen import require_work
+    from meridian.workspace import old_work, worktrees
+
+    if seen is not None and (series := old_work.series(project, name)):
+        require_work(seen, worktrees.look(project, series[-1]).work)
 
 
 def record_outcome(project: Project, spawn: Spawn, result: MergeResult) -> None:

@@ -277,7 +277,7 @@ def findings(shown: SpawnDetail) -> dict[str, str | None]:
         "Not on the branch, since it is ignored by git or in a submodule": _first_paths(shown["not_on_branch"]),
         "Warnings": "; ".join(shown["warnings"]),
         "Denied": "; ".join(shown["denials"]),
-        "Messages not delivered": "; ".join(shown["undelivered"]),
+        "Messages not delivered": "; ".join(one_line(each, 200) for each in shown["undelivered"]),
         "Next": _next_step(shown),
     }
 

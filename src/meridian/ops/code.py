@@ -12,6 +12,7 @@ from meridian.text import one_line
 
 Under = Annotated[str, Arg("Look only in this file or folder")]
 Limit = Annotated[int, Arg("The most results to show", "-n --limit", low=1)]
+_LARGEST_SHOWN = 8 << 20
 
 
 class CodeHit(TypedDict):
@@ -59,6 +60,11 @@ class CodeUses(TypedDict):
     results: list[CodeUse]
     total: int
     similar: Sequence[str]
+
+
+class SourceFile(TypedDict):
+    path: str
+    text: str
 
 
 class CodeMap(TypedDict):
@@ -187,6 +193,16 @@ def outline(
     from meridian.search.code import overview
 
     return {"map": overview.repository_map(project, budget, _relative(project, path))}
+
+
+@operation("code show", text=lambda result: result["text"], listed=False)
+def show(project: Project, path: Annotated[str, Arg("A file of the project", positional=True)]) -> SourceFile:
+    """Give the text of a file that a search has found."""
+    relative = _relative(project, _required(path, "path"))
+    file = project.checkout / relative
+    if not file.is_file() or file.stat().st_size > _LARGEST_SHOWN:
+        raise UsageError(f"'{one_line(path, 80)}' is not a file of at most 8 MiB", "Open it in an editor.")
+    return {"path": relative, "text": file.read_bytes().decode("utf-8-sig", "replace")}
 
 
 def _required(text: str, label: str) -> str:

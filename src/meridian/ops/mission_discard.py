@@ -4,6 +4,8 @@ from typing import TypedDict
 
 from meridian.errors import MeridianError
 from meridian.inbox import dealing
+from meridian.ops import _merges
+from meridian.ops._merges import Seen
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
 from meridian.spawn.running import control, reconcile, relay
@@ -20,10 +22,10 @@ def _text(result: DiscardedMission) -> str:
 
 
 @operation("mission discard", text=_text, tool="mission_discard", relayed=True)
-def discard(project: Project, mission_id: MissionId) -> DiscardedMission:
+def discard(project: Project, mission_id: MissionId, seen: Seen = None) -> DiscardedMission:
     """Remove a mission's branch, and the worktrees and branches of its tasks."""
     if relay.needed():
-        return relay.ask(project, "mission discard", {"mission_id": mission_id})
+        return relay.ask(project, "mission discard", {"mission_id": mission_id, "seen": seen})
     from meridian.mission import record
     from meridian.workspace import lookup, removal
 
@@ -33,6 +35,7 @@ def discard(project: Project, mission_id: MissionId) -> DiscardedMission:
         raise MeridianError(f"{mission.id} is still running", f"Run `meridian mission cancel {mission.id}` first.")
     if spawns:
         control.require_descendant(project, spawns[0])  # The first is its first conductor.
+    _merges.require_unchanged(project, mission.id, seen)
     for name in dict.fromkeys([mission.id, *(lookup.name_of(each) for each in spawns if each.branch)]):
         removal.discard(project, name)
     dealing.close(project, dealing.of_mission(project, mission.id), "discarded")

@@ -1,7 +1,7 @@
 """Change a mission's plan."""
 
 from pathlib import Path
-from typing import Annotated, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from meridian import notice
 from meridian.errors import MeridianError, UsageError
@@ -14,6 +14,10 @@ from meridian.spawn import prompt
 from meridian.spawn.running import relay
 from meridian.store.project import Project
 from meridian.text import one_line
+
+if TYPE_CHECKING:
+    from meridian.mission.editing import Edited
+    from meridian.mission.record import Mission
 
 
 class EditedMission(TypedDict):
@@ -55,7 +59,7 @@ def edit(
     plan: Annotated[Json | None, Arg("The whole new plan as an object", "-")] = None,
 ) -> EditedMission:
     """Replace the plan of a running or stopped mission. Merged and running tasks must stay as they are."""
-    from meridian.mission import control, editing, record, state
+    from meridian.mission import control, record
     from meridian.mission import plan as plans
 
     if plan_file is not None and plan is not None:
@@ -74,7 +78,13 @@ def edit(
         # The plan goes as a value, since a file in a sandbox may not be visible outside it.
         plans.parse(document, where)
         return relay.ask(project, "mission edit", {"mission_id": mission_id, "plan": document})
-    changes, replaced, warnings = control.edit(mission, document, where, path)
+    return shown(mission, control.edit(mission, document, where, path))
+
+
+def shown(mission: "Mission", edited: "Edited") -> EditedMission:
+    from meridian.mission import editing, state
+
+    changes, replaced, warnings = edited
     afresh = [f"starts afresh: {', '.join(replaced)}"] if replaced else []
     result: EditedMission = {
         "mission_id": mission.id,

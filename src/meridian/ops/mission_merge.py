@@ -3,7 +3,7 @@
 from meridian.errors import MeridianError
 from meridian.mission.summary import Regressed
 from meridian.ops import _merges
-from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, SkipChecks, Squash
+from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, Seen, SkipChecks, Squash
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
 from meridian.records.folder import Folder
@@ -40,11 +40,12 @@ def merge(
     into: Into = None,
     message: Message = None,
     skip_checks: SkipChecks = (),
+    seen: Seen = None,
 ) -> MergedMission:
     """Merge a mission's work into the current branch, if the mission's checks pass on the merged result."""
     if relay.needed():
         asked = {"mission_id": mission_id, "checks": list(checks), "squash": squash, "into": into, "message": message}
-        return relay.ask(project, "mission merge", asked | {"skip_checks": list(skip_checks)})
+        return relay.ask(project, "mission merge", asked | {"skip_checks": list(skip_checks), "seen": seen})
     from meridian.mission import queue, record, report, state
     from meridian.mission.branch import Branch
 
@@ -65,6 +66,7 @@ def merge(
         message=message,
         to_mend=to_mend,
         skip_checks=skip_checks,
+        seen=seen,
         record=Folder.of(project, current.conductor.id) if current.conductor else None,
     )
     if current.conductor:

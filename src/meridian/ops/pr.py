@@ -4,6 +4,7 @@ from typing import Annotated, Literal, TypedDict
 
 from meridian import schema
 from meridian.errors import MeridianError, UsageError
+from meridian.ops._merges import Seen
 from meridian.ops._operation import operation
 from meridian.ops._spawns import CheckResult
 from meridian.schema import Arg, Duration
@@ -47,6 +48,7 @@ def open_(
     base: Annotated[str | None, Arg("The branch to merge into; else the default one", shown="BRANCH")] = None,
     title: Annotated[str | None, Arg("The title")] = None,
     draft: Annotated[bool, Arg("Make it a draft even if the work passes")] = False,
+    seen: Seen = None,
 ) -> OpenedPull:
     """Check and push a spawn's or a mission's work, and open or update its pull request.
 
@@ -59,7 +61,7 @@ def open_(
             raise UsageError(f"{flag} is empty", "Give it a value, or leave it out.")
     work = spawns.find(project, item_id)
     with context.connected(project) as connected:
-        pull, push, is_new = opening.open_for(connected, work, opening.Wishes(base, title, draft))
+        pull, push, is_new = opening.open_for(connected, work, opening.Wishes(base, title, draft, seen))
     return {
         "number": pull.number,
         "url": pull.url,

@@ -17,6 +17,8 @@ class SessionTurn(SpawnRow):
     prompt: str | None
     report: str | None
     failure_detail: str | None
+    undelivered: list[str]
+    """Messages that were sent during the turn, and that the agent never read."""
 
 
 class SessionDetail(SessionRow):
@@ -44,4 +46,5 @@ def _turn(project: Project, spawn: Spawn) -> SessionTurn:
         "prompt": files.read_text(folder.prompt),
         "report": folder.read_report(),
         "failure_detail": spawn.detail,
+        "undelivered": list(folder.facts().undelivered) if spawn.status in ("failed", "cancelled") else [],
     }

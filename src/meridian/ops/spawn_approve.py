@@ -20,8 +20,9 @@ def approve(
     spawn_id: Annotated[str, Arg("The spawn that asked", positional=True)],
     approval_id: Annotated[str | None, Arg("Which request; else its oldest", positional=True)] = None,
     allow: Annotated[bool, Arg("Allow the call", "--deny", flag_help="Refuse the call instead")] = True,
+    seen: Annotated[str | None, Arg("Refuse unless the request has this stamp, from the overview", "-")] = None,
 ) -> AnsweredRequest:
     """Allow or deny a tool call that waits for approval."""
     if waiting.caller():
         raise MeridianError("an approval must come from a person, not from a spawn", "Ask the user to give it.")
-    return attending.answer(project, reconcile.find(project, spawn_id), approval_id, allow)
+    return attending.answer(project, reconcile.find(project, spawn_id), approval_id, allow, seen)

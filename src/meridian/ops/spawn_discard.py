@@ -4,6 +4,8 @@ from typing import Annotated, TypedDict
 
 from meridian.errors import MeridianError
 from meridian.inbox import dealing
+from meridian.ops import _merges
+from meridian.ops._merges import Seen
 from meridian.ops._operation import operation
 from meridian.records import history
 from meridian.schema import Arg
@@ -25,11 +27,13 @@ def _text(result: DiscardedSpawn) -> str:
 
 @operation("spawn discard", text=_text, tool="spawn_discard", relayed=True)
 def discard(
-    project: Project, spawn_id: Annotated[str, Arg("A spawn that was started with --worktree", positional=True)]
+    project: Project,
+    spawn_id: Annotated[str, Arg("A spawn that was started with --worktree", positional=True)],
+    seen: Seen = None,
 ) -> DiscardedSpawn:
     """Remove a spawn's worktree and branch. `diff` still shows the work."""
     if relay.needed():
-        return relay.ask(project, "spawn discard", {"spawn_id": spawn_id})
+        return relay.ask(project, "spawn discard", {"spawn_id": spawn_id, "seen": seen})
     from meridian.workspace import lookup, removal
 
     spawn = reconcile.find(project, spawn_id)
@@ -44,6 +48,7 @@ def discard(
             f"Its changes are in the checkout. `meridian spawn diff {spawn.id} | git apply -R` takes them back.",
         )
     control.require_descendant(project, spawn)
+    _merges.require_unchanged(project, lookup.name_of(spawn), seen)
     removal.discard(project, lookup.name_of(spawn))
     dealing.close(project, sharing, "discarded")
     return {"spawn_id": spawn.id, "branch": spawn.branch, "spawn_ids": [each.id for each in reversed(sharing)]}

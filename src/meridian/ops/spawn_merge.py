@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from meridian.ops import _merges, _proof
-from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, SkipChecks, Squash
+from meridian.ops._merges import Into, MergeResult, Message, MoreChecks, Seen, SkipChecks, Squash
 from meridian.ops._operation import operation
 from meridian.ops._proof import ShownProof
 from meridian.records.folder import Folder
@@ -41,11 +41,12 @@ def merge(
     into: Into = None,
     message: Message = None,
     skip_checks: SkipChecks = (),
+    seen: Seen = None,
 ) -> MergedSpawn:
     """Merge a spawn's work into the current branch, if its checks pass on the merged result."""
     if relay.needed():
         asked = {"spawn_id": spawn_id, "checks": list(checks), "squash": squash, "into": into, "message": message}
-        return relay.ask(project, "spawn merge", asked | {"skip_checks": list(skip_checks)})
+        return relay.ask(project, "spawn merge", asked | {"skip_checks": list(skip_checks), "seen": seen})
     from meridian.spawn import gates
     from meridian.workspace import lookup, submodules, worktrees
 
@@ -72,30 +73,33 @@ def merge(
         to_mend=to_mend,
         skip_checks=skip_checks,
         record=Folder.of(project, spawn.id),
+        seen=seen,
         unreadable=unreadable,
     )
     _merges.record_outcome(project, spawn, result)
     if result["status"] == "merged" and spawn.status != "succeeded":
         result["warnings"].append(f"{spawn.id} was merged although it did not succeed ({spawn.error or spawn.status})")
-    if result["status"] == "merged" and spawn.error == "checks" and (unjudged := _never_judged_by(project, spawn)):
-        result["warnings"].append(f"since its checks failed, {spawn.id} was never judged by {unjudged}")
+    if result["status"] == "merged":
+        result["warnings"] += never_judged_warnings(project, spawn)
     if left:
         result["warnings"].append(_merges.unmerged_files_warning(spawn, left))
-    proof = _proof_of(project, spawn, series[-1], result["warnings"])
+    proof = proof_of(project, spawn, series[-1], result["warnings"])
     return {"spawn_id": spawn.id, **result, "not_on_branch": left, "proof": proof}
 
 
-def _never_judged_by(project: Project, spawn: Spawn) -> str:
-    """Which of its examiner's tests and its review were asked for and never ran. A merge runs neither."""
+def never_judged_warnings(project: Project, spawn: Spawn) -> list[str]:
+    """A warning if failed checks kept its examiner's tests or its review from running. A merge runs neither."""
+    if spawn.error != "checks":
+        return []
     facts, missing = Folder.of(project, spawn.id).facts(), list[str]()
     if facts.exam and not (facts.exam.passed or facts.exam.failed):
         missing.append("its examiner's tests")
     if plan.kept(project, spawn).get("review") and not facts.review:
         missing.append("its review")
-    return " or ".join(missing)
+    return [f"since its checks failed, {spawn.id} was never judged by {' or '.join(missing)}"] if missing else []
 
 
-def _proof_of(project: Project, spawn: Spawn, work: "Work", warnings: list[str]) -> ShownProof | None:
+def proof_of(project: Project, spawn: Spawn, work: "Work", warnings: list[str]) -> ShownProof | None:
     """The spawn's proof, if it is that of the work as it is now. Adds to `warnings` what the user must not miss."""
     facts = Folder.of(project, spawn.id).facts()
     if facts.proof and facts.head != work.result.id:

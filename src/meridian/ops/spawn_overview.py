@@ -1,17 +1,22 @@
 """All that a person who supervises needs at a glance, at a cost that does not grow with the history."""
 
+import time
 from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, TypedDict
 
 from meridian.ops import _rows, _spawns, _titles
 from meridian.ops._operation import operation
 from meridian.ops._rows import SpawnRow
 from meridian.records import history
-from meridian.records.spawn import Kind, Spawn, Status
+from meridian.records.spawn import DealtWith, Grade, Kind, Spawn, Status
 from meridian.records.spending import Spent
 from meridian.schema import Arg
+from meridian.spawn import questions
 from meridian.spawn.running import attending, reconcile
 from meridian.spawn.running.attending import ApprovalRequest
+from meridian.spawn.supervisor import state
 from meridian.store import files
 from meridian.store.project import Project
 
@@ -20,12 +25,23 @@ class OverviewRow(SpawnRow):
     kind: Kind
     title: str
     mission_id: str | None
+    began_at: str | None
+    """When it left the queue; null while it has not. Time spent waiting for a quota counts as queueing."""
     finished_at: str | None
+    grade: Grade | None
+    dealt_with: DealtWith | None
+    continued_by: str | None
+    """The latest spawn that went on from this one."""
     verified: bool | None
     last_message: str | None
     tree_cost_usd: float | None
     tree_unpriced: int
     """How many spawns of the tree have no known price, and so are not in `tree_cost_usd`."""
+
+
+class ShownApproval(ApprovalRequest):
+    seen: str
+    """Given to `spawn approve`, this has it refused if the request is another by then."""
 
 
 class Overview(TypedDict):
@@ -35,7 +51,7 @@ class Overview(TypedDict):
     older: int | None
     running: int
     queued: int
-    approvals: list[ApprovalRequest]
+    approvals: list[ShownApproval]
     cursor: int
 
 
@@ -60,16 +76,24 @@ def overview(
     shown = latest[:limit]
     if not before and not status:
         shown += active
-    shown = _with_ancestors(project, shown)
-    costs = _tree_costs(project, [spawn for spawn in shown if not spawn.parent_id])
+    asked = [each for spawn in active for each in attending.approvals(project, spawn)]
     return {
-        "spawns": [_row(project, spawn, costs.get(spawn.id)) for spawn in shown],
+        "spawns": rows(project, _with_ancestors(project, shown)),
         "older": latest[limit - 1].number if len(latest) > limit else None,
         "running": sum(spawn.status == "running" for spawn in active),
         "queued": sum(spawn.status == "queued" for spawn in active),
-        "approvals": [each for spawn in active for each in attending.approvals(project, spawn)],
+        "approvals": [{**each, "seen": attending.stamp(each)} for each in asked],
         "cursor": cursor,
     }
+
+
+def rows(project: Project, spawns: list[Spawn]) -> list[OverviewRow]:
+    costs = _tree_costs(project, [spawn for spawn in spawns if not spawn.parent_id])
+    later = history.select(project, continues=[spawn.id for spawn in spawns]) if spawns else []
+    # A fork that has no worktree in common with its original leaves that as it was.
+    went_on = [each for each in later if each.branch or not questions.is_fork(project, each)]
+    continued_by = {each.continues: each.id for each in reversed(went_on)}
+    return [_row(project, spawn, costs.get(spawn.id), continued_by.get(spawn.id)) for spawn in spawns]
 
 
 def _end_of_journal(project: Project) -> int:
@@ -104,13 +128,32 @@ def _tree_costs(project: Project, roots: list[Spawn]) -> dict[str, Spent]:
     }
 
 
-def _row(project: Project, spawn: Spawn, tree: Spent | None) -> OverviewRow:
+def _began_at(project: Project, spawn: Spawn) -> str | None:
+    if spawn.status == "queued":
+        return None
+    began = None
+    if not spawn.done:
+        live = state.of(project, spawn)
+        began = live.wall if live else None
+    elif spawn.finished_at and spawn.duration_secs is not None:
+        with suppress(ValueError):
+            began = datetime.fromisoformat(spawn.finished_at).timestamp() - spawn.duration_secs
+    if began is None or not 0 < began < time.time() + 1:
+        return spawn.started_at
+    return datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _row(project: Project, spawn: Spawn, tree: Spent | None, continued_by: str | None) -> OverviewRow:
     return {
         **_rows.row(spawn),
         "kind": spawn.kind,
         "title": _titles.of(project, spawn),
         "mission_id": spawn.mission_id,
+        "began_at": _began_at(project, spawn),
         "finished_at": spawn.finished_at,
+        "grade": spawn.grade,
+        "dealt_with": spawn.dealt_with,
+        "continued_by": continued_by,
         "verified": spawn.verified,
         "last_message": _spawns.last_message(project, spawn),
         "tree_cost_usd": tree.cost if tree else None,

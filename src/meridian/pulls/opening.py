@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from meridian.errors import MeridianError
 from meridian.forge.protocol import Proposal, PullRequest
+from meridian.merge.seen import require_work
 from meridian.mission.record import Mission
 from meridian.pulls import description, pushing, sources, spawns
 from meridian.pulls.cases import Begun, Case, Described, Push
@@ -23,6 +24,8 @@ class Wishes(NamedTuple):
     base: str | None = None
     title: str | None = None
     draft: bool = False
+    seen: str | None = None
+    """The stamp of the work that the user was shown. Other work is refused."""
 
 
 _NO_WISHES = Wishes()
@@ -41,6 +44,7 @@ def open_for(context: Context, work: Spawn | Mission, wishes: Wishes) -> Opened:
     with locks.locked(case.lock):
         case.read()
         source = sources.of_mission(work) if isinstance(work, Mission) else sources.of_spawn(project, work)
+        require_work(wishes.seen, source.series[-1])
         pull = find(context, case)
         if pull and pull.state == "closed":
             raise MeridianError(f"the pull request of {work.id} was closed: {pull.url}", "Reopen it there first.")

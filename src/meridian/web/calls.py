@@ -12,7 +12,7 @@ from meridian.ops import _waits
 from meridian.process.threads import in_thread
 from meridian.shapes import Json, as_object
 from meridian.store.project import Project
-from meridian.web import arguments, replies
+from meridian.web import arguments, replies, warnings
 from meridian.web.replies import Refusal
 from meridian.web.routes import Route
 
@@ -26,6 +26,13 @@ class Served(NamedTuple):
 
 
 async def answer(served: Served, route: Route, request: Request) -> Response:
+    warned = warnings.collect()
+    response = await _response(served, route, request)
+    response.headers.update(warnings.headers(warned))
+    return response
+
+
+async def _response(served: Served, route: Route, request: Request) -> Response:
     try:
         result = await _call(served, route, request, await arguments.read(request, route, served.project))
     except ClientDisconnect:

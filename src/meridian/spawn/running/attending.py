@@ -60,9 +60,20 @@ def approvals(project: Project, spawn: Spawn) -> list[ApprovalRequest]:
     ]
 
 
-def answer(project: Project, spawn: Spawn, approval_id: str | None, allow: bool) -> AnsweredRequest:
-    """Answer one request; without an id, the oldest."""
+def stamp(request: ApprovalRequest) -> str:
+    """A text that tells a request from a later one with the same id."""
+    import hashlib
+
+    return hashlib.sha256(ascii(request).encode()).hexdigest()[:16]
+
+
+def answer(
+    project: Project, spawn: Spawn, approval_id: str | None, allow: bool, seen: str | None = None
+) -> AnsweredRequest:
+    """Answer one request; without an id, the oldest. With `seen`, only the request that has this stamp."""
     waiting = [each for each in approvals(project, spawn) if approval_id in (None, each["approval_id"])]
+    if seen is not None:
+        waiting = [each for each in waiting if stamp(each) == seen]
     if not waiting:
         raise NotFound(f"{spawn.id} is not waiting for that approval", "See `meridian spawn approvals`.")
     tell(project, spawn, {"type": "answer", "id": waiting[0]["approval_id"], "allow": allow})

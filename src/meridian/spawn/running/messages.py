@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from meridian.shapes import Json
 from meridian.spawn.plan import Private
+from meridian.text import cut_middle
+
+_LONGEST_RECORDED = 20_000
 
 
 class Message(NamedTuple):
@@ -39,6 +42,11 @@ def read(private: Private) -> list[Message]:
 def unheard(private: Private, heard: set[str]) -> list[Message]:
     """The messages with text whose ids are not in `heard`."""
     return [message for message in read(private) if message.text and message.id not in heard]
+
+
+def as_recorded(text: str) -> str:
+    """A message as `undelivered` keeps it, so that its sender can send it again."""
+    return cut_middle(text, _LONGEST_RECORDED)
 
 
 def close(private: Private, heard: set[str], *, only_if_empty: bool = False) -> list[Message]:

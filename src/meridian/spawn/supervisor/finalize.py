@@ -15,7 +15,7 @@ from meridian.spawn.supervisor.job import Job
 from meridian.spawn.supervisor.verdict import Verdict
 from meridian.store import files
 from meridian.store.journal import now
-from meridian.text import cut_middle, one_line
+from meridian.text import cut_middle
 
 _MASKED = (".jsonl", ".log", ".md", ".diff")
 _EXIT_CODES = {None: 0, "setup": 2, "timeout": 3, "cancelled": 130}
@@ -97,7 +97,7 @@ def _facts(job: Job) -> Facts:
     )
     if job.has_plan:
         lost = messages.close(job.private, set(state.heard))
-        facts = facts._replace(undelivered=[one_line(message.text, 200) for message in lost])
+        facts = facts._replace(undelivered=[messages.as_recorded(message.text) for message in lost])
     return facts
 
 

@@ -3,18 +3,23 @@
 
 import * as api from "./lib/api.js";
 import { h, patch } from "./lib/dom.js";
+import * as drafts from "./lib/drafts.js";
 import { listenForKeys } from "./lib/keys.js";
+import { keepingPlaces } from "./lib/places.js";
 import { currentRoute } from "./lib/route.js";
+import { steadying } from "./lib/steady.js";
 import { approvalsBanner } from "./parts/approvals.js";
+import { toast } from "./parts/dialogs.js";
 import { signIn, topBar } from "./parts/frame.js";
 import { problem } from "./parts/widgets.js";
 import * as chat from "./views/chat.js";
+import * as inbox from "./views/inbox.js";
 import * as missions from "./views/missions.js";
 import * as search from "./views/search.js";
 import * as spawns from "./views/spawns.js";
 import * as timeline from "./views/timeline.js";
 
-const VIEWS = new Map(Object.entries({ spawns, timeline, missions, chat, search }));
+const VIEWS = new Map(Object.entries({ inbox, spawns, timeline, missions, chat, search }));
 const BUSY_PACE = 2000;
 const IDLE_PACE = 30000;
 
@@ -33,7 +38,13 @@ async function refresh() {
   const show = await load(route).catch((error) => () => showFailure(route, error));
   if (loading !== mine) return;
   loading = null;
-  const pace = show();
+  let pace;
+  try {
+    pace = show();
+  } catch (error) {
+    reportError(error);
+    pace = showFailure(route, error);
+  }
   if (pace && !document.hidden) timer = setTimeout(refresh, again ? 150 : pace);
   again = false;
 }
@@ -42,30 +53,34 @@ async function load(route) {
   const view = VIEWS.get(route.view);
   const [project, overview] = await Promise.all([api.read("project"), api.read("overview", view.filter?.(route))]);
   frame = { project, overview };
+  drafts.belongTo(project.root);
   api.follow(overview.cursor);
   const data = await view.load(route, overview);
-  const content = view.draw(data, route, overview);
   return () => {
-    showPage(route, content, data.inlineApprovals);
+    // It is drawn only now, so that it goes by what has been typed up to this moment.
+    showPage(route, view.draw(data, route, overview));
     return data.pace ?? (overview.running + overview.queued ? BUSY_PACE : IDLE_PACE);
   };
 }
 
-function showPage(route, content, inlineApprovals) {
+function showPage(route, content) {
   const { project, overview } = frame;
-  const waiting = overview.approvals.filter((each) => each.spawn_id !== inlineApprovals);
   const main = h("main", { key: route.view, class: route.id && "has-selection" }, content);
-  patch(root, [topBar(project, overview, route, [...VIEWS.keys()]), approvalsBanner(waiting), main]);
+  display([topBar(project, overview, route, [...VIEWS.keys()]), approvalsBanner(overview.approvals), main]);
   const news = overview.approvals.length ? "Approval needed · " : overview.running ? `(${overview.running}) ` : "";
   document.title = `${news}${project.name} · Meridian`;
 }
 
+function display(content) {
+  steadying(root, () => keepingPlaces(root, () => patch(root, content)));
+}
+
 function showFailure(route, error) {
   if (error.status === 401) {
-    patch(root, signIn());
+    display(signIn());
     return null;
   }
-  if (!frame) patch(root, problem(error));
+  if (!frame) display(problem(error));
   // While the server is away, what it last said stays on the screen.
   else if (error.status === 0) root.querySelector("header")?.replaceWith(offlineBar(route));
   else showPage(route, problem(error));
@@ -82,7 +97,9 @@ function navigate() {
 }
 
 api.changes.addEventListener("change", refresh);
+api.changes.addEventListener("warning", (event) => toast(`Warning: ${event.detail}`, null, "waiting"));
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 listenForKeys();
+drafts.listenForTyping();
 navigate();

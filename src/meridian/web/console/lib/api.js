@@ -3,15 +3,18 @@
 const FRESH_MS = 1500;
 const MOST_KEPT = 40;
 
+/** Sends `change` when the page should be drawn again, and `warning` for each one that the server gives. */
 export const changes = new EventTarget();
+const warned = new Set();
 const recent = new Map();
 const kept = new Map();
 let stream = null;
 
 export class ApiError extends Error {
-  constructor(status, { error, next_step }) {
-    super(error);
-    Object.assign(this, { status, nextStep: next_step });
+  /** `body` is the whole reply, which for a merge that did not go through is its result. */
+  constructor(status, body) {
+    super(body.error);
+    Object.assign(this, { status, body, nextStep: body.next_step });
   }
 }
 
@@ -32,6 +35,10 @@ export function takeTokenFromAddress() {
 /** Forget what was read, and have the page drawn again. */
 export function changed() {
   recent.clear();
+  redraw();
+}
+
+export function redraw() {
   changes.dispatchEvent(new Event("change"));
 }
 
@@ -56,12 +63,24 @@ export async function readOnce(path, query) {
   return answer;
 }
 
+/** The warnings in a result are passed on from here, so that no action can forget them. */
 export async function post(path, body = {}) {
+  let result;
   try {
-    return await (await send(path, { method: "POST", body: JSON.stringify(body) })).json();
+    result = await (await send(path, { method: "POST", body: JSON.stringify(body) })).json();
+    return result;
+  } catch (error) {
+    result = error.body;
+    throw error;
   } finally {
+    [result?.warning, result?.warnings].flat().filter(Boolean).forEach(warn);
     changed();
   }
+}
+
+function warn(text) {
+  warned.add(text);
+  changes.dispatchEvent(new CustomEvent("warning", { detail: text }));
 }
 
 /** Listen for events after `cursor`, unless that is being done. EventSource could not send the token. */
@@ -97,6 +116,8 @@ async function send(path, options = {}) {
   const response = await fetch(`api/${path}`, { ...options, headers }).catch(() => {
     throw new ApiError(0, { error: "The server does not answer", next_step: "Start `meridian web` again." });
   });
+  // A page is read again and again, and its warnings would come each time.
+  for (const text of JSON.parse(response.headers.get("Meridian-Warnings") ?? "[]")) if (!warned.has(text)) warn(text);
   if (response.ok) return response;
   throw new ApiError(response.status, await response.json().catch(() => ({ error: response.statusText })));
 }

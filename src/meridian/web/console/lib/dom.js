@@ -1,7 +1,7 @@
 // Elements are built from nodes and text, never from markup, so nothing that an agent wrote can become a tag.
 
 const SVG_TAGS = new Set(["svg", "path"]);
-const HANDLERS = ["onclick", "onsubmit", "onkeydown"];
+const HANDLERS = ["onclick", "onsubmit", "onkeydown", "oninput", "ontoggle"];
 
 /**
  * `h("a.row.quiet", {href}, ...children)`. The properties may be left out, and empty children are skipped.
@@ -31,16 +31,14 @@ export function memo(key, build) {
 
 /** Make `parent` hold these children. What is already there keeps its focus, selection, scroll and typed text. */
 export function patch(parent, children) {
-  const followers = () => [...parent.querySelectorAll("[data-follow]")];
-  const reading = followers().filter((each) => each.scrollHeight - each.scrollTop - each.clientHeight > 40);
   patchChildren(parent, present([children]));
-  for (const each of parent.querySelectorAll(".memo:empty")) patchChildren(each, present([each.build()]));
-  for (const each of followers()) if (!reading.includes(each)) each.scrollTop = each.scrollHeight;
-  for (const each of parent.querySelectorAll("[data-focus]")) {
-    // Once only, and not while the reader is stepping through a list.
-    if (!each.wasOffered && !document.activeElement.matches("[data-row]")) each.focus();
-    each.wasOffered = true;
-  }
+  built(parent);
+}
+
+/** The element, with the content of each `memo` in it built. */
+export function built(element) {
+  for (const each of element.querySelectorAll(".memo:empty")) patch(each, each.build());
+  return element;
 }
 
 const isPresent = (value) => value !== null && value !== undefined && value !== false;

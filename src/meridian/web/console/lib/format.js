@@ -15,10 +15,25 @@ export function duration(seconds) {
   return hours ? `${hours}h ${two(minutes)}m` : minutes ? `${minutes}m ${two(whole % 60)}s` : `${whole}s`;
 }
 
-/** How long a spawn took, or has taken so far. */
+/** How long a spawn took, or has taken so far, without its time in the queue. */
 export function elapsed(spawn) {
-  const seconds = isActive(spawn) ? (Date.now() - Date.parse(spawn.started_at)) / 1000 : spawn.duration_secs;
+  const seconds = isActive(spawn) ? (Date.now() - Date.parse(spawn.began_at)) / 1000 : spawn.duration_secs;
   return Number.isFinite(seconds) ? duration(seconds) : "";
+}
+
+/** A date and a time of day, with the year if that is not this one. */
+export function when(time) {
+  const date = new Date(time ?? NaN);
+  if (Number.isNaN(date.getTime())) return "";
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return date.toLocaleString(undefined, {
+    year,
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+  });
 }
 
 export function ago(time) {
@@ -37,10 +52,5 @@ export function revealed(text) {
   return text.replace(/[\0-\b\v-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g, escape);
 }
 
-/** A program's output without its terminal colours, and with the middle left out if it is very long. */
-export function output(text, limit = 20000) {
-  const plain = text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").trimEnd();
-  if (plain.length <= limit) return plain;
-  const gap = `\n[${count(plain.length - limit, "character")} left out]\n`;
-  return plain.slice(0, limit / 2) + gap + plain.slice(-limit / 2);
-}
+/** A program's output without its terminal colours. */
+export const withoutColours = (text) => text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").trimEnd();

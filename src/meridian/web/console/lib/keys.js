@@ -1,18 +1,22 @@
 // A key presses the control that carries it in `aria-keyshortcuts`, so a key works wherever its control is shown.
+// No key changes anything by itself, since words that are meant for a box may be typed outside it.
+
+import { placeOf } from "./places.js";
 
 const STEPS = { j: 1, k: -1, ArrowDown: 1, ArrowUp: -1 };
 const FIELDS = "input, textarea, select";
 
 export const LEGEND = [
-  ["1 2 3 4 5", "Spawns, timeline, missions, chat, search"],
+  ["1 2 3 4 5 6", "Inbox, spawns, timeline, missions, chat, search"],
   ["j k", "Next and previous row"],
-  ["r t c d", "Report, transcript, checks, diff"],
+  ["d r t c", "A spawn's work, report, transcript, check output"],
+  ["t g d o", "A mission's tasks, graph, work, notes"],
+  ["f", "Search a mission's tasks"],
   ["n", "New spawn, mission or chat"],
   ["s", "Write a message"],
-  ["x", "Cancel"],
-  ["m", "Merge"],
+  ["m x", "Ask to merge, or to cancel"],
+  ["Ctrl+Enter", "Confirm a dialog"],
   ["a", "Go to the approval that waits"],
-  ["e", "Archive or restore a session"],
   ["/", "Search"],
   ["l", "Light or dark"],
   ["Esc", "Leave a field, or go back to the list"],
@@ -33,7 +37,10 @@ function step({ key, target }) {
   if (!(key in STEPS) || (key.startsWith("Arrow") && !target.matches("[data-row]"))) return false;
   const rows = [...document.querySelectorAll("[data-row]")];
   const here = rows.includes(target) ? target : rows.find((row) => row.ariaCurrent);
-  const next = rows[here ? rows.indexOf(here) + STEPS[key] : 0];
+  // If the row that the reader was on has left the list, the one that took its place is next.
+  const resumed = rows.length && Math.min(placeOf(rows[0]).row ?? 0, rows.length - 1);
+  const next = rows[here ? rows.indexOf(here) + STEPS[key] : resumed];
+  if (!next && STEPS[key] > 0) document.querySelector("[rel=next]")?.click();
   next?.focus();
   if (next?.dataset.row === "opens") next.click();
   return true;

@@ -5,7 +5,7 @@ export function currentRoute(views) {
   const [view, id, tab] = path.split("/");
   return {
     hash: location.hash,
-    view: views.has(view) ? view : "spawns",
+    view: views.has(view) ? view : "inbox",
     // An id becomes part of a request's path.
     id: /^[a-z0-9]+$/.test(id ?? "") ? id : undefined,
     tab,
@@ -21,6 +21,11 @@ export function link({ view, id, tab, query = {} }) {
 export const withQuery = (route, query) => link({ ...route, query: { ...route.query, ...query } });
 
 export const spawnLink = (id, tab) => link({ view: "spawns", id, tab });
+
+/** Show a spawn that has just been started. From the inbox, the list stays in sight. */
+export function openSpawn(id) {
+  go({ view: location.hash.startsWith("#/inbox") ? "inbox" : "spawns", id });
+}
 
 export function go(route) {
   location.hash = link(route);

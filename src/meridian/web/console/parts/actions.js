@@ -1,29 +1,38 @@
-// What a person can do to spawns and missions.
+// Start, cancel and resume spawns and missions.
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { money } from "../lib/format.js";
 import { go } from "../lib/route.js";
-import { ask, field } from "./dialogs.js";
+import { ask, field, tick } from "./dialogs.js";
 import { button } from "./widgets.js";
 
-const task = (name, label) => field(label, h("textarea", { name, rows: 5, required: true }));
+const task = (name, label) => field(label, h("textarea", { name, rows: 5, required: true, autofocus: true }));
 const model = () => field("Model", h("input", { name: "model", placeholder: "The default" }));
 const check = () => field("A command that must pass", h("input.mono", { name: "checks", placeholder: "pytest -q" }));
 
-export async function newSpawn() {
-  const { agents } = await api.read("agents").catch(() => ({ agents: [] }));
-  const profiles = [h("option", { value: "" }, "The default"), agents.map(({ name }) => h("option", name))];
-  const isolate = h("label.tick", h("input", { type: "checkbox", name: "worktree" }), "Work in a worktree of its own");
-  const who = h("div.pair", model(), field("Profile", h("select", { name: "agent" }, profiles)));
+export function newSpawn() {
+  const profile = h("datalist", { id: "profiles" });
+  // The dialog does not wait for the names, or the first words of the task would be taken for keys.
+  api.read("agents").then(
+    ({ agents }) => profile.append(...agents.map(({ name }) => h("option", name))),
+    () => {},
+  );
+  const who = h(
+    "div.pair",
+    model(),
+    field("Profile", h("input", { name: "agent", list: "profiles", placeholder: "The default" })),
+  );
+  const isolate = tick("Work in a worktree of its own, to merge later", { name: "worktree" });
   ask({
     title: "New spawn",
-    body: [task("prompt", "Task"), who, check(), isolate],
+    body: [task("prompt", "Task"), who, profile, check(), isolate],
     verb: "Start",
+    draft: "new spawn",
     async act(values) {
-      const { spawn_id, warning } = await api.post("spawns", { ...values, worktree: "worktree" in values });
+      const { spawn_id } = await api.post("spawns", { ...values, worktree: "worktree" in values });
       go({ view: "spawns", id: spawn_id });
-      return `Started ${spawn_id}. ${warning ?? ""}`;
+      return `Started ${spawn_id}.`;
     },
   });
 }
@@ -33,6 +42,7 @@ export function newMission() {
     title: "New mission",
     body: [task("goal", "Goal, from which a planner writes the tasks"), h("div.pair", model(), check())],
     verb: "Start",
+    draft: "new mission",
     async act(values) {
       const { mission_id } = await api.post("missions", values);
       go({ view: "missions", id: mission_id });
@@ -43,7 +53,7 @@ export function newMission() {
 
 /** `collection` is "spawns" or "missions". */
 export function cancelButton(collection, id) {
-  const question = {
+  const question = () => ({
     title: `Cancel ${id}?`,
     body: h("p", "It stops, with everything that it started. The files that it has changed stay as they are."),
     verb: `Cancel ${id}`,
@@ -52,30 +62,39 @@ export function cancelButton(collection, id) {
       const { status } = await api.post(`${collection}/${id}/cancel`);
       return status === "cancelled" ? `Cancelled ${id}.` : `${id} had already ${status}.`;
     },
-  };
-  return button("Cancel", () => ask(question), { key: "x" });
+  });
+  return button("Cancel", () => ask(question()), { key: "x" });
 }
 
-export function mergeButton(collection, id, { branch, status }) {
-  const question = {
-    title: `Merge ${id}?`,
+/** `limits` has the plan's `max_cost` and `max_tokens`. One that is spent is offered at twice what was used. */
+export function resumeButton(mission, limits) {
+  const id = mission.mission_id;
+  const limit = (label, name, used, step) => {
+    const value = limits[name] && used >= limits[name] ? Number((2 * used).toFixed(6)) : limits[name];
+    return field(label, h("input", { name, type: "number", min: 0, step, value, placeholder: "No limit" }));
+  };
+  const question = () => ({
+    title: `Resume ${id}?`,
     body: [
-      h("p", h("code", branch), " goes into the current branch, if the checks pass on the merged result."),
-      status !== "succeeded" && h("p.complaint", `${id} did not succeed, so its work may be unfinished.`),
+      h("p", "The tasks that are not merged are tried again."),
+      h(
+        "p.quiet",
+        `It has used ${money(mission.cost_usd, mission.unpriced) || "$0.00"} and ${mission.tokens.toLocaleString("en")} tokens. The limits include that.`,
+      ),
+      h(
+        "div.pair",
+        limit("Limit in USD", "max_cost", mission.cost_usd, "any"),
+        limit("Limit in tokens", "max_tokens", mission.tokens, 1),
+      ),
     ],
-    verb: `Merge ${id}`,
-    async act() {
-      const { status, target, commit, checks } = await api.post(`${collection}/${id}/merge`);
-      if (status !== "merged") return `Nothing to merge: ${target} already has the work of ${id}.`;
-      const checked = checks.length ? `; ${count(checks.length, "check")} passed` : "";
-      return `Merged ${id} into ${target} as ${commit.slice(0, 10)}${checked}.`;
+    verb: `Resume ${id}`,
+    async act(values) {
+      const changed = Object.entries(values)
+        .map(([name, text]) => [name, Number(text)])
+        .filter(([name, value]) => value !== limits[name]);
+      const { status } = await api.post(`missions/${id}/resume`, Object.fromEntries(changed));
+      return status === "running" ? `Resumed ${id}.` : `${id} has nothing left to do.`;
     },
-  };
-  return button("Merge", () => ask(question), { key: "m", kind: status === "succeeded" && "primary" });
-}
-
-export async function steer(id, text) {
-  const { status, detail } = await api.post(`spawns/${id}/messages`, { text });
-  if (status === "refused") throw new Error(detail);
-  return `Message ${status}. ${detail}`;
+  });
+  return button("Resume", () => ask(question()), { kind: "primary" });
 }

@@ -1,3 +1,5 @@
+// The tool calls that wait for a person. They stand above every view, in the order in which they appeared.
+
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { revealed } from "../lib/format.js";
@@ -5,15 +7,37 @@ import { spawnLink } from "../lib/route.js";
 import { attempt } from "./dialogs.js";
 import { button, statusIcon } from "./widgets.js";
 
+let order = [];
+
+export function approvalsBanner(approvals) {
+  const waiting = new Map(approvals.map((each) => [each.seen, each]));
+  order = [...new Set([...order, ...waiting.keys()])].filter((seen) => waiting.has(seen));
+  const cards = order.map((seen, at) =>
+    card(waiting.get(seen), order.length > 1 && `${at + 1} of ${order.length}`, at === 0),
+  );
+  return h("aside.approvals", { "aria-live": "polite", "aria-label": "Approvals" }, cards);
+}
+
 /** Every argument is shown whole, since this is what the person agrees to. */
-export function approvalCard({ spawn_id, approval_id, tool, input }) {
-  const answer = (allow) => () => attempt(() => api.post(`spawns/${spawn_id}/approvals`, { approval_id, allow }));
+function card({ spawn_id, approval_id, seen, tool, input }, position, isFirst) {
+  const answer = (allow) => () => attempt(() => api.post(`spawns/${spawn_id}/approvals`, { approval_id, allow, seen }));
   const asker = h("a.id", { href: spawnLink(spawn_id) }, spawn_id);
   return h(
     "div.approval",
-    { key: `${spawn_id} ${approval_id}`, role: "group", "aria-label": "Approval", "aria-keyshortcuts": "a", tabindex: -1 },
-    h("div.approval-who", statusIcon("waiting"), asker, "asks to use", h("strong", tool)),
-    h("div.actions", button("Allow", answer(true), { kind: "primary" }), button("Deny", answer(false))),
+    { key: seen, role: "group", "aria-label": "Approval", "aria-keyshortcuts": isFirst && "a", tabindex: -1 },
+    h(
+      "div.approval-who",
+      statusIcon("waiting"),
+      asker,
+      "asks to use",
+      h("strong", tool),
+      h("span.quiet.position", position),
+    ),
+    h(
+      "div.actions",
+      button("Allow", answer(true), { kind: "primary", steady: true }),
+      button("Deny", answer(false), { steady: true }),
+    ),
     h("pre", Object.entries(input ?? {}).map(argument)),
   );
 }
@@ -21,8 +45,4 @@ export function approvalCard({ spawn_id, approval_id, tool, input }) {
 function argument([name, value]) {
   const text = typeof value === "string" ? value : JSON.stringify(value);
   return h("div", h("span.quiet", `${revealed(name)}${text.includes("\n") ? "\n" : " "}`), revealed(text));
-}
-
-export function approvalsBanner(approvals) {
-  return h("aside.approvals", { "aria-live": "polite", "aria-label": "Approvals" }, approvals.map(approvalCard));
 }

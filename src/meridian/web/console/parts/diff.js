@@ -1,24 +1,64 @@
-// A unified diff, a file at a time, with line numbers.
+// A change, a file at a time, with line numbers and syntax colours.
 
 import { h } from "../lib/dom.js";
+import * as drafts from "../lib/drafts.js";
 import { count, revealed } from "../lib/format.js";
+import { parsePatch } from "../lib/hunks.js";
+import { coloured, languageOf } from "../lib/syntax.js";
+import * as comments from "./comments.js";
+import { attempt } from "./dialogs.js";
 
 const LINES_AT_ONCE = 1500;
 const LINES_OF_AN_EDIT = 30;
 const CONTEXT = 2;
-const KINDS = { "+": "added", "-": "removed" };
 const SIGNS = { added: "+", removed: "−" };
+const STATUSES = { A: "new", D: "deleted", T: "another kind of file" };
 
-export function diff(text) {
+/**
+ * Every file is listed. The first ones are open, and the others are drawn when they are opened.
+ * `readWhole(file)` gives a patch that was left out. With `commentsFor`, a spawn's id, lines take comments.
+ */
+export function diff(files, { readWhole, commentsFor }) {
   let room = LINES_AT_ONCE;
-  return parse(text).map((file) => {
-    const shown = Math.max(0, room);
-    room -= file.lines.length;
-    const tally = (kind) => file.lines.filter((line) => line.kind === kind).length;
-    const sizes = [h("span.plus", `+${tally("added")}`), h("span.minus", `−${tally("removed")}`)];
-    const summary = h("summary", h("span.path", revealed(file.path)), h("span.quiet", file.notes.join(", ")), sizes);
-    return h("details.file", { open: true }, summary, h("div.lines", lines(file.lines, shown)));
+  return files.map((file) => {
+    const isOpen = room > 0 && file.patch !== null;
+    if (isOpen) room -= file.added + file.removed + 10;
+    const body = h("div.lines");
+    const fill = (patch) => body.replaceChildren(...linesOf(file, patch, commentsFor));
+    const ontoggle = async ({ target }) => {
+      if (!target.open || body.hasChildNodes()) return;
+      body.append(h("p.remark", "Reading…"));
+      if (await attempt(async () => fill(file.patch ?? (await readWhole(file))))) return;
+      body.replaceChildren();
+      target.open = false;
+    };
+    if (isOpen) fill(file.patch);
+    return h("details.file", { open: isOpen, "data-path": file.path, ontoggle }, summary(file), body);
   });
+}
+
+/** Open a file of the diff that is shown, and scroll to it. */
+export function goToFile(path) {
+  const file = [...document.querySelectorAll(".file")].find((each) => each.dataset.path === path);
+  if (!file) return;
+  file.open = true;
+  file.scrollIntoView();
+}
+
+function summary({ path, old_path, status, added, removed }) {
+  const note = status === "R" ? `was ${revealed(old_path)}` : STATUSES[status];
+  const sizes =
+    added === null
+      ? h("span.plus.quiet", "large or binary")
+      : [h("span.plus", `+${added}`), h("span.minus", `−${removed}`)];
+  return h("summary", h("span.path", revealed(path)), note && h("span.quiet", note), sizes);
+}
+
+function linesOf({ path }, patch, commentsFor) {
+  if (patch === null) return [h("p.remark", "This file's change is too large to show here, or was not stored.")];
+  const { lines, remarks } = parsePatch(patch);
+  const remark = remarks.length ? remarks.join(", ") : !lines.length && "No line changed.";
+  return [remark && h("p.remark", remark), ...page(lines, LINES_AT_ONCE, path, commentsFor)].filter(Boolean);
 }
 
 /** One edit of the worker's, which comes as the text before and after. */
@@ -30,42 +70,56 @@ export function edit(change) {
   while (head + tail < shorter && old.at(-1 - tail) === fresh.at(-1 - tail)) tail++;
   const as = (kind, texts) => texts.map((text) => ({ kind, text }));
   const all = [
-    ...as(null, old.slice(0, head).slice(-CONTEXT)),
+    ...as("kept", old.slice(0, head).slice(-CONTEXT)),
     ...as("removed", old.slice(head, old.length - tail)),
     ...as("added", fresh.slice(head, fresh.length - tail)),
-    ...as(null, old.slice(old.length - tail).slice(0, CONTEXT)),
+    ...as("kept", old.slice(old.length - tail).slice(0, CONTEXT)),
   ];
-  return h("div.lines.edit", lines(all, LINES_OF_AN_EDIT));
+  return h("div.lines.edit", page(all, LINES_OF_AN_EDIT, change.path));
 }
 
-function lines(all, limit) {
-  const one = ({ kind, before, after, text }) => {
-    const numbers = [h("span.number", before), h("span.number", after)];
-    return h("div.line", { class: kind }, numbers, h("span.sign", SIGNS[kind]), h("span", revealed(text)));
-  };
-  const rest = all.slice(limit);
-  const onclick = (event) => event.target.replaceWith(...lines(rest, LINES_AT_ONCE));
+/** The first lines, and a button for the rest. */
+function page(all, limit, path, commentsFor) {
+  const [shown, rest] = [all.slice(0, limit), all.slice(limit)];
+  const code = colours(shown, languageOf(path));
+  const one = (line) =>
+    row(line, code.get(line), commentsFor && line.kind !== "hunk" && comments.keyOf(commentsFor, path, line));
+  const onclick = (event) => event.target.replaceWith(...page(rest, LINES_AT_ONCE, path, commentsFor));
   const more = rest.length ? [h("button.more", { onclick }, `Show more (${count(rest.length, "line")} left)`)] : [];
-  return [...all.slice(0, limit).map(one), ...more];
+  return [...shown.flatMap(one), ...more];
 }
 
-function parse(text) {
-  const files = [];
-  let file, before, after;
-  for (const line of text.trimEnd().split(/\r?\n/)) {
-    const hunk = line.match(/^@@ -(\d+)\S* \+(\d+)/);
-    if (!file || line.startsWith("diff --git ")) {
-      files.push((file = { path: line.match(/ "?b\/(.*?)"?$/)?.[1] ?? "Changes", notes: [], lines: [] }));
-    }
-    if (hunk) {
-      [before, after] = [Number(hunk[1]), Number(hunk[2])];
-      file.lines.push({ kind: "hunk", text: line });
-    } else if (!file.lines.length) {
-      file.notes.push(...(line.match(/^(?:new file|deleted|rename from .*|new mode \d+|Binary|GIT binary)/) ?? []));
-    } else if (/^[-+ ]/.test(line)) {
-      const [kind, text] = [KINDS[line[0]], line.slice(1)];
-      file.lines.push({ kind, before: kind !== "added" && before++, after: kind !== "removed" && after++, text });
-    } else file.lines.push({ kind: "hunk", text: line });
+/** The nodes of each line. The old and the new text of each hunk are coloured apart, since each is code by itself. */
+function colours(lines, language) {
+  const hunks = [[]];
+  for (const line of lines) {
+    if (line.kind === "hunk") hunks.push([]);
+    else hunks.at(-1).push(line);
   }
-  return files;
+  const found = new Map();
+  for (const hunk of hunks) {
+    for (const without of ["added", "removed"]) {
+      const side = hunk.filter((line) => line.kind !== without);
+      const nodes = coloured(
+        side.map((line) => revealed(line.text)),
+        language,
+      );
+      side.forEach((line, at) => found.set(line, nodes[at]));
+    }
+  }
+  return found;
+}
+
+function row({ kind, before, after, text }, code, commentKey) {
+  const numbers = [h("span.number", before), h("span.number", after), h("span.sign", SIGNS[kind])];
+  const onclick = () => {
+    if (!drafts.fieldOf(commentKey)) line.after(comments.box(commentKey));
+    drafts.fieldOf(commentKey).focus();
+  };
+  const label = `Comment on ${kind === "removed" ? `removed line ${before}` : `line ${after}`}`;
+  const gutter = commentKey
+    ? h("button.gutter", { onclick, "aria-label": label, title: label }, numbers)
+    : h("span.gutter", numbers);
+  const line = h("div.line", { class: kind }, gutter, h("span.code", code ?? revealed(text)));
+  return commentKey && drafts.read(commentKey) ? [line, comments.box(commentKey)] : [line];
 }

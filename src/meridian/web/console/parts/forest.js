@@ -22,10 +22,18 @@ export function inTreeOrder(spawns) {
 
 export function pager(route, overview) {
   const newest = route.query.before && h("a", { href: withQuery(route, { before: null }) }, "← Newest");
-  const older = overview.older && h("a", { href: withQuery(route, { before: overview.older }) }, "Older →");
+  const older =
+    overview.older && h("a", { href: withQuery(route, { before: overview.older }), rel: "next" }, "Older →");
   return (newest || older) && h("nav.pager", { "aria-label": "Pages" }, newest, older);
 }
 
 export function statusOf(spawn, overview) {
+  if (spawn.failure_reason === "blocked") return "blocked";
   return overview.approvals.some((each) => each.spawn_id === spawn.spawn_id) ? "waiting" : spawn.status;
+}
+
+/** What has become of an ended spawn, if anything has. */
+export function fateOf({ dealt_with, continued_by }) {
+  if (dealt_with === "merged" || dealt_with === "discarded") return dealt_with;
+  return continued_by ? `continued by ${continued_by}` : dealt_with;
 }

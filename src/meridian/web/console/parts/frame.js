@@ -5,7 +5,6 @@ import { h } from "../lib/dom.js";
 import { LEGEND } from "../lib/keys.js";
 import { link } from "../lib/route.js";
 import { ask } from "./dialogs.js";
-import { inline } from "./prose.js";
 import { statusIcon } from "./widgets.js";
 
 const page = document.documentElement;
@@ -18,7 +17,11 @@ export function topBar(project, overview, route, views) {
   const tab = (view, index) => {
     const keys = `${index + 1}${view === "search" ? " /" : ""}`;
     const name = view[0].toUpperCase() + view.slice(1);
-    return h("a", { href: link({ view }), "aria-current": view === route.view && "page", "aria-keyshortcuts": keys }, name);
+    return h(
+      "a",
+      { href: link({ view }), "aria-current": view === route.view && "page", "aria-keyshortcuts": keys },
+      name,
+    );
   };
   return h(
     "header",
@@ -47,7 +50,13 @@ function switchTheme() {
 }
 
 function showLegend() {
-  const line = ([keys, meaning]) => [h("dt", keys.split(" ").map((key) => h("kbd", key))), h("dd", meaning)];
+  const line = ([keys, meaning]) => [
+    h(
+      "dt",
+      keys.split(" ").map((key) => h("kbd", key)),
+    ),
+    h("dd", meaning),
+  ];
   ask({ title: "Keys", body: h("dl.legend", LEGEND.map(line)) });
 }
 
@@ -60,7 +69,14 @@ export function signIn() {
     "form.sign-in",
     { onsubmit },
     h("h1.brand", logo(), "Meridian"),
-    h("p.quiet", inline("Enter the token that `meridian web` printed, or the value of `MERIDIAN_WEB_TOKEN`.")),
+    h(
+      "p.quiet",
+      "Enter the token that ",
+      h("code", "meridian web"),
+      " printed, or the value of ",
+      h("code", "MERIDIAN_WEB_TOKEN"),
+      ".",
+    ),
     h("input", { name: "token", type: "password", autocomplete: "off", "aria-label": "Token", "data-focus": true }),
     h("button.primary", "Open the console"),
     api.hasToken() && h("p.complaint", { role: "alert" }, "That token is wrong, or is from an earlier run."),

@@ -1,42 +1,78 @@
-// The little of Markdown that makes a report easy to read. It makes no link and no image, and HTML stays text.
+// Markdown, as read by marked. Nodes are built from its tokens: HTML stays text, and there is no link and no image.
 
 import { h } from "../lib/dom.js";
+import { coloured } from "../lib/syntax.js";
+import { Lexer } from "../vendor/marked/index.js";
 
-const ITEM = /^ {0,8}(?:[-*+]|\d{1,3}\.) /;
-const HEADING = /^#{1,6} /;
-
-export function inline(text) {
-  return text.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, index) => {
-    if (index % 2 === 0) return part;
-    return part.startsWith("`") ? h("code", part.slice(1, -1)) : h("strong", part.slice(2, -2));
-  });
-}
+const LONGEST = 100000;
 
 export function prose(text) {
-  const parts = text.split(/^ {0,8}```[\w+#-]*\r?$/m);
-  const code = (part) => h("pre", part.replace(/^\n/, "").trimEnd());
-  return h("div.prose", parts.map((part, index) => (index % 2 ? code(part) : blocks(part).map(block))));
-}
-
-function blocks(text) {
-  const found = [];
-  let open = null;
-  for (const line of text.split(/\r?\n/)) {
-    const kind = HEADING.test(line) ? "heading" : ITEM.test(line) ? "item" : line.startsWith("|") ? "table" : "text";
-    if (!line.trim()) open = null;
-    else if (open && (kind === open.kind ? kind !== "item" : kind === "text" && open.kind === "item")) {
-      open.text += `\n${line}`;
-    } else found.push((open = { kind, text: line }));
-    if (kind === "heading") open = null;
+  try {
+    if (text.length <= LONGEST) return h("div.prose", nodes(Lexer.lex(text, { gfm: true })));
+  } catch {
+    // It is nested too deeply to read, and is shown as it is.
   }
-  return found;
+  return h("div.prose", h("p", text));
 }
 
-function block({ kind, text }) {
-  if (kind === "heading") return h("h3", inline(text.replace(HEADING, "")));
-  if (kind === "table") return h("pre", text);
-  if (kind === "text") return h("p", inline(text));
-  const [marker] = text.match(ITEM);
-  const bullet = h("span.bullet", marker.replace(/[-*+]/, "•"));
-  return h("p.item", bullet, h("span", inline(text.slice(marker.length))));
+const nodes = (tokens) => tokens.map(node);
+
+function node(token) {
+  const inside = () => (token.tokens ? nodes(token.tokens) : token.text);
+  switch (token.type) {
+    case "heading":
+      return h(token.depth < 3 ? "h3" : "h4", inside());
+    case "paragraph":
+      return h("p", inside());
+    case "blockquote":
+    case "strong":
+    case "em":
+    case "del":
+      return h(token.type, inside());
+    case "br":
+    case "hr":
+      return h(token.type);
+    case "text":
+    case "escape":
+      return inside();
+    case "codespan":
+      return h("code", token.text);
+    case "code":
+      return h(
+        "pre",
+        coloured(token.text.split("\n"), token.lang?.split(" ")[0]).map((line) => [line, "\n"]),
+      );
+    case "list":
+      return h(
+        token.ordered ? "ol" : "ul",
+        { start: token.start },
+        token.items.map((item) => h("li", nodes(item.tokens))),
+      );
+    case "checkbox":
+      return token.checked ? "☑ " : "☐ ";
+    case "table":
+      return table(token);
+    case "link":
+      return token.text === token.href ? token.text : [inside(), h("span.quiet", ` (${token.href})`)];
+    case "space":
+      return null;
+    default:
+      return token.block || token.type === "def" ? h("p", token.raw) : token.raw;
+  }
+}
+
+function table({ header, rows }) {
+  const row = (tag, cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h(tag, { style: { "text-align": cell.align } }, nodes(cell.tokens))),
+    );
+  return h(
+    "div.wide",
+    h(
+      "table",
+      row("th", header),
+      rows.map((cells) => row("td", cells)),
+    ),
+  );
 }

@@ -1,15 +1,21 @@
 // Messages, as `spawn log` gives them, and the pieces that a chat shares with them.
 
-import { h } from "../lib/dom.js";
-import { output } from "../lib/format.js";
+import { built, h, memo } from "../lib/dom.js";
+import { withoutColours } from "../lib/format.js";
+import { showHit } from "../lib/marks.js";
 import { prose } from "./prose.js";
+import { longText } from "./widgets.js";
 
 const LONG_TASK = 1200;
 
 export function said(role, text) {
-  if (role === "assistant") return h("div.said.assistant", prose(output(text, 200000)));
-  if (role !== "user") return h("div.said", { class: role }, output(text));
-  const whole = h("div.said.user", output(text, 200000));
+  if (role === "assistant")
+    return h(
+      "div.said.assistant",
+      memo(text, () => prose(withoutColours(text))),
+    );
+  if (role !== "user") return h("div.said", { class: role }, longText(text));
+  const whole = h("div.said.user", longText(text, 200000));
   return text.length < LONG_TASK ? whole : h("details.said.user", h("summary", text.slice(0, 200)), whole);
 }
 
@@ -18,7 +24,9 @@ export function toolCard({ key, name, brief, failed, open }, ...body) {
   return h("details.call", { key, class: failed && "failed", open }, summary, body);
 }
 
-export function transcript(messages) {
+/** `hit` is a search's hit in these messages, which are then the whole transcript. */
+export function transcript(messages, hit) {
+  const found = hit && messageOf(messages, hit);
   // A notice may come between a call and its result.
   const steps = messages.filter(({ role }) => role !== "notice");
   const results = new Map();
@@ -28,15 +36,23 @@ export function transcript(messages) {
     if (isOnlyCall && steps[at + 1]?.role === "result") results.set(step, steps[at + 1]);
   });
   const paired = new Set(results.values());
-  return messages.map((message) => {
+  const draw = (message) => {
     const { role, content } = message;
     if (role === "result") {
-      return !paired.has(message) && toolCard({ name: "result", brief: content }, h("pre", output(content)));
+      return !paired.has(message) && toolCard({ name: "result", brief: content }, h("pre", longText(content)));
     }
     if (role !== "tool") return said(role, content);
     const [name, brief] = content.split(/: (.*)/s);
     const result = results.get(message)?.content;
-    const body = [brief && h("pre.quiet", output(brief)), result && h("pre", output(result))];
+    const body = [brief && h("pre.quiet", longText(brief)), result && h("pre", longText(result))];
     return toolCard({ name, brief: brief ?? "" }, body);
-  });
+  };
+  const isHit = (message) => found && !paired.has(message) && [message, results.get(message)].includes(found);
+  return messages.map((message) => (isHit(message) ? showHit(built(h("div.hit", draw(message))), hit) : draw(message)));
+}
+
+/** A search counts messages from the compaction before them, and counts compactions from the end. */
+function messageOf(messages, { segment, message_index }) {
+  const starts = [0, ...messages.flatMap(({ role }, at) => (role === "compaction" ? [at] : []))];
+  return messages[starts.at(-1 - segment) + message_index - 1];
 }

@@ -2,10 +2,11 @@
 
 import * as api from "../lib/api.js";
 import { h, memo } from "../lib/dom.js";
-import { isActive, output } from "../lib/format.js";
+import { isActive } from "../lib/format.js";
+import { spawnLink } from "../lib/route.js";
 import { edit } from "./diff.js";
 import { said, toolCard } from "./transcript.js";
-import { statusIcon } from "./widgets.js";
+import { longText, statusIcon } from "./widgets.js";
 
 const MOST_KEPT = 200;
 const STEP_STATUSES = { pending: "queued", in_progress: "running", completed: "succeeded", failed: "failed" };
@@ -31,7 +32,8 @@ function apply(stream, event) {
   const last = items.at(-1);
   if (event.type === "plan") stream.plan = event.steps;
   else if (event.type === "tool_result") items.findLast((item) => item.number === event.number).result = event;
-  else if (event.type === "assistant" && last?.ends === false) Object.assign(last, event, { text: last.text + event.text });
+  else if (event.type === "assistant" && last?.ends === false)
+    Object.assign(last, event, { text: last.text + event.text });
   else if (Number.isFinite(event.fraction) && Number.isFinite(last?.fraction)) Object.assign(last, event);
   else items.push(event);
 }
@@ -39,10 +41,11 @@ function apply(stream, event) {
 /** Without a stream, as for an old turn, only the question and the answer are shown. */
 export function turn(record, stream) {
   const ending = record.status === "failed" ? `Failed: ${record.failure_detail ?? record.failure_reason}` : "Stopped.";
+  const steps = h("a.note", { href: spawnLink(record.spawn_id, "transcript") }, "Its steps");
   const parts = () => [
     stream
       ? stream.items.map((item) => (item.type === "tool_call" ? call(item) : said(item.type, item.text)))
-      : [record.prompt && said("user", record.prompt), record.report && said("assistant", record.report)],
+      : [record.prompt && said("user", record.prompt), record.report && said("assistant", record.report), steps],
     !isActive(record) && record.status !== "succeeded" && said(record.status === "failed" ? "error" : "notice", ending),
   ];
   const isFinal = !isActive(record) && stream?.ended !== false;
@@ -52,7 +55,7 @@ export function turn(record, stream) {
 function call({ tool, subject, input, result }) {
   const body = result?.diff
     ? memo("edit", () => edit(result.diff))
-    : [h("pre.quiet", output(JSON.stringify(input, null, 2))), result?.text && h("pre", output(result.text))];
+    : [h("pre.quiet", longText(JSON.stringify(input, null, 2))), result?.text && h("pre", longText(result.text))];
   // The key changes with the result, so that the card of an edit opens once there is something to see.
   const isEdit = Boolean(result?.diff);
   return toolCard({ key: isEdit, name: tool, brief: subject, failed: result?.failed, open: isEdit }, body);

@@ -2,16 +2,16 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import * as drafts from "../lib/drafts.js";
 import { ago, count, dotted, isActive, money } from "../lib/format.js";
-import { go, link, spawnLink, withQuery } from "../lib/route.js";
-import { steer } from "../parts/actions.js";
-import { approvalCard } from "../parts/approvals.js";
+import { go, link, spawnLink } from "../lib/route.js";
 import { composer } from "../parts/composer.js";
 import { attempt } from "../parts/dialogs.js";
 import { statusOf } from "../parts/forest.js";
+import { steer, undelivered, unread } from "../parts/reply.js";
 import { transcript } from "../parts/transcript.js";
 import { catchUp, plan, turn } from "../parts/turn.js";
-import { button, choices, empty, facts, heading, row, split, statusIcon } from "../parts/widgets.js";
+import { button, choices, empty, facts, heading, row, showMore, split, statusIcon } from "../parts/widgets.js";
 
 const PAGE = 50;
 const TURNS_IN_FULL = 30;
@@ -30,7 +30,8 @@ export async function load({ id, query }) {
   if (session.kind === "primary") return { list, session, log: await api.read(`spawns/${latest}/messages`) };
   const recent = session.turns.slice(-TURNS_IN_FULL).map(async ({ spawn_id }) => [spawn_id, await catchUp(spawn_id)]);
   const streams = new Map(await Promise.all(recent));
-  return { list, session, streams, inlineApprovals: latest, pace: isActive(session) ? STREAM_PACE : undefined };
+  const waiting = isActive(session) ? (await api.read(`spawns/${latest}/standing`)).unread : [];
+  return { list, session, streams, waiting, pace: isActive(session) ? STREAM_PACE : undefined };
 }
 
 export function draw(data, route, overview) {
@@ -48,12 +49,13 @@ export function draw(data, route, overview) {
     href: link({ ...route, query: { archived } }),
     current: archived === route.query.archived,
   }));
-  const more = list.truncated && h("a.more", { href: withQuery(route, { limit: rows.length + PAGE }) }, "Show more");
+  const more = list.truncated && showMore(route, rows.length + PAGE);
   const none = route.query.archived
     ? empty("Nothing is archived")
     : empty("No sessions yet", "Chats and primary sessions show up here, wherever they began.");
   return split(route, {
     name: "Sessions",
+    place: route.query.archived,
     tools: [choices("Shelf", shelves), button("New chat", () => go({ view: "chat", id: "new" }), { key: "n" })],
     rows: rows.length ? [rows, more] : none,
     detail: session ? [head(session, overview), data.log ? primary(data) : chat(data, overview)] : start(route),
@@ -63,17 +65,26 @@ export function draw(data, route, overview) {
 function start(route) {
   const options = h(
     "div.options",
-    h("select", { name: "mode", "aria-label": "Permission" }, Object.keys(MODES).map((name) => h("option", name))),
-    h("input", { name: "model", "aria-label": "Model", placeholder: "Model: local, ollama:NAME, api:NAME" }),
+    h(
+      "select",
+      { name: "mode", "aria-label": "Permission" },
+      Object.keys(MODES).map((name) => h("option", name)),
+    ),
+    h("input", {
+      name: "model",
+      value: drafts.read("chat model"),
+      "data-draft": "chat model",
+      "aria-label": "Model",
+      placeholder: "Model: local, ollama:NAME, api:NAME",
+    }),
   );
   const send = async ({ text, mode, model }) => {
-    const { session_id, warning } = await api.post("chat", { text, model: model.trim() || null, ...MODES[mode] });
+    const { session_id } = await api.post("chat", { text, model: model.trim() || null, ...MODES[mode] });
     go({ view: "chat", id: session_id });
-    return warning;
   };
   return [
     h("div.scroll", empty("Talk to the worker", "It reads and edits this project, and can start other agents.")),
-    composer({ label: "Message", verb: "Send", send, options, focus: route.id === "new" }),
+    composer({ draft: "new chat", label: "Message", verb: "Send", send, options, focus: route.id === "new" }),
   ];
 }
 
@@ -82,8 +93,8 @@ function head(session, overview) {
   const shelve = () => attempt(() => api.post(`sessions/${id}/archive`, { restore: archived }));
   const stop = () => attempt(() => api.post(`spawns/${latest}/cancel`));
   const actions = [
-    session.kind === "chat" && isActive(session) && button("Stop", stop, { key: "x" }),
-    button(archived ? "Restore" : "Archive", shelve, { key: "e" }),
+    session.kind === "chat" && isActive(session) && button("Stop", stop, { steady: true }),
+    button(archived ? "Restore" : "Archive", shelve, { steady: true }),
   ];
   const summary = facts({
     Model: session.model,
@@ -99,22 +110,34 @@ function head(session, overview) {
 const thread = (...content) => h("div.scroll.pane.thread", { tabindex: 0, "data-follow": true }, content);
 
 function primary({ log }) {
-  return thread(log.messages.length ? transcript(log.messages) : empty("No transcript is recorded"));
+  const earlier = log.total_messages - log.messages.length;
+  const whole = link({ view: "spawns", id: log.spawn_id, tab: "transcript", query: { whole: log.spawn_id } });
+  return thread(
+    earlier > 0 && h("a.more", { href: whole }, `Show ${count(earlier, "earlier message")}`),
+    log.messages.length ? transcript(log.messages) : empty("No transcript is recorded"),
+  );
 }
 
-function chat({ session, streams }, overview) {
+function chat({ session, streams, waiting }, overview) {
   const latest = session.latest_spawn_id;
   const asked = overview.approvals.filter((each) => each.spawn_id === latest);
+  const draft = `chat ${session.session_id}`;
   const steps = streams.get(latest).plan;
   const send = ({ text }) =>
     isActive(session) ? steer(latest, text) : api.post("chat", { text, continue_from: latest });
   return [
     thread(
-      session.turns.map((each) => turn(each, streams.get(each.spawn_id))),
-      asked.map(approvalCard),
-      isActive(session) && !asked.length && h("p.working", statusIcon(session.status), "Working"),
+      session.turns.map((each) => [turn(each, streams.get(each.spawn_id)), undelivered(each.undelivered, draft)]),
+      unread(waiting),
+      isActive(session) &&
+        h(
+          "p.working",
+          asked.length
+            ? [statusIcon("waiting"), "Waiting for your approval, at the top of the page"]
+            : [statusIcon(session.status), "Working"],
+        ),
     ),
     steps?.length > 0 && plan(steps),
-    composer({ label: "Message", verb: "Send", send, focus: isActive(session) }),
+    composer({ draft, label: "Message", verb: "Send", send, focus: isActive(session) }),
   ];
 }

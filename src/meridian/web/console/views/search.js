@@ -1,92 +1,144 @@
-// Search reports, transcripts, code and memory.
+// Search reports, transcripts, code and memory. The source of the hit that is chosen stands beside the list.
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { go, spawnLink, withQuery } from "../lib/route.js";
-import { choices, empty, problem } from "../parts/widgets.js";
+import * as drafts from "../lib/drafts.js";
+import { dotted } from "../lib/format.js";
+import { marked, wordsOf } from "../lib/marks.js";
+import { go, link } from "../lib/route.js";
+import { choices, empty, problem, showMore, split } from "../parts/widgets.js";
+import * as source from "./source.js";
+import * as spawn from "./spawn.js";
 
+const PAGE = 40;
+// For each source: how a result is listed, and the `id`, `tab` and `at` of the address that shows it.
 const SOURCES = {
-  reports: (each) => ({ name: each.spawn_id, href: spawnLink(each.spawn_id, "report"), text: each.snippet }),
+  reports: (each) => ({ name: each.spawn_id, text: each.snippet, id: each.spawn_id, tab: "report", at: each.spawn_id }),
   transcripts: (each) => ({
-    name: each.spawn_id,
-    href: spawnLink(each.spawn_id, "transcript"),
-    note: each.role,
-    text: each.snippet,
+    ...{ name: each.spawn_id, note: each.role, text: each.snippet },
+    ...{ id: each.spawn_id, tab: "transcript", at: `${each.spawn_id}:${each.segment}:${each.message_index}` },
   }),
-  code: (each) => ({ name: `${each.path}:${each.start_line}-${each.end_line}`, note: each.symbol, text: each.snippet }),
-  memory: (each) => ({ name: each.id, note: each.kind, href: each.spawn_id && spawnLink(each.spawn_id), text: each.text }),
+  code: (each) => {
+    const at = `${each.path}:${each.start_line}-${each.end_line}`;
+    return { name: at, note: each.symbol, text: each.snippet, id: "file", at };
+  },
+  memory: (each) => ({
+    name: each.id,
+    note: dotted(each.kind, each.archived && "archived"),
+    text: each.text.slice(0, 400),
+    id: "note",
+    at: each.id,
+  }),
 };
 
 // A first search may have an index to build, so it runs aside and the page says so meanwhile.
 let latest = {};
 
+addEventListener("hashchange", () => {
+  if (!location.hash.startsWith("#/search")) latest = {};
+});
+
 const sourceOf = ({ query }) => (Object.hasOwn(SOURCES, query.in) ? query.in : "reports");
+const limitOf = ({ query }) => Number(query.limit) || PAGE;
 
 export async function load(route) {
-  if (latest.hash !== route.hash) {
-    const search = (latest = { hash: route.hash });
-    if (route.query.q) run(search, sourceOf(route), route.query.q);
+  const { id, query } = route;
+  const wanted = `${sourceOf(route)} ${query.q}`;
+  if (latest.wanted !== wanted || latest.limit !== limitOf(route)) {
+    // The hits so far stay on the screen while more are fetched.
+    latest = { wanted, limit: limitOf(route), answer: latest.wanted === wanted ? latest.answer : null };
+    if (query.q) run(latest, sourceOf(route), query.q);
   }
-  return latest;
+  const chosen = id === "file" ? source.loadFile(query.at ?? "") : id && id !== "note" && spawn.load(route);
+  return { chosen: await Promise.resolve(chosen).catch((error) => error), answer: latest.answer };
 }
 
 async function run(search, source, query) {
-  search.answer = await api.get(`search/${source}`, { query, limit: 40 }).catch((error) => error);
-  api.changed();
+  // One more than is shown tells whether there are more.
+  search.answer = await api.get(`search/${source}`, { query, limit: search.limit + 1 }).catch((error) => error);
+  api.redraw();
 }
 
-export function draw({ answer }, route) {
+export function draw({ answer, chosen }, route, overview) {
+  const meant = Object.values(answer?.corrections ?? {}).flat();
+  const words = wordsOf([route.query.q, ...meant].join(" "));
+  const hits = (answer?.results ?? []).map((result) => ({ ...SOURCES[sourceOf(route)](result), result }));
+  const found = hits.find((each) => each.at === route.query.at);
+  return split(route, {
+    name: "Results",
+    place: latest.wanted,
+    tools: form(route),
+    rows: results(answer, hits, words, route),
+    detail: detail(chosen, found, words, route, overview),
+  });
+}
+
+function detail(chosen, found, words, route, overview) {
+  if (chosen instanceof Error) return problem(chosen);
+  if (route.id === "file") return source.file(chosen);
+  if (route.id === "note" && found) return source.note(found.result, words);
+  if (!chosen) return empty("Search this project", "What agents reported, said and remembered, and the code itself.");
+  const hit = found?.tab === route.tab && found ? { ...found.result, words } : undefined;
+  return spawn.draw(chosen, route, overview, { hit });
+}
+
+function form(route) {
   const { q = "" } = route.query;
-  const onsubmit = (event) => {
+  const draft = `search ${q}`;
+  const search = (name) => (event) => {
     event.preventDefault();
-    const words = event.target.elements.q.value.trim();
+    const words = drafts.fieldOf(draft).value.trim();
+    drafts.remove(draft);
     latest = {};
     if (/^[pmc]\d+$/.test(words)) go({ view: { p: "spawns", m: "missions", c: "chat" }[words[0]], id: words });
-    else go({ ...route, query: { ...route.query, q: words } });
-    api.changed();
+    else go({ view: "search", query: { q: words, in: name } });
+    api.redraw();
   };
   const box = h("input", {
     key: q,
-    name: "q",
     type: "search",
-    value: q,
+    value: drafts.read(draft) ?? q,
     placeholder: 'Words, "a phrase", or an id such as p42',
     autocomplete: "off",
     "aria-label": "Search",
     "aria-keyshortcuts": "/",
-    "data-focus": true,
+    "data-draft": draft,
+    "data-focus": !route.id,
   });
   const sources = Object.keys(SOURCES).map((name) => ({
     label: name[0].toUpperCase() + name.slice(1),
-    href: withQuery(route, { in: name }),
+    href: link({ view: "search", query: { q, in: name } }),
+    onclick: search(name),
     current: name === sourceOf(route),
   }));
-  const form = h("form.search-form", { role: "search", onsubmit }, box, choices("Source", sources));
-  return h("section.search", form, h("div.scroll", h("div.results", results(answer, sourceOf(route), q))));
+  return h("form.search-form", { role: "search", onsubmit: search(sourceOf(route)) }, box, choices("Source", sources));
 }
 
-function results(answer, source, query) {
-  if (!query) return empty("Search this project", "What agents reported, said and remembered, and the code itself.");
-  if (!answer) return h("p.quiet", "Searching…");
+function results(answer, hits, words, route) {
+  if (!route.query.q) return null;
+  if (!answer) return h("p.quiet.total", "Searching…");
   if (answer instanceof Error) return problem(answer);
-  if (!answer.results.length) return empty("Nothing matches", "Try other words, or another source.");
-  const corrections = Object.entries(answer.corrections ?? {});
-  const words = [...(query.match(/[\p{L}\p{N}]{2,}/gu) ?? []), ...corrections.flatMap(([, meant]) => meant)];
-  const one = ({ name, href, note, text }) =>
+  const one = ({ name, note, text, id, tab, at }) =>
     h(
       "a.result",
-      { href, class: source, tabindex: 0, "data-row": true },
+      {
+        key: at,
+        href: link({ ...route, id, tab, query: { ...route.query, at } }),
+        class: sourceOf(route),
+        "data-row": "opens",
+        "aria-current": at === route.query.at,
+      },
       h("span", h("span.id", name), note && h("span.quiet", ` ${note}`)),
       h("span.snippet", marked(text, words)),
     );
   return [
-    corrections.map(([typo, meant]) => h("p.quiet", `Read “${typo}” as ${meant.join(" or ")}.`)),
-    answer.results.map(SOURCES[source]).map(one),
+    Object.entries(answer.corrections ?? {}).map(([typo, meant]) =>
+      h("p.quiet.total", `Read “${typo}” as ${meant.join(" or ")}.`),
+    ),
+    hits.length
+      ? hits.slice(0, limitOf(route)).map(one)
+      : empty("Nothing matches", "Try other words, or another source."),
+    hits.length > limitOf(route) && showMore(route, limitOf(route) + PAGE),
+    answer.may_miss_edits && h("p.quiet.total", "An old report that was just edited by hand may be missed."),
   ];
-}
-
-function marked(text, words) {
-  if (!words.length) return text;
-  const pattern = new RegExp(`(${words.map((word) => word.replace(/[^\p{L}\p{N}]/gu, ".")).join("|")})`, "giu");
-  return text.split(pattern).map((part, index) => (index % 2 ? h("mark", part) : part));
 }

@@ -1,155 +1,186 @@
-// One spawn: its facts, and its report, transcript, checks or diff.
+// One spawn: its work beside what speaks for it, its report, its transcript, and what its checks printed.
 
 import * as api from "../lib/api.js";
 import { h, memo } from "../lib/dom.js";
-import { ago, count, dotted, elapsed, isActive, money, output } from "../lib/format.js";
-import { go, link } from "../lib/route.js";
-import { cancelButton, mergeButton, steer } from "../parts/actions.js";
-import { composer } from "../parts/composer.js";
-import { diff } from "../parts/diff.js";
-import { statusOf } from "../parts/forest.js";
+import { count, dotted, elapsed, isActive, money, when } from "../lib/format.js";
+import { showHit } from "../lib/marks.js";
+import { link, withQuery } from "../lib/route.js";
+import { cancelButton } from "../parts/actions.js";
+import * as cautions from "../parts/cautions.js";
+import { decisions } from "../parts/decisions.js";
+import { checks, evidence } from "../parts/evidence.js";
+import { fateOf, statusOf } from "../parts/forest.js";
+import * as previews from "../parts/preview.js";
 import { prose } from "../parts/prose.js";
+import { replyBox, undelivered, unread, wayOf } from "../parts/reply.js";
 import { transcript } from "../parts/transcript.js";
-import { empty, facts, heading, problem, statusIcon } from "../parts/widgets.js";
+import {
+  callout,
+  empty,
+  facts,
+  gradePill,
+  heading,
+  longText,
+  pane,
+  problem,
+  pullLink,
+  tabs,
+} from "../parts/widgets.js";
 
 const MESSAGES = 300;
+const SHORT_REPORT = 700;
 const TABS = {
+  diff: { label: "Work", draw: work },
   report: { label: "Report", draw: report },
-  transcript: { label: "Transcript", draw: messages, path: "messages" },
-  checks: { label: "Checks", draw: checks, path: "checks" },
-  diff: { label: "Diff", draw: changes, path: "diff" },
+  transcript: { label: "Transcript", draw: messages },
+  checks: { label: "Check output", draw: checkOutput },
 };
 
 export async function load(route) {
-  const spawn = await api.read(`spawns/${route.id}`);
-  const tab = Object.hasOwn(TABS, route.tab) ? route.tab : isActive(spawn) ? "transcript" : "report";
-  const query = tab === "transcript" ? { last: route.query.whole === route.id ? 0 : MESSAGES } : {};
-  const read = isActive(spawn) ? api.read : api.readOnce;
-  const { path } = TABS[tab];
-  const content = path && (await read(`spawns/${route.id}/${path}`, query).catch((error) => error));
-  return { spawn, tab, content };
+  const path = `spawns/${route.id}`;
+  const [standing, shown] = await Promise.all([api.read(`${path}/standing`), api.read(path)]);
+  const spawn = { ...standing, ...shown };
+  const live = isActive(spawn);
+  const tab = Object.hasOwn(TABS, route.tab) ? route.tab : live ? "transcript" : "diff";
+  const version = dotted(spawn.status, spawn.dealt_with, spawn.continued_by);
+  const preview = live && tab !== "diff" ? null : previews.load("spawns", route.id, { version, live });
+  return { spawn, tab, content: await contentOf(spawn, tab, route).catch((error) => error), preview: await preview };
 }
 
-export function draw({ spawn, tab, content }, route, overview) {
+async function contentOf(spawn, tab, { id, view, query }) {
+  const read = isActive(spawn) ? api.read : api.readOnce;
+  if (tab === "transcript")
+    return read(`spawns/${id}/messages`, { last: query.whole === id || view === "search" ? 0 : MESSAGES });
+  if (tab !== "checks") return null;
+  const hasHidden = spawn.examiner || spawn.checks.some((check) => check.hidden);
+  const [shown, hidden] = await Promise.all([
+    read(`spawns/${id}/checks`),
+    hasHidden && read(`spawns/${id}/checks`, { hidden: true }),
+  ]);
+  return { output: shown.output, hidden: hidden?.output };
+}
+
+/** `more` are further buttons for the heading, and `hit` is a search's hit to scroll to. */
+export function draw(data, route, overview, { more, hit } = {}) {
+  const { spawn, preview, tab, content } = data;
   const id = spawn.spawn_id;
-  const title = spawn.desc ?? overview.spawns.find((each) => each.spawn_id === id)?.title;
-  const status = statusOf(spawn, overview);
-  const body = content instanceof Error ? problem(content) : TABS[tab].draw(spawn, content, route);
-  const follow = tab === "transcript" && isActive(spawn);
+  const way = wayOf(spawn);
+  const warnings = [...cautions.ofSpawn(spawn, preview), undelivered(spawn.undelivered, way && `${way} ${id}`)].filter(
+    Boolean,
+  );
+  const fate = fateOf(preview?.state === "merged" ? { ...spawn, dealt_with: "merged" } : spawn);
+  const marks = [gradePill(spawn.proof?.grade), fate && h("span.pill.quiet", fate)];
+  const head = { id, title: spawn.title, status: statusOf(spawn, overview), marks, actions: [more, actions(data)] };
+  const passed = spawn.checks.filter((check) => check.passed).length;
+  const badges = {
+    diff: [preview?.files?.length || null, warnings.length > 0 && h("span.waiting.toned", " ⚠")],
+    checks: spawn.checks.length > 0 && `${passed}/${spawn.checks.length}`,
+  };
+  const notices = [continuation(spawn), cautions.outcome(spawn), warnings];
+  const body = content instanceof Error ? problem(content) : TABS[tab].draw({ ...data, notices, hit }, route);
+  const follow = tab === "transcript" && isActive(spawn) && !hit;
   return [
-    heading({ id, title, status, actions: actions(spawn) }, summary(spawn), tabs(spawn, tab, route)),
-    h("div.scroll.pane", { key: tab, tabindex: 0, "data-follow": follow }, body),
-    messageBox(spawn),
+    heading(head, summary(spawn), tabs(TABS, tab, badges, route)),
+    pane(`${id} ${tab}`, { follow }, body),
+    replyBox(spawn),
   ];
 }
 
-function actions(spawn) {
-  if (isActive(spawn)) return cancelButton("spawns", spawn.spawn_id);
-  return spawn.branch && !spawn.mission_id && mergeButton("spawns", spawn.spawn_id, spawn);
+function actions({ spawn, preview }) {
+  const { spawn_id: id, branch } = spawn;
+  if (isActive(spawn)) return cancelButton("spawns", id);
+  if (spawn.mission_id || spawn.continued_by) return null;
+  return decisions({
+    ...{
+      collection: "spawns",
+      id,
+      branch,
+      preview,
+      grade: spawn.proof?.grade,
+      succeeded: spawn.status === "succeeded",
+    },
+    ...{ needsSync: spawn.needs_sync, pullUrl: spawn.pull_url, cautions: cautions.ofSpawn(spawn, preview) },
+  });
+}
+
+const to = (view, id) => id && h("a", { href: link({ view, id }) }, id);
+
+function continuation({ continued_by }) {
+  return continued_by && callout(null, [to("spawns", continued_by), " went on with this work. Decide on it there."]);
 }
 
 function summary(spawn) {
-  const to = (view, id) => id && h("a", { href: link({ view, id }) }, id);
   const tokens = spawn.input_tokens + spawn.output_tokens;
   return facts({
     Model: spawn.model,
     Profile: spawn.agent,
-    Started: ago(spawn.started_at),
+    Phase: spawn.phase,
+    [spawn.finished_at ? "Ended" : "Started"]: when(spawn.finished_at ?? spawn.started_at),
     Time: elapsed(spawn),
     Cost: money(spawn.cost_usd, spawn.unpriced),
     Tokens: tokens && tokens.toLocaleString("en"),
-    Level: spawn.sandbox,
+    Level: dotted(spawn.sandbox, spawn.confined && "confined"),
     Node: spawn.node,
     Branch: spawn.branch,
+    "Pull request": pullLink(spawn.pull_url),
     Parent: to("spawns", spawn.parent_id),
     Continues: to("spawns", spawn.continues),
     Mission: to("missions", spawn.mission_id),
     Chat: spawn.kind === "chat" && to("chat", spawn.spawn_id),
-    Work: spawn.work_id,
+    "Work item": spawn.work_id,
   });
 }
 
-function tabs(spawn, chosen, route) {
-  const passed = spawn.checks.filter((check) => check.passed).length;
-  const badges = {
-    checks: spawn.checks.length > 0 && `${passed}/${spawn.checks.length}`,
-    diff: spawn.changed_files.length > 0 && spawn.changed_files.length,
-  };
-  const one = ([tab, { label }]) => {
-    const properties = { href: link({ ...route, tab }), "aria-current": tab === chosen, "aria-keyshortcuts": tab[0] };
-    return h("a", properties, label, badges[tab] && h("span.badge", badges[tab]));
-  };
-  return h("nav.tabs", { "aria-label": "Parts" }, Object.entries(TABS).map(one));
-}
-
-function messageBox(spawn) {
-  const id = spawn.spawn_id;
-  if (spawn.kind === "primary" || spawn.kind === "mission") return null;
-  if (isActive(spawn)) return composer({ label: `Steer ${id}`, verb: "Send", send: ({ text }) => steer(id, text) });
-  if (spawn.question && spawn.dealt_with !== "answered") {
-    const answer = async ({ text }) => {
-      go({ view: "spawns", id: (await api.post(`spawns/${id}/answer`, { text })).spawn_id });
-    };
-    return composer({ label: `Answer ${id}`, verb: "Answer", send: answer });
-  }
-  if (spawn.kind === "chat" || spawn.mission_id) return null;
-  const send = async ({ text }) => {
-    go({ view: "spawns", id: (await api.post(`spawns/${id}/continue`, { prompt: text })).spawn_id });
-  };
-  return composer({ label: `Give ${id} a further task`, verb: "Continue", send });
-}
-
-function callout(kind, title, lines) {
-  return lines.length > 0 && h("div.callout", { class: kind }, h("strong", title), lines.map((line) => h("p", line)));
-}
-
-function report(spawn) {
-  const { status, failure_reason, failure_detail, question, report_body } = spawn;
-  const missing = isActive(spawn) ? empty("No report yet", "It comes when the spawn ends.") : empty("No report");
-  return [
-    question && callout("waiting", "Blocked on a question", [output(question)]),
-    status === "failed" && !question && callout("failed", `Failed: ${failure_reason}`, [output(failure_detail ?? "")]),
-    callout("waiting", "Tests changed or deleted", spawn.tests_touched),
-    callout("waiting", "Denied", spawn.denials),
-    callout("waiting", "Messages not delivered", spawn.undelivered),
-    callout("waiting", "Warnings", spawn.warnings),
-    report_body ? memo(report_body, () => prose(output(report_body, 500000))) : missing,
-  ];
-}
-
-function messages(spawn, { messages, total_messages }, route) {
-  if (!messages.length) return empty("No messages yet");
-  const whole = link({ ...route, tab: "transcript", query: { ...route.query, whole: route.id } });
-  const earlier = total_messages - messages.length;
-  return [
-    earlier > 0 && h("a.more", { href: whole }, `Show ${count(earlier, "earlier message")}`),
-    isActive(spawn) ? h("div", transcript(messages)) : memo(messages.length, () => transcript(messages)),
-  ];
-}
-
-function checks({ checks, review, attempts }, content) {
-  const outcome = (passed) => statusIcon(passed === null ? "skipped" : passed ? "succeeded" : "failed");
-  const line = (icon, what, note) => h("li", icon, h("span", what, note && h("span.quiet.note", note)));
-  const section = (title, items) => items.length > 0 && [h("h2", title), h("ul.verdicts", items)];
-  const score = typeof review?.score === "number" ? `${Math.round(review.score * 100)}%` : "no verdict";
-  const criteria = (review?.criteria ?? []).map((each) =>
-    line(outcome(each.passed), each.name.replaceAll("_", " "), each.evidence),
+function work({ spawn, preview, notices }, route) {
+  const text = spawn.report_body;
+  const diff = previews.draw(preview, { isActive: isActive(spawn), commentsFor: wayOf(spawn) && spawn.spawn_id });
+  const isCut = text?.length > SHORT_REPORT && preview.files?.length > 0;
+  const whole = isCut && h("a", { href: link({ ...route, tab: "report" }) }, "The whole report");
+  const said =
+    text &&
+    h(
+      "div.report",
+      h(
+        "div",
+        { class: isCut && "cut" },
+        memo(text, () => prose(text)),
+      ),
+      whole,
+    );
+  return h(
+    "div.work",
+    h("div.work-lead", notices, said),
+    h("aside.evidence", { "aria-label": "Evidence" }, evidence(spawn)),
+    h("div.work-diff", diff),
   );
-  const tries = attempts.map((each) => line(statusIcon(each.status), dotted(each.model, each.failure_reason)));
-  const sections = [
-    section("Checks", checks.map((each) => line(outcome(each.passed), h("code", each.command)))),
-    review && section(`Review: ${score}`, criteria.length ? criteria : [line(outcome(false), review.findings)]),
-    tries.length > 1 && section("Attempts", tries),
-    content.output && [h("h2", "Output"), h("pre", output(content.output))],
-  ];
-  return sections.some(Boolean) ? sections : empty("No checks have run", "`--check COMMAND` gives a spawn one to pass.");
 }
 
-function changes(spawn, content) {
-  if (!content.known) return empty("The change is not known", "It ran outside git, or before changes were recorded.");
-  if (!content.diff) return empty(isActive(spawn) ? "No file has changed so far" : "No file changed");
+function report({ spawn, notices, hit }) {
+  const text = spawn.report_body;
+  const missing = isActive(spawn) ? empty("No report yet", "It comes when the spawn ends.") : empty("No report");
+  const build = () => (hit ? showHit(prose(text), hit) : prose(text));
+  return [notices, text ? memo(`${hit?.snippet} ${text}`, build) : missing];
+}
+
+function messages({ spawn, content: { messages, total_messages }, notices, hit }, route) {
+  const earlier = total_messages - messages.length;
+  const whole = withQuery({ ...route, tab: "transcript" }, { whole: route.id });
+  const build = () => transcript(messages, hit);
   return [
-    content.shared_checkout && h("p.quiet", "It worked in a shared checkout, so this may include others' edits."),
-    memo(content.diff, () => diff(content.diff)),
+    notices,
+    earlier > 0 && h("a.more", { href: whole }, `Show ${count(earlier, "earlier message")}`),
+    isActive(spawn) && !hit ? h("div", { key: "live" }, build()) : memo(`${hit?.snippet} ${messages.length}`, build),
+    !messages.length && empty("No messages yet"),
+    unread(spawn.unread),
+  ];
+}
+
+function checkOutput({ spawn, content: { output, hidden } }) {
+  if (!output && !spawn.checks.length)
+    return empty("No checks have run", "A check is a command that must pass. New spawn asks for one.");
+  return [
+    h("div.evidence", checks(spawn)),
+    output && [h("h2", "The end of their output"), h("pre", longText(output))],
+    hidden && [h("h2", "Hidden from the agent"), h("pre", longText(hidden))],
   ];
 }

@@ -4,8 +4,8 @@ import { h } from "../lib/dom.js";
 import { ago, dotted, elapsed, money } from "../lib/format.js";
 import { withQuery } from "../lib/route.js";
 import { newSpawn } from "../parts/actions.js";
-import { inTreeOrder, PAGE, pager, statusOf } from "../parts/forest.js";
-import { button, choices, empty, problem, row, split } from "../parts/widgets.js";
+import { fateOf, inTreeOrder, PAGE, pager, statusOf } from "../parts/forest.js";
+import { button, choices, empty, keyHints, problem, row, split } from "../parts/widgets.js";
 import * as spawn from "./spawn.js";
 
 const FILTERS = { All: undefined, Running: "running", Failed: "failed" };
@@ -25,6 +25,7 @@ export function draw(data, route, overview) {
   const rows = inTreeOrder(overview.spawns).map((each) => spawnRow(each, route, overview));
   return split(route, {
     name: "Spawns",
+    place: `${route.query.status} ${route.query.before}`,
     tools: [choices("Filter", filters), button("New spawn", newSpawn, { key: "n" })],
     rows: [rows.length ? rows : nothing(route), pager(route, overview)],
     detail: data.error ? problem(data.error) : route.id ? spawn.draw(data, route, overview) : welcome(rows.length),
@@ -37,15 +38,16 @@ function spawnRow(each, route, overview) {
     waiting: "waits for approval",
     queued: "queued",
     running: each.last_message,
+    blocked: !fateOf(each) && h("span.waiting.toned", "asks a question"),
     failed: each.failure_reason && h("span.failed", each.failure_reason.replaceAll("_", " ")),
   }[status];
   const who = dotted(each.kind === "child" ? each.agent : each.kind, each.model !== each.kind && each.model);
-  const last = news ?? ago(each.finished_at);
+  const parts = [fateOf(each), news, ago(each.finished_at), who].filter(Boolean);
   return row(route, each.spawn_id, {
     status,
     depth: each.depth,
     title: each.title,
-    under: [who, last && [" · ", last]],
+    under: parts.map((part, at) => [at > 0 && " · ", part]),
     side: [
       each.tree_cost_usd || each.tree_unpriced
         ? `Σ ${money(each.tree_cost_usd, each.tree_unpriced)}`
@@ -57,11 +59,9 @@ function spawnRow(each, route, overview) {
 
 function nothing({ query }) {
   if (query.status || query.before) return empty("No spawn matches");
-  return empty("No spawns yet", 'Start one here, or with `meridian spawn -p "TASK"`. It shows up at once.');
+  return empty("No spawns yet", "Start one here. One that is started elsewhere shows up at once.");
 }
 
 function welcome(hasRows) {
-  const hint = (key, meaning) => h("span", h("kbd", key), meaning);
-  const hints = h("p.hints", hint("j", "next"), hint("n", "new"), hint("/", "search"), hint("?", "all keys"));
-  return empty(hasRows ? "Choose a spawn" : "Ready", "A spawn's report, transcript, checks and diff appear here.", hints);
+  return empty(hasRows ? "Choose a spawn" : "Ready", "Its diff, proof, report and transcript appear here.", keyHints());
 }

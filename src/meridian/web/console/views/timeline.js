@@ -1,7 +1,7 @@
-// When each spawn ran.
+// When each spawn waited, and when it ran. Every spawn of the page has a lane, whatever time is shown.
 
 import { h } from "../lib/dom.js";
-import { dotted, elapsed, isActive, money } from "../lib/format.js";
+import { dotted, elapsed, isActive, money, when } from "../lib/format.js";
 import { spawnLink, withQuery } from "../lib/route.js";
 import { inTreeOrder, PAGE, pager, statusOf } from "../parts/forest.js";
 import { choices, empty, statusIcon } from "../parts/widgets.js";
@@ -19,25 +19,41 @@ export const filter = ({ query }) => ({ limit: PAGE, before: query.before });
 export const load = async () => ({});
 
 export function draw(_, route, overview) {
-  const all = inTreeOrder(overview.spawns).map(withTimes).filter(({ from, to }) => from <= to);
+  const all = inTreeOrder(overview.spawns).map(withTimes);
   const ranges = Object.entries(RANGES).map(([label, range]) => ({
     label,
     href: withQuery(route, { range }),
     current: range === route.query.range,
   }));
-  const chart = all.length ? lanes(all, span(all, route.query.range), overview) : empty("Nothing has run yet");
-  return h("section.timeline", h("div.toolbar", choices("Range", ranges), pager(route, overview)), h("div.scroll", chart));
+  const chart = all.length
+    ? lanes(
+        all,
+        span(
+          all.filter(({ from, to }) => from <= to),
+          route.query.range,
+        ),
+        overview,
+      )
+    : empty("Nothing has run yet");
+  return h(
+    "section.timeline",
+    h("div.toolbar", choices("Range", ranges), pager(route, overview)),
+    h("div.scroll", { "data-place": `timeline ${route.query.before}` }, chart),
+  );
 }
 
 function withTimes(spawn) {
   const from = Date.parse(spawn.started_at);
   // Times are stored in whole seconds, and durations more finely.
   const ended = Math.max(Date.parse(spawn.finished_at) || from, from + spawn.duration_secs * SECOND);
-  return { ...spawn, from, to: isActive(spawn) ? Math.max(from, Date.now()) : ended };
+  const to = isActive(spawn) ? Math.max(from, Date.now()) : ended;
+  const began = spawn.status === "queued" ? to : Math.max(from, Date.parse(spawn.began_at) || from);
+  return { ...spawn, from, began, to };
 }
 
 /** By default, the latest stretch of work: back to the first pause of an hour. */
 function span(spawns, range) {
+  if (!spawns.length) return [Date.now() - MINUTE, Date.now()];
   const end = Math.max(...spawns.map((each) => each.to));
   if (Number(range) > 0) return [end - range * MINUTE, end];
   let start = end - 10 * SECOND;
@@ -52,17 +68,28 @@ function lanes(spawns, [start, end], overview) {
   const tick = ({ time, label }) => h("span.tick-mark", { key: time, style: { left: at(time) } }, h("span", label));
   const lane = (spawn) => {
     const status = statusOf(spawn, overview);
-    const bar = h("span.bar", { class: status, style: { "--from": at(spawn.from), "--to": at(spawn.to) } });
+    const bar = (kind, from, to) =>
+      to >= start && h("span.bar", { key: kind, class: kind, style: { "--from": at(from), "--to": at(to) } });
+    const bars = [
+      (status === "queued" || spawn.began - spawn.from > 2 * SECOND) && bar("queued", spawn.from, spawn.began),
+      status !== "queued" && bar(status, spawn.began, spawn.to),
+      !(spawn.to >= start) && h("span.earlier", `← ${when(spawn.finished_at ?? spawn.started_at)}`),
+    ];
     return h(
       "a.lane",
       { key: spawn.spawn_id, href: spawnLink(spawn.spawn_id), "data-row": true, style: { "--depth": spawn.depth } },
       h("span.lane-name", statusIcon(status), h("span.id", spawn.spawn_id), h("span", spawn.title)),
-      h("span.track", bar),
+      h("span.track", { title: when(spawn.started_at) }, bars),
       h("span.lane-side", dotted(money(spawn.cost_usd, spawn.unpriced), elapsed(spawn))),
     );
   };
-  const axis = h("div.axis", { "aria-hidden": true }, h("span"), h("span.track", ticks(start, end).map(tick)));
-  return h("div.lanes", axis, spawns.filter((each) => each.to >= start).map(lane));
+  const axis = h(
+    "div.axis",
+    { "aria-hidden": true },
+    h("span.from", `From ${when(start)}`),
+    h("span.track", ticks(start, end).map(tick)),
+  );
+  return h("div.lanes", axis, spawns.map(lane));
 }
 
 function ticks(start, end) {

@@ -1,0 +1,105 @@
+// What a person must not miss about a spawn or a mission. It comes from the results that the CLI prints its own from.
+
+import { h } from "../lib/dom.js";
+import { isActive, when, withoutColours } from "../lib/format.js";
+import { advice } from "./advice.js";
+import { callout } from "./widgets.js";
+
+/** A callout with a line for each item, or nothing if there is no item. */
+function listed(title, items, draw = (item) => item) {
+  return (
+    items.length > 0 &&
+    callout(
+      "waiting",
+      title,
+      h(
+        "div.items",
+        items.map((item) => h("p", draw(item))),
+      ),
+    )
+  );
+}
+
+/** Why a spawn stopped short. */
+export function outcome(spawn) {
+  const { status, failure_reason, failure_detail, question } = spawn;
+  if (question)
+    return callout(
+      "waiting",
+      spawn.dealt_with === "answered" ? "It asked, and was answered" : "Blocked on a question",
+      h("p", question),
+    );
+  if (spawn.resumes_at) return callout("waiting", `Waiting for a quota until ${when(spawn.resumes_at)}`);
+  if (status !== "failed" && !failure_detail) return null;
+  const title =
+    status === "failed" ? `Failed: ${(failure_reason ?? "no reason is recorded").replaceAll("_", " ")}` : "Stopped";
+  return callout("failed", title, failure_detail && h("p", advice(withoutColours(failure_detail))));
+}
+
+export function ofSpawn(spawn, preview) {
+  const hasWork = preview?.files?.length > 0 || spawn.changed_files.length > 0;
+  const changedNothing = spawn.changes_known && !spawn.changed_files.length && spawn.sandbox !== "read-only";
+  const remarks = [
+    changedNothing &&
+      spawn.kind === "child" &&
+      !isActive(spawn) &&
+      (hasWork ? "This spawn itself changed no file." : "No file changed."),
+    spawn.shared_checkout && hasWork && "It worked in a shared checkout, so its change may include others' edits.",
+    spawn.needs_sync &&
+      preview?.state === "open" &&
+      "Its checks failed on the merged result. Sync gives that to its agent.",
+    spawn.examiner?.problem && `The examiner did not judge the change: ${spawn.examiner.problem}`,
+  ];
+  return [
+    ofPreview(preview, [...remarks.filter(Boolean), ...spawn.warnings]),
+    listed("Tests changed or deleted", spawn.tests_touched),
+    listed("Not on the branch, since it is ignored by git or in a submodule", spawn.not_on_branch),
+    listed("Merged without these checks", spawn.skipped_checks),
+    listed("Denied", spawn.denials),
+  ]
+    .flat()
+    .filter(Boolean);
+}
+
+export function ofMission({ tasks, regressed }, preview) {
+  const merged = tasks.filter((task) => task.status === "succeeded");
+  const named = (title, chosen) => listed(title, chosen.length ? [chosen.map((task) => task.id).join(", ")] : []);
+  const paths = (key, chosen) => chosen.flatMap((task) => task[key].map((path) => `${path} (${task.id})`));
+  return [
+    ofPreview(preview, []),
+    listed(
+      "Regressed",
+      regressed,
+      ({ task, by }) => `${by ?? "A commit that no task made"} broke the checks of ${task}`,
+    ),
+    named(
+      "Weakened tests",
+      merged.filter((task) => task.grade === "weakened"),
+    ),
+    named(
+      "Unproven",
+      merged.filter((task) => task.grade === "unproven"),
+    ),
+    named(
+      "No file changed",
+      tasks.filter((task) => task.changed_nothing),
+    ),
+    listed(
+      "Tests changed or deleted",
+      paths(
+        "tests_touched",
+        tasks.filter((task) => !task.grade),
+      ),
+    ),
+    listed("Left in a worktree, since it is ignored by git or in a submodule", paths("not_on_branch", tasks)),
+  ]
+    .flat()
+    .filter(Boolean);
+}
+
+function ofPreview(preview, warnings) {
+  return [
+    listed(`It conflicts with ${preview?.target}, or with your uncommitted files`, preview?.conflicts ?? []),
+    listed("Warnings", [...new Set([...warnings, ...(preview?.warnings ?? [])])], advice),
+  ];
+}

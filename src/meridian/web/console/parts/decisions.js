@@ -1,0 +1,185 @@
+// What a person can do with finished work. Each request carries the stamp of the diff that is on the screen.
+//
+// A `subject` is a spawn or a mission: `{collection, id, preview, succeeded, needsSync, pullUrl, grade, cautions}`.
+
+import * as api from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, revealed } from "../lib/format.js";
+import { openSpawn } from "../lib/route.js";
+import { ask, attempt, field, tick, toast } from "./dialogs.js";
+import { reload, size } from "./preview.js";
+import { button, gradePill } from "./widgets.js";
+
+export function decisions(subject) {
+  const { preview, succeeded, pullUrl } = subject;
+  const discard = button("Discard", () => askToDiscard(subject));
+  if (preview.state === "empty") return discard;
+  if (preview.state !== "open") return null;
+  const needsSync = subject.needsSync || preview.conflicts.length > 0;
+  return [
+    discard,
+    button("Sync", () => askToSync(subject), { kind: needsSync && "primary" }),
+    pullUrl && button("Mend", () => askToMend(subject)),
+    button(pullUrl ? "Update pull request" : "Pull request", () => askToPush(subject)),
+    button("Merge", () => askToMerge(subject), { key: "m", kind: succeeded && !needsSync && !pullUrl && "primary" }),
+  ];
+}
+
+export function dismissButton(id) {
+  const dismiss = async () => {
+    await api.post(`inbox/${id}/dismiss`);
+    return `Took ${id} off the inbox. Its work is kept.`;
+  };
+  return button("Dismiss", () => attempt(dismiss), { steady: true, kind: "aside" });
+}
+
+/** Whatever comes of it, the page then shows the work as it is. A dialog that is open keeps its own stamp. */
+function decide(path, { preview }, body) {
+  return api.post(path, { ...body, seen: preview.seen }).finally(reload);
+}
+
+function whatItIs({ id, preview, succeeded, grade, cautions }) {
+  return [
+    h("p", size(preview), " ", gradePill(grade)),
+    h(
+      "ul.paths",
+      preview.files.map(({ path }) => h("li", revealed(path))),
+    ),
+    !succeeded && h("p.complaint", `${id} did not succeed, so its work may be unfinished.`),
+    cautions,
+  ];
+}
+
+function askToMerge(subject) {
+  const { collection, id, branch, preview } = subject;
+  const check = (command, at) => tick(h("code", command), { name: `check ${at}`, checked: true, "data-fresh": true });
+  const checks = preview.checks.length
+    ? h(
+        "div.field",
+        h("span", "These must pass on the merged result. One that you untick is recorded as skipped."),
+        preview.checks.map(check),
+      )
+    : h("p.quiet", "It has no checks of its own.");
+  const options = h(
+    "details",
+    h("summary.quiet", "Options"),
+    field("One more check", h("input.mono", { name: "checks" })),
+    field("The commit's message", h("textarea", { name: "message", rows: 2 })),
+    tick("Make one commit of it", { name: "squash" }),
+  );
+  ask({
+    title: `Merge ${id} into ${preview.target}?`,
+    body: [
+      h("p", h("code", branch), " goes into ", h("code", preview.target), "."),
+      whatItIs(subject),
+      checks,
+      options,
+    ],
+    verb: `Merge ${id}`,
+    draft: `merge ${id}`,
+    async act(values) {
+      const skip_checks = preview.checks.filter((_, at) => !(`check ${at}` in values));
+      const body = { checks: values.checks, message: values.message, squash: "squash" in values, skip_checks };
+      return merged(id, await decide(`${collection}/${id}/merge`, subject, body).catch(withOwnAdvice));
+    },
+  });
+}
+
+function withOwnAdvice(error) {
+  if (error.body?.status === "checks_failed") {
+    const others = error.body.checked_with;
+    error.nextStep = "Sync gives the failure to an agent. If a check fails without this work too, untick it.";
+    if (others.length) error.nextStep += ` The checks also saw your uncommitted files: ${others.join(", ")}.`;
+  }
+  throw error;
+}
+
+function merged(id, result) {
+  const { status, target, commit, checks } = result;
+  if (status !== "merged") return `Nothing to merge: ${target} already has the work of ${id}.`;
+  const remarks = {
+    "Merged without these checks": result.skipped_checks,
+    "The checks also saw your uncommitted files": result.checked_with,
+    "Its edits to your uncommitted files are left uncommitted": result.left_uncommitted,
+    "Merged without these tasks": result.missing ?? [],
+  };
+  for (const [label, names] of Object.entries(remarks))
+    if (names.length) toast(`${label}: ${names.join(", ")}.`, null, "waiting");
+  const checked = checks.length ? `${count(checks.length, "check")} passed on the result` : "no check was run";
+  return `Merged ${id} into ${target}${commit ? ` as ${commit.slice(0, 10)}` : ""}; ${checked}.`;
+}
+
+function askToSync({ collection, id, preview }) {
+  ask({
+    title: `Bring ${id} up to date with ${preview.target}?`,
+    body: h(
+      "p",
+      "The work moves onto your branch as it is now, and its checks run. An agent runs only if there is a conflict or a failed check to mend.",
+    ),
+    verb: `Sync ${id}`,
+    async act() {
+      const { spawn_id } = await api.post(`${collection}/${id}/sync`);
+      if (spawn_id) openSpawn(spawn_id);
+      return `Bringing ${id} up to date${spawn_id ? `, as ${spawn_id}` : ""}.`;
+    },
+  });
+}
+
+function askToPush(subject) {
+  const { id, pullUrl } = subject;
+  const title = field("Title", h("input", { name: "title", placeholder: pullUrl ? "As it is" : "From the work" }));
+  const base = !pullUrl && field("Into the branch", h("input.mono", { name: "base", placeholder: "The default one" }));
+  ask({
+    title: `${pullUrl ? "Update the" : "Open a"} pull request for ${id}?`,
+    body: [
+      h("p", "The work is checked, and pushed to your remote."),
+      whatItIs(subject),
+      h("div.pair", title, base),
+      tick("As a draft", { name: "draft" }),
+    ],
+    verb: `Push ${id}`,
+    draft: `pull ${id}`,
+    async act(values) {
+      const { status, number, draft, checks } = await decide(`pulls/${id}/open`, subject, {
+        ...values,
+        draft: "draft" in values,
+      });
+      for (const { command } of checks.filter((each) => !each.passed))
+        toast(`\`${command}\` failed on what was pushed.`, null, "waiting");
+      return `${status === "opened" ? "Opened" : "Updated"} pull request #${number}${draft ? ", as a draft" : ""}.`;
+    },
+  });
+}
+
+function askToMend({ id }) {
+  ask({
+    title: `Mend the pull request of ${id}?`,
+    body: h(
+      "p",
+      "Its failed CI, review comments and conflicts go to the agent, and the mends are pushed. This can take minutes.",
+    ),
+    verb: `Mend ${id}`,
+    async act() {
+      const { number, state, detail } = await api.post(`pulls/${id}/follow`);
+      return `Pull request #${number}: ${state}${detail ? `; ${detail}` : ""}.`;
+    },
+  });
+}
+
+function askToDiscard(subject) {
+  const { collection, id, branch } = subject;
+  const worktrees = collection === "missions" ? "the worktrees of its tasks" : "its worktree";
+  ask({
+    title: `Discard the work of ${id}?`,
+    body: [
+      h("p", "This removes ", h("code", branch), ` and ${worktrees}. The diff can still be read.`),
+      whatItIs({ ...subject, succeeded: true }),
+    ],
+    verb: `Discard ${id}`,
+    danger: true,
+    async act() {
+      await decide(`${collection}/${id}/discard`, subject);
+      return `Discarded the work of ${id}.`;
+    },
+  });
+}
