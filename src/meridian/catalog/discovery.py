@@ -196,6 +196,11 @@ def _declared_name(file: File) -> str:
 def _read(project: Project, file: File) -> Document:
     if not os.path.isfile(file.path):
         raise MeridianError(f"{file.path} is not a file", "If it is a broken link, mend or remove it.")
+    if file.source == "project" and (real := os.path.realpath(file.path)) != str(file.path):
+        from meridian.process.sandbox.policy import is_within, secret_paths
+
+        if is_within(real, secret_paths()):
+            raise MeridianError(f"{file.path} leads to {real}, which agents must not read", "Remove that link.")
     try:
         text = files.read_user_text(file.path) or ""
     except OSError as error:

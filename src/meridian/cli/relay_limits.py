@@ -5,14 +5,17 @@ from collections.abc import Generator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from meridian.config.sections.sandbox import Settings
 from meridian.errors import MeridianError
+from meridian.process.sandbox.policy import existing, is_within, secret_paths
 from meridian.records.spawn import Spawn
-from meridian.shapes import Json, as_text
-from meridian.spawn import questions
+from meridian.shapes import Json, as_list, as_text
+from meridian.spawn import prompt, questions
 from meridian.spawn.admission import continuation, lineage
 from meridian.spawn.running import waiting
 from meridian.spawn.starting.environment import RELAYED
 from meridian.store.project import Project
+from meridian.verify import confinement
 from meridian.workspace import git, lending
 
 _ALLOWED = (
@@ -39,6 +42,8 @@ def applied(project: Project, operation: str, arguments: Json) -> Generator[None
             _require_own(project, continuation.find(project, reference), operation)
     if operation.startswith("mission ") and operation != "mission run":
         _require_own_mission(project, as_text(arguments.get("mission_id")), operation)
+    for name in as_list(arguments.get("files")):
+        _require_readable(project, Settings(**caller.sandbox), as_text(name))
     found = git.locate(Path(os.environ[RELAYED]))
     worktree = found if found and found.ours and lending.is_lent(found) else None
     if operation in _MERGES and not worktree:
@@ -48,6 +53,15 @@ def applied(project: Project, operation: str, arguments: Json) -> Generator[None
         )
     with lending.shared(worktree) if worktree else nullcontext():
         yield
+
+
+def _require_readable(project: Project, configured: Settings, name: str) -> None:
+    """Refuse a file that is hidden from the caller, since a child's worktree would get a copy of it."""
+    path = os.path.realpath(prompt.existing(project, name))
+    hidden = secret_paths(confinement.placed(project, configured.hidden))
+    readable = existing(confinement.placed(project, configured.readable))
+    if is_within(path, hidden) and not is_within(path, readable):
+        raise MeridianError(f"a confined agent cannot read {name}, and so cannot hand it on", "Leave that file out.")
 
 
 def _require_own(project: Project, spawn: Spawn, operation: str) -> None:

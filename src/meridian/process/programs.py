@@ -4,6 +4,8 @@ import os
 from contextlib import suppress
 
 _SANDBOX_VARIABLES = ("MERIDIAN_SANDBOXED", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED")
+_DISTRUSTED = "MERIDIAN_DISTRUSTED"
+"""The variable that names, one to a line, the folders which a confined agent may write."""
 
 
 def which(name: str, path: str | None = None) -> str | None:
@@ -14,6 +16,28 @@ def which(name: str, path: str | None = None) -> str | None:
         if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
             return os.path.abspath(candidate)
     return None
+
+
+def distrust(folder: str) -> None:
+    """Tell this process, and those that it starts, that a confined agent may put programs in a folder."""
+    os.environ[_DISTRUSTED] = "\n".join([*os.environ.get(_DISTRUSTED, "").splitlines(), os.path.realpath(folder)])
+
+
+def trusted_path() -> list[str]:
+    """The entries of PATH, less relative ones and those in a distrusted folder, such as a virtualenv's."""
+    entries = [entry for entry in os.get_exec_path() if os.path.isabs(entry)]
+    if not (folders := tuple(f"{each}/" for each in os.environ.get(_DISTRUSTED, "").splitlines())):
+        return entries
+    return [
+        each for each in entries if not any(f"{name}/".startswith(folders) for name in (each, os.path.realpath(each)))
+    ]
+
+
+def trusted_first() -> dict[str, str]:
+    """The PATH for git, in which no agent's program comes before the user's. Empty if nothing is distrusted."""
+    if _DISTRUSTED not in os.environ:
+        return {}
+    return {"PATH": os.pathsep.join(dict.fromkeys([*trusted_path(), *os.get_exec_path()]))}
 
 
 def in_sandbox() -> bool:

@@ -37,10 +37,7 @@ def policy(
     for name in UNSEEN:
         (user_folder() / name).mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def placed(names: tuple[str, ...]) -> list[str]:
-        return [str(project.root / os.path.expanduser(name)) for name in names]
-
-    writable = [str(cache), *([str(own)] if may_write else []), *placed(configured.writable)]
+    writable = [str(cache), *([str(own)] if may_write else []), *placed(project, configured.writable)]
     git_folders = [str(repository.git_dir), str(repository.common)] if repository else []
     # Meridian may be installed in the checkout that the agent can write.
     ours = [str(project.state), *git_folders, *map(os.path.realpath, own_code())]
@@ -48,13 +45,18 @@ def policy(
         cwd=str(cwd),
         writable=writable,
         protected=[path for path in ours if is_within(path, writable) and path not in writable],
-        hidden=placed(configured.hidden),
-        readable=[*git_folders, *placed(configured.readable)],
+        hidden=placed(project, configured.hidden),
+        readable=[*git_folders, *placed(project, configured.readable)],
         tmp=str(tmp),
         network=True,
         hosts=configured.hosts if configured.network == "limited" else None,
         variables=caches.variables(cache, env) | {"TMPDIR": str(tmp), "MERIDIAN_SANDBOXED": "1"},
     )
+
+
+def placed(project: Project, names: Sequence[str]) -> list[str]:
+    """The paths that a setting names. A relative one starts at the project's root."""
+    return [str(project.root / os.path.expanduser(name)) for name in names]
 
 
 @contextmanager
@@ -77,8 +79,7 @@ def for_check(
             may_write = sandboxed == "confined" or worktree is not None
             chosen = policy(project, cwd, settings.read(project, Settings), scratch, env, may_write=may_write)
         if is_offline or sandboxed is True:
-            # The user's caches are read-only, and uv and Go would refuse to start. With no network, uv cannot sync.
-            offline = {"UV_NO_SYNC": "1", "UV_NO_CACHE": "1", "GOCACHE": f"{scratch}/go-build", "TMPDIR": chosen.tmp}
+            offline = caches.bypassing(str(scratch), is_offline=True) | {"TMPDIR": chosen.tmp}
             chosen = chosen._replace(network=False, hosts=None, variables={**offline, **chosen.variables})
         yield chosen
     finally:

@@ -36,6 +36,9 @@ def make(origin: Repository, worktree: Repository, paths: Sequence[str]) -> list
             # A relative link out of the checkout would lead nowhere from the worktree.
             is_inner = source.resolve().is_relative_to(origin.top)
             copy.symlink_to(os.readlink(source) if is_inner else source.resolve())
+        elif not source.resolve().is_relative_to(origin.top):
+            # A copy of what lies behind a linked folder could show an agent what its sandbox hides.
+            copy.symlink_to(source.resolve())
         else:
             shutil.copy2(source, copy)
         made.append(path)

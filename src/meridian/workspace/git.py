@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from meridian import secrets
 from meridian.errors import MeridianError
-from meridian.process import git_variables
+from meridian.process import git_variables, programs
 from meridian.process.tree import kill_group
 from meridian.store import locks, worktree_folders
 from meridian.store.project import find_project
@@ -68,7 +68,7 @@ class Repository(NamedTuple):
         self, *arguments: str, env: Mapping[str, str] | None = None, terminal: bool = True
     ) -> "subprocess.Popen[bytes]":
         """Start a git command. Without `terminal`, neither git nor what it runs can ask a person for anything."""
-        variables = git_variables.without_location(secrets.environment())
+        variables = git_variables.without_location(secrets.environment()) | programs.trusted_first()
         if self.ours:
             # Anywhere else git finds the folder itself, and so refuses one that belongs to another user.
             variables |= {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}

@@ -19,7 +19,7 @@ from meridian.workspace.git import Repository
 
 _PRIVATE, _NOTE, _LENT = "meridian-private", "meridian-shared-head", "meridian-lent"
 """In a worktree's git folder: the private repository; where both were when they last agreed; a mark of the loan."""
-_SETTINGS = ("config", "commondir")
+_SETTINGS = ("config", "commondir", "hooks")
 _ID = "[0-9a-f]{64}|[0-9a-f]{40}"
 _MOVE = rf"(?m)^(?:{_ID}) ({_ID}) [^<>\n\0]*<[^<>\n\0]*> \d+ [-+]\d{{4}}(?:\t[^\n\0]*)?\n"
 # What `head.py` reads of a git command that has not finished. Each holds a commit's id.
@@ -65,10 +65,11 @@ def lend(worktree: Repository) -> None:
     _tidy_objects(worktree)
     _write(worktree, "config", _config(worktree, refs))
     _write(worktree, "commondir", ".\n")
-    for name in ("info", "hooks", "shallow", "git-crypt"):
+    for name in ("info", "shallow", "git-crypt"):
         if (worktree.common / name).exists():
             with suppress(FileExistsError):
                 (private_folder(worktree) / name).symlink_to(worktree.common / name)
+    _link_hooks(worktree)
     _give(worktree)
     (worktree.git_dir / _LENT).touch()
     _point(worktree, private_folder(worktree))
@@ -97,6 +98,16 @@ def shared(worktree: Repository) -> Generator[None, None, None]:
     finally:
         with worktree.lock(f"loan-{worktree.top.name}"):
             _give(worktree)
+
+
+def _link_hooks(worktree: Repository) -> None:
+    """Link to each of the user's hooks, since a sandbox can protect a folder, but no link."""
+    with _folder(worktree, "") as top:
+        _remove(top, "hooks")
+    with _folder(worktree, "hooks") as folder:
+        for name in files.names(worktree.common / "hooks"):
+            if not name.endswith(".sample"):
+                os.symlink(worktree.common / "hooks" / name, name, dir_fd=folder)
 
 
 def _give(worktree: Repository) -> None:

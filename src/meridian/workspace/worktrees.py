@@ -117,7 +117,8 @@ def record(project: Project, name: str, subject: str | None = None, *, has_ended
     main = git.require(project.root, "a worktree")
     with main.lock(f"work-{name}"):
         if repository := find(project, name):
-            with suppress(git.GitError):  # Only a supervisor that has died leaves a loan, and the files decide.
+            # Only a supervisor that has died leaves a loan. If its commits cannot be had, the files decide.
+            with suppress(git.GitError, OSError):
                 lending.take_back(repository)
         if not (series := works.series(main, name)):
             raise MeridianError(f"git no longer has the work of {name}", "`meridian spawn diff` may still show it.")

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from meridian.errors import MeridianError
 from meridian.process import entry_points
-from meridian.process.programs import which
+from meridian.process.programs import trusted_path, which
 from meridian.process.sandbox.policy import Policy, resolve
 from meridian.store import files
 from meridian.store.project import user_folder
@@ -144,7 +144,7 @@ def _works(sandbox: Sandbox) -> bool:
 
 
 def _bwrap() -> str:
-    return which("bwrap", os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))) or ""
+    return which("bwrap", os.pathsep.join(trusted_path())) or ""
 
 
 def _machine() -> str:

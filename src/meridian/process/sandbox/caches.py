@@ -42,6 +42,12 @@ def variables(cache: Path, env: Mapping[str, str]) -> dict[str, str]:
     return added
 
 
+def bypassing(scratch: str, *, is_offline: bool) -> dict[str, str]:
+    """The variables for a sandbox with no private cache, since uv and Go refuse to start with a read-only one."""
+    added = {"UV_NO_CACHE": "1", "GOCACHE": f"{scratch}/go-build"}
+    return added | {"UV_NO_SYNC": "1"} if is_offline else added
+
+
 def prepare(cache: Path, project_folder: Path, env: Mapping[str, str]) -> None:
     """Make a private cache, with links to what it shares with the user's. One that exists is the agent's, and stays."""
     try:

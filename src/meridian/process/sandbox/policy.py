@@ -79,7 +79,15 @@ class Paths(NamedTuple):
     revealed: list[str]
     """The readable paths inside hidden folders."""
     essential: list[str]
-    """What the command needs to read, even under a temporary folder, where a project or a program may lie."""
+    """What else the command needs to read, even under a temporary folder, where a project or a program may lie."""
+
+    def hides(self, path: str) -> bool:
+        return is_within(path, self.hidden) and not is_within(path, self.revealed)
+
+    def protects(self, path: str) -> bool:
+        """Whether a path is read-only although it may lie in a writable folder."""
+        above = [each for each in self.is_writable if is_within(path, [each])]
+        return bool(above) and not self.is_writable[max(above, key=len)]
 
 
 def expand(template: str) -> str:
@@ -103,8 +111,7 @@ def resolve(policy: Policy, argv: Sequence[str]) -> Paths:
     # A protected path could be moved away with a folder above it. A folder that is named itself cannot be moved.
     between = [folder for path in protected for folder in parents(path) if _is_writable(folder, writable, protected)]
     modes = dict.fromkeys([*writable, *between], True) | dict.fromkeys(protected, False)
-    stores = existing([*map(expand, CREDENTIALS), *(user_folder() / name for name in UNSEEN), *policy.hidden])
-    hidden = [path for path in stores if not is_within(path, readable)]
+    hidden = [path for path in secret_paths(policy.hidden) if not is_within(path, readable)]
     hidden = [path for path in hidden if not is_within(os.path.dirname(path), hidden)]
     return Paths(
         cwd=os.path.realpath(policy.cwd),
@@ -112,8 +119,13 @@ def resolve(policy: Policy, argv: Sequence[str]) -> Paths:
         is_writable=dict(sorted(modes.items())),
         hidden=hidden,
         revealed=[path for path in readable if is_within(path, hidden)],
-        essential=[*_essential(policy.cwd, argv), *readable],
+        essential=[path for path in (*_essential(policy.cwd, argv), *readable) if not is_within(path, modes)],
     )
+
+
+def secret_paths(further: Iterable[str] = ()) -> list[str]:
+    """The real paths of the credential stores, of what Meridian keeps from agents, and of `further`."""
+    return existing([*map(expand, CREDENTIALS), *(user_folder() / name for name in UNSEEN), *further])
 
 
 def parents(path: str) -> list[str]:

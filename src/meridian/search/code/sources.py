@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from meridian import secrets
 from meridian.decoding import decode
-from meridian.process import git_variables
+from meridian.process import git_variables, programs
 from meridian.store import files
 from meridian.text import plain_newlines
 from meridian.workspace import git
@@ -99,7 +99,7 @@ def _listed(folder: Path) -> Iterator[str]:
 def _from_git(folder: Path) -> list[str] | None:
     """The files that git does not ignore; None if this is no repository."""
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--exclude-standard"]
-    environment = git_variables.without_location(os.environ)
+    environment = git_variables.without_location(os.environ) | programs.trusted_first()
     # With no index to read, every file counts as untracked, and the ignore rules alone decide.
     environment["GIT_INDEX_FILE"] = str(folder / ".meridian" / "no-such-index")
     if (worktree := git.locate(folder)) and worktree.ours:  # Its `.git` files are an agent's to rewrite.

@@ -37,12 +37,32 @@ def require_possible(project: Project, plan: SpawnPlan) -> list[str]:
                 "Start it in a project's own folder, or use --worktree.",
             )
     warnings: list[str] = []
-    if found.is_partial and writes_checkout and (plan.launch.cwd == str(project.root) or plan.options.task_dir):
-        warnings.append(f"{found.name} cannot keep .git and .meridian in your checkout read-only; use --worktree")
-    for name in ("PATH", "PYTHONPATH"):
-        if os.environ.get(name) and not all(map(os.path.isabs, filter(None, os.environ[name].split(os.pathsep)))):
-            warnings.append(f"{name} has a relative folder, from which Meridian could run the agent's files unconfined")
+    if writes_checkout and (plan.launch.cwd == str(project.root) or plan.options.task_dir):
+        warnings += _checkout_gaps(found, Path(plan.launch.cwd))
+    if _imports_agents_files(plan.launch.cwd if writes_checkout else None):
+        warnings.append("PYTHONPATH leads to the agent's files, which Meridian could then run unconfined; unset it")
     return warnings
+
+
+def _checkout_gaps(found: sandbox.Sandbox, checkout: Path) -> list[str]:
+    """Warnings for an agent that may write a checkout. A sandbox can protect only what exists, and no link."""
+    if found.is_partial:
+        return [f"{found.name} cannot keep .git and .meridian in your checkout read-only; use --worktree"]
+    if not (checkout / ".git").exists():
+        from meridian.workspace import git
+
+        advice = "use --worktree" if git.locate(checkout) else "run `git init` there"
+        return [f"{checkout} has no .git, so the agent could make one whose settings git obeys unconfined; {advice}"]
+    links = [name for name in (".git", ".meridian") if (checkout / name).is_symlink()]
+    return [f"{name} in your checkout is a link, which the agent could replace; use --worktree" for name in links]
+
+
+def _imports_agents_files(checkout: str | None) -> bool:
+    """Whether PYTHONPATH has an entry that is relative, as an empty one is, or lies in a checkout that it may write."""
+    entries = named.split(os.pathsep) if (named := os.environ.get("PYTHONPATH")) else []
+    if not all(map(os.path.isabs, entries)):
+        return True
+    return bool(checkout) and any(Path(entry).resolve().is_relative_to(checkout) for entry in entries)
 
 
 def _require_parents_folder(project: Project, plan: SpawnPlan) -> None:

@@ -6,6 +6,7 @@ import signal
 import sys
 
 from meridian.errors import MeridianError, from_os_error
+from meridian.process import programs
 from meridian.records import history
 from meridian.records.spawn import Spawn
 from meridian.spawn.plan import SpawnPlan
@@ -80,6 +81,8 @@ def main(mode: str, spawn_id: str, process_tag: str, descriptors: str) -> None:
     job = Job(
         project, spawn, process_tag, first=mode == "start", lock=_LOCK, ticket=_TICKET if descriptors == "2" else None
     )
+    if job.plan.options.confine:
+        programs.distrust(job.plan.launch.cwd)
     ended = supervise(job)
     os.close(_LOCK)
     if ended:

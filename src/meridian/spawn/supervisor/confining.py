@@ -12,7 +12,6 @@ from meridian.harness.base import Command, Footprint
 from meridian.process.programs import which
 from meridian.process.sandbox import Policy
 from meridian.process.sandbox.policy import existing, expand, is_within
-from meridian.spawn.supervisor import stand_in_home
 from meridian.spawn.supervisor.job import Job
 from meridian.store import files
 from meridian.verify import confinement
@@ -51,6 +50,8 @@ def confine(job: Job, command: Command, prompt_file: Path, shared: Sequence[str]
 def end_turn(job: Job) -> None:
     """Take the commits of an agent whose processes have all ended, and remove its stand-in home."""
     if home := job.quirks.footprint.home:
+        from meridian.spawn.supervisor import stand_in_home
+
         with suppress(OSError):
             files.remove_tree(stand_in_home.folder(home, job.plan.process_tag))
     if job.state.worktree and (worktree := _worktree(job)):
@@ -105,6 +106,8 @@ def _with_footprint(job: Job, policy: Policy, footprint: Footprint) -> Policy:
     # A login that is renewed must be stored again, since the old one then stops working.
     renewable = [path for path in login if path not in settings]
     if footprint.home:
+        from meridian.spawn.supervisor import stand_in_home
+
         stand_in = stand_in_home.make(footprint.home, job.plan.process_tag, renewable)
         policy = policy._replace(
             writable=[*policy.writable, str(stand_in)],

@@ -1,6 +1,7 @@
 """What a tool is, and what it is given."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
@@ -12,6 +13,7 @@ from meridian import json_schema, schema
 from meridian.config.sections.worker import Settings
 from meridian.errors import MeridianError
 from meridian.llm.types import ToolSpec
+from meridian.process.sandbox import policy
 from meridian.shapes import Json
 from meridian.store.project import Project
 from meridian.worker.channel import Channel
@@ -53,6 +55,15 @@ class ToolContext:
     def scratch(self) -> str:
         """The sandbox's /tmp, which lasts from one command to the next."""
         return self.cleanup.enter_context(TemporaryDirectory(prefix="meridian-worker-", ignore_cleanup_errors=True))
+
+    @cached_property
+    def confinement(self) -> policy.Paths | None:
+        """What the sandbox of a confined spawn hides and protects. The file tools run outside it, and must agree."""
+        handed = policy.Policy.handed()
+        return policy.resolve(handed, ()) if handed else None
+
+    def is_hidden(self, name: str) -> bool:
+        return self.confinement is not None and self.confinement.hides(os.path.realpath(self.root / name))
 
     def name_of(self, path: Path) -> str:
         """A path as the model writes it: relative to the root if it is inside it."""

@@ -18,6 +18,8 @@ def resolve(context: ToolContext, name: str) -> Path:
         raise MeridianError("a path cannot hold a NUL character", "Give a path relative to the project.")
     if not (path := files.real_path(context.root / name)):
         raise Denied(f"{one_line(name)} leads through a loop of links", "Give the file's own path.")
+    if context.is_hidden(name):
+        raise Denied(f"the sandbox hides {one_line(name)}", "Do without it, or say what you need.")
     return path
 
 
@@ -51,6 +53,8 @@ def writable(context: ToolContext, name: str) -> Path:
             f"{one_line(name)} belongs to git or to Meridian",
             "Write the project's own files, or under .meridian/fs/ and .meridian/work/.",
         )
+    if context.confinement and context.confinement.protects(str(path)):
+        raise Denied(f"the sandbox keeps {one_line(name)} read-only", "Do without that, or say what you need.")
     return path
 
 

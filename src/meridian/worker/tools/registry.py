@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class Registry:
     def __init__(self, context: ToolContext) -> None:
         self.context = context
         self._rules = Rules(context, [tool.name for tool in built_in()])
-        context.may_read = partial(self._rules.is_unrestricted, "read_file")
+        context.may_read = lambda name: self._rules.is_unrestricted("read_file", name) and not context.is_hidden(name)
         tools = (*built_in(), knowledge.with_skill_names(context), *mcp.connect_all(context))
         self.tools = {tool.name: tool for tool in tools}
 

@@ -16,7 +16,7 @@ from meridian.config import settings
 from meridian.decoding import STRAY_BYTES
 from meridian.process import sandbox, tree
 from meridian.process.programs import which
-from meridian.process.sandbox import Policy
+from meridian.process.sandbox import Policy, caches
 from meridian.schema import Arg
 from meridian.text import duration, encode, one_line, plain_newlines, printable
 from meridian.worker.channel import Channel
@@ -36,11 +36,7 @@ _HARMLESS_COMMAND = r"(cat|echo|grep|head|ls|pwd|tail|wc)( [\w ./,:=+*'\"-]*)?"
 @tool("command")
 def run_command(context: ToolContext, command: str, timeout: Annotated[float, Arg("seconds", low=0)] = 0) -> Result:
     """Run a shell command in the project's root."""
-    if (
-        context.options.sandbox == "read-only"
-        and not sandbox.available()
-        and not re.fullmatch(_HARMLESS_COMMAND, command)
-    ):
+    if context.options.sandbox == "read-only" and not _has_sandbox() and not re.fullmatch(_HARMLESS_COMMAND, command):
         raise Denied(
             "this spawn is read-only, and there is no OS sandbox here to hold a command to that",
             "Use read_file and search_code, or a plain cat, ls, grep, head, tail or wc.",
@@ -59,7 +55,7 @@ def run_command(context: ToolContext, command: str, timeout: Annotated[float, Ar
 def run_confined(context: ToolContext, argv: Sequence[str], seconds: float, *, stdin: str = "") -> Result:
     """Run a program at the spawn's permission level."""
     level = context.options.sandbox
-    if level == "full-access" or not sandbox.available():
+    if level == "full-access" or not _has_sandbox():
         if level == "workspace-write":
             _warn_of_no_sandbox(context.channel)
         return run(context, argv, seconds, stdin=stdin)
@@ -76,7 +72,7 @@ def run_confined(context: ToolContext, argv: Sequence[str], seconds: float, *, s
 
 def run_reader(context: ToolContext, argv: Sequence[str]) -> Result:
     """Run a program that only reads. It is confined all the same, since git runs what a repository's config names."""
-    if not sandbox.available():
+    if not _has_sandbox():
         return run(context, argv, 60)
     return _run_under(context, _policy(context)._replace(writable=(), network=False, hosts=None), argv, 60, "")
 
@@ -88,13 +84,19 @@ def run_users_command(context: ToolContext, argv: Sequence[str], seconds: float,
     return run(context, argv, seconds, stdin=stdin)
 
 
+def _has_sandbox() -> bool:
+    """Whether commands go through the sandbox. Those of a confined spawn do, and fail if it has stopped working."""
+    return bool(Policy.handed() or sandbox.available())
+
+
 def _policy(context: ToolContext) -> Policy:
     """A confined spawn's policy, or else that of the permission level."""
     if policy := Policy.handed():
         return policy
     writable = [str(context.root), *context.options.writable] if context.options.sandbox == "workspace-write" else []
     protected = [str(sessions_folder(context.project))]
-    return Policy(str(context.root), writable, protected, tmp=context.scratch, network=True)
+    variables = caches.bypassing(context.scratch, is_offline=not context.settings.network)
+    return Policy(str(context.root), writable, protected, tmp=context.scratch, network=True, variables=variables)
 
 
 def _run_under(context: ToolContext, policy: Policy, argv: Sequence[str], seconds: float, stdin: str) -> Result:
