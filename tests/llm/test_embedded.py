@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -50,6 +51,33 @@ def test_a_converted_folder_with_a_tool_template_makes_native_calls(use, tiny, t
     reply = model.reply(Request([*example * 3, *FRANCE.messages], tools, max_tokens=60, temperature=0))
     call = reply.tool_calls[0]
     assert (reply.finish, call.name, json.loads(call.arguments)) == ("tool_calls", "look_up", {"city": "Paris"})
+
+
+def test_smollm3s_kind_is_converted_to_four_bits_and_its_calls_stay_in_the_history(use, meridian, monkeypatch):
+    """The tiny model's first two layers stand in, under a template that, like SmolLM3's, drops past calls."""
+    import ml_dtypes  # noqa: F401 - teaches numpy bfloat16
+    from safetensors import numpy as tensors
+
+    source, folder = models.checkpoint(), meridian.root
+    weights = tensors.load_file(source / "model.safetensors")
+    kept = {name: each for name, each in weights.items() if not re.search(r"layers\.([2-9]|\d\d)", name)}
+    tensors.save_file(kept, folder / "model.safetensors")
+    config, tokenizer = (json.loads((source / f"{name}.json").read_text()) for name in ("config", "tokenizer"))
+    tokenizer["pre_tokenizer"]["pretokenizers"][0]["type"] = "Split"
+    meridian.write("config.json", json.dumps(config | {"model_type": "smollm3", "num_hidden_layers": 2}))
+    meridian.write("tokenizer.json", json.dumps(tokenizer))
+    meridian.write("tokenizer_config.json", (source / "tokenizer_config.json").read_text())
+    template = (
+        "{% for t in tools or [] %}{{ t.function.name }}{% endfor %}{% for m in messages %}{{ m.content }}{% endfor %}"
+    )
+    meridian.write("chat_template.jinja", template)
+    monkeypatch.setenv("MERIDIAN_MODEL_CACHE", str(meridian.home / "models"))
+    model = use(f"local:{folder}")
+    assert model.protocol == "native" and next(meridian.home.glob("models/*/*.gguf")).name == "model-q4_0.gguf"
+    assert model.reply(FRANCE._replace(max_tokens=2)).usage.output_tokens
+    bare, called = (Message("assistant", "", calls) for calls in [(), (ToolCall("x", "read_file", '{"path": "a"}'),)])
+    result = Message("tool", "text", tool_call_id="x")
+    assert model.count(Request([called, result], [READ])) > model.count(Request([bare, result], [READ])) + 10
 
 
 def test_nothing_is_dropped_silently(use, tiny):

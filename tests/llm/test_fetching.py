@@ -17,7 +17,7 @@ FETCH = """if True:
         print(gguf_file({source!r}, {vram}, lambda text, fraction=None: print(text if fraction is None else fraction)))
     except MeridianError as error:
         print("error:", error)"""
-BEST, SECOND, THIRD, LAST = (repository for repository, _ in weights.DEFAULTS)
+BEST, SECOND, THIRD, *_ = (repository for repository, _ in weights.DEFAULTS)
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
-"""Convert a safetensors checkpoint of the SmolLM2 family to an 8-bit GGUF file, without torch."""
+"""Convert a safetensors checkpoint of SmolLM2 or SmolLM3 to a GGUF file, without torch.
 
-from collections.abc import Callable, Iterator
+llama.cpp's own converter needs torch and is not published as a package. Its `gguf` library does the writing here.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from meridian.errors import missing_extra
 from meridian.llm.types import ModelError
@@ -12,36 +15,60 @@ from meridian.shapes import Json, as_object, as_objects
 from meridian.store import files
 
 _ROWS_AT_ONCE = 512
+_SENSITIVE_TENSORS = ("embed_tokens", "lm_head", "v_proj")
 
 
-def check(folder: Path, name: str) -> None:
-    """Refuse a checkpoint of another architecture or tokenizer. It would convert, into a model that talks nonsense."""
+class Family(NamedTuple):
+    """A kind of model that can be converted."""
+
+    architecture: str
+    """Its name in llama.cpp, and its `model_type` in `config.json`."""
+    tokenizer_steps: list[str]
+    pre_tokenizer: str
+    """llama.cpp's name for those steps."""
+    build: Literal["q8_0", "q4_0"]
+
+
+# Models under 3B parameters lose too much at 4 bits.
+_FAMILIES = (
+    Family("llama", ["Digits", "ByteLevel"], "smollm", "q8_0"),
+    Family("smollm3", ["Split", "ByteLevel"], "llama-bpe", "q4_0"),
+)
+
+
+def check(folder: Path, name: str) -> Family:
+    """The checkpoint's family. Any other is refused: it would convert, into a model that talks nonsense."""
     config = files.read_json(folder / "config.json")
     tokenizer = files.read_json(folder / "tokenizer.json")
     steps = [step.get("type") for step in as_objects(as_object(tokenizer.get("pre_tokenizer")).get("pretokenizers"))]
-    if config.get("model_type") != "llama" or config.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
-        raise ModelError(
-            "other",
-            f"{name} has no GGUF file, and only safetensors of the SmolLM2 family are converted",
-            "Name a GGUF build of it (mostly a repository that ends in -GGUF), or run it with ollama: or mlx:.",
-        )
+    for family in _FAMILIES:
+        is_alike = config.get("model_type") == family.architecture and steps == family.tokenizer_steps
+        if is_alike and not config.get("rope_scaling"):
+            return family
+    raise ModelError(
+        "other",
+        f"{name} has no GGUF file, and only safetensors of the SmolLM2 family and of SmolLM3 are converted",
+        "Name a GGUF build of it (mostly a repository that ends in -GGUF), or run it with ollama: or mlx:.",
+    )
 
 
-def to_gguf(folder: Path, target: Path, report: Callable[[float], None]) -> None:
-    """Convert the checkpoint in `folder`. `report` is told the fraction that is done."""
+def to_gguf(folder: Path, into: Path, report: Callable[[float], None]) -> None:
+    """Convert the checkpoint in `folder` to a file in the folder `into`. `report` is told the fraction that is done."""
     try:
         import_module("ml_dtypes")  # Teaches numpy bfloat16.
         gguf, safetensors = import_module("gguf"), import_module("safetensors")
     except ImportError:
         raise missing_extra("local", "converting a model") from None
     config = files.read_json(folder / "config.json")
-    writer = gguf.GGUFWriter(target, "llama")
+    family = check(folder, str(folder))
+    writer = gguf.GGUFWriter(into / f"model-{family.build}.gguf", family.architecture)
     try:
-        _describe(gguf, writer, config)
-        _add_vocabulary(gguf, writer, folder, config["vocab_size"])
+        _describe(gguf, writer, config, family)
+        _add_vocabulary(gguf, writer, folder, config["vocab_size"], family)
         with ExitStack() as stack:
             opened = [stack.enter_context(safetensors.safe_open(path, "np")) for path in folder.glob("*.safetensors")]
-            _write(gguf, writer, config, {name: file for file in opened for name in list(file.keys())}, report)
+            sources = {name: file for file in opened for name in list(file.keys())}
+            _write(gguf, writer, config, sources, family, report)
     except (KeyError, ValueError, IndexError, TypeError, safetensors.SafetensorError) as error:
         advice = "Fetch it again: a file may be damaged or missing."
         raise ModelError("other", f"cannot convert the model in {folder}: {error!r}", advice) from None
@@ -49,8 +76,8 @@ def to_gguf(folder: Path, target: Path, report: Callable[[float], None]) -> None
         writer.close()
 
 
-def _describe(gguf: Any, writer: Any, config: Json) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+def _describe(gguf: Any, writer: Any, config: Json, family: Family) -> None:
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{family.build.upper()}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -64,7 +91,7 @@ def _describe(gguf: Any, writer: Any, config: Json) -> None:
     writer.add_rope_freq_base((as_object(config.get("rope_parameters")) or config)["rope_theta"])
 
 
-def _add_vocabulary(gguf: Any, writer: Any, folder: Path, size: int) -> None:
+def _add_vocabulary(gguf: Any, writer: Any, folder: Path, size: int, family: Family) -> None:
     tokenizer = files.read_json(folder / "tokenizer.json")
     tokens = [f"[PAD{number}]" for number in range(size)]
     kinds = [gguf.TokenType.UNUSED] * size
@@ -74,7 +101,7 @@ def _add_vocabulary(gguf: Any, writer: Any, folder: Path, size: int) -> None:
         kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
         tokens[added["id"]], kinds[added["id"]] = added["content"], kind
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     special = gguf.SpecialVocab(folder, load_merges=True)
@@ -84,15 +111,17 @@ def _add_vocabulary(gguf: Any, writer: Any, folder: Path, size: int) -> None:
     special.add_to_gguf(writer, quiet=True)
 
 
-def _write(gguf: Any, writer: Any, config: Json, sources: Json, report: Callable[[float], None]) -> None:
+def _write(
+    gguf: Any, writer: Any, config: Json, sources: Json, family: Family, report: Callable[[float], None]
+) -> None:
     """Write the tensors. All are declared first and then written one by one, so that only one is ever in memory."""
-    numpy, q8 = import_module("numpy"), gguf.GGMLQuantizationType.Q8_0
+    numpy = import_module("numpy")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     if not sources:
         raise ValueError("no weights")
     for name, file in sources.items():
         shape = file.get_slice(name).get_shape()
-        kind = q8 if len(shape) == 2 else gguf.GGMLQuantizationType.F32
+        kind = _stored_as(gguf, name, shape, family)
         stored = gguf.quants.quant_shape_to_byte_shape(shape, kind)
         renamed = names.get_name(name, try_suffixes=(".weight", ".bias"))
         if renamed is None:
@@ -103,11 +132,20 @@ def _write(gguf: Any, writer: Any, config: Json, sources: Json, report: Callable
     writer.write_ti_data_to_file()
     for done, (name, file) in enumerate(sources.items()):
         tensor = _for_llama_cpp(name, file.get_tensor(name), config)
+        kind = _stored_as(gguf, name, tensor.shape, family)
         if tensor.ndim == 2:
-            writer.write_tensor_data(numpy.concatenate([gguf.quants.quantize(rows, q8) for rows in _slices(tensor)]))
+            writer.write_tensor_data(numpy.concatenate([gguf.quants.quantize(rows, kind) for rows in _slices(tensor)]))
         else:
             writer.write_tensor_data(tensor.astype("float32"))
         report(done / len(sources))
+
+
+def _stored_as(gguf: Any, name: str, shape: Sequence[int], family: Family) -> Any:
+    """A tensor's type in the file. Those that suffer most from rounding keep 8 bits in every build."""
+    if len(shape) != 2:
+        return gguf.GGMLQuantizationType.F32
+    is_sensitive = any(part in name for part in _SENSITIVE_TENSORS)
+    return gguf.GGMLQuantizationType["Q8_0" if is_sensitive else family.build.upper()]
 
 
 def _for_llama_cpp(name: str, tensor: Any, config: Json) -> Any:

@@ -1,5 +1,6 @@
 """A GGUF model on the embedded llama.cpp."""
 
+import json
 from collections.abc import Generator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
@@ -12,8 +13,8 @@ from meridian.llm.failures import Refusal
 from meridian.llm.providers import Provider
 from meridian.llm.residency import ResidentModel
 from meridian.llm.server import Interrupted, Server
-from meridian.llm.types import ModelError, Notify, OnText, Reply, Request, ToolProtocol, Usage, no_room
-from meridian.shapes import Json, as_list, as_number, as_object, as_objects
+from meridian.llm.types import Message, ModelError, Notify, OnText, Reply, Request, ToolProtocol, Usage, no_room
+from meridian.shapes import Json, as_list, as_number, as_object, as_objects, parse_object
 from meridian.store.project import Project
 
 _URL = "http://llama.cpp"
@@ -44,6 +45,7 @@ class EmbeddedModel:
             template = as_object(server.get(f"{_URL}/props").get("chat_template_caps"))
             facts = as_objects(server.get(f"{_URL}/v1/models").get("data"))[0]
         self._knows_tools = bool(template.get("supports_tools"))
+        self._shows_past_calls = bool(template.get("supports_tool_calls"))
         self.parameters = int(as_number(as_object(facts.get("meta")).get("n_params")))
         self.protocol: ToolProtocol = "native" if self._knows_tools else "constrained"
 
@@ -74,7 +76,10 @@ class EmbeddedModel:
     def _body(self, request: Request) -> Json:
         if not self._knows_tools:
             request = chat.without_tools(request)
-        switches = chat.template_switches(request.effort)
+        elif not self._shows_past_calls:
+            request = request._replace(messages=[_with_calls_in_text(message) for message in request.messages])
+        # On a CPU, a model that thinks before each step takes many minutes over it.
+        switches = chat.template_switches(request.effort) or {"enable_thinking": False}
         return chat.body("local", request._replace(effort=None)) | {"chat_template_kwargs": switches}
 
     @contextmanager
@@ -100,3 +105,10 @@ class EmbeddedModel:
         options = runtime.Options(str(self._path), self.context, threads, config.gpu_layers, config.kv_type)
         with runtime.running(options) as child, closing(Server(_PROVIDER, self._notify, child.socket)) as server:
             yield _Loaded(child, server)
+
+
+def _with_calls_in_text(message: Message) -> Message:
+    """The message for a template that offers tools but drops the calls made, as SmolLM3's does."""
+    calls = (json.dumps({"name": call.name, "arguments": parse_object(call.arguments)}) for call in message.tool_calls)
+    content = "\n".join([message.content, *(f"<tool_call>\n{call}\n</tool_call>" for call in calls)]).strip()
+    return message._replace(content=content, tool_calls=()) if message.tool_calls else message

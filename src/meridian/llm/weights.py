@@ -14,6 +14,7 @@ DEFAULTS = (
     ("unsloth/Qwen3-Coder-30B-A3B-Instruct-GGUF", 30),
     ("unsloth/Qwen3-4B-Instruct-2507-GGUF", 7),
     ("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", 0),
+    ("HuggingFaceTB/SmolLM3-3B", 7),
     ("HuggingFaceTB/SmolLM2-1.7B-Instruct", 0),
 )
 _PREFERRED = ("q4_k_m", "q4_k_s", "q4_0", "q5_k_m", "q6_k", "q8_0")
@@ -93,5 +94,5 @@ def _fetch(source: str, folder: Path, notify: Notify) -> None:
 
 def _convert(checkpoint: Path, folder: Path, notify: Notify) -> None:
     label = "Converting the model to GGUF"
-    convert.to_gguf(checkpoint, folder / "model-q8_0.gguf", hub.throttled(lambda fraction: notify(label, fraction)))
+    convert.to_gguf(checkpoint, folder, hub.throttled(lambda fraction: notify(label, fraction)))
     notify(label, 1)
