@@ -68,7 +68,7 @@ def test_blocks_diffs_and_written_calls_are_carried_out(worker, meridian):
 def test_a_broken_call_or_block_is_corrected_with_an_example(worker, model):
     events = worker("{'name': 'read_file', 'arguments': {", "a.py\n<<<<<<< SEARCH\nx\n", "Done.")
     correction = model.requests[-1]["messages"][-1]["content"]
-    assert '<tool_call>{"name": "read_file"' in correction and ">>>>>>> REPLACE" in correction
+    assert '<tool_call>{"name": "TOOL"' in correction and ">>>>>>> REPLACE" in correction
     assert events.report == "Done."
 
 

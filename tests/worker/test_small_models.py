@@ -1,6 +1,8 @@
 """Models without native tool calls."""
 
 import json
+import re
+import textwrap
 
 import pytest
 
@@ -56,21 +58,25 @@ def test_rules_start_and_stop_the_smallest_models():
         return obvious_move(task.read(prompt), done, ["src/a.py", "src/b.py", "test_a.py"], lambda name: "")
 
     assert move("Fix a.py, so that test_a.py passes").calls[0].arguments == '{"path": "src/a.py"}'
-    assert move("Fix a.py", "Changed.").text == "Changed src/a.py. The worker ran no test on the change."
+    assert move("Fix a.py", "Changed.").text == "Changed src/a.py."
     assert move("Fix a.py and b.py") is move("Fix a.py and b.py", "Changed.") is move("What is in a.py?") is None
     assert move("Fix a.py and run it", "Changed.") is move("Fix a.py", "Changed.", has_problems=True) is None
 
 
-def test_the_smallest_models_tests_are_run_and_the_wrong_ones_dropped(worker, meridian, model):
+@pytest.mark.parametrize("runner", ["unittest", "pytest"])
+def test_a_generated_test_that_fails_is_kept_as_an_expected_failure_and_reported(worker, meridian, model, runner):
     model.parameters = 10**9
-    meridian.write("maths.py", FIXED)
-    head = "import unittest\nfrom maths import half\n\nclass T(unittest.TestCase):\n"
-    right, wrong = (f"\n    def test_{n}(self):\n        assert half({n}) == 1\n" for n in (2, 3))
-    events = worker(fenced(head + wrong + right), task="Write tests for maths.py in test_maths.py.", **CONSTRAINED)
-    assert (meridian.root / "test_maths.py").read_text() == head + right
-    assert "tests pass" in events.report and "test_3" in events.report and len(model.requests) == 1
-    events = worker(fenced(head + wrong), task="Write tests for maths.py in test_more.py.", **CONSTRAINED)
-    assert events[-1]["type"] == "error" and "test_3" in events[-1]["text"]
+    meridian.write("maths.py", BUGGY)
+    head = '"""Tests."""\nfrom maths import double\n'
+    tests = "".join(f"\ndef test_{n}(self=None):\n    assert double({n}) == {2 * n}\n" for n in (2, 3))
+    if runner == "unittest":
+        tests = "from unittest import TestCase\nclass T(TestCase):" + textwrap.indent(tests, "    ")
+    events = worker(fenced(head + tests), task="Write tests for maths.py in test_maths.py.", **CONSTRAINED)
+    written = (meridian.root / "test_maths.py").read_text()
+    assert written.startswith(f'"""Tests."""\nimport {runner}\n') and "double(3) == 6" in written
+    assert re.findall(rf"@{runner}.*\s+def (\w+)", written) == ["test_3"]
+    assert "marked as expected failures: test_3." in events.report and len(model.requests) == 1
+    assert [each["is_error"] for each in events.of("tool_result")] == [False, True, False, False]
 
 
 def test_a_demonstration_is_dropped_and_a_docstring_pass_may_not_change_code():

@@ -137,6 +137,8 @@ class Launch(NamedTuple):
     extra_args: Sequence[str] = ()
     may_ask: bool = False
     """Whether the agent may end its spawn with a question."""
+    checks: Sequence[str] = ()
+    """The spawn's checks, without the hidden ones."""
     own_words_file: str = ""
     """A file with the part of the prompt that the caller gave; empty if that is the whole prompt."""
     approved_tools: Sequence[str] = ()

@@ -1,5 +1,6 @@
 """Our own worker, which speaks the native event stream."""
 
+from meridian import secrets
 from meridian.harness import native
 from meridian.harness.base import Command, Launch, Quirks, options
 from meridian.process import entry_points
@@ -30,6 +31,7 @@ def command(launch: Launch) -> Command:
         "tool": launch.tools,
         "disallowed-tool": launch.disallowed_tools,
         "mcp-tool": launch.mcp_tools,
+        "check": [each for each in launch.checks if secrets.mask(each) == each],
         "limited-tool": launch.limited_tools,
     }
     flags = [f"--{name}={value}" for name, value in values.items() if value not in (None, "")]

@@ -183,6 +183,7 @@ class SpawnPlan(NamedTuple):
             system_file=str(private.system) if system else "",
             prompt_file=str(private.prompt),
             own_words_file=str(private.own_words) if private.own_words.exists() else "",
+            checks=self.checks.commands,
             max_cost=budget.cost,
             max_tokens=budget.tokens,
         )

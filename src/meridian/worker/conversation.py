@@ -1,6 +1,6 @@
 """Get the model's next move, in whichever protocol it can manage."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -10,18 +10,32 @@ from meridian.search.code import sources
 from meridian.shapes import as_text, parse_object
 from meridian.text import quote
 from meridian.worker import task as tasks
+from meridian.worker import tiers
 from meridian.worker.context.window import ContextWindow
+from meridian.worker.evidence.commands import Evidence
 from meridian.worker.model_client import ModelClient
-from meridian.worker.protocols import dialects, file_writer, menu, patch_calls, patches, rule_moves, text_calls
+from meridian.worker.protocols import (
+    candidates,
+    dialects,
+    file_writer,
+    locating,
+    menu,
+    patch_calls,
+    patches,
+    rule_moves,
+    text_calls,
+)
 from meridian.worker.protocols.dialects import DIALECTS, MalformedReply, Move
-from meridian.worker.stop import Stuck
+from meridian.worker.stop import Stuck, gives_up
 from meridian.worker.tools import paths, source
 from meridian.worker.tools.base import ToolContext
 from meridian.worker.tools.registry import Registry
 from meridian.worker.transcript import Action, Transcript
+from meridian.workspace import testfiles
 
 _TRIES = 3
 _TINY_MODEL_PARAMETERS = 3e9
+_GUIDED_MODEL_PARAMETERS = 3.5e9
 _LONGEST_ANSWER = 300
 _CALLS_BEFORE_ANSWERING = 2
 _SIMPLER_PROTOCOL: dict[ToolProtocol, ToolProtocol] = {"native": "constrained", "constrained": "text"}
@@ -35,17 +49,83 @@ class Conversation:
         self._client, self._window, self._transcript, self._registry = client, window, transcript, registry
         self._tool_context: ToolContext = registry.context
         self.dialect = DIALECTS[self._tool_context.options.protocol or client.model.protocol]
+        self._search: Iterator[Move] | None = None
+        self._task = tasks.read("")
+        """The piece of work in hand."""
 
     @property
     def is_tiny(self) -> bool:
         """Whether the model is so small that rules make most of its choices."""
         return 0 < self._client.model.parameters < _TINY_MODEL_PARAMETERS
 
-    def next_move(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
-        """Get the model's next tool calls, or its report.
+    @property
+    def is_searching(self) -> bool:
+        """Whether the moves now come from a search for a version of a file that passes."""
+        return self._search is not None
 
-        `goal` is the piece of work in hand, and `done` the calls made for it so far.
+    @property
+    def _is_guided(self) -> bool:
+        """Whether rules make the obvious moves. A user who asks for a freer protocol gets the model's own."""
+        is_small_enough = 0 < self._client.model.parameters < _GUIDED_MODEL_PARAMETERS
+        return is_small_enough and self._tool_context.options.protocol in (None, "constrained")
+
+    def obvious_parts(self, tools: Sequence[ToolSpec], prompt: str) -> list[str]:
+        """The parts into which rules divide a guided model's task; mostly none."""
+        self._task = tasks.read(prompt)
+        if not (self._is_guided and self._task.also_asks_for_tests and _can_write(tools)):
+            return []
+        return rule_moves.code_then_tests(self._task, self._known_files())
+
+    def next_move(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action], checks: Sequence[str]) -> Move:
+        """Get the next tool calls, or the report.
+
+        `goal` is the piece of work in hand, `done` the calls made for it so far, and `checks` what it must pass.
         """
+        search, self._search = self._search, None
+        if not done:
+            path = self._begin(tools, goal)
+            search = self._search_for(self._write_request(path, goal, done), checks).moves() if path else None
+        if search is None:
+            move = self._usable_move(tools, goal, done)
+            job = None if move.calls else self._change_to_test(move.text, goal, done)
+            if job is None:
+                return move
+            search = self._search_for(job, checks).moves(move.text)
+        move = next(search)
+        self._search = search if move.calls else None
+        return move
+
+    def _begin(self, tools: Sequence[ToolSpec], goal: str) -> str | None:
+        """Take up a piece of work. Gives the file to write at once, if a guided model is to change only that one."""
+        self._task = tasks.read(goal)
+        if not (self._is_guided and _can_write(tools)) or self._task.kind == "other":
+            return None
+        if self.dialect.name == "native":  # Free to reply as it likes, such a model describes edits and makes none.
+            self.dialect = DIALECTS["constrained"]
+        task = self._task = locating.located(self._task, self._tool_context)
+        if task.kind == "test_gen" or task.asks_for_a_run:
+            return None
+        return rule_moves.only_target(task, self._known_files())
+
+    def _change_to_test(self, report: str, goal: str, done: Sequence[Action]) -> file_writer.WriteRequest | None:
+        """The code that a small model changed last, as it was before. Its report waits until that has been tested."""
+        changed = [each.changed for each in done if each.changed and not testfiles.is_in_suite(each.changed)]
+        if not changed or not tiers.is_small(self._client.model) or gives_up(report):
+            return None
+        first = next(each for each in done if each.changed == changed[-1])
+        if self._text_of(first.changed) in ("", first.text_before):  # It is gone again, or back as it was.
+            return None
+        return self._write_request(first.changed, goal, done)._replace(text=first.text_before, failure="")
+
+    def _search_for(self, job: file_writer.WriteRequest, checks: Sequence[str]) -> candidates.Search:
+        context, files = self._tool_context, self._known_files()
+        evidence = Evidence(context, self._transcript.folder, job.task, checks, files, self._text_of)
+        return candidates.Search(self._client, self._transcript, job, evidence, context.options.effort)
+
+    def _known_files(self) -> list[str]:
+        return menu.known_files(self._task, (name for name, _ in sources.survey(self._tool_context.root)))
+
+    def _usable_move(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
         failures = 0
         while True:
             context_size = self._client.model.context
@@ -71,14 +151,13 @@ class Conversation:
         return error.reason == "unsupported" and self._simplify_protocol(error.cause)
 
     def _attempt(self, tools: Sequence[ToolSpec], goal: str, done: Sequence[Action]) -> Move:
-        request = self._window.request(self.dialect, tools)
-        if self.dialect.name != "constrained":
-            return self._parse(self._client.reply(request, show=self.dialect.name == "native"))
-        task = tasks.read(goal)
-        files = menu.known_files(task, (name for name, _ in sources.survey(self._tool_context.root)))
-        choices = menu.narrow(dialects.as_actions(tools), task, done, files, is_tiny=self.is_tiny)
-        move = self._move_by_rule(task, tools, done, files) if self.is_tiny else None
+        task = self._task
+        move = self._move_by_rule(task, tools, done, self._known_files()) if self._is_guided else None
         if move is None:
+            request = self._window.request(self.dialect, tools)
+            if self.dialect.name != "constrained":
+                return self._parse(self._client.reply(request, show=self.dialect.name == "native"))
+            choices = menu.narrow(dialects.as_actions(tools), task, done, self._known_files(), is_tiny=self.is_tiny)
             move = self._parse(self._client.reply(request._replace(schema=dialects.schema_for(choices))))
         return move._replace(calls=[self._with_content(call, goal, done) for call in move.calls])
 
@@ -87,10 +166,13 @@ class Conversation:
     ) -> Move | None:
         """The move that rules make in place of a tiny model, or None if the model must choose."""
         offered = {tool.name for tool in tools}
-        if not task.is_question_only:
-            return rule_moves.obvious_move(task, done, files, self._text_of) if "write_file" in offered else None
-        if "read_file" in offered and (move := rule_moves.reading_for(task, done, files)):
+        # Free to reply as it likes, the model makes up what a file holds.
+        may_make_up = task.kind == "other" and self.dialect.name == "native" and _can_write(tools)
+        reads_first = "read_file" in offered and (task.is_question_only or may_make_up)
+        if reads_first and (move := rule_moves.reading_for(task, done, files)):
             return move
+        if not task.is_question_only:
+            return rule_moves.obvious_move(task, done, files, self._text_of) if _can_write(tools) else None
         has_read = any(each.call.name == "read_file" for each in done)
         if not (task.is_small_talk or has_read or len(done) >= _CALLS_BEFORE_ANSWERING):
             return None
@@ -122,18 +204,20 @@ class Conversation:
         path = as_text(arguments.get("path"))
         if call.name != "write_file" or "content" in arguments or not path:
             return call
+        return file_writer.write(self._client, self._write_request(path, goal, done))
+
+    def _write_request(self, path: str, goal: str, done: Sequence[Action]) -> file_writer.WriteRequest:
         read = (as_text(action.arguments.get("path")) for action in done if action.call.name == "read_file")
-        names = [name for name in dict.fromkeys([*tasks.read(goal).files, *read]) if name != path]
+        names = [name for name in dict.fromkeys([*self._task.files, *read]) if name != path]
         related = {name: text for name in names if (text := self._text_of(name))}
         commands = [action for action in done if action.call.name == "run_command"]
         failure = ""
         if commands and commands[-1].failed:
             failure = commands[-1].result or ""
         is_revision = any(action.changed == path for action in self._transcript.turn_actions)
-        job = file_writer.WriteRequest(
+        return file_writer.WriteRequest(
             goal, path, self._text_of(path), dict(islice(related.items(), 3)), failure, is_revision
         )
-        return file_writer.write(self._client, job)
 
     def _text_of(self, name: str) -> str:
         """A file's text; empty if there is no such file, or the model may not read it."""
@@ -167,3 +251,7 @@ class Conversation:
             model.context = min(context_size // 2, request_size)
         self._tool_context.channel.notice(f"The server refused the request as too long; trying {model.context} tokens.")
         return model.context >= 1024
+
+
+def _can_write(tools: Sequence[ToolSpec]) -> bool:
+    return any(tool.name == "write_file" for tool in tools)

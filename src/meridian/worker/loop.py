@@ -13,7 +13,7 @@ from meridian.worker.model_client import ModelClient
 from meridian.worker.planning import plan as plans
 from meridian.worker.planning import planners
 from meridian.worker.planning.runner import PlanRunner
-from meridian.worker.stop import GAVE_UP, Stop, Stuck
+from meridian.worker.stop import GAVE_UP, Stop, Stuck, gives_up
 from meridian.worker.tool_runner import ToolRunner
 from meridian.worker.tools import router
 from meridian.worker.tools.ask import ask
@@ -38,18 +38,20 @@ class Agent:
         self._steps = self._step_limit = 0
         self._errand = self._tool_context.options.errand
 
-    def work(self, part: str = "") -> str:
+    def work(self, part: str = "", *, is_last: bool = True) -> str:
         """Do the task, or one part of its plan, and return the report."""
         transcript = self._transcript
+        checks = self._tool_context.options.check if is_last else ()
         first_action = len(transcript.actions)
         runner = ToolRunner(self._registry, transcript, self._window, tasks.read(transcript.task_text()))
         while True:
-            self._count_step()
+            if not self._conversation.is_searching:
+                self._count_step()
             for message in self._channel.take_pending():
                 self.receive(message)
                 first_action = len(transcript.actions)  # A new message starts a new piece of work.
             goal = part or tasks.goal(transcript.turn_text(), transcript.task_text())
-            move = self._conversation.next_move(self._tools(), goal, transcript.actions[first_action:])
+            move = self._conversation.next_move(self._tools(), goal, transcript.actions[first_action:], checks)
             transcript.record("step", text=move.text, calls=move.calls, echo=move.echo)
             if move.text.strip():
                 self._channel.send({"type": "text", "text": move.text})
@@ -57,6 +59,8 @@ class Agent:
                 return _checked_report(move.text)
             verdict = runner.run(transcript.actions[-len(move.calls) :], self._client.last_prompt_tokens)
             self._stop_if_model_asked()
+            if self._conversation.is_searching:
+                continue  # The search ends by itself, and its repeats are no loop.
             if verdict.action == "complete":
                 return f"Changed {', '.join(transcript.changed_files)}. The model wrote no report: {verdict.why}."
             if verdict.action == "give up":
@@ -84,7 +88,8 @@ class Agent:
             plan = self._new_plan(text)
         if plan is None:
             return self.work()
-        return PlanRunner(plan, self._transcript.task_text(), self._client.ask, self._work_on_part, self._publish).run()
+        task, is_terse = self._transcript.task_text(), tiers.is_small(self._client.model)
+        return PlanRunner(plan, task, self._client.ask, self._work_on_part, self._publish, is_terse).run()
 
     def receive(self, message: Prompt | Compact, *, new_turn: bool = False) -> None:
         """Add a user's message to the transcript, or compact the context if the message asks for that."""
@@ -132,7 +137,9 @@ class Agent:
     def _retrieve(self) -> None:
         """Put the code that the task is likely to need into the context."""
         task = tasks.read(self._transcript.task_text())
-        room = self._window.room_for_retrieval(self._conversation.dialect, self._tools(), simple=not task.parts)
+        # A small model that is shown no code invents paths, and its tokens are free.
+        is_simple = not task.parts and not tiers.is_small(self._client.model)
+        room = self._window.room_for_retrieval(self._conversation.dialect, self._tools(), simple=is_simple)
         self._window.set_retrieved(retrieval.for_task(self._tool_context, task, self._client.tier, room))
 
     def _unfinished_plan(self) -> plans.TaskPlan | None:
@@ -145,12 +152,14 @@ class Agent:
 
     def _new_plan(self, prompt: str) -> plans.TaskPlan | None:
         planner = planners.choose(self._tool_context.settings.planner, self._client.tier, tasks.read(prompt))
-        return planners.make(planner, prompt, self._client.ask)
+        if planner == "none" and (parts := self._conversation.obvious_parts(self._tools(), prompt)):
+            return plans.TaskPlan("rules", [plans.Phase(part) for part in parts])
+        return planners.make(planner, prompt, self._client.ask, is_terse=tiers.is_small(self._client.model))
 
-    def _work_on_part(self, instruction: str, goal: str) -> str:
+    def _work_on_part(self, instruction: str, goal: str, is_last: bool) -> str:
         self._window.plan = instruction
         self._transcript.record("note", text=instruction)
-        return self.work(tasks.read(self._transcript.task_text()).narrowed_to(goal))
+        return self.work(tasks.read(self._transcript.task_text()).narrowed_to(goal), is_last=is_last)
 
     def _publish(self, plan: plans.TaskPlan) -> None:
         """Store the plan's progress and show it to the user."""
@@ -160,7 +169,7 @@ class Agent:
 
 def _checked_report(report: str) -> str:
     """Return the report, or raise Stuck if it says that the model gave up."""
-    if report.lstrip("*# \n").startswith(GAVE_UP):
+    if gives_up(report):
         why = one_line(report.partition(GAVE_UP)[2].lstrip("* "), 600)
         raise Stuck("harness_error", f"the model gave up: {why}", "Give it what it lacks with --continue.")
     return report

@@ -104,7 +104,9 @@ class ModelClient:
         # Where the context is not tight, the back end chooses the limit.
         if room < _LONGEST_REPLY:
             limit = min(room, limit or room)
-        return request._replace(max_tokens=limit, effort=self._options.effort)
+        # A request's own effort only replaces the user's: a server that was never sent one may not take it.
+        effort = self._options.effort and (request.effort or self._options.effort)
+        return request._replace(max_tokens=limit, effort=effort)
 
 
 @dataclass

@@ -33,6 +33,7 @@ class Options(NamedTuple):
     tool: Sequence[str] = ()
     disallowed_tool: Sequence[str] = ()
     mcp_tool: Sequence[str] = ()
+    check: Sequence[str] = ()
     limited_tool: Sequence[str] = ()
     max_steps: int | None = None
     tier: TierName | None = None
@@ -59,7 +60,7 @@ def parse(arguments: Sequence[str]) -> Options:
         parser.add_argument(flag, action="store_true")
     for flag in ("--autocompact", "--max-tokens", "--budget", "--max-steps"):
         parser.add_argument(flag, type=int)
-    for flag in ("--writable", "--tool", "--disallowed-tool", "--mcp-tool", "--limited-tool"):
+    for flag in ("--writable", "--tool", "--disallowed-tool", "--mcp-tool", "--check", "--limited-tool"):
         parser.add_argument(flag, action="append")
     named = {"--effort": Effort, "--tier": TierName, "--planner": PlannerName, "--protocol": ToolProtocol}
     for flag, names in named.items():

@@ -7,6 +7,10 @@ GAVE_UP = "GAVE UP:"
 """How the model is told to begin its reply when it cannot do the task."""
 
 
+def gives_up(report: str) -> bool:
+    return report.lstrip("*# \n").startswith(GAVE_UP)
+
+
 class Stop(MeridianError):
     """Ends the turn as failed. `reason` becomes the spawn's failure reason."""
 

@@ -11,9 +11,15 @@ _KIND_PATTERNS: dict[Kind, str] = {
     "test_gen": r"\b(write|add|create|generate)( [\w-]+){0,3} tests?\b",
     "docstring_pass": r"\b(write|add|update)( [\w-]+){0,3} (docstrings?|comments?|documentation)\b",
     "refactor": r"\b(refactor|rename|extract|inline|simplify|move|replace)\b",
-    "bug_fix": r"\b(fix|repair|correct)\b|\bmake\b.{1,60}\bpass\b",
-    "feature": r"\b(add|create|generate|write|implement|change|update|remove|delete|edit|make)\b",
+    "bug_fix": r"\b(fix|repair|correct|debug)\b|\bmake\b.{1,60}\bpass\b",
+    "feature": r"\b(add|create|generate|(re)?write|implement|change|update|remove|delete|edit|make)\b",
 }
+# These decide only where no order above is given: they also occur in passing.
+_WEAKER_PATTERNS: dict[Kind, str] = {
+    "bug_fix": r"\b(bug(gy)?|mistake|fault|wrong|incorrect(ly)?|broken|crashes|fails|off by one)\b|^Traceback ",
+    "feature": r"(^|[.,;:] |\b(please|and) )(complete|finish|fill in|define|modify|extend|convert|solve)\b",
+}
+_ONLY_LOOKS = r"\s*(please )?(look|read|find|show|check|run|inspect|investigate|analy[sz]e|report|search|see|audit)\b"
 _VERB = (
     r"(?:add|build|change|convert|create|delete|document|extract|fix|implement|make|migrate|move|refactor|remove"
     r"|rename|replace|rewrite|run|split|update|write)\b"
@@ -36,6 +42,8 @@ class Task(NamedTuple):
     """Words that look like paths. They may not exist."""
     parts: list[str]
     """The separate things that it asks for, in order; empty if it is one thing."""
+    old_name: str = ""
+    """If it renames something, and `files` are known to be those that hold this name."""
 
     @property
     def is_documentation_only(self) -> bool:
@@ -54,6 +62,14 @@ class Task(NamedTuple):
         return not re.search(rf"(\b(and|then|also|please|you)|[.,;:?\n]) *{_VERB}", self.text, re.I)
 
     @property
+    def also_asks_for_tests(self) -> bool:
+        """Whether it orders a change, and tests of that."""
+        orders = re.findall(
+            rf"(\b(?:not|no|never|don't) )?(?:{_KIND_PATTERNS['test_gen']}|\bwith tests\b)", self.text, re.I
+        )
+        return self.kind in ("feature", "bug_fix") and any(not negation for negation, *_ in orders)
+
+    @property
     def asks_for_a_run(self) -> bool:
         return bool(re.search(r"(^|\b(and|then|also|please)|[.,;:]) *run\b", self.text, re.I | re.M))
 
@@ -66,7 +82,9 @@ class Task(NamedTuple):
     def narrowed_to(self, part: str) -> str:
         """The prompt for one part: that part, after whatever the task says around its list of parts."""
         around = re.sub(_LIST_ITEM, "", self.text, flags=re.M)
-        return f"{around.strip()}\n{part}".strip() if around != self.text else part
+        prompt = f"{around.strip()}\n{part}".strip() if around != self.text else part
+        # A model's plan often names the file in its first step only.
+        return f"{prompt}\nThe file is {self.files[0]}." if len(self.files) == 1 and not read(prompt).files else prompt
 
 
 def quoted_around(own_words: str, message: str) -> str:
@@ -78,12 +96,12 @@ def quoted_around(own_words: str, message: str) -> str:
     lines = message.splitlines()
     if not own or not own.issubset(lines):
         return message
-    return "\n".join(line if line in own or line.startswith(">") else quote(line) for line in lines)
+    return "\n".join(line if line in own or _is_quoted(line) else quote(line) for line in lines)
 
 
 def read(prompt: str) -> Task:
     """Classify a prompt, and find the files and the parts that it names. Quoted lines do not count."""
-    text = "\n".join(line for line in prompt.splitlines() if not line.startswith(">")).strip()[:_LONGEST_READ]
+    text = "\n".join(line for line in prompt.splitlines() if not _is_quoted(line)).strip()[:_LONGEST_READ]
     files = [name.removeprefix("./") for name in re.findall(_FILE, text) if name.lower() not in ("e.g", "i.e")]
     return Task(text, _kind(text), list(dict.fromkeys(files)), _parts(text))
 
@@ -106,13 +124,24 @@ def words(text: str) -> set[str]:
     return set(re.findall(r"[a-z]{3,}", text.lower()))
 
 
+def _is_quoted(line: str) -> bool:
+    return line.startswith(">") and not line.startswith(">>> ")  # That is Python's prompt.
+
+
 def _kind(text: str) -> Kind:
     """The kind of work that is asked for. If two are, as in `Fix the bug, and add a test`, the first counts."""
     if re.match(_QUESTION, text, re.I):
         return "other"
+    kind = _first_kind(_KIND_PATTERNS, text)
+    if kind == "other" and "?" not in text and not re.match(_ONLY_LOOKS, text, re.I):
+        return _first_kind(_WEAKER_PATTERNS, text)
+    return kind
+
+
+def _first_kind(patterns: dict[Kind, str], text: str) -> Kind:
     positions: dict[Kind, int] = {}
-    for kind, pattern in _KIND_PATTERNS.items():
-        if match := re.search(pattern, text, re.I):
+    for kind, pattern in patterns.items():
+        if match := re.search(pattern, text, re.I | re.M):
             positions[kind] = match.start()
     if not positions:
         return "other"

@@ -31,11 +31,16 @@ LARGE = Tier(
 TIERS = (SMALL, MEDIUM, LARGE)
 
 
+def is_small(model: Model) -> bool:
+    """Whether the model is known to have few parameters. Such a one runs at home, where tokens are free."""
+    return 0 < model.parameters < _SMALL_MODEL_PARAMETERS
+
+
 def choose(name: TierName, model: Model) -> Tier:
     """The named tier, or for `auto` the one that suits the model's size and context."""
     if name != "auto":
         return next(tier for tier in TIERS if tier.name == name)
-    if 0 < model.parameters < _SMALL_MODEL_PARAMETERS:
+    if is_small(model):
         return SMALL
     return next((tier for tier in TIERS if model.context <= tier.context), LARGE)
 

@@ -46,6 +46,7 @@ class ToolRunner:
             "result", number=action.number, text=text + advice, failed=result.failed, changed=changed
         )
         action.created, action.has_problems = result.created, result.has_problems
+        action.text_before, action.exit_code = result.change.old if result.change else "", result.exit_code
         event: ToolResultEvent = {"type": "tool_result", "id": call.id, "text": text, "is_error": result.failed}
         if change := result.change:
             event["diff"] = {"path": change.path, "old": change.old, "new": change.new}

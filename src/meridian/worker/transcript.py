@@ -31,9 +31,12 @@ class Action:
     changed: str = ""
     """The file that it changed."""
     created: bool = False
-    """Whether that file is new. This and `has_problems` matter only within a turn, and are not in the journal."""
+    """Whether that file is new. This and the fields below matter only within a turn, and are not in the journal."""
     has_problems: bool = False
     """Whether the checks after the change found a fault in the file."""
+    text_before: str = ""
+    """The file's text before the change."""
+    exit_code: int | None = None
 
     @property
     def arguments(self) -> Json:

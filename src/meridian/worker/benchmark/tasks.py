@@ -20,7 +20,8 @@ for path in sorted(pathlib.Path().glob("test_*.py")):
     module = importlib.import_module(path.stem)
     suite.addTests(unittest.defaultTestLoader.loadTestsFromModule(module))
     for name, function in inspect.getmembers(module, inspect.isfunction):
-        if name.startswith("test"):
+        is_expected_to_fail = any(mark.name == "xfail" for mark in getattr(function, "pytestmark", ()))
+        if name.startswith("test") and not is_expected_to_fail:
             suite.addTest(unittest.FunctionTestCase(function))
 result = suite.run(unittest.TestResult())
 assert result.testsRun, "there are no tests"

@@ -15,34 +15,40 @@ class PlanRunner(NamedTuple):
     plan: TaskPlan
     task: str
     ask: planners.Ask
-    work: Callable[[str, str], str]
-    """Takes the instruction for the model and the phase's goal; returns its report."""
+    work: Callable[[str, str, bool], str]
+    """Takes the instruction for the model, the phase's goal and whether it is the last; returns its report."""
     publish: Callable[[TaskPlan], None]
+    is_terse: bool
 
     def run(self) -> str:
         """Do every unfinished phase, and return the report on the whole task."""
         while phase := self.plan.current:
             self._begin(phase)
             try:
-                phase.report = self.work(self._instruction(phase), phase.text)
+                phase.report = self.work(self._instruction(phase), phase.text, phase is self.plan.phases[-1])
             except Stuck as stuck:
                 self._recover(phase, stuck)
             else:
                 phase.status = "completed"
             self.publish(self.plan)
-        if self.plan.planner == "rules":
+        if self._reports_on_each_part:
             return "\n".join(f"{number}. {phase.report}" for number, phase in enumerate(self.plan.phases, 1))
         return self.plan.phases[-1].report
+
+    @property
+    def _reports_on_each_part(self) -> bool:
+        """Whether the report is those of all parts. A small model's last one covers only its own."""
+        return self.plan.planner == "rules" or self.is_terse
 
     def _begin(self, phase: Phase) -> None:
         phase.status = "in_progress"
         if self.plan.planner == "hierarchical" and not phase.steps:
-            phase.steps = planners.steps_for(phase, self.plan, self.task, self.ask)
+            phase.steps = planners.steps_for(phase, self.plan, self.task, self.ask, is_terse=self.is_terse)
         self.publish(self.plan)
 
     def _instruction(self, phase: Phase) -> str:
         number = self.plan.phases.index(phase) + 1
-        is_last = number == len(self.plan.phases) and self.plan.planner != "rules"
+        is_last = number == len(self.plan.phases) and not self._reports_on_each_part
         instruction = f"Do only part {number} now, then report on {'the whole task' if is_last else 'it'}."
         failure = f"\nThe last try at it failed:\n{quote(phase.failure)}" if phase.failure else ""
         return f"The plan:\n{self.plan.outline()}\n{instruction}{failure}"

@@ -55,7 +55,8 @@ class Dialect:
     """The protocol of native tool calls, and the base of the other two."""
 
     name: ToolProtocol = "native"
-    example = _EXAMPLE
+    # Shown a real call here, a small model makes that very call.
+    example = '<tool_call>{"name": "TOOL", "arguments": {"NAME": "VALUE"}}</tool_call>'
 
     def instructions(self, tools: Sequence[ToolSpec]) -> str:
         """The start of the system prompt."""

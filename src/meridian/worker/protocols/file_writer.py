@@ -5,6 +5,7 @@ Weak models do far better at that than at writing within the conversation.
 
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 from meridian.llm.types import Message, Request, ToolCall
@@ -18,7 +19,7 @@ from meridian.worker.stop import Stop, Stuck
 from meridian.worker.tools import diagnostics, source
 
 _ROLE = "You edit files. You reply with only the complete new file in one code block."
-_TEMPERATURES = (0, 0.4, 0.8)
+_TRIES = 3
 _LONGEST_PART = 6000
 _DEFINITION = re.compile(r"^[ \t]*(?:export |pub |async )*(?:def|class|function|func|fn) +(\w+)", re.M)
 _LANGUAGES = {"py": "python", "js": "javascript", "ts": "typescript", "rb": "ruby", "rs": "rust", "md": "markdown"}
@@ -38,35 +39,68 @@ class WriteRequest(NamedTuple):
     """Whether the model has changed the file already. If so, failing to improve it is no reason to stop."""
 
 
+class Attempt(NamedTuple):
+    """The model's version of the whole file."""
+
+    text: str
+    problem: str
+    """Why it must not be written, as the model is told; empty if it may."""
+
+
 def write(client: ModelClient, job: WriteRequest) -> ToolCall:
     """Get the new content, and return the call that stores it.
 
     An attempt that rules can tell is wrong is tried again, and never written.
     """
-    room = characters(client.context)
-    part = _relevant_part(job.text, job.task, min(room // 4, _LONGEST_PART))
     problem = ""
-    for temperature in _TEMPERATURES:
-        client.channel.notice(f"Writing {job.path} again: {problem}" if problem else f"Writing {job.path}.")
-        prompt = _prompt(job, part, problem, room // 6)
-        request = Request(
-            [Message("system", _ROLE), Message("user", prompt)],
-            max_tokens=len(part) // 2 + 700,
-            temperature=temperature,
-        )
-        if client.model.count(request) > client.prompt_limit:
-            raise Stop("harness_error", f"{job.path} and the task do not fit in the context", "Raise --budget.")
-        code = _code_block(client.reply(request, is_complete=lambda text: _code_block(text, part)).text, part)
-        if code:
-            code = _repaired(job, part, code)
-        problem = _why_rejected(job, part, code)
-        if code and not problem:
-            if part == job.text:
-                return new_call("write_file", {"path": job.path, "content": code})
-            return new_call("edit_file", {"path": job.path, "old": part, "new": code})
+    for number in range(_TRIES):
+        text, problem = attempt(client, job, number, problem)
+        if not problem:
+            return call_to_store(job.path, job.text, text)
     if job.is_revision:
         return new_call("write_file", {"path": job.path, "content": job.text})
-    raise Stuck("stalled", f"the model could not write {job.path}: {problem}", "Try a stronger model.")
+    raise stuck(job, problem)
+
+
+def attempt(client: ModelClient, job: WriteRequest, number: int, problem: str) -> Attempt:
+    """Ask once. The first attempt is the model's likeliest answer, and each later one strays further from that."""
+    room = characters(client.context)
+    part = _relevant_part(job.text, job.task, min(room // 4, _LONGEST_PART))
+    again = f" again: {problem}" if problem else " again." if number else "."
+    client.channel.notice(f"Writing {job.path}{again}")
+    request = Request(
+        [Message("system", _ROLE), Message("user", _prompt(job, part, problem, room // 6))],
+        max_tokens=len(part) // 2 + 700,
+        effort="low",  # Thinking would use up that limit. A higher effort buys more attempts instead.
+        temperature=round(1.2 * number / (number + 1), 2) if number else 0,
+    )
+    if client.model.count(request) > client.prompt_limit:
+        raise Stop("harness_error", f"{job.path} and the task do not fit in the context", "Raise --budget.")
+    code = _code_block(client.reply(request, is_complete=lambda text: _code_block(text, part)).text, part)
+    if code:
+        code = _repaired(job, part, code)
+    return Attempt(job.text.replace(part, code or "", 1), _why_rejected(job, part, code))
+
+
+def stuck(job: WriteRequest, problem: str) -> Stuck:
+    return Stuck("stalled", f"the model could not write {job.path}: {problem}", "Try a stronger model.")
+
+
+def call_to_store(path: str, before: str, after: str) -> ToolCall:
+    """The call that turns one text into the other. For a large file it is an edit, which keeps the history short."""
+    if len(before) <= _LONGEST_PART:
+        return new_call("write_file", {"path": path, "content": after})
+    old, new = source.lines(before), source.lines(after)
+    head = _equal_at_start(old, new)
+    tail = _equal_at_start(old[head:][::-1], new[head:][::-1])
+    while (head or tail) and before.count("".join(old[head : len(old) - tail])) != 1:
+        head, tail = max(head - 1, 0), max(tail - 1, 0)
+    old_text, new_text = ("".join(lines[head : len(lines) - tail]) for lines in (old, new))
+    return new_call("edit_file", {"path": path, "old": old_text, "new": new_text})
+
+
+def _equal_at_start(first: list[str], second: list[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, first, second)))
 
 
 def _prompt(job: WriteRequest, part: str, problem: str, room: int) -> str:
@@ -80,6 +114,8 @@ def _prompt(job: WriteRequest, part: str, problem: str, room: int) -> str:
     sections.append(job.task)
     if job.failure:
         sections.append(f"The last run failed:\n{quote(cut_middle(job.failure, min(room, 800)))}")
+        # Without this, a small model sends the same code again.
+        sections.append("First say in two sentences why the code gives that result. Then write the corrected file.")
     if problem:
         sections.append(f"An earlier answer was rejected: {problem}")
     if job.related or part != job.text or not part:

@@ -1,13 +1,15 @@
-"""Repair what weak models do to a Python file: leave half of it out, append a demonstration, or write wrong tests."""
+"""Repair what weak models do to a Python file: leave half of it out, append a demonstration, or write failing tests."""
 
 import ast
 import re
+import warnings
 from collections.abc import Collection
 from itertools import dropwhile
 from typing import NamedTuple
 
 from meridian.worker.tools import source
 
+_SHORT_BODY = 25
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -44,7 +46,7 @@ def graft(original: str, written: str, task: str) -> str | None:
 
 def without_demonstration(original: str, written: str) -> str:
     """Drop the calls to `print` with which a model shows off its work at the end of a file that printed nothing."""
-    tree = _parsed(written)
+    tree = parsed(written)
     if not tree or "print(" in original:
         return written
     kept = list(dropwhile(lambda node: ast.unparse(node).startswith("print("), reversed(tree.body)))
@@ -54,38 +56,51 @@ def without_demonstration(original: str, written: str) -> str:
     return "".join(source.lines(written)[: kept[0].end_lineno]).rstrip("\n") + ending
 
 
+def without_body(text: str, task: str) -> str | None:
+    """The text with the code of the one function that the task names cut out, if that is short and documented."""
+    tree = parsed(text)
+    functions = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS)] if tree else []
+    match [node for node in functions if node.name in re.findall(r"\w+", task)] or functions:
+        case [function] if ast.get_docstring(function) and len(function.body) > 1:
+            start, end = function.body[0].end_lineno or 0, function.end_lineno or 0
+            lines = source.lines(text)
+            return "".join([*lines[:start], *lines[end:]]) if 0 < end - start <= _SHORT_BODY else None
+        case _:
+            return None
+
+
 def changes_code(original: str, written: str) -> bool:
     """Whether more than docstrings, comments and layout differ."""
-    trees = [tree for tree in map(_parsed, (original, written)) if tree]
+    trees = [tree for tree in map(parsed, (original, written)) if tree]
     for node in (node for tree in trees for node in ast.walk(tree)):
         if isinstance(node, (ast.Module, ast.ClassDef, *_FUNCTIONS)) and ast.get_docstring(node) is not None:
             del node.body[0]
     return len({ast.dump(tree) for tree in trees}) > 1
 
 
-def without_tests(text: str, names: Collection[str]) -> str | None:
-    """The text without the named tests; None if that would remove nothing, leave no test, or leave a class empty."""
-    tree = _parsed(text)
+def with_expected_failures(text: str, names: Collection[str]) -> str:
+    """The text with the named tests marked as expected to fail, in the way of their test runner."""
+    tree = parsed(text)
     if tree is None:
-        return None
-    tests = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and node.name.startswith("test")]
-    failing = [node for node in tests if node.name in names]
-    if not 0 < len(failing) < len(tests):
-        return None
+        return text
+    module, mark = ("unittest", "expectedFailure") if "TestCase" in text else ("pytest", "mark.xfail")
     lines = source.lines(text)
+    failing = [node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and node.name in names]
     for node in sorted(failing, key=lambda node: node.lineno, reverse=True):
-        start = _first_line(node)
-        if start > 0 and lines[start - 1].isspace():
-            start -= 1
-        del lines[start : node.end_lineno]
-    rest = "".join(lines)
-    return rest if _parsed(rest) else None
+        indentation = lines[node.lineno - 1][: node.col_offset]
+        lines.insert(_first_line(node), f"{indentation}@{module}.{mark}  # Either this test or the code is wrong.\n")
+    if failing and not re.search(rf"^import {module}$", text, re.M):
+        has_docstring = ast.get_docstring(tree) is not None
+        code = [node for node in tree.body[has_docstring:] if getattr(node, "module", "") != "__future__"]
+        lines.insert(_first_line(code[0]), f"import {module}\n")
+    return "".join(lines)
 
 
-def _parsed(text: str) -> ast.Module | None:
+def parsed(text: str) -> ast.Module | None:
     try:
-        return ast.parse(text)
-    except (SyntaxError, ValueError):
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 
@@ -95,7 +110,7 @@ def _first_line(node: ast.stmt) -> int:
 
 
 def _statements(text: str) -> list[_Statement]:
-    tree = _parsed(text)
+    tree = parsed(text)
     if tree is None:
         return []
     lines = source.lines(text)

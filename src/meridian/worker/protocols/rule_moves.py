@@ -4,17 +4,43 @@ For example, the commands that such a model makes up to test its work mostly fai
 """
 
 import re
-import shlex
 from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
 
-from meridian.process.programs import which
+from meridian.text import quote
+from meridian.worker.evidence import commands
 from meridian.worker.protocols import menu, repair
 from meridian.worker.protocols.dialects import Move, new_call
-from meridian.worker.stop import GAVE_UP
 from meridian.worker.task import Task
 from meridian.worker.transcript import Action
+from meridian.workspace import testfiles
 
 _FAILED_TEST = re.compile(r"^(?:FAIL: |ERROR: |FAILED \S+::)(test\w*)", re.M)
+
+
+def only_target(task: Task, files: Sequence[str]) -> str | None:
+    """The one file that the task clearly means to have written, if there is one."""
+    if task.kind == "other":
+        return None
+    possible = menu.targets(task, [], files) or []
+    named = [name for name in possible if name in menu.named_paths(task, files)]
+    may_be_new = task.kind == "test_gen" or re.match(r"(create|write) ", task.text, re.I)
+    return named[0] if len(possible) == len(named) == 1 and (named[0] in files or may_be_new) else None
+
+
+def code_then_tests(task: Task, files: Sequence[str]) -> list[str]:
+    """Two orders for a task that changes one Python file and wants tests too. Left alone, the model does only one."""
+    code = [name for name in menu.named_paths(task, files) if not testfiles.is_in_suite(name)]
+    if not (task.also_asks_for_tests and len(code) == 1 and code[0].endswith(".py")):
+        return []
+    path = PurePosixPath(code[0])
+    folder = "tests" if any(name.startswith("tests/") for name in files) else path.parent
+    named = [name for name in task.files if name.endswith(".py") and testfiles.is_in_suite(name)]
+    tests = named[0] if named else PurePosixPath(folder, f"test_{path.name}")
+    return [
+        f"Change only {path} now, and leave the tests for later. The task:\n{quote(task.text)}",
+        f"Write a few tests in {tests} for this change to {path}:\n{quote(task.text)}",
+    ]
 
 
 def obvious_move(
@@ -27,12 +53,12 @@ def obvious_move(
     """
     if task.kind == "other":
         return None
-    possible = menu.targets(task, [], files) or []
-    named = [name for name in possible if name in menu.named_paths(task, files)]
+    if task.old_name:
+        return _go_on_renaming(task, done, text_of)
     if not done:
-        may_be_new = task.kind == "test_gen" or re.match(r"(create|write) ", task.text, re.I)
-        is_clear = len(possible) == len(named) == 1 and (named[0] in files or may_be_new)
-        return _call("write_file", path=named[0]) if is_clear else None
+        path = only_target(task, files)
+        return _call("write_file", path=path) if path else None
+    named = [name for name in menu.targets(task, [], files) or [] if name in menu.named_paths(task, files)]
     changes = [action for action in done if action.changed]
     changed = list(dict.fromkeys(action.changed for action in changes))
     if not changes or set(named) - set(changed) or changes[-1].has_problems:
@@ -41,7 +67,7 @@ def obvious_move(
         return _check_new_tests(changed[0], text_of(changed[0]), done)
     if not done[-1].changed or task.asks_for_a_run:
         return None
-    return Move(f"Changed {', '.join(changed)}. The worker ran no test on the change.")
+    return Move(f"Changed {', '.join(changed)}.")
 
 
 def reading_for(task: Task, done: Sequence[Action], files: Sequence[str]) -> Move | None:
@@ -51,27 +77,32 @@ def reading_for(task: Task, done: Sequence[Action], files: Sequence[str]) -> Mov
     return next((_call("read_file", path=name) for name in unread), None)
 
 
+def _go_on_renaming(task: Task, done: Sequence[Action], text_of: Callable[[str], str]) -> Move:
+    tried = {action.arguments.get("path") for action in done}
+    if path := next((name for name in task.files if name not in tried), None):
+        return _call("write_file", path=path)
+    changed = ", ".join(action.changed for action in done if action.changed) or "nothing"
+    left = [name for name in task.files if re.search(rf"\b{task.old_name}\b", text_of(name))]
+    return Move(f"Changed {changed}." + (f" {task.old_name} still occurs in {', '.join(left)}." if left else ""))
+
+
 def _check_new_tests(path: str, text: str, done: Sequence[Action]) -> Move | None:
-    """Run new tests and drop those that fail, which is far more often their fault than the code's."""
-    last = done[-1]
-    python = "python" if which("python") else "python3"
-    runner = "unittest" if "TestCase" in text else "pytest -q --tb=no"
-    command = f"{python} -m {runner} {shlex.quote(path)}"
+    """Run new tests. One that fails may have found a bug, so it stays, marked as an expected failure."""
+    last, command = done[-1], commands.for_tests(path, text)
     if last.changed:
         return _call("run_command", command=command)
     if last.arguments.get("command") != command:
         return None
-    failing = _FAILED_TEST.findall(last.result or "")
-    if failing:
-        rest = repair.without_tests(text, failing)
-        if not rest:
-            return Move(f"{GAVE_UP} the tests written in {path} fail ({', '.join(failing)}), and none would be left.")
-        return _call("write_file", path=path, content=rest)
-    ever_failed = {name for action in done for name in _FAILED_TEST.findall(action.result or "")}
-    dropped = sorted(name for name in ever_failed if f"{name}(" not in text)
-    outcome = "Its tests could not be run here." if last.failed else "Its tests pass."
-    doubt = f" These failed and are gone; either they or the code were wrong: {', '.join(dropped)}." if dropped else ""
-    return Move(f"Wrote {path}. {outcome}{doubt}")
+    runs = [action for action in done if action.arguments.get("command") == command]
+    failing = list(dict.fromkeys(_FAILED_TEST.findall(runs[0].result or "")))
+    if len(runs) == 1 and (marked := repair.with_expected_failures(text, failing)) != text:
+        return _call("write_file", path=path, content=marked)
+    if last.failed:
+        return Move(f"Wrote {path}. Its tests {'fail' if commands.has_run(last) else 'could not be run here'}.")
+    if not failing:
+        return Move(f"Wrote {path}. Its tests pass.")
+    doubt = "Each has either found a bug or is wrong itself."
+    return Move(f"Wrote {path}. These tests fail, and are marked as expected failures: {', '.join(failing)}. {doubt}")
 
 
 def _is_new_python(change: Action) -> bool:

@@ -1,9 +1,13 @@
-"""Tool calls that a model wrote in its reply's text, as JSON or XML."""
+"""Tool calls that a model wrote in its reply's text, as JSON, a Python dict or XML."""
 
+import ast
 import json
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from meridian.shapes import Json, as_object, as_text, parse_object
@@ -11,6 +15,9 @@ from meridian.shapes import Json, as_object, as_text, parse_object
 _NAME_KEYS = ("name", "tool", "tool_name", "action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 _MOST_OPENINGS = 200
+_MOST_CLOSINGS = 20
+_LONGEST_DICT = 10_000
+_PYTHON_CALL = re.compile(rf"\{{\s*'({'|'.join(_NAME_KEYS)})'\s*:")
 _TAGGED = r"<(?P<tag>function|invoke)(?:=|\s+name=)[\"']?(?P<name>[\w-]+)[\"']?\s*>"
 _ARGUMENT = r"<(?P<tag>parameter)(?:=|\s+name=)[\"']?(?P<name>\w++)[^<>]*+>|<(?P<plain>\w+)>"
 _ANY_TAG = re.compile(r"</?\w")
@@ -50,24 +57,34 @@ def looks_like_a_call(text: str, tools: Collection[str]) -> bool:
     names = "|".join(map(re.escape, tools))
     keys = "|".join(_NAME_KEYS)
     pattern = rf"<tool_call>|<function=|<invoke name=|^[ \t]*<({names})>|[\"']({keys})[\"']\s*:\s*[\"']({names})[\"']"
-    return bool(re.search(pattern, text, re.M) or re.fullmatch(rf"[\s`]*({names})\(.*\)[\s`]*", text, re.S))
+    return bool(re.search(pattern, text, re.M) or re.fullmatch(rf"[\s`>]*({names})\(.*\)[\s`]*", text, re.S))
 
 
 def _json_calls(text: str) -> Iterator[TextCall]:
-    decoder, position = json.JSONDecoder(strict=False), 0
+    position = 0
     for _ in range(_MOST_OPENINGS):
-        if not (opening := re.compile(r'\{\s*"').search(text, position)):
+        if not (opening := re.compile(r"""\{\s*["']""").search(text, position)):
             return
-        try:
-            value, end = decoder.raw_decode(text, opening.start())
-        except (ValueError, RecursionError):
-            value, end = None, 0
+        value, end = _object_at(text, opening.start())
         call = _as_call(opening.start(), as_object(value))
         if call:
             yield call
             position = end
         else:
             position = opening.end()
+
+
+def _object_at(text: str, start: int) -> tuple[object, int]:
+    """The JSON object or Python dict that starts there, and where it ends; None if it is neither."""
+    with suppress(ValueError, RecursionError):
+        return json.JSONDecoder(strict=False).raw_decode(text, start)
+    if not _PYTHON_CALL.match(text, start):
+        return None, 0
+    for closing in islice(re.compile(r"\}").finditer(text, start, start + _LONGEST_DICT), _MOST_CLOSINGS):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError), warnings.catch_warnings(action="ignore"):
+            # By way of JSON, which refuses what a call cannot hold, such as bytes or a set.
+            return json.loads(json.dumps(ast.literal_eval(text[start : closing.end()]))), closing.end()
+    return None, 0
 
 
 def _as_call(start: int, value: Json) -> TextCall | None:

@@ -90,6 +90,8 @@ class Result(NamedTuple):
     """Whether the checks after the change found a fault in the file."""
     unchanged: bool = False
     """Whether the call wrote what the file already held."""
+    exit_code: int | None = None
+    """Of a command that was run; negative if it was killed."""
 
 
 class Denied(MeridianError):

@@ -128,8 +128,8 @@ def run(
         printed = output.read(_MOST_OUTPUT).decode("utf-8", STRAY_BYTES)
     text = secrets.mask(printable(plain_newlines(printed)))
     if ending:
-        return Result(f"{text.rstrip()}\n[{ending}]".lstrip("\n"), failed=True)
-    return Result(text)
+        return Result(f"{text.rstrip()}\n[{ending}]".lstrip("\n"), failed=True, exit_code=process.returncode)
+    return Result(text, exit_code=0)
 
 
 def environment(context: ToolContext) -> dict[str, str]:
