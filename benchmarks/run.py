@@ -43,11 +43,17 @@ MINUTES = {
     "console": 1,
     "cluster": 6,
     "soak": 60,
-    "worker_against_aider": 90,
+    "worker_against_aider": 120,
 }
 LONG = ("soak", "worker_against_aider")
 # The option that gives each of these its data, which the repository does not hold.
-INPUTS = {"code_quality": "queries", "code_history": "histories", "proof_history": "clones", "packages": "checkouts"}
+INPUTS = {
+    "code_quality": "queries",
+    "code_history": "histories",
+    "proof_history": "clones",
+    "packages": "checkouts",
+    "worker_against_aider": "humaneval",
+}
 IN_BARE_STARTS = ("hot", "inbox", "mission", "report_search", "code_speed")
 
 
@@ -87,6 +93,7 @@ def parse():
     parser.add_argument("--histories", metavar="FOLDER", help="clones of the repositories that code_history names")
     parser.add_argument("--clones", metavar="FOLDER", help="Python and Go repositories, for proof_history")
     parser.add_argument("--checkouts", metavar="FOLDER", nargs="+", help="collections of agents, for packages")
+    parser.add_argument("--humaneval", metavar="FILE", help="HumanEval.jsonl.gz, for worker_against_aider")
     use = parser.add_mutually_exclusive_group()
     use.add_argument("--write", action="store_true", help="put the figures into docs/benchmarks.md")
     use.add_argument("--quick", action="store_true", help="only show that they run: tiny sizes, meaningless figures")

@@ -11,7 +11,6 @@ from support import TOOLS, need
 
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """Good for plumbing only: its answers are well-formed, and mostly wrong."""
-SMALL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def variables():
