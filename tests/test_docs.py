@@ -12,7 +12,7 @@ pytestmark = pytest.mark.quick
 
 @pytest.mark.parametrize("page", reference.PAGES)
 def test_the_reference_is_current(page):
-    assert (REPOSITORY / "docs" / page).read_text() == reference.PAGES[page](), "Run scripts/reference."
+    assert (REPOSITORY / page).read_text() == reference.PAGES[page](), "Run scripts/reference."
 
 
 @pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))

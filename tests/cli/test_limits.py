@@ -1,4 +1,4 @@
-"""Each of these rows of docs/limits.md is what the product says when it refuses."""
+"""Each of these rows of docs/reference/limits.md is what the product says when it refuses."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 
 from support import REPOSITORY
 
-ROWS = dict(re.findall(r"(?m)^\| (.+?) \| (.+?) \|", (REPOSITORY / "docs/limits.md").read_text()))
+ROWS = dict(re.findall(r"(?m)^\| (.+?) \| (.+?) \|", (REPOSITORY / "docs/reference/limits.md").read_text()))
 SPAWN = ("spawn", "-m", "echo:m")
 
 

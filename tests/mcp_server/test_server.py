@@ -57,7 +57,7 @@ def test_the_inherited_tools_take_their_arguments(meridian):
             return {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
 
     schemas = asyncio.run(listed())
-    documented = (REPOSITORY / "docs/mcp.md").read_text().partition("| Area |")[2].partition("\n\n")[0]
+    documented = (REPOSITORY / "docs/how-to/mcp.md").read_text().partition("| Area |")[2].partition("\n\n")[0]
     assert schemas.keys() == set(re.findall(r"`(\w+)`", documented))
     for name, arguments in INHERITED.items():
         assert {*arguments.replace("*", "").split(), "repo_root"} <= schemas[name]["properties"].keys(), name

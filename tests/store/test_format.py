@@ -73,6 +73,6 @@ def test_the_page_names_each_file_and_each_key_of_a_spawn(meridian):
     folders = (meridian.state, meridian.state / "spawns/p1", meridian.home / ".meridian")
     names = [path.name for folder in folders for path in folder.iterdir() if path.suffix not in (".flock", ".tmp")]
     names += [path.stem for path in (meridian.state / "cache").glob("*.sqlite")]
-    page = (REPOSITORY / "docs/format.md").read_text().replace("exit-N", "exit-1")
+    page = (REPOSITORY / "docs/reference/format.md").read_text().replace("exit-N", "exit-1")
     names += ["mark" if field == "process_tag" else field for field in Spawn._fields]
     assert [name for name in names if not re.search(f"`{re.escape(name)}[`/]", page)] == []

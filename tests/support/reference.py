@@ -26,7 +26,8 @@ def arguments(fields):
 
 
 def commands():
-    parts = ["# Commands", MADE, "These flags work with every command.", arguments(GLOBALS)]
+    opening = "This page lists every command by the alphabet. `meridian --help` groups them, the common ones first."
+    parts = ["# Commands", MADE, opening, "These flags work with every command.", arguments(GLOBALS)]
     for each in (each for each in _operation.everything(PACKAGES) if each.listed):
         tool = f" (MCP tool `{each.tool}`)" if each.tool else ""
         parts += f"## {each.name}", f"`{help.usage(each)}`{tool}", inspect.getdoc(each.function), arguments(each.fields)
@@ -34,7 +35,10 @@ def commands():
 
 
 def config_keys():
-    parts = ["# Settings", MADE, "Every key of `config.toml`. [Configuration](configuration.md) says where it is read."]
+    opening = (
+        "This page lists every key of `config.toml`. [Configuration](../how-to/configuration.md) says how to set one."
+    )
+    parts = ["# Settings", MADE, opening]
     for name in settings.section_names():
         record = settings.section_record(name)
         rows = [(f"`{field.name}`", default(field), meaning(field)) for field in schema.fields(record)]
@@ -56,9 +60,9 @@ def meaning(field):
     return ". ".join(filter(None, notes))
 
 
-PAGES = {"commands.md": commands, "settings.md": config_keys}
+PAGES = {"docs/reference/commands.md": commands, "docs/reference/settings.md": config_keys}
 
 if __name__ == "__main__":
     for page, make in PAGES.items():
-        (REPOSITORY / "docs" / page).write_text(make())
+        (REPOSITORY / page).write_text(make())
     result_classes.PATH.write_text(result_classes.source())

@@ -1,4 +1,4 @@
-"""The Python API: objects whose methods call the operations. docs/python.md is its manual."""
+"""The Python API: objects whose methods call the operations. docs/how-to/python.md is its manual."""
 
 from meridian.api.mission import Mission
 from meridian.api.spawn import Spawn

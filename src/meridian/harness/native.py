@@ -1,4 +1,4 @@
-"""Our own event stream, which the worker and our other programs speak. docs/format.md lists its lines."""
+"""Our own event stream, which the worker and our other programs speak. docs/reference/format.md lists its lines."""
 
 from collections.abc import Iterator
 from typing import cast, get_args

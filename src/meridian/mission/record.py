@@ -38,7 +38,7 @@ EventKind = Literal[
     "closed",
     "sync",
 ]
-"""The events in a mission's journal. docs/format.md describes them."""
+"""The events in a mission's journal. docs/reference/format.md describes them."""
 
 
 class Answer(TypedDict):
@@ -93,7 +93,7 @@ class Mission(NamedTuple):
 
     @property
     def journal(self) -> Journal:
-        """docs/format.md lists its events."""
+        """docs/reference/format.md lists its events."""
         return Journal(self.folder / "events.jsonl")
 
     def log(self, event: EventKind, **values: object) -> None:

@@ -16,7 +16,7 @@ from meridian.store.project import Project
 
 
 class EventPage(TypedDict):
-    """Each event is a line of the journal (see docs/format.md), with its `spawn_id` and the `cursor` after it."""
+    """Each event is a journal line (see docs/reference/format.md), with its `spawn_id` and the `cursor` after it."""
 
     events: list[Json]
     cursor: int

@@ -1,4 +1,4 @@
-"""The grade of a spawn's passing checks, and the findings behind it. docs/proof.md defines each word."""
+"""The grade of a spawn's passing checks, and the findings behind it. docs/how-to/proof.md defines each word."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

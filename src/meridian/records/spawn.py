@@ -1,4 +1,4 @@
-"""A spawn's state, which is found by applying its journal events in order. docs/format.md describes them."""
+"""A spawn's state, which is found by applying its journal events in order. docs/reference/format.md describes them."""
 
 import re
 from typing import Any, Literal, NamedTuple, get_args

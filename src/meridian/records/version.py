@@ -1,4 +1,4 @@
-"""The version of the stored format. docs/format.md says when it rises."""
+"""The version of the stored format. docs/reference/format.md says when it rises."""
 
 from meridian.errors import MeridianError
 from meridian.shapes import Json, as_number

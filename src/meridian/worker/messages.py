@@ -1,4 +1,4 @@
-"""The lines that pass between the worker and whoever runs it. docs/format.md lists them."""
+"""The lines that pass between the worker and whoever runs it. docs/reference/format.md lists them."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, NotRequired, TypedDict

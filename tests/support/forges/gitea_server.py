@@ -41,7 +41,7 @@ TYPE = channel
 [log]
 LEVEL = Warn
 """
-# The least that docs/forges.md asks for.
+# The least that docs/how-to/forges.md asks for.
 _BOT_SCOPES = ["write:issue", "write:repository", "read:user", "read:organization"]
 
 
