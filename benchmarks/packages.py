@@ -27,7 +27,7 @@ def held(checkout):
     found = {"agents": {}, "skills": {}}
     for folder, subfolders, names in os.walk(checkout):
         subfolders[:] = [name for name in subfolders if name not in (".git", "node_modules")]
-        if "SKILL.md" in names:
+        if Path(folder, "SKILL.md").is_file():  # A link may be broken.
             found["skills"][text_of(Path(folder, "SKILL.md"))] = Path(folder).relative_to(checkout)
             subfolders.clear()
             continue

@@ -261,3 +261,11 @@ def test_the_node_confines_a_spawn_and_says_so(made):
     shown = made.caller.run(*ON, "-p", task, "--confine", "--check", "! touch $SHARED/planted")
     assert (shown["status"], shown["confined"], shown["changed_files"]) == ("succeeded", True, ["a"]), str(shown)
     assert not (made.shared / "planted").exists()
+
+
+def test_a_node_gets_the_files_of_the_task_folder(made):
+    caller = made.caller
+    caller.git("worktree", "add", "-q", "../feature")
+    caller.write("../feature/brief.txt", "from the task folder\n")
+    shown = caller.run(*ON, "--task-dir", "../feature", "-f", "brief.txt", "-p", "$ cat $MERIDIAN_TASK_DIR/brief.txt")
+    assert (shown["report_body"], shown["changed_files"]) == ("from the task folder", [])

@@ -30,6 +30,7 @@ def read(dialect, front_matter):
         ("mars", "tools: {bash: deny, 'bash(rg *)': allow, notebook: deny}", "", "NotebookEdit", "Bash(rg *)"),
         ("claude", "tools: Read, Grep", "Read,Grep", "", ""),
         ("claude", "tools: []", "none", "", ""),
+        ("opencode", "mode: subagent\ntools: Read, Grep", "Read,Grep", "", ""),
         ("opencode", "tools: {read: true, edit: false}", "", "Edit,Write", "Read"),
         ("opencode", "permission: {bash: {'git *': allow, '*': deny}}", "", "", "Bash(git *)"),
         ("opencode", "permission: {bash: {'git *': allow, 'rm *': deny}}", "", "Bash(rm *)", "Bash,Bash(git *)"),
@@ -117,6 +118,16 @@ def test_a_limited_tool_is_held_or_the_harness_says_so():
     rules = json.loads(opencode.command(launch).env["OPENCODE_PERMISSION"])
     assert rules["bash*"] == {"*": "deny", "rg *": "allow", "rg -z *": "deny"}
     assert "codex cannot apply the profile's limited-tools" in codex.command(launch).warnings
+
+
+def test_full_access_does_not_lift_the_patterns_among_the_only_tools(monkeypatch):
+    monkeypatch.setattr("os.geteuid", lambda: 1000)
+    launch = Launch(sandbox="full-access", tools=["Read", "Bash(git:*)", "Agent(a)"])
+    held = claude.command(launch)
+    assert "--permission-mode=acceptEdits" in held.argv and not held.warnings
+    assert "Bash is not held" in claude.command(launch._replace(approval="yolo")).warnings[0]
+    assert "--permission-mode=bypassPermissions" in claude.command(launch._replace(tools=["Bash", "Agent(a)"])).argv
+    assert "cannot hold Edit" in claude.command(Launch(tools=["Edit(docs/**)"])).warnings[0]
 
 
 @pytest.mark.real

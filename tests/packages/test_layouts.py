@@ -51,6 +51,10 @@ LAYOUTS = {
         {"design/a.md": page("a"), "commands/c.md": page("c"), "notes.md": "Notes", "README.md": page("r")},
         "agents/a.md",
     ),
+    "no front matter beside agents": (
+        {"sales/a.md": page("a"), "sales/b.md": "# B", "sales/STYLE.md": "S", "sales/index.md": "I", "x/c.md": "# C"},
+        "agents/a.md agents/b.md",
+    ),
     "one file name in two plugins": (
         {"plugins/p/agents/a.md": page("p-a"), "plugins/q/agents/a.md": page("q-a")},
         "agents/p-a.md agents/q-a.md",

@@ -1,10 +1,13 @@
 """A team in the dialect of meridian-cli, from its install to its spawns."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
+from meridian.catalog import briefing, profiles
 from meridian.errors import MeridianError
+from meridian.mission import planner
 from meridian.ops import mars, mars_models, spawn, trust
 from meridian.spawn.request import SpawnRequest
 
@@ -139,6 +142,34 @@ def test_an_agent_starts_only_its_own_subagents(meridian, project, team):
     tries = (f"meridian spawn --dry-run -m {quiet} -p x {flag} 2>&1 | head -c 99; echo" for flag in ("-a builder", ""))
     report = meridian.run("-a", "lead", "-m", meridian.harness("lead", "\n".join(tries)), "-p", "Go")["report_body"]
     assert report.startswith('{"status": "dry-run"') and "p1 does not list subagent among its subagents" in report
+
+
+def test_a_lead_may_also_start_the_agents_that_its_skills_send_it_to(meridian, project, team):
+    meridian.write("../team/agents/lead.md", "---\nsubagents: [builder]\nskills: {available: [lore, gone]}\n---\nLead.")
+    meridian.write("../base/skills/lore/more/staff.md", "Ask @coder, me@architect or @nobody. `spawn -a tester`")
+    mars.add(project, [team])
+    lead = profiles.read(project, "lead")
+    assert briefing.spawnable(project, lead) == ("builder", "coder", "tester")
+    assert briefing.spawnable(project, lead._replace(dialect="meridian")) == ("builder",)
+
+
+@pytest.mark.parametrize("theirs", ["agents/planner.md", "skills/planning/SKILL.md"])
+def test_a_mission_is_planned_in_our_format_whoever_plans_it(meridian, project, theirs):
+    def teaches_format():
+        spec = SimpleNamespace(document={"goal": "Ship"}, planner=None)
+        return "[[task]]" in planner.request(project, spec).prompt
+
+    assert not teaches_format()
+    meridian.write(f"../p/{theirs}", "---\ndescription: Plans\n---\nWrite PLAN.md.")
+    mars.add(project, ["../p"])
+    assert teaches_format()
+
+
+def test_files_that_agents_need_and_do_not_get_are_named(meridian, project):
+    text = "Read @.opencode/context/a.md, .opencode/agent/b.md, .opencode/absent/a.md and docs/a.md."
+    for name in (".opencode/agent/a.md", ".opencode/context/a.md", "docs/a.md"):
+        meridian.write(f"../o/{name}", f"---\ndescription: Helps\n---\n{text}")
+    assert "its agents refer to .opencode/context/, which" in " ".join(mars.add(project, ["../o"])["summary"]["notes"])
 
 
 def test_what_an_earlier_release_installed_keeps_its_meaning_until_it_is_upgraded(meridian, project, team):

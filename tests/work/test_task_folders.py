@@ -70,3 +70,19 @@ def test_only_a_person_opens_another_repository_to_a_work_item(meridian, project
     assert (done["status"], done["changed_files"]) == ("succeeded", ["made"]) and (other / "made").exists()
     with pytest.raises(MeridianError, match="--worktree needs a whole checkout"):
         planned(project, model, worktree=True)
+
+
+def test_a_continuation_stays_where_its_spawn_worked(meridian, sibling):
+    (sibling / "brief.md").write_text("Brief")
+    model = meridian.harness("count", "cat brief.md >> seen; cat seen; echo; echo $MERIDIAN_TASK_DIR")
+    for flags in (["--worktree"], []):
+        first = meridian.run("-m", model, "-p", "Go", "--task-dir", sibling, *flags)
+        seen, folder = meridian.run("--continue", first["spawn_id"], "-p", "More")["report_body"].splitlines()
+        assert (seen, folder) == ("BriefBrief", first["worktree"] if flags else str(sibling))
+
+
+def test_a_confined_agent_writes_its_task_folder_and_not_the_project(meridian, sibling):
+    model = meridian.harness("touch", f"touch made {meridian.root}/stray 2>/dev/null; echo done")
+    done = meridian.run("-m", model, "-p", "Go", "--task-dir", sibling, "--confine", "--check", "test -e made")
+    assert (done["status"], done["changed_files"]) == ("succeeded", ["made"])
+    assert (sibling / "made").exists() and not (meridian.root / "stray").exists()

@@ -1,7 +1,9 @@
 """An agent's standing instructions: its profile, its skills and the project's documents."""
 
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,11 +75,28 @@ def profile_skills(project: Project, profile: Profile) -> tuple[list[Skill], lis
     return found, warnings
 
 
+def spawnable(project: Project, profile: Profile) -> tuple[str, ...] | None:
+    """The only profiles that an agent may spawn; None for any.
+
+    meridian-cli only advertises `subagents`, and its packages' skills send an agent to others too. So there the agent
+    may also start those that its instructions or skills name, as `@NAME` or `-a NAME`.
+    """
+    if profile.dialect != "mars" or not profile.subagents:
+        return profile.subagents
+    texts = [profile.body]
+    for name in (*profile.skills, *profile.available_skills):
+        with suppress(MeridianError, OSError):  # Composing the instructions warns of it.
+            pages = load_skill(project, name).path.parent.rglob("*.md")
+            texts += (files.read_text(page) or "" for page in pages if page.is_file())
+    named = set(re.findall(r"(?<![\w-])(?:@|-a |--agent )([\w-]+)", "\n".join(texts)))
+    return tuple(dict.fromkeys([*profile.subagents, *sorted(named & discovery.every_name(project, "agents"))]))
+
+
 def _offers(project: Project, profile: Profile, warnings: list[str]) -> list[str]:
     """The sections that name a profile's available skills and its sub-agents. A missing one adds to `warnings`."""
     skills = _described(project, "skills", profile.available_skills, profile, warnings)
-    spawnable = [name for name in profile.subagents or () if "*" not in name] if profile.limits.can_spawn else []
-    agents = _described(project, "agents", spawnable, profile, warnings)
+    listed = [name for name in profile.subagents or () if "*" not in name] if profile.limits.can_spawn else []
+    agents = _described(project, "agents", listed, profile, warnings)
     # An agent whose shell is limited can still read the file.
     folder = project.root / ".agents" / "skills"
     where = f", or in {folder}/NAME/SKILL.md" if profile.source == "project" else ""

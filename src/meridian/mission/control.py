@@ -41,7 +41,7 @@ def examine(project: Project, spec: MissionSpec, where: Where) -> tuple[MissionS
     if "task" in spec.document:
         level, warnings = tasks.admit_all(project, spec, plan.parse(spec.document, where), where)
         return spec._replace(ceiling=level), warnings
-    warnings = admit(project, planner.request(spec)).warnings
+    warnings = admit(project, planner.request(project, spec)).warnings
     if spec.document.keys() & {"model", "checks", "proof"} or spec.sandbox:
         trial = plan.parse(spec.document | {"task": [{"id": "any", "prompt": "A task that is yet to be planned"}]})
         warnings += tasks.admit_all(project, spec, trial, lambda index, key: "the mission's tasks").warnings

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from meridian.catalog import briefing, discovery, profiles
 from meridian.config import settings
 from meridian.config.sections import checks
 from meridian.errors import LimitReached, MeridianError
@@ -21,6 +22,7 @@ from meridian.store.project import Project
 from meridian.verify.checks import SANDBOXED
 
 _TRIES = 3
+_SKILL = "planning"
 _FORM = "Answer with the whole plan as one fenced TOML block, and change no file. The goal:"
 
 
@@ -30,16 +32,23 @@ class Written(NamedTuple):
     path: Path
 
 
-def request(spec: MissionSpec, correction: str = "") -> SpawnRequest:
+def request(project: Project, spec: MissionSpec, correction: str = "") -> SpawnRequest:
     flags = spec.document
-    text = join(correction or "Write a mission plan.", _FORM, flags["goal"])
+    text = join(correction or join(_missing_format(project), "Write a mission plan."), _FORM, flags["goal"])
     model = spec.planner or flags.get("model")
     asked = SpawnRequest(text, model=model, agent="planner", sandbox="read-only", desc="plan a mission")
     return asked._replace(wait_quota=flags.get("wait_quota"))
 
 
+def _missing_format(project: Project) -> str:
+    """Our skill that teaches the format of plans, if another planner or another skill has taken its place."""
+    ours = discovery.File(_SKILL, discovery.shipped_folder() / "skills" / _SKILL / "SKILL.md", "shipped")
+    loaded, _ = briefing.profile_skills(project, profiles.read(project, "planner"))
+    return "" if any(skill.path == ours.path for skill in loaded) else discovery.read(project, ours).document.body
+
+
 def write(project: Project, spec: MissionSpec, mission_id: str | None = None) -> Written:
-    asked, tries = request(spec), 0
+    asked, tries = request(project, spec), 0
     while True:
         spawn, tries = _run(project, asked, mission_id), tries + 1
         folder = Folder.of(project, spawn.id)
@@ -59,7 +68,7 @@ def write(project: Project, spec: MissionSpec, mission_id: str | None = None) ->
                     + (", or correct that file and run it." if path.exists() else "."),
                 ) from None
             correction = material("Your plan was refused", str(error).replace(str(path), path.name))
-            asked = request(spec, correction)._replace(continue_from=spawn.id)
+            asked = request(project, spec, correction)._replace(continue_from=spawn.id)
         else:
             files.replace(path, plan.to_toml(document))
             return Written(document, path)

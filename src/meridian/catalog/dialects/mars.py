@@ -101,7 +101,7 @@ def _counts_tokens(document: Document) -> bool:
 
 
 def _warnings(document: Document) -> Iterator[str]:
-    for key in ("models", "harness-overrides"):
+    for key in ("models", "harness-overrides", "meridian-capabilities"):
         if document.value(key):
             yield document.at(key, f"{key} is not applied")
     if _counts_tokens(document):

@@ -42,10 +42,13 @@ def translate(document: Document) -> Translation:
     found = _rules(document, settings)
     tasks = [rule for rule in found if rule.tool == "Task"]
     combined = rules.combine([rule for rule in found if rule not in tasks] + _task_tool(tasks))
-    document_of_ours = _with_model(document).without("tools", *_PERMISSION_KEYS)
+    # OpenCode has no list of tools. One that is there is Claude Code's, and names the only tools.
+    translated = ("tools", *_PERMISSION_KEYS) if as_object(document.value("tools")) else _PERMISSION_KEYS
+    document_of_ours = _with_model(document).without(*translated)
     written = as_written(document_of_ours)
+    denied = (*combined.denied, *written.tools.denied)
     return written._replace(
-        tools=combined._replace(denied=(*combined.denied, *written.tools.denied)),
+        tools=combined._replace(only=combined.only or written.tools.only, denied=denied),
         subagents=_subagents(tasks),
         policies=_without_opencode(document_of_ours.text("model")),
         warnings=tuple(dict.fromkeys(_warnings(document, settings, tasks))),
@@ -53,7 +56,7 @@ def translate(document: Document) -> Translation:
 
 
 def _settings(document: Document) -> Iterator[_Setting]:
-    switches = as_object(document.value("tools")) or dict.fromkeys(tools.names(document, "tools"), "true")
+    switches = as_object(document.value("tools"))
     yield from (_Setting("tools", name.lower(), "", state) for name, state in switches.items())
     for key in _PERMISSION_KEYS:
         value = document.value(key)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from meridian.catalog.frontmatter import Document
 from meridian.catalog.packages import layout, lock, manifest
 from meridian.catalog.packages.layout import Layout
 from meridian.catalog.packages.manifest import Filters, Manifest
-from meridian.catalog.packages.plugins import Plugin
+from meridian.catalog.packages.plugins import Plugin, is_under
 from meridian.errors import MeridianError, NotFound, suggest
 from meridian.shapes import as_object
 from meridian.store import files
@@ -88,6 +88,20 @@ class Package:
             for part, name in (("commands", "commands"), ("hooks", "hooks"), ("MCP servers", ".mcp.json"))
             if any(os.path.exists(self.folder / folder / name) for folder in folders)
         ]
+
+    def folders_referred_to(self, destinations: Iterable[str]) -> list[str]:
+        """The package's folders that these agents point into and that are not installed, such as `.opencode/context`.
+
+        Only those in an agent's own tool's folder count. Any other path is probably one of the user's project.
+        """
+        found: set[str] = set()
+        for agent in (each for each in destinations if lock.kind_of(each) == "agent"):
+            top = self.layout.items[agent].path.partition("/")[0]
+            if top.startswith("."):
+                found.update(re.findall(rf"{re.escape(top)}/[\w-]+(?=/)", self._front_matter(agent).body))
+        installed = [item.path for item in self.layout.items.values()]
+        others = (each for each in found if not any(is_under(path, each) for path in installed))
+        return sorted(each for each in others if os.path.isdir(self.folder / each))
 
     def detected_dialect(self) -> Dialect:
         if self.manifest.path.exists():

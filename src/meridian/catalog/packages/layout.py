@@ -2,6 +2,7 @@
 
 A skill is a folder with a SKILL.md. An agent is a Markdown file with front matter below a folder called `agents`, or
 one that a manifest declares. A package with no such agent may keep them anywhere, if each has a name and a description.
+A file beside such agents, and named like one, needs no front matter.
 """
 
 import os
@@ -35,6 +36,7 @@ _HOMES: dict[Kind, tuple[str, ...]] = {
 # What lies below these is about the package, or is for a tool's other features.
 _NOT_CONTENT = r"(?i)_*(docs?|website|tests?|evals?|examples?|samples?|fixtures?|templates?|commands?|vendor)_*"
 _NOT_AGENTS = r"(?i)\..*|(prompts?|instructions|rules|hooks|workflows|output-styles|references?|memory)"
+_AGENT_FILE = r"[a-z0-9][a-z0-9_-]*\.md"
 _DOCUMENTS = r"(?i)(readme|agents|claude|gemini|contributing|changelog|license|index|skill|_?template)([._-]\w\w)?\.md"
 
 
@@ -93,8 +95,9 @@ class Search:
         found = [*certain, *(each for each in rest if self._is_in_its_place(each))]
         if not any(each.kind == "agents" and not each.path.startswith(".") for each in found):
             found += [each for each in rest if each not in found and self._is_stray_agent(each)]
+        found += self._bare_agents(found, rest)
         items = self._named(self._distinct(self._without_tooling(found, certain)))
-        # A file beside the agents is probably meant as one, though it lacks front matter or no manifest names it.
+        # A file beside the agents is probably meant as one, though it was not taken.
         homes = {posixpath.dirname(each.path) for each in items.values() if each.kind == "agents"} - {""}
         beside = (each for each in rest if each.kind == "agents" and posixpath.dirname(each.path) in homes)
         self._left_out += (each.path for each in beside if each not in found and not self._is_document(each))
@@ -168,6 +171,20 @@ class Search:
             return False
         self._left_out.append(item.path)  # It is taken off this list if it is installed.
         return self._is_content(item, above)
+
+    def _bare_agents(self, found: list[Item], rest: list[Item]) -> list[Item]:
+        """The files without front matter that lie beside agents. Where agents are marked or declared, none counts."""
+        declared = {path for each in self._plugins for path in each.agents}
+        unmarked = (each.path for each in found if each.kind == "agents" and not each.path.endswith(COPILOT_SUFFIXES))
+        homes = {posixpath.dirname(path) for path in unmarked if path not in declared} - {""}
+        beside = (each for each in rest if each.kind == "agents" and posixpath.dirname(each.path) in homes)
+        return [
+            each
+            for each in beside
+            if each not in found
+            and re.fullmatch(_AGENT_FILE, posixpath.basename(each.path))
+            and not (self._is_document(each) or frontmatter.has_front_matter(self._text(each)))
+        ]
 
     def _is_document(self, item: Item) -> bool:
         """Whether it is a README or the like. One with a description is an agent that happens to have that name."""

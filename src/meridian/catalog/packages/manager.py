@@ -10,7 +10,18 @@ from typing import NamedTuple
 
 from meridian import notice
 from meridian.catalog.discovery import Dialect
-from meridian.catalog.packages import aliases, contents, lock, manifest, mirror, overrides, plan, transaction, versions
+from meridian.catalog.packages import (
+    aliases,
+    contents,
+    lock,
+    manifest,
+    mirror,
+    notes,
+    overrides,
+    plan,
+    transaction,
+    versions,
+)
 from meridian.catalog.packages.contents import File
 from meridian.catalog.packages.lock import Lock, Release
 from meridian.catalog.packages.manifest import Filters, Manifest
@@ -203,7 +214,10 @@ class Manager:
             "warnings": warnings,
             "dry_run": dry_run,
         }
-        return Change(result, writes, self._touched(chosen, planned), list(self._notes(chosen, planned.lock)))
+        said = [*notes.of_dialects(self._lock, planned.lock)]
+        for name in (name for name in chosen if name in self._added):
+            said += notes.of_added(self.root, chosen[name])
+        return Change(result, writes, self._touched(chosen, planned), said)
 
     def _dependency(self, name: str) -> manifest.Dependency:
         present = {each.name: each for each in self._manifest.dependencies()}
@@ -254,25 +268,10 @@ class Manager:
                 touched.add(item.package)
         return sorted(touched)
 
-    def _notes(self, chosen: Mapping[str, Chosen], after: Lock) -> Iterator[str]:
-        for name, (package, _, wanted_by, _) in chosen.items():
-            before, dialect = self._lock.packages.get(name), after.packages[name].dialect
-            has_agents = any(
-                item.package == name and lock.kind_of(each) == "agent" for each, item in after.items.items()
-            )
-            if before and before.dialect != dialect and has_agents:
-                yield f"{name}: its agents are now read in the dialect {dialect}, which can change their tools."
-            if name in self._added and (parts := package.unusable_parts(wanted_by[0].filters)):
-                yield f"{name}: its {', '.join(parts)} are not installed."
-            if name not in self._added or any(wanted_by[0].filters):
-                continue
-            if len(plugins := package.plugin_names()) > 1:
-                yield f"{name}: all {len(plugins)} plugins are installed. --plugin takes one: {some(plugins)}."
-            yield from (f"{name}: {remark}." for remark in package.remarks())
-
     def _standing_warnings(self, chosen: Mapping[str, Chosen]) -> Iterator[str]:
         if self._has_lost_lock:
             yield f"{lock.FILE} could not be read, so each package is at the newest version that mars.toml allows."
+            yield "Each package's dialect was detected anew, which can change the tools of its agents."
         for name, folder in self._overrides.items():
             if name in chosen:
                 undo = f"`meridian mars override {name} --remove`"

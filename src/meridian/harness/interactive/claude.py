@@ -39,7 +39,9 @@ def command(launch: Launch, locator: TranscriptLocator) -> Command:
     argv += [*_attended_permissions(launch), *claude.settings(launch)]
     if launch.first_message:
         argv += ["--", launch.first_message]
-    return Command(argv, claude.environment(launch))
+    # Below full access, the person is asked about whatever no pattern allows.
+    warnings = claude.unheld_limits(launch) if launch.sandbox == "full-access" else []
+    return Command(argv, claude.environment(launch), warnings)
 
 
 def _attended_permissions(launch: Launch) -> list[str]:

@@ -70,7 +70,7 @@ def command(launch: Launch) -> Command:
     launch = launch._replace(disallowed_tools=[*launch.disallowed_tools, "EnterWorktree"])
     argv += [*permissions(launch), *settings(launch)]
     variables = environment(launch) | _retry_variables() | (_confined_variables() if launch.confined else {})
-    return Command(argv, variables, _unheld_limits(launch))
+    return Command(argv, variables, unheld_limits(launch))
 
 
 def _confined_variables() -> dict[str, str]:
@@ -78,9 +78,16 @@ def _confined_variables() -> dict[str, str]:
     return {"CLAUDE_ENV_FILE": script, "MERIDIAN_USERS_ENV_FILE": os.environ.get("CLAUDE_ENV_FILE", "")}
 
 
-def _unheld_limits(launch: Launch) -> list[str]:
+def _limited(launch: Launch) -> list[str]:
+    """The tools that the profile holds to patterns, among its only tools or its approved ones."""
+    listed = [rule for rule in launch.tools if rule.partition("(")[0] not in launch.tools]
+    names = dict.fromkeys(rule.partition("(")[0] for rule in (*launch.limited_tools, *listed))
+    return [name for name in names if name not in ("Agent", "Task")]  # Their brackets hold sub-agents.
+
+
+def unheld_limits(launch: Launch) -> list[str]:
     """A warning for each tool that the profile holds to patterns, where Claude Code would not ask about the rest."""
-    limited = dict.fromkeys(rule.partition("(")[0] for rule in launch.limited_tools)
+    limited = _limited(launch)
     if launch.approval == "yolo" and launch.may_write:
         return [f"with approval yolo, {tool} is not held to the profile's patterns" for tool in limited]
     unheld = (tool for tool in limited if tool not in _ASKING_TOOLS and (launch.may_write or tool not in _EDIT_TOOLS))
@@ -117,7 +124,7 @@ def environment(launch: Launch) -> dict[str, str]:
 
 def permissions(launch: Launch) -> list[str]:
     denied, folders = list(launch.disallowed_tools), list(launch.writable)
-    limited = {rule.partition("(")[0] for rule in launch.limited_tools if launch.approval != "yolo"}
+    limited = [] if launch.approval == "yolo" else _limited(launch)
     if launch.may_write:
         mode = "acceptEdits"
         usual = [tool for tool in _ASKING_TOOLS if tool not in limited]

@@ -70,7 +70,7 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
     parent = lineage.parent(project)
     place = lineage.place(parent, role, gathered.configured)
     with concerning("agent"):
-        place = place._replace(subagents=lineage.subagents(parent, role, gathered.profile))
+        place = place._replace(subagents=lineage.subagents(project, parent, role, gathered.profile))
     with concerning("task_dir"):
         options = options._replace(task_dir=_task_folder(project, gathered, parent))
     options = options._replace(files=[str(prompt.existing(project, name, options.task_dir)) for name in options.files])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from meridian.catalog import models
+from meridian.catalog import briefing, models
 from meridian.catalog.profiles import Profile
 from meridian.config.choices import LEVELS, Level
 from meridian.config.sections import defaults
@@ -71,7 +71,7 @@ def place(above: Parent, role: Role, configured: defaults.Settings) -> Lineage:
     return lineage._replace(depth=lineage.depth + 1) if role.kind == "child" else lineage
 
 
-def subagents(above: Parent, role: Role, profile: Profile | None) -> Sequence[str] | None:
+def subagents(project: Project, above: Parent, role: Role, profile: Profile | None) -> Sequence[str] | None:
     """The only profiles that a new spawn may start. Refuses a spawn whose own is not on its parent's list."""
     allowed = above.plan.lineage.subagents if above.plan and not role.exempt else None
     if not profile:  # One of our programs starts agents for its caller.
@@ -79,7 +79,7 @@ def subagents(above: Parent, role: Role, profile: Profile | None) -> Sequence[st
     if allowed is not None and not any(models.matches(name, allowed) for name in (profile.name, *profile.other_names)):
         advice = f"Use -a with one of: {', '.join(allowed)}." if allowed else "It may start none: do the work yourself."
         raise MeridianError(f"the profile of {above.id} does not list {profile.name} among its subagents", advice)
-    return profile.subagents
+    return briefing.spawnable(project, profile)
 
 
 def require_room(project: Project, lineage: Lineage) -> None:
