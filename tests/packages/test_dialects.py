@@ -46,6 +46,10 @@ def test_tools_mean_what_they_mean_in_their_own_tool(dialect, front_matter, only
     assert [",".join(each) for each in read(dialect, front_matter).limits] == [only, denied, approved]
 
 
+def test_a_skill_may_be_named_with_its_plugin_or_its_category():
+    assert read("claude", "skills: sales/pitch, tools:lint, plain").skills == ("pitch", "lint", "plain")
+
+
 def test_marss_other_keys():
     found = read(
         "mars",

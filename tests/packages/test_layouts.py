@@ -55,6 +55,10 @@ LAYOUTS = {
         {"sales/a.md": page("a"), "sales/b.md": "# B", "sales/STYLE.md": "S", "sales/index.md": "I", "x/c.md": "# C"},
         "agents/a.md agents/b.md",
     ),
+    "stale links for another tool": (
+        {"sales/skills/s/SKILL.md": page("s"), ".gemini/skills/old/SKILL.md": Path("../../../old/SKILL.md")},
+        "skills/s",
+    ),
     "one file name in two plugins": (
         {"plugins/p/agents/a.md": page("p-a"), "plugins/q/agents/a.md": page("q-a")},
         "agents/p-a.md agents/q-a.md",
@@ -90,6 +94,12 @@ def test_what_is_passed_over_is_named(package):
     said = " ".join(found.remarks())
     assert found.unusable_parts(Filters()) == ["hooks"]
     assert "p/agents/bare.md, tests/skills/s" in said and "plugin.json was not read" in said
+
+
+def test_another_tools_links_to_what_is_installed_are_not_named(package):
+    links = {".codex/skills/s": Path("../../skills/s"), ".gemini/skills/s/SKILL.md": Path("../../../skills/s/SKILL.md")}
+    files = {"agents/a.md": "a", ".claude/agents/a.md": Path("../../agents/a.md"), "skills/s/SKILL.md": "s"}
+    assert package(files | links).remarks() == []
 
 
 def test_a_skill_at_the_top_has_the_packages_visible_files(package):

@@ -8,9 +8,8 @@ from meridian.catalog.profiles import Translation, as_written
 
 
 def translate(document: Document) -> Translation:
-    # A skill of a plugin may be named as PLUGIN:SKILL.
     if skills := tools.names(document, "skills"):
-        document = document.with_value("skills", [name.rpartition(":")[2] for name in skills])
+        document = document.with_value("skills", [own_name(name) for name in skills])
     written = as_written(document)
     if document.value("tools") == []:
         return written._replace(document=document.without("tools"), tools=written.tools._replace(only=tools.NONE))
@@ -18,6 +17,9 @@ def translate(document: Document) -> Translation:
     lists = [found[1] for tool in written.tools.only if (found := re.fullmatch(r"(?:Agent|Task)\((.*)\)", tool))]
     if not lists:
         return written
-    return written._replace(
-        subagents=tuple(name.rpartition(":")[2] for name in re.findall(r"[^\s,]+", ",".join(lists)))
-    )
+    return written._replace(subagents=tuple(map(own_name, re.findall(r"[^\s,]+", ",".join(lists)))))
+
+
+def own_name(written: str) -> str:
+    """A skill's or an agent's name, without a plugin or a category in front: `PLUGIN:NAME`, `CATEGORY/NAME`."""
+    return re.split(r"[:/]", written.rstrip("/"))[-1]

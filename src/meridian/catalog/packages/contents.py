@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.catalog import tools
-from meridian.catalog.dialects import detection
+from meridian.catalog.dialects import claude, detection
 from meridian.catalog.discovery import Dialect
 from meridian.catalog.frontmatter import Document
 from meridian.catalog.packages import layout, lock, manifest
@@ -219,7 +219,7 @@ class Package:
             ]
         except MeridianError:
             return []  # The file is installed as it is, and the summary says what is wrong with it.
-        return [name.rpartition(":")[2] for name in named]
+        return [claude.own_name(name) for name in named]
 
     def _front_matter(self, agent: str) -> Document:
         path = self.folder / self.layout.items[agent].path

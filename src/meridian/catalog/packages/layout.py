@@ -101,8 +101,16 @@ class Search:
         homes = {posixpath.dirname(each.path) for each in items.values() if each.kind == "agents"} - {""}
         beside = (each for each in rest if each.kind == "agents" and posixpath.dirname(each.path) in homes)
         self._left_out += (each.path for each in beside if each not in found and not self._is_document(each))
-        left_out = sorted(set(self._left_out).difference(*((each.path, *each.copies) for each in items.values())))
+        taken = {path for each in items.values() for path in (each.path, *each.copies)}
+        left_out = [path for path in sorted(set(self._left_out) - taken) if not self._links_into(path, taken)]
         return Layout(items, self._manifests.plugins, left_out, list(dict.fromkeys(self._manifests.flaws)))
+
+    def _links_into(self, path: str, taken: set[str]) -> bool:
+        """Whether a path only leads, by a link, to an item that is taken or to a part of one."""
+        real = files.real_path(self._top / path / "SKILL.md")
+        if not (real and real.is_relative_to(self._top)) or real.parent == self._top / path:
+            return False
+        return not taken.isdisjoint(map(str, real.relative_to(self._top).parents))
 
     def _walk(self, folder: str, *, is_linked: bool) -> Iterator[Item]:
         """Each skill, and each Markdown file outside of skills. A link is followed if it stays in the package."""
@@ -113,7 +121,10 @@ class Search:
         names = {entry.name.lower() for entry in entries}
         if folder and manifest.FILE in names:
             self._others.append(folder)
-        if "skill.md" in names:
+        page = next((entry for entry in entries if entry.name.lower() == "skill.md"), None)
+        if page and page.is_symlink() and not os.path.exists(page):
+            self._left_out.append(folder or page.name)  # A link to a skill that has since moved.
+        elif page:
             yield Item("skills", folder)
             if folder and ".claude-plugin" not in names and posixpath.basename(folder) not in _HOMES["skills"]:
                 return
@@ -202,8 +213,7 @@ class Search:
             for each in found
             if each.path.startswith(".") and (each.kind in published or (has_manifest and published))
         ]
-        is_no_link = [each for each in tooling if (self._top / each.path).resolve() == self._top / each.path]
-        self._left_out += (each.path for each in is_no_link)
+        self._left_out += (each.path for each in tooling)
         return [each for each in found if each not in tooling]
 
     def _distinct(self, found: list[Item]) -> list[Item]:
