@@ -69,7 +69,7 @@ def test_what_agents_wrote_stays_text(project, page):
         "spawns/p1/checks": ".verdicts",
         "spawns/p1/diff": ".line.added:has-text('u202e'):has(.hljs-name)",
         "timeline": ".lane",
-        "chat/p1": ".thread td",
+        "chat/p1": ".thread .said",
         "search?q=onerror": ".result",
     }
     for place, selector in places.items():
