@@ -48,6 +48,7 @@ BEFORE = {
     "meridian trust --show": "mkdir -p .meridian; echo 'checks.commands = [\"pytest -q\"]' > .meridian/config.toml",
     "meridian mission edit": "meridian mission run plan.toml; meridian mission wait m1",
     "meridian spawn answer p1": "meridian spawn -p 'Round the bills'",
+    "meridian pr open p1": "meridian spawn -p 'Fix it' --worktree --foreground",
     "meridian session search": "meridian spawn -p 'Fix it' --foreground",
     "meridian code symbols": "printf 'class Flask:\\n    def make_response(self): pass\\n' > app.py",
     "meridian mars add": """
@@ -132,8 +133,12 @@ def test_a_walkthrough_prints_what_it_shows(meridian, tmp_path, page):
 
 @pytest.mark.real
 @pytest.mark.parametrize("example", SHELL_EXAMPLES, ids=str)
-def test_a_shell_example_succeeds(meridian, tmp_path, example):
+def test_a_shell_example_succeeds(meridian, tmp_path, request, example):
     add_calculator(meridian)
+    if example.page == "pull-requests":
+        forge = request.getfixturevalue("github")
+        forge.attach(meridian)
+        forge.label(forge.open_issue("Fix add()", "It subtracts."), "meridian")
     before = [script for words, script in BEFORE.items() if words in example.text]
     commands = list(filter(runs, example.commands))
     if len(commands) < len(example.commands):
