@@ -55,9 +55,9 @@ def values(field):
 
 
 def tokens(field, value):
-    flag = spellings(field)[-1]
     if field.kind == "bool":
-        return [flag]
+        return spellings(field)[:1]
+    flag = spellings(field)[-1]
     items = map("=".join, value.items()) if field.kind == "map" else value if field.kind == "list" else [value]
     return [f"{flag}={item}" for item in items]
 
