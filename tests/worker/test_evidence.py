@@ -178,6 +178,9 @@ def test_a_large_file_is_stored_by_an_edit_that_applies():
     ("prompt", "kind"),
     [
         ("Complete the parser in a.py", "feature"),
+        ("Finish a.py so that add does what its docstring says", "feature"),
+        ("Write f from its docstring", "feature"),
+        ("Update the docstring of f", "docstring_pass"),
         ("a.py is broken", "bug_fix"),
         ("Find the bug in a.py", "other"),
         ("Is a.py complete", "other"),

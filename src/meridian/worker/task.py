@@ -7,9 +7,11 @@ from meridian.text import quote
 
 Kind = Literal["test_gen", "docstring_pass", "refactor", "bug_fix", "feature", "other"]
 
+# In `Write f from its docstring`, the docstring says what to do and is not what is to be written.
+_AS_TOLD_BY = r"(what|as|per|from|according|using|follow(s|ing)?|match(es|ing)?|satisfy)\b"
 _KIND_PATTERNS: dict[Kind, str] = {
     "test_gen": r"\b(write|add|create|generate)( [\w-]+){0,3} tests?\b",
-    "docstring_pass": r"\b(write|add|update)( [\w-]+){0,3} (docstrings?|comments?|documentation)\b",
+    "docstring_pass": rf"\b(write|add|update)( (?!{_AS_TOLD_BY})[\w-]+){{0,3}} (docstrings?|comments?|documentation)\b",
     "refactor": r"\b(refactor|rename|extract|inline|simplify|move|replace)\b",
     "bug_fix": r"\b(fix|repair|correct|debug)\b|\bmake\b.{1,60}\bpass\b",
     "feature": r"\b(add|create|generate|(re)?write|implement|change|update|remove|delete|edit|make)\b",
