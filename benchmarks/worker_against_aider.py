@@ -159,8 +159,8 @@ def attempt(agent, task, label):
 
 
 def costs(task, label):
-    """The tokens read and written for a task, and the model's seconds."""
-    replies = [json.loads(line) for line in (FOLDER / "results" / label / f"{task.name}.bill").read_text().splitlines()]
+    """The tokens read and written for a task, and the model's seconds. A request that is repeated counts once."""
+    replies = list(map(json.loads, set((FOLDER / "results" / label / f"{task.name}.bill").read_text().splitlines())))
     return [sum(each[name] for each in replies) for name in ("input", "output", "seconds")]
 
 
@@ -197,7 +197,7 @@ def show(tasks, agents, solved):
         spent = zip(*(costs(task, agent.__name__) for task in tasks), strict=True)
         for what, values in zip(("tokens read", "tokens written", "model seconds"), spent, strict=True):
             mean, error = _mean_and_error(values)
-            report(f"{name}: {what} a task (± {error:.2g})", mean)
+            report(f"{name}: {what} a task (± {error:.0f})", mean)
     ours, theirs = solved["The worker"], max(solved["One request"], solved["Aider"], key=sum)
     gain, error = _mean_and_error([mine - other for mine, other in zip(ours, theirs, strict=True)])
     report(f"Tasks gained on the better of the two (± {error * len(tasks):.1f})", gain * len(tasks))
