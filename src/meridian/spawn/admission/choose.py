@@ -9,8 +9,7 @@ from meridian.catalog import briefing
 from meridian.catalog.briefing import Briefing
 from meridian.catalog.profiles import Profile
 from meridian.config import choices, settings
-from meridian.config.choices import Approval, Level, Sandboxing
-from meridian.config.sections import checks as check_settings
+from meridian.config.choices import Approval, Level
 from meridian.config.sections import defaults, timeouts
 from meridian.config.spawn_options import concerning
 from meridian.errors import LimitReached, MeridianError, UsageError, missing_extra
@@ -23,19 +22,17 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.records.usage import Usage
 from meridian.spawn import prompt
-from meridian.spawn.admission import lineage, route
+from meridian.spawn.admission import checking, lineage, route
 from meridian.spawn.admission.gather import Gathered
 from meridian.spawn.plan import (
     Budget,
     Checks,
     Isolation,
     Limits,
-    Lineage,
     Notices,
     SpawnPlan,
     Target,
     kept,
-    kept_checks,
 )
 from meridian.spawn.request import Role, SpawnRequest
 from meridian.store import files
@@ -84,7 +81,8 @@ def resolve(project: Project, gathered: Gathered) -> Resolved:
     # A person's terminal cannot be put in the sandbox, and our own programs only start other spawns.
     is_at_terminal = role.kind == "child" and role.attended
     launch = launch._replace(confined=bool(confine) and not (role.program or is_at_terminal))
-    checks = _checks(project, gathered, level, _sandboxing(project, gathered, place, parent, bool(confine), level))
+    sandboxed = checking.sandboxing(project, gathered, place, parent, bool(confine), level)
+    checks = checking.choose(project, gathered, level, sandboxed)
     after = [history.find(project, reference).id for reference in dict.fromkeys(options.after)]
     sources = prompt.sources(project, options.context_from, after)
     files = [Path(name) for name in options.files]
@@ -276,79 +274,6 @@ def _confine(gathered: Gathered, parent: lineage.Parent, level: Level) -> bool |
     if is_bound or (options.confine is None and gathered.configured.confine):
         return True
     return options.confine
-
-
-def _sandboxing(
-    project: Project, gathered: Gathered, place: Lineage, parent: lineage.Parent, is_confined: bool, level: Level
-) -> Sandboxing:
-    """How its checks run. Those from an agent in a sandbox of its own get no network, as that agent may have none."""
-    is_parent_confined = bool(parent.plan and parent.plan.options.confine)
-    if place.untrusted and not is_parent_confined:
-        return True
-    if gathered.earlier and kept_checks(project, gathered.earlier).sandboxed is True:
-        return True
-    if is_confined:
-        return "confined-read-only" if level == "read-only" else "confined"
-    return place.untrusted
-
-
-def _checks(project: Project, gathered: Gathered, level: Level, sandboxed: Sandboxing) -> Checks:
-    options, role = gathered.options, gathered.role
-    if role.program or role.sealed or role.kind != "child":
-        return Checks(sandboxed=sandboxed)
-    if any(not command.strip() for command in options.checks):
-        raise UsageError("--check needs a command", 'Such as --check "pytest -q".')
-    if any(not command.strip() for command in options.hidden_checks):
-        raise UsageError("--hidden-check needs a command", 'Such as --hidden-check "pytest -q ~/held-out".')
-    # The project's default checks judge changes, so an agent that can make none needs neither them nor trust.
-    unused = ["commands"] if options.checks or level == "read-only" else []
-    configured = settings.read(project, check_settings.Settings, without=unused)
-    checks = Checks(
-        commands=options.checks or configured.commands,
-        limit=schema.seconds(configured.timeout),
-        sandboxed=sandboxed,
-        retries=options.retries or 0,
-        hidden=options.hidden_checks,
-        examiner=options.examiner,
-        retries_need_change=role.is_sent_back,
-        grades_all=_grades_all(project, gathered, configured),
-    )
-    if options.examiner is not None:
-        with concerning("examiner"):
-            _require_examinable(project, options, checks)
-    if not (options.review or options.reviewer):
-        return checks
-    from meridian.spawn.admission import review_terms
-    from meridian.workspace import git
-
-    git.require(project.checkout, "a review")
-    if options.reviewer and not options.on:
-        with concerning("reviewer"):
-            route.resolve(project, options.reviewer)
-    return checks._replace(review=True, reviewer=options.reviewer, terms=review_terms.read(project))
-
-
-def _grades_all(project: Project, gathered: Gathered, configured: check_settings.Settings) -> bool:
-    """Whether someone has chosen a level of proof for this spawn, or in config for all checks."""
-    if gathered.options.proof in (None, "off"):
-        return False
-    if gathered.asked.proof or gathered.options.proof == "proven":
-        return True
-    if gathered.earlier and (earlier := kept(project, gathered.earlier)).get("proof"):
-        return bool(earlier.get("grades_all"))
-    return configured.grade_all or bool(gathered.profile and gathered.profile.options().get("proof"))
-
-
-def _require_examinable(project: Project, options: SpawnRequest, checks: Checks) -> None:
-    from meridian.workspace import git
-
-    if not (options.examiner or "").strip():
-        raise UsageError("--examiner needs a model", "Such as --examiner sonnet.")
-    if not checks.commands:
-        raise UsageError("--examiner needs a check that runs the tests", 'Add one, such as --check "pytest -q".')
-    git.require(project.checkout, "an examiner")
-    if not options.on:
-        route.resolve(project, options.examiner)
 
 
 def isolation(project: Project, request: SpawnRequest, role: Role, earlier: Spawn | None) -> Isolation:
