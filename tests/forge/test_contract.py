@@ -99,8 +99,7 @@ def test_a_pull_request_from_opening_to_its_squash_merge(forge):
 
     pull = client.open_pull_request(branch, "main", Proposal("Fix it", "Why", draft=True))
     assert (pull.title, pull.body, pull.draft, pull.state, pull.author) == ("Fix it", "Why", True, "open", client.me())
-    assert (pull.branch, pull.head, pull.base, pull.merge_commit) == (branch, head, "main", "")
-    assert not client.pull_request(pull.number).conflicts
+    assert (pull.branch, pull.head, pull.base) == (branch, head, "main")
     assert client.open_pull_request(branch, "main", Proposal("Again", "")).title == "Fix it"
     for draft in (False, True, False):
         updated = client.update_pull_request(pull.number, Proposal("Fix it well", "Because", draft))
@@ -145,19 +144,16 @@ def test_a_pull_request_from_opening_to_its_squash_merge(forge):
     assert client.failed_runs(client.pull_request(pull.number)) == []
     squashed = forge.squash_merge(pull.number)
     merged = client.find_pull_request(branch)
-    assert (merged.state, merged.head, merged.merge_commit) == ("merged", mended, squashed)
+    assert (merged.state, merged.head) == ("merged", mended)
     assert (forge.head("main"), forge.read("main", "a.py")) == (squashed, "one\nsecond\n")
     assert client.open_pull_requests() == []
 
 
-def test_a_conflict_and_a_second_pull_request_from_the_same_branch(forge):
+def test_a_second_pull_request_from_the_same_branch(forge):
     client = forge.client
     forge.push("main", {"a.py": "one\n"})
     forge.push("fix", {"a.py": "ours\n"})
     first = client.open_pull_request("fix", "main", Proposal("First", ""))
-    forge.push("main", {"a.py": "theirs\n"})
-    eventually(lambda: client.pull_request(first.number).conflicts)
-
     forge.close_pull(first.number)
     assert client.find_pull_request("fix").state == "closed"
     second = client.open_pull_request("fix", "main", Proposal("Second", ""))

@@ -243,8 +243,6 @@ def _pull_request(found: Json) -> PullRequest:
         title=re.sub(_DRAFT_PREFIX, "", pull.title),
         # Once the branch is deleted, only `label` has its name.
         branch=as_text(as_object(found.get("head")).get("label")) or pull.branch,
-        # A draft is never `mergeable`.
-        conflicts=None if pull.draft else pull.conflicts,
     )
 
 

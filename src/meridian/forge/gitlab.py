@@ -190,9 +190,6 @@ def _issue(found: Json) -> Issue:
 
 def _pull_request(found: Json) -> PullRequest:
     state = found.get("state")
-    is_checked = state == "opened" and found.get("merge_status") in ("can_be_merged", "cannot_be_merged")
-    # A fast-forward makes no commit of its own.
-    landed = found.get("squash_commit_sha") or found.get("merge_commit_sha") or found.get("sha")
     return PullRequest(
         number=reading.whole(found.get("iid")),
         url=as_text(found.get("web_url")),
@@ -205,8 +202,6 @@ def _pull_request(found: Json) -> PullRequest:
         branch=as_text(found.get("source_branch")),
         head=as_text(found.get("sha")),
         base=as_text(found.get("target_branch")),
-        conflicts=bool(found.get("has_conflicts")) if is_checked else None,
-        merge_commit=as_text(landed) if state == "merged" else "",
     )
 
 

@@ -105,10 +105,6 @@ class PullRequest(NamedTuple):
     """The branch's commit. The forge may learn of a push a moment late."""
     base: str
     """The name of the branch that it is to be merged into."""
-    conflicts: bool | None
-    """None where the forge does not say, as in GitHub's lists. Gitea says true while it looks, so let git confirm."""
-    merge_commit: str
-    """Once merged, the commit that brought the work onto the base: the squashed one, if it was squashed."""
 
 
 class FailedRun(NamedTuple):

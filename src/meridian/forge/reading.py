@@ -63,7 +63,7 @@ def comment(found: Json, prefix: str = "comment") -> Comment:
 
 def pull_request(found: Json) -> PullRequest:
     """A pull request of GitHub or Gitea."""
-    head, mergeable = as_object(found.get("head")), found.get("mergeable")
+    head = as_object(found.get("head"))
     is_merged, is_open = bool(found.get("merged_at")), found.get("state") == "open"
     return PullRequest(
         number=whole(found.get("number")),
@@ -76,9 +76,6 @@ def pull_request(found: Json) -> PullRequest:
         branch=as_text(head.get("ref")),
         head=as_text(head.get("sha")),
         base=as_text(as_object(found.get("base")).get("ref")),
-        conflicts=not mergeable if is_open and mergeable is not None else None,
-        # Before the merge, GitHub puts a trial merge here.
-        merge_commit=as_text(found.get("merge_commit_sha")) if is_merged else "",
     )
 
 
