@@ -2,6 +2,7 @@
 
 import json
 import random
+import uuid
 
 import pytest
 
@@ -121,14 +122,17 @@ def test_a_supervisor_survives_the_worst_of_it(meridian, harness):
     storm = [damaged(line, chance) for line in lines * 30]
     storm += [dumped(replaced(json.loads(line), counts, 9 * 10**17)) for line in lines * 12]
     storm += [dumped(replaced(json.loads(line), ("command",), mark)) for line in lines for mark in DEEP]
-    ids = ("session_id", "thread_id", "sessionID")
+    ids = ("session_id", "thread_id", "sessionID", "sessionId")
     ending = [dumped(replaced(json.loads(line), ids, "--a\0b\ud800" * 9000)) for line in lines]
     (meridian.home / "stream").write_bytes(b"\n".join([*storm, *lines, *ending, b""]))
     # A short pause could be taken for the end of a run, so the whole stream appears at once.
-    meridian.script(harness, 'exec dd if="$HOME/stream" bs=64M status=none')
+    meridian.script(base.load(harness).QUIRKS.program, 'exec dd if="$HOME/stream" bs=64M status=none')
     shown = meridian.run("--harness", harness, "-p", "x")
     assert (shown["status"], shown["report_body"]) == ("succeeded", "done")
-    assert shown["harness_session_id"].encode() in lines[0]
+    if harness == "copilot":  # Meridian gives it the id.
+        assert uuid.UUID(shown["harness_session_id"])
+    else:
+        assert shown["harness_session_id"].encode() in lines[0]
     assert not (meridian.state / "spawns/p1/supervisor.log").read_text()
     for command in (["spawn", "log", "p1", "-n", "0"], ["session", "search", "done"], ["spawn", "stats"]):
         assert meridian(*command).exit_code == 0
