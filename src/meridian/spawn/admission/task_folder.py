@@ -4,6 +4,7 @@ An agent may write all of its folder. So one outside the project's repository is
 an agent with full access can give.
 """
 
+import os
 from pathlib import Path
 
 from meridian.config import trust
@@ -19,10 +20,9 @@ from meridian.workspace import git
 
 def existing(project: Project, named: str, advice: str) -> Path:
     """The folder's real path. A relative one starts at the caller's checkout."""
-    folder = None if "\0" in named else files.real_path(project.checkout / named)
-    if not (folder and folder.is_dir()):
+    if not os.path.isdir(project.checkout / named):
         raise NotFound(f"there is no folder {one_line(named, 200)} to work in", advice)
-    return folder
+    return files.real_path(project.checkout / named)
 
 
 def require_permitted(project: Project, folder: Path, parent: Parent, *, is_callers_choice: bool) -> None:
