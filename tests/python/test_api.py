@@ -52,7 +52,7 @@ def test_a_spawn_is_started_followed_and_merged(meridian, team, shell):
     assert (result.status, result.report, result.changed_files) == ("succeeded", "Wrote it.", ["a.txt"])
     assert [(each.command, each.passed) for each in result.checks] == [("test -e a.txt", True)]
     shown = meridian.show("p1")
-    shown["checks"][0]["hidden"] = None  # A key that the JSON leaves out.
+    shown["checks"][0]["hidden"] = shown["written_files"] = None  # Keys that the JSON leaves out.
     assert dataclasses.asdict(spawn.show()) == shown
     assert (spawn.report(), spawn.log().messages[-1].content.strip()) == ("Wrote it.", "Wrote it.")
     assert spawn.checks().checks == result.checks
