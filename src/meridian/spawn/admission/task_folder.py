@@ -12,7 +12,6 @@ from meridian.config.spawn_options import SpawnRequest
 from meridian.errors import MeridianError, NotFound, UsageError
 from meridian.process.programs import in_sandbox
 from meridian.spawn.admission.lineage import Parent
-from meridian.store import files
 from meridian.store.project import Project
 from meridian.text import one_line
 from meridian.workspace import git
@@ -22,7 +21,7 @@ def existing(project: Project, named: str, advice: str) -> Path:
     """The folder's real path. A relative one starts at the caller's checkout."""
     if not os.path.isdir(project.checkout / named):
         raise NotFound(f"there is no folder {one_line(named, 200)} to work in", advice)
-    return files.real_path(project.checkout / named)
+    return (project.checkout / named).resolve()
 
 
 def require_permitted(project: Project, folder: Path, parent: Parent, *, is_callers_choice: bool) -> None:
