@@ -21,6 +21,16 @@ def quote(material: str) -> str:
     return "\n".join(f"> {line}" for line in material.splitlines())
 
 
+def code_fence(code: str, shortest: int = 3) -> str:
+    """A run of backticks that is longer than any in the code, so that the code cannot close it."""
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", code))])
+
+
+def is_under(path: str, folder: str) -> bool:
+    """Whether a relative path is that file or folder, or is in it. An empty `folder` holds everything."""
+    return not folder or path == folder or path.startswith(f"{folder}/")
+
+
 def some(names: list[str], most: int = 3) -> str:
     """The first few names of a list, and how many more there are."""
     listed = ", ".join(names[:most])

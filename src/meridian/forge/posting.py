@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from meridian import secrets
-from meridian.text import cut_middle, encode, one_line, plain_newlines, printable
+from meridian.text import code_fence, cut_middle, encode, one_line, plain_newlines, printable
 
 _BREAK = "\u200b"
 _LONGEST = 30_000
@@ -57,7 +57,7 @@ def safe_title(text: str, local_paths: Iterable[Path]) -> str:
 def code_block(text: str, local_paths: Iterable[Path]) -> str:
     """Like `safe`, in a fence that the text cannot close."""
     text = _harmless(text, local_paths).strip("\n")
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = code_fence(text)
     return f"{fence}\n{text}\n{fence}"
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Generator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 
 from meridian import notice, secrets
@@ -31,10 +30,6 @@ class Context:
         self.remote.forget()
         self.listed_pulls = {}
         self._writers.clear()
-
-    @cached_property
-    def me(self) -> User:
-        return self.forge.me()
 
     def can_write(self, user: User) -> bool:
         if user not in self._writers:

@@ -14,7 +14,7 @@ from meridian.pulls.sources import Source
 from meridian.records.folder import Folder
 from meridian.records.spawn import Grade, Spawn
 from meridian.spawn.prompt import join
-from meridian.text import cut_middle, one_line, quote
+from meridian.text import code_fence, cut_middle, one_line, quote
 from meridian.workspace import git, replay, subjects
 
 _MEANINGS: dict[Grade, str] = {
@@ -156,7 +156,7 @@ def _cost(context: Context, case: Case) -> str:
 def _code(context: Context, text: str) -> str:
     """One line of text as inline code."""
     line = context.safe_title(one_line(text, 200))
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    fence = code_fence(line, shortest=1)
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 
 

@@ -15,11 +15,11 @@ from meridian.catalog.frontmatter import Document
 from meridian.catalog.packages import layout, lock, manifest
 from meridian.catalog.packages.layout import Layout
 from meridian.catalog.packages.manifest import Filters, Manifest
-from meridian.catalog.packages.plugins import Plugin, is_under
+from meridian.catalog.packages.plugins import Plugin
 from meridian.errors import MeridianError, NotFound, suggest
 from meridian.shapes import as_object
 from meridian.store import files
-from meridian.text import some
+from meridian.text import is_under, some
 
 _MOST_FILES, _MOST_BYTES = 20_000, 200 << 20
 # Opening a folder or running a skill's script leaves these, and neither is an edit.

@@ -17,12 +17,12 @@ from meridian.catalog import frontmatter
 from meridian.catalog.dialects.detection import COPILOT_SUFFIXES
 from meridian.catalog.frontmatter import Document
 from meridian.catalog.packages import lock, manifest
-from meridian.catalog.packages.plugins import Manifests, Plugin, is_under
+from meridian.catalog.packages.plugins import Manifests, Plugin
 from meridian.decoding import decode
 from meridian.errors import MeridianError
 from meridian.shapes import as_text
 from meridian.store import files
-from meridian.text import plain_newlines
+from meridian.text import is_under, plain_newlines
 
 Kind = Literal["agents", "skills"]
 

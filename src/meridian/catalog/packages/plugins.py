@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from meridian.shapes import Json, as_list, as_object, as_objects, as_text
 from meridian.store import files
-from meridian.text import one_line, printable
+from meridian.text import is_under, one_line, printable
 
 MARKETPLACES = (".claude-plugin/marketplace.json", ".github/plugin/marketplace.json", "marketplace.json")
 _MANIFESTS = (".claude-plugin/plugin.json", ".github/plugin/plugin.json", "plugin.json")
@@ -30,11 +30,6 @@ class Plugin(NamedTuple):
 
     def holds(self, path: str) -> bool:
         return any(is_under(path, each) for each in (self.folder, *self.agents, *self.skills) if each is not None)
-
-
-def is_under(path: str, folder: str) -> bool:
-    """Whether a path is that file or folder, or is in it."""
-    return not folder or path == folder or path.startswith(f"{folder}/")
 
 
 class Manifests:

@@ -6,6 +6,7 @@ from meridian.search.code import paths, uses
 from meridian.search.code.index import Chunk, File, Index
 from meridian.search.code.keywords import Candidate, ordered, path_weight, unmatched
 from meridian.search.code.query import Query
+from meridian.text import is_under
 
 # Each of this many best files is a seed, and passes this share of its score on to its neighbours.
 _SEEDS = 3
@@ -27,7 +28,7 @@ def expand(index: Index, query: Query, ranked: list[Candidate], under: str) -> l
     for seed in ranked[:_SEEDS]:
         reached: dict[str, int] = {}
         for path, line in _neighbours(index, seed.file, seed.passages[0][0]):
-            if path != seed.file.path and paths.is_under(path, under):
+            if path != seed.file.path and is_under(path, under):
                 reached.setdefault(path, line)
         for place, (path, line) in enumerate(reached.items()):
             neighbour = found.get(path) or unmatched(index, index.files[path], line)

@@ -3,11 +3,12 @@
 import math
 from collections import defaultdict
 
-from meridian.search.code import keywords, paths
+from meridian.search.code import keywords
 from meridian.search.code.commits import Commit
 from meridian.search.code.index import Index
 from meridian.search.code.keywords import Candidate
 from meridian.search.code.query import Query
+from meridian.text import is_under
 
 _SEEDS = 10
 # These are added to a file's count of changes, so that one commit does not make a rule.
@@ -26,7 +27,7 @@ def rank(index: Index, query: Query, commits: list[Commit], under: str, wanted: 
     companions = _companions(commits, changes, ranked[:_SEEDS])
     found = {each.file.path: each for each in ranked}
     for path in sorted(companions, key=lambda path: -companions[path])[:wanted]:
-        if path not in found and paths.is_under(path, under):
+        if path not in found and is_under(path, under):
             found[path] = keywords.unmatched(index, index.files[path])
     for path in found.keys() & companions.keys():
         gain = companions[path] * keywords.path_weight(path, query)

@@ -10,6 +10,7 @@ from meridian.search.code import paths
 from meridian.search.code.bm25 import Scorer, rarity
 from meridian.search.code.index import Chunk, Definition, File, Index
 from meridian.search.code.query import Query
+from meridian.text import is_under
 from meridian.workspace import testfiles
 
 _CANDIDATES = 50
@@ -88,7 +89,7 @@ def _weighted_sum(under: str, *weighted: tuple[float, dict[str, float]]) -> dict
     for weight, scores in weighted:
         for path, score in scores.items():
             total[path] += weight * score
-    return {path: score for path, score in total.items() if paths.is_under(path, under)}
+    return {path: score for path, score in total.items() if is_under(path, under)}
 
 
 def _scaled(scores: dict[str, float]) -> dict[str, float]:

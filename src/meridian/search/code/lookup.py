@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 from meridian.search.code import paths, uses
 from meridian.search.code.index import Definition, File, Index, with_index
 from meridian.store.project import Project
-from meridian.text import nearest, one_line
+from meridian.text import is_under, nearest, one_line
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ def symbols(project: Project, name: str = "", under: str = "", limit: int = 50) 
 
     def answer(index: Index) -> Found[Definition]:
         def wanted(definitions: list[Definition]) -> list[Definition]:
-            return [each for each in definitions if paths.is_under(each.path, under) and _belongs_to(each, owner)]
+            return [each for each in definitions if is_under(each.path, under) and _belongs_to(each, owner)]
 
         found = wanted(index.named(bare)) or wanted(index.containing(bare))
         if bare:
@@ -54,7 +54,7 @@ def callers(project: Project, name: str, under: str = "", limit: int = 50) -> Fo
     owner, bare = _owner_and_name(name)
 
     def answer(index: Index) -> Found[Use]:
-        files = [file for file in uses.mentioning(index, bare) if paths.is_under(file.path, under)]
+        files = [file for file in uses.mentioning(index, bare) if is_under(file.path, under)]
         files = [file for file in files if not _defines_unrelated_namesake(index, file, bare, owner)]
         by_path = uses.in_files(index, files)
         found = [use for path in sorted(by_path) for use in _uses_in(index, index.files[path], bare, by_path[path])]

@@ -6,6 +6,7 @@ from meridian.search.code.index import Chunk, File, Index
 from meridian.search.code.keywords import Candidate, ordered, path_weight
 from meridian.search.code.query import Query
 from meridian.search.embedding import Embedder
+from meridian.text import is_under
 
 _FILES_RERANKED = 8
 _FUSION_CONSTANT = 60
@@ -37,7 +38,7 @@ def _unmatched(index: Index, query: Query, ranked: list[Candidate], under: str, 
     Only a bounded sample is embedded: one chunk of each large file in turn.
     """
     matched = {each.file.path for each in ranked}
-    others = [file for path, file in index.files.items() if path not in matched and paths.is_under(path, under)]
+    others = [file for path, file in index.files.items() if path not in matched and is_under(path, under)]
     others.sort(key=lambda file: (paths.is_secondary(file.path), -file.length))
     turns = [
         (turn, file, chunk)

@@ -7,7 +7,7 @@ from meridian.llm.tokens import estimate
 from meridian.search.code import lookup, paths, uses
 from meridian.search.code.index import Definition, Index, with_index
 from meridian.store.project import Project
-from meridian.text import printable
+from meridian.text import is_under, printable
 
 _FUNCTION_KINDS = ("function", "method")
 
@@ -30,7 +30,7 @@ def _draw(index: Index, room: int, under: str) -> str:
         room -= cost
         shown.setdefault(definition.path, {}).update(rows)
     for path in sorted(index.files, key=lambda path: (paths.is_secondary(path), path.count("/"))):
-        if path not in shown and paths.is_under(path, under) and (cost := estimate(path + "\n")) <= room:
+        if path not in shown and is_under(path, under) and (cost := estimate(path + "\n")) <= room:
             room -= cost
             shown[path] = {}
     lines: list[str] = []
@@ -79,7 +79,5 @@ def _by_importance(index: Index, under: str) -> list[Definition]:
         return weight * (1 + calls + imported[each.name]) / len(defining_files[each.name])
 
     local = functions - types
-    visible = [
-        each for each in definitions if paths.is_under(each.path, under) and (each.path, each.parent) not in local
-    ]
+    visible = [each for each in definitions if is_under(each.path, under) and (each.path, each.parent) not in local]
     return sorted(visible, key=lambda each: -importance(each))

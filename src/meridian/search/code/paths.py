@@ -39,8 +39,3 @@ def is_source(path: str) -> bool:
 def is_secondary(path: str) -> bool:
     """Whether the file only tests, shows or describes the code, or is someone else's."""
     return not is_source(path) or testfiles.is_in_suite(path) or bool(_SECONDARY.search(path))
-
-
-def is_under(path: str, under: str) -> bool:
-    """Whether a path is `under` or inside it. An empty `under` holds everything."""
-    return not under or path == under or path.startswith(under + "/")

@@ -48,23 +48,20 @@ def compose(project: Project, accepted: Accepted) -> Admitted:
     resolved = accepted.resolved
     launch = resolved.plan.launch._replace(may_ask=asking.can_be_answered(resolved.role))
     resolved = resolved._replace(plan=resolved.plan._replace(launch=launch))
-    text, system = _prompt_and_system(project, resolved)
+    references = prompt.references(project, resolved.files, resolved.plan.options.task_dir)
+    text, system = _prompt_and_system(project, resolved, references)
     task = _task_as_given(project, resolved)
     params = _params(resolved) | {"task": cut_middle(secrets.mask(task), _LONGEST_RECORDED_TASK)}
-    own_words = prompt.join(_references(project, resolved), task)
+    own_words = prompt.join(references, task)
     return Admitted(resolved.plan, text, system, _record(resolved), params, accepted.warnings, own_words=own_words)
 
 
-def _references(project: Project, resolved: Resolved) -> str:
-    return prompt.references(project, resolved.files, resolved.plan.options.task_dir)
-
-
-def _prompt_and_system(project: Project, resolved: Resolved) -> tuple[str, str]:
+def _prompt_and_system(project: Project, resolved: Resolved, references: str) -> tuple[str, str]:
     """The prompt and the standing instructions. Instructions that the harness would lose move into the prompt."""
     target = resolved.plan.targets[0]
     quirks = base.load(target.adapter).QUIRKS
     reports = [prompt.hand_over(project, source) for source in resolved.sources if prompt.can_hand_over(source)]
-    material = prompt.join(*reports, _references(project, resolved))
+    material = prompt.join(*reports, references)
     task = _task(project, resolved)
     text = f"{material}\n\n{task}" if material else task
     checks = prompt.about_checks(resolved.plan.checks.commands)

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from meridian.llm.types import Message, Request, ToolCall
-from meridian.text import cut_middle, quote
+from meridian.text import code_fence, cut_middle, quote
 from meridian.worker import task as tasks
 from meridian.worker.context.zones import characters
 from meridian.worker.model_client import ModelClient
@@ -109,7 +109,7 @@ def _prompt(job: WriteRequest, part: str, problem: str, room: int) -> str:
     sections = [f"{name}, for reference:\n{quote(cut_middle(text, per_file))}" for name, text in job.related.items()]
     what = job.path if part == job.text else f"part of {job.path}"
     if part:
-        suffix, fence = job.path.rpartition(".")[2], _fence(part)
+        suffix, fence = job.path.rpartition(".")[2], code_fence(part)
         sections.append(f"{what}:\n{fence}{_LANGUAGES.get(suffix, suffix)}\n{part.rstrip()}\n{fence}")
     sections.append(job.task)
     if job.failure:
@@ -123,14 +123,9 @@ def _prompt(job: WriteRequest, part: str, problem: str, room: int) -> str:
     return "\n\n".join(sections)
 
 
-def _fence(text: str) -> str:
-    """A code fence that is longer than any in the text."""
-    return "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
-
-
 def _code_block(reply: str, original: str) -> str | None:
     """The first whole code block, ending as the original does."""
-    match = re.search(rf"^({_fence(original)}`*)[^\n`]*\n(.*?)^\1", reply, re.M | re.S)
+    match = re.search(rf"^({code_fence(original)}`*)[^\n`]*\n(.*?)^\1", reply, re.M | re.S)
     if not match:
         return None
     final_newlines = original[len(original.rstrip("\n")) :] if original else "\n"
