@@ -77,8 +77,12 @@ class SpawnRequest(NamedTuple):
         Arg("A spawn whose session to copy and go on with", "--fork", shown="ID", alone=THE_CONTINUED),
     ] = None
     desc: Annotated[str | None, Arg("A short label"), Scope(node=True)] = None
-    work: Annotated[str | None, Arg("The work item; else the active one", shown="NAME"), Scope(inherit="record")] = None
-    key: Annotated[str | None, Arg("The same key again returns the same spawn"), Scope(entrants=False)] = None
+    work: Annotated[
+        str | None, Arg("The work item; by default the active one", shown="NAME"), Scope(inherit="record")
+    ] = None
+    key: Annotated[str | None, Arg("If a spawn has this key, return it and start nothing"), Scope(entrants=False)] = (
+        None
+    )
 
     sandbox: Annotated[
         Sandbox | None,
@@ -108,12 +112,12 @@ class SpawnRequest(NamedTuple):
     ] = None
     vram: Annotated[
         float | None,
-        Arg("Size the worker's context for this many GB", low=0.1, shown="GB"),
+        Arg("Fit the worker's context in this much memory", low=0.1, shown="GB"),
         Scope(inherit="folder", node=True),
     ] = None
     max_steps: Annotated[
         int | None,
-        Arg("The worker's step limit; else that of its tier", low=1),
+        Arg("The most steps that the worker takes in a turn", low=1),
         Scope(inherit="folder", node=True),
     ] = None
     passthrough_args: Annotated[
@@ -124,22 +128,22 @@ class SpawnRequest(NamedTuple):
 
     timeout: Annotated[
         Duration | None,
-        Arg("The limit on the whole run", env="MERIDIAN_TIMEOUT"),
+        Arg("The time limit of the whole run", env="MERIDIAN_TIMEOUT"),
         Scope(entrants=False, node=True, task=True, setting="defaults.timeout"),
     ] = None
     idle_timeout: Annotated[
         Duration | None,
-        Arg("The limit on silence; 20m unless configured"),
+        Arg("Fail after this long with no sign of life; 20m unless configured"),
         Scope(node=True, task=True, setting="defaults.idle_timeout"),
     ] = None
     max_cost: Annotated[
         float | None,
-        Arg("USD for this spawn and all its descendants", low=0.000001, shown="USD"),
+        Arg("The budget in USD, for this spawn and its descendants", low=0.000001, shown="USD"),
         Scope(entrants=False, node=True, task=True),
     ] = None
     max_tokens: Annotated[
         int | None,
-        Arg("Tokens for this spawn and all its descendants", low=1),
+        Arg("The budget in tokens, for this spawn and its descendants", low=1),
         Scope(entrants=False, node=True, task=True),
     ] = None
     after: Annotated[Sequence[str], Arg("A spawn that must succeed first", shown="ID"), Scope(entrants=False)] = ()
@@ -194,7 +198,7 @@ class SpawnRequest(NamedTuple):
     proof: Annotated[
         ProofLevel | None,
         Arg(
-            "Grade passing checks. `report` only grades; `intact` fails weakened tests; `proven` fails unproven work",
+            "Grade passing checks. `report` only grades; `intact` fails weakened work; `proven` unproven work too",
             guarded=("off",),
         ),
         Scope(inherit="home", node=True, task=True, profile=True, setting="checks.proof"),
@@ -227,7 +231,7 @@ class SpawnRequest(NamedTuple):
     confine: Annotated[
         bool | None,
         Arg(
-            "Have the operating system hold the agent, its checks and its set-up to the --sandbox level",
+            "Have the operating system enforce the --sandbox level, on checks and set-up too",
             "--confine --no-confine",
             guarded=(False,),
         ),
@@ -235,12 +239,12 @@ class SpawnRequest(NamedTuple):
     ] = None
     issue: Annotated[
         str | None,
-        Arg("An issue of the project's forge, by number or address, that is the task", shown="N", or_number=True),
+        Arg("Take the task from this issue, by number or address", shown="N", or_number=True),
         Scope(inherit="home", entrants=False, task=True, profile=True),
     ] = None
     task_dir: Annotated[
         str | None,
-        Arg("The folder to work in; else the work item's. Relative -f paths start there", shown="DIR", guarded=True),
+        Arg("The folder to work in, and of relative -f paths; by default the work item's", shown="DIR", guarded=True),
         Scope(inherit="home", profile=True),
     ] = None
 

@@ -17,7 +17,7 @@ class Window(NamedTuple):
     limit: Annotated[int | None, Arg("With --from or --before: how many; 5 by default", low=1)] = None
     around: Annotated[int | None, Arg("This message and its neighbours", low=0)] = None
     context: Annotated[int | None, Arg("With --around: how many on each side; 2 by default", low=0)] = None
-    full: Annotated[bool, Arg("The whole segment")] = False
+    full: Annotated[bool, Arg("The whole segment: all messages between two compactions")] = False
     segment: Annotated[str | None, Arg("current, previous or a number, where 0 is the first", shown="WHICH")] = None
     across: Annotated[bool, Arg("Number the messages of all segments as one list", "--global")] = False
 

@@ -30,9 +30,9 @@ def ask(
     project: Project,
     question: Annotated[str, Arg("The question, in quotes; - reads stdin", positional=True, stdin=True)],
 ) -> AskedQuestion:
-    """Inside a spawn: ask what you cannot go on without, instead of guessing.
+    """Inside a spawn: ask a question whose answer you need, instead of guessing.
 
-    When your turn ends, the spawn ends as blocked, with its work kept. `meridian spawn answer` goes on with it.
+    When your turn ends, the spawn ends as blocked, with its work kept. `meridian spawn answer` continues it.
     """
     question = secrets.mask(printable(encode(question).decode())).strip()
     if not question:

@@ -30,7 +30,7 @@ def run(
     model: Annotated[str | None, Arg("A model or an alias", "-m --model")] = None,
     suite: Annotated[Sequence[Suite], Arg("A suite to run; by default all")] = (),
     task: Annotated[Sequence[str], Arg("Only the task of this name")] = (),
-    timeout: Annotated[Duration, Arg("The limit on each task")] = "10m",
+    timeout: Annotated[Duration, Arg("The time limit of each task")] = "10m",
 ) -> BenchmarkResult:
     """Give a model small coding tasks, each in a scratch project, and judge its work by running code."""
     from meridian.spawn.admission import route

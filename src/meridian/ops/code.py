@@ -114,7 +114,7 @@ def search(
     path: Under = "",
     semantic: Annotated[bool, Arg("Also rank by meaning, with the embedding model: slower")] = False,
     graph: Annotated[bool, Arg("Also show what the best hits call, import, inherit and are used by")] = False,
-    task: Annotated[bool, Arg("The query is a task: find the files that it will change, with git's history")] = False,
+    task: Annotated[bool, Arg("Read the query as a task, and find the files that it will change")] = False,
 ) -> CodeHits:
     """Find the code that best matches a query."""
     from meridian.search.code import cascade
@@ -189,7 +189,7 @@ def outline(
     budget: Annotated[int, Arg("The most tokens that the map may take", low=10)] = 1000,
     path: Under = "",
 ) -> CodeMap:
-    """Outline the files and definitions that the project leans on most."""
+    """Outline the files and definitions that the project uses most."""
     from meridian.search.code import overview
 
     return {"map": overview.repository_map(project, budget, _relative(project, path))}

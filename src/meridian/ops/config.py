@@ -45,7 +45,7 @@ def set_value(
     value: Annotated[str, Arg('Plain text, or a TOML value such as \'["a", "b"]\'', positional=True)],
     user: ForUser = False,
 ) -> ChangedSetting:
-    """Set a key, keeping the file's comments. What the user sets is trusted; what a spawn sets is not."""
+    """Set a key, keeping the file's comments. The value is trusted, unless a spawn set it."""
     from meridian.config import edit
 
     keys = overview.complete(split(key))

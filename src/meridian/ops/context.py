@@ -83,7 +83,7 @@ def _spawns_text(heading: str, rows: list[SpawnRow], count: int, what_wait_does:
 
 @operation("context", text=text, tool="context")
 def context(project: Project) -> Context:
-    """Show what you need after compaction or in a new session: active work, spawns, the inbox."""
+    """Show the active work item, your spawns and the inbox. Use it in a new session, or after compaction."""
     return gather(project, work.active(project))
 
 

@@ -50,7 +50,7 @@ def doctor(
     project: Project,
     repair: Annotated[bool, Arg("Clear damage from the journals, keeping each original in .meridian/damaged/")] = False,
 ) -> DoctorResult:
-    """Check harnesses, who pays, model servers, locks, the sandbox, journals, config and profiles, and give fixes."""
+    """Check the install, the config, the harnesses and the records, and say how to fix each problem."""
     from meridian.ops._doctor import agents, confinement, forge, journals, machine, setup, spawns
     from meridian.records import history
 

@@ -59,9 +59,9 @@ def _is_complete(project: Project, mission_id: str) -> bool:
 def gc(
     project: Project,
     older_than: Annotated[Duration, Arg("Only spawns that ended at least this long ago")] = "30d",
-    yes: Annotated[bool, Arg("Remove it; without this, only say what would go")] = False,
+    yes: Annotated[bool, Arg("Delete; without this flag, only list what would be deleted")] = False,
 ) -> Collected:
-    """Free old raw output and merged worktrees; keep records and reports."""
+    """Delete the raw output and the merged worktrees of old spawns. Records and reports stay."""
     from meridian.spawn import cleanup
     from meridian.workspace import removal
 

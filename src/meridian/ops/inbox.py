@@ -144,7 +144,7 @@ def inbox(
 def dismiss(
     project: Project,
     item_id: Annotated[str, Arg("A spawn or a mission", positional=True)],
-    more: Annotated[Sequence[str], Arg("Further ones", positional=True, local=True)] = (),
+    more: Annotated[Sequence[str], Arg("Further spawns or missions", positional=True, local=True)] = (),
 ) -> Dismissed:
     """Take an entry off the inbox. Its work is kept, and can still be answered, continued or merged."""
     named = dict(_entry(project, name) for name in (item_id, *more))

@@ -57,8 +57,8 @@ def intake(
 ) -> IntakeRound:
     """For each open issue with a label: start a spawn, open its pull request, and follow that.
 
-    It takes the flags of `spawn`; a prompt is added to each issue. Unless told otherwise, agents and checks are
-    confined (--no-confine) and --proof is intact. --max-cost counts all the spawns of one issue.
+    It takes the flags of `spawn`; a prompt is added to each issue. Agents and checks are confined unless you give
+    --no-confine, and --proof defaults to intact. --max-cost counts all the spawns of one issue.
     """
     from meridian.pulls import context, orders, spawns
     from meridian.pulls.following import Terms

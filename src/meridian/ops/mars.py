@@ -120,8 +120,10 @@ def add(
     subpath: Annotated[str, Arg("The package's folder inside the source")] = "",
     dry_run: DryRun = False,
     root: Root = None,
-    plugins: Annotated[Sequence[str], Arg("Only this plugin of many", "--plugin --plugins", shown="NAME")] = (),
-    dialect: Annotated[Dialect | None, Arg("Whose front matter its agents have, if not what is detected")] = None,
+    plugins: Annotated[
+        Sequence[str], Arg("Install only this plugin of the package", "--plugin --plugins", shown="NAME")
+    ] = (),
+    dialect: Annotated[Dialect | None, Arg("The tool that its agents were written for; by default detected")] = None,
 ) -> InstallResult:
     """Add packages to mars.toml, and install them into .agents/ with links in .claude/."""
     from meridian.catalog.packages import manager, manifest
@@ -143,7 +145,9 @@ def remove(
     names: Annotated[Sequence[str], Arg("Packages, by name or by source", positional=True)],
     dry_run: DryRun = False,
     root: Root = None,
-    plugins: Annotated[Sequence[str], Arg("Only this plugin of it", "--plugin --plugins", shown="NAME")] = (),
+    plugins: Annotated[
+        Sequence[str], Arg("Remove only this plugin of the package", "--plugin --plugins", shown="NAME")
+    ] = (),
 ) -> InstallResult:
     """Remove packages, and the packages that only they needed. Files that you have edited stay."""
     from meridian.catalog.packages import manager, sources
@@ -238,7 +242,7 @@ def init(
 def link(
     project: Project,
     folder: Annotated[str, Arg("A tool's folder in the project, such as .cursor", positional=True)],
-    unlink: Annotated[bool, Arg("Remove our links from it instead")] = False,
+    unlink: Annotated[bool, Arg("Remove Meridian's links from the folder instead")] = False,
     root: Root = None,
 ) -> InstallResult:
     """Link the installed agents and skills into another folder, from now on."""
@@ -273,7 +277,7 @@ def override(
     remove: Annotated[bool, Arg("Read it from its source again")] = False,
     root: Root = None,
 ) -> InstallResult:
-    """Read a package from a folder on this machine, while you work on it. mars.local.toml records that."""
+    """Read a package from a local folder while you work on it. The choice is kept in mars.local.toml."""
     from meridian.catalog.packages import manager, overrides
 
     if bool(path) == remove:
@@ -291,7 +295,7 @@ def resolve(
     name: Annotated[str | None, Arg("An edited agent or skill; by default all", positional=True)] = None,
     root: Root = None,
 ) -> InstallResult:
-    """Keep your edits in place of a package's newer version, and stop the warning until it changes again."""
+    """Keep your edits instead of a package's newer version. The warning stops until the package changes again."""
     from meridian.catalog.packages import manager
 
     with manager.opened(folder_of(project, root)) as packages:

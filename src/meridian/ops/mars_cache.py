@@ -33,7 +33,7 @@ def info(project: Project) -> PackageCache:
 
 @operation("mars cache clean", text=lambda result: f"Removed {_size(result)}.")
 def clean(project: Project) -> PackageCache:
-    """Empty that cache. Installed agents and skills stay, and the next `sync` fetches again."""
+    """Empty the cache of packages. Installed agents and skills stay, and the next `sync` fetches again."""
     mirror.cache().mkdir(parents=True, exist_ok=True)
     with locks.locked(mirror.cache() / "flock"):
         removed = info(project)

@@ -186,8 +186,8 @@ def list_(project: Project, limit: Annotated[int, Arg("At most this many", low=1
 def resume(
     project: Project,
     mission_id: MissionId,
-    max_cost: Annotated[float | None, Arg("A new total in USD, what is spent included", low=0.000001)] = None,
-    max_tokens: Annotated[int | None, Arg("A new total of tokens", low=1)] = None,
+    max_cost: Annotated[float | None, Arg("A new budget in USD, including what is spent", low=0.000001)] = None,
+    max_tokens: Annotated[int | None, Arg("A new budget in tokens, including what is spent", low=1)] = None,
     wait_quota: Annotated[Duration | None, Arg("From now on, let each task wait up to this long for a quota")] = None,
 ) -> ResumedMission:
     """Go on with a mission that was killed, was cancelled or has failed. No merged task runs again."""
@@ -233,7 +233,9 @@ def cancel(project: Project, mission_id: MissionId) -> CancelledMission:
 def note(
     project: Project,
     text: Annotated[str, Arg("What the other tasks should know; - reads stdin", positional=True, stdin=True)],
-    mission_id: Annotated[str | None, Arg("The mission, if you are not one of its tasks", "--mission")] = None,
+    mission_id: Annotated[
+        str | None, Arg("The mission; by default the one that the caller is a task of", "--mission")
+    ] = None,
 ) -> NotedMission:
     """Leave a note for a mission's tasks. Those that start later find it in their prompt."""
     if not 0 < len(text.strip()) <= _LONGEST_NOTE:
@@ -251,7 +253,9 @@ def note(
 @operation("mission notes", text=lambda result: result["text"] or "No notes yet.")
 def notes(
     project: Project,
-    mission_id: Annotated[str | None, Arg("The mission, if you are not one of its tasks", positional=True)] = None,
+    mission_id: Annotated[
+        str | None, Arg("The mission; by default the one that the caller is a task of", positional=True)
+    ] = None,
 ) -> MissionNotes:
     """Show the notes that a mission's tasks have left."""
     from meridian.mission import prompts, record

@@ -21,7 +21,9 @@ def _text(result: ProposedTask) -> str:
 def propose(
     project: Project,
     text: Annotated[str, Arg("What the new task is to do; - reads stdin", positional=True, stdin=True)],
-    mission_id: Annotated[str | None, Arg("The mission, if you are not one of its tasks", "--mission")] = None,
+    mission_id: Annotated[
+        str | None, Arg("The mission; by default the one that the caller is a task of", "--mission")
+    ] = None,
 ) -> ProposedTask:
     """Propose a follow-up task. The mission's report and the inbox list it, and `mission edit` can add it."""
     if relay.needed():

@@ -29,8 +29,8 @@ class PlanKeys(NamedTuple):
     model: Annotated[str | None, Arg("The model of the planner, and of tasks that name none", "-m --model")] = None
     checks: Annotated[Sequence[str], Arg("A further command that each merged result must pass", "--check")] = ()
     parallel: Annotated[int | None, Arg("How many tasks are under way at once; 4 by default", low=1)] = None
-    max_cost: Annotated[float | None, Arg("USD for the whole mission", low=0.000001)] = None
-    max_tokens: Annotated[int | None, Arg("Tokens for the whole mission", low=1)] = None
+    max_cost: Annotated[float | None, Arg("The budget in USD for the whole mission", low=0.000001)] = None
+    max_tokens: Annotated[int | None, Arg("The budget in tokens for the whole mission", low=1)] = None
     wait_quota: Annotated[Duration | None, Arg("Let the planner and each task wait up to this long for a quota")] = None
     proof: Annotated[ProofLevel | None, Arg("The --proof of tasks that set none")] = None
 
@@ -74,9 +74,9 @@ def run(
     plan_only: Annotated[bool, Arg("Check the plan and print it; start no task")] = False,
     planner: Annotated[str | None, Arg("The planner's model, if not that of the tasks")] = None,
     sandbox: Annotated[Sandbox | None, Arg("The permission level of every task")] = None,
-    timeout: Annotated[Duration | None, Arg("The limit on the whole mission")] = None,
+    timeout: Annotated[Duration | None, Arg("The time limit of the whole mission")] = None,
     issue: Annotated[
-        str | None, Arg("An issue, by number or address, that is the goal", shown="N", or_number=True)
+        str | None, Arg("Take the goal from this issue, by number or address", shown="N", or_number=True)
     ] = None,
 ) -> StartedMission | PlannedMission:
     """Run a plan's tasks in parallel, and merge each on the mission's branch once it passes. Returns at once.

@@ -84,7 +84,7 @@ def follow(
     once: Annotated[bool, Arg("Do one round, wait for the work that it starts, and exit", local=True)] = False,
     max_rounds: MaxRounds = MAX_ROUNDS,
     max_cost: Annotated[
-        float | None, Arg("USD for all its spawns; else the mends stop at 10", low=0.000001, shown="USD")
+        float | None, Arg("The budget for all its spawns; by default 10 for the mends alone", low=0.000001, shown="USD")
     ] = None,
     interval: Annotated[Duration, Arg("The time between two looks at the forge", local=True)] = INTERVAL,
 ) -> FollowedPull:

@@ -33,9 +33,9 @@ def create(
     project: Project,
     content: Annotated[str, Arg("The report; - reads stdin", positional=True, stdin=True)] = "",
     stdin: Annotated[bool, Arg("Read the report from stdin", local=True)] = False,
-    spawn_id: Annotated[str | None, Arg("The spawn; else the one that runs this", "--spawn")] = None,
+    spawn_id: Annotated[str | None, Arg("The spawn; by default the caller", "--spawn")] = None,
 ) -> WrittenReport:
-    """Write a spawn's report, which then stands instead of its last message."""
+    """Write a spawn's report. It replaces the agent's last message as the report."""
     content = inputs.stdin() if stdin else content
     if not content.strip():
         raise UsageError("the report is empty", "Give its text, or pipe it in with --stdin.")
@@ -65,7 +65,7 @@ def create(
 @operation("report show", text=lambda result: result["report"], tool="report_show")
 def show(
     project: Project,
-    spawn_id: Annotated[str | None, Arg("The spawn; else the one that runs this", "--spawn", positional=True)] = None,
+    spawn_id: Annotated[str | None, Arg("The spawn; by default the caller", "--spawn", positional=True)] = None,
 ) -> Report:
     """Print a spawn's whole report."""
     spawn = reconcile.find(project, _named_or_caller(spawn_id))

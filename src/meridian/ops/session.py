@@ -77,7 +77,7 @@ def _log_text(result: SessionLog) -> str:
 def log(
     project: Project,
     ref: Annotated[str, Arg("p3, c3 or a harness's session id; else your own, or the latest", positional=True)] = "",
-    compaction: Annotated[int, Arg("How many compactions to go back", "-c --compaction", low=0)] = 0,
+    compaction: Annotated[int, Arg("Show the segment this many compactions back", "-c --compaction", low=0)] = 0,
     last: Annotated[int, Arg("How many of the latest messages; 0 for all", "-n --last", low=0)] = 5,
     offset: Annotated[int, Arg("Leave out this many of the latest first", low=0)] = 0,
     file: _File = None,

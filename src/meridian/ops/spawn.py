@@ -112,7 +112,7 @@ def continue_(
     skills: Annotated[Sequence[str], Arg("Skills to add", "-s --skills")] = (),
     fork: Annotated[bool, Arg("Work in a copy of the session")] = False,
     dry_run: Annotated[bool, Arg("Show what would run")] = False,
-    timeout: Annotated[Duration | None, Arg("The limit on the whole run")] = None,
+    timeout: Annotated[Duration | None, Arg("The time limit of the whole run")] = None,
     background: Annotated[bool, _BACKGROUND] = True,
     passthrough_args: Annotated[Sequence[str], Arg("Raw arguments for the harness", "--")] = (),
     approval: Annotated[Approval | None, Arg("How permission is granted")] = None,

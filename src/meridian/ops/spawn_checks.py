@@ -28,7 +28,7 @@ def checks(
     project: Project,
     spawn_id: Annotated[str, Arg("The spawn", positional=True)],
     hidden: Annotated[
-        bool, Arg("Show its hidden checks and its examiner's tests instead; refused to its agent")
+        bool, Arg("Show its hidden checks and its examiner's tests instead. Its own agent may not")
     ] = False,
 ) -> SpawnChecks:
     """Show the end of what a spawn's checks printed."""

@@ -73,7 +73,9 @@ def _exit_code(result: WaitResult) -> int:
 @operation("spawn wait", text=_text, tool="spawn_wait", exit_code=_exit_code)
 def wait(
     project: Project,
-    spawn_ids: Annotated[Sequence[str], Arg("Spawns; else your own that you have not collected", positional=True)] = (),
+    spawn_ids: Annotated[
+        Sequence[str], Arg("The spawns; by default yours whose outcome you have not had yet", positional=True)
+    ] = (),
     spawn_id: Annotated[str | None, Arg("One spawn", "-")] = None,
     any_one: Annotated[bool, Arg("Return when the first one ends", "--any")] = False,
     timeout: Annotated[Duration | None, Arg("Give up waiting after this; the spawns go on. 30m by default")] = None,

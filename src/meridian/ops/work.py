@@ -100,7 +100,7 @@ def list_sessions(
     project: Project,
     work_id: OptionalWorkId = None,
     all: Annotated[bool, Arg("Include sessions that have ended or moved on")] = False,
-    primary: Annotated[bool, Arg("Only people's sessions, past ones too")] = False,
+    primary: Annotated[bool, Arg("Only primary sessions, past ones too")] = False,
 ) -> WorkSessions:
     """List the sessions that work on an item."""
     item = _named_or_active(project, work_id)
@@ -173,7 +173,7 @@ def delete(
 
 @operation("work clear", text=_work.cleared_text)
 def clear(project: Project) -> ClearedWork:
-    """Have no active work item."""
+    """Leave the active work item, so that none is active."""
     work.choose(project, None)
     return {"work_id": work.active(project), "warning": _variable_warning(project, None)}
 

@@ -60,7 +60,7 @@ class _Location(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    dialect: Annotated[Dialect | None, Arg("Whose front matter its agents have, if not what is detected")] = None
+    dialect: Annotated[Dialect | None, Arg("The tool that its agents were written for; by default detected")] = None
     rename: Annotated[Mapping[str, str], Arg('New names, such as {"agents/coder.md" = "agents/builder.md"}')] = {}
 
 

@@ -21,14 +21,14 @@ class Flags(NamedTuple):
     continue_from: Annotated[str | None, Arg("A conversation to go on with: c3, p7 or @latest", "--continue")] = None
     fork_from: Annotated[str | None, Arg("A conversation to copy and go on with", "--fork")] = None
     sandbox: Annotated[Sandbox | None, Arg("The permission level")] = None
-    approval: Annotated[Approval | None, Arg("In a terminal `confirm`, which asks before each change; or `auto`")] = (
-        None
-    )
+    approval: Annotated[
+        Approval | None, Arg("`confirm`, the default in a terminal, asks before each change; `auto` does not")
+    ] = None
     yolo: Annotated[bool, Arg("The same as --approval yolo")] = False
     budget: Annotated[int | None, Arg("The most tokens in any one request", low=512)] = None
     effort: Annotated[Effort | None, Arg("The reasoning effort")] = None
     autocompact: Annotated[int | None, Arg("Compact the context when this percentage is full", low=1, high=100)] = None
-    timeout: Annotated[Duration | None, Arg("The limit on each turn")] = None
+    timeout: Annotated[Duration | None, Arg("The time limit of each turn")] = None
 
 
 class ChatOutcome(TypedDict):

@@ -90,7 +90,7 @@ def fish(project: Project) -> CompletionScript:
 def install(
     project: Project, shell: Annotated[Shell | None, Arg("By default $SHELL", "--shell", positional=True)] = None
 ) -> InstalledCompletion:
-    """Put the script where the shell looks for it. No start-up file is changed."""
+    """Put the completion script where the shell looks for it. No start-up file is changed."""
     name = shell or Path(os.environ.get("SHELL", "")).name
     if name not in _SCRIPTS:
         raise UsageError("$SHELL is not bash, zsh or fish", "Name one: meridian completion install bash")

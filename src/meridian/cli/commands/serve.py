@@ -8,7 +8,7 @@ from meridian.store.project import Project
 
 @operation("serve")
 def serve(project: Project) -> None:
-    """Serve MCP on stdin and stdout, until stdin closes."""
+    """Offer Meridian's commands as MCP tools, on stdin and stdout, until stdin closes."""
     # Keep FastMCP from reading the project's `.env` as it is imported. That file is not for it, and may not parse.
     inherited = dict(os.environ)
     os.environ["FASTMCP_ENV_FILE"] = os.devnull

@@ -10,7 +10,7 @@ class Settings(NamedTuple):
     commands: Annotated[
         tuple[str, ...], Arg("The checks of a spawn whose flags and profile name none", guarded=True)
     ] = ()
-    timeout: Annotated[Duration, Arg("The limit on each check")] = "10m"
+    timeout: Annotated[Duration, Arg("The time limit of each check")] = "10m"
     retries: Annotated[
         int, Arg("How many more tries an agent gets after a failed check or review", low=0, high=100)
     ] = 2
@@ -19,7 +19,7 @@ class Settings(NamedTuple):
         Arg("The default of --proof", guarded=("off",)),
     ] = None
     grade_all: Annotated[
-        bool, Arg("Whether `proof`, once set, runs every check again as the flag does. If not, only known test runners")
+        bool, Arg("Whether `proof` has every check graded, as --proof does; if false, only known test runners are")
     ] = True
     parallel: Annotated[
         int | None,

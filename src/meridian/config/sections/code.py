@@ -1,4 +1,4 @@
-"""The tiers that `code search` goes on to when keywords give no clear answer."""
+"""The further rankings that `code search` uses when keywords give no clear answer."""
 
 from typing import Annotated, NamedTuple
 

@@ -1,4 +1,4 @@
-"""`[harnesses.NAME]`: any other agent program, or settings for a built-in harness."""
+"""`[harnesses.NAME]`: an agent program of your own, or settings for a built-in harness."""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -11,9 +11,7 @@ class Entry(NamedTuple):
     ] = ()
     protocol: Annotated[
         Literal["text", "acp", "built-in"],
-        Arg(
-            "`text`: prompt on stdin, report on stdout, outcome by exit code; `acp`; or that of the `built-in` harness"
-        ),
+        Arg("`text` reads a prompt and prints a report; `acp` speaks ACP; `built-in` acts as the harness NAME does"),
     ] = "text"
     fails_on: Annotated[str, Arg("A regular expression: output that matches means failure, even on exit 0")] = ""
     slots: Annotated[int | None, Arg("How many may run at once on this machine; the rest queue", low=1)] = None

@@ -7,7 +7,7 @@ from meridian.schema import Arg
 
 class Settings(NamedTuple):
     model: Annotated[
-        str, Arg("What plain `local` runs; by default chosen for the memory", env="MERIDIAN_LOCAL_MODEL", guarded=True)
+        str, Arg("What `-m local` runs; by default one that fits the memory", env="MERIDIAN_LOCAL_MODEL", guarded=True)
     ] = ""
     context: Annotated[int | None, Arg("The context size in tokens; by default what fits, to 16,384", low=256)] = None
     threads: Annotated[

@@ -11,4 +11,4 @@ class Entry(NamedTuple):
     env: Annotated[dict[str, str] | None, Arg("Variables for the program, not for secrets", guarded=True)] = None
     pass_env: Annotated[tuple[str, ...], Arg("Variables that the program inherits from yours", guarded=True)] = ()
     token_env: Annotated[str, Arg("The variable that holds the bearer token for `url`", guarded=True)] = ""
-    timeout: Annotated[Duration, Arg("The limit on starting, and on each call")] = "2m"
+    timeout: Annotated[Duration, Arg("The time limit of the server's start, and of each call")] = "2m"

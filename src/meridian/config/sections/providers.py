@@ -16,8 +16,8 @@ class Entry(NamedTuple):
     api_version: Annotated[str, Arg("For Azure's dated API, its version; by default the v1 API is used")] = ""
     headers: Annotated[dict[str, str] | None, Arg("More HTTP headers, not for secrets", guarded=True)] = None
     context: Annotated[int | None, Arg("The context size in tokens, if the server does not say", low=256)] = None
-    timeout: Annotated[Duration | None, Arg("The limit on silence within one request; by default 10m")] = None
-    retries: Annotated[int, Arg("Repeats of a request that met an outage or a rate limit", low=0, high=20)] = 4
+    timeout: Annotated[Duration | None, Arg("How long a request may be silent; by default 10m")] = None
+    retries: Annotated[int, Arg("How often to repeat a request after an outage or a rate limit", low=0, high=20)] = 4
     slots: Annotated[int | None, Arg("How many spawns may use it at once; the rest queue", low=1)] = None
     api: Annotated[ApiName | None, Arg("Speak only this API; by default it follows the provider and the model")] = None
     max_output_tokens: Annotated[

@@ -1,4 +1,4 @@
-"""How `--review` judges a change. An agent could gain from changing any of these, so all are guarded."""
+"""How `--review` judges a change. An agent could gain from changing any of these, so all need trust."""
 
 from typing import Annotated, NamedTuple
 
@@ -7,7 +7,7 @@ from meridian.schema import Arg, Duration
 
 class Settings(NamedTuple):
     threshold: Annotated[
-        float, Arg("The share of the weight that applies which must pass", low=0, high=1, guarded=True)
+        float, Arg("The score, from 0 to 1, that a change needs to pass", low=0, high=1, guarded=True)
     ] = 0.8
     model: Annotated[str, Arg("The reviewer; else one of another family, if installed", guarded=True)] = ""
     typecheck: Annotated[str, Arg("The type checker's command; else the project's is found", guarded=True)] = ""
@@ -16,4 +16,6 @@ class Settings(NamedTuple):
         tuple[str, ...], Arg("HTML files to take screenshots of; else those that changed", guarded=True)
     ] = ()
     browser: Annotated[str, Arg("The path of Chromium or Chrome; else it is looked for on PATH", guarded=True)] = ""
-    timeout: Annotated[Duration, Arg("The limit on the reviewer, and on each tool", guarded=True)] = "15m"
+    timeout: Annotated[
+        Duration, Arg("The time limit of the reviewer, the linter and the type checker", guarded=True)
+    ] = "15m"

@@ -13,8 +13,8 @@ class Settings(NamedTuple):
     hosts: Annotated[
         tuple[str, ...], Arg("What a limited network allows: HOST, HOST:PORT or *.DOMAIN", guarded=True)
     ] = ()
-    writable: Annotated[tuple[str, ...], Arg("Further files or folders that it may write", guarded=True)] = ()
+    writable: Annotated[tuple[str, ...], Arg("Further files or folders that the spawn may write", guarded=True)] = ()
     readable: Annotated[
-        tuple[str, ...], Arg("Credential stores that it may read all the same, such as ~/.aws", guarded=True)
+        tuple[str, ...], Arg("Credential stores that the spawn may read, such as ~/.aws", guarded=True)
     ] = ()
-    hidden: Annotated[tuple[str, ...], Arg("Further files or folders that it may not read", guarded=True)] = ()
+    hidden: Annotated[tuple[str, ...], Arg("Further files or folders that the spawn may not read", guarded=True)] = ()

@@ -11,5 +11,5 @@ class Settings(NamedTuple):
         float, Arg("The time between TERM and KILL", low=0, env="MERIDIAN_KILL_GRACE_MINUTES")
     ] = 2 / 60
     guardrail_minutes: Annotated[
-        float, Arg("The limit on each hook", low=0, env="MERIDIAN_GUARDRAIL_TIMEOUT_MINUTES")
+        float, Arg("The time limit of each hook", low=0, env="MERIDIAN_GUARDRAIL_TIMEOUT_MINUTES")
     ] = 0.5

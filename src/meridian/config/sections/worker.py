@@ -1,4 +1,4 @@
-"""The built-in worker: its limits, its rules on tools, its hooks and its reach."""
+"""The worker, Meridian's own agent: its limits, its rules on tools, its hooks and its network access."""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -12,9 +12,9 @@ class Settings(NamedTuple):
     max_steps: Annotated[
         int | None, Arg("The limit on steps in a turn; by default the tier's", low=1, env="MERIDIAN_MAX_STEPS")
     ] = None
-    tier: Annotated[TierName, Arg("The tier; `auto` goes by the model's size and context")] = "auto"
-    planner: Annotated[PlannerName, Arg("`auto` plans only a task of several parts, as the tier says")] = "auto"
-    command_timeout: Annotated[Duration, Arg("The limit on a command for which the model sets none")] = "10m"
+    tier: Annotated[TierName, Arg("The tier, which sets tools and limits; `auto` goes by the model's size")] = "auto"
+    planner: Annotated[PlannerName, Arg("How a task is planned; `auto` plans only a task of several parts")] = "auto"
+    command_timeout: Annotated[Duration, Arg("The time limit of a command, unless the model sets one")] = "10m"
     allow: Annotated[tuple[str, ...], Arg("Calls that need no approval, as TOOL or TOOL(PATTERN)", guarded=True)] = ()
     ask: Annotated[tuple[str, ...], Arg("Calls that need approval; with nobody there they are denied")] = ()
     deny: Annotated[tuple[str, ...], Arg("Calls that are always refused")] = ()
@@ -28,7 +28,9 @@ class Settings(NamedTuple):
         dict[str, str] | None, Arg("By file pattern, a command to run on each edited file", guarded=True)
     ] = None
     network: Annotated[bool, Arg("Whether sandboxed commands may use the network", guarded=(True,))] = False
-    pass_env: Annotated[tuple[str, ...], Arg("Secret variables that commands get all the same", guarded=True)] = ()
+    pass_env: Annotated[
+        tuple[str, ...], Arg("Variables that commands get although they look like secrets", guarded=True)
+    ] = ()
     search_url: Annotated[str, Arg("The address of a SearXNG server, for `web_search`", guarded=True)] = ""
     private_hosts: Annotated[
         tuple[str, ...], Arg("Private hosts or networks (CIDR) that `web_fetch` may reach", guarded=True)
