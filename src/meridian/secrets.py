@@ -6,6 +6,7 @@ import re
 from _thread import get_ident
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, cast
 
 _SECRET_WORDS = {"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PAT", "CREDENTIALS"}
@@ -65,8 +66,13 @@ def is_secret_name(name: str) -> bool:
 
 def known(environ: Mapping[str, str] = os.environ) -> list[str]:
     """The secret values in an environment. Short ones, paths and stock words are left out, as they occur in prose."""
-    values = {value for name, value in environ.items() if is_secret_name(name) and not value.startswith("/")}
-    values.update(found for value in environ.values() if "@" in value for found in re.findall(_URL_PASSWORD, value))
+    return list(_secrets_among(tuple(environ.items())))
+
+
+@lru_cache(maxsize=1)
+def _secrets_among(variables: tuple[tuple[str, str], ...]) -> list[str]:
+    values = {value for name, value in variables if is_secret_name(name) and not value.startswith("/")}
+    values.update(found for _, value in variables if "@" in value for found in re.findall(_URL_PASSWORD, value))
     return [value for value in values if len(value) >= 8 and value.lower() not in _PLACEHOLDERS]
 
 

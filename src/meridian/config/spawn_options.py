@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Literal, NamedTuple
 
 from meridian import schema
@@ -258,6 +259,7 @@ class SpawnRequest(NamedTuple):
         return {name: value for name, value in self.arguments().items() if wanted(scope(name))}
 
 
+@cache
 def scope(option: str) -> Scope:
     declared = SpawnRequest.__annotations__[option].__metadata__
     return next((each for each in declared if isinstance(each, Scope)), Scope())
