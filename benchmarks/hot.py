@@ -14,6 +14,8 @@ from measure import OURS, bare, cost, cpu_seconds, ratio, report, resident_mb, s
 from support import eventually
 
 LONG = size(100_000, 20)
+LIBRARY = "import _sqlite3, fcntl, json, math, os, pathlib, typing, zlib; os._exit(0)"
+"""The parts of Python's own library that `spawn` imports."""
 READERS = {
     "spawn wait": ("spawn", "wait", "p1"),
     "spawn show": ("spawn", "show", "p1"),
@@ -33,6 +35,11 @@ def after_a_history(count):
         user.write(".meridian/spawns/p1/report.md", "A line of a report.\n" * 80)
         peers.script_claude(user)
         return commands(user)
+
+
+def library_alone():
+    with scratch_user() as user:
+        return ratio(user, "-c", LIBRARY, tool=OURS._replace(command=[OURS.python]))
 
 
 def wake_up(user, tool, count):
@@ -97,6 +104,7 @@ def main():
     for name in names:
         compare(f"`{name}`, CPU in bare starts", name, at_most=7)
     report("The dearest of those, against the aim", max(ours[name] for name in names), at_most=4)
+    report("Python with only the standard modules that `spawn` imports", library_alone())
     compare("`spawn report search`, CPU in bare starts", "search")
     compare("From the harness's exit to the end of `wait`, in bare starts", "wake", at_most=6)
     compare("A running spawn: resident memory", "memory", at_most=20, unit="MB")
