@@ -28,6 +28,13 @@ def shell(name):
         ("skills show te", ["testing"]),
         ("config set defaults.max_d", ["defaults.max_depth"]),
         ("agents show x", ["x-ray"]),
+        ("--json --config my.toml --yes sk", ["skills"]),
+        ("--format=json spawn --format text wa", ["wait"]),
+        ("--format = json skills --json show te", ["testing"]),
+        ("--format j", ["json"]),
+        ("spawn --sandbox = r", ["read-only"]),
+        ("--config ", []),
+        ("-p ", []),
     ],
 )
 def test_words(meridian, project, line, words):

@@ -78,7 +78,7 @@ def listed(group: str = "") -> list[Operation]:
 
 
 def parse(argv: Sequence[str]) -> Call:
-    global_flags, rest = _split_leading_globals(argv)
+    global_flags, rest = split_leading_globals(argv)
     if rest and rest[0] in ("help", "version"):
         global_flags.append(f"--{rest.pop(0)}")
     rest = expand_spellings(rest)
@@ -104,7 +104,7 @@ def _leading_words(tokens: Sequence[str]) -> Iterator[str]:
         yield token
 
 
-def _split_leading_globals(argv: Sequence[str]) -> tuple[list[str], list[str]]:
+def split_leading_globals(argv: Sequence[str]) -> tuple[list[str], list[str]]:
     """The global flags that stand before or between the command's words, and all the other tokens."""
     flags = {flag: field for field in GLOBALS for flag in spellings(field)}
     early: list[str] = []

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, TypedDict
 
-from meridian.cli.parse import GLOBALS, PRIMARY, SPELLINGS, expand_spellings, listed, spellings
+from meridian.cli.parse import GLOBALS, PRIMARY, SPELLINGS, expand_spellings, listed, spellings, split_leading_globals
 from meridian.errors import MeridianError, UsageError
 from meridian.ops._operation import operation
 from meridian.schema import Arg, Field
@@ -126,18 +126,17 @@ def _needs_no_quotes(word: str) -> bool:
     return all(each.isalnum() or each in "-_.:/@" for each in word)
 
 
-def _candidates(project: Project, before: list[str], last: str) -> Iterable[str]:
-    """What may follow the words `before`: a flag's value, a flag, a command's next word, or its first argument."""
-    while before[:1] == ["--json"]:
-        before = before[1:]
-    before = expand_spellings(before)
+def _candidates(project: Project, typed: list[str], last: str) -> Iterable[str]:
+    """What may follow the words `typed`: a flag's value, a flag, a command's next word, or its first argument."""
+    typed = [word for word in typed if word != "="]  # Bash makes three words of `--format=json`.
+    before = expand_spellings(split_leading_globals(typed)[1])
     commands = {tuple(each.name.split()): each for each in listed()}
     name = max((each for each in commands if tuple(before[: len(each)]) == each), key=len, default=())
     is_primary = not before or before[0].startswith("-")
     command = commands.get((PRIMARY,) if is_primary else name)
     fields = [*(command.fields if command else ()), *GLOBALS]
     flags = {flag: field for field in fields for flag in spellings(field) if flag != "--"}
-    if before and (field := flags.get(before[-1])) and field.kind != "bool":
+    if typed and (field := flags.get(typed[-1])) and field.kind != "bool":
         return _values(project, name, field)
     if last.startswith("-"):
         return flags
@@ -158,7 +157,7 @@ def _values(project: Project, command: tuple[str, ...], field: Field) -> Iterabl
     from meridian.config import overview
     from meridian.records import history
 
-    match (command[0] if field.arg.positional else "", field.name):
+    match (command[0] if command and field.arg.positional else "", field.name):
         case (_, "agent") | ("agents", "name"):
             return [each.name for each in profiles.listing(project).items]
         case (_, "skills") | ("skills", "name"):
