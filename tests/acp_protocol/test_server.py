@@ -10,6 +10,9 @@ import acp
 import pytest
 from acp import RequestError, schema
 
+from meridian.acp.server import _reopen
+from meridian.spawn.request import SpawnRequest
+from meridian.store.project import find_project
 from support import eventually
 from support.user import MERIDIAN
 
@@ -56,7 +59,7 @@ def said(text):
 
 
 @pytest.mark.smoke
-def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, model):
+def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, model, project):
     meridian.configure('[worker]\nplanner = "rules"')
     path = meridian.write("src/calc.py", "def add(a, b):\n    return a - b\n")
     edit = ("edit_file", {"path": "src/calc.py", "old": "a - b", "new": "a + b"})
@@ -88,6 +91,8 @@ def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, mode
         async with connected(meridian, later) as agent:
             [listed] = (await agent.list_sessions(str(path.parent))).sessions
             assert (listed.session_id, listed.cwd) == (session, str(path.parent))
+            with pytest.raises(RequestError, match="belongs to another project"):
+                await agent.load_session(str(meridian.root), "c1-00000000", mcp_servers=[])
             await agent.load_session(str(meridian.root), unused, mcp_servers=[])
             await agent.load_session(str(meridian.root), session, mcp_servers=[])
             assert later.text("user_message_chunk") == "Fix src/calc.py, then write a log"
@@ -101,8 +106,14 @@ def test_a_session_streams_a_plan_calls_and_diffs_and_loads_again(meridian, mode
             )
         assert model.requests[-1]["model"] == "other" and "It adds now." in json.dumps(model.requests[-1])
         assert "See /my notes.md" in (last := model.requests[-1]["messages"][-1]["content"]) and "> be careful" in last
+        return session
 
-    asyncio.run(scenario())
+    session = asyncio.run(scenario())
+    moved = meridian.root.rename(meridian.root.with_name("moved"))
+    try:
+        assert _reopen(find_project(moved), session, SpawnRequest()).session.chat_id == "c1"
+    finally:
+        moved.rename(meridian.root)
 
 
 def test_cancel_an_answer_from_elsewhere_and_an_editor_that_leaves(meridian, model):

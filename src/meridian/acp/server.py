@@ -79,7 +79,7 @@ class Server:
     async def new_session(self, cwd: str, mcp_servers: Sequence[object] = (), **_: object) -> schema.NewSessionResponse:
         with _as_request_errors():
             conversation = Conversation(_project(cwd), self._request)
-            name = _session_id(conversation.project, conversation.open().chat_id)
+            name = _session_id(conversation.project.root, conversation.open().chat_id)
             self._register(name, conversation, mcp_servers)
             modes, settings = options.modes(conversation), options.settings(conversation)
         return schema.NewSessionResponse(session_id=name, modes=modes, config_options=[*settings])
@@ -159,15 +159,15 @@ def _project(cwd: str) -> Project:
     return found if found.cwd.is_relative_to(found.root) or found.cwd.is_relative_to(found.state) else find_project(cwd)
 
 
-def _session_id(project: Project, chat_id: str) -> str:
+def _session_id(root: Path, chat_id: str) -> str:
     """The id that editors get. It includes the project, since each counts from c1 and a server may serve several."""
-    return f"{chat_id}-{zlib.crc32(bytes(project.root)):08x}"
+    return f"{chat_id}-{zlib.crc32(bytes(root)):08x}"
 
 
 def _session_info(project: Project, found: conversations.Conversation, cwd: str) -> schema.SessionInfo:
     first, last = found.turns[0], found.turns[-1]
     session = sessions.get(project, first.chat_id or "")
-    name = _session_id(project, session.chat_id) if session and session.harness == "worker" else first.id
+    name = _session_id(project.root, session.chat_id) if session and session.harness == "worker" else first.id
     title, updated = _titles.of(project, first), last.finished_at or last.started_at
     return schema.SessionInfo(session_id=name, cwd=cwd, title=title, updated_at=updated)
 
@@ -179,7 +179,15 @@ def _reopen(project: Project, name: str, request: SpawnRequest) -> Conversation:
     exists = session.harness == "worker" if session else history.get(project, name) is not None
     if not exists:
         raise NotFound(f"there is no session '{one_line(name, 60)}' in {project.root}", "Start a new one.")
-    if session and not history.select(project, 1, kind=["chat"], chat_id=[reference]):
+    turns = history.select(project, kind=["chat"], chat_id=[reference]) if session else []
+    # An editor still has the earlier id after the project is moved. The turns tell where it was.
+    roots = {project.root, *(Path(turn.execution_cwd) for turn in turns if turn.execution_cwd)}
+    if name != reference and all(name != _session_id(root, reference) for root in roots):
+        raise NotFound(
+            f"the session '{one_line(name, 60)}' belongs to another project than {project.root}",
+            "Open that project, or start a new session.",
+        )
+    if session and not turns:
         conversation = Conversation(project, request)  # Nothing was said in it.
         conversation.session = session
         return conversation
