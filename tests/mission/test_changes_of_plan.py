@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from meridian.errors import MeridianError
 from meridian.mission import editing
 from meridian.mission.record import MissionSpec
+from meridian.ops import _plans
 from support import eventually, quotas
 
 
@@ -115,3 +117,26 @@ def test_a_task_that_waits_for_a_quota_lends_its_place_only_to_another_account(m
     (meridian.home / "spent").unlink()
     quotas.sleep(meridian, 4 * 3600)
     assert missions.wait()["status"] == "succeeded"
+
+
+def test_a_plan_from_a_sandbox_keeps_its_file(meridian, missions):
+    missions.plan(missions.task("a", "false"))
+    script = """
+        export MERIDIAN_SANDBOXED=1
+        meridian mission run plan.toml; meridian mission wait m1
+        sed -i.old s/false/true/ plan.toml; meridian mission edit m1
+        cp plan.toml other.toml; meridian mission edit m1 --plan other.toml
+    """
+    report = meridian.run("-m", meridian.harness("boss", script), "-p", "x")["report_body"]
+    assert "Edited m1." in report
+    assert meridian("mission", "show", "m1", "--json").json()["plan_file"] == str(meridian.root / "other.toml")
+
+
+def test_a_relayed_path_that_holds_something_else_is_not_the_plans_file(meridian, project, monkeypatch):
+    plan = {"task": [{"id": "a", "prompt": "Do it"}]}
+    other = meridian.write("other.toml", '[[task]]\nid = "b"\nprompt = "Do it"')
+    with pytest.raises(MeridianError, match="give the plan once"):
+        _plans.read(project, str(other), plan)
+    monkeypatch.setenv("MERIDIAN_RELAYED", str(meridian.root))
+    for path in (other, meridian.write("notes.txt", "not TOML"), meridian.root / "absent.toml", meridian.root):
+        assert _plans.read(project, str(path), plan) == _plans.GivenPlan(plan)

@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
 from meridian import notice
-from meridian.errors import MeridianError, UsageError
+from meridian.errors import MeridianError
 from meridian.mission.summary import MissionStatus
 from meridian.ops._operation import operation
 from meridian.ops.mission import MissionId
 from meridian.schema import Arg
-from meridian.shapes import Json
-from meridian.spawn import prompt
+from meridian.shapes import Json, as_text
 from meridian.spawn.running import relay
 from meridian.store.project import Project
 from meridian.text import one_line
@@ -60,25 +59,13 @@ def edit(
 ) -> EditedMission:
     """Replace the plan of a running or stopped mission. Merged and running tasks must stay as they are."""
     from meridian.mission import control, record
-    from meridian.mission import plan as plans
+    from meridian.ops import _plans
 
-    if plan_file is not None and plan is not None:
-        raise UsageError("give the new plan once", "Leave out either plan_file or plan.")
     mission = record.find(project, mission_id)
-    if plan is not None:
-        path, document, where = None, plan, plans.nowhere
-    else:
-        path = (
-            prompt.existing(project, plan_file)
-            if plan_file is not None
-            else _own_file(mission.id, mission.spec().plan_file)
-        )
-        document, where = plans.load(path)
+    given = _plans.read(project, plan_file, plan) or _plans.from_file(_own_file(mission))
     if relay.needed():
-        # The plan goes as a value, since a file in a sandbox may not be visible outside it.
-        plans.parse(document, where)
-        return relay.ask(project, "mission edit", {"mission_id": mission_id, "plan": document})
-    return shown(mission, control.edit(mission, document, where, path))
+        return relay.ask(project, "mission edit", {"mission_id": mission_id, **given.for_relay()})
+    return shown(mission, control.edit(mission, given.document, given.where, given.path))
 
 
 def shown(mission: "Mission", edited: "Edited") -> EditedMission:
@@ -101,8 +88,10 @@ def shown(mission: "Mission", edited: "Edited") -> EditedMission:
     return result
 
 
-def _own_file(mission_id: str, stored: str | None) -> Path:
+def _own_file(mission: "Mission") -> Path:
+    # A sandbox may hide the spec. The outline is no more than the agent could name with --plan.
+    stored = as_text(mission.outline().get("plan_file")) if relay.needed() else mission.spec().plan_file
     if not (stored and Path(stored).is_file()):
-        cause = f"{stored}, the plan of {mission_id}, is gone" if stored else f"{mission_id} has no plan file"
-        raise MeridianError(cause, f"Name the new plan: `meridian mission edit {mission_id} --plan FILE`.")
+        cause = f"{stored}, the plan of {mission.id}, is gone" if stored else f"{mission.id} has no plan file"
+        raise MeridianError(cause, f"Name the new plan: `meridian mission edit {mission.id} --plan FILE`.")
     return Path(stored)

@@ -16,7 +16,6 @@ from meridian.spawn.running import relay
 from meridian.store.project import Project
 
 if TYPE_CHECKING:
-    from meridian.mission.plan import Where
     from meridian.mission.record import MissionSpec
 
 
@@ -86,21 +85,21 @@ def run(
     from meridian.mission import control
     from meridian.mission import plan as plans
     from meridian.mission.record import MissionSpec
+    from meridian.ops import _plans
     from meridian.process import sandbox as os_sandbox
 
     flags = {key: value for key, value in keys._asdict().items() if value}
     has_plan = plan_file is not None or plan is not None
     has_goal = bool(keys.goal and keys.goal.strip()) or (issue is not None and not has_plan)
-    if [plan_file is not None, plan is not None, has_goal].count(True) != 1:
+    if has_plan == has_goal:
         raise UsageError("give either a plan or a goal", 'Run `meridian mission run PLAN.toml`, or use -p "GOAL".')
     if timeout is not None and not seconds(timeout):
         raise UsageError("a time limit of zero would end the mission at once", "Give a longer one, such as 2h.")
-    path = None if plan_file is None else prompt.existing(project, plan_file)
-    written, where = _written(path, plan)
+    given = _plans.read(project, plan_file, plan) or _plans.GivenPlan({})
+    written, where, path = given
     document = plans.amend(written, flags)
     if relay.needed():
-        # The plan goes as a value, since a file in a sandbox may not be visible outside it.
-        source = flags | {"plan": written} if has_plan else flags
+        source = flags | given.for_relay() if has_plan else flags
         options = {"plan_only": plan_only, "planner": planner, "sandbox": sandbox, "timeout": timeout, "issue": issue}
         return relay.ask(project, "mission run", source | options)
     spec = MissionSpec(document, planner, sandbox, timeout=timeout, written=plans.top(written))
@@ -122,17 +121,6 @@ def run(
     if warnings:
         result["warning"] = "; ".join(warnings)
     return result
-
-
-def _written(path: Path | None, given: Json | None) -> tuple[Json, "Where"]:
-    """The plan, which is empty if there is only a goal, and a function that says where in its file a key stands."""
-    from meridian.mission import plan
-
-    if path is None and given is None:
-        return {}, plan.nowhere
-    document, where = plan.load(path) if path else (given or {}, plan.nowhere)
-    plan.parse(document, where)
-    return document, where
 
 
 def _plan_only(project: Project, spec: "MissionSpec", path: Path | None) -> PlannedMission:
