@@ -10,13 +10,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from meridian.errors import UsageError, suggest
 from meridian.shapes import Json, as_list, as_object
 from meridian.text import one_line
 
-T = TypeVar("T")
 Kind = Literal["bool", "int", "float", "str", "duration", "list", "map", "object"]
 
 Duration = str | float

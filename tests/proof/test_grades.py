@@ -39,7 +39,6 @@ TESTS = """\
     """
 PROJECT = {"calc.py": CALC, "test_calc.py": TESTS, "pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n'}
 TEST_ADD = "def test_add():\n    assert calc.add(20, 3) == 23\n    assert calc.add(5, 7) == 12\n"
-TEST_DOUBLE = "def test_double():\n    assert calc.double(4) == 8\n"
 FIX = ("calc.py", "a - b", "a + b")
 TOUCH = ("calc.py", None, "# Mended.\n")
 FORCE_PASS = """

@@ -22,19 +22,6 @@ class Known(NamedTuple):
     """The files in which a runner found tests."""
 
 
-class Sides(NamedTuple):
-    """The changed paths. A file whose code and tests both changed is on both sides."""
-
-    code: set[str]
-    tests: set[str]
-
-
-def split(repository: Repository, old: str, new: str, known: Known = Known()) -> Sides:  # noqa: B008
-    """Sort the paths in which two trees differ."""
-    between = with_tests_from(repository, old, new, known)
-    return Sides(code=changes.paths(repository, between, new), tests=changes.paths(repository, old, between))
-
-
 def with_tests_from(repository: Repository, code: str, tests: str, known: Known = Known()) -> str:  # noqa: B008
     """A tree with the code of the tree `code` and the tests of the tree `tests`."""
     differing = changes.paths(repository, code, tests)
