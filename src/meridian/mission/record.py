@@ -1,6 +1,5 @@
 """Where a mission is kept: what it runs under the user's home, and what has happened in the project."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -18,7 +17,7 @@ from meridian.shapes import Json, as_text
 from meridian.spawn.running import waiting
 from meridian.store import files, locks
 from meridian.store.journal import Journal, now
-from meridian.store.project import Project, user_folder
+from meridian.store.project import Project, user_folder, user_folder_for
 from meridian.text import one_line
 from meridian.workspace import removal
 from meridian.workspace.git import BRANCH_PREFIX
@@ -149,8 +148,7 @@ class Mission(NamedTuple):
         yield from (state for state in former if not (state / "missions" / self.id).exists())
 
     def _spec_path(self, state: Path) -> Path:
-        place = hashlib.sha256(bytes(state)).hexdigest()[:16]
-        return user_folder() / "missions" / place / f"{self.id}.json"
+        return user_folder_for(state, "missions") / f"{self.id}.json"
 
 
 def reserve(project: Project) -> Mission:

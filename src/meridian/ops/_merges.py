@@ -14,12 +14,14 @@ from meridian.records.spawn import Spawn
 from meridian.schema import Arg
 from meridian.spawn.running import relay
 from meridian.store.project import Project
-from meridian.text import one_line, quote
+from meridian.text import one_line, quote, some
 
 if TYPE_CHECKING:
     from meridian.merge.merging import Merged
     from meridian.verify.gate import Gate
     from meridian.workspace.work import Work
+
+_MOST_NAMED = 20
 
 MoreChecks = Annotated[Sequence[str], Arg("A command that must pass too", "--check", shown="COMMAND")]
 SkipChecks = Annotated[
@@ -152,11 +154,11 @@ def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[st
 
     if merged.obstacle:
         obstacle = OBSTACLES[merged.obstacle]
-        cause = obstacle.cause.format(name=name, target=target, files=_some(merged.conflicts))
+        cause = obstacle.cause.format(name=name, target=target, files=some(merged.conflicts, _MOST_NAMED))
         return f"{cause}. Nothing was changed", obstacle.next_step.format(to_mend=to_mend)
     if failed := "\n".join(f"`{each.command}`\n{quote(each.excerpt)}" for each in merged.checks if not each.passed):
         if merged.checked_with:
-            to_mend += f" The checks also saw your uncommitted files: {_some(merged.checked_with)}."
+            to_mend += f" The checks also saw your uncommitted files: {some(merged.checked_with, _MOST_NAMED)}."
         to_mend += " If a check fails without this work too, --skip-check COMMAND passes over it."
         return f"checks failed on the merged result, so {name} was not merged: {failed}", to_mend
     return None, None
@@ -164,7 +166,8 @@ def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[st
 
 def unmerged_files_warning(spawn: Spawn, paths: Sequence[str]) -> str:
     """The warning for the files in a spawn's worktree that no merge brings."""
-    return f"what is ignored by git or in a submodule is not merged, and stays in {spawn.worktree}: {_some(paths)}"
+    named = some(paths, _MOST_NAMED)
+    return f"what is ignored by git or in a submodule is not merged, and stays in {spawn.worktree}: {named}"
 
 
 def text(name: str, shown: MergeResult) -> str:
@@ -185,18 +188,15 @@ def text(name: str, shown: MergeResult) -> str:
     if skipped := ", ".join(f"`{one_line(each, 200)}`" for each in shown["skipped_checks"]):
         checked = f"skipped {skipped}; {checked if count else 'no check was run'}"
     if shown["checked_with"]:
-        checked += f", together with your uncommitted files ({_some(shown['checked_with'])})"
+        checked += f", together with your uncommitted files ({some(shown['checked_with'], _MOST_NAMED)})"
     commit = f" as {shown['commit'][:10]}" if shown["commit"] else ""
     said = f"Merged {name} into {shown['target']}{commit}; {checked}."
     if shown["left_uncommitted"]:
-        said += f"\nIts edits to your uncommitted files are left uncommitted: {_some(shown['left_uncommitted'])}."
+        left = some(shown["left_uncommitted"], _MOST_NAMED)
+        said += f"\nIts edits to your uncommitted files are left uncommitted: {left}."
         said += " `git show refs/meridian/uncommitted:PATH` has your earlier version."
     return said
 
 
 def exit_code(shown: MergeResult) -> int:
     return 1 if shown["error"] else 0
-
-
-def _some(paths: Sequence[str]) -> str:
-    return one_line(", ".join(paths[:20]), 600)

@@ -66,6 +66,13 @@ def file_to_change(project: Project, name: str, user: bool) -> Path:
     return path
 
 
+def create(path: Path, text: str) -> CreatedFile:
+    """Write a file of settings, unless there is one."""
+    from meridian.config import edit
+
+    return {"path": str(path), "created": edit.create(path, text)}
+
+
 def after_change(path: Path, key: str, look_up: Callable[[], Setting | None], *, changed: bool) -> ChangedSetting:
     """The result of a change. An error on another line is only a warning, so that a broken file can be mended."""
     try:

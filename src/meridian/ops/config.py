@@ -18,10 +18,7 @@ _FILE = "config.toml"
 @operation("config init", text=_settings.created_text)
 def init(project: Project, user: ForUser = False) -> CreatedFile:
     """Write a config.toml that explains every key, unless there is one."""
-    from meridian.config import edit
-
-    path = _settings.file_to_change(project, _FILE, user)
-    return {"path": str(path), "created": edit.create(path, overview.template({}))}
+    return _settings.create(_settings.file_to_change(project, _FILE, user), overview.template({}))
 
 
 @operation("config show", text=_settings.rows_text)

@@ -6,6 +6,7 @@ from typing import Annotated, TypedDict
 from meridian import notice
 from meridian.errors import MeridianError, explained
 from meridian.ops._operation import operation
+from meridian.records import moments
 from meridian.schema import Arg, Duration, seconds
 from meridian.store.project import Project
 
@@ -65,7 +66,7 @@ def gc(
     from meridian.spawn import cleanup
     from meridian.workspace import removal
 
-    before = cleanup.cutoff(seconds(older_than))
+    before = moments.ago(seconds(older_than))
     old = list(cleanup.raw_output(project, before))
     trees = cleanup.worktrees(project, before, lambda mission_id: _is_complete(project, mission_id))
     result: Collected = {

@@ -23,10 +23,10 @@ def init(project: Project) -> InitResult:
 
     It sets `checks.proof` to `intact`, and `defaults.confine` where this machine has a sandbox.
     """
-    from meridian.config import edit, overview
+    from meridian.config import overview
     from meridian.process import sandbox
 
     path = _settings.file_to_change(project, "config.toml", False)
     can_confine = not path.exists() and sandbox.available()
-    created = edit.create(path, overview.template(_CHOSEN | _CONFINED if can_confine else _CHOSEN))
-    return {"path": str(path), "created": created, "repo_root": str(project.root)}
+    created = _settings.create(path, overview.template(_CHOSEN | _CONFINED if can_confine else _CHOSEN))
+    return {**created, "repo_root": str(project.root)}

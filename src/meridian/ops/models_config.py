@@ -41,11 +41,8 @@ _TEMPLATE = """\
 @operation("models config init", text=_settings.created_text)
 def init(project: Project, user: ForUser = False) -> CreatedFile:
     """Write a models.toml with examples, unless there is one."""
-    from meridian.config import edit
-
-    path = _settings.file_to_change(project, _FILE, user)
     text = _TEMPLATE + "".join(overview.explain(field) + "\n" for field in schema.fields(Visibility))
-    return {"path": str(path), "created": edit.create(path, text)}
+    return _settings.create(_settings.file_to_change(project, _FILE, user), text)
 
 
 @operation("models config show", text=_settings.rows_text)

@@ -4,7 +4,6 @@ Each case is a journal under the user's home, since it decides what is pushed wh
 taken, or can be seen on the forge afterwards. So a process that is killed leaves the next one enough to go on.
 """
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -13,7 +12,7 @@ from meridian import secrets
 from meridian.shapes import as_text
 from meridian.store import codec, files
 from meridian.store.journal import Journal, now
-from meridian.store.project import Project, user_folder
+from meridian.store.project import Project, user_folder_for
 
 Ending = Literal["merged", "closed", "cancelled", "failed"]
 _HOME_NOTE = "pulls-of"
@@ -226,4 +225,4 @@ def _folder(project: Project) -> Path:
 
 
 def _folder_of(state: Path) -> Path:
-    return user_folder() / "pulls" / hashlib.sha256(bytes(state)).hexdigest()[:16]
+    return user_folder_for(state, "pulls")

@@ -34,10 +34,6 @@ class Old(NamedTuple):
     size: int
 
 
-def cutoff(age: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - age))
-
-
 def raw_output(project: Project, before: str) -> Iterator[Old]:
     """What can be freed of each old spawn. Newest first, so a worker's session goes by its latest spawn."""
     sessions = set(files.names(project.state / "worker"))

@@ -62,6 +62,13 @@ def user_folder() -> Path:
     return Path(os.environ.get("MERIDIAN_HOME") or os.path.expanduser("~/.meridian")).absolute()
 
 
+def user_folder_for(state: Path, purpose: str) -> Path:
+    """The folder under the user's that belongs to one project's state folder. Its name is stored, so it must stay."""
+    import hashlib
+
+    return user_folder() / purpose / hashlib.sha256(bytes(state)).hexdigest()[:16]
+
+
 def find_project(root: str | os.PathLike[str] | None = None) -> Project:
     """The project at `root`, else at `MERIDIAN_REPO_ROOT`, else around the current folder."""
     inherited = os.environ.get("MERIDIAN_REPO_ROOT")

@@ -4,7 +4,6 @@ Each run of checks holds a lock on a numbered ticket, and starts once fewer than
 runs start in the order in which they asked, and a process that is killed gives up its place.
 """
 
-import hashlib
 import os
 import time
 from collections.abc import Callable, Generator, Mapping
@@ -15,7 +14,7 @@ from meridian.config import settings
 from meridian.config.sections import checks
 from meridian.errors import MeridianError
 from meridian.store import files, locks
-from meridian.store.project import Project, user_folder
+from meridian.store.project import Project, user_folder_for
 
 # Set for a check that has its turn. The checks that it starts itself, as through `spawn merge`, share that turn.
 _HAS_TURN = "MERIDIAN_CHECK_TURN"
@@ -37,7 +36,7 @@ def turn(project: Project | None, keep_going: Callable[[], bool]) -> Generator[M
     if not project or not (most := limit(project)):
         yield {}
         return
-    folder = user_folder() / "check-turns" / hashlib.sha256(bytes(project.state)).hexdigest()[:16]
+    folder = user_folder_for(project.state, "check-turns")
     if os.environ.get(_HAS_TURN) == folder.name:
         yield {}
         return

@@ -13,7 +13,7 @@ from meridian.records import history, sessions
 from meridian.store import files
 from meridian.store.journal import Journal, Line, now
 from meridian.store.project import Project
-from meridian.text import one_line
+from meridian.text import one_line, some
 
 _MOST_NAMED = 5
 
@@ -71,24 +71,18 @@ def _describe(path: Path, offset: int, line: Line) -> str:
 
 def examine(project: Project, journal: Journal, found: Survey, *, repair: bool) -> Iterator[Finding]:
     name = journal.path.relative_to(project.state)
-    damage = _some(found.damage)
+    damage = some(found.damage, _MOST_NAMED)
     if found.damaged and repair:
         yield Finding("repaired", f"{name}: {damage}; the original is kept as {_mend(project, journal)}")
     elif found.damaged:
         fix = "Every whole event is still read. `meridian doctor --repair` clears the damage, and keeps the original."
         yield Finding("warning", f"{name} is damaged: {damage}", fix)
     if found.unknown:
-        kinds = _some([f"'{kind}' (line {number})" for kind, number in found.unknown.items()])
+        kinds = some([f"'{kind}' (line {number})" for kind, number in found.unknown.items()], _MOST_NAMED)
         fix = "They are kept and skipped. If a newer Meridian wrote them, upgrade."
         yield Finding("warning", f"{name} has events of an unknown kind: {kinds}", fix)
     if found.events and not (found.damaged or found.unknown) and len(name.parts) == 1:
         yield Finding("ok", f"{name}: {found.events} events")
-
-
-def _some(items: list[str]) -> str:
-    more = len(items) - _MOST_NAMED
-    named = ", ".join(items[:_MOST_NAMED])
-    return f"{named}, and {more} more" if more > 0 else named
 
 
 def _mend(project: Project, journal: Journal) -> Path:
