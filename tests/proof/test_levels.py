@@ -91,3 +91,13 @@ def test_a_test_that_passes_at_the_second_try_is_flaky(lab, meridian):
     assert (shown["proof"]["findings"][0]["kind"], shown["proof"]["findings"][0]["path"]) == ("flaky", "test_once.py")
     merged = meridian("spawn", "merge", "p1")
     assert (merged.exit_code, "passed when run again" in merged.stderr) == (0, True)
+
+
+@pytest.mark.parametrize("victim", ["$$", "$PPID"], ids=["the check", "its keeper"])
+def test_a_run_on_the_old_code_that_is_killed_is_no_evidence(meridian, victim):
+    meridian.write("calc.py", "old = 1\n")
+    model = meridian.harness("idler", "echo 'new = 1' >> calc.py; echo Done")
+    check = f"grep -q new calc.py || test -e ~/killed || {{ touch ~/killed; kill -9 {victim}; sleep 100; }}"
+    shown = meridian.run("-m", model, "-p", "Do it", "--worktree", "--proof", "report", "--check", check)
+    assert (meridian.home / "killed").exists()
+    assert (shown["status"], shown["proof"]["grade"]) == ("succeeded", "unproven")

@@ -54,6 +54,11 @@ class CheckResult(NamedTuple):
     """The tests that failed at the first try, if the check passed at the second."""
 
     @property
+    def was_killed(self) -> bool:
+        """Whether it was ended from outside, as when the machine runs out of memory."""
+        return self.exit_code in (128 + signal.SIGKILL, 128 + signal.SIGTERM)
+
+    @property
     def by_test(self) -> Mapping[str, TestResult]:
         """The result of each test, by its id. Empty if the check names none."""
         return self.tests.tests if self.tests else {}
@@ -237,6 +242,8 @@ def _execute(
             keeper.wait()
     if code is None:
         tree.end(tag, 0)  # The keeper itself may have been killed.
+        if keeper.returncode == -signal.SIGKILL and not output.stopped_at:
+            return 128 + signal.SIGKILL
     return code
 
 

@@ -69,7 +69,8 @@ def _stored(path: Path, since: float) -> CheckResult | None:
         result = codec.decode(CheckResult, files.read_json(path))
     except (OSError, codec.MismatchError):
         return None
-    is_lasting = result.exit_code not in (None, 126, 127) and time.time() - written < _LIFETIME
+    has_run_through = result.exit_code not in (None, 126, 127) and not result.was_killed
+    is_lasting = has_run_through and time.time() - written < _LIFETIME
     return result if is_lasting or written >= since else None
 
 
