@@ -1,6 +1,6 @@
 import os
 
-from support import DATA
+from support import DATA, eventually
 
 
 def test_gc_says_what_it_would_remove_and_keeps_all_that_can_be_read(meridian):
@@ -55,3 +55,20 @@ def test_gc_removes_our_half_written_files_wherever_they_are_and_no_others(merid
         os.utime(path, (0, 0))
     assert meridian("gc", "--yes").exit_code == 0
     assert [path for path in (*ours, *others, being_written) if path.exists()] == [*others, being_written]
+
+
+def test_gc_removes_the_temporary_folder_of_a_check_only_once_its_process_is_killed(meridian, tmp_path):
+    meridian.env["TMPDIR"] = str(tmp_path)
+    model = meridian.harness("sh", "echo Done")
+    meridian.spawn("-m", model, "-p", "Do it", "--check", "touch ~/checking; sleep 200")
+    eventually((meridian.home / "checking").exists)
+    [ours] = tmp_path.iterdir()
+    (theirs := tmp_path / "meridian-notes").mkdir()
+    for folder in (ours, theirs):
+        os.utime(folder, (0, 0))
+    meridian("gc", "--yes")
+    assert ours.exists()
+    meridian.leave()
+    eventually(lambda: not meridian.processes())
+    meridian("gc", "--yes")
+    assert not ours.exists() and theirs.exists()

@@ -64,6 +64,7 @@ def gc(
 ) -> Collected:
     """Delete the raw output and the merged worktrees of old spawns. Records and reports stay."""
     from meridian.spawn import cleanup
+    from meridian.store import temporary
     from meridian.workspace import removal
 
     before = moments.ago(seconds(older_than))
@@ -90,4 +91,5 @@ def gc(
             result["kept"][name] = f"it could not be removed: {explained(error).cause}"
     cleanup.sweep_half_written(project)
     cleanup.sweep_home(project)
+    temporary.sweep()
     return result

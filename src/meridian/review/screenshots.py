@@ -8,7 +8,6 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
 import threading
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from meridian.review.case import Case
-from meridian.store import files
+from meridian.store import files, temporary
 from meridian.text import one_line
 from meridian.verify import checks
 
@@ -74,8 +73,7 @@ def _changed_pages(case: Case) -> list[str]:
 
 
 def _shoot(browser: str, port: int, path: str, picture: Path) -> Page:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        folder = Path(name)
+    with temporary.folder() as folder:
         shot, log = folder / "shot.png", folder / "log"
         argv = [browser, *_FLAGS, f"--user-data-dir={folder}/profile", f"--proxy-server=127.0.0.1:{port}"]
         if os.geteuid() == 0:

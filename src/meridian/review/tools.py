@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from meridian.review import mypy_scope
 from meridian.review.case import Case
 from meridian.review.known_tools import TOOLS, Kind, Tool
 from meridian.review.scoring import Finding
-from meridian.store import files
+from meridian.store import files, temporary
 from meridian.text import one_line, printable
 from meridian.verify import checks, environments
 from meridian.workspace import git, snapshot
@@ -103,8 +102,8 @@ def _new_complaints(after: list[str], before: list[str]) -> list[str]:
 
 def _execute(case: Case, command: str, folder: Path, sandboxed: Sandboxing) -> _Run:
     env = checks.own_environment()
-    with tempfile.TemporaryDirectory() as temporary:
-        log = Path(temporary, "log")
+    with temporary.folder() as scratch:
+        log = scratch / "log"
         [result] = checks.run(
             [command],
             folder,

@@ -11,7 +11,7 @@ from meridian.errors import MeridianError
 from meridian.process import sandbox
 from meridian.process.sandbox import Policy, caches
 from meridian.process.sandbox.policy import UNSEEN, is_within, own_code
-from meridian.store import files
+from meridian.store import temporary
 from meridian.store.project import Project, find_project, user_folder
 from meridian.workspace import git
 
@@ -66,8 +66,7 @@ def for_check(
     """The policy for one check or set-up command. Its temporary folder lasts until the block ends."""
     repository = git.locate(cwd)
     worktree = repository if repository and repository.ours else None
-    scratch = new_scratch(os.urandom(8).hex())
-    try:
+    with temporary.folder(temporary.SHORT_PATH) as scratch:
         if isinstance(sandboxed, bool):
             own = str(worktree.top if worktree else cwd)
             git_folders = [str(repository.common)] if repository else []
@@ -82,8 +81,6 @@ def for_check(
             offline = caches.bypassing(str(scratch), is_offline=True) | {"TMPDIR": chosen.tmp}
             chosen = chosen._replace(network=False, hosts=None, variables={**offline, **chosen.variables})
         yield chosen
-    finally:
-        files.remove_tree(scratch)
 
 
 def wrapped(argv: Sequence[str], env: Mapping[str, str], chosen: Policy) -> tuple[list[str], dict[str, str]]:
@@ -96,8 +93,8 @@ def wrapped(argv: Sequence[str], env: Mapping[str, str], chosen: Policy) -> tupl
 
 
 def scratch_folder(name: str) -> Path:
-    """Where a private folder goes. The path is short, since that of a socket in it can have only 104 bytes."""
-    return Path("/tmp").resolve() / f"meridian-{name}"
+    """Where a spawn's private folder goes."""
+    return Path(temporary.SHORT_PATH).resolve() / f"meridian-{name}"
 
 
 def new_scratch(name: str) -> Path:

@@ -3,12 +3,12 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from meridian.store import temporary
 from meridian.verify.runners import reading, recognition, shims
 from meridian.verify.runners.observers import events
 from meridian.verify.runners.results import TestRun
@@ -62,8 +62,7 @@ class Watch(NamedTuple):
 def watch(command: str, cwd: Path, env: Mapping[str, str], is_thorough: bool) -> Generator[Watch, None, None]:
     """Prepare to observe one command. Its results can be read until the block ends."""
     repository = git.locate(cwd)
-    with tempfile.TemporaryDirectory(prefix="meridian-tests-", ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
+    with temporary.folder() as folder:
         (folder / "events").touch()
         variables = _variables(env, is_thorough) | {events.FILE: str(folder / "events")}
         if _write_shims(folder / "bin", command, cwd, env.get("PATH")):
