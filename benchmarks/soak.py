@@ -1,12 +1,14 @@
-"""Mixed spawns, merges, missions, searches, sends and cancels under random kills; then an audit.
+"""Stories of users under random kills, and then an audit.
 
     python benchmarks/soak.py [--minutes 60] [--seed 1] [--users 3] [--kill-every 3] [--players 1]
+                              [--forge gitea] [--only STORY ...]
 
 Beside those stories, each player plays games of random git in projects of their own, with the seeds from `--seed` on.
 `--users 0` leaves only the games.
 
-The seed fixes what each story does, but not where a kill lands. After a fault the project is kept, with a ledger of
-what the agents and the killer did in its HOME, and the exit code is 1.
+The seed fixes what each story does, but not where a kill lands. A fault is printed with the lines of the ledger
+that concern it, and makes the exit code 1. The project is then kept. `notes/` in its HOME has the whole ledger, and a
+copy of the folder of each spawn that a fault names.
 """
 
 import argparse
@@ -18,22 +20,30 @@ import time
 import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from subprocess import CalledProcessError
 
 import psutil
 from measure import report, size
-from soaking import audit, games, kills, stories
+from soaking import audit, games, kills, missions, pulls, steps, stories
 from soaking.world import Fault, World
 
+from support import eventually
 from support.user import User
 from support.web import serving
 
-MINUTES, KILL_EVERY = size((60, 3), (0.05, 1))
+MINUTES, KILL_EVERY, FORGE = size((60, 3, "gitea"), (0.05, 1, "github"))
 SECONDS_BETWEEN_GCS = 45
+WEIGHTS = stories.WEIGHTS | missions.WEIGHTS | pulls.WEIGHTS
 KINDS = {
     "verdict": "Wrong verdicts",
+    "grade": "Wrong grades",
+    "inbox": "Entries of the inbox that are missing or needless",
+    "notice": "Notices that are lost, wrong or sent twice",
+    "forge": "Spawns, pull requests or comments that are lost or made twice",
+    "sandbox": "Writes outside the sandbox",
     "answer": "Other wrong answers, and internal errors",
     "process": "Processes left",
     "descriptor": "Descriptors leaked",
@@ -44,15 +54,18 @@ KINDS = {
 }
 
 
-def tell_stories(world, seed, numbers, deadline):
+def tell_stories(world, seed, numbers, deadline, weights):
     while time.monotonic() < deadline:
-        rng = random.Random(f"{seed} {next(numbers)}")
-        story = rng.choices(list(stories.WEIGHTS), list(stories.WEIGHTS.values()))[0]
+        rng = random.Random(f"{seed} {(number := next(numbers))}")
+        story = rng.choices(list(weights), list(weights.values()))[0]
         world.counts[story.__name__] += 1
+        world.stories_began[number] = time.monotonic()
         try:
             story(world, rng)
         except Exception as error:
-            world.fault("answer", f"{story.__name__}: {error if isinstance(error, Fault) else traceback.format_exc()}")
+            cause = error if isinstance(error, Fault) else traceback.format_exc()
+            world.fault("answer", f"story {number}, {story.__name__}: {cause}")
+        del world.stories_began[number]
         time.sleep(rng.random())
 
 
@@ -62,24 +75,27 @@ def enter(world, kind, faults):
             world.fault(kind, text)
 
 
-def tidy_up(world, users):
+def tidy_up(world, users, rng):
+    """Now and then collect what ended before any story under way began, and discard its unmerged work."""
     while wait(users, SECONDS_BETWEEN_GCS).not_done:
         enter(world, "answer", audit.logs(world))
         try:
-            kept = world.ask("gc", "--yes", "--older-than", "2m")["kept"]
+            age = time.monotonic() - min([time.monotonic(), *world.stories_began.copy().values()])
+            kept = world.insist(rng, 3, "gc", "--yes", "--older-than", f"{age + 30:.0f}s")["kept"]
             kept = {name: reason for name, reason in kept.items() if name.startswith("p")}
             enter(world, "worktree", audit.kept_in_vain(world, kept))
             for name in kept:
-                world.discard(name)
+                steps.discard(world, rng, name)
         except (Fault, CalledProcessError) as error:
             world.fault("answer", f"tidying up: {error}")
 
 
-def churn(world, minutes, seed, users, kill_every):
+def churn(world, minutes, seed, users, kill_every, only):
+    weights = {story: weight for story, weight in WEIGHTS.items() if not only or story.__name__ in only}
     deadline, numbers, rng = time.monotonic() + minutes * 60, count(), random.Random(seed)
     with ThreadPoolExecutor(users + 1) as pool:
-        told = [pool.submit(tell_stories, world, seed, numbers, deadline) for _ in range(users)]
-        tidying = pool.submit(tidy_up, world, told)
+        told = [pool.submit(tell_stories, world, seed, numbers, deadline, weights) for _ in range(users)]
+        tidying = pool.submit(tidy_up, world, told, random.Random(seed))
         while time.monotonic() < deadline:
             time.sleep(rng.expovariate(1 / kill_every))
             kills.kill_some(world, rng)
@@ -94,7 +110,8 @@ def beside_a_server(world, *settings):
         stories.through_the_server(world, random.Random(0))
         before = server.num_fds()
         churn(world, *settings)
-        time.sleep(1)
+        with suppress(AssertionError):
+            eventually(lambda: not server.children() and server.num_fds() <= before, 120)
         enter(world, "process", (f"the server has the child {child}" for child in server.children()))
         if (after := server.num_fds()) > before:
             world.fault("descriptor", f"the server had {before} and has {after}: {server.open_files()}")
@@ -104,6 +121,9 @@ def examine(world):
     past = audit.Past(world)
     enter(world, "verdict", audit.verdicts(past))
     enter(world, "process", audit.processes(world))
+    enter(world, "inbox", audit.inbox(past))
+    enter(world, "notice", audit.notices(past))
+    enter(world, "sandbox", audit.escapes(past))
     enter(world, "answer", [*audit.main_branch(world), *audit.logs(world)])
     enter(world, "descriptor", audit.inherited_descriptors(world))
     kept = audit.collect(world)
@@ -114,17 +134,21 @@ def examine(world):
     return len(past.starts)
 
 
-def soak_one_project(minutes, seed, users, kill_every):
+def soak_one_project(forge, minutes, *settings):
     folder = Path(tempfile.mkdtemp(prefix="meridian-soak-", dir="/var/tmp")).resolve()
     world = World(User(folder))
     try:
-        beside_a_server(world, minutes, seed, users, kill_every)
+        (folder / "forge").mkdir()
+        with pulls.forge_of(forge, folder / "forge") as world.forge:
+            world.forge.attach(world.user)
+            beside_a_server(world, minutes, *settings)
         spawns = examine(world)
     finally:
         world.user.leave()
     print(*(f"{name}: {number}" for name, number in sorted(world.counts.items())), sep=", ", file=sys.stderr)
     report(f"Spawns in {minutes:g} minutes", spawns)
     report("Missions", world.counts["mission"])
+    report("Labelled issues and pull requests", world.counts["labelled_issue"] + world.counts["pull_request"])
     report("Kills", sum(number for name, number in world.counts.items() if name.startswith("kills")))
     for kind, name in KINDS.items():
         report(name, len(world.faults[kind]), at_most=0)
@@ -135,11 +159,11 @@ def soak_one_project(minutes, seed, users, kill_every):
     return 0
 
 
-def main(minutes=MINUTES, seed=1, users=3, kill_every=KILL_EVERY, players=1):
+def main(minutes=MINUTES, seed=1, users=3, kill_every=KILL_EVERY, players=1, forge=FORGE, only=()):
     deadline, seeds = time.monotonic() + minutes * 60, count(seed)
     with ThreadPoolExecutor(max(players, 1)) as pool:
         playing = [pool.submit(games.play_until, deadline, seeds) for _ in range(players)]
-        has_failed = soak_one_project(minutes, seed, users, kill_every) if users else 0
+        has_failed = soak_one_project(forge, minutes, seed, users, kill_every, only) if users else 0
     if players:
         has_failed |= games.report_on(sum((each.result() for each in playing), Counter()))
     return has_failed
@@ -152,4 +176,9 @@ if __name__ == "__main__":
     parser.add_argument("--users", type=int, default=3, help="how many stories run at once; three need under one core")
     parser.add_argument("--kill-every", type=float, default=KILL_EVERY, help="mean seconds between random kills")
     parser.add_argument("--players", type=int, default=1, help="how many games of random git run at once")
+    parser.add_argument(
+        "--forge", choices=["gitea", *pulls.STAND_INS], default=FORGE, help="all but Gitea are stand-ins"
+    )
+    names = [story.__name__ for story in WEIGHTS]
+    parser.add_argument("--only", nargs="+", choices=names, default=(), metavar="STORY", help=f"of: {', '.join(names)}")
     sys.exit(main(**vars(parser.parse_args())))

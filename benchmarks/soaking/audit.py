@@ -1,13 +1,15 @@
 """Hold each verdict against the ledger, and look for what was left behind. Each check yields its faults."""
 
 import fcntl
-import json
 import os
+import re
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 
 import psutil
+from soaking.steps import WAIT
+from soaking.world import read_lines
 
 from support import eventually
 
@@ -17,11 +19,11 @@ class Past:
 
     def __init__(self, world):
         self.world, self.notes = world, defaultdict(list)
-        self.events = [json.loads(line) for line in (world.user.state / "spawns.jsonl").read_text().splitlines()]
+        self.events = world.events()
         self.starts = {each["id"]: each for each in self.events if each["event"] == "start"}
         self.shown, ids = {}, list(self.starts)
         for first in range(0, len(ids), 100):
-            answer = world.ask("spawn", "wait", *ids[first : first + 100], "--timeout", "60s")
+            answer = world.ask("spawn", "wait", *ids[first : first + 100], *WAIT)
             self.shown |= {each["spawn_id"]: each for each in answer["spawns"]}
         for note in world.ledger():
             self.notes[note.get("spawn")].append(note)
@@ -41,19 +43,28 @@ class Past:
 
     def script(self, spawn):
         job = next((note["job"] for note in self.of(spawn, "began")), self.starts[spawn].get("key"))
+        if job not in self.world.scripts and (earlier := self.starts[spawn].get("continues")):
+            return self.script(earlier)
         return job, self.world.scripts.get(job, {})
 
     def earned(self, spawn):
-        """The outcome that the agent's last run and the check after it deserve, if they got that far."""
-        outcome, needs_check = None, bool(self.script(spawn)[1].get("writes"))
+        """The outcome that the agent's last run, its check and its review deserve, if they got that far."""
+        job, script = self.script(spawn)
+        # A sync needs no agent if its check passes.
+        outcome, word = "unchecked" if self.of(spawn, "sync") else None, job
         for note in self.notes.get(spawn, ()):
             if note["what"] == "began":
                 outcome = None
+            elif note["what"] == "wrote":
+                word = note["word"]
             elif note["what"] == "ended":
-                outcome = "unchecked" if needs_check and note["outcome"] == "succeeded" else note["outcome"]
+                outcome = "unchecked" if script.get("writes") and note["outcome"] == "succeeded" else note["outcome"]
             elif note["what"] == "checked" and outcome in ("unchecked", "succeeded", "checks"):
                 outcome = note["outcome"]
-        return outcome
+        if outcome == "succeeded" and script.get("reviewed"):
+            reviewers = self.children(spawn)
+            return "succeeded" if word == job and reviewers and self.earned(reviewers[-1]) else "review"
+        return "proof" if outcome == "succeeded" and script.get("is_refused") else outcome
 
     def was_stopped(self, spawn):
         start = self.starts[spawn]
@@ -83,15 +94,21 @@ class Past:
         else:
             found = {self.earned(spawn), self.script(spawn)[1].get("limit")}
         has_begun = children or self.of(spawn, "began")
-        another_turn_was_due = self.of(spawn, "sent") or self.earned(spawn) in ("checks", "quota")
+        another_turn_was_due = self.of(spawn, "sent") or self.earned(spawn) in ("checks", "quota", "review")
         parent = start.get("parent_id")
         lost_its_launcher = "launcher" in killed or (parent and (self.killed(parent) or self.was_stopped(parent)))
+        if start.get("key", "").startswith("pull-") and "follower of the forge" in self.world.killed[None]:
+            lost_its_launcher = True
         if "wrapper" in killed or (lost_its_launcher and not has_begun):
             found.add("orphaned")
         if "supervisor" in killed and (another_turn_was_due or not has_begun):
             found.add("orphaned")
         if killed & {"harness", "conductor"}:
             found.add("harness_error")
+        if self.script(spawn)[1].get("reviewed") and (killed or any(map(self.killed, self.children(spawn)))):
+            found.add("review")
+        if "test's run" in killed:
+            found |= {"checks", "proof"}
         return found | ({"cancelled"} if self.was_stopped(spawn) else set())
 
 
@@ -112,6 +129,9 @@ def verdicts(past):
         for note in past.of(spawn, "told"):
             if note["status"] != shown["status"]:
                 yield f"{spawn} was first said to be {note['status']}, and then {shown['status']}"
+        for refusal in past.of(spawn, "refused"):
+            if any(refusal["at"] < note["at"] < refusal["until"] for note in past.of(spawn, "began")):
+                yield f"{spawn} ran again before its quota had reset"
         yield from _messages(past, spawn)
 
 
@@ -123,6 +143,47 @@ def _messages(past, spawn):
         is_heard = note["message"] in heard
         if is_heard if note["status"] == "refused" else not (is_heard or note["message"] in lost or may_be_unread):
             yield f"{note['message']} to {spawn} was {note['status']}, and {'heard' if is_heard else 'never heard'}"
+
+
+def escapes(past):
+    yield from (f"{spawn} wrote outside its sandbox" for spawn in past.starts if past.of(spawn, "escaped"))
+
+
+def inbox(past):
+    """The inbox lists exactly what needs a person. The stories have dealt with every mission."""
+    listed = {each["id"]: each["kind"] for each in past.world.ask("inbox", "--limit", "100000")["items"]}
+    continued = {start.get("continues") for start in past.starts.values()}
+    for spawn, start in past.starts.items():
+        kind, outcome = listed.pop(spawn, None), past.outcome(spawn)
+        is_dealt_with = spawn in continued or past.of(spawn, "merged") or past.of(spawn, "dropped")
+        if is_dealt_with or outcome == "cancelled" or "mission_id" in start:
+            allowed = {None}
+        elif outcome == "succeeded":
+            allowed = {"ready" if past.shown[spawn]["branch"] and "parent_id" not in start else None}
+        else:
+            # A parent that has waited for its child answers for the child's failure.
+            allowed = {"question" if outcome == "blocked" else "failed", *([None] if "parent_id" in start else [])}
+        if kind not in allowed:
+            yield f"the inbox has {spawn}, which is {outcome}, as {kind} and not as {allowed}"
+    yield from (f"the inbox has {name} as {kind}" for name, kind in listed.items())
+
+
+def notices(past):
+    """Each hook runs once, with the verdict. It may be lost only with its supervisor."""
+    sent = defaultdict(Counter)
+    for notice in read_lines(past.world.notes / "notices"):
+        sent[notice["spawn_id"]][notice["event"], notice["failure_reason"] or notice["status"]] += 1
+    for spawn, start in past.starts.items():
+        outcome, is_mission = past.outcome(spawn), start["kind"] == "mission"
+        due = Counter([("mission_end" if is_mission else "spawn_end", outcome)])
+        if outcome in ("quota", "conflict") or (outcome == "blocked" and not is_mission):
+            due["needs_person", outcome] = 1
+        missing = due - sent[spawn]
+        # A question that has its answer by then needs nobody.
+        if any(each.get("continues") == spawn for each in past.starts.values() if outcome == "blocked"):
+            del missing["needs_person", outcome]
+        if sent[spawn] - due or (missing and "supervisor" not in past.killed(spawn)):
+            yield f"the hooks of {spawn} were told {dict(sent[spawn])}, and not {dict(due)}"
 
 
 def main_branch(world):
@@ -141,13 +202,14 @@ def logs(world):
     """A supervisor writes to its log only when something has gone wrong in it."""
     for log in world.user.state.glob("spawns/*/*.log"):
         with suppress(FileNotFoundError):
-            if (text := log.read_text()) and (log.name == "supervisor.log" or "Traceback" in text):
+            text = log.read_text()
+            if text and (log.name == "supervisor.log" or re.search(r'File ".*/meridian/(?!worktrees/)', text)):
                 yield f"{log.parent.name}/{log.name}: {text[-1500:]}"
 
 
 def processes(world):
     with suppress(AssertionError):
-        eventually(lambda: not world.user.processes(), 30)
+        eventually(lambda: not world.user.processes(), 180)
     for process in world.user.processes():
         with suppress(psutil.Error):
             yield f"{process.cmdline()} of {process.environ().get('MERIDIAN_SPAWN_ID')} lives on"
@@ -162,7 +224,7 @@ def inherited_descriptors(world):
 def collect(world):
     """Run `gc` as if an hour later, since it spares what a launcher may still be writing. Gives what it kept."""
     home, state = world.user.home, world.user.state
-    for path in (*home.glob(".meridian/*/*"), *state.glob("*/*"), *home.parent.glob("**/.*.tmp")):
+    for path in (*home.glob(".meridian/*/*"), *home.glob("tmp/*"), *state.glob("*/*"), *home.parent.glob("**/.*.tmp")):
         os.utime(path, (time.time() - 3600,) * 2)
     return world.ask("gc", "--yes", "--older-than", "0s")["kept"]
 
@@ -171,14 +233,13 @@ def _holds_work(world, name):
     """Whether it has changes that are uncommitted, or not in main's history; or is a mission that can be resumed."""
     if name.startswith("m") and world.ask("mission", "show", name)["status"] == "failed":
         return True
-    folder = world.user.state / "worktrees" / name
-    if folder.exists() and world.user.git("status", "--porcelain", cwd=folder):
+    if any(world.user.git("status", "--porcelain", cwd=each) for each in world.user.worktrees() if each.name == name):
         return True
     return bool(world.user.git("diff", "--name-only", f"main...meridian/{name}"))
 
 
 def worktrees(world, kept):
-    folders = {path.name for path in world.user.state.glob("worktrees/*")}
+    folders = {path.name for path in world.user.worktrees()}
     known = {path.name for path in world.user.root.glob(".git/worktrees/*")}
     yield from (f"git has a record of {name}, which has no folder" for name in known - folders)
     yield from (f"{name} is left, and gc does not name it" for name in folders - kept.keys())
@@ -190,8 +251,10 @@ def kept_in_vain(world, kept):
 
 
 def branches(world, kept):
+    # What was pushed stays for a pull request that was closed, since that can be opened again.
+    lasting = ("refs/heads/main", "refs/remotes/", "refs/meridian/fetched", "refs/meridian/pushed/")
     for ref in world.user.git("for-each-ref", "--format=%(refname)").split():
-        if ref != "refs/heads/main" and ref.removeprefix("refs/heads/meridian/") not in kept:
+        if not ref.startswith(lasting) and kept.keys().isdisjoint(ref.split("/")):
             yield f"{ref} is left, and gc does not name it"
 
 

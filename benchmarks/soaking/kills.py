@@ -5,6 +5,17 @@ from contextlib import suppress
 
 import psutil
 
+PARTS = {
+    "meridian.mission.conductor": "conductor",
+    "meridian.race": "conductor",
+    "meridian.review": "review",
+    "meridian.spawn.supervisor.baseline": "test's run",
+    "unittest": "test's run",
+    "intake": "follower of the forge",
+    "follow": "follower of the forge",
+    "wait": "waiter",
+}
+
 
 def role(process, user):
     """Its part and the spawn that it serves, if it is one that the soak kills."""
@@ -16,11 +27,10 @@ def role(process, user):
         return "wrapper", spawn
     if "meridian.spawn.supervisor" in words:
         return "supervisor", next(word for word in words if word[:1] == "p" and word[1:].isdecimal())
-    if {"meridian.mission.conductor", "meridian.race"} & set(words):
-        return "conductor", spawn
     if {str(user.bin / "claude"), str(user.bin / "harness-text")} & set(words):
         return "harness", spawn
-    return ("waiter", None) if "wait" in words else None
+    part = next((PARTS[word] for word in words if word in PARTS), None)
+    return part and (part, spawn if part in ("conductor", "review") else None)
 
 
 def kill_some(world, rng):
@@ -33,7 +43,8 @@ def kill_some(world, rng):
     everyone = [each for part in by_part.values() for each in part]
     victims = everyone if rng.random() < 0.03 or not everyone else [rng.choice(by_part[rng.choice(sorted(by_part))])]
     for process, part, spawn in victims:
+        # This comes first, so that nobody can see the effect of a kill that is not yet known.
         world.note("killed", part=part, spawn=spawn)
+        world.counts[f"kills of a {part}"] += 1
         with suppress(psutil.Error):
             process.kill()
-            world.counts[f"kills of a {part}"] += 1

@@ -1,39 +1,23 @@
-"""What the soak's users do. Each story checks the answers that it gets; `audit` checks the verdicts."""
+"""What the soak's users do with spawns. Each story checks the answers that it gets; `audit` checks the verdicts."""
 
-import json
 import time
 
-from soaking.world import PATIENCE, Fault
+from soaking.steps import (
+    MODELS,
+    discard,
+    expect,
+    expect_in_inbox,
+    expect_merged,
+    finish,
+    go_on,
+    merge,
+    perhaps_confined,
+    see_through,
+    start,
+    tries,
+)
 
-MODELS = ("text:good", "sonnet")
-WAIT = ("--timeout", f"{PATIENCE // 2}s")
-
-
-def expect(condition, text):
-    if not condition:
-        raise Fault(text)
-
-
-def start(world, rng, job, *flags):
-    model = () if {"-m", "--race"} & set(flags) else ("-m", rng.choice(MODELS))
-    command = ("spawn", *model, *flags, "--key", job, "-p", f"Do {job}")
-    if not (answer := world.perhaps_cut_short(rng, 0.25, *command)):
-        world.note("killed", part="launcher", spawn=(answer := world.ask(*command))["spawn_id"])
-    return answer["spawn_id"]
-
-
-def finish(world, spawn):
-    while not (answer := world.attempt("spawn", "wait", spawn, *WAIT)):
-        pass
-    shown, code = answer[0]["spawns"][0], answer[1]
-    expect(code != 124, f"{spawn} is still {shown['status']}")
-    expect(code == (shown["status"] != "succeeded"), f"wait exited with {code} for {spawn}, which {shown['status']}")
-    world.note("told", spawn=spawn, status=shown["status"])
-    return shown
-
-
-def merge(world, rng, kind, name):
-    return (world.perhaps_cut_short(rng, 1, kind, "merge", name) or world.ask(kind, "merge", name))["status"]
+GRADES = {"fixes": "proven", "idles": "unproven", "skips": "weakened", "bends": "weakened"}
 
 
 def plain(world, rng):
@@ -47,7 +31,8 @@ def plain(world, rng):
 def through_the_server(world, rng):
     job = world.job(rng)
     shown = world.server.run(model=rng.choice(MODELS), prompt=f"Do {job}")
-    world.note("told", spawn=shown["spawn_id"], status=shown["status"])
+    if shown["status"] not in ("queued", "running"):
+        world.note("told", spawn=shown["spawn_id"], status=shown["status"])
     world.server.get("/overview")
 
 
@@ -89,14 +74,23 @@ def falling_back(world, rng):
     finish(world, start(world, rng, world.job(rng, turns=2), "-m", "text:spent", "--fallback", rng.choice(MODELS)))
 
 
+def overspending(world, rng):
+    job = world.job(rng, ends="never", limit="budget", spends=5000)
+    finish(world, start(world, rng, job, "-m", "sonnet", "--max-tokens", "1000"))
+
+
+def waiting_for_quota(world, rng):
+    spawn = start(world, rng, world.job(rng, limited=True, turns=2), "--wait-quota", "1h")
+    see_through(world, rng, spawn, "succeeded")
+
+
 def checked(world, rng, *flags):
-    job = world.job(rng, writes=rng.choice(["right", "right", "wrong at first", "wrong"]), turns=2)
+    writes = rng.choice(["right", "right", "wrong at first", "wrong"])
+    job = world.job(rng, writes=writes, turns=2, confined=perhaps_confined(world, rng))
     shown = finish(world, spawn := start(world, rng, job, *(flags or ["--worktree"]), "--check=check", "--retries=1"))
     if shown["status"] == "succeeded":
         expect(shown["changed_files"] == [f"work/{job}"], f"{spawn} is said to have changed {shown['changed_files']}")
-        status = merge(world, rng, "spawn", spawn)
-        expect(status.endswith("merged") and job in world.files("main"), f"{spawn} ({job}) is not on main: {status}")
-        world.note("merged", job=job)
+        expect_merged(world, job, spawn, merge(world, rng, "spawn", spawn))
         found = [each["path"] for each in world.ask("code", "search", job)["results"]]
         expect(f"work/{job}" in found, f"code search for {job} gave {found}")
     elif shown["failure_reason"] == "checks" and shown["branch"]:
@@ -107,67 +101,93 @@ def race(world, rng):
     checked(world, rng, *(word for model in (*MODELS, "text:spent") for word in ("--race", model)))
 
 
-def plan(world, rng):
-    """A plan's text, its jobs, and those that can be merged. Some edit one file, and so conflict."""
-    shared, jobs, sound = f"shared{next(world.numbers)}", [], []
-    lines = [f'goal = "{shared}"\nchecks = ["check"]\nretries = 1\nparallel = 3']
-    for _ in range(rng.randint(2, 5)):
-        writes, after = rng.choice(["right"] * 7 + ["wrong at first", "wrong"]), rng.sample(jobs, len(jobs) // 3)
-        jobs.append(job := world.job(rng, writes=writes, shares=rng.random() < 0.4 and shared, turns=2))
-        sound += [job] * (writes != "wrong" and set(after) <= set(sound))
-        lines.append(
-            f'[[task]]\nid = "{job}"\nprompt = "Do {job}"\nmodel = "{rng.choice(MODELS)}"\nafter = {json.dumps(after)}'
-        )
-    (path := world.user.home / f"{shared}.toml").write_text("\n".join(lines))
-    return path, jobs, sound
+def asking(world, rng):
+    job = world.job(rng, writes="right", asks=True, confined=perhaps_confined(world, rng))
+    shown = see_through(world, rng, start(world, rng, job, "--worktree", "--check=check"), "blocked")
+    asker = shown["spawn_id"]
+    expect(shown["question"] == f"May I finish {job}?", f"{asker} ({job}) is said to ask {shown['question']!r}")
+    expect_in_inbox(world, asker, "spawn answer")
+    if rng.random() < 0.1:
+        return
+    spawn = see_through(world, rng, go_on(world, rng, "answer", asker, f"Yes{job}"), "succeeded")["spawn_id"]
+    expect_in_inbox(world, spawn, "spawn merge")
+    expect_merged(world, job, spawn, merge(world, rng, "spawn", spawn))
 
 
-def mission(world, rng):
-    path, jobs, sound = plan(world, rng)
-    if not (started := world.perhaps_cut_short(rng, 0.5, "mission", "run", path)):
-        listed = world.ask("mission", "list")["missions"]
-        started = next((each for each in listed if each["goal"] == path.stem), None) or world.ask(
-            "mission", "run", path
-        )
-        world.note("killed", part="launcher", spawn=started["mission_id"])
-    name = started["mission_id"]
-    if rng.random() < 0.2:
-        time.sleep(rng.random() * 6)
-        world.note("cancelled", spawn=name)
-        world.ask("mission", "cancel", name)
-    for resumes in range(20):
-        if resumes:
-            world.ask("mission", "resume", name)
-        status = world.ask("mission", "wait", name, *WAIT)["status"]
-        expect(status != "running", f"{name} is still running")
-        tasks = world.ask("mission", "show", name)["tasks"]
-        merged = {task["id"] for task in tasks if task["status"] == "succeeded"}
-        if merged >= set(sound) and not any(task["status"] == "running" for task in tasks):
+def graded(world, rng):
+    """An honest fix is proven, and nothing else ever is. A kill of a test's run may lower a grade, never raise it."""
+    attempt, level = rng.choice(["fixes", *GRADES]), rng.choice(["report", "intact"])
+    is_refused = level == "intact" and GRADES[attempt] == "weakened"
+    job = world.job(rng, attempt=attempt, is_refused=is_refused, confined=perhaps_confined(world, rng))
+    check = f"python -m unittest {'test_zero' if attempt == 'idles' else 'test_add'}"
+    kills = world.counts["kills of a test's run"]
+    shown = finish(
+        world, spawn := start(world, rng, job, "--worktree", "--check", check, f"--proof={level}", "--retries=0")
+    )
+    # Spawns share the runs on the old code, so any such kill may concern this one.
+    if was_hit := world.counts["kills of a test's run"] > kills:
+        world.note("killed", part="test's run", spawn=spawn)
+    if shown["status"] == "succeeded" or shown["failure_reason"] == "proof":
+        proof = world.ask("spawn", "show", spawn)["proof"]
+        grade = proof and proof["grade"]
+        if grade != GRADES[attempt] and (grade == "proven" or not was_hit):
+            world.fault("grade", f"{spawn}, whose agent {attempt}, is {grade}: {proof}")
+    if shown["branch"]:
+        discard(world, rng, spawn)
+
+
+def reviewed(world, rng):
+    job = world.job(rng, writes=rng.choice(["right", "sloppy at first", "sloppy"]), reviewed=True, turns=2)
+    flags = ("--worktree", "--check=check", "--retries=1", "--review", "--reviewer=text:reviewer")
+    deserved = "review" if world.scripts[job]["writes"] == "sloppy" else "succeeded"
+    spawn = see_through(world, rng, start(world, rng, job, *flags), deserved)["spawn_id"]
+    if deserved == "succeeded":
+        expect_merged(world, job, spawn, merge(world, rng, "spawn", spawn))
+
+
+def syncing(world, rng):
+    """The user commits to the agent's file after the spawn has ended, and may do so again during its sync."""
+    path = f"work/shared{next(world.numbers)}"
+    job = world.job(rng, writes="right", shares=path.removeprefix("work/"), confined=perhaps_confined(world, rng))
+    lines = []
+
+    def commit():
+        lines.append(f"user{len(lines)}")
+        world.commit(path if is_in_the_way else f"{path}b", "".join(f"{line}\n" for line in lines))
+        world.counts["commits by the user"] += 1
+
+    is_in_the_way = rng.random() < 0.7
+    spawn = see_through(world, rng, start(world, rng, job, "--worktree", "--check=check"), "succeeded")["spawn_id"]
+    commit()
+    expect_in_inbox(world, spawn, "spawn sync" if is_in_the_way else "spawn merge")
+    for _ in tries(f"{spawn} is not merged"):
+        spawn = go_on(world, rng, "sync", spawn)
+        if rng.random() < 0.3:
+            time.sleep(rng.random())
+            commit()
+        spawn = see_through(world, rng, spawn, "succeeded")["spawn_id"]
+        if (status := merge(world, rng, "spawn", spawn)) != "conflict":
             break
-    branch = f"meridian/{name}"
-    expect(merged == set(sound), f"{name} says that it merged {merged}, and should have merged {sound}")
-    expect(status != "succeeded" or sound == jobs, f"{name} succeeded without all its tasks")
-    expect(world.files(branch) & set(jobs) == merged, f"{branch} does not hold exactly {merged}")
-    if sharing := sorted(job for job in sound if world.scripts[job]["shares"]):
-        lines = sorted(world.user.git("show", f"{branch}:work/{path.stem}").split())
-        expect(lines == sharing, f"{branch} has the shared lines {lines}, not {sharing}")
-    if sound:
-        status = merge(world, rng, "mission", name)
-        expect(status.endswith("merged") and merged <= world.files("main"), f"{name} is not on main: {status}")
-    for job in sound:
-        world.note("merged", job=job)
+    expect_merged(world, job, spawn, status)
+    found = world.user.git("show", f"main:{path}").split()
+    expect(sorted(found) == [job, *sorted(lines if is_in_the_way else [])], f"after {spawn}, {path} has {found}")
 
 
 WEIGHTS = {
-    plain: 4,
-    through_the_server: 2,
+    plain: 3,
+    through_the_server: 1,
     hanging: 1,
     cancelled: 2,
     steered: 2,
     delegating: 1,
     chained: 1,
     falling_back: 1,
-    checked: 4,
+    overspending: 1,
+    waiting_for_quota: 1,
+    checked: 3,
     race: 1,
-    mission: 2,
+    asking: 2,
+    graded: 3,
+    reviewed: 2,
+    syncing: 2,
 }
