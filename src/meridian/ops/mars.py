@@ -1,111 +1,30 @@
 """Install packages of profiles and skills."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from meridian.catalog.discovery import Dialect
 from meridian.catalog.packages.results import (
-    InstalledItem,
     InstallResult,
-    InstallSummary,
     OutdatedPackages,
-    PackageChange,
     PackageList,
 )
 from meridian.errors import MeridianError, UsageError
+from meridian.ops import _mars_text
 from meridian.ops._operation import operation
 from meridian.schema import Arg
 from meridian.store.project import Project
-from meridian.text import counted, some, table
 
 if TYPE_CHECKING:
     from meridian.catalog.packages.manager import Manager
 
-_MOST_NAMED = 12
 DryRun = Annotated[bool, Arg("Say what would change, and change nothing", "--dry-run --diff")]
 Root = Annotated[str | None, Arg("The folder that holds mars.toml; by default the project's")]
 
 
-def _changes_text(result: InstallResult) -> str:
-    lines = [_package_line(each) for each in result["packages"] if each["action"] != "unchanged"]
-    for action in ("installed", "updated", "removed", "kept"):
-        if paths := [each["path"].partition("/")[2] for each in result["items"] if each["action"] == action]:
-            lines.append(f"{'kept your edits to' if action == 'kept' else action}: {some(paths, _MOST_NAMED)}")
-    if not lines:
-        lines.append(f"updated: {', '.join(result['written'])}" if result["written"] else "Nothing to change.")
-    lines += (f"warning: {each}" for each in result["warnings"])
-    if "summary" in result:
-        lines += _summary_lines(result["summary"])
-    return "\n".join(["Dry run; nothing was changed.", *lines] if result["dry_run"] else lines)
-
-
-def _summary_lines(summary: InstallSummary) -> Iterator[str]:
-    if summary["agents"] or summary["skills"] or summary["problems"]:
-        failing = f"; {len(summary['problems'])} will not" if summary["problems"] else ""
-        yield f"{counted(summary['agents'], 'agent')} and {counted(summary['skills'], 'skill')} load{failing}."
-    yield from summary["notes"]
-    yield from (f"Will not load: {each}" for each in summary["problems"])
-    yield from (f"Cannot run here: {each}." for each in summary["cannot_run"])
-    if summary["missing"]:
-        yield f"Named but not installed: {some([f'({each})' for each in summary['missing']], 4)}."
-    for heading, names in (
-        ("Run on a fallback model, since their first cannot run here", summary["on_fallback_model"]),
-        ("Have none of a harness's tools", summary["without_tools"]),
-        ("Have settings that are not applied (`meridian agents show NAME`)", summary["not_all_applied"]),
-        ("Need `meridian trust`, for full access or for commands", summary["needs_trust"]),
-    ):
-        if names:
-            yield f"{heading}: {some(names, 2 * _MOST_NAMED if names is summary['needs_trust'] else _MOST_NAMED)}."
-
-
-def _package_line(package: PackageChange) -> str:
-    line = f"{package['action']} package {package['name']}"
-    previous, version = package["previous"], package["version"]
-    if previous and version and previous != version:
-        line += f" {previous} -> {version}"
-    elif previous or version:
-        line += f" {previous or version}"
-    if package["needed_by"]:
-        line += f" (for {', '.join(package['needed_by'])})"
-    return line
-
-
-def _outdated_text(result: OutdatedPackages) -> str:
-    heading = ("name", "locked", "allowed", "latest")
-    rows = [
-        (each["name"], each["locked"], each["allowed"], each["latest"])
-        for each in result["packages"]
-        if each["outdated"]
-    ]
-    if not rows:
-        return "Every package is up to date."
-    advice = "`meridian mars upgrade` takes the allowed versions; `meridian mars add SOURCE@VERSION` goes beyond them."
-    return f"{table([heading, *rows])}\n{advice}"
-
-
-def _list_text(result: PackageList) -> str:
-    if result.get("by_status") and (items := [*result["agents"], *result["skills"]]):
-        return table(
-            (each["kind"], each["name"], each["source"], each["status"], each["checksum"][:19]) for each in items
-        )
-    lines: list[str] = []
-    for package in result["packages"]:
-        words = [package["name"], package["version"], package["source"], "" if package["direct"] else "(a dependency)"]
-        lines.append("  ".join(word for word in words if word))
-        for kind in ("agents", "skills"):
-            if names := [_item_label(each) for each in result[kind] if each["source"] == package["name"]]:
-                lines.append(f"  {kind}: {', '.join(names)}")
-    lines += [f"{name} is not installed yet: run `meridian mars sync`." for name in result["not_installed"]]
-    return "\n".join(lines) or "No packages. Add one with `meridian mars add owner/repo`."
-
-
-def _item_label(item: InstalledItem) -> str:
-    return item["name"] if item["status"] == "ok" else f"{item['name']} ({item['status']})"
-
-
-@operation("mars add", text=_changes_text)
+@operation("mars add", text=_mars_text.changes)
 def add(
     project: Project,
     sources: Annotated[
@@ -139,7 +58,7 @@ def add(
         return _install(project, packages, dry_run=dry_run)
 
 
-@operation("mars remove", text=_changes_text)
+@operation("mars remove", text=_mars_text.changes)
 def remove(
     project: Project,
     names: Annotated[Sequence[str], Arg("Packages, by name or by source", positional=True)],
@@ -168,7 +87,7 @@ def remove(
     return result
 
 
-@operation("mars sync", text=_changes_text)
+@operation("mars sync", text=_mars_text.changes)
 def sync(
     project: Project,
     frozen: Annotated[bool, Arg("Fail rather than change mars.lock")] = False,
@@ -183,7 +102,7 @@ def sync(
         return _install(project, packages, dry_run=dry_run, frozen=frozen, force=force)
 
 
-@operation("mars upgrade", text=_changes_text)
+@operation("mars upgrade", text=_mars_text.changes)
 def upgrade(
     project: Project,
     names: Annotated[Sequence[str], Arg("Packages; by default all", positional=True)] = (),
@@ -200,7 +119,7 @@ def upgrade(
     return result
 
 
-@operation("mars outdated", text=_outdated_text)
+@operation("mars outdated", text=_mars_text.outdated)
 def outdated(project: Project, root: Root = None) -> OutdatedPackages:
     """Show packages that have a newer version."""
     from meridian.catalog.packages import manager
@@ -209,7 +128,7 @@ def outdated(project: Project, root: Root = None) -> OutdatedPackages:
         return {"packages": packages.outdated()}
 
 
-@operation("mars list", text=_list_text)
+@operation("mars list", text=_mars_text.listing)
 def list_packages(
     project: Project,
     root: Root = None,
@@ -222,7 +141,7 @@ def list_packages(
     return {**listed, "by_status": True} if status else listed
 
 
-@operation("mars init", text=_changes_text)
+@operation("mars init", text=_mars_text.changes)
 def init(
     project: Project,
     link: Annotated[Sequence[str], Arg("A further folder to link agents and skills into", shown="DIR")] = (),
@@ -238,7 +157,7 @@ def init(
         return _install(project, packages)
 
 
-@operation("mars link", text=_changes_text)
+@operation("mars link", text=_mars_text.changes)
 def link(
     project: Project,
     folder: Annotated[str, Arg("A tool's folder in the project, such as .cursor", positional=True)],
@@ -254,7 +173,7 @@ def link(
         return _install(project, packages)
 
 
-@operation("mars rename", text=_changes_text)
+@operation("mars rename", text=_mars_text.changes)
 def rename(
     project: Project,
     old: Annotated[str, Arg("An installed agent or skill, such as coder or agents/coder.md", positional=True)],
@@ -269,7 +188,7 @@ def rename(
         return _install(project, packages)
 
 
-@operation("mars override", text=_changes_text)
+@operation("mars override", text=_mars_text.changes)
 def override(
     project: Project,
     name: Annotated[str, Arg("The package", positional=True)],
@@ -289,7 +208,7 @@ def override(
     return result
 
 
-@operation("mars resolve", text=_changes_text)
+@operation("mars resolve", text=_mars_text.changes)
 def resolve(
     project: Project,
     name: Annotated[str | None, Arg("An edited agent or skill; by default all", positional=True)] = None,
@@ -303,7 +222,7 @@ def resolve(
         return _install(project, packages)
 
 
-@operation("mars repair", text=_changes_text)
+@operation("mars repair", text=_mars_text.changes)
 def repair(project: Project, root: Root = None) -> InstallResult:
     """Install everything afresh, and rebuild mars.lock if it is damaged. Your edits go to ~/.meridian/replaced/."""
     from meridian.catalog.packages import manager

@@ -76,6 +76,10 @@ class Lock(NamedTuple):
             raise UsageError(f"{name} is both an agent and a skill", f"Write {' or '.join(found)}.")
         return found[0]
 
+    def release(self, name: str) -> Release | None:
+        """The release at which a package is locked, if it is."""
+        return pin.release if (pin := self.packages.get(name)) else None
+
     def satisfies(self, name: str, source: Source, version: str) -> bool:
         """Whether a package is locked from this source, at a release that this version allows."""
         if not (pin := self.packages.get(name)):

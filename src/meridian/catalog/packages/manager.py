@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import NamedTuple
 from meridian import notice
 from meridian.catalog.discovery import Dialect
 from meridian.catalog.packages import (
-    aliases,
     contents,
+    differences,
     lock,
     manifest,
     mirror,
@@ -20,20 +19,20 @@ from meridian.catalog.packages import (
     overrides,
     plan,
     transaction,
+    upgrades,
+    users_files,
     versions,
 )
-from meridian.catalog.packages.contents import File
-from meridian.catalog.packages.lock import Lock, Release
+from meridian.catalog.packages.lock import Lock
 from meridian.catalog.packages.manifest import Filters, Manifest
 from meridian.catalog.packages.plan import InstallPlan, Overwrites, Terms
 from meridian.catalog.packages.resolve import Chosen, Registry
-from meridian.catalog.packages.results import InstallResult, PackageChange, PackageVersions
+from meridian.catalog.packages.results import InstallResult, PackageVersions
 from meridian.catalog.packages.sources import Source, inner_path
 from meridian.errors import MeridianError, UsageError, unknown
 from meridian.shapes import Json
-from meridian.store import files, locks
-from meridian.store.project import user_folder
-from meridian.text import encode, some
+from meridian.store import locks
+from meridian.text import some
 
 
 class Change(NamedTuple):
@@ -192,23 +191,25 @@ class Manager:
         if not (self._manifest.text or self._manifest.path.exists()):
             raise MeridianError(f"there is no {self._manifest.path}", "Begin with `meridian mars add SOURCE`.")
         chosen = self._resolve()
-        renewed = set[str]() if frozen else self._renewed(chosen)
+        renewed = set[str]() if frozen else differences.renewed(self._lock, chosen, self._added | self._upgraded)
         overwrites = "everything" if self._has_lost_lock else "edits"
         planned = self._plan(chosen, renewed, overwrites if force else "nothing")
         self._refuse_empty(chosen)
         if frozen:
-            self._refuse_stale(planned.lock)
-        writes = planned.writes | self._rewrite(manifest.FILE, self._manifest.text)
+            differences.require_none(self._lock, planned.lock)
+        writes = planned.writes | users_files.rewrite(self.root, manifest.FILE, self._manifest.text)
         if not frozen:
-            writes |= self._rewrite(lock.FILE, planned.lock.dumps())
+            writes |= users_files.rewrite(self.root, lock.FILE, planned.lock.dumps())
         if self._overrides_text is not None:
-            writes |= self._rewrite(overrides.FILE, self._overrides_text)
+            writes |= users_files.rewrite(self.root, overrides.FILE, self._overrides_text)
         warnings = [*planned.warnings, *self._standing_warnings(chosen)]
         if not dry_run:
-            warnings += self._set_aside(planned.overwritten)
+            if planned.overwritten:
+                folder = users_files.set_aside(self.root, planned.overwritten)
+                warnings.append(f"your versions of {some(planned.overwritten, 8)} are now in {folder}.")
             transaction.apply(self.root, writes)
         result: InstallResult = {
-            "packages": self._package_changes(chosen),
+            "packages": differences.of_packages(self._lock, chosen),
             "items": [{"path": f"{plan.MANAGED}/{each}", "action": action} for each, action in planned.actions.items()],
             "written": [name for name in (manifest.FILE, lock.FILE, overrides.FILE) if name in writes],
             "warnings": warnings,
@@ -217,7 +218,21 @@ class Manager:
         said = [*notes.of_dialects(self._lock, planned.lock)]
         for name in (name for name in chosen if name in self._added):
             said += notes.of_added(self.root, chosen[name])
-        return Change(result, writes, self._touched(chosen, planned), said)
+        return Change(result, writes, differences.touched(self._lock, chosen, planned, self._added), said)
+
+    def outdated(self) -> list[PackageVersions]:
+        """Each git package: what is locked, what `upgrade` would take, and the newest that exists."""
+        self.unlock([])  # No names means all.
+        return [
+            upgrades.status(self._registry, name, self._lock.release(name), each.release)
+            for name, each in self._resolve().items()
+            if each.release.source.url
+        ]
+
+    def held_back(self, names: Sequence[str]) -> list[str]:
+        """A warning for each of these packages, or of all, that has a newer release than it may take."""
+        asked = {name: each for name, each in self._resolve().items() if name in names or not names}
+        return [note for name, each in asked.items() if (note := upgrades.held_back(self._registry, name, each))]
 
     def _dependency(self, name: str) -> manifest.Dependency:
         present = {each.name: each for each in self._manifest.dependencies()}
@@ -238,15 +253,6 @@ class Manager:
         self._registry.overrides = {known[name].key: path for name, path in self._overrides.items() if name in known}
         return self._registry.resolve(self._manifest.dependencies())
 
-    def _renewed(self, chosen: Mapping[str, Chosen]) -> set[str]:
-        """The packages whose dialect is detected now: those that are added or upgraded, with what only they need."""
-        if self._lock.is_from_mars:
-            return set(chosen)
-        moved = [name for name, each in chosen.items() if _commit(self._locked(name)) != each.release.commit]
-        named = [name for name in chosen if name in (*self._added, *self._upgraded, *moved)]
-        below = aliases.with_dependencies(chosen, named)
-        return {*named, *(name for name in below if chosen[name].wanted_by[0].parent)}
-
     def _plan(self, chosen: dict[str, Chosen], renewed: Collection[str], overwrites: Overwrites) -> InstallPlan:
         dialects: dict[str, Dialect | None] = {}
         for name, each in chosen.items():
@@ -259,15 +265,6 @@ class Manager:
             self.root, self._lock, chosen, Terms(dialects, self._manifest.links(), self._unlinked, overwrites)
         )
 
-    def _touched(self, chosen: Mapping[str, Chosen], planned: InstallPlan) -> list[str]:
-        touched = set(aliases.with_dependencies(chosen, self._added))
-        for destination, item in planned.lock.items.items():
-            name = lock.name_of(destination)
-            has_new_dialect = planned.lock.dialects.get(name) != self._lock.dialects.get(name)
-            if planned.actions[destination] in ("installed", "updated") or has_new_dialect:
-                touched.add(item.package)
-        return sorted(touched)
-
     def _standing_warnings(self, chosen: Mapping[str, Chosen]) -> Iterator[str]:
         if self._has_lost_lock:
             yield f"{lock.FILE} could not be read, so each package is at the newest version that mars.toml allows."
@@ -276,65 +273,6 @@ class Manager:
             if name in chosen:
                 undo = f"`meridian mars override {name} --remove`"
                 yield f"{name} is read from {folder}. Undo that with {undo} before you commit {lock.FILE}."
-
-    def _set_aside(self, destinations: list[str]) -> list[str]:
-        """Copy the user's versions of these items to a folder of their own, and return a warning that names it."""
-        if not destinations:
-            return []
-        (user_folder() / "replaced").mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=f"{self.root.name}-", dir=user_folder() / "replaced"))
-        for destination in destinations:
-            source, target = self.root / plan.MANAGED / destination, folder / destination
-            target.parent.mkdir(exist_ok=True)
-            if source.is_dir() and not source.is_symlink():
-                shutil.copytree(source, target, symlinks=True)
-            else:
-                shutil.copy2(source, target, follow_symlinks=False)
-        return [f"your versions of {some(destinations, 8)} are now in {folder}."]
-
-    def outdated(self) -> list[PackageVersions]:
-        """Each git package: what is locked, what `upgrade` would take, and the newest that exists."""
-        self.unlock([])  # No names means all.
-        chosen = self._resolve()
-        return [self._version_status(name, each.release) for name, each in chosen.items() if each.release.source.url]
-
-    def held_back(self, names: Sequence[str]) -> list[str]:
-        """A warning for each of these packages, or of all, that has a newer release than it may take."""
-        notes: list[str] = []
-        for name, (_, release, wanted_by, _) in self._resolve().items():
-            if (name in names or not names) and (newer := self._newer(release)):
-                demands = (
-                    f"{each.parent or 'mars.toml'} asks for {each.version}" for each in wanted_by if each.version
-                )
-                notes.append(f"{name} has {newer.label}, but {' and '.join(demands) or 'its dependencies conflict'}.")
-        return notes
-
-    def _version_status(self, name: str, allowed: Release) -> PackageVersions:
-        locked, newer = self._locked(name), self._newer(allowed)
-        # A branch or a tag that has moved keeps its name, so only the commits tell the two apart.
-        moved = locked is not None and locked.label == allowed.label and locked.commit != allowed.commit
-
-        def shown(release: Release) -> str:
-            return f"{release.label}@{release.commit[:10]}" if moved else release.label
-
-        return {
-            "name": name,
-            "locked": shown(locked) if locked else None,
-            "allowed": shown(allowed),
-            "latest": (newer or allowed).label,
-            "outdated": bool(newer or not locked or moved or locked.label != allowed.label),
-        }
-
-    def _newer(self, release: Release) -> Release | None:
-        """The latest release, if it is beyond this one. A branch is not compared with tags."""
-        latest = next(self._registry.releases(release.source, []), release)
-        is_beyond = (
-            versions.is_newer(latest.version, release.version) if release.version else latest.commit != release.commit
-        )
-        return latest if is_beyond else None
-
-    def _locked(self, name: str) -> Release | None:
-        return pin.release if (pin := self._lock.packages.get(name)) else None
 
     def _as_written(self, path: str) -> str:
         """A folder's path for mars.toml. One in or beside the project is relative, so that it works in other clones."""
@@ -349,49 +287,6 @@ class Manager:
                     "; ".join(["A package holds agents/NAME.md or a SKILL.md, in any --subpath", *package.remarks()])
                     + ".",
                 )
-
-    def _refuse_stale(self, needed: Lock) -> None:
-        before, after = _pinned_values(self._lock), _pinned_values(needed)
-        if stale := sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name)):
-            raise MeridianError(
-                f"mars.lock does not match mars.toml and the packages: {', '.join(stale[:10])}",
-                "Run `meridian mars sync` without --frozen, and commit mars.lock.",
-            )
-
-    def _rewrite(self, name: str, text: str) -> dict[str, transaction.Content]:
-        """The write that gives a file this text, with its own line endings; none if it has that text already."""
-        path = self.root / name
-        if files.read_user_text(path) == text:
-            return {}
-        if path.is_symlink():
-            raise MeridianError(f"{path} is a link", "Replace it with the file that it leads to.")
-        if path.exists() and b"\r\n" in path.read_bytes():
-            text = text.replace("\n", "\r\n")
-        return {name: {"": File(encode(text))}}
-
-    def _package_changes(self, chosen: Mapping[str, Chosen]) -> list[PackageChange]:
-        changes: list[PackageChange] = []
-        for name in sorted(self._lock.packages.keys() | chosen.keys()):
-            old = self._locked(name)
-            new = chosen[name].release if name in chosen else None
-            if new is None:
-                action = "removed"
-            elif old is None:
-                action = "added"
-            elif (old.version, old.commit) != (new.version, new.commit):
-                action = "changed"
-            else:
-                action = "unchanged"
-            changes.append(
-                {
-                    "name": name,
-                    "action": action,
-                    "version": _label(new),
-                    "previous": _label(old),
-                    "needed_by": [each.parent for each in chosen[name].wanted_by if each.parent] if new else [],
-                }
-            )
-        return changes
 
 
 @contextmanager
@@ -409,17 +304,3 @@ def opened(root: Path, *, repairing: bool = False) -> Generator[Manager, None, N
             yield Manager(root, scratch, repairing=repairing)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _commit(release: Release | None) -> str | None:
-    return release.commit if release else None
-
-
-def _label(release: Release | None) -> str | None:
-    return release.label if release and release.label else None
-
-
-def _pinned_values(locked: Lock) -> dict[str, object]:
-    """What a lock fixes: each package's source and commit, and each item's checksum. It omits how they are spelt."""
-    packages = {name: (pin.release.source.key, pin.release.commit) for name, pin in locked.packages.items()}
-    return {**packages, **{destination: item.source_checksum for destination, item in locked.items.items()}}
