@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meridian.store import files
-from meridian.workspace import git, snapshot
+from meridian.workspace import git, snapshot, untrusted
 from meridian.workspace.git import Repository
 
 _PRIVATE, _NOTE, _LENT = "meridian-private", "meridian-shared-head", "meridian-lent"
@@ -24,7 +24,6 @@ _ID = "[0-9a-f]{64}|[0-9a-f]{40}"
 _MOVE = rf"(?m)^(?:{_ID}) ({_ID}) [^<>\n\0]*<[^<>\n\0]*> \d+ [-+]\d{{4}}(?:\t[^\n\0]*)?\n"
 # What `head.py` reads of a git command that has not finished. Each holds a commit's id.
 _UNFINISHED = ("MERGE_HEAD", "REBASE_HEAD", "rebase-merge/orig-head", "rebase-apply/orig-head")
-_LARGEST_FILE = 1 << 28
 
 
 class _Position(NamedTuple):
@@ -48,7 +47,7 @@ def is_lent(worktree: Repository) -> bool:
 
 
 def has_stash(worktree: Repository) -> bool:
-    return bool(_read(worktree, "refs/stash"))
+    return bool(untrusted.read(private_folder(worktree), "refs/stash"))
 
 
 def forget(worktree: Repository) -> None:
@@ -61,10 +60,10 @@ def lend(worktree: Repository) -> None:
     private_folder(worktree).mkdir(exist_ok=True)
     listing = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
     refs = worktree.run(*listing)
-    _write(worktree, "packed-refs", f"{refs}\n" if refs else "")
+    untrusted.write(private_folder(worktree), "packed-refs", f"{refs}\n" if refs else "")
     _tidy_objects(worktree)
-    _write(worktree, "config", _config(worktree, refs))
-    _write(worktree, "commondir", ".\n")
+    untrusted.write(private_folder(worktree), "config", _config(worktree, refs))
+    untrusted.write(private_folder(worktree), "commondir", ".\n")
     for name in ("info", "shallow", "git-crypt"):
         if (worktree.common / name).exists():
             with suppress(FileExistsError):
@@ -102,9 +101,8 @@ def shared(worktree: Repository) -> Generator[None, None, None]:
 
 def _link_hooks(worktree: Repository) -> None:
     """Link to each of the user's hooks, since a sandbox can protect a folder, but no link."""
-    with _folder(worktree, "") as top:
-        _remove(top, "hooks")
-    with _folder(worktree, "hooks") as folder:
+    untrusted.remove(private_folder(worktree), "hooks")
+    with untrusted.folder(private_folder(worktree), "hooks") as folder:
         for name in files.names(worktree.common / "hooks"):
             if not name.endswith(".sample"):
                 os.symlink(worktree.common / "hooks" / name, name, dir_fd=folder)
@@ -115,22 +113,22 @@ def _give(worktree: Repository) -> None:
     ref, now = _own_ref(worktree), _position(worktree)
     if _noted(worktree) == now:
         return
-    with _folder(worktree, "") as top:
-        for name in (*_UNFINISHED, "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", "index.lock"):
-            _remove(top, name.partition("/")[0])
-    with _folder(worktree, os.path.dirname(ref)) as folder:
-        _remove(folder, os.path.basename(ref))
+    private = private_folder(worktree)
+    for name in (*_UNFINISHED, "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "sequencer", "index.lock"):
+        untrusted.remove(private, name.partition("/")[0])
+    untrusted.remove(private, ref)
     if now.tip:
-        _write(worktree, ref, f"{now.tip}\n")
-    _write(worktree, "HEAD", f"ref: {ref}\n" if now.is_on_branch else f"{now.head}\n")
+        untrusted.write(private, ref, f"{now.tip}\n")
+    untrusted.write(private, "HEAD", f"ref: {ref}\n" if now.is_on_branch else f"{now.head}\n")
     index = worktree.git_dir / "index"
-    _write(worktree, "index", index.read_bytes(), index.stat().st_mtime_ns)
+    # Git trusts an index only about files that are older than it, so it keeps its time.
+    untrusted.write(private, "index", index.read_bytes(), index.stat().st_mtime_ns)
     _note(worktree, now)
 
 
 def _take(worktree: Repository) -> None:
     """Put the worktree's HEAD, branch and index where the agent has them."""
-    ref, before, index = _own_ref(worktree), _position(worktree), _read(worktree, "index")
+    ref, before, index = _own_ref(worktree), _position(worktree), untrusted.read(private_folder(worktree), "index")
     named = _text(worktree, "HEAD")
     theirs = _Position(_commit(worktree, named), _commit(worktree, f"ref: {ref}"), named == f"ref: {ref}")
     if theirs == before and index == (worktree.git_dir / "index").read_bytes():
@@ -185,8 +183,8 @@ def _copy(worktree: Repository, wanted: set[str], before: _Position) -> set[str]
 
 def _tidy_objects(worktree: Repository) -> None:
     """Borrow only the user's objects, and remove whatever git could hang on or be led away by, such as a pipe."""
-    _write(worktree, "objects/info/alternates", f"{worktree.common / 'objects'}\n")
-    with _folder(worktree, "objects") as objects:
+    untrusted.write(private_folder(worktree), "objects/info/alternates", f"{worktree.common / 'objects'}\n")
+    with untrusted.folder(private_folder(worktree), "objects") as objects:
         for _, inner, names, folder in os.fwalk(dir_fd=objects):
             for name in (*inner, *names):
                 if stat.S_IFMT(os.lstat(name, dir_fd=folder).st_mode) not in (stat.S_IFREG, stat.S_IFDIR):
@@ -260,73 +258,8 @@ def _config(worktree: Repository, refs: str) -> str:
 
 
 def _point(worktree: Repository, git_dir: Path) -> None:
-    with _opened(worktree.top) as top:
-        _replace(top, ".git", os.fsencode(f"gitdir: {git_dir}\n"))
+    untrusted.write(worktree.top, ".git", f"gitdir: {git_dir}\n")
 
 
 def _text(worktree: Repository, name: str) -> str:
-    return os.fsdecode(_read(worktree, name)).strip()
-
-
-def _read(worktree: Repository, name: str) -> bytes:
-    """A plain file of the private repository. Empty if it is missing, or is anything else."""
-    with suppress(OSError, ValueError), _folder(worktree, os.path.dirname(name), make=False) as folder:
-        descriptor = os.open(os.path.basename(name), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-        try:
-            status = os.fstat(descriptor)
-            if stat.S_ISREG(status.st_mode):
-                return os.read(descriptor, min(status.st_size, _LARGEST_FILE))
-        finally:
-            os.close(descriptor)
-    return b""
-
-
-def _write(worktree: Repository, name: str, content: str | bytes, modified: int | None = None) -> None:
-    with _folder(worktree, os.path.dirname(name)) as folder:
-        _replace(folder, os.path.basename(name), os.fsencode(content), modified)
-
-
-def _replace(folder: int, name: str, content: bytes, modified: int | None = None) -> None:
-    _remove(folder, name)
-    with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
-        file.write(content)
-        file.flush()
-        if modified:  # Git trusts an index only about files that are older than it.
-            os.utime(file.fileno(), ns=(modified, modified))
-
-
-def _remove(folder: int, name: str) -> None:
-    with suppress(FileNotFoundError):
-        if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
-            import shutil
-
-            shutil.rmtree(name, dir_fd=folder)
-        else:
-            os.unlink(name, dir_fd=folder)
-
-
-@contextmanager
-def _folder(worktree: Repository, name: str, *, make: bool = True) -> Generator[int, None, None]:
-    """The descriptor of a folder in the private repository. With `make`, whatever stands in its place is replaced."""
-    above, _, last = name.rpartition("/")
-    with _folder(worktree, above, make=make) if name else _opened(private_folder(worktree)) as parent:
-        if not name:
-            yield parent
-            return
-        if make:
-            with suppress(FileNotFoundError):
-                if not stat.S_ISDIR(os.lstat(last, dir_fd=parent).st_mode):
-                    os.unlink(last, dir_fd=parent)
-            with suppress(FileExistsError):
-                os.mkdir(last, dir_fd=parent)
-        with _opened(last, parent) as folder:
-            yield folder
-
-
-@contextmanager
-def _opened(folder: Path | str, parent: int | None = None) -> Generator[int, None, None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+    return os.fsdecode(untrusted.read(private_folder(worktree), name)).strip()
