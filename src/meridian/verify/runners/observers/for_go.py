@@ -84,7 +84,6 @@ class _Package:
     """What has been heard of one package's tests."""
 
     def __init__(self, folder: str) -> None:
-        self.folder = folder
         self.files: dict[str, str] = {}
         """The file of each function."""
         self.is_silenced = False
