@@ -1,14 +1,16 @@
 """A limited network. Every server here is the test's own, on loopback."""
 
+import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meridian.process.sandbox import hosts
+from meridian.process.sandbox import gateway, hosts
 
 # Each argument is HOW,HOST,PORT. It prints what the server answered, or else why it did not.
 CLIENT = """
@@ -72,6 +74,43 @@ def test_named_hosts_are_reached_through_the_users_own_proxy(meridian, kind, ser
     model = meridian.harness("caller", "client proxy,a.example.invalid,80 proxy,other.invalid,80")
     shown = meridian.run("-m", model, "-p", "x", "--confine", env={"http_proxy": f"http://127.0.0.1:{serve()}"})
     assert shown["report_body"].split() == ["http://a.example.invalid:80/page", "403"]
+
+
+POST = b"POST http://a.invalid/ HTTP/1.1\r\n"
+SECOND = b"GET http://other.invalid/ HTTP/1.1\r\n\r\n"
+TUNNEL = b"CONNECT a.invalid:443 HTTP/1.1\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("sent", "status", "passed_on"),
+    [
+        (
+            POST + b"Content-Length: 2\r\n\r\nhi" + SECOND,
+            200,
+            POST + b"Content-Length: 2\r\nConnection: close\r\n\r\nhi",
+        ),
+        (POST + b"Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n" + SECOND, 411, b""),
+        (POST + b"Accept: all\n\n" + SECOND, 400, b""),
+        (TUNNEL + SECOND, 407, TUNNEL),
+        (TUNNEL + b"hello", 200, TUNNEL + b"hello"),
+    ],
+)
+def test_the_users_proxy_gets_the_allowed_request_and_nothing_behind_it(monkeypatch, sent, status, passed_on):
+    (client, from_client), (proxy, to_proxy) = socket.socketpair(), socket.socketpair()
+    monkeypatch.setattr(gateway, "_users_proxy", lambda host, scheme: urlsplit("//proxy.invalid"))
+    monkeypatch.setattr(gateway, "_connect", lambda host, port: to_proxy)
+    with client, from_client, proxy, to_proxy:
+        for end, data in ((client, sent), (proxy, b"HTTP/1.1 %d So\r\n\r\n" % (407 if status == 407 else 200))):
+            end.sendall(data)
+            end.shutdown(socket.SHUT_WR)
+        gateway._proxy(["a.invalid"], from_client)
+        to_proxy.close()
+        assert int(client.recv(1000).split()[1]) == status
+        heard = b""
+        with suppress(ConnectionResetError):  # Linux resets a connection that is closed with an answer unread.
+            while data := proxy.recv(1000):
+                heard += data
+        assert heard == passed_on
 
 
 @pytest.mark.parametrize(

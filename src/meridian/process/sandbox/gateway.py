@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from meridian.process.sandbox.hosts import is_allowed, loopback_ports
@@ -20,6 +21,26 @@ from meridian.process.sandbox.listener import CHANNEL
 _LONGEST_HEAD = 65536
 _CONNECT_SECONDS = 30
 _NOT_PASSED_ON = (b"connection:", b"proxy-connection:", b"proxy-authorization:")
+
+
+class _Request(NamedTuple):
+    method: str
+    target: str
+    version: str
+    host: str
+    port: int
+    headers: list[bytes]
+    """Without those that are meant for this proxy."""
+    following: bytes
+    """What arrived together with the head: the start of a body, or of anything else."""
+
+    def head(self, target: str, *further: bytes) -> bytes:
+        return b"\r\n".join([f"{self.method} {target} {self.version}".encode(), *self.headers, *further, b"", b""])
+
+    def header(self, name: bytes) -> bytes:
+        """The value of a header, by its name in lower case. Empty if there is none."""
+        pairs = (each.partition(b":") for each in self.headers)
+        return next((value.strip() for key, _, value in pairs if key.lower() == name), b"")
 
 
 def main(arguments: list[str]) -> None:
@@ -58,40 +79,71 @@ def _forward(port: int, client: socket.socket) -> None:
 
 
 def _proxy(hosts: Sequence[str], client: socket.socket) -> None:
-    head, body = _read_head(client)
-    first, *headers = head.split(b"\r\n")
     try:
-        method, target, version = first.decode("ascii").split(" ")
-        address = urlsplit(f"//{target}" if method == "CONNECT" else target)
-        host, port = address.hostname or "", address.port or 80
+        request = _read_request(client)
     except ValueError:
         return _refuse(client, "400 Bad Request", "this is an HTTP proxy")
+    host, port, is_tunnel = request.host, request.port, request.method == "CONNECT"
     if not is_allowed(host, port, hosts):
         return _refuse(client, "403 Forbidden", f"the sandbox does not allow {host}:{port}; see sandbox.hosts")
-    headers = [each for each in headers if not each.lower().startswith(_NOT_PASSED_ON)]
-    upstream = _users_proxy(host, "https" if method == "CONNECT" else "http")
     try:
+        upstream = _users_proxy(host, "https" if is_tunnel else "http")
         server = _connect(upstream.hostname or "", upstream.port or 80) if upstream else _connect(host, port)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         return _refuse(client, "502 Bad Gateway", f"{host}:{port} cannot be reached: {error}")
     with server:
-        if method != "CONNECT":
-            # One request to a connection, since the next could be for another host.
-            path = target if upstream else address._replace(scheme="", netloc="").geturl() or "/"
-            lines = [f"{method} {path} {version}".encode(), *headers, *_login(upstream), b"Connection: close"]
-            server.sendall(b"\r\n".join([*lines, b"", body]))
-            if upstream:
-                return _send_one_request(client, server, _content_length(headers) - len(body))
-        elif upstream:
-            server.sendall(b"\r\n".join([first, *headers, *_login(upstream), b"", body]))
-            answer, rest = _read_head(server)
-            client.sendall(answer + b"\r\n\r\n" + rest)
-            if answer.split(b" ")[1:2] != [b"200"]:
-                return None
-        else:
-            client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            server.sendall(body)
-        return _join(client, server)
+        if not upstream:
+            return _send_directly(request, client, server)
+        # The user's proxy would serve any host, so nothing may reach it that it could take for a second request.
+        if is_tunnel:
+            return _tunnel_through(request, client, server, _login(upstream))
+        return _send_through(request, client, server, _login(upstream))
+
+
+def _read_request(client: socket.socket) -> _Request:
+    """Raises `ValueError` if what the client sends is no request for a proxy."""
+    head, following = _read_head(client)
+    first, *headers = lines = head.split(b"\r\n")
+    if any(b"\r" in line or b"\n" in line for line in lines):
+        raise ValueError("the next server might end a line elsewhere")
+    method, target, version = first.decode("ascii").split(" ")
+    address = urlsplit(f"//{target}" if method == "CONNECT" else target)
+    headers = [each for each in headers if not each.lower().startswith(_NOT_PASSED_ON)]
+    return _Request(method, target, version, address.hostname or "", address.port or 80, headers, following)
+
+
+def _send_directly(request: _Request, client: socket.socket, server: socket.socket) -> None:
+    if request.method == "CONNECT":
+        client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+    else:
+        path = urlsplit(request.target)._replace(scheme="", netloc="").geturl() or "/"
+        # One request to a connection, since the next could be for another host.
+        server.sendall(request.head(path, b"Connection: close"))
+    server.sendall(request.following)
+    _join(client, server)
+
+
+def _tunnel_through(request: _Request, client: socket.socket, proxy: socket.socket, login: list[bytes]) -> None:
+    proxy.sendall(request.head(request.target, *login))
+    answer, rest = _read_head(proxy)
+    client.sendall(answer + b"\r\n\r\n" + rest)
+    if answer.split(b" ")[1:2] == [b"200"]:
+        proxy.sendall(request.following)
+        _join(client, proxy)
+
+
+def _send_through(request: _Request, client: socket.socket, proxy: socket.socket, login: list[bytes]) -> None:
+    """Pass on one request with its body, and nothing after that."""
+    length = request.header(b"content-length") or b"0"
+    if request.header(b"transfer-encoding") or not (length.isdigit() and len(length) < 20):
+        return _refuse(client, "411 Length Required", "a body for the user's proxy needs a Content-Length")
+    start = request.following[: int(length)]
+    proxy.sendall(request.head(request.target, *login, b"Connection: close") + start)
+    left = int(length) - len(start)
+    while left > 0 and (data := client.recv(min(left, 65536))):
+        proxy.sendall(data)
+        left -= len(data)
+    return _copy(proxy, client)
 
 
 def _users_proxy(host: str, scheme: str) -> SplitResult | None:
@@ -102,24 +154,11 @@ def _users_proxy(host: str, scheme: str) -> SplitResult | None:
     return urlsplit(named if "//" in named else f"//{named}") if named and not proxy_bypass(host) else None
 
 
-def _login(proxy: SplitResult | None) -> list[bytes]:
-    if not (proxy and proxy.username):
+def _login(proxy: SplitResult) -> list[bytes]:
+    if not proxy.username:
         return []
     pair = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}"
     return [b"Proxy-Authorization: Basic " + base64.b64encode(pair.encode())]
-
-
-def _content_length(headers: Sequence[bytes]) -> int:
-    values = (each.partition(b":")[2].strip() for each in headers if each.lower().startswith(b"content-length:"))
-    return next((int(value) for value in values if value.isdigit()), 0)
-
-
-def _send_one_request(client: socket.socket, proxy: socket.socket, left: int) -> None:
-    """Pass on the rest of a body and nothing after it, since the user's proxy would serve any host."""
-    while left > 0 and (data := client.recv(min(left, 65536))):
-        proxy.sendall(data)
-        left -= len(data)
-    _copy(proxy, client)
 
 
 def _read_head(source: socket.socket) -> tuple[bytes, bytes]:
