@@ -12,10 +12,6 @@ from meridian.llm.server import Server
 from meridian.llm.types import OnText, Reply, Request
 from meridian.shapes import Json
 
-# Entries of `_refused` for a model that refuses a request because a field is missing. OpenAI's newest want tools to
-# come with an effort of `none`, and DeepSeek wants thinking in each past turn.
-_MISSING_EFFORT = "no reasoning_effort"
-_MISSING_THINKING = "no reasoning_content"
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _OPTIONAL_FIELDS = (
     *_LIMIT_FIELDS,
@@ -37,6 +33,11 @@ class CompletionsApi:
         """The fields that this model does not take."""
         self._marks_cache = "claude" in name.lower()
         """Gateways cache for Claude only what is marked. Other models cache by themselves."""
+        self._needs_thinking = False
+        """DeepSeek wants thinking in each past turn."""
+        self._needs_effort_none = False
+        """OpenAI's newest want tools to come with an effort of `none`."""
+        self._refuses_effort_none = False
         self._has_replied = False
 
     def listing(self) -> Json:
@@ -52,7 +53,7 @@ class CompletionsApi:
         said, body = refusal.body.lower(), self._body(request)
         sent = {field for holder in (body, *body["messages"]) for field in holder}
         if "reasoning_content" in said and re.search("passed back|missing", said):
-            self._refused.add(_MISSING_THINKING)
+            self._needs_thinking = True
         elif "verified to stream" in said:
             self._refused.update(("stream", "stream_options"))
         elif named := [field for field in _OPTIONAL_FIELDS if field in sent and field in said]:
@@ -60,9 +61,9 @@ class CompletionsApi:
         elif self._efforts.lower(refusal, request.effort):
             return True
         elif body.get("reasoning_effort") == "none" and re.search("reasoning|effort", said):
-            self._refused.add("none")
-        elif "reasoning_effort to 'none'" in said and _MISSING_EFFORT not in self._refused:
-            self._refused.add(_MISSING_EFFORT)
+            self._refuses_effort_none = True
+        elif "reasoning_effort to 'none'" in said and not self._needs_effort_none:
+            self._needs_effort_none = True
             self._server.notify(f"{self._name} takes tools here only with reasoning off; see `-- --protocol text`")
         elif refusal.reason == "other":
             self._leave_out_extras(body)
@@ -84,12 +85,12 @@ class CompletionsApi:
     def _body(self, request: Request) -> Json:
         """The request's JSON, adjusted for what this model has refused."""
         body = chat.body(self._name, request._replace(effort=self._efforts.usable(request.effort)))
-        if request.tools and _MISSING_EFFORT in self._refused and "none" not in self._refused:
+        if request.tools and self._needs_effort_none and not self._refuses_effort_none:
             body.setdefault("reasoning_effort", "none")
         if "max_tokens" in self._refused and "max_tokens" in body:
             body["max_completion_tokens"] = body["max_tokens"]
         for holder in (body, *body["messages"]):
-            if _MISSING_THINKING in self._refused and holder.get("role") == "assistant":
+            if self._needs_thinking and holder.get("role") == "assistant":
                 holder.setdefault("reasoning_content", " ")
             for field in self._refused.intersection(holder):
                 del holder[field]

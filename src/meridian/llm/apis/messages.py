@@ -92,7 +92,7 @@ class MessagesApi:
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
                 for tool in request.tools
             ],
-            "thinking": effort and self._thinking(effort, request.max_tokens or 0),
+            "thinking": self._thinking(effort, request.max_tokens or 0) if effort else None,
             "output_config": output,
         }
         return {name: value for name, value in fields.items() if value}

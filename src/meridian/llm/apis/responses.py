@@ -91,7 +91,7 @@ class ResponsesApi:
             # Strict is the default here, and would make every optional argument required.
             "tools": [{"type": "function", **tool._asdict(), "strict": False} for tool in request.tools] or None,
             "text": {"format": schema} if request.schema else None,
-            "max_output_tokens": request.max_tokens and max(request.max_tokens, _LEAST_OUTPUT),
+            "max_output_tokens": max(request.max_tokens, _LEAST_OUTPUT) if request.max_tokens else None,
             "temperature": request.temperature,
             "reasoning": reasoning,
             "include": ["reasoning.encrypted_content"],
