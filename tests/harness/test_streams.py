@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from meridian.harness import base, events, failures
 from meridian.harness.assembly import Assembler
+from meridian.harness.meter import Meter
 from meridian.harness.progress import Progress
+from meridian.harness.vendors import claude, codex
 from meridian.records.usage import Usage
 from meridian.spawn.output.turns import Tail
 from support import DATA
@@ -165,3 +167,24 @@ def test_no_shape_of_event_breaks_a_parser(kind, fields):
             for event in Assembler().take(parsed):
                 progress.apply(event)
         assert min(progress.meter.usage(Usage(), None, {})[:3]) >= 0
+
+
+def test_what_claude_reports_as_written_to_the_cache_is_not_charged_again():
+    reported = {"inputTokens": 10, "cacheCreationInputTokens": 1000, "outputTokens": 5, "costUSD": 1.0}
+    meter = Meter()
+    for event in claude.parse({"type": "result", "subtype": "success", "modelUsage": {"m": reported}}):
+        if isinstance(event, events.Used):
+            meter.count(event)
+    meter.count(events.Used("call", 1010, 5, id="reported", cache_written=1000))
+    meter.count(events.Used("call", 100, 0, id="only logged"))
+    assert meter.usage(Usage(), [1000, 0, 0, 2000], {}).cost == pytest.approx(1.1)
+
+
+@pytest.mark.parametrize(
+    ("model", "effort"),
+    [("", "max"), ("gpt-5.6-sol", "max"), ("gpt-6.1-sol", "max"), ("gpt-5.5", "xhigh"), ("gpt-5.3-codex", "xhigh")],
+)
+def test_codex_gets_the_effort_max_unless_its_model_is_older_than_that(project, model, effort):
+    command = codex.command(base.Launch(model, str(project.root), effort="max"))
+    assert f'model_reasoning_effort="{effort}"' in command.argv
+    assert command.warnings == ([] if effort == "max" else [f"{model} has no effort max; using xhigh"])

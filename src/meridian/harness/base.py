@@ -145,16 +145,15 @@ class Launch(NamedTuple):
     """Tools that need no approval where the agent may write. Other tools remain."""
     first_message: str = ""
     """For an interactive session: what the person says to open it."""
-
-    @property
-    def limited_tools(self) -> list[str]:
-        """Approved rules such as `Bash(rg *)` whose tool is not approved whole. That tool is held to these."""
-        return [rule for rule in self.approved_tools if rule.partition("(")[0] not in self.approved_tools]
-
     new_session: str = ""
     """The id for the session that this run begins, if the harness must be told one."""
     confined: bool = False
     """Our OS sandbox holds the harness, which must then start no sandbox of its own: one cannot run in the other."""
+
+    @property
+    def limited_tools(self) -> list[str]:
+        """Approved rules such as `Bash(rg *)` whose tool is not approved whole. That tool is held to these."""
+        return [rule for rule in self.approved_tools if tool_of(rule) not in self.approved_tools]
 
     def own_file(self, name: str) -> str:
         """The path for one of `Command.files`, in a folder that the agent cannot write."""
@@ -226,6 +225,7 @@ def _vendors() -> tuple[str, ...]:
 
 VENDORS = _vendors()
 ADAPTERS = (*VENDORS, "worker", "text", "acp", "native", "remote")
+EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
 # Our commands that even a read-only agent may run.
 READING_COMMANDS = (
     *(f"meridian spawn {verb}" for verb in ("show", "list", "log", "diff", "files", "tree", "children", "stats")),
@@ -252,6 +252,18 @@ def ignored(harness: str, launch: Launch, but: Sequence[str] = ()) -> list[str]:
     used |= {name: name for name in ("effort", "autocompact") if getattr(launch, name)}
     used |= {name: f"the profile's {name.replace('_', '-')}" for name in lists if getattr(launch, name)}
     return [f"{harness} cannot apply {words}" for name, words in used.items() if name not in but]
+
+
+def tool_of(rule: str) -> str:
+    """The tool that a rule is about: `Bash` for `Bash(git log *)`."""
+    return rule.partition("(")[0]
+
+
+def login_or_keys(harness: str) -> str:
+    """Who pays for a harness that runs the models of many providers."""
+    login = f"{harness}'s login for the model's provider"
+    keys = sorted(name for name in os.environ if name.endswith("_API_KEY") and os.environ[name])
+    return f"{login}, or else its key among {', '.join(keys)}" if keys else login
 
 
 def without_slash(prompt: str) -> str:

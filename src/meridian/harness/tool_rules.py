@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from meridian.harness.base import READING_COMMANDS, Launch, ignored
+from meridian.harness.base import EDIT_TOOLS, READING_COMMANDS, Launch, ignored, tool_of
 
 READING_SHELL = ("git status", "git diff", "git log", "git show", "ls", *READING_COMMANDS)
 """The commands that a read-only agent may run, where the harness cannot tell by itself which ones only read."""
 _SYNONYMS = {"Task": "Agent", "MultiEdit": "Edit"}
-_EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
 # A harness that has no entry for one of these has no such tool, so denying it takes no rule.
 _OPTIONAL = ("Agent", "AskUserQuestion", "NotebookEdit", "Skill", "TodoWrite", "WebFetch", "WebSearch", "Workflow")
 
@@ -30,10 +29,10 @@ def translate(
     """The rules for a harness whose own tools are `names`. `applies` are its further settings, as in `ignored`."""
     denied = {_SYNONYMS.get(rule, rule) for rule in launch.disallowed_tools}
     if launch.tools:
-        denied |= names.keys() - {_SYNONYMS.get(_tool(rule), _tool(rule)) for rule in launch.tools}
+        denied |= names.keys() - {_SYNONYMS.get(tool_of(rule), tool_of(rule)) for rule in launch.tools}
     if not launch.may_write:
-        denied.update(_EDIT_TOOLS)
-    limits = [*launch.limited_tools, *(rule for rule in launch.tools if _tool(rule) not in launch.tools)]
+        denied.update(EDIT_TOOLS)
+    limits = [*launch.limited_tools, *(rule for rule in launch.tools if tool_of(rule) not in launch.tools)]
     unknown = [rule for rule in launch.disallowed_tools if rule not in (*names, *_SYNONYMS, *_OPTIONAL)]
     unapplied = [rule for rule in dict.fromkeys([*limits, *unknown]) if not _first_words(rule)]
     applied = ("read_only", "tools", "disallowed_tools", "limited_tools", *applies)
@@ -49,7 +48,7 @@ def translate(
 def _only_commands(launch: Launch, limits: Sequence[str]) -> list[str] | None:
     if not launch.may_write:
         return list(READING_SHELL)
-    if not any(_tool(rule) == "Bash" for rule in limits):
+    if not any(tool_of(rule) == "Bash" for rule in limits):
         return None
     asking = ["meridian ask"] if launch.may_ask else []
     return list(dict.fromkeys([*_commands(limits), *asking]))
@@ -57,10 +56,6 @@ def _only_commands(launch: Launch, limits: Sequence[str]) -> list[str] | None:
 
 def _commands(rules: Sequence[str]) -> list[str]:
     return [words for rule in rules if (words := _first_words(rule))]
-
-
-def _tool(rule: str) -> str:
-    return rule.partition("(")[0]
 
 
 def _first_words(rule: str) -> str:

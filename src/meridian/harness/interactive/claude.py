@@ -18,6 +18,8 @@ _SESSION_LOG = "sessions.jsonl"
 """In a primary's folder: a line for each session that the person enters."""
 _NOT_TYPED = ("<local-command-", "<system-reminder>", "<task-notification>")
 
+home = claude.home
+
 
 def new_session() -> str:
     import uuid
@@ -52,10 +54,6 @@ def _attended_permissions(launch: Launch) -> list[str]:
     commands = ["meridian"] if launch.may_write else READING_COMMANDS
     allowed = [*claude.shell_rules(commands), *launch.mcp_tools]
     return options({"--permission-mode": mode}) + claude.tool_flags(launch, allowed, launch.disallowed_tools)
-
-
-def home() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
 
 
 def sessions(locator: TranscriptLocator) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from meridian.harness import events, failures
 from meridian.harness.base import (
+    EDIT_TOOLS,
     READING_COMMANDS,
     Command,
     Footprint,
@@ -14,6 +15,7 @@ from meridian.harness.base import (
     Quirks,
     content_text,
     options,
+    tool_of,
     without_slash,
 )
 from meridian.shapes import Json, as_list, as_number, as_object, as_objects, as_text
@@ -43,7 +45,6 @@ QUIRKS = Quirks(
     ),
 )
 
-_EDIT_TOOLS = ("Edit", "Write", "NotebookEdit")
 _ASKING_TOOLS = ("Bash", "WebFetch", "WebSearch")
 _HARMLESS_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch")
 _CLOUDS = {
@@ -59,6 +60,8 @@ _HTTP_STATUSES = {"authentication_failed": 401, "billing_error": 402, "rate_limi
 _RETRIES_WORTH_WAITING_FOR = {401: 1, 402: 0, 429: 4}
 # Claude Code's own number of retries. We enforce it, since with `_retry_variables` it would retry for hours.
 _USUAL_RETRIES = 10
+_LONGEST_PAUSE = 120
+"""In seconds. A longer one ends the turn, so that a fallback or `--wait-quota` can take over."""
 
 
 def command(launch: Launch) -> Command:
@@ -80,8 +83,8 @@ def _confined_variables() -> dict[str, str]:
 
 def _limited(launch: Launch) -> list[str]:
     """The tools that the profile holds to patterns, among its only tools or its approved ones."""
-    listed = [rule for rule in launch.tools if rule.partition("(")[0] not in launch.tools]
-    names = dict.fromkeys(rule.partition("(")[0] for rule in (*launch.limited_tools, *listed))
+    listed = [rule for rule in launch.tools if tool_of(rule) not in launch.tools]
+    names = dict.fromkeys(tool_of(rule) for rule in (*launch.limited_tools, *listed))
     return [name for name in names if name not in ("Agent", "Task")]  # Their brackets hold sub-agents.
 
 
@@ -90,7 +93,7 @@ def unheld_limits(launch: Launch) -> list[str]:
     limited = _limited(launch)
     if launch.approval == "yolo" and launch.may_write:
         return [f"with approval yolo, {tool} is not held to the profile's patterns" for tool in limited]
-    unheld = (tool for tool in limited if tool not in _ASKING_TOOLS and (launch.may_write or tool not in _EDIT_TOOLS))
+    unheld = (tool for tool in limited if tool not in _ASKING_TOOLS and (launch.may_write or tool not in EDIT_TOOLS))
     return [f"claude cannot hold {tool} to the profile's patterns" for tool in unheld]
 
 
@@ -130,12 +133,12 @@ def permissions(launch: Launch) -> list[str]:
         usual = [tool for tool in _ASKING_TOOLS if tool not in limited]
         allowed = list(dict.fromkeys([*(launch.tools or usual), *launch.approved_tools, *launch.mcp_tools]))
         # A bare rule for an edit tool would open every path to it; the mode already allows the project's.
-        allowed = [tool for tool in allowed if tool not in _EDIT_TOOLS]
+        allowed = [tool for tool in allowed if tool not in EDIT_TOOLS]
         if launch.may_ask and any(tool.startswith("Bash(") for tool in allowed):
             allowed += shell_rules(["meridian ask"])
     else:
         mode = "dontAsk"
-        denied += _EDIT_TOOLS
+        denied += EDIT_TOOLS
         named = dict.fromkeys([*launch.tools, *launch.approved_tools])
         allowed = [*(tool for tool in named if tool in _HARMLESS_TOOLS), *launch.mcp_tools]
         allowed += shell_rules(READING_COMMANDS)
@@ -152,14 +155,14 @@ def shell_rules(commands: Sequence[str]) -> list[str]:
 
 
 def tool_flags(launch: Launch, allowed: Sequence[str], denied: Sequence[str]) -> list[str]:
-    built_in = dict.fromkeys(tool.partition("(")[0] for tool in launch.tools if not tool.startswith("mcp__"))
+    built_in = dict.fromkeys(tool_of(tool) for tool in launch.tools if not tool.startswith("mcp__"))
     flags = options({"--allowedTools": ",".join(allowed), "--disallowedTools": ",".join(denied)})
     if launch.tools:
         flags.append(f"--tools={','.join(built_in)}")
     return flags
 
 
-def _home() -> Path:
+def home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
 
 
@@ -168,7 +171,7 @@ def account(folder: Path) -> str:
     managed = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
     in_project = (folder / ".claude" / name for name in ("settings.json", "settings.local.json"))
     variables, places, helper = dict(os.environ), dict[str, str](), None
-    for path in (_home() / "settings.json", *in_project, Path(managed, "managed-settings.json")):
+    for path in (home() / "settings.json", *in_project, Path(managed, "managed-settings.json")):
         given = files.read_json(path)
         for name, value in as_object(given.get("env")).items():
             variables[name], places[name] = str(value), f"{name} in {path}"
@@ -225,7 +228,7 @@ def _retry(event: Json) -> Iterator[events.Event]:
     pause = as_number(event.get("retry_delay_ms")) / 1000
     if status == 429:
         yield events.Pausing(pause)
-    is_too_long = status in _RETRIES_WORTH_WAITING_FOR and pause > 120
+    is_too_long = status in _RETRIES_WORTH_WAITING_FOR and pause > _LONGEST_PAUSE
     if is_too_long or as_number(event.get("attempt")) > _RETRIES_WORTH_WAITING_FOR.get(status, _USUAL_RETRIES):
         yield failures.failure(text, status)._replace(hopeless=True)
     else:
@@ -275,11 +278,11 @@ def _usage(result: Json) -> events.Used:
     keys = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens", "costUSD")
     fresh, written, read, output, cost = (sum(as_number(model.get(key)) for model in models) for key in keys)
     scope = "session" if recent is None else "step"
-    return events.Used(scope, int(fresh + written + read), int(output), int(read), cost)
+    return events.Used(scope, int(fresh + written + read), int(output), int(read), cost, cache_written=int(written))
 
 
 def find_log(session: str) -> Path | None:
-    top = _home() / "projects"
+    top = home() / "projects"
     return next(filter(os.path.isfile, (top / name / f"{session}.jsonl" for name in files.names(top))), None)
 
 

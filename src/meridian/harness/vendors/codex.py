@@ -36,7 +36,10 @@ QUIRKS = Quirks(
 )
 
 _BLOCKED = r"(?m)^.*(Read-only file system|Operation not permitted|rejected[: ]|blocked by policy).*$"
+_OLDER_THAN_MAX = r"gpt-5(\.[0-5])?(-|$)|gpt-4|o\d"
+"""The models from before GPT-5.6, which brought the effort `max`."""
 _ROOTS: dict[Path, str] = {}
+"""The answers of `_root_session` so far."""
 
 
 def command(launch: Launch) -> Command:
@@ -55,8 +58,7 @@ def settings(launch: Launch) -> list[str]:
     """The arguments that a spawn and a primary session share. Codex needs them again on each resume."""
     # A login shell would reset PATH, and lose `meridian` and the project's tools.
     argv = ["-c", "allow_login_shell=false", "-s", launch.sandbox.replace("full-access", "danger-full-access")]
-    effort = "xhigh" if launch.effort == "max" else launch.effort
-    for key, value in (("model_reasoning_effort", effort), ("developer_instructions", launch.system)):
+    for key, value in (("model_reasoning_effort", _effort(launch)), ("developer_instructions", launch.system)):
         if value:
             argv += ["-c", f"{key}={toml_string(value)}"]
     if launch.sandbox == "workspace-write":
@@ -65,8 +67,14 @@ def settings(launch: Launch) -> list[str]:
     return [*argv, *codex_environment.flags(home(), launch.cwd, launch.extra_args)]
 
 
+def _effort(launch: Launch) -> str | None:
+    """The effort to ask for. Codex passes on any word, also one that the model's API would refuse."""
+    return "xhigh" if launch.effort == "max" and re.match(_OLDER_THAN_MAX, launch.model) else launch.effort
+
+
 def warnings(launch: Launch) -> list[str]:
-    return ignored("codex", launch, but=("read_only", "effort"))
+    lowered = [f"{launch.model} has no effort max; using xhigh"] if _effort(launch) != launch.effort else []
+    return [*lowered, *ignored("codex", launch, but=("read_only", "effort"))]
 
 
 def home() -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from meridian.harness import events, failures
-from meridian.harness.base import Command, Footprint, Launch, Quirks, ignored, options
+from meridian.harness.base import Command, Footprint, Launch, Quirks, ignored, login_or_keys, options, tool_of
 from meridian.harness.tool_rules import READING_SHELL
 from meridian.shapes import Json, as_list, as_number, as_object, as_text, parse_object
 from meridian.text import one_line
@@ -128,7 +128,7 @@ def permission(launch: Launch) -> Json:
         rules["external_directory"] = {f"{folder}/*": "allow" for folder in launch.writable}
     if not launch.may_write:
         rules |= on_change("deny")
-    allowed = {_PERMISSIONS.get(tool.partition("(")[0]) for tool in launch.tools}
+    allowed = {_PERMISSIONS.get(tool_of(tool)) for tool in launch.tools}
     # Denying only notebooks must not take the one permission from an agent that is approved to edit.
     may_edit = not {"Edit", "Write"}.isdisjoint(launch.approved_tools)
     denied = [tool for tool in launch.disallowed_tools if not (may_edit and tool == "NotebookEdit")]
@@ -170,8 +170,7 @@ def warnings(launch: Launch) -> list[str]:
 
 
 def account(folder: Path) -> str:
-    keys = sorted(name for name in os.environ if name.endswith("_API_KEY") and os.environ[name])
-    return "OpenCode's login for the model's provider" + (f", or else its key among {', '.join(keys)}" if keys else "")
+    return login_or_keys("OpenCode")
 
 
 def parse(event: Json) -> Iterator[events.Event]:
@@ -231,7 +230,9 @@ def _error(error: Json) -> events.Event:
 def parse_tool(part: Json) -> Iterator[events.Event]:
     tool, state = as_text(part.get("tool")), as_object(part.get("state"))
     given = as_object(state.get("input"))
-    error = as_text(state.get("error") or (tool == "invalid" and given.get("error")))
+    error = as_text(state.get("error"))
+    if tool == "invalid" and not error:  # It stands in for a tool that the agent does not have.
+        error = as_text(given.get("error"))
     yield events.Called(tool, given)
     yield events.Returned(error or as_text(state.get("output")))
     if any(words in error for words in _REFUSALS):

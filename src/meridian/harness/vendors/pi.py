@@ -1,13 +1,12 @@
 """pi."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from meridian.harness import events, failures, tool_rules
-from meridian.harness.base import Command, Footprint, Launch, MovableHome, Quirks, content_text, options
+from meridian.harness.base import Command, Footprint, Launch, MovableHome, Quirks, content_text, login_or_keys, options
 from meridian.shapes import Json, as_number, as_object, as_objects, as_text, parse_object
 
 _HOME = "${PI_CODING_AGENT_DIR:-~/.pi/agent}"
@@ -64,8 +63,7 @@ def command(launch: Launch) -> Command:
 
 
 def account(folder: Path) -> str:
-    keys = sorted(name for name in os.environ if name.endswith("_API_KEY") and os.environ[name])
-    return "pi's login for the model's provider" + (f", or else its key among {', '.join(keys)}" if keys else "")
+    return login_or_keys("pi")
 
 
 def parse(event: Json) -> Iterator[events.Event | events.Fragment]:
