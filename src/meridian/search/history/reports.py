@@ -1,4 +1,4 @@
-"""Search the reports of all spawns. docs/how-to/search.md says when an edited one is found."""
+"""Search the reports of all spawns. docs/reference/searching.md says when an edited one is found."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
