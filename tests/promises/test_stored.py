@@ -40,3 +40,16 @@ def test_a_stored_project_gives_the_same_answers_and_takes_new_work(archive, mod
         assert (fresh["spawn_id"], fresh["report_body"]) == (f"p{int(unmerged[1:]) + 1}", "Still here.")
         assert user.run("--continue", "p4", "-p", "SAY: And decimals.")["status"] == "succeeded"
         assert "Floats too." in str(model_server.requests()[-1])
+
+        if archive.name != "0.1.0.tar.xz":  # It had neither questions nor grades.
+            settle_decisions(user)
+
+
+def settle_decisions(user):
+    proven, asking = (user("spawn", "-p", "x", "--key", key).json()["spawn_id"] for key in ("proven", "asking"))
+    assert all(each in user("inbox").stdout for each in (proven, asking, "Round up or down?"))
+    answered = user("spawn", "answer", asking, "SAY: Rounded down.", "--json").json()["spawn_id"]
+    assert user.wait(answered)["report_body"] == "Rounded down."
+    merged = user("spawn", "merge", proven, "--json").json()
+    assert [each["passed"] for each in merged["checks"]] == [True, True]
+    assert (user.root / "test_double.py").exists()

@@ -16,9 +16,14 @@ from support.user import User
 ARCHIVES = DATA / "released"
 # Trust, worktrees and kept checks belong to a path, so an archive is opened where it was made.
 PLACE = Path("/var/tmp/meridian-released")
-_KEPT = "answers.json", "project", "team", "home/.meridian"
+_KEPT = "answers.json", "project", "team", "home/.meridian", "home/.local/state/meridian"
 _DISPOSABLE = "/.meridian/cache", "/.git/hooks"
 _HARNESSES = "claude", "codex", "opencode"
+_DOUBLE = (
+    "RUN: echo 'def double(a): return 2 * a' > double.py && "
+    "printf 'import unittest, double\\nclass Doubling(unittest.TestCase):\\n"
+    "  def test_two(self): self.assertEqual(double.double(2), 4)\\n' > test_double.py"
+)
 
 
 @contextmanager
@@ -38,6 +43,7 @@ def make(user, server, archive):
     tour.work(user, server)
     models = {harness: user.use(harness, server) for harness in _HARNESSES}
     later = [f"session log {_primary(user)} -n 0", "session search marmalade"]
+    later += _leave_decisions(user)
     for harness, model in models.items():
         task = f"RUN: echo {harness} > {harness}.txt\nSAY: Wrote the file of {harness}."
         spawn = user.run("-m", model, "-p", task, "--worktree", "--check", f"test -e {harness}.txt")
@@ -52,6 +58,17 @@ def make(user, server, archive):
             for path in [PLACE / name, *sorted((PLACE / name).rglob("*"))]:
                 if not any(part in str(path) for part in _DISPOSABLE):
                     _add(tar, path)
+
+
+def _leave_decisions(user):
+    """Leave proven work and an open question, which a later version must merge and answer. Gives what shows them."""
+    checks = "--check", "python -B -m unittest", "--hidden-check", "test -e double.py"
+    proven = user.run("-p", _DOUBLE, "--key", "proven", "--worktree", "--proof", "proven", *checks)
+    assert proven["status"] == "succeeded", proven
+    asking = user.run("-p", "RUN: meridian ask 'Round up or down?'", "--key", "asking", "--worktree")
+    assert asking["question"], asking
+    assert user("inbox", "dismiss", "p5").exit_code == 0
+    return [f"spawn {verb} {each['spawn_id']}" for each in (proven, asking) for verb in ("show", "checks")]
 
 
 def _primary(user):
