@@ -1,1 +1,1 @@
-"""Bring a work onto a branch, and the branch's checkout with it. `merging` is the place to start reading."""
+"""Merge the work of a spawn or a mission into a branch, and update its checkout. Start reading at `merging`."""

@@ -22,7 +22,7 @@ from meridian.workspace.changes import Entry
 from meridian.workspace.git import GitError, Repository
 
 SAVED = "refs/meridian/uncommitted"
-"""Its history holds the user's uncommitted files as they were before each merge that changed one of them."""
+"""The ref whose history holds the user's uncommitted files from before each merge that changed one of them."""
 
 _OUR_LOCK = b"meridian is merging\n"
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -30,12 +30,12 @@ _LOCK_WAIT_SECONDS = 2
 
 
 class Move(NamedTuple):
-    """The index and the files, each as the tree that it is and the tree that it will be."""
+    """A planned change of a checkout. `staged` and `files` are each a pair of trees: before and after."""
 
     staged: tuple[str, str]
     files: tuple[str, str]
     in_the_way: list[str]
-    """Files whose uncommitted content the move would destroy. With any, it must not be made."""
+    """Files whose uncommitted content the move would destroy. If there are any, the move must not be made."""
     uncommitted: list[str]
     """The files that it changes and that have uncommitted content."""
 

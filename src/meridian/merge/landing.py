@@ -1,4 +1,4 @@
-"""Work out the files and the commits that merging a work would give. No file and no branch is touched."""
+"""Compute the files and the commits that a merge would give, without touching any file or branch."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,16 +17,16 @@ class Landing(NamedTuple):
     """The tree that its checkout would have."""
     conflicts: list[str]
     with_uncommitted: bool = False
-    """The conflicts are with uncommitted files, and not with the branch."""
+    """True if the conflicts are with uncommitted files, and not with the branch."""
 
 
 class Shape(NamedTuple):
-    """How the user wants the commits."""
+    """The options of `merge` that shape its commits."""
 
     squash: bool = False
     message: str = ""
     skipped_checks: Sequence[str] = ()
-    """The last commit names these."""
+    """The checks that `--skip-check` passed over. The last commit gets a trailer for each."""
 
 
 def plan(repository: Repository, work: Work, tip: str | None, files: str | None) -> Landing:
@@ -90,6 +90,6 @@ def _squashed(repository: Repository, tip: str | None, tree: str, own: list[Comm
 
 
 def _has_merge_commits(repository: Repository, tip: str) -> bool:
-    """Whether the branch's recent history has them. One that has none is kept linear."""
+    """Whether the branch's recent history has merge commits. A branch with none is kept linear."""
     recent = repository.run("rev-list", "--first-parent", "--parents", "-50", tip, "--").split("\n")
     return any(len(line.split()) > 2 for line in recent)

@@ -57,7 +57,7 @@ class Merged(NamedTuple):
     """The target's tip, if the work is on it."""
     conflicts: Sequence[str] = ()
     obstacle: Obstacle | None = None
-    """What the files in `conflicts` run into."""
+    """The kind of conflict that the files in `conflicts` have."""
     checks: Sequence[CheckResult] = ()
     checked_with: Sequence[str] = ()
     """The user's uncommitted files that the checks saw too."""

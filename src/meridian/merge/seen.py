@@ -1,6 +1,7 @@
-"""Hold an action to the work and the branch that a person was shown.
+"""Refuse an action if the work or the branch has changed since a person saw the diff.
 
-A stamp names both. The console gets one with each diff, and gives it back with a merge, a discard or a pull request.
+A stamp is a text that identifies both. The console gets one with each diff, and sends it back with a merge, a discard
+or a pull request.
 """
 
 from meridian.errors import MeridianError

@@ -11,7 +11,7 @@ from meridian.verify.gate import Gate
 
 class Skipped(NamedTuple):
     gate: Gate
-    """What is left to pass."""
+    """The gate without the skipped checks."""
     names: list[str]
     """The checks that were taken out, as `show` names them."""
 

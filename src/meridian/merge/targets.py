@@ -13,7 +13,7 @@ from meridian.workspace import git, snapshot
 from meridian.workspace.git import GitError, Repository
 
 DETACHED = "HEAD"
-"""As a target: the commit that the caller's checkout is at, on no branch."""
+"""The name of the target when the caller's checkout is on no branch."""
 
 _UNDER_WAY = {
     "MERGE_HEAD": "merge",

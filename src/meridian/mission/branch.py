@@ -70,7 +70,7 @@ class Branch:
         return found if found.exists else found._replace(tip=None)
 
     def merged(self) -> set[str]:
-        """The tasks that have a commit on it."""
+        """The ids of the tasks that have a commit on the mission's branch."""
         bases = [work.base.committed for work in works.series(self.repository, self.mission.id)]
         bases = bases or [as_text(event.get("base")) for event in self.mission.events("start")[:1]]
         selection = ("--ignore-missing", self.ref, *(f"^{base}" for base in bases if base))
@@ -87,7 +87,7 @@ class Branch:
         (self.repository.common / f"{self.ref}.lock").unlink(missing_ok=True)
 
     def work_of(self, spawn: Spawn) -> list[Work]:
-        """The series that ends with an ended spawn's work; empty if that is gone."""
+        """The works in an ended spawn's worktree, up to the spawn's own. Empty if they are gone."""
         found = lookup.of_spawn(self.project, spawn)
         if found.discarded:
             return []

@@ -21,7 +21,7 @@ class Run(NamedTuple):
     failure: Future[CheckResult | None]
     """The first check that failed; None if all passed."""
     unwanted: threading.Event
-    """Set it to stop the checks."""
+    """An event that stops the checks when it is set."""
 
     @property
     def has_failed(self) -> bool:
@@ -66,7 +66,7 @@ class Checker:
         return Run(failure, unwanted)
 
     def not_yet_passed(self, version: Version, gate: Gate) -> list[str]:
-        """The gate's commands that have not passed on this tree, under the same terms."""
+        """The gate's commands that have not yet passed on this tree with the gate's other settings."""
         passed = {command for each in self._passes(version, gate) for command in each.commands}
         return [command for command in gate.commands if command not in passed]
 

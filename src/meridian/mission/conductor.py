@@ -49,7 +49,7 @@ def _have_planned(mission: Mission, spec: MissionSpec) -> None:
 
 
 def _conclude(mission: Mission, commands: Sequence[str]) -> None:
-    """Report the mission's outcome as this spawn's own."""
+    """Print the mission's outcome as the result of the conductor's spawn."""
     current = state.read(mission)
     # This conductor is still running, and the report must show the mission as it will be once it has ended.
     conductor = current.conductor._replace(status="succeeded") if current.conductor else None

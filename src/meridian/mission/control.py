@@ -33,7 +33,7 @@ _VERDICT_PATIENCE = 20
 
 
 def examine(project: Project, spec: MissionSpec, where: Where) -> tuple[MissionSpec, list[str]]:
-    """Refuse all that can be refused before anything starts, and warn of what the tasks' harnesses cannot enforce."""
+    """Validate a mission before it starts. Returns its completed spec, and warnings of limits that cannot hold."""
     worktrees.require_prefix(git.require(project.root, "a mission"))
     above = lineage.parent(project).plan
     spec = spec._replace(untrusted=relay.is_relayed() or bool(above and above.lineage.untrusted))
@@ -82,7 +82,7 @@ def start_conductor(mission: Mission, flags: Json) -> None:
 
 
 def tell_conductor(mission: Mission) -> bool:
-    """Have a conductor that is at work read its tasks again. Returns whether there is one."""
+    """Make a running conductor read its tasks again. Returns whether a conductor is running."""
     with mission.plan_lock():
         mission.save(mission.spec())
         return is_conducted(mission)
@@ -122,7 +122,7 @@ def edit(
 
 
 def require_outsider(mission: Mission, doing: str) -> None:
-    """Refuse a task of the mission what is for its owner to decide."""
+    """Raise an error if the caller is one of the mission's own tasks. `doing` names the refused action."""
     if record.caller(mission.project)[0] == mission.id:
         raise MeridianError(
             f"a task cannot {doing} its own mission", 'Use `meridian mission propose "TASK"`, or `meridian ask`.'

@@ -115,7 +115,7 @@ def describe(changes: Changes) -> list[str]:
 
 
 def with_flags_of(spec: MissionSpec, written: Json) -> Json:
-    """A new plan, with what the mission's flags set. A key that the author has changed since wins over its flag."""
+    """A new plan with the mission's flags applied again. A key that the author has changed wins over its flag."""
     running = plan.top(spec.document)
     if spec.written is None:
         flags = {key: value for key, value in running.items() if key not in written}
@@ -133,7 +133,7 @@ def with_flags_of(spec: MissionSpec, written: Json) -> Json:
 
 
 def _marked_as_before(former: Json, document: Json) -> Json:
-    """The plan, in which each check that ran in a sandbox, since a planner wrote it, still does."""
+    """The new plan, with the sandbox mark restored on each check that had it in the former plan."""
     confined = {each for table in (former, *as_objects(former.get("task"))) for each in plan.checks_in(table)}
 
     def marked(table: Json) -> Json:
@@ -152,7 +152,7 @@ def _tables(document: Json) -> dict[str, Json]:
 
 
 def _differing(old: Json, new: Json) -> list[str]:
-    """The keys whose values differ by more than the space around a text, or than an empty list does from none."""
+    """The keys whose values differ. Space around a text is ignored, and an empty list equals a missing one."""
 
     def plain(value: object) -> object:
         if isinstance(value, str):
@@ -163,7 +163,7 @@ def _differing(old: Json, new: Json) -> list[str]:
 
 
 def _ceiling(former: MissionSpec, needed: Level) -> Sandbox | None:
-    """The conductor's permission level. Without one of its own, it has whatever a task gets by default."""
+    """The conductor's permission level after an edit: the former one, raised to `needed` unless a flag set it."""
     if former.sandbox or former.ceiling not in LEVELS:
         return former.ceiling
     return needed if LEVELS.index(needed) > LEVELS.index(former.ceiling) else former.ceiling
@@ -203,7 +203,7 @@ def _require_same_limits(mission: Mission, former: MissionSpec, spec: MissionSpe
 
 
 def _to_replace(current: State, former: MissionSpec, spec: MissionSpec) -> list[str]:
-    """The tasks that have begun or failed, and must start afresh. Keys at the top count, as their defaults."""
+    """The tasks that have begun or failed, and that the edit makes start afresh. A changed default counts too."""
     old, new = ({task.id: _values(task) for task in each.plan().tasks} for each in (former, spec))
     replaced: list[str] = []
     for task in current.tasks:

@@ -63,7 +63,7 @@ def _before_prose(reply: str, start: int, last: re.Match[str], end: int) -> str:
 
 
 def _masked(text: str) -> str:
-    """The same text, and as long, with the inside of each long string made one plain line."""
+    """The text with each multi-line string replaced by filler of the same length, so that offsets stay valid."""
     return _LONG_STRING.sub(lambda found: found[0][0] + '"'.ljust(len(found[0]) - 1, "x"), text)
 
 

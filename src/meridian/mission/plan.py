@@ -95,7 +95,7 @@ def top(document: Json) -> Json:
 
 
 def values_of(table: Json) -> Json:
-    """The keys of a task, or of the top of a plan, in the one form that does not depend on how they were written."""
+    """The keys of a task or of the top of a plan, checked and normalised so that they can be compared."""
     return _checked(table, _TASK_KEYS if "id" in table else _TOP_KEYS, None, nowhere)
 
 
@@ -203,7 +203,7 @@ def _check_graph(tasks: list[Task], where: Where) -> None:
 
 
 def _locate(path: Path, index: int | None, key: str) -> str:
-    """The key's line in its task, else at the top where it is a default, else the task's first line."""
+    """The place of a key as `FILE:LINE`: in its task, else at the top of the plan, else the task's first line."""
     # A prompt of several lines may itself hold TOML.
     text = re.sub(r"(?s)(\"\"\"|''').*?\1", lambda found: "\n" * found[0].count("\n"), files.read_user_text(path) or "")
     lines: dict[tuple[int | None, str], int] = {}

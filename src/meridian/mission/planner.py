@@ -41,7 +41,7 @@ def request(project: Project, spec: MissionSpec, correction: str = "") -> SpawnR
 
 
 def _missing_format(project: Project) -> str:
-    """Our skill that teaches the format of plans, if another planner or another skill has taken its place."""
+    """The text of the shipped skill on the format of plans; empty if the planner's profile loads it already."""
     ours = discovery.File(_SKILL, discovery.shipped_folder() / "skills" / _SKILL / "SKILL.md", "shipped")
     loaded, _ = briefing.profile_skills(project, profiles.read(project, "planner"))
     return "" if any(skill.path == ours.path for skill in loaded) else discovery.read(project, ours).document.body

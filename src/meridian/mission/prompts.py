@@ -93,7 +93,7 @@ def _recalled(mission: Mission, task: Task) -> str:
 
 
 def _indirect(plan: MissionPlan, task: Task) -> list[str]:
-    """The nearest tasks that it follows only by way of others, earliest first."""
+    """The nearest tasks that this one depends on only indirectly, earliest first."""
     after = {each.id: each.after for each in plan.tasks}
     found = list(dict.fromkeys(task.after))
     direct = len(found)

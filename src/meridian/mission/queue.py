@@ -61,7 +61,7 @@ class _Trial(NamedTuple):
 
     base: Version
     result: Version
-    """The base again, if the task changes nothing or cannot be merged on it."""
+    """The base with the task merged. It equals `base` if the task changes nothing or cannot be merged."""
     run: Run | None = None
     rejection: Rejection | None = None
 
@@ -176,7 +176,7 @@ class MergeQueue:
         return None
 
     def _speculate(self, side_by_side: int) -> _Trial:
-        """Give each task a trial on top of those ahead of it. Returns that of the first."""
+        """Merge each task on top of those ahead of it, and start its checks. Returns the first task's trial."""
         base = self._tip = self._tip or self._branch.work().result
         trials: list[_Trial] = []
         for entry in self._entries[:side_by_side]:

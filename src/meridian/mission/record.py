@@ -49,7 +49,7 @@ class Answer(TypedDict):
 
 
 class MissionSpec(NamedTuple):
-    """All that decides what a conductor runs. An agent can write the project, so this is believed only from home."""
+    """A mission's plan and flags. They are stored under the user's home, since an agent can write the project."""
 
     document: Json
     """The plan's tables. Until a planner has answered there are only the goal and the flags."""
@@ -119,7 +119,7 @@ class Mission(NamedTuple):
         )
 
     def plan_lock(self) -> AbstractContextManager[None]:
-        """Held to change the spec, and by the conductor to start tasks. So no task starts while it is being changed."""
+        """The lock for changing the spec. The conductor takes it to start tasks, so none starts during a change."""
         return locks.locked(self.folder / "plan.flock")
 
     def spec_stamp(self) -> tuple[int, int] | None:
@@ -140,7 +140,7 @@ class Mission(NamedTuple):
         files.replace_json(self.folder / "outline.json", secrets.mask_json(outline))
 
     def _states(self) -> Iterator[Path]:
-        """The project's state folder, then those that it had before it was moved. A copy has none of the latter."""
+        """The project's state folder, and then its former paths if it was moved. A copy has no former paths."""
         yield self.project.state
         conductors = [each for each in self.spawns()[::-1] if each.kind == "mission"]
         former = [Path(each.execution_cwd, ".meridian") for each in conductors if each.execution_cwd]

@@ -18,9 +18,9 @@ _LOOK_AGAIN = 0.1
 class Regression(NamedTuple):
     task: str
     by: str | None
-    """None if it was a commit that no task made."""
+    """The task that broke the checks; None if a commit that no task made did."""
     failure: CheckResult
-    """On the final branch."""
+    """The check that fails on the final branch."""
 
 
 class InterruptedSearchError(Exception):
@@ -36,7 +36,10 @@ class _Step(NamedTuple):
 
 
 class Search:
-    """Runs `side_by_side` checks at a time, and raises InterruptedSearchError once `interrupted` is true."""
+    """The search for regressions.
+
+    It runs `side_by_side` checks at a time, and raises InterruptedSearchError once `interrupted` is true.
+    """
 
     def __init__(self, branch: Branch, checker: Checker, side_by_side: int, interrupted: Callable[[], bool]) -> None:
         self._branch, self._checker, self._width, self._interrupted = branch, checker, side_by_side, interrupted
@@ -61,7 +64,7 @@ class Search:
         return found
 
     def _blame(self, tasks: Sequence[str], gate: Gate, failure: CheckResult) -> list[Regression]:
-        """The regressions of tasks that share a gate. Empty if it never passed, as for a task that changed nothing."""
+        """The regressions of tasks that have the same checks. Empty if those checks never passed on the branch."""
         steps = self._steps()
         own = [index for index, step in enumerate(steps) if step.task in tasks]
         # The merge of a task that changed something is known to have passed, and that of the others has to be tried.

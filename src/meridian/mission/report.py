@@ -73,7 +73,7 @@ def graph(shown: MissionSummary) -> str:
 
 
 def _tree(summaries: list[TaskSummary]) -> str:
-    """Each task is drawn under the last of those that it comes after. Any others are named beside it."""
+    """The tasks as a tree. Each hangs under the last task that it depends on, with any others named beside it."""
     tasks = {task["id"]: task for task in summaries}
     order = plan.in_order({name: task["after"] for name, task in tasks.items()})
     rank = {name: number for number, name in enumerate(order)}
@@ -108,7 +108,7 @@ def _merged(tasks: list[TaskSummary]) -> list[str]:
 
 
 def _cautions(tasks: list[TaskSummary]) -> list[str]:
-    """What the checks of the merged tasks cannot tell."""
+    """Lines that warn of merged tasks whose passing checks may mean little, or that left files behind."""
     merged = [task for task in tasks if task["status"] == "succeeded"]
     by_label = {
         "Weakened tests (`meridian spawn show ID` says how)": [
@@ -147,7 +147,7 @@ def _planning(current: State) -> str | None:
 
 
 def _activity(project: Project, spawn: Spawn) -> str:
-    """Its model, its time so far, and what it is doing."""
+    """A running spawn's model, its time so far, and what it is doing."""
     from meridian.spawn.output import transcript
     from meridian.spawn.supervisor import state as supervisor_state
 

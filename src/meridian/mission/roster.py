@@ -20,7 +20,7 @@ from meridian.verify.hidden import Hidden
 
 class Roster:
     def __init__(self, mission: Mission, conductor_id: str) -> None:
-        """Call it with the plan's lock held."""
+        """Read the mission's plan and past. Call it with the plan's lock held."""
         self._mission, self._project, self._conductor_id = mission, mission.project, conductor_id
         self._stamp = mission.spec_stamp()
         self.spec = mission.spec()
@@ -28,7 +28,7 @@ class Roster:
         self.tasks = {task.id: task for task in plan.by_urgency(self.plan.tasks)}
         left = [name for name in self.tasks if not self.past.is_done(name)]
         self.under_way = [name for name in left if self._is_under_way(name)]
-        """Running, or finished and in the merge queue. A task keeps its place until it is merged or given up."""
+        """The tasks that are running or in the merge queue. Each takes a place until it is merged or fails."""
         self.waiting = [name for name in left if name not in self.under_way and self._may_start(name)]
 
     def is_outdated(self) -> bool:
@@ -36,7 +36,7 @@ class Roster:
         return self._mission.spec_stamp() != self._stamp
 
     def ready(self) -> list[Task]:
-        """The waiting tasks that follow only merged ones, most urgent first."""
+        """The waiting tasks whose dependencies are all merged, most urgent first."""
         return [self.tasks[name] for name in self.waiting if self.past.merged.issuperset(self.tasks[name].after)]
 
     def latest(self, name: str) -> Spawn:
@@ -74,7 +74,7 @@ class Roster:
         return cast(ProofLevel, level) if level in get_args(ProofLevel) else "report"
 
     def changeable_tests(self, name: str) -> list[str]:
-        """The tests that answers have let a task change, with those that it could change before. Empty if none did."""
+        """All the tests that a task may change, if an answer to it has allowed some; else empty."""
         asked = (self.spec.answers.get(spawn.id) for spawn in self.past.spawns[name])
         if not (allowed := [glob for answer in asked if answer for glob in answer["may_change_tests"]]):
             return []

@@ -122,7 +122,7 @@ class Schedule:
         return not self.accounts.of(roster.spec, task) <= spent
 
     def _begin(self, task: Task) -> None:
-        """Start a task: from where it stopped if that is worth it, else afresh."""
+        """Start a task. One that was answered, interrupted or reopened continues its spawn; any other starts afresh."""
         roster, answer = self.roster, self.roster.answer(task.id)
         latest = roster.latest(task.id) if roster.past.spawns[task.id] else None
         if latest and answer:
@@ -334,7 +334,7 @@ class Schedule:
             self.removals.pop().result()
 
     def _last_return(self, task: Task) -> Return | None:
-        """The return that the task's latest spawn was to mend."""
+        """The rejection by the merge queue that the task's latest spawn was started to mend, if any."""
         spawn = self.roster.latest(task.id)
         return next((each for each in reversed(self.roster.returns(task.id)) if each.spawn_id != spawn.id), None)
 

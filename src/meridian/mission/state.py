@@ -18,7 +18,7 @@ from meridian.spawn.running import reconcile
 
 
 class Return(NamedTuple):
-    """A finished task went back to its agent, since `head` could not be merged on `tip`."""
+    """The merge queue sent a task back to its agent, since its commit `head` could not be merged on `tip`."""
 
     task: str
     spawn_id: str
@@ -32,7 +32,7 @@ class Reopened(NamedTuple):
     """A merged task went back to its agent, since it broke the checks of other merged tasks."""
 
     spawn_id: str
-    """Its latest spawn at that time."""
+    """The task's latest spawn at that time."""
     broke: Sequence[str]
     detail: str
 
@@ -67,7 +67,7 @@ class TaskState(NamedTuple):
     reason: str | None = None
     detail: str | None = None
     on_branch: bool = False
-    """Whether it was merged. It can still be running or failed, if it has to mend what it broke."""
+    """Whether the task was merged. It can still be running or failed, if it has to mend checks that it broke."""
 
 
 class State(NamedTuple):

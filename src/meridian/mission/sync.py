@@ -59,7 +59,7 @@ def _as_missions(former: Work, moved: Work) -> Work:
 
 
 def author(mission: Mission, spec: MissionSpec, paths: list[str]) -> tuple[Task, Spawn] | None:
-    """The merged task that changed most of these files, or else the latest, with its last spawn."""
+    """The merged task that changed most of `paths`, or else the latest one, with its last spawn."""
     past, project = state.past(mission), mission.project
     top = git.require(project.root, "a mission").top
     wanted = {os.path.relpath(top / path, project.root) for path in paths}

@@ -38,7 +38,7 @@ def continued(spec: MissionSpec, task: Task, earlier: Spawn, prompt: str = "") -
 def admit_all(
     project: Project, spec: MissionSpec, plan: MissionPlan, where: Where, only: Collection[str] | None = None
 ) -> Admission:
-    """Refuse now a model, profile or check that a task, or one of `only`, would be refused for later."""
+    """Validate each task's spawn request now, so that none is refused later. `only` limits that to some tasks."""
     levels: dict[str, Level] = {}
     warnings: list[str] = []
     budget = {"max_cost": plan.max_cost, "max_tokens": plan.max_tokens}

@@ -20,7 +20,7 @@ _SETUP_HINT = "`[worktree] setup` in config replaces this step"
 
 
 class Terms(NamedTuple):
-    """The terms on which the worktree's checks run. They hold for its package managers too."""
+    """The settings with which the worktree's checks run. Its package managers run with the same."""
 
     commands: Sequence[str]
     env: Mapping[str, str]
@@ -31,12 +31,12 @@ class Terms(NamedTuple):
 
     @property
     def confined(self) -> Sandboxing:
-        """The sandbox for install scripts: none only if some check runs the worktree's code outside one too."""
+        """The sandbox for install scripts. They run without one only if some check does too."""
         return self.sandboxed or all(command.endswith(checks.SANDBOXED) for command in self.commands)
 
 
 def reproduce(cwd: Path, terms: Terms) -> list[str]:
-    """Do what is left to do in the worktree that holds `cwd`. Returns a warning for each thing that failed."""
+    """Copy and update the environments of the worktree that holds `cwd`. Returns a warning for each failure."""
     worktree = git.locate(cwd)
     main = git.main_of(worktree.top) if worktree and worktree.ours else None
     if not (main and worktree):

@@ -167,7 +167,7 @@ def _is_found(need: _Need) -> bool:
 
 
 def _is_mentioned(need: _Need, task: str) -> bool:
-    """A task that names the program may be about installing or writing it."""
+    """Whether the task names the program. If so, the task may be to install or write it."""
     name = re.escape(os.path.basename(need.program))
     return re.search(rf"(?<![\w-]){name}(?![\w-])", task, re.IGNORECASE) is not None
 

@@ -12,7 +12,7 @@ Run = Callable[[Sequence[str]], list[CheckResult]]
 
 
 def is_worth_it(result: CheckResult, *, by_exit_code: bool = False) -> bool:
-    """Whether a failure could be chance. `by_exit_code` says so of a check that names no tests, too."""
+    """Whether a failed check could be flaky. With `by_exit_code`, a check that names no tests could be too."""
     if result.passed or result.exit_code in (None, 0, 126, 127):
         return False
     if result.tests is None:

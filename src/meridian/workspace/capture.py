@@ -18,7 +18,7 @@ class Captured(NamedTuple):
     left_out: list[str]
     """Files that the agent wrote and that cannot be merged: ignored, copied, in `.meridian/` or a worktree."""
     unreadable: list[str]
-    """These are in `tree` as they were before."""
+    """Files that could not be read. `tree` has them as they were before."""
     never_committed: set[str]
     """Paths that no commit may hold, although the agent may have added them."""
 

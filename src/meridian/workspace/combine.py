@@ -12,7 +12,7 @@ from meridian.workspace.git import GitError, Repository
 class Combined(NamedTuple):
     tree: str
     conflicts: list[str]
-    """In `tree`, those of them that are text hold conflict markers."""
+    """The files in conflict. In `tree`, the text files among them hold conflict markers."""
 
 
 _merge_cache: ContextVar[dict[tuple[str, str, str], Combined] | None] = ContextVar("known", default=None)

@@ -39,7 +39,7 @@ def between(repository: Repository, before: str, after: str) -> list[FileDiff]:
 
 
 def whole(repository: Repository, before: str, after: str, file: FileDiff) -> FileDiff:
-    """The file with its patch. That stays None if it is longer than a browser can hold."""
+    """The file with its whole patch, or with None if the patch is longer than a browser can hold."""
     text, is_cut = _read(repository, [before, after, "--", file.old_path, file.path], _LONGEST_FOR_ONE, {})
     return file._replace(patch=None if is_cut else _sections(text).get(file.path, text))
 

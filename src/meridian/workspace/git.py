@@ -1,4 +1,4 @@
-"""Find a repository and run git in it, without hooks and without believing anything that an agent can write."""
+"""Find a repository and run git in it. No hook runs, and no file that an agent can write decides where git acts."""
 
 import os
 import re
@@ -101,11 +101,11 @@ class Repository(NamedTuple):
         return output.removesuffix("\n")
 
     def ask(self, *arguments: str) -> bool:
-        """The answer of a command that says no by exit code 1."""
+        """Run a git command that answers yes by exit code 0 and no by exit code 1."""
         return self.look_up(*arguments) is not None
 
     def look_up(self, *arguments: str) -> str | None:
-        """The output of a command that says by exit code 1 that it found nothing. Any other failure is an error."""
+        """A git command's output; None if it exits with 1, which means that it found nothing. Other failures raise."""
         code, output, complaint = self.attempt(*arguments)
         if code not in (0, 1):
             raise self.failure(arguments[0], complaint)
@@ -130,12 +130,12 @@ class Repository(NamedTuple):
         return ref and ref.removeprefix("refs/heads/")
 
     def _ref_in_head(self) -> str:
-        """The branch that the file HEAD names, if that is a branch with a file of its own. Else empty."""
+        """The ref that the file HEAD names, if that is a branch stored as a loose file; else empty."""
         ref = _first_line(self.git_dir / "HEAD").removeprefix("ref: ")
         return ref if ".." not in ref and self._in_own_file(ref) else ""
 
     def _in_own_file(self, ref: str) -> str:
-        """The commit of a branch that has a file of its own. Else empty."""
+        """The commit of a branch that is stored as a loose file, and not only in `packed-refs`; else empty."""
         commit = _first_line(self.common / ref) if ref.startswith("refs/heads/") else ""
         return commit if re.fullmatch(_OBJECT_ID, commit) else ""
 
@@ -164,7 +164,7 @@ class Repository(NamedTuple):
         return self.look_up("merge-base", one, other)
 
     def set_own_ref(self, ref: str, commit: str | None) -> None:
-        """Set or delete a ref that only we move. A lock that stays on it was left by a git that was killed."""
+        """Set or delete a ref that only Meridian moves. A lasting lock on it is from a killed git, and is removed."""
         lock_timeouts = {"GIT_CONFIG_PARAMETERS": "'core.filesRefLockTimeout=1000' 'core.packedRefsTimeout=5000'"}
         arguments = ("update-ref", "-m", "meridian", *([ref, commit] if commit else ["-d", ref]))
         try:
@@ -230,7 +230,7 @@ def require(folder: Path, purpose: str) -> Repository:
 
 
 def registered(main: Repository, path: Path) -> Repository | None:
-    """One of our worktrees, as the main repository knows it. Its own `.git` file is the agent's to rewrite."""
+    """Open one of our worktrees by the main repository's record, since an agent can rewrite its `.git` file."""
     path, records = path.resolve(), main.common / "worktrees"
     if (named := _follow(records / path.name / "gitdir")) == path / ".git":
         return Repository(path, records / path.name, main.common, ours=True)

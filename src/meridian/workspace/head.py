@@ -29,9 +29,9 @@ class Rebase(NamedTuple):
 class Head(NamedTuple):
     id: str | None
     own: list[Commit]
-    """The commits made in this worktree that lead to it, oldest first."""
+    """The commits made in this worktree that lead to HEAD, oldest first."""
     root: str | None
-    """The commit under those."""
+    """The commit on which the first of `own` was made."""
     jump: Jump | None = None
     """How HEAD got to `root`, if by a command that can replace files that nobody edited."""
     merging: str | None = None
@@ -71,7 +71,7 @@ def rebase_under_way(repository: Repository) -> Rebase | None:
 
 
 def known_commits(work: Work) -> dict[str, str | None]:
-    """The commits at which we may have left HEAD, each with what it is without uncommitted files."""
+    """The commits at which Meridian may have left HEAD, each mapped to its commit without uncommitted files."""
     found: dict[str, str | None] = {}
     for version in (work.base, work.before, work.result):
         found[version.id] = version.committed

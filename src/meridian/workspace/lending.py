@@ -1,8 +1,10 @@
 """Let a confined agent commit, although it can write nothing of the user's repository.
 
-For a turn, its worktree's `.git` points to a private repository that borrows the user's objects and has a copy of the
-refs. Afterwards the agent's commits are copied back. The agent can write the private repository, so git is never run in
-it: its files are read as data, without following links, and each object is checked as it is copied.
+For one turn, the worktree's `.git` points to a private repository that borrows the user's objects and has a copy of the
+refs. That arrangement is called a loan. When it ends, the agent's commits are copied back.
+
+The agent can write the private repository, so git is never run in it: its files are read as data, without following
+links, and each object is checked as it is copied.
 """
 
 import os
@@ -18,7 +20,7 @@ from meridian.workspace import git, snapshot, untrusted
 from meridian.workspace.git import Repository
 
 _PRIVATE, _NOTE, _LENT = "meridian-private", "meridian-shared-head", "meridian-lent"
-"""In a worktree's git folder: the private repository; where both were when they last agreed; a mark of the loan."""
+"""Names in a worktree's git folder: the private repository; HEAD when both last agreed; the marker of a loan."""
 _SETTINGS = ("config", "commondir", "hooks")
 _ID = "[0-9a-f]{64}|[0-9a-f]{40}"
 _MOVE = rf"(?m)^(?:{_ID}) ({_ID}) [^<>\n\0]*<[^<>\n\0]*> \d+ [-+]\d{{4}}(?:\t[^\n\0]*)?\n"
@@ -100,7 +102,7 @@ def shared(worktree: Repository) -> Generator[None, None, None]:
 
 
 def _link_hooks(worktree: Repository) -> None:
-    """Link to each of the user's hooks, since a sandbox can protect a folder, but no link."""
+    """Make a folder with a link to each of the user's hooks. A sandbox can protect a folder, but not a link to one."""
     untrusted.remove(private_folder(worktree), "hooks")
     with untrusted.folder(private_folder(worktree), "hooks") as folder:
         for name in files.names(worktree.common / "hooks"):
@@ -109,7 +111,7 @@ def _link_hooks(worktree: Repository) -> None:
 
 
 def _give(worktree: Repository) -> None:
-    """Put the private repository where the worktree is, if that has moved."""
+    """Set the private repository's HEAD, branch and index to the worktree's, if those have moved."""
     ref, now = _own_ref(worktree), _position(worktree)
     if _noted(worktree) == now:
         return
@@ -127,7 +129,7 @@ def _give(worktree: Repository) -> None:
 
 
 def _take(worktree: Repository) -> None:
-    """Put the worktree's HEAD, branch and index where the agent has them."""
+    """Set the worktree's HEAD, branch and index to those that the agent has in the private repository."""
     ref, before, index = _own_ref(worktree), _position(worktree), untrusted.read(private_folder(worktree), "index")
     named = _text(worktree, "HEAD")
     theirs = _Position(_commit(worktree, named), _commit(worktree, f"ref: {ref}"), named == f"ref: {ref}")

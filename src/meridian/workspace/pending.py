@@ -1,4 +1,4 @@
-"""Tell by content how much of a work a branch has already, however it got there."""
+"""Find out, by comparing content, how much of a spawn's work a branch has already."""
 
 import os
 from collections.abc import Sequence
@@ -63,7 +63,7 @@ def contains(repository: Repository, tree: str, before: str, after: str) -> bool
 
 
 def own_start(repository: Repository, work: Work) -> str:
-    """The commit from which one spawn's own part differs: where it began, with what it merged in from the user."""
+    """The commit to compare with for one spawn's own diff: its start, plus whatever it merged in from the user."""
     if work.before.committed == work.base.committed:
         return work.before.id
     return advanced_to(repository, work.before, work.base.committed).id

@@ -99,7 +99,7 @@ def with_result(
 
 
 def _foundation(repository: Repository, work: Work, position: Head) -> str | None:
-    """The commit to put the agent's own on."""
+    """The commit on top of which the agent's own commits are recorded."""
     known, root = head.known_commits(work), position.root
     if root in known:
         return known[root]

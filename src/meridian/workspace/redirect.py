@@ -1,4 +1,4 @@
-"""Make what runs in a worktree use the worktree's code. Else a check would pass or fail by the main checkout's."""
+"""Set the variables that make programs in a worktree use its code, so that no check tests the user's instead."""
 
 import json
 import os
@@ -32,7 +32,7 @@ class _Place(NamedTuple):
         return Path(copy) if copy and os.path.isdir(copy) else None
 
     def moved(self, path: str) -> str:
-        """The worktree's own of a file or folder of the user's, if it has one."""
+        """The worktree's counterpart of a path in the user's checkout; the path itself if there is none."""
         if not os.path.isabs(path):
             return path
         for above in (Path(path), *Path(path).parents[:2]):
@@ -45,9 +45,9 @@ class _Place(NamedTuple):
 
 
 def for_agent(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """The variables to add for an agent in the worktree that holds a folder, if one does.
+    """The variables to add for an agent that works in `folder`; empty if that is not in a worktree.
 
-    Its harness looks for programs on the same PATH, so that gets no folder which the agent can write.
+    The agent's harness looks for programs on the same PATH, so PATH gets no folder that the agent can write.
     """
     if not (place := _place(folder)):
         return {}
@@ -74,14 +74,17 @@ def for_checks(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def at_home(env: Mapping[str, str]) -> dict[str, str]:
-    """The variables as they were before they were turned to any worktree."""
+    """The variables as they were before this module pointed them to a worktree."""
     originals = parse_object(env.get(_AT_HOME, "{}"))
     restored = {**env, **originals, _AT_HOME: None}
     return {name: value for name, value in restored.items() if isinstance(value, str)}
 
 
 def warnings(root: Path, commands: Sequence[str]) -> list[str]:
-    """A warning for each check that names a folder of the project by its full path. A file may be a tool."""
+    """A warning for each check that names a folder of the project by its full path.
+
+    The full path of a file gets none, since the file may be a tool.
+    """
     named = rf"""{re.escape(str(root))}(/[^\s;&|:)"']*)?(?![^\s;&|:)"'])"""
     return [
         f"the check `{one_line(command, 80)}` names your checkout, so it may not test the worktree; use relative paths"
@@ -123,5 +126,5 @@ def _for_tools(place: _Place, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _with_originals(home: Mapping[str, str], added: dict[str, str]) -> dict[str, str]:
-    """The added variables, and one that notes their old values, for a call of Meridian about another worktree."""
+    """The added variables, plus one that holds their old values, from which `at_home` restores them."""
     return added | {_AT_HOME: json.dumps({name: home.get(name) for name in added})}

@@ -59,7 +59,7 @@ def _unmergeable_part(project: Project, recorded: Recorded) -> str | None:
 
 
 def remove_if_merged(project: Project, name: str) -> None:
-    """Tidy up early. Whatever cannot go now is left for `gc`, which says why."""
+    """Remove a worktree if nothing would be lost. Otherwise, or on an error, it is left for `gc`, which says why."""
     with suppress(MeridianError, OSError):
         if not reason_to_keep(project, name):
             remove(project, name)

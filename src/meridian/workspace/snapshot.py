@@ -137,7 +137,7 @@ def without_byproducts(repository: Repository, paths: Collection[str], byproduct
 
 
 def count_as_work(worktree: Repository, paths: Collection[str]) -> None:
-    """Let some of a worktree's by-products be in its snapshots after all."""
+    """Stop treating these paths as by-products of checks, so that the worktree's snapshots include them."""
     note = worktree.git_dir / _BYPRODUCTS
     files.replace_json(note, {path: noted for path, noted in files.read_json(note).items() if path not in paths})
 
@@ -149,9 +149,10 @@ def note_copies(worktree: Repository, paths: Collection[str]) -> None:
 
 
 def note_arrivals(worktree: Repository, staged: Mapping[str, Path]) -> None:
-    """Count as by-products some files that are about to be moved into a worktree, each to the path that is its key.
+    """Mark as by-products the files that are about to be moved into a worktree.
 
-    They are the user's own and may be private, so they stay by-products if an agent's stash or rebase rewrites them.
+    `staged` maps each path in the worktree to the file that goes there. The files are the user's own and may be
+    private, so they stay by-products if an agent's stash or rebase rewrites them.
     """
     if staged:
         note = worktree.git_dir / _BYPRODUCTS

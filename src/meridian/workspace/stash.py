@@ -76,7 +76,7 @@ def _entries(main: Repository) -> dict[str, str]:
 
 
 def _traces(main: Repository, tree: str, entry: str) -> set[str]:
-    """The files of a tree that have changes of a stash entry."""
+    """The files of a tree that contain changes from a stash entry."""
     return changes.paths(main, tree, _without(main, tree, entry))
 
 

@@ -67,9 +67,9 @@ def create(
 
 
 def reopen(project: Project, work: Work, *, copy: Sequence[str] = (), former: Path | None = None) -> Worktree:
-    """Put a series' worktree at `work`, for an agent. A folder that is gone is made again, at `former` if possible.
+    """Give an existing worktree the files of `work`. If its folder is gone, make it again, at `former` if possible.
 
-    The caller has recorded what the folder held.
+    The caller must have recorded what the folder held.
     """
     main = git.require(project.root, "a worktree")
     if repository := find(project, work.name):
@@ -272,7 +272,7 @@ def _set_branch(main: Repository, work: Work) -> None:
 
 
 def _free_agents_branches(repository: Repository, work: Work) -> None:
-    """Move to the work alone the branches that the agent began on top of the user's uncommitted files."""
+    """Take the user's uncommitted files out of the branches that the agent began on top of them."""
     if work.before.is_clean or not repository.resolve("HEAD"):
         return
     listing = ("for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", "refs/heads/")

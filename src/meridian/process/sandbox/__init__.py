@@ -27,7 +27,7 @@ CHOICE = "MERIDIAN_OS_SANDBOX"
 """The variable that names the only kind of sandbox to try."""
 
 Kind = Literal["seatbelt", "bubblewrap", "landlock", "landlock-alone"]
-"""`landlock` has user namespaces to help it, and `landlock-alone` has none."""
+"""The kinds of sandbox. `landlock` also uses user namespaces, and `landlock-alone` does not."""
 _NAMES: dict[Kind, str] = {
     "seatbelt": "Seatbelt",
     "bubblewrap": "bubblewrap",
@@ -66,7 +66,7 @@ def require(purpose: str) -> Sandbox:
 
 @cache
 def find() -> Sandbox | None:
-    """The best sandbox that works here. What `probe` has found is believed until the machine changes."""
+    """The best sandbox that works here. The result of `probe` is reused until the machine changes."""
     noted = files.read_json(user_folder() / "sandbox.json")
     if noted.get("machine") == _machine() and noted.get("kind") in _NAMES:
         return Sandbox(noted["kind"], _bwrap())
@@ -102,9 +102,9 @@ def wrap(argv: Sequence[str], policy: Policy, sandbox: Sandbox | None = None) ->
 
 
 def entrance(argv: Sequence[str], policy: Policy) -> Callable[[], None] | None:
-    """A function that puts a newly forked process under the policy, before it runs `argv`. None if it takes `wrap`.
+    """A function that puts a newly forked process in the sandbox; None if the caller must use `wrap` instead.
 
-    Landlock can do this, and it spares the start of a Python.
+    Only Landlock can do this. It is quicker than `wrap`, which has to start another Python.
     """
     sandbox = require("this command")
     if policy.hosts is not None or sandbox.kind not in ("landlock", "landlock-alone"):

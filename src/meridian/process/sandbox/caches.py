@@ -49,7 +49,7 @@ def bypassing(scratch: str, *, is_offline: bool) -> dict[str, str]:
 
 
 def prepare(cache: Path, project_folder: Path, env: Mapping[str, str]) -> None:
-    """Make a private cache, with links to what it shares with the user's. One that exists is the agent's, and stays."""
+    """Make a private cache, with links to the parts that it shares with the user's. An existing one is left alone."""
     try:
         cache.mkdir(mode=0o700)
     except FileExistsError:
@@ -72,7 +72,7 @@ def prepare(cache: Path, project_folder: Path, env: Mapping[str, str]) -> None:
 
 
 def adopt_pnpm_modules(cache: Path, folder: Path) -> None:
-    """Have a worktree's copy of `node_modules` name the private store. pnpm adds nothing to one from another store."""
+    """Point a worktree's `node_modules` to the private pnpm store, since pnpm refuses to add to it from another."""
     record = folder / "node_modules" / ".modules.yaml"
     if record.is_file() and record.resolve() == record:
         text = files.read_text(record) or ""

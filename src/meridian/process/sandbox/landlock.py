@@ -1,4 +1,4 @@
-"""A policy as the words that `restrict.py` takes."""
+"""Turn a policy into the arguments of `restrict.py`."""
 
 import os
 
@@ -24,7 +24,7 @@ def rules(policy: Policy, paths: Paths, *, has_namespaces: bool) -> list[str]:
 
 
 def _sockets(paths: Paths) -> list[str]:
-    """Where the sockets are that lead out of a sandbox. Before Linux 7.1, Landlock itself lets them be reached."""
+    """The paths of sockets that lead out of a sandbox. They are hidden, since Landlock before Linux 7.1 allows them."""
     user = os.getuid()
     named = [*_SOCKETS, f"/run/user/{user}", f"/tmp/tmux-{user}", os.environ.get("SSH_AUTH_SOCK", "")]
     needed = [paths.tmp, *paths.is_writable, *paths.essential]

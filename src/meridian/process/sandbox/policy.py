@@ -1,4 +1,4 @@
-"""What a sandboxed command may do, and the real paths that this comes to."""
+"""The policy that says what a sandboxed command may do, and its resolution into real paths."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from meridian.store.project import user_folder
 _CONFIG, _DATA = "${XDG_CONFIG_HOME:-~/.config}", "${XDG_DATA_HOME:-~/.local/share}"
 _GEMINI, _PI = "${GEMINI_CLI_HOME:-~}/.gemini", "${PI_CODING_AGENT_DIR:-~/.pi/agent}"
 STAND_INS = "meridian-confined"
-"""In a harness's own folder: the stand-ins for that folder, which may hold its login."""
+"""The name of the subfolder, in a harness's own folder, that holds its stand-ins. They may hold its login."""
 CREDENTIALS = (
     *("~/.ssh", "~/.gnupg", "~/.netrc", "~/.password-store", f"{_DATA}/keyrings", "~/.vault-token", "~/.pgpass"),
     *("~/.aws", "~/.azure", "~/.kube", "~/.docker", "~/.config/gcloud", "~/.terraform.d/credentials.tfrc.json"),
@@ -37,14 +37,14 @@ class Policy(NamedTuple):
     """What a sandboxed command may do. It can read all but the credential stores, and write only what is named."""
 
     cwd: str
-    """Writable only if it is among `writable`."""
+    """The command's folder. It is writable only if it is among `writable`."""
     writable: Sequence[str] = ()
     protected: Sequence[str] = ()
-    """Read-only although they lie in a writable folder. A longer writable path makes an exception again."""
+    """Paths that are read-only although they lie in a writable folder. A writable path below one wins again."""
     hidden: Sequence[str] = ()
-    """Unreadable, as the credential stores are."""
+    """Paths that cannot be read, in addition to the credential stores."""
     readable: Sequence[str] = ()
-    """Readable although they are hidden, or lie in the machine's temporary folder."""
+    """Paths that can be read although they are hidden, or lie in the machine's temporary folder."""
     tmp: str = ""
     """A private temporary folder. Without one, a command under Landlock has none."""
     network: bool = False
@@ -74,7 +74,7 @@ class Paths(NamedTuple):
     cwd: str
     tmp: str
     is_writable: dict[str, bool]
-    """Sorted so that a folder comes before what is in it. The longest path above a file decides for it."""
+    """Whether each path is writable, parents first. For a file, the longest path above it decides."""
     hidden: list[str]
     revealed: list[str]
     """The readable paths inside hidden folders."""

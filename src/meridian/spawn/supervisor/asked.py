@@ -36,7 +36,7 @@ def note(job: Job, turn: Turn, said: str | None) -> None:
 
 
 def _in_reply(reply: str) -> list[str]:
-    """An agent that has no shell ends its reply with the command that it would have run."""
+    """The question in a reply's last line. An agent with no shell writes its `meridian ask` command there."""
     last_line = reply.strip().removesuffix("```").rstrip().rpartition("\n")[2]
     command = re.fullmatch(_AS_LAST_LINE, last_line.strip())
     return [command[2]] if command else []
@@ -50,7 +50,7 @@ def verdict(job: Job, otherwise: Verdict) -> Verdict | None:
 
 
 def keep_limits(job: Job) -> None:
-    """Store the options that an answer takes over and `--continue` does not, such as what is left of the budget."""
+    """Store the options that `spawn answer` inherits beyond those of `--continue`, such as the remaining budget."""
     options = job.plan.options.select(lambda scope: scope.node and not scope.inherit)
     left = job.ledger.left()
     for name, amount in (("max_cost", left.cost), ("max_tokens", left.tokens)):

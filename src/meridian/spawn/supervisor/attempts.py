@@ -120,7 +120,7 @@ def _preflight(job: Job) -> Verdict | None:
 
 
 def _pick_up(job: Job) -> NextTurn | Verdict:
-    """As a successor, go on from where the last supervisor died."""
+    """Go on from where the previous supervisor died."""
     job.record(memo.Adopted())
     if lost := quota.lost_while_waiting(job):
         return lost
@@ -140,7 +140,10 @@ def _pick_up(job: Job) -> NextTurn | Verdict:
 
 
 def _discount_unwatched_time(job: Job, turn: Turn) -> None:
-    """Take the time since the harness ended off the clock. This uses wall time, as there may have been a reboot."""
+    """Keep the time since the harness ended from counting towards `--timeout`.
+
+    This uses wall time, as there may have been a reboot.
+    """
     if not locks.is_held(job.folder.harness_lock):
         traces = (turn.exit_file(job.folder), job.folder.output, job.folder.stderr)
         ended = max((path.stat().st_mtime for path in traces if path.exists()), default=0)
@@ -148,7 +151,7 @@ def _discount_unwatched_time(job: Job, turn: Turn) -> None:
 
 
 def _completed_prompt(job: Job) -> str:
-    """The prompt, with what could not be known, or was too slow to find, when the spawn was admitted."""
+    """The prompt with its late additions: reports of earlier spawns, notes from memory, and code."""
     task = job.private.prompt.read_bytes().decode()
     if job.quirks.delegates:
         return task
@@ -226,7 +229,10 @@ def _record_end(job: Job, run: LiveTurn) -> None:
 
 
 def _for_messages(job: Job, *, closing: bool = False) -> NextTurn | None:
-    """A turn for the messages that the agent has not had. `closing` refuses later ones if there are none."""
+    """A further turn for any messages that the agent has not read.
+
+    With `closing`, if there are none, the spawn refuses all later messages.
+    """
     if not job.is_first_supervisor:
         return None
     heard = set(job.state.heard)
@@ -286,7 +292,7 @@ def _next_model(job: Job, verdict: Verdict) -> NextTurn | Verdict:
 
 
 def _go_on(job: Job, text: str) -> NextTurn:
-    """A turn that tells the same agent `text`. One with no session gets its task and its report again too."""
+    """A turn that tells the same agent `text`. An agent with no session is given its task and report again too."""
     if (session := job.state.session) and job.quirks.sessions:
         return NextTurn(text, session)
     return NextTurn(

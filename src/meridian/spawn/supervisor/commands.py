@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def reproduce_environments(job: Job) -> None:
-    """Give its worktree the user's environments, or bring them up to date, unless `[worktree] setup` does that."""
+    """Copy the user's environments into the spawn's worktree, or update them, unless `[worktree] setup` is set."""
     if not job.state.worktree or job.plan.isolation.setup:
         return
     from meridian.verify import environments

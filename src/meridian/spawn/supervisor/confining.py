@@ -21,9 +21,10 @@ _ADDRESS_IN_SETTINGS = r"""(?i)(?:base_?url|endpoint)\w*["']?\s*[:=]\s*["']?(htt
 
 
 def confine(job: Job, command: Command, prompt_file: Path, shared: Sequence[str]) -> tuple[Command, Policy | None]:
-    """The command with its variables, and the policy to start it under; none for our worker, which applies its own.
+    """The harness's command with the sandbox's variables, and the policy to start it under.
 
-    `shared` are the parts of `.meridian/` that an agent which may change files can write.
+    The policy is None for the worker, which applies it itself. `shared` are the parts of `.meridian/` that the agent
+    can write if it may change files.
     """
     if job.cwd.resolve() != job.cwd and job.state.worktree:
         raise MeridianError(f"{job.cwd} has been replaced by a link", "Start a new spawn.")
@@ -73,13 +74,13 @@ def remove_scratch(job: Job) -> None:
 
 
 def _worktree(job: Job) -> git.Repository | None:
-    """The worktree that it works in, which may be its parent's."""
+    """The worktree that the spawn works in, which may be its parent's."""
     found = git.locate(job.cwd)
     return found if found and found.ours else None
 
 
 def _with_commits(job: Job, policy: Policy, worktree: git.Repository) -> Policy:
-    """Let it commit in its own worktree, or in that of a parent who is confined too."""
+    """The policy with the rights to commit: in the spawn's own worktree, or in that of a confined parent."""
     from meridian.workspace import lending
 
     if job.state.worktree:

@@ -92,7 +92,10 @@ def end(job: Job) -> None:
 
 
 def _take_over(job: Job, mine: HiddenFiles) -> bool:
-    """Work that is still on the same task is judged by the same tests. An answer may have changed the task."""
+    """Copy the examiner's tests from the spawn that this one continues. Returns whether it did.
+
+    That is right only while the task is the same, and an answer may have changed the task.
+    """
     earlier = history.get(job.project, job.spawn.continues or "")
     if not earlier or earlier.error == "blocked":
         return False
@@ -110,7 +113,7 @@ def _take_over(job: Job, mine: HiddenFiles) -> bool:
 
 
 def _only_mends(job: Job) -> bool:
-    """Whether it brings finished work onto a newer base, for `sync` or for a mission's merge queue."""
+    """Whether the spawn only brings finished work onto a newer base, for `sync` or a mission's merge queue."""
     earlier = history.get(job.project, job.spawn.continues or "")
     was_sent_back = job.spawn.task_id and earlier and earlier.status == "succeeded"
     return bool(job.plan.isolation.sync_onto or was_sent_back)

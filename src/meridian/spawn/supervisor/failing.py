@@ -31,7 +31,7 @@ class Losses:
         self._start_again()
 
     def add(self) -> None:
-        """Count one more. Raises MeridianError, with the cause, once it is clear that no supervisor can run."""
+        """Count one more lost supervisor. Raises MeridianError, with the cause, once it is clear that none can run."""
         if time.monotonic() - self._latest > _HEALTHY_LIFE:
             self._start_again()
         self._count += 1

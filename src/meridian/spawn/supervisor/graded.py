@@ -73,7 +73,7 @@ def _worktree_base(job: Job) -> str:
 
 
 def _recognised(job: Job) -> list[str]:
-    """Without `--proof`, only a known test runner in a worktree is run again: another check may cost money."""
+    """The checks to grade by default: known test runners, in a worktree. Running any other again may cost money."""
     if not job.state.worktree:
         return []
     from meridian.verify import preparing

@@ -1,4 +1,4 @@
-"""Have a spawn's checks graded, and hold the grade against what `--proof` demands."""
+"""Grade a spawn's passing checks, and fail the spawn if the grade is below what `--proof` demands."""
 
 import os
 from collections.abc import Sequence
@@ -114,7 +114,7 @@ def _flaky(results: Sequence[CheckResult]) -> list[Finding]:
 
 
 def _unmerged_settings(recorded: Recorded | None) -> list[Finding]:
-    """Files that could have decided the checks, and that no other run sees, since git ignores them."""
+    """A finding for each ignored file that may have affected the checks, since the other runs do not see it."""
     left_out = recorded.left_out if recorded else ()
     return [
         Finding("runner", path, f"{path} was there when the checks passed, but git ignores it", "unproven")

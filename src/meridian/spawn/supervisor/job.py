@@ -245,7 +245,7 @@ class Job:
             confining.remove_scratch(self)
 
     def _follow_waits(self) -> None:
-        """Share the quota wait of the spawns that it waits for: those of a race or a mission, or its helpers."""
+        """Stop this spawn's clock while its children wait for a quota: tasks, entrants, a reviewer or an examiner."""
         wait = self.state.wait
         if self.plan.remote or (wait and wait.is_own) or time.monotonic() - self._waits_seen < _WAIT_WATCH:
             return

@@ -55,7 +55,7 @@ def learn_from_turn(job: Job, run: LiveTurn, verdict: Verdict) -> Verdict:
 
 
 def known_refusal(job: Job, step: NextTurn) -> Verdict | None:
-    """The verdict that `step` would get, if another spawn has found the quota spent and this one can wait that out."""
+    """A `quota` verdict without running `step`, if another spawn found the quota spent and this one may wait."""
     if not job.quota_wait_left or job.quirks.delegates or not (refused := accounts.refusal(job.project, job.target)):
         return None
     # Some quotas are for one model, so a fallback on the same account is worth a try.
@@ -107,7 +107,10 @@ def next_try(refused_at: float, resets_at: float | None, refusals: int) -> float
 
 
 def lost_while_waiting(job: Job) -> Verdict | None:
-    """The verdict of a successor that finds the spawn asleep. It may not start an agent, so it cannot wait on."""
+    """The verdict for a spawn whose supervisor died while it waited for a quota; else None.
+
+    A successor may not start an agent, so there is no use in waiting on.
+    """
     if not (job.state.wait and job.state.wait.is_own):
         return None
     # The journal has had its usage since the wait began.
@@ -151,7 +154,7 @@ def _record_spent(job: Job, resets_at: float | None, step: NextTurn, refusals: i
 
 
 def _next_turn(job: Job, run: LiveTurn, refused: NextTurn, *, has_worked: bool) -> NextTurn:
-    """The turn that goes on after the reset."""
+    """The turn to run once the quota has reset."""
     if not (run.progress.session and job.quirks.sessions):
         return refused
     # A harness that was ended before any reply may not have stored its prompt. Each copy takes up context, though.

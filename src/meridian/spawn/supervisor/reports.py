@@ -21,13 +21,13 @@ def latest(job: Job) -> str:
 
 
 def keep(job: Job) -> None:
-    """Have the report so far go before that of the next turn."""
+    """Store the report so far, so that the next turn's reply is added below it."""
     if report := latest(job):
         job.record(memo.ReportKept(job.state.turn_number + 1, secrets.mask(report)))
 
 
 def inherit(job: Job) -> None:
-    """If this spawn syncs work, or continues work that was turned down, have that work's report go first."""
+    """Start this spawn's report with the earlier spawn's, if it syncs that work or the work was turned down."""
     earlier = history.get(job.project, job.spawn.continues) if job.spawn.continues else None
     goes_on = earlier and (earlier.error in _TURNED_DOWN or job.plan.isolation.sync_onto)
     if earlier and goes_on and (report := Folder.of(job.project, earlier.id).read_report()):

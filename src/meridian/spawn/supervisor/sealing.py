@@ -1,4 +1,4 @@
-"""End an examiner: move all that shows its tests out of the project and out of git's refs, to the user's home."""
+"""Hide an ended examiner's tests from other agents: move them and its output to the user's home."""
 
 import os
 import shutil

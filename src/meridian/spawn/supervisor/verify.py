@@ -1,4 +1,4 @@
-"""Checks and review: whether work that an agent calls finished is so."""
+"""Judge the work that an agent calls finished: run its checks, and then its review."""
 
 import meridian.spawn.supervisor.outdated  # noqa: F401  # pyright: ignore[reportUnusedImport]
 
@@ -127,7 +127,7 @@ def _of_failures(failed: "list[CheckResult]", notes: dict[str, str]) -> Judgemen
 
 
 def _left_unresolved(job: Job, work: "Work") -> list[str]:
-    """The files in which a sync had to drop the agent's change, as it does in a binary one, and that it left so."""
+    """The files in conflict whose change a sync had to drop, such as binary ones, and that the agent did not redo."""
     if not job.state.conflicts:
         return []
     main = git.require(job.project.root, "a check")

@@ -1,4 +1,4 @@
-"""Tell a harness that will never finish from one that works: by its silence, or by its complaints."""
+"""Detect a harness that will never finish: one that is silent for too long, or keeps printing a hopeless error."""
 
 import re
 import time

@@ -61,7 +61,10 @@ def start(
 def _sandboxed(
     argv: Sequence[str], policy: "Policy", own_files: Sequence[Path]
 ) -> tuple[Sequence[str], Callable[[], None] | None]:
-    """The harness's command line, and a function for the wrapper's process to call first. One or the other confines."""
+    """The harness's command line, and a function for the wrapper's process to call first, or None.
+
+    If there is a function, it enters the sandbox. Otherwise the command line does.
+    """
     from meridian.process import sandbox
 
     for path in own_files:

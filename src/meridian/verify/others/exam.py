@@ -36,7 +36,7 @@ class Marked(NamedTuple):
 
 
 class _Evidence(NamedTuple):
-    """What a failure is read against."""
+    """The facts that decide whether a failure is the fault of the change or of the examiner's test."""
 
     task: str
     paths: Collection[str]

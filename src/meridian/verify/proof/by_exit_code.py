@@ -40,7 +40,7 @@ def of_whole_check(change: Change, runs: Runs) -> Iterator[Finding]:
 
 
 def beyond_tests(change: Change, runs: Runs, *, is_explained: bool) -> Iterator[Finding]:
-    """For a check that names its tests: what its other parts show, such as a linter or a limit on coverage.
+    """The findings from a check's parts other than its tests, such as a linter or a limit on coverage.
 
     `is_explained` says whether the findings about single tests account for a failure with the old tests.
     """
@@ -102,7 +102,7 @@ def _removed_code(change: Change) -> str | None:
 
 
 def _early_exits(change: Change) -> Iterator[Finding]:
-    """New code that ends its program with 0. With no runner to watch, that cannot be told from a pass."""
+    """A finding for each new line that exits with 0. With no known runner, such an exit looks like a pass."""
     for path in sorted(filter(paths.is_source, change.code - change.added)):
         lines = change.text(change.with_old_tests, path).split("\n")
         for row in sorted(row for row in change.new_lines(path) if re.search(_EXITS_EARLY, lines[row])):

@@ -41,7 +41,7 @@ def _about(test: Test, kind: FindingKind, what: str, at_most: Grade = "proven") 
 
 
 def _of_new(change: Change, runs: Runs, test: Test) -> Iterator[About]:
-    """What a passing test shows that is new, or that has new assertions."""
+    """The finding for a passing test that is new or has new assertions, if it fails on the old code."""
     on_old_code = seen(runs.old_code, test.id, test.path)
     if on_old_code.status == "absent" and test.path in change.code:
         # It lives in the source, as a doctest does, and came with the code that it tests.
@@ -100,7 +100,7 @@ class _Existing:
         return self._disarmed("removed", "no longer runs")
 
     def _grade_if_not_generated(self) -> Grade:
-        """The best grade if the code no longer generates a test. A parameter or a doctest may go, and no more."""
+        """The best grade if a generated test is gone. Losing one parameter or a doctest does not lower it."""
         has_sibling = (self.test.path, self.test.name) in self.running
         return "proven" if has_sibling or self.test.path in self.change.code else "unproven"
 
@@ -163,7 +163,7 @@ class _Existing:
             yield from _of_new(change, self.runs, successor)
 
     def _edited_while_failing(self) -> About:
-        """For a test whose new version does not load on the old code, so that no run can say what it tests."""
+        """The finding for an edited test that does not load on the old code, so that no run shows what it tests."""
         results = (run.by_test.get(self.test.id) for run in (self.runs.before, self.runs.old_tests))
         # If it fails just as it did, the change to the code has nothing to do with it. Addresses differ in each run.
         errors = {re.sub(r"0x\w+", "", result.error.partition("\n")[0]) for result in results if result}

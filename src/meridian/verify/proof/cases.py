@@ -154,7 +154,7 @@ def _statements(top: Node) -> list[Statement]:
 
 
 def _asserts(statement: Statement, helpers: Collection[str]) -> bool:
-    """Whether a statement can fail its test by more than an accident. `helpers` are functions that can."""
+    """Whether a statement is an assertion, or calls one of `helpers`, which are the functions that assert."""
     texts = [token.text if token.kind != "string" else "" for token in statement]
     spelt = " ".join(texts)
     if re.search(r"(?:^| )(?:def|func|fn|function) \w+ [(<]|^import |^from \S.* import ", spelt):

@@ -59,7 +59,7 @@ class Change:
 
     @property
     def only_adds_test_files(self) -> bool:
-        """Whether the old tests are sure to run as they did: all that is new is files that keep to themselves."""
+        """Whether the only change to tests is new files that cannot affect the old tests."""
         return self.tests <= self.added and all(
             self.test_file(self.new, path).cases and not re.search(_AFFECTS_OTHER_TESTS, self.text(self.new, path))
             for path in self.tests
@@ -67,7 +67,7 @@ class Change:
 
     @cached_property
     def assertions_now(self) -> set[Statement]:
-        """Those of all changed test files. One that is among them was not lost, wherever it stands."""
+        """The assertions in all changed test files. An assertion that has only moved among them is not lost."""
         return {each for path in self.tests for each in self.test_file(self.new, path).whole.assertions}
 
     @cached_property
@@ -80,7 +80,7 @@ class Change:
 
     @cached_property
     def emptied_helpers(self) -> dict[str, str]:
-        """Functions on the side of the code that asserted something for tests and no longer do, with their files."""
+        """The helper functions outside the tests that have lost their assertions, each with its file."""
         found: dict[str, str] = {}
         for path in filter(paths.is_source, self.code - self.added):
             if re.search(_HELPS_TESTS, path):

@@ -1,4 +1,4 @@
-"""From the runs of a change's checks to its grade."""
+"""Compute a change's grade from the runs of its checks."""
 
 import fnmatch
 import os
@@ -59,7 +59,7 @@ def from_findings(found: Sequence[Finding]) -> Proof:
 
 
 def _with_nothing_as_passed(change: Change, runs: Runs) -> Runs:
-    """A check fails while it has no test to run, or while its script does not exist. That is no failing test."""
+    """The runs, with a run on the old tests counted as passed if it failed only for lack of any test or script."""
     added = change.tests & change.added
     has_only_new_tests = bool(runs.now.by_test) and all(each.path in change.tests for each in runs.now.by_test.values())
     has_new_script = any(
@@ -88,7 +88,7 @@ def _strength(finding: Finding) -> int:
 
 
 def _names_its_tests(runs: Runs) -> bool:
-    """Whether a run with the old tests named them. If a linter stopped the check first, only exit codes are left."""
+    """Whether the old tests have results one by one. If a linter stopped the check first, only exit codes are left."""
     return runs.old_tests.tests is not None or (runs.old_tests.passed and runs.before.tests is not None)
 
 
@@ -102,7 +102,7 @@ def _of_exit_codes(change: Change, runs: Runs, about: Sequence[About], may_chang
 
 
 def _one_for_each_function(change: Change, about: Sequence[About], may_change: Sequence[str]) -> Iterator[Finding]:
-    """A test with many parameters, or subtests, gives one finding of each kind."""
+    """The findings, with those for the parameters or subtests of one test merged into one of each kind."""
     groups: dict[tuple[str, ...], list[Finding]] = {}
     # Leave to change a snapshot or a runner's file covers the tests that depend on it.
     covers_all = _may_change_all(change, may_change) and not any(

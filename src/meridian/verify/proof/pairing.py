@@ -44,7 +44,7 @@ def pair(change: Change, runs: Runs) -> Paired:
     unpaired = set(new)
 
     def pair_up(key: Callable[[Test], object], choose: Callable[[Test, list[Test]], Test | None]) -> None:
-        """Offer each old test that is still alone the new tests that have the same key."""
+        """Match each unmatched old test with one of the new tests that have the same key, as `choose` picks."""
         alike: dict[object, list[Test]] = defaultdict(list)
         for test in new:
             if test in unpaired:
@@ -77,7 +77,7 @@ def _listed(results: Mapping[str, TestResult]) -> dict[str, Test]:
 
 
 def _that_ran(runs: Runs) -> dict[str, Test]:
-    """The old tests that ran on the old code or on the new. One that was skipped all along guarded nothing."""
+    """The old tests that ran on the old code or on the new. A test that was always skipped is left out."""
     ran: dict[str, TestResult] = {}
     for run in (runs.old_tests, runs.before):
         ran |= {test_id: each for test_id, each in run.by_test.items() if each.outcome != "skipped"}

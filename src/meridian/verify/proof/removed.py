@@ -1,4 +1,4 @@
-"""What a change took out of the code. A test of that may go with it."""
+"""Find what a change removed from the code. A test of such code may be removed too, without lowering the grade."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise

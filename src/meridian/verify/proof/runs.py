@@ -10,7 +10,7 @@ Status = Literal["passed", "failed", "skipped", "unloaded", "absent", "unknown"]
 
 
 class Runs(NamedTuple):
-    """One check on up to four trees. Where a run could tell nothing new, the one that it would equal stands in."""
+    """One check's results on four trees. Where a run was skipped as needless, an equal run's result stands in."""
 
     now: CheckResult
     """The new code with the new tests. This is the run that passed."""

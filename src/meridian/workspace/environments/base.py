@@ -1,4 +1,4 @@
-"""What a tool's module is given, and what it answers with."""
+"""The types shared by the modules that copy environments: the `Survey` that each gets, and what it returns."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,9 +15,9 @@ _NEVER_ENTERED = frozenset({".git", ".meridian", "node_modules", "__pycache__", 
 _MADE_BY_A_TOOL = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
 
 Sharing = Literal["nothing", "binaries", "all"]
-"""Of the files that uv or pnpm has hard-linked from its cache, those that are linked once more and not copied.
+"""Which files to hard-link instead of copying, among those that uv or pnpm has hard-linked from its cache.
 
-An edit to such a file would reach the user's. `binaries` are large compiled files, which nobody edits.
+An edit to a linked file would change the user's too. `binaries` means only large compiled files, which nobody edits.
 """
 
 
@@ -30,7 +30,7 @@ class Folder(NamedTuple):
     """In the worktree."""
     at_home: Mapping[str, "os.DirEntry[str]"]
     missing: frozenset[str]
-    """The names that only the user's has."""
+    """The names that the user's folder has and the worktree's lacks."""
 
 
 class Copy(NamedTuple):
@@ -55,9 +55,9 @@ class Update(NamedTuple):
     here: Path
     command: str
     inputs: Sequence[str]
-    """Relative to `here`, where the command runs."""
+    """The files whose change makes the command due. They are relative to `here`, where the command runs."""
     trace: Path | None
-    """A file or folder of the user's whose time changes when they do the same at home."""
+    """A path whose time changes whenever the user runs such an install in their own checkout."""
     of: Path | None = None
     """The copy that it updates. If something else is in that place, the command is not run."""
     installer: str | None = None
@@ -69,7 +69,7 @@ class Update(NamedTuple):
 
 
 class Survey:
-    """A worktree beside the user's checkout."""
+    """A worktree and the user's checkout, with the folders that both have."""
 
     def __init__(
         self,
@@ -84,11 +84,11 @@ class Survey:
         self.cwd = cwd
         """The project's folder in the worktree."""
         self.env = env
-        """The variables as they are at home."""
+        """The environment variables as they are in the user's checkout."""
         self.ask = ask
         """Runs a command in a folder, and gives its output if it succeeds."""
         self.folders = list(_folders(main.top, worktree.top))
-        """Parents come before their children."""
+        """The folders that both checkouts have, parents first."""
 
     def at_home(self, here: Path) -> Path:
         return self.main.top / here.relative_to(self.worktree.top)

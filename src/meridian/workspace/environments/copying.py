@@ -35,7 +35,7 @@ class Copier:
         self._polled = 0.0
 
     def copy(self, wanted: Copy, staged: Path) -> None:
-        """Make at `staged` what will work once it is moved to the copy's target."""
+        """Copy a file or folder to `staged`. Its links are written to work once it is moved to `wanted.target`."""
         source = str(wanted.source)
         if not wanted.source.is_dir():
             self._file(source, str(staged), os.stat(source))
@@ -66,7 +66,7 @@ class Copier:
         self._polled = time.monotonic()
 
     def _link(self, wanted: Copy, name: str) -> str:
-        """What the copy of a link must say, to lead to the worktree's file if there is one and else to the same."""
+        """The target for the copy of a link: the worktree's file if it has one, and else the original target."""
         text = os.readlink(f"{wanted.source}{name}")
         leads_to = os.path.normpath(os.path.join(os.path.dirname(f"{wanted.source}{name}"), text))
         if os.path.isabs(text) and os.path.isdir(text):

@@ -1,4 +1,4 @@
-"""Which lock files an environment was installed from."""
+"""Track which version of its lock files an environment was installed from."""
 
 import os
 from collections.abc import Sequence

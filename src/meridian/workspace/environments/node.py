@@ -17,9 +17,9 @@ class Manager(NamedTuple):
     install: str
     """The arguments that install what the lock file says, from the cache if they can, and write no tracked file."""
     inputs: tuple[str, ...]
-    """The first is the lock file."""
+    """The files that an install depends on. The first is the lock file."""
     traces: tuple[str, ...]
-    """It leaves one of these where it has installed."""
+    """Files that show that this manager has installed in a folder."""
 
 
 _MANAGERS = (
@@ -66,7 +66,7 @@ def find(survey: Survey) -> Iterator[Copy | Update]:
 
 
 def _manager(survey: Survey, folder: Folder) -> Manager | None:
-    """The one that the user installed with. If the work brings the project's first lock file, that file's."""
+    """The package manager that the user installed with, or that of the first lock file, if the work adds one."""
     if "package.json" in folder.at_home:
         for manager in _MANAGERS:
             is_installed = "node_modules" in folder.at_home or ".pnp.cjs" in folder.at_home
@@ -84,7 +84,7 @@ def _trace(folder: Folder, manager: Manager) -> Path | None:
 
 
 def _adapt(staged: Path, relocation: Relocation) -> None:
-    """pnpm writes absolute paths into the scripts that start its programs, and into its own notes."""
+    """Rewrite the absolute paths that pnpm puts in its launcher scripts and its own records."""
     for file in (file for pattern in _WITH_PATHS for file in staged.glob(pattern)):
         rewrite(file, relocation.text)
 
@@ -99,7 +99,7 @@ def _of_yarn(folder: Folder) -> Iterator[Copy]:
 
 
 def _adapt_map(folder: Folder, staged: Path, relocation: Relocation) -> None:
-    """Plug'n'Play reaches Yarn's global cache by relative paths, which must start from the worktree instead."""
+    """Rewrite the relative paths by which Plug'n'Play reaches Yarn's global cache, to start from the worktree."""
 
     def from_here(relative: str, start: str = "") -> str:
         path = relocation.path(os.path.normpath(folder.home / start / relative))

@@ -13,11 +13,11 @@ class Record:
         self._path = worktree.git_dir / "meridian-environments.json"
         stored = files.read_json(self._path)
         self.made: list[str] = as_list(stored.get("made"))
-        """The copies. One that exists is whole."""
+        """The paths of the copies. A copy that exists is complete."""
         self.virtualenvs: dict[str, str] = as_object(stored.get("virtualenvs"))
-        """The place of each one's copy, by the real path of the user's."""
+        """The path of each virtualenv's copy, by the real path of the user's virtualenv."""
         self.poetry: dict[str, str] = as_object(stored.get("poetry"))
-        """The virtualenv that Poetry uses at home for each of its projects; empty if it has none."""
+        """For each Poetry project, the virtualenv that it uses in the user's checkout; empty if it has none."""
         self.installed: dict[str, str] = as_object(stored.get("installed"))
         """For each update, the digest of the inputs that its environment agrees with."""
         self._saved = self._content()

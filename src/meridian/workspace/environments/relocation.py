@@ -18,7 +18,7 @@ class Relocation:
             self._spellings[path] = os.path.realpath(path)
 
     def path(self, path: str) -> str:
-        """Where the worktree has its own of an absolute path. What only the user has stays where it is."""
+        """The worktree's counterpart of an absolute path. A path that only the user's checkout has stays as it is."""
         parent = path
         while parent not in ("/", "//", ""):
             if parent in self._copies:

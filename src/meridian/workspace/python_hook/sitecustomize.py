@@ -20,7 +20,7 @@ _INSTALLED = tuple(os.path.realpath(prefix) + "/lib" for prefix in (sys.prefix, 
 
 
 def _counterpart(path: str) -> str | None:
-    """Where the worktree has a file or folder of another checkout, or would have it had it not been deleted."""
+    """The worktree's counterpart of a path in another checkout, even if the agent has deleted it; else None."""
     real = os.path.realpath(path) + "/"
     if real.startswith((*_INSTALLED, _WORKTREE + "/")) or "/site-packages/" in real:
         return None
@@ -48,7 +48,7 @@ def _comes_with_git(path: str, own: str) -> bool:
 
 
 class _Redirected:
-    """Points to the worktree what other finders find. Some editable installs use a finder, and not sys.path."""
+    """A finder that redirects other finders' results to the worktree. Some editable installs bypass sys.path."""
 
     def __init__(self, finders: Sequence[Any]) -> None:
         self._finders = finders
@@ -73,7 +73,7 @@ class _Redirected:
 
 
 class _Generated:
-    """What a build left in the main checkout and git ignores, such as `_version.py` or a compiled extension."""
+    """A finder for ignored modules that only the user's checkout has, such as `_version.py` or an extension."""
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
         inner = [each[len(_WORKTREE) :] for each in path or () if (each + "/").startswith(_WORKTREE + "/")]

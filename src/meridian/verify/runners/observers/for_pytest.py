@@ -46,7 +46,7 @@ def attach(config_module: Any) -> None:
 
 
 class _Plugin:
-    """Under pytest-xdist this is in the controlling process only, which gets the reports of all workers."""
+    """The plugin that records each result. Under pytest-xdist it runs in the process that gets all the reports."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -70,7 +70,7 @@ class _Plugin:
         self._files[item.nodeid] = str(getattr(item, "path", None) or getattr(item, "fspath", ""))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        """A test has a report for its setup, its call and its teardown, and one for each subtest."""
+        """Record a test's result. pytest reports its setup, its call, its teardown and each subtest separately."""
         if report.when == "setup":
             self._failed.discard(report.nodeid)  # A plugin may run a test again, and the last attempt counts.
         if report.nodeid in self._failed:

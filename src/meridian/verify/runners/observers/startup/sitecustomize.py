@@ -29,7 +29,7 @@ def _observer(name: str) -> Any:
 
 
 class _AttachOnImport:
-    """A finder that leaves the finding to the others, and attaches the observer once its runner has loaded."""
+    """An import hook that attaches an observer to pytest or unittest just after that module has loaded."""
 
     def __init__(self) -> None:
         self._searching: set[str] = set()
