@@ -108,7 +108,7 @@ def shown_as_pattern(shown):
 
 def steady(output):
     """The output without what differs from run to run: times, costs, commits, versions and the project's path."""
-    varying = r"\([\w-]+, [\d.]+[sm], \$[\d.]+\)|\b[0-9a-f]{10}\b|\d{4}-[\d:T-]+Z|\d+\.\d+\.\d+|/\S+(?=/\.meridian)"
+    varying = r"\([\w:-]+, [\d.]+[sm], [^)]+\)|\b[0-9a-f]{10}\b|\d{4}-[\d:T-]+Z|\d+\.\d+\.\d+|/\S+(?=/\.meridian)"
     return re.sub(varying, "~", output)
 
 
@@ -118,11 +118,16 @@ def test_a_walkthrough_prints_what_it_shows(meridian, tmp_path, page):
     shutil.copytree(REPOSITORY / "examples/prices", meridian.root, dirs_exist_ok=True)
     meridian.git("add", "*.py")
     meridian.git("commit", "-qm", "Add prices")
-    steps = [step for each in EXAMPLES if each.page == page for step in each.steps if runs(step[0])]
+    steps = [step for each in EXAMPLES if each.page == page for step in each.steps]
+    # The README's run is that of a local model, which is too large to fetch here. The worker runs on the scripted one.
+    is_local = any("-m local" in command for command, _ in steps)
+    steps = [(command.replace("-m local", "-m api:m"), shown.replace('"local"', '"api:m"')) for command, shown in steps]
+    steps = [step for step in steps if runs(step[0])]
     script = "\nprintf '\\0'\n".join(command for command, _ in steps)
-    fix = "RUN: sed -i 's/+ discount/- discount/' prices.py\nSAY: total() now subtracts the discount."
+    report = "Changed prices.py. Passed: `python3 -m unittest`." if is_local else "total() now subtracts the discount."
+    fix = f"RUN: sed -i 's/+ discount/- discount/' prices.py\nSAY: {report}"
     with running(tmp_path, {"Fix the bug": fix}) as server:
-        meridian.use("claude", server)
+        meridian.use("worker" if is_local else "claude", server)
         shell = ["bash", "-ec", script]
         done = subprocess.run(shell, cwd=meridian.root, env=meridian.env, input="", capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
