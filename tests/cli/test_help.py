@@ -28,6 +28,7 @@ def test_a_heading_names_only_flags_that_exist_and_none_twice(command):
 
 def test_the_common_entries_come_first():
     assert re.search(r"(?m)^Run agents:\n  spawn ", help.page("", None).split("\n\n")[2])
+    assert " wait, show, diff, merge, " in help.page("", None)
     page = help.page("spawn", _operation.find("spawn", PACKAGES))
     assert re.findall(r"(?m)^  (-\S+)", page)[:5] == ["-p,", "-m,", "-a,", "--worktree", "--check"]
     assert re.findall(r"(?m)^  spawn (\w+)", page)[:4] == ["wait", "show", "diff", "merge"]

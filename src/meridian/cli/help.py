@@ -13,7 +13,8 @@ from meridian.text import table
 _PLACEHOLDERS = {"int": "N", "float": "X", "duration": "TIME", "map": "KEY=VALUE", "bool": ""}
 _OPENING = f"""meridian [COMMAND] [FLAGS]
 
-Run a team of coding agents. Each command has --help. With no command, `{PRIMARY}` runs.
+Run a team of coding agents. Each command has --help, and `meridian` alone is `meridian {PRIMARY}`.
+A spawn is one agent on one task. A harness is the program that runs it, such as Claude Code; the worker is our own.
   meridian spawn -p "Fix the failing test" --worktree --check "pytest -q"
   meridian spawn wait p1
   meridian spawn merge p1"""
@@ -72,7 +73,8 @@ def _overview() -> str:
         groups.setdefault(each.name.split()[0], []).append(each)
     commands: dict[str, list[Row]] = {}
     for name, members in groups.items():
-        inner = ", ".join(dict.fromkeys(each.name.split()[1] for each in members if each.name != name))
+        common_first = " ".join(help_groups.COMMANDS.get(name, {}).values()).split()
+        inner = ", ".join(dict.fromkeys(common_first + [each.name.split()[1] for each in members if each.name != name]))
         summary = members[0].summary if members[0].name == name else _group_summary(name)
         commands[name] = [(name, summary or inner)]
         if summary and inner:
