@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support import REPOSITORY, eventually
+from support import DATA, REPOSITORY, eventually
 from support.crashes import AGENT, faults, supervisors
 
 GATED = "echo started >> runs; until [ -e go ]; do sleep 0.05; done; echo the report"
@@ -169,3 +169,14 @@ def test_wait_and_doctor_say_why_no_supervisor_can_start(meridian):
     assert "no spawn can run: ModuleNotFoundError" in meridian("doctor", env=env).stdout
     meridian.write("go", "")
     assert meridian.wait("p1")["report_body"] == "the report"
+
+
+def test_a_message_is_told_again_if_the_harness_was_killed_before_it_took_it_in(meridian):
+    replies = f"cat {DATA}/streams/claude/tool_call.jsonl"
+    meridian.script("claude", replies)
+    meridian.run("-m", "sonnet", "-p", "Round the total")
+    meridian.script("claude", "kill -9 $$")
+    assert meridian.run("--continue", "p1", "-p", "To the even cent")["status"] == "failed"
+    meridian.script("claude", f"head -n 1 > ~/told; {replies}")
+    assert meridian.run("--continue", "p2")["status"] == "succeeded"
+    assert "To the even cent" in (meridian.home / "told").read_text()

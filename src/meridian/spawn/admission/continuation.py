@@ -114,8 +114,22 @@ def resume(project: Project, earlier: Spawn, target: Target, request: SpawnReque
 
 def untold(project: Project, earlier: Spawn) -> str | None:
     """The task of a spawn that ended before any agent had it."""
-    is_untold = earlier.kind == "child" and earlier.status != "succeeded" and _never_ran(project, earlier)
+    if earlier.kind != "child" or earlier.status == "succeeded":
+        return None
+    is_untold = _never_ran(project, earlier) or _never_reached_session(project, earlier)
     return files.read_text(Folder.of(project, earlier.id).prompt) if is_untold else None
+
+
+def _never_reached_session(project: Project, spawn: Spawn) -> bool:
+    """Whether its harness ended without printing anything, so that the session may lack the spawn's prompt."""
+    folder = Folder.of(project, spawn.id)
+    if not (spawn.process_tag and spawn.harness_session_id) or files.size(folder.output):
+        return False
+    from meridian.spawn.output import transcript
+    from meridian.spawn.primary.source import is_interactive
+
+    # There is no raw output either after `gc`, or if a person had the harness's own screen.
+    return not ((folder.path / transcript.KEPT).exists() or is_interactive(project, spawn))
 
 
 def _never_ran(project: Project, spawn: Spawn) -> bool:
