@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from measure import report, size
+from soaking.world import pause
 
 from support.user import User
 from work_rules.game import Broken, Game
@@ -40,10 +41,13 @@ def play(seed):
     return game.counts + Counter(games=1)
 
 
-def play_until(deadline, seeds):
+def play_until(deadline, seeds, rest):
     counts = Counter()
     while time.monotonic() < deadline:
+        began = time.monotonic()
         counts += play(next(seeds))
+        # A game never waits, so it would take a whole core.
+        pause(8 * rest, began, deadline)
     return counts
 
 

@@ -30,6 +30,9 @@ class Plan:
             file.write(f'[[task]]\nid = "{job}"\nprompt = "Do {job}"\nmodel = "{rng.choice(MODELS)}"\n')
             file.write(f"after = {json.dumps(after)}\n")
 
+    def sharing(self):
+        return sorted(job for job in self.sound if self.world.scripts[job].get("shares"))
+
 
 def run(world, rng, plan):
     if started := world.perhaps_cut_short(rng, 0.5, "mission", "run", plan.path):
@@ -66,12 +69,26 @@ def carry_out(world, rng, name, plan):
 def examine_branch(world, name, plan):
     branch = f"meridian/{name}"
     expect(world.files(branch) & set(plan.jobs) == set(plan.sound), f"{branch} does not hold exactly {plan.sound}")
-    if sharing := sorted(job for job in plan.sound if world.scripts[job].get("shares")):
+    if sharing := plan.sharing():
         lines = sorted(world.user.git("show", f"{branch}:work/{plan.goal}").split())
         expect(lines == sharing, f"{name} has the shared lines {lines}, not {sharing}")
     # Claims are only added, so a commit that failed the check would have added a second one.
     claiming = world.user.git("log", "--format=%h", f"-S{plan.goal}", branch, "--", "work/*.claim").split()
     expect(len(claiming) <= 1, f"the merge queue of {name} let the same claim in twice: {claiming}")
+
+
+def merge_after_conflict(world, rng, name, plan):
+    """The user commits to the file that the tasks share, so the mission needs a sync. Gives its merge's status."""
+    world.commit(path := f"work/{plan.goal}", "user\n")
+    for _ in tries(f"{name} is not up to date"):
+        if not world.perhaps_cut_short(rng, 0.5, "mission", "sync", name):
+            world.note("killed", part="launcher", spawn=name)
+        world.ask("mission", "wait", name, *WAIT)
+        if (outcome := merge(world, rng, "mission", name)) != "conflict":
+            break
+    lines = sorted(world.user.git("show", f"main:{path}").split())
+    expect(lines == [*plan.sharing(), "user"], f"after {name}, which is {outcome}, {path} has {lines}")
+    return outcome
 
 
 def mission(world, rng):
@@ -96,7 +113,8 @@ def mission(world, rng):
     if status == "succeeded":
         expect_in_inbox(world, name, "mission merge")
     if merged:
-        outcome = merge(world, rng, "mission", name)
+        needs_sync = status == "succeeded" and plan.sharing() and rng.random() < 0.5
+        outcome = merge_after_conflict(world, rng, name, plan) if needs_sync else merge(world, rng, "mission", name)
         expect(outcome.endswith("merged") and merged <= world.files("main"), f"{name} is not on main: {outcome}")
     for job in merged:
         world.note("merged", job=job)
@@ -105,4 +123,4 @@ def mission(world, rng):
     expect_in_inbox(world, name, None)
 
 
-WEIGHTS = {mission: 2}
+WEIGHTS = {mission: 3}

@@ -36,15 +36,15 @@ def rounds(what):
     raise Fault(what)
 
 
-def ours(world, number, *, is_pull):
-    """The texts of Meridian's comments. None may stand twice."""
+def comments_on(world, number, *, is_pull):
     with world.at_forge:
-        comments = world.forge.pull_comments(number) if is_pull else world.forge.comments(number)
-    texts = [each.body for each in comments if re.search(MARK, each.body)]
-    marks = Counter(re.search(MARK, text)[1] for text in texts)
+        return [each.body for each in (world.forge.pull_comments if is_pull else world.forge.comments)(number)]
+
+
+def expect_no_comment_twice(world, number, *, is_pull):
+    marks = Counter(re.findall(MARK, "".join(comments_on(world, number, is_pull=is_pull))))
     if twice := [mark for mark, count in marks.items() if count > 1]:
-        world.fault("forge", f"#{number} has the comment {twice} twice")
-    return texts
+        world.fault("forge", f"#{number} has the comments {twice} twice")
 
 
 def spawns_of(world, job_key):
@@ -56,6 +56,40 @@ def spawns_of(world, job_key):
     return found
 
 
+def has_failed(world, spawn):
+    """Whether Meridian says so. The audit judges whether that is true."""
+    return world.ask("spawn", "show", spawn)["status"] == "failed"
+
+
+def answer_question(world, job, number, *, is_pull):
+    """Answer the agent, if its question is the last comment."""
+    last = comments_on(world, number, is_pull=is_pull)[-1:]
+    if last and "-question-" in last[0]:
+        (world.forge.comment_on_pull if is_pull else world.forge.comment)(number, f"Yes{job}")
+
+
+def ask_for_mend(world, job, key, pull, one_round):
+    """A writer's comment gets one spawn and one reply, which says truly whether the mend was pushed."""
+
+    def replies():
+        return [text for text in comments_on(world, pull.number, is_pull=True) if "-reply -->" in text]
+
+    message, earlier_spawns, earlier_replies = f"message{next(world.numbers)}x", spawns_of(world, key), replies()
+    world.forge.comment_on_pull(pull.number, f"Please add {message}")
+    for _ in rounds(f"{message} on #{pull.number} ({job}) has no reply"):
+        if one_round() == "asked":
+            answer_question(world, job, pull.number, is_pull=True)
+        if said := replies()[len(earlier_replies) :]:
+            break
+    mends = spawns_of(world, key)[len(earlier_spawns) :]
+    with world.at_forge:
+        is_pushed = bool(world.forge.git("ls-tree", world.forge.head(pull.branch), f"work/{message}"))
+    if len(said) > 1 or is_pushed != ("Pushed " in said[0]) or not (is_pushed or has_failed(world, mends[-1])):
+        world.fault("forge", f"{message} to {mends} is {'' if is_pushed else 'not '}pushed, and got {said}")
+    if len(firsts := [each for each in mends if "-after-" not in world.starts(id=each)[0]["key"]]) != 1:
+        world.fault("forge", f"{message} on #{pull.number} started the spawns {firsts}")
+
+
 def mend_and_end(world, rng, job, key, one_round):
     """A writer comments on the pull request, and at last merges or closes it."""
     forge = world.forge
@@ -63,30 +97,19 @@ def mend_and_end(world, rng, job, key, one_round):
         pulls = [each for each in forge.client.open_pull_requests() if job in f"{each.title} {each.body}"]
     if len(pulls) != 1:
         world.fault("forge", f"{job} has the pull requests {[each.number for each in pulls]}")
-    number, branch = pulls[0].number, pulls[0].branch
-    for earlier in range(rng.randint(0, 2)):
-        message, before = f"message{next(world.numbers)}x", spawns_of(world, key)
-        forge.comment_on_pull(number, f"Please add {message}")
-        for _ in rounds(f"{message} on #{number} ({job}) has no reply"):
-            one_round()
-            if len(replies := [text for text in ours(world, number, is_pull=True) if "-reply" in text]) > earlier:
-                break
-        mends = spawns_of(world, key)[len(before) :]
-        with world.at_forge:
-            is_pushed = bool(forge.git("ls-tree", forge.head(branch), f"work/{message}"))
-        was_hit = any(world.killed[each] for each in mends)
-        if len(replies) > earlier + 1 or is_pushed != ("Pushed " in replies[-1]) or not (is_pushed or was_hit):
-            world.fault("forge", f"{message} to {mends} is {'' if is_pushed else 'not '}pushed, and got {replies}")
-        if len(firsts := [each for each in mends if "-after-" not in world.starts(id=each)[0]["key"]]) != 1:
-            world.fault("forge", f"{message} on #{number} started the spawns {firsts}")
+    number = pulls[0].number
+    for _ in range(rng.randint(0, 2)):
+        ask_for_mend(world, job, key, pulls[0], one_round)
+    # A forge does not merge a draft.
+    is_merged = rng.random() < 0.7 and not pulls[0].draft
     with world.at_forge:
-        (forge.squash_merge if rng.random() < 0.7 else forge.close_pull)(number)
+        (forge.squash_merge if is_merged else forge.close_pull)(number)
     for _ in rounds(f"the end of #{number} ({job}) goes unnoticed"):
         if one_round() in ("merged", "closed", None):
             break
     for spawn in spawns_of(world, key):
         world.note("dropped", spawn=spawn)
-    ours(world, number, is_pull=True)
+    expect_no_comment_twice(world, number, is_pull=True)
     expect_in_inbox(world, spawns_of(world, key)[-1], None)
 
 
@@ -103,20 +126,19 @@ def labelled_issue(world, rng):
         expect(not row or row["state"] not in ("error", "ignored"), f"intake says of #{issue} ({job}): {row}")
         return row and row["state"]
 
-    answers, key = 0, f"pull-issue-{issue}-"
+    key = f"pull-issue-{issue}-"
     for _ in rounds(f"#{issue} ({job}) has no pull request"):
         if (state := one_round()) not in ("working", "queued", "asked"):
             break
-        if state == "asked" and len(ours(world, issue, is_pull=False)) > answers:
-            world.forge.comment(issue, f"Yes{job}")
-            answers += 1
+        answer_question(world, job, issue, is_pull=False)
     spawns = spawns_of(world, key)
     firsts = [each for each in spawns if not world.starts(id=each)[0].get("continues")]
-    if len(firsts) != 1 or answers > 1 or (state != "open" and not world.killed[spawns[-1]]):
+    answers = comments_on(world, issue, is_pull=False).count(f"Yes{job}")
+    if len(firsts) != 1 or answers > 1 or not (state == "open" or has_failed(world, spawns[-1])):
         world.fault("forge", f"#{issue} ({job}) is {state} after {answers} answers, with the spawns {spawns}")
     if state == "open":
         mend_and_end(world, rng, job, key, one_round)
-    ours(world, issue, is_pull=False)
+    expect_no_comment_twice(world, issue, is_pull=False)
     world.forge.close_issue(issue)
 
 

@@ -4,7 +4,7 @@ from soaking.world import PATIENCE, Fault, Refused
 
 MODELS = ("text:good", "sonnet")
 WAIT = ("--timeout", f"{PATIENCE - 100}s")
-MOST_TRIES = 30
+MOST_TRIES = 200
 """How often a user takes a step again that kills keep undoing."""
 
 

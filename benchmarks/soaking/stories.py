@@ -154,7 +154,6 @@ def syncing(world, rng):
     def commit():
         lines.append(f"user{len(lines)}")
         world.commit(path if is_in_the_way else f"{path}b", "".join(f"{line}\n" for line in lines))
-        world.counts["commits by the user"] += 1
 
     is_in_the_way = rng.random() < 0.7
     spawn = see_through(world, rng, start(world, rng, job, "--worktree", "--check=check"), "succeeded")["spawn_id"]

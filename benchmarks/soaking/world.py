@@ -64,6 +64,12 @@ class Refused(Fault):
     """A command gave an error and no result."""
 
 
+def pause(share, began, deadline):
+    """Sleep for a share of the time since `began`, and no longer than until `deadline`."""
+    now = time.monotonic()
+    time.sleep(max(0, min(share * (now - began), deadline - now)))
+
+
 def read_lines(path):
     """The entries of a file of JSON lines, less one that is still being written."""
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]]
@@ -182,6 +188,7 @@ class World:
         with self.committing:
             self.user.write(path, text)
             eventually(commits, PATIENCE)
+            self.counts["commits by the user"] += 1
 
     def files(self, revision):
         return set(self.user.git("ls-tree", "--name-only", revision, "work/").replace("work/", "").split())
