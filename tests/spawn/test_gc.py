@@ -10,12 +10,13 @@ def test_gc_says_what_it_would_remove_and_keeps_all_that_can_be_read(meridian):
     readers = [("spawn", "log", "p1", "-n0"), ("report", "show", "p1"), ("session", "search", "task", "p1")]
     before = [meridian(*words) for words in readers]
     output = meridian.state / "spawns/p1/output.jsonl"
+    logs = [meridian.write(output.with_name(f"{name}.log"), "1 passed") for name in ("checks", "proof", "merge")]
 
     assert meridian("gc", "--yes").stdout.startswith("Nothing to remove.")
     assert "of 1 spawns (p1)" in meridian("gc", "--older-than", "0s").stdout
     assert output.exists()
     assert meridian("--yes", "gc", "--older-than", "0s").stdout.startswith("Removed ")
-    assert not output.exists()
+    assert not any(path.exists() for path in (output, *logs))
     assert [meridian(*words) for words in readers] == before
     assert meridian.show("p2")["last_message"] == "live"
 

@@ -19,7 +19,7 @@ from meridian.spawn.running import reconcile
 from meridian.store import files, locks
 from meridian.store.project import Project, user_folder
 
-_RAW = ("output.jsonl", "node-output.jsonl", "stderr.log", "supervisor.log", "checks.log")
+_RAW = ("output.jsonl", "node-output.jsonl", "stderr.log", "supervisor.log", "checks.log", "proof.log", "merge.log")
 # A launcher needs a moment between making a private folder and recording its spawn.
 _SETTLED = 600
 

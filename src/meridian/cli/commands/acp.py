@@ -13,7 +13,9 @@ class Flags(NamedTuple):
     model: Annotated[str | None, Arg("A model that runs on the worker; else the embedded one", "-m --model")] = None
     agent: Annotated[str | None, Arg("A profile", "-a --agent")] = None
     sandbox: Annotated[Sandbox | None, Arg("The permission level")] = None
-    approval: Annotated[Approval | None, Arg("`confirm`, the default, asks before each change; `auto` does not")] = None
+    approval: Annotated[
+        Approval | None, Arg("`confirm` asks before each change, and is used if unset; `auto` does not")
+    ] = None
     budget: Annotated[int | None, Arg("The most tokens in any one request", low=512)] = None
     effort: Annotated[Effort | None, Arg("The reasoning effort")] = None
 

@@ -22,7 +22,7 @@ class Flags(NamedTuple):
     fork_from: Annotated[str | None, Arg("A conversation to copy and go on with", "--fork")] = None
     sandbox: Annotated[Sandbox | None, Arg("The permission level")] = None
     approval: Annotated[
-        Approval | None, Arg("`confirm`, the default in a terminal, asks before each change; `auto` does not")
+        Approval | None, Arg("`confirm` asks before each change, and is used in a terminal if unset; `auto` does not")
     ] = None
     yolo: Annotated[bool, Arg("The same as --approval yolo")] = False
     budget: Annotated[int | None, Arg("The most tokens in any one request", low=512)] = None
