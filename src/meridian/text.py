@@ -77,6 +77,15 @@ def table(rows: Iterable[Iterable[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
+def money(cost: float | None, unpriced: int = 0) -> str | None:
+    """A cost in words. `unpriced` counts the spawns that it leaves out because their price is unknown."""
+    if unpriced:
+        return f"{money(cost)} + unknown" if cost else "unknown"
+    if cost is None:
+        return None
+    return f"${cost:.4f}" if cost < 1 else f"${cost:.2f}"
+
+
 def duration(seconds: float) -> str:
     """Seconds in a short form, such as `4.2s`, `7m` or `1.5h`."""
     if seconds < 90:

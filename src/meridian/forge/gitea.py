@@ -31,12 +31,9 @@ class Gitea:
         headers = {"Authorization": f"token {token.value}"}
         self._client = Client(place, token, f"{place.url}/api/v1", ("limit", 50), headers)
         self._repo = f"/repos/{place.repo}"
-        self._me: User | None = None
 
     def me(self) -> User:
-        if not self._me:
-            self._me = reading.user(self._client.get("/user"))
-        return self._me
+        return reading.user(self._client.get("/user"))
 
     def repository(self) -> Repository:
         found = self._client.get(self._repo)

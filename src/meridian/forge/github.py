@@ -60,17 +60,14 @@ class GitHub:
         rest, self._graphql_url = endpoints(place.url)
         self._client = Client(place, token, rest, ("per_page", 100), _HEADERS)
         self._repo = f"/repos/{place.repo}"
-        self._me: User | None = None
         self._may_read_checks = True
 
     def me(self) -> User:
-        if not self._me:
-            try:
-                self._me = reading.user(self._client.get("/user"))
-            except Forbidden:
-                # The token of an app, such as that of GitHub Actions, has no `/user`.
-                self._me = _actor(self._graphql(_VIEWER, {}).get("viewer"))
-        return self._me
+        try:
+            return reading.user(self._client.get("/user"))
+        except Forbidden:
+            # The token of an app, such as that of GitHub Actions, has no `/user`.
+            return _actor(self._graphql(_VIEWER, {}).get("viewer"))
 
     def repository(self) -> Repository:
         found = self._client.get(self._repo)

@@ -34,17 +34,14 @@ class GitLab:
         self.place = place
         self._client = Client(place, token, f"{place.url}/api/v4", ("per_page", 100))
         self._project = f"/projects/{quote(place.repo, safe='')}"
-        self._me: User | None = None
 
     def me(self) -> User:
-        if not self._me:
-            self._me = reading.user(self._client.get("/user"))
-        return self._me
+        return reading.user(self._client.get("/user"))
 
     def repository(self) -> Repository:
-        found = self._client.get(self._project)
+        found, me = self._client.get(self._project), self._client.get("/user")
         # `permissions` leaves out access through an invited group, and an administrator needs none.
-        can_push = self.can_write(self.me()) or bool(self._client.get("/user").get("is_admin"))
+        can_push = self.can_write(reading.user(me)) or bool(me.get("is_admin"))
         return Repository(as_text(found.get("default_branch")), can_push)
 
     def can_write(self, user: User) -> bool:

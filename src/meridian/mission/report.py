@@ -11,7 +11,7 @@ from meridian.records.folder import Folder
 from meridian.records.spawn import Grade, Spawn
 from meridian.spawn import questions
 from meridian.store.project import Project
-from meridian.text import duration, one_line, table
+from meridian.text import duration, money, one_line, table
 
 _DEEPEST_INDENT = 12
 _MOST_NAMED = 30
@@ -234,9 +234,7 @@ def _ending(shown: MissionSummary) -> list[str]:
     lines += _proposed(shown)
     if shown["stopped_early"] and shown["failure_detail"]:
         lines.append(f"Stopped ({shown['failure_reason']}): {shown['failure_detail']}")
-    cost = "none reported" if shown["cost_usd"] is None else f"${shown['cost_usd']:.4f}"
-    if shown["unpriced"]:
-        cost = f"{cost} + unknown" if shown["cost_usd"] else "unknown"
+    cost = money(shown["cost_usd"], shown["unpriced"]) or "none reported"
     lines.append(f"Cost: {cost}, {shown['tokens']:,} tokens" if shown["tokens"] else f"Cost: {cost}")
     if shown["status"] == "running":
         return lines

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from meridian.records.spawn import Spawn, Status
-from meridian.text import duration, table
+from meridian.text import duration, money, table
 
 
 class SpawnRow(TypedDict):
@@ -38,15 +38,6 @@ def row(spawn: Spawn) -> SpawnRow:
         "parent_id": spawn.parent_id,
         "started_at": spawn.started_at,
     }
-
-
-def money(cost: float | None, unpriced: int = 0) -> str | None:
-    """A cost in words. `unpriced` counts the spawns that it leaves out because their price is unknown."""
-    if unpriced:
-        return f"{money(cost)} + unknown" if cost else "unknown"
-    if cost is None:
-        return None
-    return f"${cost:.4f}" if cost < 1 else f"${cost:.2f}"
 
 
 def took(seconds: float | None) -> str | None:

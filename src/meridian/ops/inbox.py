@@ -6,14 +6,13 @@ from typing import Annotated, TypedDict, get_args
 from meridian.errors import MeridianError
 from meridian.inbox import dealing, gathering
 from meridian.inbox.items import InboxItem, ItemKind
-from meridian.ops import _rows
 from meridian.ops._operation import operation
 from meridian.records import history, moments
 from meridian.records.spawn import Spawn
 from meridian.schema import Arg
 from meridian.spawn.running import reconcile
 from meridian.store.project import Project
-from meridian.text import one_line
+from meridian.text import money, one_line
 
 _DAY = 86400
 _MOST = 100
@@ -46,7 +45,7 @@ class Dismissed(TypedDict):
 
 def _text(result: Inbox) -> str:
     listed = entries_text(result["items"], result["truncated"], result["limit"] or _MOST_ON_A_SCREEN)
-    cost = _rows.money(result["cost_usd"], result["unpriced"])
+    cost = money(result["cost_usd"], result["unpriced"])
     if result["unpriced"]:
         cost = f"cost {cost}"
     total = f"Since {_time(result['since'])}: {_count(result['spawns'], 'spawn')}, {cost}"

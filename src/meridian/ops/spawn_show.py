@@ -9,6 +9,7 @@ from meridian.ops._spawns import SpawnDetail
 from meridian.schema import Arg
 from meridian.spawn.running import reconcile
 from meridian.store.project import Project
+from meridian.text import money
 
 
 def _text(result: SpawnDetail | list[SpawnDetail]) -> str:
@@ -38,7 +39,7 @@ def _spawn_text(shown: SpawnDetail) -> str:
         "Files": ", ".join(shown.get("written_files", ())),
         "Worktree": shown["worktree"],
         "Tokens": tokens,
-        "Cost": _rows.money(shown["cost_usd"], shown["unpriced"]),
+        "Cost": money(shown["cost_usd"], shown["unpriced"]),
         "Latest": shown["last_message"],
         "Report": shown["report_path"],
     }

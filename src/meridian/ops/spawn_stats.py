@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from typing import Annotated, TypedDict, get_args
 
-from meridian.ops import _rows
 from meridian.ops._operation import operation
 from meridian.records import history, moments
 from meridian.records.folder import Folder
@@ -11,7 +10,7 @@ from meridian.records.spawn import Grade, Spawn
 from meridian.schema import Arg
 from meridian.spawn.running import reconcile
 from meridian.store.project import Project
-from meridian.text import duration, table
+from meridian.text import duration, money, table
 
 _STATUSES = ("succeeded", "failed", "cancelled", "running", "queued")
 
@@ -53,7 +52,7 @@ def _text(result: SpawnStats) -> str:
     heading = f"{result['total_runs']} spawns"
     if counts := ", ".join(f"{result[status]} {status}" for status in _STATUSES if result[status]):
         heading += f": {counts}"
-    cost = _rows.money(result["total_cost_usd"], result["unpriced"])
+    cost = money(result["total_cost_usd"], result["unpriced"])
     if result["unpriced"]:
         cost = f"cost {cost}"
     parts = [f"{heading}; {duration(result['total_duration_secs'])}, {cost}"]
@@ -78,8 +77,8 @@ def _groups_text(title: str, groups: dict[str, GroupStats]) -> str:
             group["succeeded"],
             group["checked"],
             None if group["pass_rate"] is None else f"{group['pass_rate']:.0%}",
-            _rows.money(group["cost_usd"], group["unpriced"]),
-            _rows.money(group["cost_per_verified_usd"], group["unpriced"]) if group["verified"] else None,
+            money(group["cost_usd"], group["unpriced"]),
+            money(group["cost_per_verified_usd"], group["unpriced"]) if group["verified"] else None,
             _grades_text(group["grades"]),
         )
         for name, group in groups.items()

@@ -11,6 +11,7 @@ from meridian.records.spawn import Kind, Spawn
 from meridian.schema import Arg
 from meridian.spawn.running import reconcile
 from meridian.store.project import Project
+from meridian.text import money
 
 _IDS_IN_A_QUERY = 500
 
@@ -31,7 +32,7 @@ class SpawnTree(TypedDict):
 def _text(result: SpawnTree) -> str:
     if not result["spawns"]:
         return "No spawns yet."
-    total = _rows.money(result["total_cost_usd"], result["unpriced"])
+    total = money(result["total_cost_usd"], result["unpriced"])
     return f"{_rows.rows_text(_indented(result['spawns'], ''))}\nTotal: {total}"
 
 

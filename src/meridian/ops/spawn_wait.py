@@ -13,6 +13,7 @@ from meridian.records.spawn import Spawn, Status
 from meridian.schema import Arg, Duration, seconds
 from meridian.spawn.running import waiting
 from meridian.store.project import Project
+from meridian.text import money
 
 TIMED_OUT = 124
 
@@ -50,7 +51,7 @@ def _text(result: WaitResult) -> str:
 
 
 def _outcome_text(shown: SpawnOutcome) -> str:
-    cost = _rows.money(shown["cost_usd"], shown["unpriced"])
+    cost = money(shown["cost_usd"], shown["unpriced"])
     if shown["unpriced"]:
         cost = f"cost {cost}"
     measures = [shown["model"], _rows.took(shown["duration_secs"]), cost]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from meridian import notice, secrets
@@ -30,6 +31,11 @@ class Context:
         self.remote.forget()
         self.listed_pulls = {}
         self._writers.clear()
+
+    @cached_property
+    def me(self) -> User:
+        """The token's user."""
+        return self.forge.me()
 
     def can_write(self, user: User) -> bool:
         if user not in self._writers:

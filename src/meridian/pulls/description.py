@@ -14,7 +14,7 @@ from meridian.pulls.sources import Source
 from meridian.records.folder import Folder
 from meridian.records.spawn import Grade, Spawn
 from meridian.spawn.prompt import join
-from meridian.text import code_fence, cut_middle, one_line, quote
+from meridian.text import code_fence, cut_middle, money, one_line, quote
 from meridian.workspace import git, replay, subjects
 
 _MEANINGS: dict[Grade, str] = {
@@ -148,9 +148,9 @@ def _cost(context: Context, case: Case) -> str:
     spent = spawns.spent(context.project, case)
     agents = [each for each in spawns.every(context.project, case) if each.kind != "mission"]
     models = ", ".join(dict.fromkeys(_code(context, each.model) for each in agents))
-    money = "unknown" if spent.cost is None else f"${spent.cost:.2f}" if spent.cost >= 0.1 else f"${spent.cost:.4f}"
+    cost = money(spent.cost, spent.unpriced) or "unknown"
     tokens = f" ({spent.tokens:,} tokens)" if spent.tokens else ""
-    return f"Written by {models} with Meridian. Cost: {money}{tokens}."
+    return f"Written by {models} with Meridian. Cost: {cost}{tokens}."
 
 
 def _code(context: Context, text: str) -> str:

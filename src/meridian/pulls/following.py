@@ -111,8 +111,7 @@ def follow(context: Context, case: Case, terms: Terms, interval: float | None) -
         except (Unavailable, RemoteError) as error:
             if interval is None:
                 raise
-            notice.warn(f"{secrets.mask(error.cause)}; still trying")
-            time.sleep(max(interval, error.retry_after if isinstance(error, Unavailable) else 0))
+            back_off(error, interval)
             continue
         if standing.stage != "working" and (interval is None or standing.stage not in ("open", "asked")):
             return standing
@@ -123,6 +122,12 @@ def follow(context: Context, case: Case, terms: Terms, interval: float | None) -
             waiting.wait(context.project, [standing.spawn], interval or 60)
         else:
             time.sleep(interval or 0)
+
+
+def back_off(error: MeridianError, interval: float) -> None:
+    """Warn of a fault that may pass, and sleep for the interval or for as long as the forge has asked."""
+    notice.warn(f"{secrets.mask(error.cause)}; still trying")
+    time.sleep(max(interval, error.retry_after if isinstance(error, Unavailable) else 0))
 
 
 def _resume_if_open(context: Context, case: Case) -> None:

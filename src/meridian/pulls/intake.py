@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
-from meridian import notice, secrets
 from meridian.errors import MeridianError, explained
 from meridian.forge.errors import Missing, RateLimited, Unavailable
 from meridian.forge.protocol import Issue, Labelling
@@ -66,7 +65,7 @@ class Intake:
                 except Unavailable as error:
                     if not self._is_working():
                         raise
-                    self._back_off(error)
+                    following.back_off(error, self._orders.interval)
         finally:
             for descriptor in self._attending.values():
                 os.close(descriptor)
@@ -86,13 +85,9 @@ class Intake:
                 # A wrong token or label is the user's to correct. Once it has worked, the fault may pass.
                 if not (has_worked or isinstance(caught, Unavailable)):
                     raise
-                self._back_off(explained(caught))
+                following.back_off(explained(caught), self._orders.interval)
             else:
                 self._wait(due - time.monotonic())
-
-    def _back_off(self, error: MeridianError) -> None:
-        notice.warn(f"{secrets.mask(error.cause)}; still trying")
-        time.sleep(max(self._orders.interval, error.retry_after if isinstance(error, Unavailable) else 0))
 
     def _pending(self) -> set[int]:
         queued = {number for number, each in self._taken.items() if each.standing.stage == "queued"}

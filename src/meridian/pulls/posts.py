@@ -62,8 +62,6 @@ class Discussion:
         # Anyone can copy a mark, so it counts only in a comment by the token's user or another writer.
         context = self._context
         for position, comment in enumerate(self.comments):
-            if occasion_of(comment) == occasion and (
-                context.is_by_writer(comment) or comment.author == context.forge.me()
-            ):
+            if occasion_of(comment) == occasion and (context.is_by_writer(comment) or comment.author == context.me):
                 return position
         return None

@@ -13,7 +13,7 @@ from meridian.chat.turn import Call, Change, Outcome
 from meridian.ops import _rows
 from meridian.records.spawn import Spawn
 from meridian.shapes import Json, as_list, as_text
-from meridian.text import encode, one_line, printable
+from meridian.text import encode, money, one_line, printable
 
 _RESULT_LINES = 6
 _DIFF_LINES = 30
@@ -100,7 +100,7 @@ def ending(spawn: Spawn) -> list[Line]:
         spawn.id,
         _rows.took(spawn.duration_secs),
         f"{tokens:,} tokens" if tokens else None,
-        _rows.money(spawn.total_cost_usd),
+        money(spawn.total_cost_usd),
     )
     lines = note(" · ".join(each for each in figures if each))
     if spawn.status == "failed":

@@ -10,10 +10,10 @@ from meridian.chat.starting import WORKER_COMMANDS
 from meridian.config import settings
 from meridian.config.sections import mcp_servers
 from meridian.errors import UsageError, unknown
-from meridian.ops import _rows, _titles
+from meridian.ops import _titles
 from meridian.spawn.admission import route
 from meridian.spawn.request import SpawnRequest
-from meridian.text import table
+from meridian.text import money, table
 
 _MOST_LISTED = 15
 HELP = {
@@ -55,7 +55,7 @@ def budget(conversation: Conversation, tokens: str) -> str:
     cost = sum(each.total_cost_usd or 0 for each in spawns)
     limit = f"{cap:,} tokens a request" if cap else "the model's own context"
     text = f"Budget: {limit}\nUsed: {read:,} tokens in, {written:,} out"
-    return f"{text}, {_rows.money(cost, sum(each.unpriced for each in spawns))}" if cost else text
+    return f"{text}, {money(cost, sum(each.unpriced for each in spawns))}" if cost else text
 
 
 def approval(conversation: Conversation, name: str) -> str:

@@ -16,7 +16,7 @@ from meridian.terminal.cards import Line
 from meridian.terminal.rows import TreeRow
 from meridian.terminal.tree import Tree
 from meridian.terminal.view import draw
-from meridian.text import one_line
+from meridian.text import money, one_line
 
 _REFRESH_SECONDS = 1.0
 _STYLES = {"succeeded": "green", "failed": "red", "cancelled": "yellow", "running": "cyan", "queued": "magenta"}
@@ -101,7 +101,7 @@ def _summary(rows: list[TreeRow]) -> Text:
         parts.insert(0, Text("See `meridian spawn approvals`", "bold yellow"))
     cost, unpriced = sum(row["cost_usd"] or 0 for row in rows), sum(row["unpriced"] for row in rows)
     if cost:
-        parts.append(Text(_rows.money(cost, unpriced) or ""))
+        parts.append(Text(money(cost, unpriced) or ""))
     return Text(" · ").join(parts)
 
 
@@ -125,6 +125,6 @@ def _cells(row: TreeRow) -> list[Text]:
         status,
         cards.plain(one_line(row["model"])),
         Text(_rows.took(row["duration_secs"]) or ""),
-        Text(_rows.money(row["cost_usd"], row["unpriced"]) or ""),
+        Text(money(row["cost_usd"], row["unpriced"]) or ""),
         Text.assemble(task, cards.plain(f" > {one_line(news, 200)}" if news else "", "dim")),
     ]
