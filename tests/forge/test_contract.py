@@ -1,5 +1,7 @@
 """What every forge must do: the real Gitea, and the stand-ins for GitHub and GitLab."""
 
+from contextlib import suppress
+
 import pytest
 
 from meridian.forge import places
@@ -147,6 +149,22 @@ def test_a_pull_request_from_opening_to_its_squash_merge(forge):
     assert (merged.state, merged.head) == ("merged", mended)
     assert (forge.head("main"), forge.read("main", "a.py")) == (squashed, "one\nsecond\n")
     assert client.open_pull_requests() == []
+
+
+def test_a_merge_holds_only_for_the_head_that_it_names(forge):
+    base = forge.push("main", {"a.py": "one\n"})
+    head = forge.push("fix", {"a.py": "two\n"})
+    pull = forge.client.open_pull_request("fix", "main", Proposal("Fix it", ""))
+
+    def merges(commit):
+        with suppress(Rejected):
+            forge.client.merge_pull_request(pull.number, commit, squash=True)
+        return forge.pull(pull.number).state == "merged"
+
+    assert not merges(base)
+    eventually(lambda: merges(head))  # Gitea refuses while it checks for conflicts.
+    assert forge.read("main", "a.py") == "two\n"
+    assert forge.git("log", "-1", "--format=%P", forge.head("main")).split() == [base]
 
 
 def test_a_second_pull_request_from_the_same_branch(forge):

@@ -42,7 +42,9 @@ def test_json_keys_and_exit_codes_remain_and_each_result_has_its_type(meridian, 
 
 @pytest.mark.quick
 def test_the_tour_meets_every_command():
-    met = {tour.name_of(words) for words in tour.commands(tour.WORK + tour.READING + tour.REST) if words}
+    met = {
+        tour.name_of(words) for words in tour.commands(tour.WORK + tour.READING + tour.REST + tour.ON_A_FORGE) if words
+    }
     assert {each.name for each in _operation.everything(PACKAGES)} - met == tour.LEFT_OUT
 
 

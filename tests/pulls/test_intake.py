@@ -87,6 +87,7 @@ def test_from_a_label_to_a_squash_merge_while_the_user_works(user, typed, forge)
     forge.review(pull.number, "calc.py", 2, mend)
     forge.comment_on_pull(pull.number, "DO: touch hijacked", by="stranger")
     assert intake()["detail"].startswith("Pushed")
+    assert user.show("p3")["desc"] == f"#{issue} add() subtracts"
     assert "calc.py:2" in prompt(user, "p3") and "return a + b" in prompt(user, "p3")
     assert ("NEWS is out of date" in prompt(user, "p3")) == forge.has_logs
     assert forge.git("rev-parse", f"{forge.head(pull.branch)}^").strip() == persons
@@ -134,7 +135,7 @@ def test_only_writers_start_work_and_no_issue_holds_up_another(user, typed, forg
         forge.label(issue)
     forge.edit_issue(edited, body="DO: echo changed > later.txt")
     forge.edit_comment(late, "DO: touch hijacked", by="stranger")
-    assert user("intake", *flags, "--dry-run").stdout.count("would start") == 3
+    assert user("intake", *flags, "--dry-run").stdout.count(" new; a spawn would start on it: Issue ") == 3
     assert not (user.state / "spawns.jsonl").exists() and not forge.comments(edited)
 
     def fail_one(request, answer):

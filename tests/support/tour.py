@@ -1,15 +1,17 @@
 """One project's life, through every command that answers in JSON. It shows which keys and exit codes they give."""
 
 import shlex
+import tempfile
+from contextlib import closing
+from pathlib import Path
 from string import Template
 
 from meridian.cli import parse
 from meridian.errors import UsageError
+from support.forges.gitlab import GitLab
 
 # These serve a protocol, hold a terminal, or need a model or another machine. Their own tests use their output.
 LEFT_OUT = {"acp", "serve", "web", "node", "nodes", "chat", "watch", "benchmark", "models refresh", "spawn attach"}
-# These need a forge. tests/pulls holds their results to their types.
-LEFT_OUT |= {"pr open", "pr follow", "intake"}
 
 VERDICT = (
     '{"goal_met": {"evidence": "calc.py:2 adds", "passed": true}, '
@@ -202,6 +204,12 @@ spawn wait @latest
 gc
 evolve
 """
+ON_A_FORGE = """
+intake --label meridian --once --no-confine --check true -p "RUN: echo Multiplies. > NEWS"
+pr open @latest
+pr follow @latest --once
+pr merge @latest
+"""
 
 
 def commands(script):
@@ -244,4 +252,14 @@ def work(user, server):
 def whole(user, server):
     seen = work(user, server) + run(user, READING)
     note = user("memory", "list", "--json").json()["notes"][0]["id"]
-    return seen + run(user, REST, note=note)
+    return seen + run(user, REST, note=note) + on_a_forge(user)
+
+
+def on_a_forge(user):
+    """An issue's way to a merge, on the one forge that needs nothing installed."""
+    with tempfile.TemporaryDirectory() as folder, closing(GitLab(Path(folder))) as forge:
+        forge.attach(user)
+        forge.label(forge.open_issue("Say what is new"))
+        seen = run(user, ON_A_FORGE)
+        assert [each.state for each in forge.pulls()] == ["merged"], seen
+        return seen

@@ -25,3 +25,7 @@ class PullRequestMethods:
     ) -> results.FollowedPull:
         """Have its agent mend the pull request until that is merged, closed or at a limit; or for one round."""
         return call(results.FollowedPull, pr.follow, self.project, self.id, once, max_rounds, max_cost, interval)
+
+    def merge_pr(self, *, squash: bool = False) -> results.MergedPull:
+        """Merge its pull request on the forge, if no CI has failed and the checks pass on the merged result."""
+        return call(results.MergedPull, pr.merge, self.project, self.id, squash)

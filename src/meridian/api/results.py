@@ -175,7 +175,18 @@ class FollowedPull:
     number: int
     url: str
     state: Literal[
-        "working", "queued", "asked", "open", "stopped", "ignored", "error", "merged", "closed", "cancelled", "failed"
+        "new",
+        "working",
+        "queued",
+        "asked",
+        "open",
+        "stopped",
+        "ignored",
+        "error",
+        "merged",
+        "closed",
+        "cancelled",
+        "failed",
     ]
     detail: str
     rounds: int
@@ -272,6 +283,15 @@ class MergedMission:
     missing: list[str]
     grade: Literal["proven", "unproven", "weakened"] | None
     regressed: list[Regressed]
+
+
+@dataclass(frozen=True)
+class MergedPull:
+    number: int
+    url: str
+    status: Literal["merged", "already_merged"]
+    base: str
+    checks: list[CheckResult]
 
 
 @dataclass(frozen=True)
@@ -798,7 +818,18 @@ class StartedSync:
 class TakenIssue:
     issue: int
     state: Literal[
-        "working", "queued", "asked", "open", "stopped", "ignored", "error", "merged", "closed", "cancelled", "failed"
+        "new",
+        "working",
+        "queued",
+        "asked",
+        "open",
+        "stopped",
+        "ignored",
+        "error",
+        "merged",
+        "closed",
+        "cancelled",
+        "failed",
     ]
     detail: str
     spawn_id: str | None

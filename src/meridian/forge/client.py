@@ -77,15 +77,18 @@ class Client:
             previous, number = items, number + 1
 
     def write(self, method: str, path: str, body: Json, gap: float = 0) -> Json:
-        """Send a change, at least `gap` seconds after the last one."""
+        """Send a change, at least `gap` seconds after the last one, and give the object in the reply."""
+        return as_object(self._parsed(self.change(method, path, body, gap)))
+
+    def change(self, method: str, path: str, body: Json, gap: float = 0) -> httpx.Response:
+        """Like `write`, for a change whose reply may be empty."""
         content = self._without_token(json.dumps(body)).encode()
         with self._writing:
             time.sleep(max(0, self._last_write + gap - time.monotonic()))
             try:
-                response = self._send(method, self._url(path), {"Content-Type": "application/json"}, content)
+                return self._send(method, self._url(path), {"Content-Type": "application/json"}, content)
             finally:
                 self._last_write = time.monotonic()
-        return as_object(self._parsed(response))
 
     def download(self, path: str, *, anonymous: bool = False) -> str:
         """The end of a text such as a log, or nothing if it is gone or forbidden. Only the forge gets the token."""

@@ -113,6 +113,10 @@ class Gitea:
     def update_pull_request(self, number: int, proposal: Proposal) -> PullRequest:
         return _pull_request(self._client.write("PATCH", f"{self._repo}/pulls/{number}", _fields(proposal)))
 
+    def merge_pull_request(self, number: int, head: str, *, squash: bool) -> None:
+        body = {"Do": "squash" if squash else "merge", "head_commit_id": head}
+        self._client.change("POST", f"{self._repo}/pulls/{number}/merge", body)
+
     def failed_runs(self, pull: PullRequest) -> list[FailedRun]:
         runs: list[FailedRun] = []
         for status in self._client.pages(f"{self._repo}/commits/{pull.head}/status", key="statuses"):

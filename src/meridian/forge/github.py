@@ -149,6 +149,9 @@ class GitHub:
         self._graphql(_TO_DRAFT if proposal.draft else _TO_READY, {"id": found.get("node_id")}, WRITE_GAP)
         return pull._replace(draft=proposal.draft)
 
+    def merge_pull_request(self, number: int, head: str, *, squash: bool) -> None:
+        self._write("PUT", f"/pulls/{number}/merge", {"merge_method": "squash" if squash else "merge", "sha": head})
+
     def failed_runs(self, pull: PullRequest) -> list[FailedRun]:
         checks = [_failed_check(each) for each in self._checks(pull.head) if each.get("conclusion") in _FAILED]
         statuses = self._client.pages(f"{self._repo}/commits/{pull.head}/status", key="statuses")

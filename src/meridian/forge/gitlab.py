@@ -100,6 +100,11 @@ class GitLab:
     def update_pull_request(self, number: int, proposal: Proposal) -> PullRequest:
         return _pull_request(self._client.write("PUT", f"{self._project}/merge_requests/{number}", _fields(proposal)))
 
+    def merge_pull_request(self, number: int, head: str, *, squash: bool) -> None:
+        # Without `squash`, the project's own setting decides.
+        body: Json = {"sha": head, "squash": True} if squash else {"sha": head}
+        self._client.write("PUT", f"{self._project}/merge_requests/{number}/merge", body)
+
     def failed_runs(self, pull: PullRequest) -> list[FailedRun]:
         pipeline = as_object(self._client.get(f"{self._project}/merge_requests/{pull.number}").get("head_pipeline"))
         if pipeline.get("status") in (None, "success") or not self._is_of(pipeline, pull.head):

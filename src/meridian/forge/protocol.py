@@ -173,6 +173,10 @@ class Forge(Protocol):
 
     def update_pull_request(self, number: int, proposal: Proposal) -> PullRequest: ...
 
+    def merge_pull_request(self, number: int, head: str, *, squash: bool) -> None:
+        """Merge a pull request if `head` is still its commit. Else, or if a rule forbids it, raises `Rejected`."""
+        ...
+
     def failed_runs(self, pull: PullRequest) -> list[FailedRun]:
         """What has failed on the head, less what has been run again since, and what was cancelled."""
         ...

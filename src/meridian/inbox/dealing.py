@@ -19,3 +19,10 @@ def of_mission(project: Project, mission_id: str) -> list[Spawn]:
     conductor = history.select(project, 1, mission_id=[mission_id], kind=["mission"])
     blocked = history.select(project, mission_id=[mission_id], error=["blocked"])
     return [*conductor, *(spawn for spawn in blocked if spawn.task_id)]
+
+
+def pull_of(project: Project, spawn: Spawn) -> str | None:
+    """The address of the pull request that holds this spawn's work, or earlier work of its worktree, unless merged."""
+    sharing = history.select(project, branch=[spawn.branch]) if spawn.continues and spawn.branch else [spawn]
+    latest = next((each for each in sharing if each.pull_url), None)
+    return latest.pull_url if latest and latest.dealt_with != "merged" else None

@@ -2,6 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+from meridian.inbox import dealing
 from meridian.inbox.branches import Unmerged
 from meridian.records import history
 from meridian.records.folder import Folder
@@ -68,7 +69,7 @@ def ready(project: Project, spawn: Spawn, work: Unmerged) -> InboxItem:
     item["grade"], item["files"], item["lines"] = spawn.grade, work.files, work.lines
     if spawn.pull_url:
         return on_the_forge(item, spawn)
-    if pull_url := _earlier_pull(project, spawn):
+    if pull_url := dealing.pull_of(project, spawn):
         item["pull_url"], item["command"] = pull_url, f"meridian pr open {spawn.id}"
         item["detail"] = "not in its pull request yet"
     elif obstacle := why_sync(spawn, work):
@@ -82,12 +83,6 @@ def on_the_forge(item: InboxItem, spawn: Spawn) -> InboxItem:
     item["detail"] = spawn.pull_note or "to review and merge on the forge"
     item["pull_url"] = spawn.pull_url or ""
     return item
-
-
-def _earlier_pull(project: Project, spawn: Spawn) -> str | None:
-    """The open pull request of a spawn that worked in the same worktree."""
-    sharing = history.select(project, branch=[spawn.branch]) if spawn.continues else []
-    return next((each.pull_url for each in sharing if each.pull_url and each.dealt_with != "merged"), None)
 
 
 def waiting(project: Project, spawn: Spawn, resumes_at: str) -> InboxItem:

@@ -123,11 +123,20 @@ def require_unchanged(project: Project, name: str, seen: str | None) -> None:
 
 
 def record_outcome(project: Project, spawn: Spawn, result: MergeResult) -> None:
-    """Tell the inbox how a merge went. For a mission, `spawn` is its latest conductor."""
+    """Tell the inbox how a merge went, and warn of a pull request. For a mission, `spawn` is its latest conductor."""
+    if result["status"] == "merged" and (pull_url := dealing.pull_of(project, spawn)):
+        result["warnings"].append(f"a merge here, even once pushed, does not close its pull request: {pull_url}")
     if not result["error"]:
         dealing.close(project, [spawn], "merged")
     elif result["status"] == "checks_failed":
         history.update(project, spawn.id, needs_sync=True)
+
+
+def record_discard(project: Project, spawns: Sequence[Spawn]) -> None:
+    """Take discarded work off the inbox, and warn of a pull request. The first of `spawns` is the latest."""
+    if spawns and (pull_url := dealing.pull_of(project, spawns[0])):
+        notice.warn(f"a discard does not close its pull request, and `intake` mends one that is open: {pull_url}")
+    dealing.close(project, spawns, "discarded")
 
 
 def _target(project: Project, name: str, work: "Work", into: str | None) -> str:

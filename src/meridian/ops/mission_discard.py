@@ -38,5 +38,5 @@ def discard(project: Project, mission_id: MissionId, seen: Seen = None) -> Disca
     _merges.require_unchanged(project, mission.id, seen)
     for name in dict.fromkeys([mission.id, *(lookup.name_of(each) for each in spawns if each.branch)]):
         removal.discard(project, name)
-    dealing.close(project, dealing.of_mission(project, mission.id), "discarded")
+    _merges.record_discard(project, dealing.of_mission(project, mission.id))
     return {"mission_id": mission.id, "branch": mission.branch}

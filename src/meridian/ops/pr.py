@@ -1,10 +1,10 @@
-"""Open a pull request for a spawn's or a mission's work, and follow it."""
+"""Open a pull request for a spawn's or a mission's work, follow it, and merge it."""
 
 from typing import Annotated, Literal, TypedDict
 
 from meridian import schema
 from meridian.errors import MeridianError, UsageError
-from meridian.ops._merges import Seen
+from meridian.ops._merges import Seen, Squash
 from meridian.ops._operation import operation
 from meridian.ops._spawns import CheckResult
 from meridian.schema import Arg, Duration
@@ -14,7 +14,18 @@ WorkId = Annotated[str, Arg("A spawn that was started with --worktree, or a miss
 MaxRounds = Annotated[int, Arg("The most rounds of mending for one pull request", low=0)]
 Interval = Annotated[Duration, Arg("The time between two looks at the forge")]
 Stage = Literal[
-    "working", "queued", "asked", "open", "stopped", "ignored", "error", "merged", "closed", "cancelled", "failed"
+    "new",
+    "working",
+    "queued",
+    "asked",
+    "open",
+    "stopped",
+    "ignored",
+    "error",
+    "merged",
+    "closed",
+    "cancelled",
+    "failed",
 ]
 MAX_ROUNDS = 5
 INTERVAL = "60s"
@@ -39,6 +50,15 @@ class FollowedPull(TypedDict):
     """The rounds of mending so far."""
     cost_usd: float | None
     """Of all its spawns."""
+
+
+class MergedPull(TypedDict):
+    number: int
+    url: str
+    status: Literal["merged", "already_merged"]
+    base: str
+    """The forge's branch that has the work now."""
+    checks: list[CheckResult]
 
 
 @operation("pr open", tool="pr_open")
@@ -97,7 +117,7 @@ def follow(
     seconds = interval_seconds(interval)
     case = spawns.case_of(project, spawns.find(project, item_id))
     if not case.state.pull:
-        raise MeridianError(f"{item_id} has no pull request", f"Run `meridian pr open {item_id}` first.")
+        raise _no_pull(item_id)
     with context.connected(project) as connected:
         standing = following.follow(connected, case, following.Terms(max_rounds, max_cost), None if once else seconds)
     return {
@@ -108,6 +128,37 @@ def follow(
         "rounds": len(spawns.mends(project, case)),
         "cost_usd": spawns.spent(project, case).cost,
     }
+
+
+def _merged_text(result: MergedPull) -> str:
+    if result["status"] == "already_merged":
+        return f"{result['url']} is merged already."
+    checked = "the checks pass on the result" if result["checks"] else "it has no checks"
+    return f"Merged {result['url']} into {result['base']}; {checked}. `git pull` brings it here."
+
+
+@operation("pr merge", text=_merged_text)
+def merge(project: Project, item_id: WorkId, squash: Squash = False, seen: Seen = None) -> MergedPull:
+    """Merge a pull request on its forge, if no CI has failed and the checks pass on the merged result."""
+    from meridian.pulls import context, merging, spawns
+
+    work = spawns.find(project, item_id)
+    case = spawns.case_of(project, work)
+    if not case.state.pull:
+        raise _no_pull(item_id)
+    with context.connected(project) as connected:
+        pull, is_new, checks = merging.merge(connected, case, work, squash=squash, seen=seen)
+    return {
+        "number": pull.number,
+        "url": pull.url,
+        "status": "merged" if is_new else "already_merged",
+        "base": pull.base,
+        "checks": [{"command": each.command, "passed": each.passed} for each in checks],
+    }
+
+
+def _no_pull(item_id: str) -> MeridianError:
+    return MeridianError(f"{item_id} has no pull request", f"Run `meridian pr open {item_id}` first.")
 
 
 def interval_seconds(interval: Duration) -> float:

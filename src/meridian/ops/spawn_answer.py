@@ -9,7 +9,7 @@ from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn, Status
 from meridian.schema import Arg
-from meridian.spawn import prompt, questions
+from meridian.spawn import plan, prompt, questions
 from meridian.spawn.request import Role
 from meridian.spawn.running import reconcile, relay, waiting
 from meridian.spawn.starting import launch
@@ -86,6 +86,9 @@ def _remember(project: Project, spawn: Spawn, text: str) -> None:
     """Keep the answer as a note, which later spawns are given if it bears on their task."""
     from meridian.search.memory import episodes, notes
 
+    if plan.kept(project, spawn).get("withheld"):
+        # `intake` or `pr follow` started it, so a stranger may have dictated the question.
+        return
     first = history.origin(project, spawn)
     task = episodes.goal(Folder.of(project, first.id), first, 120)
     notes.add(project, f"{_exchange(project, spawn, text)}\nAsked during: {task}", "semantic", spawn.id)

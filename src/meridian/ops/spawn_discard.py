@@ -3,7 +3,6 @@
 from typing import Annotated, TypedDict
 
 from meridian.errors import MeridianError
-from meridian.inbox import dealing
 from meridian.ops import _merges
 from meridian.ops._merges import Seen
 from meridian.ops._operation import operation
@@ -50,5 +49,5 @@ def discard(
     control.require_descendant(project, spawn)
     _merges.require_unchanged(project, lookup.name_of(spawn), seen)
     removal.discard(project, lookup.name_of(spawn))
-    dealing.close(project, sharing, "discarded")
+    _merges.record_discard(project, sharing)
     return {"spawn_id": spawn.id, "branch": spawn.branch, "spawn_ids": [each.id for each in reversed(sharing)]}

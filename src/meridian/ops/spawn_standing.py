@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from meridian.harness import base, events
+from meridian.inbox import dealing
 from meridian.ops import spawn_overview
 from meridian.ops._operation import operation
 from meridian.ops.spawn_overview import OverviewRow
@@ -20,6 +21,9 @@ class SpawnStanding(OverviewRow):
     needs_sync: bool
     """Whether the checks have failed on a merge of its work."""
     pull_url: str | None
+    """Also that of earlier work in its worktree."""
+    is_pushed: bool
+    """Whether its own work has gone to that pull request."""
     unread: list[str]
     """The messages that were sent to it while it runs, and that its agent has not read yet."""
 
@@ -29,7 +33,13 @@ def standing(project: Project, spawn_id: Annotated[str, Arg("The spawn", positio
     """Give a spawn's title, what has become of it, and the messages that wait for it."""
     spawn = reconcile.find(project, spawn_id)
     [row] = spawn_overview.rows(project, [spawn])
-    return {**row, "needs_sync": spawn.needs_sync, "pull_url": spawn.pull_url, "unread": _unread(project, spawn)}
+    return {
+        **row,
+        "needs_sync": spawn.needs_sync,
+        "pull_url": spawn.pull_url or dealing.pull_of(project, spawn),
+        "is_pushed": bool(spawn.pull_url),
+        "unread": _unread(project, spawn),
+    }
 
 
 def _unread(project: Project, spawn: Spawn) -> list[str]:

@@ -1,7 +1,7 @@
 """Move one case a step on, from whatever its journal, its spawns and the forge show."""
 
 import time
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Literal, NamedTuple
 
 from meridian import notice, secrets
@@ -26,7 +26,7 @@ from meridian.spawn.running import control, waiting
 from meridian.store import locks
 from meridian.text import cut_middle, one_line, quote
 
-Stage = Literal["working", "queued", "asked", "open", "stopped", "ignored", "error"] | Ending
+Stage = Literal["new", "working", "queued", "asked", "open", "stopped", "ignored", "error"] | Ending
 MENDS_USD = 10.0
 """What the mends of one pull request may cost together, if no limit is given."""
 _MOST_RESTARTS = 2
@@ -65,6 +65,7 @@ def advance(context: Context, case: Case, terms: Terms, *, may_begin: bool, has_
         return end(context, case, pull.state)
     detail = ""
     if current:
+        _withdraw_questions(context, case, current)
         if standing := _go_on(context, case, current, terms, has_room=has_room):
             return standing
         waiting.collect(context.project, current.spawns)
@@ -151,10 +152,8 @@ def _go_on(context: Context, case: Case, current: StartedRound, terms: Terms, *,
         return Standing("working", f"{started.id} goes on, since {spawn.id} was killed", started)
     if spawn.error != "blocked" or spawn.dealt_with == "discarded":
         return None
-    pull, issue = case.state.pull, case.state.begun.issue
-    is_mend = bool(pull and current.round.causes)
-    discussion = Discussion(context, pull.number if pull and is_mend else issue or 0, is_pull=is_mend)
-    question, occasion = questions.text_of(context.project, spawn), f"{current.round.key}-question-{spawn.id}"
+    discussion = _discussion(context, case, current)
+    question, occasion = questions.text_of(context.project, spawn), _question_occasion(current, spawn)
     asking = join(
         "The agent needs an answer before it can go on:",
         quote(context.safe(cut_middle(question, 6000))),
@@ -162,12 +161,32 @@ def _go_on(context: Context, case: Case, current: StartedRound, terms: Terms, *,
     )
     discussion.post_once(occasion, asking)
     if not (replies := discussion.replies_to(occasion)):
-        return Standing("asked", f"{spawn.id} asked: {one_line(question, 200)}", spawn)
+        return Standing("asked", f"{spawn.id}: {one_line(question, 200)}", spawn)
     if not has_room:
         return Standing("queued")
     started = rounds.answer(context, case, current, replies)
     spawns.link(context.project, case)
     return Standing("working", f"{started.id} goes on with the answer", started, has_started=True)
+
+
+def _withdraw_questions(context: Context, case: Case, current: StartedRound) -> None:
+    """Say so under each posted question that was answered in the console or at the command line instead."""
+    for asked, following in pairwise(current.spawns):
+        if asked.error == "blocked" and not (following.key or "").startswith(current.round.key):
+            discussion, occasion = _discussion(context, case, current), _question_occasion(current, asked)
+            if discussion.has_posted(occasion):
+                discussion.post_once(f"{occasion}-answered", "A maintainer has answered the agent directly.")
+
+
+def _discussion(context: Context, case: Case, current: StartedRound) -> Discussion:
+    """Where a round's questions go: to the pull request for a mend, and else to the issue."""
+    if case.state.pull and current.round.causes:
+        return Discussion(context, case.state.pull.number, is_pull=True)
+    return Discussion(context, case.state.begun.issue or 0, is_pull=False)
+
+
+def _question_occasion(current: StartedRound, asked: Spawn) -> str:
+    return f"{current.round.key}-question-{asked.id}"
 
 
 def _orphans_in_a_row(chain: list[Spawn]) -> int:
@@ -189,7 +208,7 @@ def _finish_first(context: Context, case: Case, current: StartedRound) -> Standi
             why = f"The work cannot be pushed: {error.cause}."
         else:
             case.record(RoundEnded(current.round.key))
-            return Standing("open", "opened as a draft" if opened.pull.draft else "opened")
+            return Standing("open", "it is a draft" if opened.pull.draft else "")
     report = Folder.of(context.project, spawn.id).read_report() or ""
     body = join(
         f"No pull request was opened. {context.safe(why)}",

@@ -232,7 +232,7 @@ class Intake:
         if refusal := self._edited(issue, labelling) or self._has_pull(issue):
             return Standing("ignored", refusal)
         if orders.request.dry_run:
-            return Standing("ignored", "a spawn would start on it")
+            return Standing("new", f"a spawn would start on it: {issues.quoted(issue, ()).title}")
         return self._start(case, issue, labelling) if has_room else Standing("queued")
 
     def _edited(self, issue: Issue, labelling: Labelling) -> str | None:

@@ -43,7 +43,7 @@ def open_for(context: Context, work: Spawn | Mission, wishes: Wishes) -> Opened:
     case = spawns.case_of(project, work)
     with locks.locked(case.lock):
         case.read()
-        source = sources.of_mission(work) if isinstance(work, Mission) else sources.of_spawn(project, work)
+        source = sources.of(project, work)
         require_work(wishes.seen, source.series[-1])
         pull = find(context, case)
         if pull and pull.state == "closed":

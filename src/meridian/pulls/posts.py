@@ -35,9 +35,12 @@ class Discussion:
         forge = context.forge
         self.comments = forge.pull_comments(number) if is_pull else forge.issue_comments(number)
 
+    def has_posted(self, occasion: str) -> bool:
+        return self._position(occasion) is not None
+
     def post_once(self, occasion: str, body: str, reply_to: Comment | None = None) -> None:
         """Post a comment, unless we have posted one for this occasion."""
-        if self._position(occasion) is not None:
+        if self.has_posted(occasion):
             return
         marked = f"{body.rstrip()}\n\n<!-- meridian: {occasion} -->"
         if self._is_pull:

@@ -57,6 +57,20 @@ def push(context: Context, case: Case, source: Source, base: str, title: str, *,
     raise MeridianError("the pull request's branch moved each time that the checks ran", "Try again later.")
 
 
+def run_checks(context: Context, source: Source, commit: str) -> list[Check]:
+    """Run a work's checks on a commit, in a fresh checkout."""
+    results = () if source.gate.is_empty else gate.check(context.project, commit, source.gate).results
+    return [
+        Check(each.command.removesuffix(SANDBOXED), each.passed, "" if each.passed else each.excerpt)
+        for each in results
+    ]
+
+
+def has_all(context: Context, case: Case, source: Source, base: Base, head: str) -> bool:
+    """Whether the branch at `head` has all of a work."""
+    return _build(context, case, source, base, head).commit == head
+
+
 def confirm(context: Context, case: Case) -> None:
     """Record a push that arrived although its process did not live to say so."""
     for each in reversed(case.state.unconfirmed):
@@ -108,12 +122,7 @@ def _checked(context: Context, case: Case, source: Source, push: Push, base: Bas
             return earlier
     known = [base.tip, push.parent] if push.parent else [base.tip]
     building.require_fit(context.main, source.series[-1], push.commit, known)
-    results = () if source.gate.is_empty else gate.check(context.project, push.commit, source.gate).results
-    checks = [
-        Check(each.command.removesuffix(SANDBOXED), each.passed, "" if each.passed else each.excerpt)
-        for each in results
-    ]
-    return push._replace(checks=checks)
+    return push._replace(checks=run_checks(context, source, push.commit))
 
 
 def _hold(context: Context, case: Case, push: Push) -> None:

@@ -41,7 +41,7 @@ def mend(
     options: SpawnRequest,
 ) -> Spawn:
     """Give causes to the session that wrote the change. `options` has the limits of the new spawn."""
-    project = context.project
+    project, begun = context.project, case.state.begun
     author, options = _author(context, case, [each.path for each in found.comments], options)
     base = Base(pull.base, context.remote.tip(pull.base))
     handed = handover.plan(context, case, author, found.head, base, merge_base=found.conflicts)
@@ -66,7 +66,7 @@ def mend(
         prompt=text,
         continue_from=author.id,
         key=key,
-        desc=one_line(f"#{pull.number} {pull.title}"),
+        desc=one_line(f"#{begun.issue or pull.number} {begun.issue_title or pull.title}"),
         may_change_tests=list(dict.fromkeys(allowed)),
     )
     round_ = Round(

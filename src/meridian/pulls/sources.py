@@ -28,6 +28,10 @@ class Source(NamedTuple):
     """Each way in which the work did not succeed."""
 
 
+def of(project: Project, work: Spawn | Mission) -> Source:
+    return of_mission(work) if isinstance(work, Mission) else of_spawn(project, work)
+
+
 def of_spawn(project: Project, spawn: Spawn) -> Source:
     if spawn.done and not spawn.branch:
         raise MeridianError(

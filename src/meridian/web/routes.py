@@ -85,6 +85,7 @@ ROUTES = (
     Route("POST", "/api/missions/{mission_id}/discard", "mission discard"),
     Route("POST", "/api/pulls/{item_id}/open", "pr open"),
     Route("POST", "/api/pulls/{item_id}/follow", "pr follow"),
+    Route("POST", "/api/pulls/{item_id}/merge", "pr merge"),
     Route("POST", "/api/chat", "chat say"),
     Route("GET", "/api/chat/{spawn_id}/events", "chat events"),
     Route("GET", "/api/sessions", "session list"),

@@ -207,6 +207,12 @@ class GitHub(StandIn):
         item.title, item.body, item.updated = request.json()["title"], self._body(request), time.time()
         return Reply(200, self._pull(item))
 
+    @route("PUT", REPO + "/pulls/{pull_number}/merge")
+    def _put_merge(self, request, by, number):
+        asked = request.json()
+        commit = self._merge_for(_found(self.pull_items, number), asked["sha"], asked["merge_method"] == "squash")
+        return Reply(200, {"sha": commit, "merged": True, "message": "Pull Request successfully merged"})
+
     @route("GET", REPO + "/pulls/{pull_number}/reviews")
     def _list_reviews(self, request, by, number):
         def render(entry):

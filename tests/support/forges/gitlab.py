@@ -146,6 +146,12 @@ class GitLab(StandIn):
         item.title, item.body, item.updated = request.json()["title"], self._text(request, "description"), time.time()
         return Reply(200, self._merge_request(item))
 
+    @route("PUT", PROJECT + "/merge_requests/{iid}/merge")
+    def _put_merge(self, request, by, number):
+        item = _found(self.pull_items, number)
+        self._merge_for(item, request.json()["sha"], request.json().get("squash"))
+        return Reply(200, self._merge_request(item))
+
     @route("GET", PROJECT + "/merge_requests/{iid}/discussions")
     def _list_discussions(self, request, by, number):
         entries = [entry for entry in _found(self.pull_items, number).entries if entry.text]

@@ -160,11 +160,22 @@ class StandIn(Driver):
             self.runs.append(Run(next(self._ids), commit, name, state, description, log))
 
     def squash_merge(self, number):
+        return self._merge(self.pull_items[number], squash=True)
+
+    def _merge_for(self, item, head, squash):
+        """Answer a request to merge. GitHub and GitLab refuse one with the same statuses."""
+        if head != self._head_of(item):
+            raise Refusal(409, {"message": "The head has changed"})
+        if item.draft or not item.is_open or self._conflicts(item):
+            raise Refusal(405, {"message": "It cannot be merged"})
+        return self._merge(item, squash)
+
+    def _merge(self, item, squash):
         with self._lock:
-            item = self.pull_items[number]
-            base = self._branch(item.base)
-            tree = self._bare("merge-tree", "--write-tree", base, self._head_of(item))
-            item.merge_commit = self._bare("commit-tree", tree, "-p", base, "-m", f"{item.title} (#{number})")
+            base, head = self._branch(item.base), self._head_of(item)
+            tree = self._bare("merge-tree", "--write-tree", base, head)
+            parents = ["-p", base] if squash else ["-p", base, "-p", head]
+            item.merge_commit = self._bare("commit-tree", tree, *parents, "-m", f"{item.title} (#{item.number})")
             self._bare("update-ref", f"refs/heads/{item.base}", item.merge_commit, base)
             self._close(item)
             for closed in re.findall(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? #(\d+)", item.body):
