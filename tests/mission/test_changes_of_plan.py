@@ -140,3 +140,5 @@ def test_a_relayed_path_that_holds_something_else_is_not_the_plans_file(meridian
     monkeypatch.setenv("MERIDIAN_RELAYED", str(meridian.root))
     for path in (other, meridian.write("notes.txt", "not TOML"), meridian.root / "absent.toml", meridian.root):
         assert _plans.read(project, str(path), plan) == _plans.GivenPlan(plan)
+    with pytest.raises(MeridianError, match="must come as a value"):
+        _plans.read(project, str(other), None)

@@ -11,6 +11,7 @@ from meridian.mission.plan import Task, Where
 from meridian.mission.record import Mission, MissionSpec
 from meridian.mission.state import State, TaskState
 from meridian.shapes import Json, as_objects
+from meridian.spawn.running import relay
 from meridian.text import one_line
 from meridian.verify.checks import SANDBOXED
 
@@ -76,7 +77,8 @@ def changed_meanwhile(mission: Mission) -> MeridianError:
 
 def file_difference(mission: Mission) -> str | None:
     """A warning, if the plan's file no longer says what the mission runs."""
-    if not mission.outline().get("plan_file"):
+    # The warning quotes the file, which an agent in a sandbox could have replaced with a link to a hidden one.
+    if relay.is_relayed() or not mission.outline().get("plan_file"):
         return None
     spec = mission.spec()
     if not (spec.plan_file and Path(spec.plan_file).is_file()):

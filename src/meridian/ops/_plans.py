@@ -36,12 +36,18 @@ def read(project: Project, plan_file: str | None, plan: Json | None) -> GivenPla
     # An agent's path counts as the plan's file only if it holds the same plan outside the sandbox too.
     if plan_file and os.path.isfile(plan_file):
         with suppress(MeridianError, OSError):
-            if (found := from_file(Path(os.path.abspath(plan_file)))).document == plan:
+            if (found := _load(Path(os.path.abspath(plan_file)))).document == plan:
                 return found
     return GivenPlan(plan)
 
 
 def from_file(path: Path) -> GivenPlan:
+    if relay.is_relayed():  # An error would quote a file that the sandbox may hide.
+        raise MeridianError("a plan from a sandbox must come as a value", "Run the `meridian` command to send one.")
+    return _load(path)
+
+
+def _load(path: Path) -> GivenPlan:
     document, where = plans.load(path)
     plans.parse(document, where)
     return GivenPlan(document, where, path)
