@@ -83,13 +83,13 @@ class Past:
         if start["kind"] == "race":
             found = {"succeeded"} if self.won(spawn) else children
         elif start["kind"] == "mission":
-            # The story holds a mission's result against its branch. Only a task's own failure may fail it.
+            # The story holds a mission's result against its branch. Only a task or a sync may fail it.
             tasks = {
                 self.outcome(each)
                 for each, its in self.starts.items()
                 if its.get("task_id") and its["mission_id"] == start["mission_id"]
             }
-            found = {"succeeded", *tasks}
+            found = {"succeeded", *tasks, *children}
             killed |= self.killed(start["mission_id"])
         else:
             found = {self.earned(spawn), self.script(spawn)[1].get("limit")}
