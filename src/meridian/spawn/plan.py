@@ -15,7 +15,7 @@ from meridian.config.spawn_options import SpawnRequest
 from meridian.harness import base
 from meridian.harness.base import Command, Launch
 from meridian.process.programs import in_sandbox
-from meridian.records.spawn import Spawn
+from meridian.records.spawn import Kind, Spawn
 from meridian.records.usage import Usage
 from meridian.shapes import Json, as_list, as_number
 from meridian.store import codec, files
@@ -154,7 +154,7 @@ class SpawnPlan(NamedTuple):
     add_code: bool = False
     remote: Mapping[str, Any] = {}
     """For a spawn that runs on a node: the fields of its `spawn.starting.remote.Placement`."""
-    kind: str = "child"
+    kind: Kind = "child"
     mission_id: str | None = None
     process_tag: str = ""
     spawn_id: str = ""
