@@ -1,5 +1,6 @@
 """`report search` from a cold process, and rebuilding its cache."""
 
+import random
 import time
 
 import past
@@ -15,28 +16,47 @@ def rebuild(user, count):
     return cost(user, [*OURS.command, "report", "search", "report"])
 
 
-def searches(user):
-    words = past.vocabulary()
-    long = next(word for word in words[3000:] if len(word) == 9)
-    ordinary = [
-        [words[20_000]],
-        [f"{words[400]} {words[1500]} {words[4000]}"],
-        [f"{words[9000]} {words[170]} {words[20]}"],
-        [" ".join(["what did we", *(words[n] for n in (60, 300, 900, 2500, 7000))])],
-        [f'"{words[30]} {words[50]}"'],
-        [f"{long[:3]}{long[4]}{long[3]}{long[5:]}"],
-        [f"{words[400]} {words[1500]}", "--agent", "coder", "--status", "failed"],
-    ]
-    commonest = [[" ".join(words[:count])] for count in (1, 3, 5)]
-    kinds = {
-        f"The dearest of {len(ordinary)} ordinary queries": (ordinary, 12),
-        "The dearest of the 1, 3 and 5 commonest words": (commonest, 12),
-        "Eight words that are each in a sixth to a half of the reports": ([[" ".join(words[30:101:10])]], 12),
-        "A word that is in no report": ([["xylophone"]], 12),
+def drawn_queries(user):
+    """By kind, the arguments of some searches. Their words are drawn by seed, from rank `first` up to `last`."""
+    chance, words = random.Random(2), past.vocabulary()
+
+    def some(count, first, last):
+        return " ".join(chance.sample(words[first:last], count))
+
+    def of_any_frequency(count):
+        return " ".join(words[int(len(words) ** chance.random()) - 1] for _ in range(count))
+
+    def phrases(count, length, last):
+        return " ".join(f'"{some(length, 0, last)}"' for _ in range(count))
+
+    def typos(count):
+        meant = chance.sample([word for word in words[:100] if len(word) >= 7], count)
+        return " ".join(word[:3] + word[4] + word[3] + word[5:] for word in meant)
+
+    pasted = (user.state / f"spawns/p{chance.randint(1, FEW)}/report.md").read_text()
+    paths = " ".join(f"src/{some(2, 0, 60).replace(' ', '_')}.py" for _ in range(8))
+    broad = ["--model", "gpt", "--status", "succeeded", "--since", "2025-01-02"]
+    return {
+        "2 to 30 words of any frequency": [[of_any_frequency(count)] for count in (2, 5, 12, 30)],
+        "1 to 30 of the commonest words": [[some(count, 0, 2 * count)] for count in (1, 3, 5, 30)],
+        "8 to 30 words of middling frequency": [[some(8, 30, 110)], [some(30, 100, 900)], [some(30, 900, 1200)]],
+        "A pasted sentence, report or list of paths": [[pasted.splitlines()[-1]], [pasted], [paths]],
+        "Phrases of the commonest words": [[phrases(*shape)] for shape in ((1, 2, 2), (1, 5, 8), (4, 2, 30))],
+        "Typos, and words in no report": [[typos(1)], [typos(8)], ["xylophone misconfiguration café 数据库 ошибка"]],
+        "Common words with filters": [
+            [some(8, 0, 100), "--work", "work-0"],
+            [some(8, 0, 100), "--agent", "nobody"],
+            [some(8, 0, 100), *broad],
+            [phrases(1, 2, 4), *broad],
+        ],
+        "Common words with `--limit 100`": [[some(8, 0, 100), "--limit", "100"]],
     }
-    for name, (queries, target) in kinds.items():
+
+
+def searches(user):
+    for name, queries in drawn_queries(user).items():
         worst = max(ratio(user, "report", "search", *query, runs=7) for query in size(queries, queries[-1:]))
-        report(f"{name}, in bare starts", worst, at_most=target)
+        report(f"{name}: the dearest, in bare starts", worst, at_most=12)
 
 
 def main():

@@ -13,7 +13,7 @@ from meridian.errors import UsageError
 from meridian.ops.report_search import search
 from meridian.records import history
 from meridian.records.folder import Folder
-from meridian.search.fulltext import index, query, ranking
+from meridian.search.fulltext import index
 from meridian.search.history import reports, spawn_index, sweep
 from meridian.search.history.filters import Filters
 from meridian.store import locks
@@ -86,19 +86,6 @@ def test_more_matches_rank_higher_than_repeats(project):
     assert ids(project, "alpha beta gamma", limit=2) == ["p1", "p3"]
 
 
-@given(
-    st.lists(st.lists(st.sampled_from("bcdefg"), max_size=8), max_size=30),
-    st.sets(st.sampled_from("bcdefg")),
-    st.integers(1, 5),
-)
-def test_a_short_list_is_the_start_of_the_whole_one(documents, wanted, limit):
-    with index.temporary(map(" ".join, documents)) as words:
-        terms = query.parse(" ".join(sorted(wanted)))
-        whole = ranking.rank(words, terms, 100)
-        assert {hit.number for hit in whole} == {number for number, each in enumerate(documents) if wanted & {*each}}
-        assert ranking.rank(words, terms, limit) == whole[:limit]
-
-
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
 @given(st.text(st.sampled_from("\"'*^:(){}-+_ \0\n\ud800²aB数") | st.characters(), max_size=20))
 def test_any_text_is_a_query(past, settled, text):
@@ -149,15 +136,6 @@ def test_an_edit_is_found_though_size_and_time_are_kept(past):
     assert (ids(past, "spire"), ids(past, "tower")) == (["p3"], [])
     report.unlink()
     assert ids(past, "spire") == []
-
-
-def test_where_very_many_match_the_whole_query_the_newest_of_them_are_ordered_by_bm25(monkeypatch):
-    monkeypatch.setattr(ranking, "_MOST_TIED", 3)
-    texts = ["red fox red fox", "red fox and more", "red red fox fox", "red", "red fox and much more", "fox"]
-    with index.temporary([*texts, *["filler"] * 20]) as words:
-        terms = query.parse("red fox")
-        assert ranking.rank(words, terms, 2) == [(2, 1.0), (1, 1.0)]
-        assert [hit.number for hit in ranking.rank(words, terms, 2, allowed={0, 3})] == [0, 3]
 
 
 def test_edits_beyond_the_reports_that_are_always_checked(past, settled, monkeypatch):

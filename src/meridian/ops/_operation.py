@@ -160,6 +160,8 @@ def find(name: str, packages: Sequence[str] = ("meridian.ops",)) -> Operation | 
         for length in range(len(words), 0, -1):
             if name not in _declared and (module := "_".join(words[:length])) in present:
                 import_module(f"{package}.{module}")
+                if " ".join(words[:length]) in _declared:
+                    break  # The other words are that operation's arguments, or name one in the same module.
     return _declared.get(name)
 
 

@@ -8,14 +8,19 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
+from meridian.search.fulltext import vocabulary
 from meridian.search.words import split_and_joined
 from meridian.store import cache
 
-# FTS5 can remove a document only when given its words again, so `sources` keeps them, compressed.
-SCHEMA = """
-CREATE VIRTUAL TABLE words USING fts5(body, joined, content='', tokenize='porter unicode61 remove_diacritics 2');
+_DOCUMENTS = f"""
+CREATE VIRTUAL TABLE words USING fts5(body, joined, content='', {vocabulary.TOKENIZER});
 CREATE TABLE stamps (number INTEGER PRIMARY KEY, stamp INTEGER);
+"""
+# FTS5 can remove a document only when given its words again, so `sources` keeps them, compressed.
+SCHEMA = f"""{_DOCUMENTS}
 CREATE TABLE sources (number INTEGER PRIMARY KEY, words BLOB);
+INSERT INTO words (words, rank) VALUES ('hashsize', {vocabulary.BYTES_IN_MEMORY});
+{vocabulary.SCHEMA}
 """
 ABSENT = 0
 _SAVE_AFTER_CHARACTERS = 8 << 20
@@ -28,6 +33,12 @@ class Source(NamedTuple):
     stamps: Callable[[Sequence[int]], list[int]]
     """A stamp is a number that changes with the text. Negative means "always read again"; ABSENT, no document."""
     texts: Callable[[Sequence[int]], Iterable[str]]
+
+
+class _Document(NamedTuple):
+    number: int
+    stamp: int
+    text: str
 
 
 def file_stamps(folder: os.PathLike[str], names: Sequence[str]) -> list[int]:
@@ -55,16 +66,15 @@ class TextIndex:
     def __init__(self, database: cache.Database) -> None:
         self.database = database
         self._execute = database.connection.execute
+        self.vocabulary = vocabulary.Vocabulary(database.connection)
 
     def integers(self, query: str, values: Sequence[object] = ()) -> list[int]:
         """The column `n` of a query. It is fetched as one string: row by row, 100,000 take several times as long."""
         (joined,) = self._execute(f"SELECT group_concat(n) FROM ({query})", values).fetchone()
         return json.loads(f"[{joined}]") if joined else []
 
-    def numbers(self) -> list[int]:
-        return self.integers("SELECT number AS n FROM stamps")
-
     def size(self) -> int:
+        """The number of documents."""
         return self._execute("SELECT count(*) FROM stamps").fetchone()[0]
 
     def stamps(self, numbers: Sequence[int]) -> list[int]:
@@ -76,49 +86,45 @@ class TextIndex:
         changed = outdated(numbers, self.stamps(numbers), source.stamps(numbers))
         if not changed:
             return False
-        unsaved = 0
+        unsaved, batch = 0, list[_Document]()
         for (number, stamp), text in zip(changed.items(), source.texts(list(changed)), strict=True):
-            self.remove(number)
-            if stamp != ABSENT:
-                self._add(number, stamp, text)
+            batch.append(_Document(number, stamp, text))
             unsaved += len(text)
             if unsaved > _SAVE_AFTER_CHARACTERS:
+                self._replace(batch)
                 self.database.save()
-                unsaved = 0
+                unsaved, batch = 0, []
+        self._replace(batch)
         return True
 
-    def remove(self, number: int) -> None:
-        if row := self._execute("SELECT words FROM sources WHERE number = ?", [number]).fetchone():
-            body, joined = zlib.decompress(row[0]).decode().split("\n")
-            self._execute(
-                "INSERT INTO words (words, rowid, body, joined) VALUES ('delete', ?, ?, ?)", [number, body, joined]
-            )
-            self._execute("DELETE FROM sources WHERE number = ?", [number])
-            self._execute("DELETE FROM stamps WHERE number = ?", [number])
+    def _replace(self, documents: list[_Document]) -> None:
+        removed: dict[int, str] = {}
+        added: dict[int, str] = {}
+        for number, stamp, text in documents:
+            if row := self._execute("SELECT words FROM sources WHERE number = ?", [number]).fetchone():
+                removed[number] = zlib.decompress(row[0]).decode()
+                self._remove(number, *removed[number].split("\n"))
+            if stamp != ABSENT:
+                added[number] = "\n".join(self.add_words(number, stamp, text))
+                self._execute("INSERT INTO sources VALUES (?, ?)", [number, zlib.compress(added[number].encode(), 1)])
+        self.vocabulary.update(removed, added)
 
-    def _add(self, number: int, stamp: int, text: str) -> None:
-        columns = self.add_words(number, stamp, text)
-        self._execute("INSERT INTO sources VALUES (?, ?)", [number, zlib.compress("\n".join(columns).encode(), 1)])
+    def _remove(self, number: int, body: str, joined: str) -> None:
+        self._execute(
+            "INSERT INTO words (words, rowid, body, joined) VALUES ('delete', ?, ?, ?)", [number, body, joined]
+        )
+        self._execute("DELETE FROM sources WHERE number = ?", [number])
+        self._execute("DELETE FROM stamps WHERE number = ?", [number])
 
     def add_words(self, number: int, stamp: int, text: str) -> tuple[str, str]:
-        """Add a document that will never be removed."""
+        """Add a document to FTS5 alone, which is enough for a temporary index."""
         columns = split_and_joined(text)
         self._execute("INSERT INTO words (rowid, body, joined) VALUES (?, ?, ?)", [number, *columns])
         self._execute("INSERT INTO stamps VALUES (?, ?)", [number, stamp])
         return columns
 
-    def has(self, expression: str) -> bool:
-        return self._execute("SELECT 1 FROM words(?) LIMIT 1", [expression]).fetchone() is not None
-
-    def count(self, expression: str) -> int:
-        return self._execute("SELECT count(*) FROM words(?)", [expression]).fetchone()[0]
-
     def matching(self, expression: str) -> list[int]:
         return self.integers("SELECT rowid AS n FROM words(?)", [expression])
-
-    def newest_matching(self, expression: str, count: int) -> list[int]:
-        """The `count` highest numbers that match, highest first."""
-        return self.integers("SELECT rowid AS n FROM words(?) ORDER BY rowid DESC LIMIT ?", [expression, count])
 
     def bm25(self, expression: str, numbers: Sequence[int]) -> dict[int, float]:
         """The BM25 score of each of these documents that matches. Higher is better."""
@@ -136,7 +142,7 @@ def outdated(numbers: Sequence[int], stored: Sequence[int], current: Sequence[in
 @contextmanager
 def temporary(texts: Iterable[str]) -> Generator[TextIndex, None, None]:
     """An index in memory, whose documents are numbered from 0."""
-    index = TextIndex(cache.in_memory(SCHEMA))
+    index = TextIndex(cache.in_memory(_DOCUMENTS + vocabulary.TEMPORARY_SCHEMA))
     with closing(index.database.connection):
         for number, text in enumerate(texts):
             index.add_words(number, 1, text)

@@ -17,10 +17,24 @@ _LONGEST_TERM = 64
 class Term(NamedTuple):
     """One thing that a document can match."""
 
-    expression: str
-    words: tuple[str, ...]
+    needs: tuple[tuple[str, ...], ...]
+    """Groups of words or phrases. A document matches if it has one of each group."""
     emphasis: int = 1
     """2 for a phrase that the user put in quotes."""
+
+    @property
+    def phrases(self) -> list[str]:
+        """The distinct words and phrases of all groups."""
+        return list(dict.fromkeys(phrase for choices in self.needs for phrase in choices))
+
+    @property
+    def words(self) -> list[str]:
+        return " ".join(self.phrases).split()
+
+    @property
+    def expression(self) -> str:
+        """The term in FTS5's syntax."""
+        return " AND ".join(any_of([quoted(phrase) for phrase in choices]) for choices in self.needs)
 
 
 def parse(text: str, corrections: Corrections | None = None) -> list[Term]:
@@ -77,20 +91,18 @@ def _words_and_pairs(chunk: str) -> list[str]:
 
 
 def _phrase_terms(text: str, emphasis: int = 1) -> Iterator[Term]:
-    if parts := tuple(tokenize(text)[:_LONGEST_TERM]):
-        yield Term(quoted(" ".join(parts)), parts, emphasis)
+    if phrase := " ".join(tokenize(text)[:_LONGEST_TERM]):
+        yield Term(((phrase,),), emphasis)
 
 
 def _word_terms(word: str, corrections: Corrections) -> Iterator[Term]:
     parts = split(word)[:_LONGEST_TERM]
     spellings = [corrections.get(part) or [part] for part in parts if part not in STOP_WORDS or len(parts) == 1]
-    all_parts = " AND ".join(any_of([quoted(spelling) for spelling in choices]) for choices in spellings)
-    meant = tuple(spelling for choices in spellings for spelling in choices)
     if len(parts) == 1:
-        yield Term(all_parts, meant)
+        yield Term((tuple(spellings[0]),))
     elif parts:
         # An identifier needs all of its parts, and ranks highest where they stand together.
         joined = "".join(parts)
-        if all_parts:
-            yield Term(any_of([quoted(joined), f"({all_parts})"]), (joined, *meant))
-        yield Term(any_of([quoted(joined), quoted(" ".join(parts))]), (joined, *parts))
+        if spellings:
+            yield Term(tuple((joined, *choices) for choices in spellings))
+        yield Term(((joined, " ".join(parts)),))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from meridian.search.fulltext import index
@@ -23,19 +24,30 @@ class Snippet(NamedTuple):
     text: str
 
 
-def best(parts: Iterable[str], terms: Sequence[Term]) -> Snippet:
-    """The passage that matches most terms; without one, the first that is not a heading."""
-    passages = [Snippet(number, text) for number, part in enumerate(parts) for text in _passages(part)]
-    likely = _likeliest(passages, terms)
-    scores = [0] * len(likely)
-    with index.temporary(passage.text for passage in likely) as small:
+def best(documents: Iterable[Iterable[str]], terms: Sequence[Term]) -> list[Snippet]:
+    """For each document, given in parts, the passage that matches most terms; else the first that is no heading."""
+    cut = ([Snippet(n, text) for n, part in enumerate(parts) for text in _passages(part)] for parts in documents)
+    candidates = [[_opening(passages), *_likeliest(passages, terms)] for passages in cut]
+    scores = iter(_scores([passage.text for passages in candidates for passage in passages[1:]], terms))
+    chosen: list[Snippet] = []
+    for passages in candidates:
+        own = [0, *islice(scores, len(passages) - 1)]
+        chosen.append(passages[own.index(max(own))])
+    return chosen
+
+
+def _scores(passages: list[str], terms: Sequence[Term]) -> list[int]:
+    scores = [0] * len(passages)
+    with index.temporary(passages if terms else []) as small:
         for term in terms:
             # A phrase or an identifier's parts may straddle two passages, so its words count alone too.
             for weight, expression in ((3, term.expression), (1, any_of([quoted(word) for word in term.words]))):
                 for number in small.matching(expression):
                     scores[number] += weight * term.emphasis
-    if any(scores):
-        return likely[scores.index(max(scores))]
+    return scores
+
+
+def _opening(passages: list[Snippet]) -> Snippet:
     for passage in passages:
         if not passage.text.startswith("#"):
             return passage
@@ -48,7 +60,7 @@ def _passages(text: str) -> Iterable[str]:
         flat = " ".join(line.split())
         sentences = _SENTENCE_END.split(flat) if len(flat) > _WIDTH else [flat]
         for sentence in sentences:
-            pieces = _PASSAGE.findall(sentence)
+            pieces = [sentence] if 0 < len(sentence) <= _WIDTH else _PASSAGE.findall(sentence)
             for position, piece in enumerate(pieces, 1):
                 before = "…" if position > 1 else ""
                 after = "…" if position < len(pieces) else ""

@@ -1,6 +1,7 @@
 """Correct a query's typos against the words that an index knows."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from meridian.search.fulltext import query
@@ -9,7 +10,8 @@ from meridian.search.words import STOP_WORDS, split
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
 _CORRECTABLE_LENGTHS = range(4, 31)
-_MOST_TRIED = 8
+# Each letter makes 54 spellings to look up.
+_MOST_LETTERS_TRIED = 72
 
 
 class Reading(NamedTuple):
@@ -18,38 +20,31 @@ class Reading(NamedTuple):
     terms: list[query.Term]
     corrections: dict[str, list[str]]
     complete: bool
-    """False if a quoted phrase, or a word that could not be corrected, is in no document."""
+    """False if a word is in no document, and could not be corrected."""
 
 
 def read(index: TextIndex, text: str) -> Reading:
     """Parse a query, replacing each word that the index lacks by those that it has one typo away."""
     unknown = _unknown(index, text)
     # A word with a digit is a name or a number, and its neighbour is another thing altogether.
-    suspects = [word for word in unknown if len(word) in _CORRECTABLE_LENGTHS and word.isalpha()][:_MOST_TRIED]
-    corrections = {word: found for word in suspects if (found := _known_neighbours(index, word))}
-    terms = query.parse(text, corrections)
-    has_phrases = all(index.has(term.expression) for term in terms if term.emphasis > 1)
-    return Reading(terms, corrections, has_phrases and len(corrections) == len(unknown))
+    suspects = [word for word in unknown if len(word) in _CORRECTABLE_LENGTHS and word.isalpha()]
+    letters = accumulate(map(len, suspects))
+    tried = [word for word, so_far in zip(suspects, letters, strict=True) if so_far <= _MOST_LETTERS_TRIED]
+    corrections = {word: found for word in tried if (found := _known_neighbours(index, word))}
+    return Reading(query.parse(text, corrections), corrections, len(corrections) == len(unknown))
 
 
 def _unknown(index: TextIndex, text: str) -> list[str]:
     """The query's words that are in no document. An identifier that is known as a whole counts as known."""
-    strange = (parts for parts in map(split, query.correctable(text)) if not _knows(index, "".join(parts)))
-    distinct = dict.fromkeys(part for parts in strange for part in parts if part not in STOP_WORDS)
-    return [part for part in distinct if not _knows(index, part)]
-
-
-def _knows(index: TextIndex, word: str) -> bool:
-    return index.has(query.quoted(word))
+    words = [split(word) for word in query.correctable(text)]
+    known = {*STOP_WORDS, *index.vocabulary.known(each for parts in words for each in ("".join(parts), *parts))}
+    strange = (parts for parts in words if "".join(parts) not in known)
+    return list(dict.fromkeys(part for parts in strange for part in parts if part not in known))
 
 
 def _known_neighbours(index: TextIndex, word: str) -> list[str]:
-    """The known words one typo away. The index holds stems, so it is asked about each spelling in turn."""
-    return [
-        spelling
-        for spelling in dict.fromkeys(_one_edit_away(word))
-        if spelling not in STOP_WORDS and _knows(index, spelling)
-    ]
+    """The known words one typo away. The index holds stems, so it is asked about every such spelling."""
+    return [spelling for spelling in index.vocabulary.known(_one_edit_away(word)) if spelling not in STOP_WORDS]
 
 
 def _one_edit_away(word: str) -> Iterator[str]:

@@ -16,7 +16,7 @@ def sweep(project: Project) -> None:
 
     def stored_stamps(database: Database) -> tuple[list[int], list[int]]:
         index = reports.open_index(project, database)
-        numbers = sorted(index.select({}))
+        numbers = sorted(index.numbers())
         return numbers, index.stamps(numbers)
 
     numbers, stored = cache.change(stored_stamps)

@@ -12,7 +12,8 @@ Conditions = dict[str, tuple[str, ...]]
 """SQL tests on the table `spawns`, each with the values of its parameters."""
 
 # A whole name means that model alone, though it may be part of another's.
-_MODEL = "(model = ? OR instr(lower(model), lower(?)) AND NOT EXISTS (SELECT 1 FROM spawns WHERE model = ?))"
+_MODEL = """model IN (SELECT name FROM (SELECT DISTINCT model AS name FROM spawns)
+    WHERE name = ? OR instr(lower(name), lower(?)) AND NOT EXISTS (SELECT 1 FROM spawns WHERE model = ?))"""
 
 
 class Filters(NamedTuple):

@@ -59,10 +59,7 @@ def search_by_meaning(project: Project, request: finder.Request) -> Results:
 
 
 def _results(project: Project, numbers: Sequence[int], answer: finder.Answer) -> Results:
-    reading = answer.reading
-    lacks_something = bool(reading.terms) and not (answer.hits and reading.complete)
-    found = describe(project, numbers, reading.terms)
-    return Results(found, reading.corrections, lacks_something and not answer.checked_all)
+    return Results(describe(project, numbers, answer.terms), answer.corrections, answer.may_miss_edits)
 
 
 def cache(project: Project) -> Cache:
@@ -79,15 +76,15 @@ def find(reports: SpawnIndex, project: Project, request: finder.Request) -> find
     """Search the reports. In a large history, a sweep checks the old ones for edits after the search has answered."""
     can_leave_to_sweep = reports.database.kept and reports.has_more_than(_QUICKLY_CHECKED)
     answer = finder.find(reports, request._replace(fresh=request.fresh or not can_leave_to_sweep), _NEWEST_CHECKED)
-    if not answer.checked_all and answer.reading.terms:
+    if answer.wants_a_sweep:
         sweep.start_if_due(project)
     return answer
 
 
 def describe(project: Project, numbers: Sequence[int], terms: Sequence[Term]) -> list[Found]:
     """Each spawn's id, with the passage of its report that matches best."""
-    pairs = zip(numbers, source(project).texts(numbers), strict=True)
-    return [Found(f"p{number}", snippets.best([text], terms).text) for number, text in pairs]
+    best = snippets.best(([text] for text in source(project).texts(numbers)), terms)
+    return [Found(f"p{number}", snippet.text) for number, snippet in zip(numbers, best, strict=True)]
 
 
 def source(project: Project) -> index.Source:

@@ -6,13 +6,16 @@ from meridian import notice
 from meridian.records import history
 from meridian.records.spawn import ACTIVE, Spawn, is_spawn_id
 from meridian.search.fulltext import index
+from meridian.search.fulltext.bitmap import RUN, Bitmap
 from meridian.search.history.filters import Conditions
 from meridian.store import covered, files
 from meridian.store.cache import Cache, Database
 from meridian.store.project import Project
 
+# `run` is the lowest number of a run of bits. With its index, SQLite can pack a filter's result without sorting it.
 _SCHEMA = f"""{index.SCHEMA}
-CREATE TABLE spawns (number INTEGER PRIMARY KEY, agent, model, status, work, started);
+CREATE TABLE spawns (number INTEGER PRIMARY KEY, agent, model, status, work, started, run);
+CREATE INDEX by_run ON spawns (run, agent, model, status, work, started);
 CREATE INDEX by_model ON spawns (model);
 CREATE INDEX active ON spawns (number) WHERE status IN {ACTIVE};
 {covered.SCHEMA}
@@ -32,6 +35,11 @@ def spawns(project: Project, numbers: Sequence[int]) -> Iterator[Spawn | None]:
         yield from map(history.get_many(project, ids).get, ids)
 
 
+def _where(conditions: Conditions) -> tuple[str, list[str]]:
+    """The conditions as one SQL test, and the values of its parameters."""
+    return " AND ".join(conditions) or "1", [value for values in conditions.values() for value in values]
+
+
 class SpawnIndex(index.TextIndex):
     """A text index whose documents are numbered like their spawns, with a table of the spawns for filters."""
 
@@ -48,14 +56,21 @@ class SpawnIndex(index.TextIndex):
         self._checked.update(unchecked)
         return self.refresh(self._source, unchecked)
 
-    def select(self, conditions: Conditions, newest: int = -1) -> list[int]:
-        """The numbers of the spawns that meet the conditions, newest first. At most `newest`; -1 is no limit."""
-        query = f"SELECT number AS n FROM spawns WHERE {' AND '.join(conditions) or 1} ORDER BY number DESC LIMIT ?"
-        return self.integers(query, [*(value for values in conditions.values() for value in values), newest])
+    def passing(self, conditions: Conditions) -> Bitmap:
+        """The spawns that meet the conditions."""
+        where, values = _where(conditions)
+        query = f"SELECT run, sum(1 << (number - run)) FROM spawns INDEXED BY by_run WHERE {where} GROUP BY run"
+        return Bitmap.of_runs(self.database.connection.execute(query, values))
+
+    def numbers(self, newest: int = -1) -> list[int]:
+        """The numbers of the spawns, newest first. At most `newest`; -1 is no limit."""
+        return self.integers("SELECT number AS n FROM spawns ORDER BY number DESC LIMIT ?", [newest])
 
     def newest(self, conditions: Conditions, count: int) -> list[int]:
-        """Like `select`, but only spawns that have a document."""
-        return self.select(conditions | {"EXISTS (SELECT 1 FROM stamps WHERE number = spawns.number)": ()}, count)
+        """The numbers of the newest spawns that meet the conditions and have a document."""
+        where, values = _where(conditions | {"EXISTS (SELECT 1 FROM stamps WHERE number = spawns.number)": ()})
+        query = f"SELECT number AS n FROM spawns NOT INDEXED WHERE {where} ORDER BY number DESC LIMIT ?"
+        return self.integers(query, [*values, count])
 
     def has_more_than(self, count: int) -> bool:
         return bool(self.integers("SELECT number AS n FROM spawns LIMIT 1 OFFSET ?", [count]))
@@ -98,5 +113,7 @@ class SpawnIndex(index.TextIndex):
             for spawn in spawns(self._project, numbers)
             if spawn
         ]
-        self.database.connection.executemany("INSERT OR REPLACE INTO spawns VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self.database.connection.executemany(
+            "INSERT OR REPLACE INTO spawns VALUES (?, ?, ?, ?, ?, ?, ?)", [(*row, row[0] // RUN * RUN) for row in rows]
+        )
         self.refresh(self._source, [row[0] for row in rows])

@@ -3,8 +3,10 @@
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from meridian.process import entry_points
+from meridian.process.detach import detach
 from meridian.store.project import Project
 
 _INTERVAL = 10
@@ -16,15 +18,6 @@ def start_if_due(project: Project) -> None:
     with suppress(OSError):
         if 0 <= time.time() - marker.stat().st_mtime < _INTERVAL:
             return
-    import subprocess
-
     with suppress(OSError):
         marker.touch()
-        subprocess.Popen(
-            entry_points.command("history-index"),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | project.variables(),
-            start_new_session=True,
-        )
+        detach(entry_points.command("history-index"), os.environ | project.variables(), Path(os.devnull))

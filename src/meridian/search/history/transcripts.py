@@ -76,8 +76,10 @@ def search_session(session: Sequence[Said], query: str, limit: int) -> tuple[lis
     """The best messages, each cut to a snippet, and the typos that were corrected."""
     with index.temporary(said.text for said in session) as messages:
         reading = spelling.read(messages, query)
-        best = [session[hit.number] for hit in rank(messages, reading.terms, limit)]
-    return [said._replace(text=snippets.best([said.text], reading.terms).text) for said in best], reading.corrections
+        ranking = rank(messages, reading.terms, limit)
+    best = [session[hit.number] for hit in ranking.hits]
+    cut = snippets.best(([said.text] for said in best), ranking.terms)
+    return [said._replace(text=snippet.text) for said, snippet in zip(best, cut, strict=True)], reading.corrections
 
 
 def search_all(project: Project, reader: Reader, request: finder.Request) -> tuple[list[Said], dict[str, list[str]]]:
@@ -92,9 +94,9 @@ def search_all(project: Project, reader: Reader, request: finder.Request) -> tup
     found: list[Said] = []
     for spawn in spawn_index.spawns(project, answer.hits):
         if session := _read(project, reader, spawn):
-            snippet = snippets.best((said.text for said in session), answer.reading.terms)
+            (snippet,) = snippets.best([[said.text for said in session]], answer.terms)
             found.append(session[snippet.part]._replace(text=snippet.text))
-    return found, answer.reading.corrections
+    return found, answer.corrections
 
 
 def _read(project: Project, reader: Reader, spawn: Spawn | None) -> list[Said]:

@@ -1,8 +1,8 @@
 """Find notes: for a query, or for the prompt of a new spawn."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from meridian.config import settings
@@ -16,6 +16,7 @@ from meridian.store.project import Project
 from meridian.text import cut_middle, quote
 
 _LONGEST_IN_A_PROMPT = 1200
+_ARCHIVE_SCHEMA = f"{index.SCHEMA} CREATE TABLE names (number INTEGER PRIMARY KEY, name BLOB UNIQUE);"
 
 
 class Found(NamedTuple):
@@ -57,7 +58,18 @@ def _from_archive(project: Project, query: str, limit: int) -> list[Note]:
     names = notes.names(place)
     if len(names) <= relevance.BY_MEANING:
         return notes.load(place / name for name in names)
-    by_number = {int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()[:7]): name for name in names}
+    archive = Cache(project.cache / "archive.sqlite", _ARCHIVE_SCHEMA)
+    best = archive.use(lambda database: _best_names(database, place, names, query, limit))
+    return notes.load(place / name for name in best)
+
+
+def _best_names(database: Database, place: Path, names: Sequence[str], query: str, limit: int) -> list[str]:
+    """Bring the index of the archive up to date with the files that it has now, and search it."""
+    by_number = {number: os.fsdecode(name) for number, name in database.connection.execute("SELECT * FROM names")}
+    for name in sorted({*names} - {*by_number.values()}):
+        number = len(by_number) + 1
+        by_number[number] = name
+        database.connection.execute("INSERT INTO names VALUES (?, ?)", [number, os.fsencode(name)])
 
     def stamps(numbers: Sequence[int]) -> list[int]:
         return index.file_stamps(place, [by_number[number] for number in numbers])
@@ -65,12 +77,6 @@ def _from_archive(project: Project, query: str, limit: int) -> list[Note]:
     def texts(numbers: Sequence[int]) -> Iterator[str]:
         return ("".join(each.text for each in notes.load([place / by_number[number]])) for number in numbers)
 
-    def best(database: Database) -> list[ranking.Hit]:
-        words = index.TextIndex(database)
-        for forgotten in set(words.numbers()) - by_number.keys():
-            words.remove(forgotten)
-        words.refresh(index.Source(stamps, texts), sorted(by_number))
-        return ranking.rank(words, spelling.read(words, query).terms, limit)
-
-    hits = Cache(project.cache / "archive.sqlite", index.SCHEMA).use(best)
-    return notes.load(place / by_number[hit.number] for hit in hits)
+    words = index.TextIndex(database)
+    words.refresh(index.Source(stamps, texts), sorted(by_number))
+    return [by_number[hit.number] for hit in ranking.rank(words, spelling.read(words, query).terms, limit).hits]

@@ -44,7 +44,7 @@ class Scored(NamedTuple):
 def rank(text: str, pool: Sequence[str], embedder: Embedder | None) -> list[Scored]:
     """The texts that share a word with a query or are near it in meaning, best first."""
     with index.temporary(pool) as words:
-        hits = ranking.rank(words, spelling.read(words, text).terms, max(1, len(pool)))
+        hits = ranking.rank(words, spelling.read(words, text).terms, max(1, len(pool))).hits
     coverage, cosines = dict(hits), _cosines(text, pool, embedder)
     last_first = reversed(range(len(cosines)))
     only_near = [position for position in last_first if cosines[position] >= _NEAR and position not in coverage]
