@@ -67,7 +67,7 @@ class Branches:
                 files.replace_json(self._cache_file, {k: v for k, v in self._cached.items() if k in self._tips})
 
     def _look(self, main: Repository, spawn: Spawn, branch: str) -> Unmerged:
-        from meridian.workspace import changes, combine, old_work, pending
+        from meridian.workspace import combine, file_diffs, old_work, pending
 
         series = old_work.series(self._project, branch.removeprefix(BRANCH_PREFIX))
         if not series or series[-1].discarded or series[-1].is_empty:
@@ -82,10 +82,10 @@ class Branches:
         if tip and self._current not in targets and pending.is_merged(main, series, tip):
             return Unmerged("merged")
         rest = pending.on(main, series, tip)
-        sizes = changes.sizes(main, rest.base.tree, rest.result.tree)
+        size = file_diffs.size(main, rest.base.tree, rest.result.tree)
         start, end = main.tree_of(rest.base.committed), main.tree_of(rest.result.committed)
         conflicts = combine.trees(main, start, main.tree_of(tip), end).conflicts if tip else []
-        return Unmerged("open", len(sizes), sum(sizes.values()), conflicts[:20])
+        return Unmerged("open", size.files, size.lines, conflicts[:20])
 
 
 def _tips(main: Repository) -> dict[str, str]:

@@ -23,6 +23,12 @@ class FileDiff(NamedTuple):
     """None if it was left out for its size. `whole` reads it."""
 
 
+class Size(NamedTuple):
+    files: int
+    lines: int
+    """Added and removed."""
+
+
 def between(repository: Repository, before: str, after: str) -> list[FileDiff]:
     counts = _counts(repository, before, after)
     text, is_cut = _read(repository, [before, after], _LONGEST_FOR_ALL, changes.SMALL_FILES_ONLY)
@@ -36,6 +42,12 @@ def between(repository: Repository, before: str, after: str) -> list[FileDiff]:
             patch = None if added is None else sections.get(entry.new)
             found.append(FileDiff(entry.new, entry.old, entry.status, added, removed, patch))
     return found
+
+
+def size(repository: Repository, before: str, after: str) -> Size:
+    """The totals of what `between` lists. A renamed file is one file, and only its edited lines count."""
+    counts = [each for path, each in _counts(repository, before, after).items() if not snapshot.is_state(path)]
+    return Size(len(counts), sum((added or 0) + (removed or 0) for added, removed in counts))
 
 
 def whole(repository: Repository, before: str, after: str, file: FileDiff) -> FileDiff:
