@@ -91,6 +91,34 @@ def test_a_spawn_shows_each_warning_that_the_cli_prints(meridian, project, page)
     expect(page.locator(".row-side")).to_contain_text("unknown")
 
 
+def test_advice_leads_to_a_control_or_says_that_it_needs_a_terminal(project, page):
+    shown = {
+        "Run `meridian spawn sync p1` first.": "Sync p1 first.",
+        "`meridian spawn --continue p1 --wait-quota 5h` waits": "--continue p1 --wait-quota 5h (in a terminal) waits",
+        "Add --no-preflight.": "--no-preflight is for the command line only.",
+        "Use `--worktree`.": "--worktree is here “Work in a worktree of its own” under New spawn.",
+        "`pytest --lf` is slow": "pytest --lf is slow",
+    }
+    finished(project, "Done")
+    Folder.of(project, "p1").add_facts(Facts(warnings=list(shown)))
+    visit(page, "spawns/p1", ".callout")
+    expect(page.locator(".callout .items p")).to_have_text([re.compile(f"{re.escape(end)}$") for end in shown.values()])
+
+
+def test_the_page_that_is_being_left_takes_no_key(project, page):
+    for _ in range(2):
+        finished(project, "Done")
+    visit(page, "spawns/p2", "h1 >> text=p2")
+    held = []
+    page.route("**/api/spawns/p1", lambda request: held.append(request))
+    with page.expect_request("**/api/spawns/p1"):
+        page.keyboard.press("j")
+    page.keyboard.type("sh")
+    expect(page.locator("textarea")).to_have_value("")
+    page.unroute("**/api/spawns/p1")
+    expect(page.locator(".detail:not([inert]) h1")).to_contain_text("p1")
+
+
 def test_a_chat_shows_its_plan_and_asks_before_a_change(browser, meridian):
     meridian.configure('[worker]\nplanner = "rules"')
     with scripted_model() as model:

@@ -26,6 +26,7 @@ def test_work_is_started_commented_on_and_merged_as_it_was_seen(meridian, agent,
     page.get_by_label("worktree").check()
     page.reload()
     click(page, "New spawn", "dialog >> text=Clear the draft")
+    page.get_by_label("Limit in USD").fill("2.5")
     page.get_by_label("Model").fill("sonet")
     press(page, "Control+Enter", "dialog >> text=sonet")
     page.get_by_label("Model").fill(agent)
@@ -52,7 +53,7 @@ def test_work_is_started_commented_on_and_merged_as_it_was_seen(meridian, agent,
     with open(f"{meridian.show('p2')['worktree']}/unseen.txt", "w") as file:
         file.write("Nobody has looked at this\n")
     press(page, "m", "dialog >> text=Merge p2 into main?")
-    expect(page.locator(".paths li")).to_have_text(["hi.py", "many.txt"])
+    expect(page.locator(".paths li")).to_have_text(["hi.py new", "many.txt new"])
     press(page, "Control+Enter", "dialog >> text=the work has changed")
     click(page, "Back", ".path >> text=unseen.txt")
     assert not (meridian.root / "hi.py").exists()
@@ -128,9 +129,33 @@ def test_a_mission_is_noted_cancelled_resumed_and_merged(meridian, agent, web, p
     page.get_by_label("Limit in USD").fill("7.5")
     click(page, "Resume m1", ".pill.succeeded")
     assert web.get("/missions/m1/plan")["keys"]["max_cost"] == 7.5
+
+    press(page, "d", ".line.added")
+    page.get_by_label("Comment on line 1").click()
+    page.keyboard.type("Say more")
+    page.get_by_label("Ask m1 for changes").fill("$ echo more >> a")
+    click(page, "Run", ".line.added >> text=more")
+    expect(page.locator(".heading .pill.succeeded")).to_be_visible()
+    assert web.get("/missions/m1/plan")["tasks"][-1]["prompt"].endswith("a:1\n> \nSay more")
     click(page, "Merge", "dialog .paths >> text=a")
     click(page, "Merge m1", ".toast >> text=Merged m1 into main")
-    assert (meridian.root / "a").exists()
+    assert (meridian.root / "a").read_text() == "\nmore\n"
+
+
+def test_a_mission_that_has_spent_its_budget_is_resumed_with_a_larger_one(browser, meridian, model_server):
+    tasks = [{"id": "a", "prompt": "SAY: done"}, {"id": "b", "prompt": "SAY: done", "after": ["a"]}]
+    plan = {"goal": "Two", "model": meridian.use("worker", model_server), "max_tokens": 100, "task": tasks}
+    with serving(meridian) as web, opened(browser, web) as page:
+        web.post("/missions", plan=plan)
+        spent = web.post("/missions/m1/wait")["tokens"]
+        visit(page, "inbox/m1", ".callout >> text=Stopped: budget")
+        click(page, "Resume", "dialog")
+        limit = page.get_by_label("Limit in tokens")
+        expect(limit).to_have_value(str(2 * spent))
+        limit.fill("")
+        click(page, "Resume m1", "dialog .complaint >> text=is here “Limit in tokens”")
+        limit.fill("5000")
+        click(page, "Resume m1", ".heading .pill.succeeded")
 
 
 def test_a_mission_of_200_tasks_is_read_searched_and_edited(agent, web, page):
@@ -151,6 +176,8 @@ def test_a_mission_of_200_tasks_is_read_searched_and_edited(agent, web, page):
 
     press(page, "t", ".task")
     page.get_by_label("Search the tasks").fill("module150x")
+    expect(page.locator(".task-id")).to_have_text([name(150)])
+    page.reload()
     expect(page.locator(".task-id")).to_have_text([name(150)])
     page.locator(".task summary").click()
     click(page, "Edit", "dialog")

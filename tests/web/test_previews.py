@@ -15,7 +15,8 @@ def test_a_merge_or_a_discard_is_refused_if_what_was_shown_has_changed(meridian,
     web.run(prompt="$ echo one > a.txt", model=agent, worktree=True)
     seen = web.get("/spawns/p1/preview")["seen"]
     meridian.git("checkout", "-b", "other")
-    assert "another branch than other" in refusal(web, "/spawns/p1/merge", seen=seen)
+    for verb in ("merge", "sync"):
+        assert "another branch than other" in refusal(web, f"/spawns/p1/{verb}", seen=seen)
     meridian.git("checkout", "main")
     meridian.git("commit", "--allow-empty", "-m", "Move on")
     assert "main has moved" in refusal(web, "/spawns/p1/merge", seen=seen)
@@ -26,7 +27,8 @@ def test_a_merge_or_a_discard_is_refused_if_what_was_shown_has_changed(meridian,
 
     web.post("/spawns/p1/continue", prompt="$ echo two > b.txt")
     web.post("/spawns/p2/wait")
-    assert "the work has changed" in refusal(web, "/spawns/p1/discard", seen=seen)
+    for verb in ("discard", "sync"):
+        assert "the work has changed" in refusal(web, f"/spawns/p1/{verb}", seen=seen)
     assert not (meridian.root / "a.txt").exists()
     shown = web.get("/spawns/p2/preview")
     assert (shown["state"], [file["path"] for file in shown["files"]]) == ("open", ["a.txt", "b.txt"])
@@ -45,7 +47,7 @@ def test_a_mission_is_held_to_its_preview_and_an_edit_keeps_the_rest_of_its_plan
     assert (edited["changes"], web.get("/missions/m1/plan")["keys"]) == (["added: 2"], before["keys"])
     web.post("/missions/m1/resume")
     web.post("/missions/m1/wait")
-    for verb in ("merge", "discard"):
+    for verb in ("merge", "discard", "sync"):
         assert "the work has changed" in refusal(web, f"/missions/m1/{verb}", seen=shown["seen"])
 
 

@@ -1,7 +1,7 @@
 """Refuse an action if the work or the branch has changed since a person saw the diff.
 
-A stamp is a text that identifies both. The console gets one with each diff, and sends it back with a merge, a discard
-or a pull request.
+A stamp is a text that identifies both. The console gets one with each diff, and sends it back with a merge, a sync,
+a discard or a pull request.
 """
 
 from meridian.errors import MeridianError

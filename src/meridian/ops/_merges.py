@@ -122,6 +122,16 @@ def require_unchanged(project: Project, name: str, seen: str | None) -> None:
         require_work(seen, worktrees.look(project, series[-1]).work)
 
 
+def require_same_sync(project: Project, name: str, seen: str | None) -> None:
+    """Refuse a sync of other work, or onto another branch, than the stamp `seen` names."""
+    if seen is not None:
+        from meridian.merge import targets
+        from meridian.merge.seen import require_branch
+
+        require_unchanged(project, name, seen)
+        require_branch(seen, targets.current(project))
+
+
 def record_outcome(project: Project, spawn: Spawn, result: MergeResult) -> None:
     """Tell the inbox how a merge went, and warn of a pull request. For a mission, `spawn` is its latest conductor."""
     if result["status"] == "merged" and (pull_url := dealing.pull_of(project, spawn)):

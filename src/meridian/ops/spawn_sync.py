@@ -3,7 +3,7 @@
 from typing import Annotated, NotRequired, TypedDict
 
 from meridian.ops import _merges
-from meridian.ops._merges import MoreChecks
+from meridian.ops._merges import MoreChecks, Seen
 from meridian.ops._operation import operation
 from meridian.records.spawn import Status
 from meridian.schema import Arg
@@ -27,19 +27,21 @@ def sync(
     project: Project,
     spawn_id: Annotated[str, Arg("A spawn that was started with --worktree", positional=True)],
     checks: MoreChecks = (),
+    seen: Seen = None,
 ) -> StartedSync:
     """Bring a spawn's work onto the tip of the current branch; conflicts and failed checks go back to its agent.
 
     Prints the id of a new spawn, to wait for and then merge.
     """
     if relay.needed():
-        return relay.ask(project, "spawn sync", {"spawn_id": spawn_id, "checks": list(checks)})
+        return relay.ask(project, "spawn sync", {"spawn_id": spawn_id, "checks": list(checks), "seen": seen})
     from meridian.spawn import sync as syncs
     from meridian.workspace import lookup
 
     _merges.require_commands(checks)
     spawn = reconcile.find(project, spawn_id)
     found = lookup.require(project, spawn)
+    _merges.require_same_sync(project, found.series[-1].name, seen)
     latest = found.continued_by or spawn
     all_checks = list(dict.fromkeys([*plan.kept_checks(project, latest).commands, *checks]))
     request = SpawnRequest(syncs.TASK, continue_from=latest.id, checks=all_checks or (), desc=latest.desc)

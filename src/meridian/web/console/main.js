@@ -28,6 +28,7 @@ let frame = null;
 let timer;
 let loading = null;
 let again = false;
+let shown = null;
 
 async function refresh() {
   const route = currentRoute(VIEWS);
@@ -35,6 +36,7 @@ async function refresh() {
   if (loading?.hash === route.hash) return void (again = true);
   clearTimeout(timer);
   const mine = (loading = route);
+  suspendIfLeft(route);
   const show = await load(route).catch((error) => () => showFailure(route, error));
   if (loading !== mine) return;
   loading = null;
@@ -47,6 +49,11 @@ async function refresh() {
   }
   if (pace && !document.hidden) timer = setTimeout(refresh, again ? 150 : pace);
   again = false;
+}
+
+/** Until the chosen page has come, the one before it takes no click and no key, which would be meant for the other. */
+function suspendIfLeft({ view, id }) {
+  root.querySelector(".detail")?.toggleAttribute("inert", view !== shown?.view || id !== shown?.id);
 }
 
 async function load(route) {
@@ -65,6 +72,7 @@ async function load(route) {
 
 function showPage(route, content) {
   const { project, overview } = frame;
+  shown = route;
   const main = h("main", { key: route.view, class: route.id && "has-selection" }, content);
   display([topBar(project, overview, route, [...VIEWS.keys()]), approvalsBanner(overview.approvals), main]);
   const news = overview.approvals.length ? "Approval needed · " : overview.running ? `(${overview.running}) ` : "";

@@ -116,8 +116,10 @@ async function send(path, options = {}) {
   const response = await fetch(`api/${path}`, { ...options, headers }).catch(() => {
     throw new ApiError(0, { error: "The server does not answer", next_step: "Start `meridian web` again." });
   });
-  // A page is read again and again, and its warnings would come each time.
-  for (const text of JSON.parse(response.headers.get("Meridian-Warnings") ?? "[]")) if (!warned.has(text)) warn(text);
+  for (const text of JSON.parse(response.headers.get("Meridian-Warnings") ?? "[]")) {
+    // A page is read again and again, and its warnings would come each time.
+    if (options.method === "POST" || !warned.has(text)) warn(text);
+  }
   if (response.ok) return response;
   throw new ApiError(response.status, await response.json().catch(() => ({ error: response.statusText })));
 }

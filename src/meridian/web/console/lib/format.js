@@ -8,6 +8,9 @@ export function money(dollars, unpriced = 0) {
   return `$${dollars.toFixed(dollars > 0 && dollars < 0.01 ? 4 : 2)}`;
 }
 
+/** A cost that stands without a label, as in a list. */
+export const price = (dollars, unpriced) => (unpriced && !dollars ? "cost unknown" : money(dollars, unpriced));
+
 export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));
   const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
@@ -49,7 +52,7 @@ export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 /** Spell out the characters that could hide or reorder a part of a command or a diff. */
 export function revealed(text) {
   const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/[\0-\b\v-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g, escape);
+  return text.replace(/[\0-\b\v-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff]/gu, escape);
 }
 
 /** A program's output without its terminal colours. */

@@ -9,11 +9,12 @@ const FIELDS = "input, textarea, select";
 export const LEGEND = [
   ["1 2 3 4 5 6", "Inbox, spawns, timeline, missions, chat, search"],
   ["j k", "Next and previous row"],
-  ["d r t c", "A spawn's work, report, transcript, check output"],
+  ["d r t c", "A spawn's work, report, transcript, checks"],
   ["t g d o", "A mission's tasks, graph, work, notes"],
-  ["f", "Search a mission's tasks"],
+  ["f", "Search a mission's tasks, or a large diff's files"],
   ["n", "New spawn, mission or chat"],
   ["s", "Write a message"],
+  ["↑ ↓ Enter", "On a diff's line number: move, and comment"],
   ["m x", "Ask to merge, or to cancel"],
   ["Ctrl+Enter", "Confirm a dialog"],
   ["a", "Go to the approval that waits"],
@@ -47,7 +48,7 @@ function step({ key, target }) {
 }
 
 function press(key) {
-  const controls = [...document.querySelectorAll("[aria-keyshortcuts]")];
+  const controls = [...document.querySelectorAll("[aria-keyshortcuts]:not([inert] *)")];
   const control = controls.findLast((each) => each.ariaKeyShortcuts.split(" ").includes(key));
   // One stray key must never allow a command, so an approval only takes the focus.
   if (control?.matches(`${FIELDS}, .approval`)) control.focus();

@@ -20,6 +20,7 @@ export function keepingPlaces(root, redraw) {
   );
   for (const each of shown.keys()) remember(each);
   const reading = all("[data-follow]").filter((each) => each.scrollHeight - each.scrollTop - each.clientHeight > 40);
+  const revealed = all("[data-reveal]");
   redraw();
   // A node that is moved among its siblings loses the focus.
   if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
@@ -27,6 +28,7 @@ export function keepingPlaces(root, redraw) {
     if (shown.get(each) !== each.dataset.place) restore(each, focused.matches("[data-row]"));
   }
   for (const each of all("[data-follow]")) if (!reading.includes(each)) each.scrollTop = each.scrollHeight;
+  for (const each of revealed) if (!each.dataset.reveal) each.revealed = null;
   for (const each of all("[data-reveal]")) {
     if (each.revealed !== each.dataset.reveal) each.scrollIntoView({ block: "center", inline: "center" });
     each.revealed = each.dataset.reveal;

@@ -4,7 +4,7 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { money } from "../lib/format.js";
 import { go } from "../lib/route.js";
-import { ask, field, tick } from "./dialogs.js";
+import { ask, dollarsField, field, numberField, tick } from "./dialogs.js";
 import { button } from "./widgets.js";
 
 const task = (name, label) => field(label, h("textarea", { name, rows: 5, required: true, autofocus: true }));
@@ -26,7 +26,7 @@ export function newSpawn() {
   const isolate = tick("Work in a worktree of its own, to merge later", { name: "worktree" });
   ask({
     title: "New spawn",
-    body: [task("prompt", "Task"), who, profile, check(), isolate],
+    body: [task("prompt", "Task"), who, profile, h("div.pair", check(), dollarsField()), isolate],
     verb: "Start",
     draft: "new spawn",
     async act(values) {
@@ -40,7 +40,7 @@ export function newSpawn() {
 export function newMission() {
   ask({
     title: "New mission",
-    body: [task("goal", "Goal, from which a planner writes the tasks"), h("div.pair", model(), check())],
+    body: [task("goal", "Goal, from which a planner writes the tasks"), check(), h("div.pair", model(), dollarsField())],
     verb: "Start",
     draft: "new mission",
     async act(values) {
@@ -69,10 +69,10 @@ export function cancelButton(collection, id) {
 /** `limits` has the plan's `max_cost` and `max_tokens`. One that is spent is offered at twice what was used. */
 export function resumeButton(mission, limits) {
   const id = mission.mission_id;
-  const limit = (label, name, used, step) => {
-    const value = limits[name] && used >= limits[name] ? Number((2 * used).toFixed(6)) : limits[name];
-    return field(label, h("input", { name, type: "number", min: 0, step, value, placeholder: "No limit" }));
-  };
+  const offer = (name, used) => ({
+    value: limits[name] && used >= limits[name] ? Number((2 * used).toFixed(6)) : limits[name],
+    placeholder: limits[name] ? `As it is: ${limits[name]}` : "No limit",
+  });
   const question = () => ({
     title: `Resume ${id}?`,
     body: [
@@ -83,14 +83,14 @@ export function resumeButton(mission, limits) {
       ),
       h(
         "div.pair",
-        limit("Limit in USD", "max_cost", mission.cost_usd, "any"),
-        limit("Limit in tokens", "max_tokens", mission.tokens, 1),
+        dollarsField(offer("max_cost", mission.cost_usd)),
+        numberField("Limit in tokens", "max_tokens", offer("max_tokens", mission.tokens)),
       ),
     ],
     verb: `Resume ${id}`,
+    draft: `resume ${id}`,
     async act(values) {
       const changed = Object.entries(values)
-        .map(([name, text]) => [name, Number(text)])
         .filter(([name, value]) => value !== limits[name]);
       const { status } = await api.post(`missions/${id}/resume`, Object.fromEntries(changed));
       return status === "running" ? `Resumed ${id}.` : `${id} has nothing left to do.`;

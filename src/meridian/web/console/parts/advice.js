@@ -1,4 +1,4 @@
-// Meridian's own messages. They name commands, and here each command is a link to the page that does the same.
+// Meridian's own messages. They are written for the command line, and here they lead to the controls that do the same.
 
 import { h } from "../lib/dom.js";
 import { link } from "../lib/route.js";
@@ -13,6 +13,7 @@ const VERBS = new Map(
     diff: ["The diff of", "diff"],
     discard: ["Discard"],
     edit: ["Edit the tasks of", "tasks"],
+    follow: ["Mend the pull request of"],
     log: ["The transcript of", "transcript"],
     merge: ["Merge", "diff"],
     open: ["Open a pull request for", "diff"],
@@ -30,7 +31,33 @@ const PAGES = new Map([
   ["meridian session list", ["The list of sessions", "chat"]],
 ]);
 
+// The flags that have a control, with its label.
+const CONTROLS = new Map(
+  Object.entries({
+    "--base": "“Into the branch” under Pull request",
+    "--check": "“A command that must pass”",
+    "--continue": "the box at the bottom of a spawn's page",
+    "--max-cost": "“Limit in USD”",
+    "--max-rounds": "“Most rounds” under Mend",
+    "--max-tokens": "“Limit in tokens”",
+    "--skip-check": "unticking the check under Merge",
+    "--worktree": "“Work in a worktree of its own” under New spawn",
+  }),
+);
+// By verb, the flags that the linked page stands in for. A command with any other flag is left as it is.
+const COVERED = new Map(Object.entries({ checks: ["--hidden"], follow: ["--once"], resume: ["--max-cost", "--max-tokens"] }));
+
+const flagsIn = (text) => text.match(/(?<![\w-])--[a-z][a-z-]*[a-z]/g) ?? [];
+
+/** The message with its links, and then a note on where to find each flag that it names outside a command. */
 export function advice(text) {
+  const flags = [...new Set(flagsIn(text.replace(/`(?!--)[^`\n]+`|`([^`\n]+)`/g, " $1 ")))];
+  const one = (flag) => `${flag} is ${CONTROLS.has(flag) ? `here ${CONTROLS.get(flag)}` : "for the command line only"}.`;
+  return [withLinks(text), flags.length > 0 && h("span.quiet.note", flags.map(one).join(" "))];
+}
+
+/** Each command becomes a link to the page that does the same, or is said to need a terminal. */
+export function withLinks(text) {
   return text.split(/((?:\b(?:[Rr]un|[Uu]se|[Ss]ee) )?`[^`\n]+`)/).map((part, index) => {
     if (index % 2 === 0) return part;
     const [lead, code] = part.split("`");
@@ -42,8 +69,8 @@ export function advice(text) {
 function linkFor(command) {
   const [page, view] = PAGES.get(command.replace(/ --.*/, "")) ?? [];
   if (page) return h("a", { href: link({ view }) }, page);
-  const [, verb, id] = command.match(/^meridian (?:spawn |mission |pr )?(\S+) ([pm]\d+)(?: [^|]*)?$/) ?? [];
-  if (!VERBS.has(verb)) return null;
+  const [, verb, id, rest = ""] = command.match(/^meridian (?:spawn |mission |pr )?(\S+) ([pm]\d+)( [^|]*)?$/) ?? [];
+  if (!VERBS.has(verb) || !flagsIn(rest).every((flag) => COVERED.get(verb)?.includes(flag))) return null;
   const [label, tab] = VERBS.get(verb);
   return h("a", { href: link({ view: id.startsWith("m") ? "missions" : "spawns", id, tab }) }, `${label} ${id}`);
 }

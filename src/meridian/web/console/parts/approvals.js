@@ -2,7 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { revealed } from "../lib/format.js";
+import { count, revealed } from "../lib/format.js";
 import { spawnLink } from "../lib/route.js";
 import { attempt } from "./dialogs.js";
 import { button, statusIcon } from "./widgets.js";
@@ -33,16 +33,18 @@ function card({ spawn_id, approval_id, seen, tool, input }, position, isFirst) {
       h("strong", tool),
       h("span.quiet.position", position),
     ),
+    h("pre", Object.entries(input ?? {}).map(argument)),
     h(
       "div.actions",
       button("Allow", answer(true), { kind: "primary", steady: true }),
       button("Deny", answer(false), { steady: true }),
     ),
-    h("pre", Object.entries(input ?? {}).map(argument)),
   );
 }
 
 function argument([name, value]) {
   const text = typeof value === "string" ? value : JSON.stringify(value);
-  return h("div", h("span.quiet", `${revealed(name)}${text.includes("\n") ? "\n" : " "}`), revealed(text));
+  // The box scrolls, so the count tells of lines that are out of sight.
+  const length = text.includes("\n") ? `, ${count(text.trimEnd().split("\n").length, "line")}\n` : " ";
+  return h("div", h("span.quiet", revealed(name), length), revealed(text));
 }

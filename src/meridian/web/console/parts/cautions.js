@@ -2,8 +2,11 @@
 
 import { h } from "../lib/dom.js";
 import { isActive, when, withoutColours } from "../lib/format.js";
-import { advice } from "./advice.js";
+import { advice, withLinks } from "./advice.js";
 import { callout } from "./widgets.js";
+
+// The failures whose detail is what another program said, where a flag is not one of ours.
+const QUOTE_OUTPUT = ["checks", "harness_error", "review"];
 
 /** A callout with a line for each item, or nothing if there is no item. */
 function listed(title, items, draw = (item) => item) {
@@ -33,7 +36,20 @@ export function outcome(spawn) {
   if (status !== "failed" && !failure_detail) return null;
   const title =
     status === "failed" ? `Failed: ${(failure_reason ?? "no reason is recorded").replaceAll("_", " ")}` : "Stopped";
-  return callout("failed", title, failure_detail && h("p", advice(withoutColours(failure_detail))));
+  return callout("failed", title, failure_detail && failure(spawn));
+}
+
+/** What stopped a mission, unless that is only the failures and questions of its tasks. */
+export function missionOutcome(mission) {
+  const { status, stopped_early, failure_reason, failure_detail, tasks } = mission;
+  if (status !== "failed" || !failure_detail || ["cancelled", "blocked"].includes(failure_reason)) return null;
+  if (!stopped_early && tasks.some((task) => task.status === "failed")) return null;
+  return callout("failed", `Stopped: ${failure_reason.replaceAll("_", " ")}`, failure(mission));
+}
+
+function failure({ failure_reason, failure_detail }) {
+  const text = withoutColours(failure_detail);
+  return h("p", QUOTE_OUTPUT.includes(failure_reason) ? withLinks(text) : advice(text));
 }
 
 export function ofSpawn(spawn, preview) {
@@ -52,7 +68,8 @@ export function ofSpawn(spawn, preview) {
   ];
   return [
     ofPreview(preview, [...remarks.filter(Boolean), ...spawn.warnings]),
-    listed("Tests changed or deleted", spawn.tests_touched),
+    // A proof has judged these changes, and says so itself if one weakens a test.
+    listed("Tests changed or deleted", spawn.proof ? [] : spawn.tests_touched),
     listed("Not on the branch, since it is ignored by git or in a submodule", spawn.not_on_branch),
     listed("Merged without these checks", spawn.skipped_checks),
     listed("Denied", spawn.denials),

@@ -1,25 +1,27 @@
 // What a person can do with finished work. Each request carries the stamp of the diff that is on the screen.
 //
-// A `subject` is a spawn or a mission: `{collection, id, preview, succeeded, needsSync, pullUrl, grade, cautions}`.
+// A `subject` is a spawn or a mission: `{collection, id, branch, preview, succeeded, needsSync, pullUrl, grade, cautions}`.
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, revealed } from "../lib/format.js";
 import { openSpawn } from "../lib/route.js";
-import { ask, attempt, field, tick, toast } from "./dialogs.js";
+import * as comments from "./comments.js";
+import { ask, attempt, dollarsField, field, numberField, tick, toast } from "./dialogs.js";
+import { noteOf } from "./diff.js";
 import { reload, size } from "./preview.js";
 import { button, gradePill } from "./widgets.js";
 
 export function decisions(subject) {
   const { preview, succeeded, pullUrl } = subject;
-  const discard = button("Discard", () => askToDiscard(subject));
+  const discard = button("Discard", () => askToDiscard(subject), { hint: "Throw this work away" });
   if (preview.state === "empty") return discard;
   if (preview.state !== "open") return null;
   const needsSync = subject.needsSync || preview.conflicts.length > 0;
   return [
     discard,
-    button("Sync", () => askToSync(subject), { kind: needsSync && "primary" }),
-    pullUrl && button("Mend", () => askToMend(subject)),
+    button("Sync", () => askToSync(subject), { kind: needsSync && "primary", hint: "Bring this work up to date with your branch" }),
+    pullUrl && button("Mend", () => askToMend(subject), { hint: "Have the agent see to failed CI and review comments" }),
     button(pullUrl ? "Update pull request" : "Pull request", () => askToPush(subject)),
     button("Merge", () => askToMerge(subject), { key: "m", kind: succeeded && !needsSync && !pullUrl && "primary" }),
   ];
@@ -30,7 +32,7 @@ export function dismissButton(id) {
     await api.post(`inbox/${id}/dismiss`);
     return `Took ${id} off the inbox. Its work is kept.`;
   };
-  return button("Dismiss", () => attempt(dismiss), { steady: true, kind: "aside" });
+  return button("Dismiss", () => attempt(dismiss), { steady: true, kind: "aside", hint: "Take it off the inbox, and keep its work" });
 }
 
 /** Whatever comes of it, the page then shows the work as it is. A dialog that is open keeps its own stamp. */
@@ -38,14 +40,16 @@ function decide(path, { preview }, body) {
   return api.post(path, { ...body, seen: preview.seen }).finally(reload);
 }
 
-function whatItIs({ id, preview, succeeded, grade, cautions }) {
+function whatItIs({ id, branch, preview, succeeded, grade, cautions }) {
+  const unsent = comments.on(branch).length;
   return [
     h("p", size(preview), " ", gradePill(grade)),
     h(
       "ul.paths",
-      preview.files.map(({ path }) => h("li", revealed(path))),
+      preview.files.map((file) => h("li", revealed(file.path), " ", h("span.quiet", noteOf(file)))),
     ),
     !succeeded && h("p.complaint", `${id} did not succeed, so its work may be unfinished.`),
+    unsent > 0 && h("p.waiting.toned", `You have not sent ${count(unsent, "comment")} on this diff.`),
     cautions,
   ];
 }
@@ -87,6 +91,7 @@ function askToMerge(subject) {
 
 function withOwnAdvice(error) {
   if (error.body?.status === "checks_failed") {
+    error.quotesOutput = true;
     const others = error.body.checked_with;
     error.nextStep = "Sync gives the failure to an agent. If a check fails without this work too, untick it.";
     if (others.length) error.nextStep += ` The checks also saw your uncommitted files: ${others.join(", ")}.`;
@@ -98,18 +103,20 @@ function merged(id, result) {
   const { status, target, commit, checks } = result;
   if (status !== "merged") return `Nothing to merge: ${target} already has the work of ${id}.`;
   const remarks = {
-    "Merged without these checks": result.skipped_checks,
+    "Merged without these checks": result.skipped_checks.map((command) => `\`${command}\``),
     "The checks also saw your uncommitted files": result.checked_with,
     "Its edits to your uncommitted files are left uncommitted": result.left_uncommitted,
     "Merged without these tasks": result.missing ?? [],
   };
   for (const [label, names] of Object.entries(remarks))
     if (names.length) toast(`${label}: ${names.join(", ")}.`, null, "waiting");
+  if (result.left_uncommitted.length) toast("`git show refs/meridian/uncommitted:PATH` has your earlier version of each such file.", null, "waiting");
   const checked = checks.length ? `${count(checks.length, "check")} passed on the result` : "no check was run";
   return `Merged ${id} into ${target}${commit ? ` as ${commit.slice(0, 10)}` : ""}; ${checked}.`;
 }
 
-function askToSync({ collection, id, preview }) {
+function askToSync(subject) {
+  const { collection, id, preview } = subject;
   ask({
     title: `Bring ${id} up to date with ${preview.target}?`,
     body: h(
@@ -118,7 +125,7 @@ function askToSync({ collection, id, preview }) {
     ),
     verb: `Sync ${id}`,
     async act() {
-      const { spawn_id } = await api.post(`${collection}/${id}/sync`);
+      const { spawn_id } = await decide(`${collection}/${id}/sync`, subject);
       if (spawn_id) openSpawn(spawn_id);
       return `Bringing ${id} up to date${spawn_id ? `, as ${spawn_id}` : ""}.`;
     },
@@ -154,13 +161,14 @@ function askToPush(subject) {
 function askToMend({ id }) {
   ask({
     title: `Mend the pull request of ${id}?`,
-    body: h(
+    body: [h(
       "p",
       "Its failed CI, review comments and conflicts go to the agent, and the mends are pushed. This can take minutes.",
-    ),
+    ), h("div.pair", numberField("Most rounds, in all", "max_rounds", { placeholder: "The default" }), dollarsField({ placeholder: "The default" }))],
     verb: `Mend ${id}`,
-    async act() {
-      const { number, state, detail } = await api.post(`pulls/${id}/follow`);
+    draft: `mend ${id}`,
+    async act(limits) {
+      const { number, state, detail } = await api.post(`pulls/${id}/follow`, limits);
       return `Pull request #${number}: ${state}${detail ? `; ${detail}` : ""}.`;
     },
   });

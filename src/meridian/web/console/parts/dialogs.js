@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import * as drafts from "../lib/drafts.js";
-import { advice } from "./advice.js";
+import { advice, withLinks } from "./advice.js";
 
 const NEWS_MS = 8000;
 
@@ -60,16 +60,22 @@ export function ask({ title, body, verb, danger, draft, act }) {
     Object.assign(submit, { disabled: true, textContent: "Working…" });
     complaint.replaceChildren();
     try {
-      const said = await act(Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim())));
+      const said = await act(valuesOf(form));
       forget();
       dialog.close();
       toast(said);
     } catch (error) {
       if (!dialog.open) toast(error.message, error.nextStep, "failed");
-      complaint.replaceChildren(h("p", advice(error.message)), h("p.quiet", advice(error.nextStep ?? "")));
+      complaint.replaceChildren(h("p", (error.quotesOutput ? withLinks : advice)(error.message)), h("p.quiet", advice(error.nextStep ?? "")));
     }
     Object.assign(submit, { disabled: false, textContent: verb });
   }
+}
+
+function valuesOf(form) {
+  const filled = [...new FormData(form)].filter(([, text]) => text.trim());
+  const typed = ([name, text]) => [name, form.elements.namedItem(name).type === "number" ? Number(text) : text];
+  return Object.fromEntries(filled.map(typed));
 }
 
 /** Make these fields drafts, and fill them in. Returns whether any had been typed in before. */
@@ -87,5 +93,9 @@ function restore(fields, draft) {
 }
 
 export const field = (label, control) => h("label.field", h("span", label), control);
+
+export const numberField = (label, name, properties) => field(label, h("input", { name, type: "number", min: 0, ...properties }));
+
+export const dollarsField = (properties) => numberField("Limit in USD", "max_cost", { step: "any", placeholder: "No limit", ...properties });
 
 export const tick = (label, properties) => h("label.tick", h("input", { type: "checkbox", ...properties }), label);

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
 import { spawnLink } from "../lib/route.js";
+import { withLinks } from "./advice.js";
 import { goToFile } from "./diff.js";
 import { gradePill, statusIcon } from "./widgets.js";
 
@@ -42,7 +43,7 @@ function proof({ proof }) {
     return line(
       SUPPORTING.includes(kind) ? "succeeded" : "waiting",
       [h("strong", kind.replaceAll("_", " ")), " ", file],
-      detail,
+      detail && withLinks(detail),
     );
   };
   const gravestFirst = proof.findings.toSorted((a, b) => SUPPORTING.includes(a.kind) - SUPPORTING.includes(b.kind));

@@ -12,10 +12,11 @@ const [HEIGHT, LEAST_WIDTH, CHARACTER, PADDING, MARGIN] = [46, 130, 7.6, 54, 20]
 const [MOST_TASKS, MOST_EDGES] = [400, 900];
 
 let laidOut = {};
+let opening = {};
 const zooms = new Map();
 
-/** `matching` are the tasks that the filter lets through, most urgent first. `linkTo` gives a task's address. */
-export function graph(missionId, all, matching, linkTo) {
+/** `matching` are the tasks that the filter named `filter` lets through, most urgent first. `linkTo` gives an address. */
+export function graph(missionId, all, matching, linkTo, filter) {
   const tasks = [all, matching].find(isSmallEnough);
   if (!tasks) return empty("There are too many tasks to draw", "Search or filter them, or use the list.");
   if (!tasks.length) return empty("No task matches");
@@ -26,8 +27,11 @@ export function graph(missionId, all, matching, linkTo) {
   const edges = drawn
     .edges()
     .map(({ v, w }) => edge(drawn.node(v), drawn.edge(v, w).points, drawn.node(w), byId.get(v).status));
+  // The view moves when the reader changes the filter, and not whenever another task becomes the most urgent.
+  const name = `${missionId} ${filter}`;
+  if (opening.name !== name) opening = { name, id: matching[0]?.id };
   const one = (task) =>
-    node(task, drawn.node(nameOf(task.id)), linkTo(task), matching.includes(task), task === matching[0]);
+    node(task, drawn.node(nameOf(task.id)), linkTo(task), matching.includes(task), task.id === opening.id && name);
   const style = { width: `${width}px`, height: `${height}px`, zoom };
   const canvas = h("div.graph", { style }, h("svg", { width, height }, edges), tasks.map(one));
   return h(
@@ -84,7 +88,7 @@ function edge(from, points, to, status) {
   return h("path.edge", { d: `M${stops[0].x} ${stops[0].y}${stops.slice(1).map(curve).join("")}`, class: status });
 }
 
-function node(task, { x, y, width, height }, href, matches, isFirst) {
+function node(task, { x, y, width, height }, href, matches, reveal) {
   const style = { left: `${x - width / 2}px`, top: `${y - height / 2}px`, width: `${width}px`, height: `${height}px` };
   const title = dotted(task.id, task.after.length > 0 && `after ${task.after.join(", ")}`);
   return h(
@@ -95,7 +99,7 @@ function node(task, { x, y, width, height }, href, matches, isFirst) {
       class: `${taskStatus(task)} ${matches ? "" : "faded"}`,
       title,
       style,
-      "data-reveal": isFirst && "first",
+      "data-reveal": reveal,
     },
     statusIcon(taskStatus(task)),
     h("span.row-main", h("span.row-title", task.id), h("span.row-under", taskWord(task))),

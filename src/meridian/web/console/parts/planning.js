@@ -2,7 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ask, field } from "./dialogs.js";
+import { ask, attempt, field } from "./dialogs.js";
 
 // How each key is shown, and how its text is read back.
 const asText = { show: (value) => value ?? "", read: (text) => text };
@@ -51,7 +51,7 @@ function taskFields(values, focus) {
 
 /** Of the keys `names`, those whose fields differ from `before`. One that was emptied is null. */
 function changedKeys(names, before, typed) {
-  const plain = (text = "") => text.replaceAll("\r\n", "\n").trim();
+  const plain = (text = "") => String(text).replaceAll("\r\n", "\n").trim();
   const changed = names.filter((name) => plain(typed[name]) !== plain(KEYS[name].show(before[name])));
   return Object.fromEntries(changed.map((name) => [name, name in typed ? KEYS[name].read(plain(typed[name])) : null]));
 }
@@ -63,6 +63,19 @@ async function change({ mission_id, seen }, body) {
   const { changes, status } = await api.post(`missions/${mission_id}/plan`, { ...body, seen });
   if (!changes.length) return `No change: ${mission_id} has that plan already.`;
   return `Edited ${mission_id}; ${changes.join("; ")}.${status === "failed" ? " Resume runs it." : ""}`;
+}
+
+/** Make `prompt` a new task of a mission, and have it run unless that would also try other tasks again. */
+export async function addChanges({ mission_id, status }, plan, prompt) {
+  let number = 1;
+  while (plan.tasks.some((task) => task.id === `changes-${number}`)) number++;
+  const task_id = `changes-${number}`;
+  // In a plan where each task names its own agent, the default one might not be usable.
+  const { model, agent, harness } = plan.keys.model || plan.keys.agent ? {} : plan.tasks.at(-1);
+  const said = await change(plan, { task_id, keys: { prompt, model, agent, harness } });
+  if (status !== "succeeded") return said;
+  const isRunning = await attempt(() => api.post(`missions/${mission_id}/resume`));
+  return isRunning ? `${mission_id} goes on with the new task ${task_id}.` : said;
 }
 
 export function editTask(plan, task) {

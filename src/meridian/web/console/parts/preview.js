@@ -21,7 +21,7 @@ export async function load(collection, id, { version, live }) {
     (answer) => ({ ...answer, path }),
     (error) => error,
   );
-  held = preview.status === 0 ? {} : { id, version, preview };
+  held = preview instanceof Error ? {} : { id, version, preview };
   return preview;
 }
 

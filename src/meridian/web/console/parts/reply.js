@@ -10,11 +10,11 @@ import { composer } from "./composer.js";
 import { button, callout } from "./widgets.js";
 
 const WAYS = {
-  steer: { label: (id) => `Steer ${id}`, verb: "Send", send: steer },
-  answer: { label: (id) => `Answer ${id}`, verb: "Answer", send: (id, text) => goOn(`spawns/${id}/answer`, { text }) },
+  steer: { label: (id) => `Steer ${id}`, verb: "Send", noun: "a message", send: steer },
+  answer: { label: (id) => `Answer ${id}`, verb: "Answer", noun: "the answer", send: (id, text) => goOn(`spawns/${id}/answer`, { text }) },
   continue: {
     label: (id) => `Give ${id} a further task`,
-    verb: "Continue",
+    verb: "Continue", noun: "a further task",
     send: (id, prompt) => goOn(`spawns/${id}/continue`, { prompt }),
   },
 };
@@ -45,19 +45,12 @@ export function replyBox(spawn) {
   const [id, way] = [spawn.spawn_id, wayOf(spawn)];
   const isBegun = (other) => drafts.read(`${other} ${id}`) || document.activeElement.dataset.draft === `${other} ${id}`;
   const late = Object.keys(WAYS).find((other) => other !== way && isBegun(other));
-  const attached = comments.on(id);
+  const work = comments.workOf(spawn);
+  const attached = comments.on(work);
   if (late) return tooLate(spawn, late, way);
-  if (!way) return attached.length > 0 && h("div.composer", comments.summary(attached, "could not be sent"));
-  const send = async ({ text }) => {
-    // They are read again, since the last keys may have come after the page was drawn.
-    const sent = comments.on(id);
-    const said = await WAYS[way].send(
-      id,
-      [text.trim(), sent.length && comments.asMessage(sent)].filter(Boolean).join("\n\n"),
-    );
-    for (const { key } of sent) comments.remove(key);
-    return said;
-  };
+  if (!way) return comments.unsent(attached, spawn.branch && spawn.continued_by);
+  const send = ({ text }) =>
+    comments.sendWith(work, text, "Comments on lines of your change:", (message) => WAYS[way].send(id, message));
   const { label, verb } = WAYS[way];
   const summary = attached.length > 0 && comments.summary(attached, "will be sent, as one message");
   return composer({ draft: `${way} ${id}`, label: label(id), verb, send, attached: summary });
@@ -67,18 +60,24 @@ export function replyBox(spawn) {
 function tooLate(spawn, late, way) {
   const id = spawn.spawn_id;
   const draft = `${late} ${id}`;
-  const moveTo = (other) => () => {
-    if (other) drafts.append(`${other} ${id}`, drafts.read(draft));
+  const next = spawn.continued_by;
+  const moveTo = (other) => {
+    if (other) drafts.append(other, drafts.read(draft));
     drafts.replace(draft, "");
     document.activeElement.blur();
     api.redraw();
   };
-  const cause = spawn.continued_by ? `${spawn.continued_by} went on with ${id}` : `${id} has ended`;
+  const passOn = () => {
+    moveTo(`continue ${next}`);
+    openSpawn(next);
+  };
+  const cause = next ? `${next} went on with ${id}` : `${id} ${isActive(spawn) ? "is still at work" : "has ended"}`;
   const options = h(
     "div.options",
     h("span.waiting.toned", `${cause}, so this box sends nothing.`),
-    way && button(way === "answer" ? "Make it the answer" : "Make it a further task", moveTo(way)),
-    button("Clear it", moveTo(null)),
+    way && button(`Make it ${WAYS[way].noun}`, () => moveTo(`${way} ${id}`)),
+    next && button(`Take it to ${next}`, passOn),
+    button("Clear it", () => moveTo(null), { steady: true }),
   );
   return composer({ draft, label: WAYS[late].label(id), options });
 }

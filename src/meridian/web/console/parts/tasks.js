@@ -2,9 +2,10 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import * as drafts from "../lib/drafts.js";
 import { dotted, when, withoutColours } from "../lib/format.js";
 import { spawnLink, withQuery } from "../lib/route.js";
-import { advice } from "./advice.js";
+import { withLinks } from "./advice.js";
 import { dropTask, editTask } from "./planning.js";
 import { button, choices, empty, facts, gradePill, statusIcon } from "./widgets.js";
 
@@ -18,7 +19,12 @@ const GROUPS = {
   skipped: "Skipped",
   succeeded: "Merged",
 };
-const searches = new Map();
+
+const searchKey = (missionId) => `tasks ${missionId}`;
+const searchOf = (missionId) => drafts.read(searchKey(missionId)) ?? "";
+
+/** A name for the search and the status that are chosen. */
+export const filterOf = (missionId, { query }) => `${query.only} ${searchOf(missionId)}`;
 
 export const taskStatus = (task) => (task.failure_reason === "blocked" ? "blocked" : task.status);
 
@@ -29,12 +35,13 @@ export function taskWord(task) {
 
 /** The tasks that have each word of the search, and the status that is chosen. */
 export function matching(missionId, tasks, { query }) {
-  const words = (searches.get(missionId) ?? "").toLowerCase().split(/\s+/);
+  const words = searchOf(missionId).toLowerCase().split(/\s+/);
   const matches = (task) => {
     const text = dotted(
       task.id,
       task.spawn_id,
       task.planned?.prompt,
+      task.planned?.checks?.join(" "),
       task.detail,
       task.question,
       task.model,
@@ -50,15 +57,12 @@ export function matching(missionId, tasks, { query }) {
 }
 
 export function taskFilter(missionId, tasks, route, ...more) {
-  const oninput = (event) => {
-    searches.set(missionId, event.target.value);
-    api.redraw();
-  };
   const properties = {
     type: "search",
     placeholder: "Search the tasks",
     "aria-label": "Search the tasks",
     "aria-keyshortcuts": "f",
+    "data-draft": searchKey(missionId),
   };
   const byStatus = Map.groupBy(tasks, taskStatus);
   const choice = (label, only, number) => ({
@@ -73,7 +77,7 @@ export function taskFilter(missionId, tasks, route, ...more) {
   ];
   return h(
     "div.toolbar.task-filter",
-    h("input", { ...properties, value: searches.get(missionId), oninput }),
+    h("input", { ...properties, value: searchOf(missionId), oninput: api.redraw }),
     choices("Status", filters),
     h("div.actions", more),
   );
@@ -90,7 +94,8 @@ export function taskList(shown, plan, route) {
 
 function entry(task, plan, route) {
   const isChosen = task.id === route.query.task;
-  const news = task.question ?? task.activity ?? task.detail ?? task.planned?.prompt ?? "";
+  const prompt = task.planned?.prompt;
+  const news = task.question ?? task.activity ?? (task.spawn_id || task.status === "failed" ? (task.detail ?? prompt ?? "") : dotted(prompt?.slice(0, 120), task.detail));
   const summary = h(
     "summary",
     statusIcon(taskStatus(task)),
@@ -110,7 +115,7 @@ function entry(task, plan, route) {
 function body(task, plan, route) {
   const { prompt, checks, agent, model } = task.planned ?? {};
   const toTask = (id) => [
-    h("a", { href: withQuery(route, { task: id, only: null }), onclick: () => searches.delete(route.id) }, id),
+    h("a", { href: withQuery(route, { task: id, only: null }), onclick: () => drafts.replace(searchKey(route.id), "") }, id),
     " ",
   ];
   const isOpen = plan && task.planned && task.status !== "succeeded" && task.status !== "running";
@@ -119,7 +124,7 @@ function body(task, plan, route) {
     task.question && h("p.waiting.toned", task.question),
     task.detail &&
       !task.question &&
-      h("pre", { class: task.status === "failed" && "failed toned" }, advice(withoutColours(task.detail))),
+      h("pre", { class: task.status === "failed" && "failed toned" }, withLinks(withoutColours(task.detail))),
     prompt && h("p", prompt),
     facts({
       After: task.after.length > 0 && task.after.map(toTask),

@@ -23,10 +23,10 @@ export function statusIcon(status) {
 export const gradePill = (grade) => (grade ? h("span.pill", { class: grade }, grade) : null);
 
 /** `steady` is for a button that acts without asking; see steady.js. `label` is what a screen reader says. */
-export function button(text, onclick, { key, kind, steady, label } = {}) {
-  const hint = key && h("kbd", { "aria-hidden": true }, key);
-  const properties = { key: text, type: "button", class: kind, onclick, "data-steady": steady };
-  return h("button", { ...properties, "aria-label": label, "aria-keyshortcuts": key }, text, hint);
+export function button(text, onclick, { key, kind, steady, label, hint } = {}) {
+  const shortcut = key && h("kbd", { "aria-hidden": true }, key);
+  const properties = { key: text, type: "button", class: kind, onclick, title: hint, "data-steady": steady };
+  return h("button", { ...properties, "aria-label": label, "aria-keyshortcuts": key }, text, shortcut);
 }
 
 /** Links of which one is chosen. Each choice is `{label, href, current}`. */
@@ -119,7 +119,7 @@ export function row(route, id, { status, title, under, side, depth = 0 }) {
 }
 
 export function heading({ id, title, status, marks, actions }, ...more) {
-  const name = h("h1", id && h("span.id", id), " ", title);
+  const name = h("h1", { title: typeof title === "string" && title }, id && h("span.id", id), " ", title);
   const pill = status && h("span.pill", { class: status }, status);
   return h("div.heading", h("div.heading-line", name, pill, marks, h("div.actions", actions)), more);
 }

@@ -3,7 +3,7 @@
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as drafts from "../lib/drafts.js";
-import { ago, count, dotted, isActive, money } from "../lib/format.js";
+import { ago, count, dotted, isActive, money, price } from "../lib/format.js";
 import { go, link, spawnLink } from "../lib/route.js";
 import { composer } from "../parts/composer.js";
 import { attempt } from "../parts/dialogs.js";
@@ -41,7 +41,7 @@ export function draw(data, route, overview) {
       status: statusOf({ ...each, spawn_id: each.latest_spawn_id }, overview),
       title: each.title || "Untitled",
       under: dotted(each.kind, each.model, ago(each.updated_at)),
-      side: [money(each.cost_usd, each.unpriced)],
+      side: [price(each.cost_usd, each.unpriced)],
     }),
   );
   const shelves = Object.entries({ Recent: undefined, Archived: "true" }).map(([label, archived]) => ({
@@ -56,10 +56,17 @@ export function draw(data, route, overview) {
   return split(route, {
     name: "Sessions",
     place: route.query.archived,
-    tools: [choices("Shelf", shelves), button("New chat", () => go({ view: "chat", id: "new" }), { key: "n" })],
+    tools: [choices("Shelf", shelves), button("New chat", newChat, { key: "n" })],
     rows: rows.length ? [rows, more] : none,
     detail: session ? [head(session, overview), data.log ? primary(data) : chat(data, overview)] : start(route),
   });
+}
+
+function newChat() {
+  // While a row has the focus, no box takes it, and the first words would be taken for keys.
+  document.activeElement.blur();
+  drafts.fieldOf("new chat")?.focus();
+  go({ view: "chat", id: "new" });
 }
 
 function start(route) {
@@ -67,8 +74,8 @@ function start(route) {
     "div.options",
     h(
       "select",
-      { name: "mode", "aria-label": "Permission" },
-      Object.keys(MODES).map((name) => h("option", name)),
+      { name: "mode", "aria-label": "Permission", "data-draft": "chat mode" },
+      Object.keys(MODES).map((name) => h("option", { selected: name === drafts.read("chat mode") }, name)),
     ),
     h("input", {
       name: "model",
@@ -83,7 +90,7 @@ function start(route) {
     go({ view: "chat", id: session_id });
   };
   return [
-    h("div.scroll", empty("Talk to the worker", "It reads and edits this project, and can start other agents.")),
+    h("div.scroll", empty("Talk to the worker", "The worker is Meridian's own agent. It reads and edits this project, and can start other agents.")),
     composer({ draft: "new chat", label: "Message", verb: "Send", send, options, focus: route.id === "new" }),
   ];
 }

@@ -57,8 +57,7 @@ function detail(chosen, inbox, route, overview) {
   if (chosen instanceof Error) return problem(chosen);
   if (!chosen)
     return empty(
-      inbox.items.length ? "Choose an entry" : "Ready",
-      "Its diff, proof and review appear here, for you to decide on.",
+      ...(inbox.items.length ? ["Choose an entry", "Its diff, proof and review appear here."] : ["Give an agent a task", "A spawn is one run of an agent on one task. New spawn starts one."]),
       keyHints(),
     );
   const dismiss = inbox.items.some((item) => item.id === route.id) && dismissButton(route.id);
@@ -83,7 +82,7 @@ function entry(item, route) {
   return row({ ...route, tab, query: { limit: route.query.limit } }, item.id, {
     status: KINDS[item.kind].status,
     title: item.desc,
-    under: h("span.two-lines", news),
+    under: h("span.two-lines", news.replaceAll("`", "")),
     side,
   });
 }

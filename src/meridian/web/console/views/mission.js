@@ -2,17 +2,17 @@
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { ago, dotted, isActive, money, when, withoutColours } from "../lib/format.js";
+import { ago, dotted, isActive, money, when } from "../lib/format.js";
 import { link, spawnLink } from "../lib/route.js";
 import { cancelButton, resumeButton } from "../parts/actions.js";
-import { advice } from "../parts/advice.js";
 import * as cautions from "../parts/cautions.js";
+import * as comments from "../parts/comments.js";
 import { composer } from "../parts/composer.js";
 import { decisions } from "../parts/decisions.js";
 import { graph } from "../parts/graph.js";
-import { addTask, editSettings } from "../parts/planning.js";
+import { addChanges, addTask, editSettings } from "../parts/planning.js";
 import * as previews from "../parts/preview.js";
-import { matching, taskFilter, taskList } from "../parts/tasks.js";
+import { filterOf, matching, taskFilter, taskList } from "../parts/tasks.js";
 import { button, callout, empty, facts, gradePill, heading, pane, pullLink, tabs } from "../parts/widgets.js";
 
 const TABS = {
@@ -91,14 +91,7 @@ function actions({ mission, plan, conductor, preview }) {
 
 function tasks({ mission, plan, all }, route) {
   const id = mission.mission_id;
-  const stopped = mission.stopped_early && mission.failure_detail && missionStatus(mission) === "failed";
-  const cause =
-    stopped &&
-    callout(
-      "failed",
-      `Stopped: ${mission.failure_reason.replaceAll("_", " ")}`,
-      h("p", advice(withoutColours(mission.failure_detail))),
-    );
+  const cause = cautions.missionOutcome(mission);
   if (!all.length) return pane(`${id} tasks`, {}, cause, empty("No plan yet", mission.activity));
   const tools = plan && [button("Settings", () => editSettings(plan)), button("Add a task", () => addTask(plan))];
   const list = taskList(matching(id, all, route), plan, route);
@@ -122,12 +115,31 @@ function picture({ mission, all }, route) {
   const id = mission.mission_id;
   if (!all.length) return empty("No plan yet", mission.activity);
   const linkTo = (task) => link({ ...route, tab: "tasks", query: { ...route.query, only: null, task: task.id } });
-  return [taskFilter(id, all, route), graph(id, all, matching(id, all, route), linkTo)];
+  return [taskFilter(id, all, route), graph(id, all, matching(id, all, route), linkTo, filterOf(id, route))];
 }
 
-function work({ mission, preview }) {
-  const diff = previews.draw(preview, { isActive: isActive(mission) }) || empty("No file changed");
-  return pane(`${mission.mission_id} diff`, {}, cautions.ofMission(mission, preview), diff);
+function work({ mission, plan, preview }) {
+  const { mission_id: id, branch } = mission;
+  const takesChanges = plan?.tasks.length > 0 && preview.state === "open";
+  const diff = previews.draw(preview, { isActive: isActive(mission), commentsFor: takesChanges && branch });
+  return [
+    pane(`${id} diff`, {}, cautions.missionOutcome(mission), cautions.ofMission(mission, preview), diff || empty("No file changed")),
+    takesChanges ? changesBox(mission, plan) : comments.unsent(comments.on(branch)),
+  ];
+}
+
+/** A mission has no one agent to talk to, so what is asked of it becomes a task. */
+function changesBox(mission, plan) {
+  const { mission_id: id, branch } = mission;
+  const attached = comments.on(branch);
+  const lead = "Comments on lines that this mission has changed. See to each:";
+  return composer({
+    draft: `changes ${id}`,
+    label: `Ask ${id} for changes, as a new task`,
+    verb: mission.status === "failed" ? "Add" : "Run",
+    send: ({ text }) => comments.sendWith(branch, text, lead, (prompt) => addChanges(mission, plan, prompt)),
+    attached: attached.length > 0 && comments.summary(attached, "will be sent, as one task"),
+  });
 }
 
 function notes({ mission, notes }) {

@@ -7,6 +7,7 @@ import { showHit } from "../lib/marks.js";
 import { link, withQuery } from "../lib/route.js";
 import { cancelButton } from "../parts/actions.js";
 import * as cautions from "../parts/cautions.js";
+import { workOf } from "../parts/comments.js";
 import { decisions } from "../parts/decisions.js";
 import { checks, evidence } from "../parts/evidence.js";
 import { fateOf, statusOf } from "../parts/forest.js";
@@ -28,12 +29,12 @@ import {
 } from "../parts/widgets.js";
 
 const MESSAGES = 300;
-const SHORT_REPORT = 700;
+const SHORT_REPORT = { characters: 300, lines: 4 };
 const TABS = {
   diff: { label: "Work", draw: work },
   report: { label: "Report", draw: report },
   transcript: { label: "Transcript", draw: messages },
-  checks: { label: "Check output", draw: checkOutput },
+  checks: { label: "Checks", draw: checkOutput },
 };
 
 export async function load(route) {
@@ -48,14 +49,15 @@ export async function load(route) {
 }
 
 async function contentOf(spawn, tab, { id, view, query }) {
-  const read = isActive(spawn) ? api.read : api.readOnce;
-  if (tab === "transcript")
+  if (tab === "transcript") {
+    const read = isActive(spawn) ? api.read : api.readOnce;
     return read(`spawns/${id}/messages`, { last: query.whole === id || view === "search" ? 0 : MESSAGES });
+  }
   if (tab !== "checks") return null;
   const hasHidden = spawn.examiner || spawn.checks.some((check) => check.hidden);
   const [shown, hidden] = await Promise.all([
-    read(`spawns/${id}/checks`),
-    hasHidden && read(`spawns/${id}/checks`, { hidden: true }),
+    api.read(`spawns/${id}/checks`),
+    hasHidden && api.read(`spawns/${id}/checks`, { hidden: true }),
   ]);
   return { output: shown.output, hidden: hidden?.output };
 }
@@ -76,7 +78,7 @@ export function draw(data, route, overview, { more, hit } = {}) {
     diff: [preview?.files?.length || null, warnings.length > 0 && h("span.waiting.toned", " ⚠")],
     checks: spawn.checks.length > 0 && `${passed}/${spawn.checks.length}`,
   };
-  const notices = [continuation(spawn), cautions.outcome(spawn), warnings];
+  const notices = [elsewhere(spawn), cautions.outcome(spawn), warnings];
   const body = content instanceof Error ? problem(content) : TABS[tab].draw({ ...data, notices, hit }, route);
   const follow = tab === "transcript" && isActive(spawn) && !hit;
   return [
@@ -105,8 +107,10 @@ function actions({ spawn, preview }) {
 
 const to = (view, id) => id && h("a", { href: link({ view, id }) }, id);
 
-function continuation({ continued_by }) {
-  return continued_by && callout(null, [to("spawns", continued_by), " went on with this work. Decide on it there."]);
+/** Where the decision is, for a spawn whose own page offers none. */
+function elsewhere({ continued_by, mission_id, question }) {
+  if (continued_by) return callout(null, [to("spawns", continued_by), " went on with this work. Decide on it there."]);
+  return mission_id && !question && callout(null, ["This spawn is part of the mission ", to("missions", mission_id), ". Decide on its work there."]);
 }
 
 function summary(spawn) {
@@ -119,7 +123,7 @@ function summary(spawn) {
     Time: elapsed(spawn),
     Cost: money(spawn.cost_usd, spawn.unpriced),
     Tokens: tokens && tokens.toLocaleString("en"),
-    Level: dotted(spawn.sandbox, spawn.confined && "confined"),
+    Permission: dotted(spawn.sandbox, spawn.confined && "confined"),
     Node: spawn.node,
     Branch: spawn.branch,
     "Pull request": pullLink(spawn.pull_url),
@@ -133,8 +137,9 @@ function summary(spawn) {
 
 function work({ spawn, preview, notices }, route) {
   const text = spawn.report_body;
-  const diff = previews.draw(preview, { isActive: isActive(spawn), commentsFor: wayOf(spawn) && spawn.spawn_id });
-  const isCut = text?.length > SHORT_REPORT && preview.files?.length > 0;
+  const diff = previews.draw(preview, { isActive: isActive(spawn), commentsFor: wayOf(spawn) && workOf(spawn) });
+  const isLong = text?.length > SHORT_REPORT.characters || text?.trim().split("\n").length > SHORT_REPORT.lines;
+  const isCut = isLong && preview.files?.length > 0;
   const whole = isCut && h("a", { href: link({ ...route, tab: "report" }) }, "The whole report");
   const said =
     text &&

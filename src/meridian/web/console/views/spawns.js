@@ -1,7 +1,7 @@
 // The tree of spawns, beside the one that is chosen.
 
 import { h } from "../lib/dom.js";
-import { ago, dotted, elapsed, money } from "../lib/format.js";
+import { ago, dotted, elapsed, money, price } from "../lib/format.js";
 import { withQuery } from "../lib/route.js";
 import { newSpawn } from "../parts/actions.js";
 import { fateOf, inTreeOrder, PAGE, pager, statusOf } from "../parts/forest.js";
@@ -51,7 +51,7 @@ function spawnRow(each, route, overview) {
     side: [
       each.tree_cost_usd || each.tree_unpriced
         ? `Σ ${money(each.tree_cost_usd, each.tree_unpriced)}`
-        : money(each.cost_usd, each.unpriced),
+        : price(each.cost_usd, each.unpriced),
       elapsed(each),
     ],
   });

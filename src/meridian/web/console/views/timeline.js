@@ -1,7 +1,7 @@
 // When each spawn waited, and when it ran. Every spawn of the page has a lane, whatever time is shown.
 
 import { h } from "../lib/dom.js";
-import { dotted, elapsed, isActive, money, when } from "../lib/format.js";
+import { dotted, elapsed, isActive, price, when } from "../lib/format.js";
 import { spawnLink, withQuery } from "../lib/route.js";
 import { inTreeOrder, PAGE, pager, statusOf } from "../parts/forest.js";
 import { choices, empty, statusIcon } from "../parts/widgets.js";
@@ -80,7 +80,7 @@ function lanes(spawns, [start, end], overview) {
       { key: spawn.spawn_id, href: spawnLink(spawn.spawn_id), "data-row": true, style: { "--depth": spawn.depth } },
       h("span.lane-name", statusIcon(status), h("span.id", spawn.spawn_id), h("span", spawn.title)),
       h("span.track", { title: when(spawn.started_at) }, bars),
-      h("span.lane-side", dotted(money(spawn.cost_usd, spawn.unpriced), elapsed(spawn))),
+      h("span.lane-side", dotted(price(spawn.cost_usd, spawn.unpriced), elapsed(spawn))),
     );
   };
   const axis = h(
