@@ -28,8 +28,19 @@ def test_it_asks_for_the_token_and_keeps_it_out_of_the_address(browser, web):
         press(page, "Enter", "text=Nothing needs you")
         page.reload()
         expect(page.get_by_text("Nothing needs you")).to_be_visible()
+
+        visit(page, "chat/new", "textarea:focus")
+        page.keyboard.type("Half")
+        page.evaluate("sessionStorage.token = 'of an earlier run'")
+        press(page, "Enter", "text=Enter the new token")
+        page.keyboard.type(" a thought")
+        click(page, "Enter the new token", "input:focus")
+        page.get_by_label("Token").fill(TOKEN)
+        press(page, "Enter", "textarea")
         web.process.kill()
         expect(page.get_by_text("Server offline")).to_be_visible()
+        click(page, "Send", ".toast >> text=does not answer")
+        expect(page.locator("textarea")).to_have_value("Half a thought")
 
 
 def test_a_message_for_a_spawn_that_ends_meanwhile_is_kept_and_starts_nothing(meridian, agent, page):
@@ -96,7 +107,7 @@ def test_advice_leads_to_a_control_or_says_that_it_needs_a_terminal(project, pag
         "Run `meridian spawn sync p1` first.": "Sync p1 first.",
         "`meridian spawn --continue p1 --wait-quota 5h` waits": "--continue p1 --wait-quota 5h (in a terminal) waits",
         "Add --no-preflight.": "--no-preflight is for the command line only.",
-        "Use `--worktree`.": "--worktree is here “Work in a worktree of its own” under New spawn.",
+        "Use `--worktree`.": "Here, --worktree is “Work in a worktree of its own” under New spawn.",
         "`pytest --lf` is slow": "pytest --lf is slow",
     }
     finished(project, "Done")

@@ -153,7 +153,7 @@ def test_a_mission_that_has_spent_its_budget_is_resumed_with_a_larger_one(browse
         limit = page.get_by_label("Limit in tokens")
         expect(limit).to_have_value(str(2 * spent))
         limit.fill("")
-        click(page, "Resume m1", "dialog .complaint >> text=is here “Limit in tokens”")
+        click(page, "Resume m1", "dialog .complaint >> text=--max-tokens is “Limit in tokens”")
         limit.fill("5000")
         click(page, "Resume m1", ".heading .pill.succeeded")
 

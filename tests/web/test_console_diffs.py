@@ -17,6 +17,19 @@ printf '%03000dEND\n' 0 > long.txt
 mkdir many; for n in $(seq 200); do echo $n > many/$n; done
 echo last > z.txt
 """
+COLOURED_AS_CODE = """async excerpts => {
+    const { colouredExcerpt } = await import("./lib/syntax.js");
+    const isCode = ([language, text]) =>
+        colouredExcerpt(text.split("\\n"), language).at(-1).some(node => node.className === "hljs-keyword");
+    return excerpts.filter(isCode);
+}"""
+EXCERPTS = [
+    ["py", '    the end of a docstring.\n    """\n    return 1'],
+    ["py", '    the end of a docstring."""\n    return 1'],
+    ["py", 'def f():\n    """\n    A whole one.\n    """\n    return 1'],
+    ["py", 'text = r"""\nA string\n"""\nreturn 1'],
+    ["js", " * a ` in a comment\n */\nreturn 1"],
+]
 
 
 def test_odd_files_are_readable_and_comments_follow_the_work(meridian, agent, web, page):
@@ -25,13 +38,13 @@ def test_odd_files_are_readable_and_comments_follow_the_work(meridian, agent, we
     meridian.git("config", "diff.suppressBlankEmpty", "true")
     meridian.git("add", "*.txt")
     meridian.git("commit", "-m", "Add files")
-    web.run(prompt=f"$ {meridian.script('change', CHANGE)}", model=agent, worktree=True)
+    web.run(prompt=f"Make odd files\n$ {meridian.script('change', CHANGE)}", model=agent, worktree=True)
 
     def file(path):
         return page.locator(f".file[data-path='{path}']")
 
     page.locator(".row", has_text="207 files, 209 lines").click()
-    expect(page.locator(".diff-head")).to_contain_text("207 files +206 −3")
+    expect(page.locator(".diff-head")).to_contain_text("207 files +206 \N{MINUS SIGN}3")
     expect(file("né 日本.txt")).to_contain_text("was old.txt")
     expect(file("dos.txt").locator(".removed .code")).to_have_text(["oneCRLF", "twoCRLF"])
     expect(file("dos.txt").locator(".added .code")).to_have_text(["one", "two"])
@@ -39,6 +52,7 @@ def test_odd_files_are_readable_and_comments_follow_the_work(meridian, agent, we
     expect(file("gap.txt")).to_contain_text("No newline at end of file")
     file("blob.bin").click()
     expect(file("blob.bin")).to_contain_text("This file is binary.")
+    assert page.evaluate(COLOURED_AS_CODE, EXCERPTS) == EXCERPTS
     expect(file("long.txt")).not_to_contain_text("END")
     click(page, "Show 2,003 more characters", ".line >> text=0END")
 
@@ -60,7 +74,7 @@ def test_odd_files_are_readable_and_comments_follow_the_work(meridian, agent, we
     web.post(f"/spawns/{web.post('/spawns/p1/sync')['spawn_id']}/wait")
     click(page, "Take it to p2", "h1 >> text=p2")
     expect(file("z.txt").locator("textarea")).to_have_value("Why?")
-    click(page, "Continue", "h1 >> text=p3")
+    click(page, "Continue", "h1:has-text('p3') >> text=Make odd files")
     meridian.wait("p3")
     assert (
         "Two things.\n\nComments on lines of your change:\n\n"

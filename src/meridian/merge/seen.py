@@ -25,9 +25,14 @@ def require_work_and_branch(seen: str | None, work: Work, branch: str, tip: str 
     require_work(seen, work)
     if seen is None or seen == stamp(work, branch, tip):
         return
-    if seen.split(" ")[1:2] == [branch]:
-        raise MeridianError(f"{branch} has moved since the diff was shown. Nothing was merged", _LOOK_AGAIN)
-    raise MeridianError(f"the diff was shown for another branch than {branch}. Nothing was merged", _LOOK_AGAIN)
+    require_branch(seen, branch)
+    raise MeridianError(f"{branch} has moved since the diff was shown. Nothing was merged", _LOOK_AGAIN)
+
+
+def require_branch(seen: str, branch: str) -> None:
+    """Refuse if the stamp names another branch. The branch may have moved."""
+    if seen.split(" ")[1:2] != [branch]:
+        raise MeridianError(f"the diff was shown for another branch than {branch}. Nothing was done", _LOOK_AGAIN)
 
 
 def _trees(work: Work) -> str:

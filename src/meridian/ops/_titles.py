@@ -1,6 +1,7 @@
 """A few words by which a person knows a spawn."""
 
 from meridian import secrets
+from meridian.records import history
 from meridian.records.folder import Folder
 from meridian.records.spawn import Spawn
 from meridian.store.project import Project
@@ -8,7 +9,9 @@ from meridian.text import one_line
 
 
 def of(project: Project, spawn: Spawn) -> str:
-    """Its description, or else the first line of its task."""
+    """Its description, or else the first line of its task. A spawn that goes on with another's work has that one's."""
+    if spawn.kind == "child" and not (spawn.desc or spawn.task_id):
+        spawn = history.origin(project, spawn)
     if label := spawn.desc or spawn.task_id:
         return label
     try:

@@ -10,8 +10,8 @@ import { currentRoute } from "./lib/route.js";
 import { steadying } from "./lib/steady.js";
 import { approvalsBanner } from "./parts/approvals.js";
 import { toast } from "./parts/dialogs.js";
-import { signIn, topBar } from "./parts/frame.js";
-import { problem } from "./parts/widgets.js";
+import { pulse, signIn, topBar } from "./parts/frame.js";
+import { button, problem } from "./parts/widgets.js";
 import * as chat from "./views/chat.js";
 import * as inbox from "./views/inbox.js";
 import * as missions from "./views/missions.js";
@@ -74,7 +74,7 @@ function showPage(route, content) {
   const { project, overview } = frame;
   shown = route;
   const main = h("main", { key: route.view, class: route.id && "has-selection" }, content);
-  display([topBar(project, overview, route, [...VIEWS.keys()]), approvalsBanner(overview.approvals), main]);
+  display([topBar(project, pulse(overview), route, [...VIEWS.keys()]), approvalsBanner(overview.approvals), main]);
   const news = overview.approvals.length ? "Approval needed · " : overview.running ? `(${overview.running}) ` : "";
   document.title = `${news}${project.name} · Meridian`;
 }
@@ -84,19 +84,27 @@ function display(content) {
 }
 
 function showFailure(route, error) {
+  if (error.status === 401 && document.activeElement.dataset.draft) {
+    // The server was started again while the person types. The next words must not go into the box for the token.
+    showTrouble(
+      route,
+      button("Enter the new token", () => display(signIn()), { kind: "primary" }),
+    );
+    return IDLE_PACE;
+  }
   if (error.status === 401) {
     display(signIn());
     return null;
   }
   if (!frame) display(problem(error));
   // While the server is away, what it last said stays on the screen.
-  else if (error.status === 0) root.querySelector("header")?.replaceWith(offlineBar(route));
+  else if (error.status === 0) showTrouble(route, h("span.pill.failed", "Server offline; retrying"));
   else showPage(route, problem(error));
   return BUSY_PACE;
 }
 
-function offlineBar(route) {
-  return topBar(frame.project, null, route, [...VIEWS.keys()]);
+function showTrouble(route, notice) {
+  root.querySelector("header")?.replaceWith(topBar(frame.project, notice, route, [...VIEWS.keys()]));
 }
 
 function navigate() {

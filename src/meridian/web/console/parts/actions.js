@@ -11,6 +11,9 @@ const task = (name, label) => field(label, h("textarea", { name, rows: 5, requir
 const model = () => field("Model", h("input", { name: "model", placeholder: "The default" }));
 const check = () => field("A command that must pass", h("input.mono", { name: "checks", placeholder: "pytest -q" }));
 
+const tokensField = (properties) => numberField("Limit in tokens", "max_tokens", { placeholder: "No limit", ...properties });
+const budget = () => h("div.pair", dollarsField(), tokensField());
+
 export function newSpawn() {
   const profile = h("datalist", { id: "profiles" });
   // The dialog does not wait for the names, or the first words of the task would be taken for keys.
@@ -26,7 +29,7 @@ export function newSpawn() {
   const isolate = tick("Work in a worktree of its own, to merge later", { name: "worktree" });
   ask({
     title: "New spawn",
-    body: [task("prompt", "Task"), who, profile, h("div.pair", check(), dollarsField()), isolate],
+    body: [task("prompt", "Task"), who, profile, check(), budget(), isolate],
     verb: "Start",
     draft: "new spawn",
     async act(values) {
@@ -40,7 +43,7 @@ export function newSpawn() {
 export function newMission() {
   ask({
     title: "New mission",
-    body: [task("goal", "Goal, from which a planner writes the tasks"), check(), h("div.pair", model(), dollarsField())],
+    body: [task("goal", "Goal, from which a planner writes the tasks"), h("div.pair", model(), check()), budget()],
     verb: "Start",
     draft: "new mission",
     async act(values) {
@@ -84,7 +87,7 @@ export function resumeButton(mission, limits) {
       h(
         "div.pair",
         dollarsField(offer("max_cost", mission.cost_usd)),
-        numberField("Limit in tokens", "max_tokens", offer("max_tokens", mission.tokens)),
+        tokensField(offer("max_tokens", mission.tokens)),
       ),
     ],
     verb: `Resume ${id}`,

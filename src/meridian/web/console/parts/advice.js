@@ -52,7 +52,7 @@ const flagsIn = (text) => text.match(/(?<![\w-])--[a-z][a-z-]*[a-z]/g) ?? [];
 /** The message with its links, and then a note on where to find each flag that it names outside a command. */
 export function advice(text) {
   const flags = [...new Set(flagsIn(text.replace(/`(?!--)[^`\n]+`|`([^`\n]+)`/g, " $1 ")))];
-  const one = (flag) => `${flag} is ${CONTROLS.has(flag) ? `here ${CONTROLS.get(flag)}` : "for the command line only"}.`;
+  const one = (flag) => CONTROLS.has(flag) ? `Here, ${flag} is ${CONTROLS.get(flag)}.` : `${flag} is for the command line only.`;
   return [withLinks(text), flags.length > 0 && h("span.quiet.note", flags.map(one).join(" "))];
 }
 

@@ -59,6 +59,7 @@ export function ofSpawn(spawn, preview) {
     changedNothing &&
       spawn.kind === "child" &&
       !isActive(spawn) &&
+      !spawn.question &&
       (hasWork ? "This spawn itself changed no file." : "No file changed."),
     spawn.shared_checkout && hasWork && "It worked in a shared checkout, so its change may include others' edits.",
     spawn.needs_sync &&

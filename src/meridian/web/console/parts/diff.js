@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import * as drafts from "../lib/drafts.js";
 import { count, revealed } from "../lib/format.js";
 import { parsePatch } from "../lib/hunks.js";
-import { coloured, languageOf } from "../lib/syntax.js";
+import { coloured, colouredExcerpt, languageOf } from "../lib/syntax.js";
 import * as comments from "./comments.js";
 import { attempt } from "./dialogs.js";
 import { button } from "./widgets.js";
@@ -137,7 +137,8 @@ function colours(lines, language) {
   for (const hunk of hunks) {
     for (const without of ["added", "removed"]) {
       const side = hunk.filter((line) => line.kind !== without);
-      const nodes = coloured(
+      const isAtTop = side[0]?.before === 1 || side[0]?.after === 1;
+      const nodes = (isAtTop ? coloured : colouredExcerpt)(
         side.map((line) => revealed(startOf(line.text))),
         language,
       );

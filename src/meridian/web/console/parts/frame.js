@@ -12,8 +12,8 @@ page.dataset.theme = localStorage.getItem("theme") ?? "system";
 
 const logo = () => h("img.logo", { src: "icon.svg", alt: "" });
 
-/** `overview` is null while the server does not answer. */
-export function topBar(project, overview, route, views) {
+/** `state` says how the server is doing. */
+export function topBar(project, state, route, views) {
   const tab = (view, index) => {
     const keys = `${index + 1}${view === "search" ? " /" : ""}`;
     const name = view[0].toUpperCase() + view.slice(1);
@@ -27,13 +27,13 @@ export function topBar(project, overview, route, views) {
     "header",
     h("span.brand", { title: project.root }, logo(), h("strong", "Meridian"), h("span.project", project.name)),
     h("nav.views", { "aria-label": "Views" }, views.map(tab)),
-    h("span.pulse", overview ? pulse(overview) : h("span.pill.failed", "Server offline; retrying")),
+    h("span.pulse", state),
     tool("◐", "Light or dark", "l", switchTheme),
     tool("?", "Keys", "?", showLegend),
   );
 }
 
-function pulse(overview) {
+export function pulse(overview) {
   const busy = ["running", "queued"].filter((status) => overview[status]);
   return busy.length ? busy.map((status) => h("span", statusIcon(status), `${overview[status]} ${status}`)) : "Idle";
 }

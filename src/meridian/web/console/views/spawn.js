@@ -156,7 +156,7 @@ function work({ spawn, preview, notices }, route) {
     "div.work",
     h("div.work-lead", notices, said),
     h("aside.evidence", { "aria-label": "Evidence" }, evidence(spawn)),
-    h("div.work-diff", diff),
+    h("div.work-diff", diff || (spawn.question && h("p.quiet", "No file has changed so far."))),
   );
 }
 
