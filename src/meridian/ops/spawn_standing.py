@@ -21,9 +21,8 @@ class SpawnStanding(OverviewRow):
     needs_sync: bool
     """Whether the checks have failed on a merge of its work."""
     pull_url: str | None
-    """Also that of earlier work in its worktree."""
-    is_pushed: bool
-    """Whether its own work has gone to that pull request."""
+    earlier_pull_url: str | None
+    """The pull request that has the earlier work of its worktree, and lacks its own."""
     unread: list[str]
     """The messages that were sent to it while it runs, and that its agent has not read yet."""
 
@@ -36,8 +35,8 @@ def standing(project: Project, spawn_id: Annotated[str, Arg("The spawn", positio
     return {
         **row,
         "needs_sync": spawn.needs_sync,
-        "pull_url": spawn.pull_url or dealing.pull_of(project, spawn),
-        "is_pushed": bool(spawn.pull_url),
+        "pull_url": spawn.pull_url,
+        "earlier_pull_url": None if spawn.pull_url else dealing.pull_of(project, spawn),
         "unread": _unread(project, spawn),
     }
 
