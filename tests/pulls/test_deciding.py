@@ -58,6 +58,7 @@ def test_a_merge_is_refused_until_the_pull_request_is_the_work_and_passes(user, 
     assert gitlab.git("rev-parse", f"{gitlab.head('main')}^2").strip() == head
     assert user("inbox", "--json").json()["items"] == []
     assert spawn.merge_pr().status == "already_merged"
+    assert "its pull request is merged" in user("gc", "--older-than", "0s").stdout
 
 
 def test_an_issue_is_answered_continued_and_merged_through_the_routes(user, typed, gitlab):

@@ -87,7 +87,7 @@ def test_a_conflict_leads_to_sync_and_work_is_discarded_or_dismissed(meridian, a
     assert meridian.git("branch", "--list", "meridian/*") == ""
 
 
-def test_a_pull_request_is_opened(browser, meridian, agent, github):
+def test_a_pull_request_is_opened_mended_and_merged(browser, meridian, agent, github):
     github.attach(meridian)
     with serving(meridian) as web, opened(browser, web) as page:
         web.run(prompt="$ echo hello > hi.txt", model=agent, worktree=True)
@@ -99,6 +99,9 @@ def test_a_pull_request_is_opened(browser, meridian, agent, github):
         expect(page.locator(".facts a[target]")).to_have_attribute("href", meridian.show("p1")["pull_url"])
         click(page, "Mend", "dialog")
         click(page, "Mend p1", ".toast >> text=: open")
+        click(page, "Merge pull request", "dialog >> text=hi.txt")
+        click(page, "Merge p1", "text=Pull to get this work")
+        assert github.read("main", "hi.txt") == "hello\n"
 
 
 def test_a_mission_is_noted_cancelled_resumed_and_merged(meridian, agent, web, page):

@@ -102,6 +102,8 @@ def worktrees(project: Project, before: str, is_complete: Callable[[str], bool])
                 found[name] = removal.reason_to_keep(project, name)
             except (MeridianError, OSError) as error:
                 found[name] = explained(error).cause
+            if found[name] and users and users[0].pull_url and users[0].dealt_with == "merged":
+                found[name] = f"{found[name]}; its pull request is merged, so a `git pull` may change that"
     return found
 
 

@@ -1,6 +1,6 @@
 // What a person can do with finished work. Each request carries the stamp of the diff that is on the screen.
 //
-// A `subject` is a spawn or a mission: `{collection, id, branch, preview, succeeded, needsSync, pullUrl, grade, cautions}`.
+// A `subject` is a spawn or a mission: `{collection, id, branch, preview, succeeded, needsSync, pull, grade, cautions}`.
 
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -12,18 +12,36 @@ import { noteOf } from "./diff.js";
 import { reload, size } from "./preview.js";
 import { button, gradePill } from "./widgets.js";
 
+/** The pull request of a spawn or of a mission's conductor, if its work has one. */
+export function pullOf({ pull_url, earlier_pull_url, dealt_with }) {
+  const url = pull_url ?? earlier_pull_url;
+  return url && { url, isPushed: Boolean(pull_url), isMerged: dealt_with === "merged" };
+}
+
 export function decisions(subject) {
-  const { preview, succeeded, pullUrl } = subject;
+  const { preview, succeeded, pull } = subject;
   const discard = button("Discard", () => askToDiscard(subject), { hint: "Throw this work away" });
   if (preview.state === "empty") return discard;
   if (preview.state !== "open") return null;
+  if (pull?.isMerged) return h("span.quiet", `Pull to get this work into your ${preview.target}.`);
+  const sync = (kind) => button("Sync", () => askToSync(subject), { kind, hint: "Bring this work up to date with your branch" });
+  if (pull) return [discard, sync(), ...pullDecisions(subject)];
   const needsSync = subject.needsSync || preview.conflicts.length > 0;
   return [
     discard,
-    button("Sync", () => askToSync(subject), { kind: needsSync && "primary", hint: "Bring this work up to date with your branch" }),
-    pullUrl && button("Mend", () => askToMend(subject), { hint: "Have the agent see to failed CI and review comments" }),
-    button(pullUrl ? "Update pull request" : "Pull request", () => askToPush(subject)),
-    button("Merge", () => askToMerge(subject), { key: "m", kind: succeeded && !needsSync && !pullUrl && "primary" }),
+    sync(needsSync && "primary"),
+    button("Pull request", () => askToPush(subject)),
+    button("Merge", () => askToMerge(subject), { key: "m", kind: succeeded && !needsSync && "primary" }),
+  ];
+}
+
+/** Work that has a pull request is merged there, since a merge here would leave that and its issue open. */
+function pullDecisions(subject) {
+  const { succeeded, pull } = subject;
+  return [
+    button("Mend", () => askToMend(subject), { hint: "Have the agent see to failed CI, review comments and conflicts" }),
+    button("Update pull request", () => askToPush(subject), { kind: succeeded && !pull.isPushed && "primary" }),
+    button("Merge pull request", () => askToMergePull(subject), { key: "m", kind: succeeded && pull.isPushed && "primary" }),
   ];
 }
 
@@ -89,6 +107,28 @@ function askToMerge(subject) {
   });
 }
 
+function askToMergePull(subject) {
+  const { id, pull, preview } = subject;
+  const mergeHere = (event) => {
+    event.target.closest("dialog").close();
+    askToMerge(subject);
+  };
+  ask({
+    title: `Merge the pull request of ${id}?`,
+    body: [
+      h("p", "The forge merges ", h("code", pull.url), ", if no CI has failed and the checks pass on the merged result."),
+      whatItIs(subject),
+      tick("Make one commit of it", { name: "squash" }),
+      h("p", button(`Merge into your own ${preview.target} instead`, mergeHere)),
+    ],
+    verb: `Merge ${id}`,
+    async act(values) {
+      const { status, number, base } = await decide(`pulls/${id}/merge`, subject, { squash: "squash" in values });
+      return status === "merged" ? `Merged pull request #${number} into ${base}.` : `Pull request #${number} is merged already.`;
+    },
+  });
+}
+
 function withOwnAdvice(error) {
   if (error.body?.status === "checks_failed") {
     error.quotesOutput = true;
@@ -133,11 +173,11 @@ function askToSync(subject) {
 }
 
 function askToPush(subject) {
-  const { id, pullUrl } = subject;
-  const title = field("Title", h("input", { name: "title", placeholder: pullUrl ? "As it is" : "From the work" }));
-  const base = !pullUrl && field("Into the branch", h("input.mono", { name: "base", placeholder: "The default one" }));
+  const { id, pull } = subject;
+  const title = field("Title", h("input", { name: "title", placeholder: pull ? "As it is" : "From the work" }));
+  const base = !pull && field("Into the branch", h("input.mono", { name: "base", placeholder: "The default one" }));
   ask({
-    title: `${pullUrl ? "Update the" : "Open a"} pull request for ${id}?`,
+    title: `${pull ? "Update the" : "Open a"} pull request for ${id}?`,
     body: [
       h("p", "The work is checked, and pushed to your remote."),
       whatItIs(subject),
@@ -181,6 +221,7 @@ function askToDiscard(subject) {
     title: `Discard the work of ${id}?`,
     body: [
       h("p", "This removes ", h("code", branch), ` and ${worktrees}. The diff can still be read.`),
+      subject.pull && h("p", "This does not close its pull request. To give the work up, close that on the forge."),
       whatItIs({ ...subject, succeeded: true }),
     ],
     verb: `Discard ${id}`,

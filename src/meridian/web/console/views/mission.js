@@ -8,7 +8,7 @@ import { cancelButton, resumeButton } from "../parts/actions.js";
 import * as cautions from "../parts/cautions.js";
 import * as comments from "../parts/comments.js";
 import { composer } from "../parts/composer.js";
-import { decisions } from "../parts/decisions.js";
+import { decisions, pullOf } from "../parts/decisions.js";
 import { graph } from "../parts/graph.js";
 import { addChanges, addTask, editSettings } from "../parts/planning.js";
 import * as previews from "../parts/preview.js";
@@ -79,7 +79,7 @@ function actions({ mission, plan, conductor, preview }) {
     ...{ collection: "missions", id, branch, grade, preview, succeeded: status === "succeeded" },
     ...{
       needsSync: conductor.needs_sync,
-      pullUrl: conductor.pull_url,
+      pull: pullOf(conductor),
       cautions: [without, cautions.ofMission(mission, preview)],
     },
   };

@@ -8,7 +8,7 @@ import { link, withQuery } from "../lib/route.js";
 import { cancelButton } from "../parts/actions.js";
 import * as cautions from "../parts/cautions.js";
 import { workOf } from "../parts/comments.js";
-import { decisions } from "../parts/decisions.js";
+import { decisions, pullOf } from "../parts/decisions.js";
 import { checks, evidence } from "../parts/evidence.js";
 import { fateOf, statusOf } from "../parts/forest.js";
 import * as previews from "../parts/preview.js";
@@ -101,7 +101,7 @@ function actions({ spawn, preview }) {
       grade: spawn.proof?.grade,
       succeeded: spawn.status === "succeeded",
     },
-    ...{ needsSync: spawn.needs_sync, pullUrl: spawn.pull_url, cautions: cautions.ofSpawn(spawn, preview) },
+    ...{ needsSync: spawn.needs_sync, pull: pullOf(spawn), cautions: cautions.ofSpawn(spawn, preview) },
   });
 }
 
@@ -126,7 +126,7 @@ function summary(spawn) {
     Permission: dotted(spawn.sandbox, spawn.confined && "confined"),
     Node: spawn.node,
     Branch: spawn.branch,
-    "Pull request": pullLink(spawn.pull_url),
+    "Pull request": pullLink(pullOf(spawn)?.url),
     Parent: to("spawns", spawn.parent_id),
     Continues: to("spawns", spawn.continues),
     Mission: to("missions", spawn.mission_id),
