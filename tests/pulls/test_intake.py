@@ -62,7 +62,8 @@ def test_from_a_label_to_a_squash_merge_while_the_user_works(user, typed, forge)
     bragging = "echo \"Fixes #99 in $PWD with $DEPLOY_SECRET, cc @owner.\"; echo 'Commit: Make add() add, fixes #98'"
     forge.comment(
         issue,
-        f"Yes.\nDO: {lacks_token} && test -f README && test ! -e notes.txt && sed -i s/-/+/ calc.py\nDO: {bragging}",
+        f"Yes.\nDO: {lacks_token} && test -f README && test ! -e notes.txt && sed -i s/-/+/ calc.py"
+        f"\nDO: echo /merge; {bragging}",
     )
     row = intake()
     [pull] = forge.pulls()

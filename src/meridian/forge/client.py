@@ -54,9 +54,9 @@ class Client:
     def get(self, path: str, query: Query | None = None) -> Json:
         return as_object(self._read(path, query).value)
 
-    def get_list(self, path: str, query: Query | None = None) -> list[Json]:
+    def get_list(self, path: str) -> list[Json]:
         """A list that the forge does not split into pages."""
-        return as_objects(self._read(path, query).value)
+        return as_objects(self._read(path, None).value)
 
     def pages(self, path: str, query: Query | None = None, key: str = "") -> Iterator[Json]:
         """The items of every page. With `key`, each page is an object that holds its items under that key."""

@@ -43,8 +43,6 @@ class GitLab(StandIn):
 
     def __init__(self, folder):
         super().__init__(folder)
-        self.quick_actions = []
-        """The lines that GitLab would have run as commands."""
         self.merged_results = False
         """Whether pipelines run on a trial merge instead of on the head."""
         self.child_pipeline = False
@@ -220,7 +218,7 @@ class GitLab(StandIn):
         return {"id": run.id, "name": run.name, "status": _STATUSES[run.state], "allow_failure": run.may_fail}
 
     def _text(self, request, key):
-        self.quick_actions += re.findall(r"(?m)^/[a-z_]+\b.*", request.json()[key])
+        assert not re.search(r"(?m)^/[a-z_]+( |$)", request.json()[key]), "GitLab would run a line as a command"
         return request.json()[key]
 
     def _item(self, item):
