@@ -1,10 +1,9 @@
 """BM25 for a whole file, for the names that it defines, and for each of its chunks."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from meridian.search.code.database import CHUNK_BITS
 from meridian.search.code.index import Chunk, File, Index
 
 
@@ -32,12 +31,11 @@ def rarity(holding: int, total: int) -> float:
 
 
 class Term(NamedTuple):
-    """One stem of a query: its weight, and how often it occurs in each chunk, chunk's names and content, by id."""
+    """One stem of a query: its weight and, by content, the chunk of each of its occurrences in text and in names."""
 
     weight: float
-    in_chunks: dict[int, int]
-    in_names: dict[int, int]
-    in_contents: dict[int, int]
+    in_contents: dict[int, list[int]]
+    in_names: dict[int, list[int]]
 
 
 class Scorer:
@@ -69,36 +67,30 @@ class Scorer:
 
     def names(self) -> dict[str, float]:
         """Each matching file's score for the names that it defines."""
-        return self._files([(term.weight, _by_content(term.in_names)) for term in self.terms.values()], _NAMES)
+        return self._files([(term.weight, term.in_names) for term in self.terms.values()], _NAMES)
 
     def chunks(self, file: File) -> dict[Chunk, float]:
         """The score of each chunk of a file. A word in a name that the chunk defines counts twice."""
-        chunks = self._index.chunks(file)
-        scores = dict.fromkeys(chunks, 0.0)
-        for weight, in_chunks, in_names, in_contents in self.terms.values():
+        chunks = {chunk.id: chunk for chunk in self._index.chunks(file)}
+        scores = dict.fromkeys(chunks.values(), 0.0)
+        for weight, in_contents, in_names in self.terms.values():
             if file.content in in_contents:
-                for chunk in (each for each in chunks if each.id in in_chunks):
-                    count = in_chunks[chunk.id] + in_names.get(chunk.id, 0)
+                in_name = Counter(in_names.get(file.content, ()))
+                for number, in_text in Counter(in_contents[file.content]).items():
+                    chunk, count = chunks[number], in_text + in_name.get(number, 0)
                     scores[chunk] += weight * _CHUNK.score(count, chunk.length / self._mean_chunk)
         return scores
 
     def _term(self, stem: str) -> Term:
-        in_chunks, in_names = self._index.counts("in_bodies", stem), self._index.counts("in_names", stem)
-        return Term(rarity(len(in_chunks), self._chunk_count), in_chunks, in_names, _by_content(in_chunks))
+        in_contents = self._index.occurrences("in_bodies", stem)
+        holding = sum(len(set(chunks)) for chunks in in_contents.values())
+        return Term(rarity(holding, self._chunk_count), in_contents, self._index.occurrences("in_names", stem))
 
-    def _files(self, counted: list[tuple[float, dict[int, int]]], bm25: Bm25) -> dict[str, float]:
+    def _files(self, found: list[tuple[float, dict[int, list[int]]]], bm25: Bm25) -> dict[str, float]:
         scores: dict[str, float] = {}
-        for weight, counts in counted:
-            for content, count in counts.items():
+        for weight, by_content in found:
+            for content, occurrences in by_content.items():
                 for file in self._index.files_by_content[content]:
-                    gain = weight * bm25.score(count, file.length / self._mean_file)
+                    gain = weight * bm25.score(len(occurrences), file.length / self._mean_file)
                     scores[file.path] = scores.get(file.path, 0) + gain
         return scores
-
-
-def _by_content(in_chunks: dict[int, int]) -> dict[int, int]:
-    """Add up counts by chunk into counts by the content that the chunks belong to."""
-    totals: dict[int, int] = defaultdict(int)
-    for chunk, count in in_chunks.items():
-        totals[chunk >> CHUNK_BITS] += count
-    return totals

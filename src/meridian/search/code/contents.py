@@ -1,11 +1,11 @@
 """Add files' texts to the index. A text is stored once, whichever paths and worktrees hold it."""
 
 import hashlib
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 from meridian.search.code import chunks, paths, syntax, terms
 from meridian.search.code.database import CHUNK_BITS
+from meridian.store import sqlite
 from meridian.text import encode
 
 # Parsing releases the GIL, and is two thirds of the work. More threads than this would only wait for the GIL.
@@ -14,7 +14,7 @@ _PARSER_THREADS = 2
 Row = tuple[int, str]
 
 
-def add(db: sqlite3.Connection, texts: dict[str, str]) -> dict[str, int]:
+def add(db: sqlite.Connection, texts: dict[str, str]) -> dict[str, int]:
     """Store the texts, given by path, and return the id of each path's content. Only new contents are parsed."""
     digests = {path: hashlib.sha256(encode(f"{paths.suffix(path)}\0{text}")).digest() for path, text in texts.items()}
     new = {digest: path for path, digest in digests.items() if not _id_of(db, digest)}
@@ -33,14 +33,14 @@ def add(db: sqlite3.Connection, texts: dict[str, str]) -> dict[str, int]:
     return {path: _id_of(db, digest) for path, digest in digests.items()}
 
 
-def _id_of(db: sqlite3.Connection, digest: bytes) -> int:
+def _id_of(db: sqlite.Connection, digest: bytes) -> int:
     """The id of the content with this digest, or 0 if it is not stored."""
     row = db.execute("SELECT id FROM contents WHERE digest = ?", (digest,)).fetchone()
     return row[0] if row else 0
 
 
 def _add_chunks(
-    db: sqlite3.Connection,
+    db: sqlite.Connection,
     content: int,
     lines: list[str],
     outline: list[syntax.Definition],

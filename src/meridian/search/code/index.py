@@ -2,8 +2,7 @@
 
 import json
 import os
-import sqlite3
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Literal, NamedTuple, TypeVar
 from meridian.search import memo
 from meridian.search.code import database, refresh, sources
 from meridian.search.code.database import CHUNK_BITS
+from meridian.store import sqlite
 from meridian.store.cache import Cache, Database, Outdated
 from meridian.store.project import Project
 from meridian.text import encode
@@ -57,7 +57,7 @@ class Definition(NamedTuple):
 class Index:
     """The index as one checkout sees it. Other worktrees' files and old versions cannot change an answer."""
 
-    def __init__(self, db: sqlite3.Connection, checkout: Path, uses: Cache) -> None:
+    def __init__(self, db: sqlite.Connection, checkout: Path, uses: Cache) -> None:
         self.uses = uses
         self._db = db
         self._checkout = checkout
@@ -73,11 +73,20 @@ class Index:
         for file in self.files.values():
             self.files_by_content.setdefault(file.content, []).append(file)
 
-    def counts(self, table: Literal["in_bodies", "in_names"], term: str) -> dict[int, int]:
-        """How often each chunk holds the term. It is fetched as JSON, since a row for each occurrence is far slower."""
-        (places,) = self._db.execute(f"SELECT json_group_array(doc) FROM {table} WHERE term = ?", (term,)).fetchone()
-        counted: Counter[int] = Counter(json.loads(places))
-        return {chunk: count for chunk, count in counted.items() if chunk >> CHUNK_BITS in self.files_by_content}
+    def occurrences(self, table: Literal["in_bodies", "in_names"], term: str) -> dict[int, list[int]]:
+        """By content, the id of the chunk of each occurrence of a term."""
+        # They are fetched as one string and cut into slices, since a step of Python for each one is far slower.
+        (found,) = self._db.execute(f"SELECT group_concat(doc) FROM {table} WHERE term = ?", (term,)).fetchone()
+        chunks: list[int] = sorted(json.loads(f"[{found}]")) if found else []
+        by_content: dict[int, list[int]] = {}
+        start = 0
+        while start < len(chunks):
+            content = chunks[start] >> CHUNK_BITS
+            end = bisect_left(chunks, (content + 1) << CHUNK_BITS, start)
+            if content in self.files_by_content:
+                by_content[content] = chunks[start:end]
+            start = end
+        return by_content
 
     def with_phrase(self, words: tuple[str, ...]) -> list[int]:
         """The ids of the contents in which these plain words follow each other."""

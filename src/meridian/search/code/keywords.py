@@ -50,8 +50,9 @@ def rank(
         (_EXACT_MATCH_WEIGHT if query.is_symbol else 0.5, definition_scores),
         (_EXACT_MATCH_WEIGHT, _mentioned_paths(index, query)),
     )
-    path_weights = {path: path_weight(path, query) for path in evidence}
-    best = sorted(evidence, key=lambda path: (-evidence[path] * path_weights[path], path))[: max(_CANDIDATES, wanted)]
+    most = max(_CANDIDATES, wanted)
+    path_weights = _path_weights(evidence, query, most)
+    best = sorted(path_weights, key=lambda path: (-evidence[path] * path_weights[path], path))[:most]
     chunks = {path: scorer.chunks(index.files[path]) for path in best}
     best_chunk = _scaled({path: max(scores.values()) for path, scores in chunks.items()})
     return ordered(
@@ -82,6 +83,18 @@ def path_weight(path: str, query: Query) -> float:
     """A factor for a file's score. Tests, examples and documents count half, unless the query asks for tests."""
     is_wanted = query.wants_tests and testfiles.is_in_suite(path)
     return 0.5 if paths.is_secondary(path) and not is_wanted else 1
+
+
+def _path_weights(evidence: dict[str, float], query: Query, most: int) -> dict[str, float]:
+    """The weight of each file that can be among the best `most`. None can once that many before it count in full."""
+    weights: dict[str, float] = {}
+    in_full = 0
+    for path in sorted(evidence, key=lambda path: (-evidence[path], path)):
+        weights[path] = path_weight(path, query)
+        in_full += weights[path] == 1
+        if in_full == most:
+            break
+    return weights
 
 
 def _weighted_sum(under: str, *weighted: tuple[float, dict[str, float]]) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """Bring a checkout's list of files up to date with the disk."""
 
 import os
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from meridian import notice
 from meridian.search.code import paths, sources, terms
+from meridian.store import sqlite
 
 # A batch is held in memory, then committed, so a first run that is killed is not wasted.
 _BATCH_BYTES = 4_000_000
@@ -26,7 +26,7 @@ class Change(NamedTuple):
     size: int
 
 
-def refresh(db: sqlite3.Connection, checkout: Path, commit: Callable[[], None]) -> bool:
+def refresh(db: sqlite.Connection, checkout: Path, commit: Callable[[], None]) -> bool:
     """Index the files that are new or changed, and drop those that are gone. True if there were any."""
     key = os.fsencode(checkout)
     stored = db.execute("SELECT path, stamp FROM files WHERE checkout = ?", (key,))
@@ -50,7 +50,7 @@ def refresh(db: sqlite3.Connection, checkout: Path, commit: Callable[[], None]) 
     return bool(gone or changed)
 
 
-def is_mostly_waste(db: sqlite3.Connection) -> bool:
+def is_mostly_waste(db: sqlite.Connection) -> bool:
     """Whether old versions outweigh what any checkout still holds. They change no answer, but they take room."""
     (live,) = db.execute("SELECT total(length) FROM contents WHERE id IN (SELECT content FROM files)").fetchone()
     (whole,) = db.execute("SELECT total(length) FROM contents").fetchone()
@@ -68,7 +68,7 @@ def _batches(changed: list[Change]) -> Iterator[tuple[list[Change], int]]:
             start, size = done, 0
 
 
-def _store(db: sqlite3.Connection, checkout: Path, batch: list[Change]) -> None:
+def _store(db: sqlite.Connection, checkout: Path, batch: list[Change]) -> None:
     from meridian.search.code import contents
 
     key = os.fsencode(checkout)
@@ -82,6 +82,6 @@ def _store(db: sqlite3.Connection, checkout: Path, batch: list[Change]) -> None:
         db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
-def _forget_removed_checkouts(db: sqlite3.Connection) -> None:
+def _forget_removed_checkouts(db: sqlite.Connection) -> None:
     gone = [row for row in db.execute("SELECT DISTINCT checkout FROM files") if not os.path.isdir(row[0])]
     db.executemany("DELETE FROM files WHERE checkout = ?", gone)

@@ -35,10 +35,11 @@ _GENERATED_NAME = re.compile(
     r".*(\.min\.(js|css)|\.(js|css|ts|mjs)\.map|[.-]lock(\.json|\.yaml)?|_pb2(_grpc)?\.pyi?|\.pb\.\w+|\.generated\.\w+)"
     r"|.*\.(svg|snap)|go\.sum|npm-shrinkwrap\.json"
 )
-_GENERATED_MARK = re.compile(
-    r"^[ \t]*(#|//|/?\*|--|;|<!--|\"\"\").*(@generated|generated\b.*\bdo not (edit|modify)|do not edit\b.*\bgenerated)"
-    r"|^\W*(this (file|code) (is|was|has been) )?(auto-?|automatically )generated( (by|from|file|code)\b|\W*$)",
-    re.IGNORECASE | re.MULTILINE,
+# Not compiled, since a search that reads no such file should not pay for it.
+_GENERATED_MARK = (
+    r"(?im)^[ \t]*(#|//|/?\*|--|;|<!--|\"\"\")"
+    r".*(@generated|generated\b.*\bdo not (edit|modify)|do not edit\b.*\bgenerated)"
+    r"|^\W*(this (file|code) (is|was|has been) )?(auto-?|automatically )generated( (by|from|file|code)\b|\W*$)"
 )
 
 
@@ -74,7 +75,7 @@ def read(checkout: Path, path: str) -> str:
 def _is_generated(name: str, text: str) -> bool:
     is_minified = len(text) > 2000 + 300 * text.count("\n") and not name.endswith((".md", ".txt", ".rst"))
     head = "\n".join(text[:1500].split("\n")[:20])
-    return is_minified or ("generated" in head.lower() and bool(_GENERATED_MARK.search(head)))
+    return is_minified or ("generated" in head.lower() and bool(re.search(_GENERATED_MARK, head)))
 
 
 def _masked(text: str) -> str:

@@ -1,10 +1,10 @@
 """The terms under which code is indexed: the parts of each identifier, and the whole of it, stemmed."""
 
-import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
 
 from meridian.search import words
+from meridian.store import sqlite
 from meridian.text import encode
 
 TOKENIZER = "porter ascii"
@@ -47,7 +47,7 @@ _expansions = _ExpansionCache()
 def stems(plain: Iterable[str]) -> dict[str, str]:
     """The stem of each word. SQLite is asked, so that a query and the index cannot disagree."""
     distinct = list(dict.fromkeys(plain))
-    with closing(sqlite3.connect(":memory:")) as db:
+    with closing(sqlite.connect(":memory:")) as db:
         db.execute(f"CREATE VIRTUAL TABLE plain USING fts5(word, content='', tokenize='{TOKENIZER}')")
         db.execute("CREATE VIRTUAL TABLE stemmed USING fts5vocab(plain, instance)")
         db.executemany("INSERT INTO plain (rowid, word) VALUES (?, ?)", enumerate(distinct))

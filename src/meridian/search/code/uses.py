@@ -7,7 +7,7 @@ from functools import partial
 
 from meridian.search import memo
 from meridian.search.code import paths, syntax, terms
-from meridian.search.code.database import CHUNK_BITS, VERSION
+from meridian.search.code.database import VERSION
 from meridian.search.code.index import File, Index
 
 
@@ -29,7 +29,7 @@ def mentioning(index: Index, name: str) -> list[File]:
     files: Iterable[File] = index.files.values()
     whole_name = terms.expand(name).split()[-1:]  # The last term is the whole identifier, if there is any.
     for stem in terms.stems(whole_name).values():
-        contents = {chunk >> CHUNK_BITS for chunk in index.counts("in_bodies", stem)}
+        contents = set(index.occurrences("in_bodies", stem))
         files = [file for file in files if file.content in contents]
     return [file for file in files if paths.is_source(file.path) and name in index.text(file.path)]
 

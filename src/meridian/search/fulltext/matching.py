@@ -17,6 +17,7 @@ from meridian.search.fulltext.vocabulary import Stem, rarest
 
 _MOST_TERMS = 32
 _STEPS = 280_000
+_MOST_STEPS_FOR_BM25 = 180_000
 # This share of the steps survives the dearest term, for cheap phrases and for breaking ties by rare words.
 _SHARE_KEPT = 0.1
 _STEPS_TO_START = 500
@@ -44,6 +45,7 @@ class Matcher:
         self._terms = terms
         self._stems = index.vocabulary.look_up(phrase for term in terms for phrase in term.phrases)
         self._steps_left = _STEPS
+        self._by_stem: dict[str, Bitmap] = {}
 
     def matches(self, allowed: Bitmap | None) -> list[Match]:
         """Find the allowed documents of each term: first of those in quotes, then of the rarest.
@@ -72,14 +74,15 @@ class Matcher:
             return {}
         # FTS5 first counts all documents of each term, and then goes through those between the two ends.
         share_between = min(1, (max(numbers) - min(numbers)) / self.size)
+        steps_left = min(self._steps_left, _MOST_STEPS_FOR_BM25)
         expressions: list[str] = []
         for match in sorted(matches, key=lambda each: each.frequency):
             documents = sum(rarest(self._stems[phrase]) for phrase in match.term.phrases)
             counting = documents / _PASSED_IN_A_STEP + self._phrase_steps(match.term)
             steps = counting + (documents + self._phrase_steps(match.term)) * share_between
-            if steps <= self._steps_left:
+            if steps <= steps_left:
                 expressions.append(match.term.expression)
-                self._spend(round(steps))
+                steps_left -= steps
         return self._index.bm25(any_of(expressions), numbers) if expressions else {}
 
     def _documents(self, term: Term) -> Bitmap:
@@ -92,8 +95,15 @@ class Matcher:
         stems = self._stems[phrase]
         if not rarest(stems):
             return Bitmap()
-        if len(stems) == 1 and (stored := self._index.vocabulary.bitmap(stems[0].text)) is not None:
-            return stored
+        if len(stems) > 1:
+            return self._read(phrase)
+        # Several corrections of a typo often have one stem.
+        if (stem := stems[0].text) not in self._by_stem:
+            stored = self._index.vocabulary.bitmap(stem)
+            self._by_stem[stem] = self._read(phrase) if stored is None else stored
+        return self._by_stem[stem]
+
+    def _read(self, phrase: str) -> Bitmap:
         numbers = self._index.matching(quoted(phrase))
         self._spend(_STEPS_TO_RETURN * len(numbers))
         return Bitmap.of(numbers)

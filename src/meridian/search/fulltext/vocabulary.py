@@ -93,8 +93,8 @@ class Vocabulary:
 
 def _documents_by_stem(texts: Mapping[int, str]) -> dict[str, list[int]]:
     with _tokenized(texts.items(), "none") as scratch:
-        rows = scratch.execute("SELECT term, json_group_array(doc) FROM occurrences GROUP BY term")
-        return {stem: json.loads(numbers) for stem, numbers in rows}
+        rows = scratch.execute("SELECT term, group_concat(doc) FROM occurrences GROUP BY term")
+        return {stem: json.loads(f"[{numbers}]") for stem, numbers in rows}
 
 
 @contextmanager
