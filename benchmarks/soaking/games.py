@@ -47,7 +47,7 @@ def play_until(deadline, seeds, rest):
         began = time.monotonic()
         counts += play(next(seeds))
         # A game never waits, so it would take a whole core.
-        pause(8 * rest, began, deadline)
+        pause(6 * rest, began, deadline)
     return counts
 
 

@@ -3,10 +3,10 @@
 import re
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
-from soaking.steps import MODELS, expect, expect_in_inbox, see_through, start
-from soaking.world import PATIENCE, Fault
+from soaking.steps import MODELS, expect, expect_in_inbox, see_through, start, tries
+from soaking.world import PATIENCE, Fault, Refused
 
 from support.forges.gitea import Gitea
 from support.forges.gitea_server import running
@@ -90,6 +90,14 @@ def ask_for_mend(world, job, key, pull, one_round):
         world.fault("forge", f"{message} on #{pull.number} started the spawns {firsts}")
 
 
+def merge_by_command(world, rng, spawn):
+    for _ in tries(f"the pull request of {spawn} is not merged"):
+        # It is refused if another user merges while its checks run, or while the forge is busy with such a merge.
+        with suppress(Refused):
+            world.insist(rng, 2, "pr", "merge", spawn)
+            return
+
+
 def mend_and_end(world, rng, job, key, one_round):
     """A writer comments on the pull request, and at last merges or closes it."""
     forge = world.forge
@@ -100,10 +108,13 @@ def mend_and_end(world, rng, job, key, one_round):
     number = pulls[0].number
     for _ in range(rng.randint(0, 2)):
         ask_for_mend(world, job, key, pulls[0], one_round)
-    # A forge does not merge a draft.
-    is_merged = rng.random() < 0.7 and not pulls[0].draft
-    with world.at_forge:
-        (forge.squash_merge if is_merged else forge.close_pull)(number)
+    latest = spawns_of(world, key)[-1]
+    if pulls[0].draft or has_failed(world, latest) or rng.random() < 0.2:
+        forge.close_pull(number)
+    elif rng.random() < 0.5:
+        forge.squash_merge(number)
+    else:
+        merge_by_command(world, rng, latest)
     for _ in rounds(f"the end of #{number} ({job}) goes unnoticed"):
         if one_round() in ("merged", "closed", None):
             break

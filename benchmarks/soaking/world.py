@@ -151,7 +151,7 @@ class World:
                 output, errors = process.communicate(timeout=120)
             except subprocess.TimeoutExpired:
                 raise Fault(f"`{command}` handed its output's descriptors on to another process") from None
-        self.note("ran", command=command, code=process.returncode)
+        self.note("ran", command=command, code=process.returncode, error="" if output else errors.strip()[-300:])
         if has_hung or "Traceback" in errors:
             raise Fault(f"`{command}` {'hung' if has_hung else 'broke'}: {errors.strip()}")
         if process.returncode == -signal.SIGKILL:
