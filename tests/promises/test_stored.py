@@ -2,6 +2,7 @@
 
 import pytest
 
+from meridian.pulls.cases import Case
 from support import stored
 
 ARCHIVES = sorted(stored.ARCHIVES.glob("*.tar.xz"))
@@ -41,7 +42,10 @@ def test_a_stored_project_gives_the_same_answers_and_takes_new_work(archive, mod
         assert user.run("--continue", "p4", "-p", "SAY: And decimals.")["status"] == "succeeded"
         assert "Floats too." in str(model_server.requests()[-1])
 
-        if archive.name != "0.1.0.tar.xz":  # It had neither questions nor grades.
+        if archive.name != "0.1.0.tar.xz":  # It had no questions, grades or pull requests.
+            [case] = map(Case, (user.home / ".meridian/pulls").glob("*/*.jsonl"))
+            assert (case.state.begun.issue_title, len(case.state.pushes)) == ("Say what is new", 1)
+            assert case.state.pull.url in user("inbox").stdout
             settle_decisions(user)
 
 

@@ -6,10 +6,11 @@ import json
 import shutil
 import sys
 import tarfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from support import DATA, REPOSITORY, TOOLS, eventually, tour
+from support.forges.gitlab import GitLab
 from support.terminal import Terminal
 from support.user import User
 
@@ -43,7 +44,7 @@ def make(user, server, archive):
     tour.work(user, server)
     models = {harness: user.use(harness, server) for harness in _HARNESSES}
     later = [f"session log {_primary(user)} -n 0", "session search marmalade"]
-    later += _leave_decisions(user)
+    later += [*_leave_decisions(user), _leave_pull_request(user)]
     for harness, model in models.items():
         task = f"RUN: echo {harness} > {harness}.txt\nSAY: Wrote the file of {harness}."
         spawn = user.run("-m", model, "-p", task, "--worktree", "--check", f"test -e {harness}.txt")
@@ -69,6 +70,18 @@ def _leave_decisions(user):
     assert asking["question"], asking
     assert user("inbox", "dismiss", "p5").exit_code == 0
     return [f"spawn {verb} {each['spawn_id']}" for each in (proven, asking) for verb in ("show", "checks")]
+
+
+def _leave_pull_request(user):
+    """Take an issue to an open pull request, on a forge that is gone afterwards. Gives the command that shows it."""
+    (folder := PLACE / "forge").mkdir()
+    with closing(GitLab(folder)) as forge:
+        forge.attach(user)
+        forge.label(forge.open_issue("Say what is new"))
+        [(_, taken), (_, shown)] = tour.run(user, f"{tour.INTAKE}\nspawn show @latest")
+        assert [each.state for each in forge.pulls()] == ["open"], taken
+    user.git("remote", "remove", "origin")
+    return f"spawn show {shown.json()['spawn_id']}"
 
 
 def _primary(user):

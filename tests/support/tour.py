@@ -204,8 +204,9 @@ spawn wait @latest
 gc
 evolve
 """
-ON_A_FORGE = """
-intake --label meridian --once --no-confine --check true -p "RUN: echo Multiplies. > NEWS"
+INTAKE = 'intake --label meridian --once --no-confine --check true -p "RUN: echo Multiplies. > NEWS"'
+ON_A_FORGE = f"""
+{INTAKE}
 pr open @latest
 pr follow @latest --once
 pr merge @latest
