@@ -72,7 +72,9 @@ class Past:
         lost_race = parent and self.starts[parent]["kind"] == "race" and self.won(parent)
         in_vain = any(self.outcome(note["first"]) != "succeeded" for note in self.of(spawn, "follows"))
         asked = self.of(spawn, "cancelled") or ("mission_id" in start and self.of(start["mission_id"], "cancelled"))
-        return asked or lost_race or in_vain or (parent and self.was_stopped(parent))
+        # A new sync of a mission stops the one that a killed conductor has left.
+        is_left_over = "mission_id" in start and "task_id" not in start and parent and self.killed(parent)
+        return asked or lost_race or is_left_over or in_vain or (parent and self.was_stopped(parent))
 
     def won(self, race):
         return any(self.outcome(each) == "succeeded" for each in self.children(race))

@@ -113,3 +113,20 @@ def test_a_mission_that_is_listed_can_be_finished_whichever_write_was_its_last(m
             break
     assert point > 8
     assert len(missions.runs()) == len(set(missions.runs())) == len(finished)
+
+
+def test_a_sync_stops_the_one_that_a_killed_conductor_left(meridian, missions):
+    check = "if [ -e ~/hold ]; then rm ~/hold; touch ~/holding; sleep 200; fi"
+    missions.run(missions.task("a"), checks=[check])
+    meridian.write("b", "b\n")
+    meridian.git("add", "b")
+    meridian.git("commit", "-qm", "Add b")
+    missions.open("hold")
+    meridian("mission", "sync", "m1")
+    eventually((meridian.home / "holding").exists)
+    missions.kill("meridian.mission.conductor")
+    assert missions.wait()["status"] == "failed"
+    meridian("mission", "sync", "m1")
+    assert missions.wait()["status"] == "succeeded"
+    assert meridian.show("p4")["status"] == "cancelled"
+    assert missions.files() == ["a", "b"]

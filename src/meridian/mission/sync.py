@@ -13,7 +13,7 @@ from meridian.shapes import as_list
 from meridian.spawn import sync
 from meridian.spawn.plan import kept
 from meridian.spawn.request import Role
-from meridian.spawn.running import waiting
+from meridian.spawn.running import control, reconcile, waiting
 from meridian.spawn.starting import launch
 from meridian.spawn.starting.delegation import emit
 from meridian.workspace import git, lookup, removal, syncing, versions
@@ -29,6 +29,7 @@ def carry_out(mission: Mission, spec: MissionSpec, onto: str) -> Spawn | None:
     spawn = None
     if found := author(mission, spec, conflicts):
         task, earlier = found
+        _free_worktree(mission, earlier)
         branch.hand_to(earlier, former)
         request = tasks.continued(spec, task, earlier, sync.TASK)._replace(desc=f"sync {mission.id}")
         request = request._replace(checks=queue.final_checks(mission, spec) or request.checks)
@@ -46,6 +47,17 @@ def carry_out(mission: Mission, spec: MissionSpec, onto: str) -> Spawn | None:
     if spawn:
         removal.remove_if_merged(mission.project, lookup.name_of(spawn))
     return None
+
+
+def _free_worktree(mission: Mission, earlier: Spawn) -> None:
+    """Make sure that no agent works in the worktree whose files a sync is about to replace."""
+    for busy in reconcile.active(mission.project, branch=[earlier.branch]):
+        if busy.mission_id != mission.id or busy.task_id:
+            raise MeridianError(
+                f"{busy.id} is at work on {earlier.branch}", f"Run `meridian spawn wait {busy.id}`, and sync again."
+            )
+        # It belongs to a sync whose conductor was killed, so nobody would take its result.
+        control.cancel(mission.project, busy)
 
 
 def changeable_tests(mission: Mission) -> list[str]:
