@@ -73,3 +73,12 @@ def test_gc_removes_the_temporary_folder_of_a_check_only_once_its_process_is_kil
     eventually(lambda: not meridian.processes())
     meridian("gc", "--yes")
     assert not ours.exists() and theirs.exists()
+
+
+def test_gc_removes_the_private_folder_of_a_launcher_that_was_killed_while_writing_there(meridian):
+    (folder := meridian.home / ".meridian/run/0123456789abcdef").mkdir(parents=True)
+    (half_written := folder / ".plan.json.0123abcd.tmp").touch()
+    for path in (half_written, folder):
+        os.utime(path, (0, 0))
+    meridian("gc", "--yes")
+    assert not folder.exists()

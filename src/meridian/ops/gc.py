@@ -89,7 +89,8 @@ def gc(
         except (MeridianError, OSError) as error:
             result["worktrees"].remove(name)
             result["kept"][name] = f"it could not be removed: {explained(error).cause}"
-    cleanup.sweep_half_written(project)
+    # This comes first, since removing a half-written file makes its folder look new.
     cleanup.sweep_home(project)
+    cleanup.sweep_half_written(project)
     temporary.sweep()
     return result
