@@ -13,6 +13,8 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from measure import size
+
 from meridian.process import sandbox
 from support import eventually
 
@@ -52,6 +54,8 @@ spawn_end = "cat >> ~/notes/notices"
 mission_end = "cat >> ~/notes/notices"
 needs_person = "cat >> ~/notes/notices"
 """
+CUT_SHORT = size(0.2, 0)
+"""The share of brief commands that are killed."""
 PATIENCE = 900
 """The seconds after which a command counts as hanging, however loaded the machine is."""
 
@@ -168,8 +172,8 @@ class World:
         raise Fault(f"{arguments} never answered")
 
     def perhaps_cut_short(self, rng, seconds, *arguments):
-        """Kill a fifth of these commands at some moment within `seconds`. They are too brief to be hit by chance."""
-        answer = self.attempt(*arguments, kill_after=rng.uniform(0.02, seconds) if rng.random() < 0.2 else None)
+        """Kill some of these commands at some moment within `seconds`. They are too brief to be hit by chance."""
+        answer = self.attempt(*arguments, kill_after=rng.uniform(0.02, seconds) if rng.random() < CUT_SHORT else None)
         self.counts["kills of a brief command"] += not answer
         return answer and answer[0]
 
