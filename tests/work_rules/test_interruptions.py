@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from support import eventually
-from work_rules.desk import LINES, PAUSE, PAUSE_ONCE, change
+from work_rules.desk import GIT, LINES, PAUSE, PAUSE_ONCE, change
 
 BOTH = LINES.replace("line 5\n", "five\n").replace("line 30", "unsaved")
 
@@ -50,6 +50,15 @@ def test_a_merge_that_cannot_write_the_users_file_can_be_run_again(desk):
     remove_filter(desk)
     assert job.merge().endswith("merged")
     assert (desk.read("a.txt"), desk.status()) == (BOTH, [" M a.txt"])
+
+
+def test_work_is_stored_although_git_is_killed_once_at_its_end(desk):
+    desk.user.script("git", f'rm "$HOME/doom" 2> /dev/null && kill -KILL $$; exec {GIT} "$@"')
+    desk.sh("echo private > draft")
+    job = desk.run('touch new "$HOME/doom"')
+    assert not (desk.user.home / "doom").exists()
+    assert job.diff() == ["new"]
+    assert desk.sh("git ls-tree --name-only meridian/p1").split() == ["a.txt", "new"]
 
 
 def test_a_half_made_worktree_is_never_used(desk):

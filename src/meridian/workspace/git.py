@@ -43,6 +43,10 @@ class GitError(MeridianError):
     """Git refused, failed or was killed."""
 
 
+class Interrupted(GitError):
+    """Git ended without a word, as it does when it is killed."""
+
+
 _keep_going: ContextVar[Callable[[], bool] | None] = ContextVar("keep_going", default=None)
 
 
@@ -113,7 +117,7 @@ class Repository(NamedTuple):
 
     def failure(self, command: str, complaint: str) -> GitError:
         if not complaint.strip():
-            return GitError(f"git {command} was interrupted in {self.top}", "Try again.")
+            return Interrupted(f"git {command} was interrupted in {self.top}", "Try again.")
         return GitError(f"git {command} failed in {self.top}: {one_line(complaint, 400)}", "Mend that, then try again.")
 
     def resolve(self, revision: str) -> str | None:

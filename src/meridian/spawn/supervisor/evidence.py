@@ -30,6 +30,13 @@ def note_checkout(job: Job) -> None:
 
 def record(job: Job, *, has_ended: bool = False) -> "Recorded":
     """Store the work in the spawn's worktree as it is now."""
+    # A second try, since a killed git would otherwise fail finished work, and leave the user's drafts on its branch.
+    with suppress(git.Interrupted):
+        return _record(job, has_ended)
+    return _record(job, has_ended)
+
+
+def _record(job: Job, has_ended: bool) -> "Recorded":
     from meridian.workspace import lending, old_work, stash, subjects, worktrees
 
     assert job.state.worktree
