@@ -5,6 +5,7 @@ It lives as long as the command does, and so does not depend on a supervisor. `l
 
 import base64
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -37,10 +38,16 @@ class _Request(NamedTuple):
     def head(self, target: str, *further: bytes) -> bytes:
         return b"\r\n".join([f"{self.method} {target} {self.version}".encode(), *self.headers, *further, b"", b""])
 
-    def header(self, name: bytes) -> bytes:
-        """The value of a header, by its name in lower case. Empty if there is none."""
+    def values(self, name: bytes) -> list[bytes]:
+        """Those of a header, by its name in lower case."""
         pairs = (each.partition(b":") for each in self.headers)
-        return next((value.strip() for key, _, value in pairs if key.lower() == name), b"")
+        return [value.strip() for key, _, value in pairs if key.lower() == name]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every server would read the same host and the same headers in it."""
+        address = re.fullmatch(r"(?i)(https?://)?[\w.:\[\]-]+([/?][!-~]*)?", self.target)
+        return bool(address) and all(re.match(rb"[!-9;-~]+:", each) for each in self.headers)
 
 
 def main(arguments: list[str]) -> None:
@@ -95,6 +102,8 @@ def _proxy(hosts: Sequence[str], client: socket.socket) -> None:
         if not upstream:
             return _send_directly(request, client, server)
         # The user's proxy would serve any host, so nothing may reach it that it could take for a second request.
+        if not request.is_plain:
+            return _refuse(client, "400 Bad Request", "the user's proxy might read another address or other headers")
         if is_tunnel:
             return _tunnel_through(request, client, server, _login(upstream))
         return _send_through(request, client, server, _login(upstream))
@@ -134,8 +143,8 @@ def _tunnel_through(request: _Request, client: socket.socket, proxy: socket.sock
 
 def _send_through(request: _Request, client: socket.socket, proxy: socket.socket, login: list[bytes]) -> None:
     """Pass on one request with its body, and nothing after that."""
-    length = request.header(b"content-length") or b"0"
-    if request.header(b"transfer-encoding") or not (length.isdigit() and len(length) < 20):
+    length, *others = request.values(b"content-length") or [b"0"]
+    if others or request.values(b"transfer-encoding") or not (length.isdigit() and len(length) < 20):
         return _refuse(client, "411 Length Required", "a body for the user's proxy needs a Content-Length")
     start = request.following[: int(length)]
     proxy.sendall(request.head(request.target, *login, b"Connection: close") + start)
