@@ -36,6 +36,7 @@ def test_versions_are_compared_with_the_tested_ones(meridian):
     said = findings(meridian, "harness")
     assert "warning: claude 2.1.9 is older" in said and "ok: codex 9.0.0 (tested: " in said
     assert "cannot find node" in said and "warning: mine: the program 'my-agent' is not installed" in said
+    assert said.endswith("\nok: optional, and not installed: copilot, gemini-cli, pi, qwen-code")
 
 
 def test_the_tested_versions_are_those_that_the_tests_install():

@@ -15,7 +15,8 @@ def test_gc_says_what_it_would_remove_and_keeps_all_that_can_be_read(meridian):
     assert meridian("gc", "--yes").stdout.startswith("Nothing to remove.")
     assert "of 1 spawns (p1)" in meridian("gc", "--older-than", "0s").stdout
     assert output.exists()
-    assert meridian("--yes", "gc", "--older-than", "0s").stdout.startswith("Removed ")
+    removal = meridian("--yes", "gc", "--older-than", "0s")
+    assert removal.stdout.startswith("Removed ") and not removal.stderr
     assert not any(path.exists() for path in (output, *logs))
     assert [meridian(*words) for words in readers] == before
     assert meridian.show("p2")["last_message"] == "live"

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Annotated, TypedDict
 
-from meridian import notice
 from meridian.errors import MeridianError, explained
 from meridian.ops._operation import operation
 from meridian.records import moments
@@ -79,8 +78,6 @@ def gc(
     }
     if not yes:
         return result
-    if what := _describe_removal(result):
-        notice.say(f"Removing {what}…")
     for each in old:
         cleanup.free(project, each)
     for name in list(result["worktrees"]):

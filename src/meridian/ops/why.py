@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
 
 from meridian.errors import NotFound, UsageError
 from meridian.ops._operation import operation
+from meridian.records import history
 from meridian.records.folder import Folder
-from meridian.records.spawn import Status
+from meridian.records.spawn import Spawn, Status
 from meridian.schema import Arg
+from meridian.spawn import plan
 from meridian.store.project import Project
 from meridian.text import cut_middle, one_line
 
@@ -130,11 +132,23 @@ def _describe(project: Project, author: "Author") -> RecordedAuthor | ForeignAut
         "started_at": spawn.started_at,
         "mission_id": spawn.mission_id,
         "pull_url": spawn.pull_url,
-        "prompt": cut_middle(folder.read_task(), 2000),
+        "prompt": cut_middle(_task(project, spawn), 2000),
         "prompt_path": str(folder.prompt),
         "report": cut_middle(report or "", 2000).strip(),
         "report_path": None if report is None else str(folder.report),
     }
+
+
+def _task(project: Project, spawn: Spawn) -> str:
+    """A spawn's task. An issue in it is cut down to its number and its title."""
+    task, first = Folder.of(project, spawn.id).read_task(), history.origin(project, spawn)
+    if not (number := plan.kept(project, first).get("issue")):
+        return task
+    from meridian.spawn import issues
+
+    # The description is the number and the title, unless the user gave another.
+    title = (first.desc or "").removeprefix(f"#{number} ")
+    return issues.without_quotation(task, f"Issue #{number}: {title}")
 
 
 def _ranges(numbers: Sequence[int]) -> str:

@@ -52,5 +52,11 @@ def as_task(request: SpawnRequest, issue: Quoted) -> SpawnRequest:
     )
 
 
+def without_quotation(task: str, heading: str) -> str:
+    """A task with `heading` in place of the issue that it quotes, if it quotes one."""
+    _, caution, own = task.rpartition(_CAUTION)
+    return join(heading, own.strip()) if caution else task
+
+
 def _clean(text: str, limit: int) -> str:
     return cut_middle(printable(plain_newlines(text)).strip(), limit)

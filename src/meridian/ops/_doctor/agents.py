@@ -21,19 +21,22 @@ _PATIENCE = 60
 
 
 def programs(project: Project) -> list[Finding]:
-    """Whether each harness is installed, and in which version."""
+    """Whether each harness is installed, and in which version. Those that are absent and not needed share a finding."""
     configured = settings.entry_names(project, harnesses.Entry)
     names = [name for name in dict.fromkeys([*base.VENDORS, *configured]) if name != "worker"]
     with ThreadPoolExecutor() as pool:
-        return list(pool.map(partial(_program, project, configured), names))
+        found = list(pool.map(partial(_program, project, configured), names))
+    if absent := [name for name, each in zip(names, found, strict=True) if not each]:
+        found.append(Finding("ok", f"optional, and not installed: {', '.join(absent)}"))
+    return [each for each in found if each]
 
 
-def _program(project: Project, configured: list[str], name: str) -> Finding:
+def _program(project: Project, configured: list[str], name: str) -> Finding | None:
     try:
         target = route.resolve(project, None, name)
     except MeridianError as error:
         if isinstance(error, NotFound) and name not in configured:
-            return Finding("ok", f"{name} is not installed (optional: `{base.load(name).QUIRKS.install}`)")
+            return None
         return Finding("warning", f"{name}: {error.cause}", error.next_step)
     return _version(target) if target.adapter in base.VENDORS else Finding("ok", f"{name} runs {target.command[0]}")
 
