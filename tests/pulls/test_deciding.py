@@ -7,6 +7,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from meridian import Meridian, MeridianError
 from meridian.pulls import merging
+from meridian.records import history
 from support.forges.server import Reply
 from support.user import MERIDIAN
 from support.web import serving
@@ -49,6 +50,24 @@ def test_a_merge_is_refused_until_the_pull_request_is_the_work_and_passes(user, 
 
     with gitlab.intercepting(unapproved):
         refused("Approve it")
+
+    def not_allowed(request, answer):
+        return Reply(401, {"message": "401 Unauthorized"}) if request.path.endswith("/merge") else answer(request)
+
+    with gitlab.intercepting(not_allowed):
+        refused("may not merge into main")
+
+    def busy_with_a_push(request, answer):
+        if not request.path.endswith("/merge") or gitlab.read("main", "NEWS") == "2.0\n":
+            return answer(request)
+        gitlab.push("main", {"NEWS": "2.0\n"})
+        return Reply(405, {"message": "Try later"})
+
+    with gitlab.intercepting(busy_with_a_push):
+        refused("main has moved")
+    with monkeypatch.context() as inside:
+        inside.setenv("MERIDIAN_SPAWN_ID", "p1")
+        refused("a spawn cannot merge")
     gitlab.push(opened.branch, {"unseen.txt": "a colleague's\n"})
     refused("someone has pushed")
     gitlab.git("push", "-qf", gitlab.remote, f"{head}:refs/heads/{opened.branch}")
@@ -59,6 +78,40 @@ def test_a_merge_is_refused_until_the_pull_request_is_the_work_and_passes(user, 
     assert user("inbox", "--json").json()["items"] == []
     assert spawn.merge_pr().status == "already_merged"
     assert "its pull request is merged" in user("gc", "--older-than", "0s").stdout
+
+
+def test_a_merge_vouches_only_for_what_was_shown_checked_and_pushed(user, project, gitlab, monkeypatch):
+    gitlab.attach(user)
+    monkeypatch.setenv(gitlab.variable, gitlab.token)
+    shown = user.run("--worktree", "-p", FIX)
+    spawn = Meridian(user.root).get_spawn("p1")
+    opened = spawn.open_pr()
+
+    user.configure('[checks]\ncommands = ["test -e later.txt"]')
+    with pytest.raises(MeridianError, match="checks failed"):
+        spawn.merge_pr()
+
+    gitlab.push(opened.branch, {"unseen.txt": "a colleague's\n"})
+    user.write(f"{shown['worktree']}/later.txt", "by hand\n")
+    spawn.open_pr()
+    with pytest.raises(MeridianError, match="someone has pushed"):
+        spawn.merge_pr()
+
+    gitlab.squash_merge(opened.number)
+    user.run("--continue", "p1", "-p", "Next:\nDO: echo 1.1 >> NEWS")
+    with pytest.raises(MeridianError, match="merged without the work of p2"):
+        spawn.merge_pr()
+    assert [history.get(project, each).dealt_with for each in ("p1", "p2")] == ["merged", None]
+
+
+def test_a_description_marks_a_cost_that_is_partly_known(user, project, gitlab):
+    gitlab.attach(user)
+    user.run("--worktree", "-p", FIX)
+    user.run("--continue", "p1", "-p", "Next:")
+    history.update(project, "p1", total_cost_usd=0.25, input_tokens=1000)
+    history.update(project, "p2", input_tokens=200)
+    number = user("pr", "open", "p2", "--json").json()["number"]
+    assert "Cost: $0.2500 + unknown (1,200 tokens)." in gitlab.pull(number).body
 
 
 def test_an_issue_is_answered_continued_and_merged_through_the_routes(user, typed, gitlab):
@@ -88,6 +141,9 @@ def test_an_issue_is_answered_continued_and_merged_through_the_routes(user, type
         assert stale.status_code == 409 and "has changed" in stale.text
         assert web.post("/pulls/p3/merge", seen=web.get("/spawns/p3/preview")["seen"])["status"] == "merged"
     assert gitlab.read("main", "NEWS") == "1.0\n1.1\n" and not gitlab.issue(issue).is_open
+    user.git("pull", "-q", "origin", "main")
+    [author] = typed("why", "calc.py:2")["results"]
+    assert author["prompt"].startswith(f"Issue #{issue}: add() subtracts") and "Anyone can" not in author["prompt"]
 
 
 def test_an_agent_opens_and_follows_over_mcp_and_a_local_decision_warns_of_the_pull_request(user, gitlab):

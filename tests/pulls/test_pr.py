@@ -111,6 +111,8 @@ def test_a_mission_from_an_issue_is_mended_by_the_task_that_wrote_the_file(user,
     head = gitea.head(pull.branch)
     assert typed("pr open", "m1")["commit"] == head
     assert [each["id"] for each in user("inbox", "--json").json()["items"]] == ["p5"]
+    assert typed("pr merge", "m1")["status"] == "merged"
+    assert gitea.read("main", "calc.py").endswith("# Adds.\n") and user("inbox", "--json").json()["items"] == []
 
 
 def test_what_cannot_be_pushed_is_refused_and_a_weakened_work_is_a_draft(user, project, gitlab, monkeypatch):

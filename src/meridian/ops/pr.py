@@ -140,8 +140,13 @@ def _merged_text(result: MergedPull) -> str:
 @operation("pr merge", text=_merged_text)
 def merge(project: Project, item_id: WorkId, squash: Squash = False, seen: Seen = None) -> MergedPull:
     """Merge a pull request on its forge, if no CI has failed and the checks pass on the merged result."""
+    from meridian.ops import _settings
     from meridian.pulls import context, merging, spawns
 
+    if _settings.in_spawn():
+        raise MeridianError(
+            "a spawn cannot merge a pull request", "Ask the user to run `meridian pr merge` in their own terminal."
+        )
     work = spawns.find(project, item_id)
     case = spawns.case_of(project, work)
     if not case.state.pull:

@@ -89,10 +89,14 @@ def end(context: Context, case: Case, how: Ending, detail: str = "") -> Standing
     current = spawns.open_round(project, case)
     if current and not current.spawns[-1].done:
         control.cancel(project, current.spawns[-1])
-    if how != "failed":
-        dealing.close(project, spawns.every(project, case), "merged" if how == "merged" else "dismissed")
     if how == "merged":
+        # What the user has continued since the last push is not merged, and stays in the inbox.
+        in_round = {each.id for each in current.spawns} if current else set[str]()
+        every = spawns.every(project, case)
+        dealing.close(project, [each for each in every if not spawns.is_unpushed(each) or each.id in in_round], how)
         pushing.release(context, case)
+    elif how != "failed":
+        dealing.close(project, spawns.every(project, case), "dismissed")
     case.record(Ended(how, detail))
     if current:
         case.record(RoundEnded(current.round.key, settled=False))

@@ -134,6 +134,12 @@ def link(project: Project, case: Case) -> None:
                 history.update(project, spawn.id, pull_url=pull.url)
 
 
+def is_unpushed(spawn: Spawn) -> bool:
+    """Whether the user has had this spawn go on with a case's work, and nothing was pushed since."""
+    is_the_users = not (spawn.mission_id or (spawn.key or "").startswith(KEY_PREFIX))
+    return is_the_users and bool(spawn.continues) and not spawn.pull_url
+
+
 def leave_note(project: Project, case: Case, note: str) -> None:
     """Tell the inbox why the pull request needs a person, or with an empty note that it does not."""
     listed = [each for each in every(project, case) if each.kind == "mission" or not each.mission_id]
