@@ -20,7 +20,8 @@ _UNESCAPED = (*range(0x7F, 0xA0), 0x2028, 0x2029)
 def main() -> NoReturn:
     _reopen_closed_streams()
     code = run(sys.argv[1:])
-    if "threading" in sys.modules or "atexit" in sys.modules:
+    threading = sys.modules.get("threading")
+    if (threading and threading.active_count() > 1) or "atexit" in sys.modules:
         sys.exit(code)
     # Skip Python's shutdown, which would cost a tenth of a short command. No thread or exit handler needs it.
     with suppress(OSError):
