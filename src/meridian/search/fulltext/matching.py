@@ -17,11 +17,12 @@ from meridian.search.fulltext.vocabulary import Stem, rarest
 
 _MOST_TERMS = 32
 _STEPS = 280_000
-_MOST_STEPS_FOR_BM25 = 180_000
+_MOST_STEPS_FOR_BM25 = 230_000
 # This share of the steps survives the dearest term, for cheap phrases and for breaking ties by rare words.
 _SHARE_KEPT = 0.1
 _STEPS_TO_START = 500
 _STEPS_TO_RETURN = 2
+_STEPS_TO_SCORE = 25
 _PASSED_IN_A_STEP = 5
 _DOCUMENTS_ON_A_PAGE = 200
 
@@ -74,7 +75,7 @@ class Matcher:
             return {}
         # FTS5 first counts all documents of each term, and then goes through those between the two ends.
         share_between = min(1, (max(numbers) - min(numbers)) / self.size)
-        steps_left = min(self._steps_left, _MOST_STEPS_FOR_BM25)
+        steps_left = min(self._steps_left, _MOST_STEPS_FOR_BM25) - _STEPS_TO_SCORE * len(numbers)
         expressions: list[str] = []
         for match in sorted(matches, key=lambda each: each.frequency):
             documents = sum(rarest(self._stems[phrase]) for phrase in match.term.phrases)

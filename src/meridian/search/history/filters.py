@@ -11,9 +11,16 @@ from meridian.text import encode
 Conditions = dict[str, tuple[str, ...]]
 """SQL tests on the table `spawns`, each with the values of its parameters."""
 
-# A whole name means that model alone, though it may be part of another's.
-_MODEL = """model IN (SELECT name FROM (SELECT DISTINCT model AS name FROM spawns)
-    WHERE name = ? OR instr(lower(name), lower(?)) AND NOT EXISTS (SELECT 1 FROM spawns WHERE model = ?))"""
+# A whole name means that model alone, though it may be part of another's. `names` jumps from each model to
+# the next in their index, where DISTINCT would read every spawn.
+_MODEL = """model IN (
+    WITH RECURSIVE names (name) AS (
+        SELECT min(model) FROM spawns
+        UNION ALL SELECT (SELECT min(model) FROM spawns WHERE model > name) FROM names WHERE name IS NOT NULL
+    )
+    SELECT name FROM names
+    WHERE name = ? OR instr(lower(name), lower(?)) AND NOT EXISTS (SELECT 1 FROM spawns WHERE model = ?)
+)"""
 
 
 class Filters(NamedTuple):
