@@ -24,6 +24,8 @@ from meridian.store.project import Project
 class OverviewRow(SpawnRow):
     kind: Kind
     title: str
+    work_title: str
+    """For a spawn with no description that continues another, the title of the first. Else the same as `title`."""
     mission_id: str | None
     began_at: str | None
     """When it left the queue; null while it has not. Time spent waiting for a quota counts as queueing."""
@@ -144,10 +146,12 @@ def _began_at(project: Project, spawn: Spawn) -> str | None:
 
 
 def _row(project: Project, spawn: Spawn, tree: Spent | None, continued_by: str | None) -> OverviewRow:
+    title = _titles.of(project, spawn)
     return {
         **_rows.row(spawn),
         "kind": spawn.kind,
-        "title": _titles.of(project, spawn),
+        "title": title,
+        "work_title": _titles.of_work(project, spawn) if spawn.continues else title,
         "mission_id": spawn.mission_id,
         "began_at": _began_at(project, spawn),
         "finished_at": spawn.finished_at,

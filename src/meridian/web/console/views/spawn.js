@@ -72,7 +72,7 @@ export function draw(data, route, overview, { more, hit } = {}) {
   );
   const fate = fateOf(preview?.state === "merged" ? { ...spawn, dealt_with: "merged" } : spawn);
   const marks = [gradePill(spawn.proof?.grade), fate && h("span.pill.quiet", fate)];
-  const head = { id, title: spawn.title, status: statusOf(spawn, overview), marks, actions: [more, actions(data)] };
+  const head = { id, title: spawn.work_title, status: statusOf(spawn, overview), marks, actions: [more, actions(data)] };
   const passed = spawn.checks.filter((check) => check.passed).length;
   const badges = {
     diff: [preview?.files?.length || null, warnings.length > 0 && h("span.waiting.toned", " ⚠")],

@@ -46,7 +46,7 @@ function spawnRow(each, route, overview) {
   return row(route, each.spawn_id, {
     status,
     depth: each.depth,
-    title: each.title,
+    title: each.work_title,
     under: parts.map((part, at) => [at > 0 && " · ", part]),
     side: [
       each.tree_cost_usd || each.tree_unpriced

@@ -78,7 +78,7 @@ function lanes(spawns, [start, end], overview) {
     return h(
       "a.lane",
       { key: spawn.spawn_id, href: spawnLink(spawn.spawn_id), "data-row": true, style: { "--depth": spawn.depth } },
-      h("span.lane-name", statusIcon(status), h("span.id", spawn.spawn_id), h("span", spawn.title)),
+      h("span.lane-name", statusIcon(status), h("span.id", spawn.spawn_id), h("span", spawn.work_title)),
       h("span.track", { title: when(spawn.started_at) }, bars),
       h("span.lane-side", dotted(price(spawn.cost_usd, spawn.unpriced), elapsed(spawn))),
     );
