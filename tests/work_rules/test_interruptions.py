@@ -61,6 +61,16 @@ def test_work_is_stored_although_git_is_killed_once_at_its_end(desk):
     assert desk.sh("git ls-tree --name-only meridian/p1").split() == ["a.txt", "new"]
 
 
+def test_a_spawn_that_ends_before_its_worktree_is_ready_leaves_no_draft_on_its_branch(desk):
+    desk.sh("echo private > draft")
+    first = desk.run("touch one")
+    desk.user.script("git", f'case "$*" in *"stash list"*) kill -KILL $$ ;; esac; exec {GIT} "$@"')
+    for job in (first.go_on("touch two"), desk.start("touch three")):
+        assert job.wait().exit_code == 1
+    listed = [desk.sh(f"git ls-tree --name-only meridian/{name}").split() for name in ("p1", "p3")]
+    assert listed == [["a.txt", "one"], ["a.txt"]]
+
+
 def test_a_half_made_worktree_is_never_used(desk):
     desk.sh("touch z-last; git add z-last; git commit -m Last")
     first = desk.run("touch one")

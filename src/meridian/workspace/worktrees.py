@@ -138,6 +138,21 @@ def record(project: Project, name: str, subject: str | None = None, *, has_ended
     return recorded
 
 
+def leave_unused(project: Project, owner: str, branch: str | None) -> None:
+    """Take the user's uncommitted files off the branch of a spawn that ended while its worktree was being prepared.
+
+    `branch` is that of the spawn that it continues, if any. No file is touched, since git may be stuck on writing one.
+    """
+    main = git.require(project.root, "a worktree")
+    made = (name for folder in places.folders(project) for name in files.names(folder))
+    names = [branch.removeprefix(BRANCH_PREFIX)] if branch else [n for n in made if n.partition("-")[0] == owner]
+    for name in names:
+        with main.lock(f"work-{name}"):
+            latest = next(reversed(works.series(main, name)), None)
+            if latest and latest.owner == owner and main.resolve(f"refs/heads/{latest.branch}") == latest.result.id:
+                _set_branch(main, latest)
+
+
 def add_target(main: Repository, name: str, branch: str) -> None:
     """Note a branch that a work is about to be merged into, so that `gc` looks for it there."""
     with main.lock(f"work-{name}"):
@@ -265,7 +280,7 @@ def _write_files(main: Repository, repository: Repository, work: Work, present: 
 
 
 def _set_branch(main: Repository, work: Work) -> None:
-    """Put the branch of a work that has no folder at its result."""
+    """Put a work's branch at its result, and touch no folder."""
     ref = f"refs/heads/{work.branch}"
     if main.resolve(ref) != work.result.committed and not users_checkout_of(main, work.branch):
         main.set_own_ref(ref, work.result.committed)

@@ -70,6 +70,10 @@ def conclude(job: Job, *, has_ended: bool = True) -> Facts:
     """Store the work, whatever the verdict, and its diff. Returns the facts."""
     if job.state.worktree:
         return _of_worktree(job, record(job, has_ended=has_ended))
+    if has_ended and job.plan.isolation.wanted and not job.quirks.delegates:
+        from meridian.workspace import worktrees
+
+        worktrees.leave_unused(job.project, job.spawn.id, job.plan.isolation.branch)
     try:
         base, head = current(job)
         return _changes(job, base, head)._replace(shared=True) if base and head else Facts()
