@@ -138,6 +138,7 @@ spawn preview p1
 spawn preview p3
 spawn standing p3
 mission preview m1
+mission evidence m1
 mission plan show m1
 mission plan change m1
 code show calc.py

@@ -81,7 +81,15 @@ def test_a_conflict_leads_to_sync_and_work_is_discarded_or_dismissed(meridian, a
     page.keyboard.press("Escape")
     click(page, "Sync", "dialog")
     click(page, "Sync p1", "h1 >> text=p2")
-    click(page, "Dismiss", "text=Nothing needs you")
+    posts = []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    page.get_by_role("button", name="Dismiss").dblclick()
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    assert len(posts) == 1
+    click(page, "Discard", "dialog")
+    page.go_back()
+    expect(page.locator("dialog")).to_have_count(0)
+    visit(page, "inbox/p2", ".detail:not([inert]) h1 >> text=p2")
     click(page, "Discard", "dialog")
     click(page, "Discard p2", ".heading .pill >> text=discarded")
     assert meridian.git("branch", "--list", "meridian/*") == ""
@@ -98,9 +106,15 @@ def test_a_pull_request_is_opened_mended_and_merged(browser, meridian, agent, gi
         click(page, "Push p1", ".toast >> text=Opened pull request")
         expect(page.locator(".facts a[target]")).to_have_attribute("href", meridian.show("p1")["pull_url"])
         click(page, "Mend", "dialog")
-        click(page, "Mend p1", ".toast >> text=: open")
+        click(page, "Mend p1", ".toast >> text=open; nothing needed mending")
+        github.set_ci(1, "failure")
+        click(page, "Mend", "dialog")
+        page.get_by_label("Most rounds").fill("0")
+        click(page, "Mend p1", "dialog .complaint >> text=its limit of 0 rounds")
+        page.keyboard.press("Escape")
+        github.set_ci(1, "success")
         click(page, "Merge pull request", "dialog >> text=hi.txt")
-        click(page, "Merge p1", "text=Pull to get this work")
+        click(page, "Merge p1", "text=Merged on the forge")
         assert github.read("main", "hi.txt") == "hello\n"
 
 
@@ -145,6 +159,33 @@ def test_a_mission_is_noted_cancelled_resumed_and_merged(meridian, agent, web, p
     assert (meridian.root / "a").read_text() == "\nmore\n"
 
 
+def test_a_missions_diff_stands_beside_the_proof_of_its_tasks(meridian, agent, web, page):
+    meridian.write("test_a.sh", "grep new a.py\n")
+    meridian.git("add", ".")
+    meridian.git("commit", "-m", "Add a test")
+    tasks = [
+        {"id": "fix", "prompt": "$ echo new > a.py", "checks": ["sh test_a.sh"]},
+        {"id": "other", "prompt": "$ echo x > b.py"},
+        {"id": "broken", "prompt": "$ false"},
+    ]
+    plan = {"goal": "Three", "model": agent, "checks": ["test -d ."], "proof": "report", "task": tasks}
+    web.post("/missions", plan=plan)
+    web.post("/missions/m1/wait")
+    visit(page, "missions/m1/diff", ".line.added")
+    expect(page.locator(".callout", has_text="lacks 1 task")).to_contain_text("broken")
+    own, of_tasks = page.locator("aside.evidence > section").all()
+    expect(own).to_contain_text("test -d .Runs when you merge")
+    expect(of_tasks.locator("summary")).to_have_text(["other unproven", "fix proven"])
+    expect(of_tasks.locator("details").last.locator("strong")).to_have_text("fixed")
+    diff, evidence = page.locator(".file").first.bounding_box(), own.bounding_box()
+    assert diff["x"] + diff["width"] <= evidence["x"]
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.locator(".pane").bounding_box()["y"] < 200
+    page.get_by_text("Details").click()
+    expect(page.locator(".facts")).to_be_visible()
+
+
 def test_a_mission_that_has_spent_its_budget_is_resumed_with_a_larger_one(browser, meridian, model_server):
     tasks = [{"id": "a", "prompt": "SAY: done"}, {"id": "b", "prompt": "SAY: done", "after": ["a"]}]
     plan = {"goal": "Two", "model": meridian.use("worker", model_server), "max_tokens": 100, "task": tasks}
@@ -171,6 +212,16 @@ def test_a_mission_of_200_tasks_is_read_searched_and_edited(agent, web, page):
     page.locator(".row").click()
     expect(page.locator(".task")).to_have_count(200)
     expect(page.locator(".task-id").first).to_have_text(name(0))
+    press(page, "g", ".node")
+    expect(page.locator(".node.failed")).to_be_in_viewport()
+    expect(page.locator(".mark")).to_have_count(200)
+    expect(page.locator(".node")).to_have_count(4)
+    page.locator(".mark").last.click()
+    expect(page.locator(".node[aria-current]")).to_contain_text(name(199))
+    click(page, "Draw all 200", "text=All tasks, centred on")
+    expect(page.locator(".node", has_text=name(199))).to_be_in_viewport()
+    page.locator(".node.failed").scroll_into_view_if_needed()
+    press(page, "o", "text=No notes yet")
     press(page, "g", ".node")
     expect(page.locator(".node.failed")).to_be_in_viewport()
     assert page.locator(".node .row-title").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")

@@ -71,6 +71,7 @@ ROUTES = (
     Route("POST", "/api/missions", "mission run"),
     Route("GET", "/api/missions/{mission_id}", "mission show"),
     Route("GET", "/api/missions/{mission_id}/preview", "mission preview"),
+    Route("GET", "/api/missions/{mission_id}/evidence", "mission evidence"),
     Route("GET", "/api/missions/{mission_id}/plan", "mission plan show"),
     Route("POST", "/api/missions/{mission_id}/plan", "mission plan change"),
     Route("GET", "/api/missions/{mission_id}/notes", "mission notes"),

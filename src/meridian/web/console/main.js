@@ -7,7 +7,7 @@ import * as drafts from "./lib/drafts.js";
 import { listenForKeys } from "./lib/keys.js";
 import { keepingPlaces } from "./lib/places.js";
 import { currentRoute } from "./lib/route.js";
-import { steadying } from "./lib/steady.js";
+import { ignoreDoubleClicks, steadying } from "./lib/steady.js";
 import { approvalsBanner } from "./parts/approvals.js";
 import { toast } from "./parts/dialogs.js";
 import { pulse, signIn, topBar } from "./parts/frame.js";
@@ -117,5 +117,6 @@ api.changes.addEventListener("warning", (event) => toast(`Warning: ${event.detai
 addEventListener("hashchange", navigate);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 listenForKeys();
+ignoreDoubleClicks();
 drafts.listenForTyping();
 navigate();

@@ -2,6 +2,10 @@
 
 const FRESH_MS = 1500;
 const MOST_KEPT = 40;
+const NEW_TOKEN = {
+  error: "The server has a new token, so nothing was sent",
+  next_step: "What you typed is kept. Enter the token that the server printed, and try again.",
+};
 
 /** Sends `change` when the page should be drawn again, and `warning` for each one that the server gives. */
 export const changes = new EventTarget();
@@ -121,5 +125,6 @@ async function send(path, options = {}) {
     if (options.method === "POST" || !warned.has(text)) warn(text);
   }
   if (response.ok) return response;
+  if (response.status === 401) throw new ApiError(401, NEW_TOKEN);
   throw new ApiError(response.status, await response.json().catch(() => ({ error: response.statusText })));
 }

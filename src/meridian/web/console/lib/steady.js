@@ -13,6 +13,16 @@ export function steadying(root, redraw) {
   }
 }
 
+/** The second click of a double click would act again, or press what the first has put under the pointer. */
+export function ignoreDoubleClicks() {
+  const onclick = (event) => {
+    if (event.detail < 2 || !event.target.closest("button, .tick") || event.target.closest(".zoom, .more")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", onclick, { capture: true });
+}
+
 function positionOf(button) {
   const { x, y } = button.getBoundingClientRect();
   return `${Math.round(x)} ${Math.round(y)}`;

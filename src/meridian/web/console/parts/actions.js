@@ -11,7 +11,7 @@ const task = (name, label) => field(label, h("textarea", { name, rows: 5, requir
 const model = () => field("Model", h("input", { name: "model", placeholder: "The default" }));
 const check = () => field("A command that must pass", h("input.mono", { name: "checks", placeholder: "pytest -q" }));
 
-const tokensField = (properties) => numberField("Limit in tokens", "max_tokens", { placeholder: "No limit", ...properties });
+const tokensField = (properties) => numberField("Limit in tokens", "max_tokens", { min: 1, placeholder: "No limit", ...properties });
 const budget = () => h("div.pair", dollarsField(), tokensField());
 
 export function newSpawn() {

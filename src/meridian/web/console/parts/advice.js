@@ -13,7 +13,7 @@ const VERBS = new Map(
     diff: ["The diff of", "diff"],
     discard: ["Discard"],
     edit: ["Edit the tasks of", "tasks"],
-    follow: ["Mend the pull request of"],
+    follow: ["Mend"],
     log: ["The transcript of", "transcript"],
     merge: ["Merge", "diff"],
     open: ["Open a pull request for", "diff"],

@@ -1,7 +1,7 @@
 // What a person must not miss about a spawn or a mission. It comes from the results that the CLI prints its own from.
 
 import { h } from "../lib/dom.js";
-import { isActive, when, withoutColours } from "../lib/format.js";
+import { count, isActive, when, withoutColours } from "../lib/format.js";
 import { advice, withLinks } from "./advice.js";
 import { callout } from "./widgets.js";
 
@@ -77,6 +77,13 @@ export function ofSpawn(spawn, preview) {
   ]
     .flat()
     .filter(Boolean);
+}
+
+/** The tasks that a mission has ended without. */
+export function missingTasks(mission) {
+  const missing = mission.tasks.filter((task) => task.status !== "succeeded").map((task) => task.id);
+  if (isActive(mission) || !missing.length) return null;
+  return listed(`This work lacks ${count(missing.length, "task")}`, [missing.join(", ")]);
 }
 
 export function ofMission({ tasks, regressed }, preview) {

@@ -10,7 +10,7 @@ import * as comments from "./comments.js";
 import { ask, attempt, dollarsField, field, numberField, tick, toast } from "./dialogs.js";
 import { noteOf } from "./diff.js";
 import { reload, size } from "./preview.js";
-import { button, gradePill } from "./widgets.js";
+import { button, gradePill, pullLink } from "./widgets.js";
 
 /** The pull request of a spawn or of a mission's conductor, if its work has one. */
 export function pullOf({ pull_url, earlier_pull_url, dealt_with }) {
@@ -23,7 +23,7 @@ export function decisions(subject) {
   const discard = button("Discard", () => askToDiscard(subject), { hint: "Throw this work away" });
   if (preview.state === "empty") return discard;
   if (preview.state !== "open") return null;
-  if (pull?.isMerged) return h("span.quiet", `Pull to get this work into your ${preview.target}.`);
+  if (pull?.isMerged) return h("span.quiet", "Merged on the forge. ", h("code", "git pull"), ` brings it into your ${preview.target}.`);
   const sync = (kind) => button("Sync", () => askToSync(subject), { kind, hint: "Bring this work up to date with your branch" });
   if (pull) return [discard, sync(), ...pullDecisions(subject)];
   const needsSync = subject.needsSync || preview.conflicts.length > 0;
@@ -116,10 +116,11 @@ function askToMergePull(subject) {
   ask({
     title: `Merge the pull request of ${id}?`,
     body: [
-      h("p", "The forge merges ", h("code", pull.url), ", if no CI has failed and the checks pass on the merged result."),
+      h("p", "The forge merges ", pullLink(pull.url), ", if no CI has failed and the checks pass on the merged result."),
+      !pull.isPushed && h("p.complaint", `The pull request lacks the work of ${id}. Choose “Update pull request” first.`),
       whatItIs(subject),
       tick("Make one commit of it", { name: "squash" }),
-      h("p", button(`Merge into your own ${preview.target} instead`, mergeHere)),
+      h("p", button(`Merge into your own ${preview.target} instead`, mergeHere, { kind: "link" })),
     ],
     verb: `Merge ${id}`,
     async act(values) {
@@ -199,17 +200,24 @@ function askToPush(subject) {
 }
 
 function askToMend({ id }) {
+  const usual = { placeholder: "The default" };
   ask({
     title: `Mend the pull request of ${id}?`,
-    body: [h(
-      "p",
-      "Its failed CI, review comments and conflicts go to the agent, and the mends are pushed. This can take minutes.",
-    ), h("div.pair", numberField("Most rounds, in all", "max_rounds", { placeholder: "The default" }), dollarsField({ placeholder: "The default" }))],
+    body: [
+      h("p", "Its failed CI, review comments and conflicts go to the agent, and the mends are pushed. This is one round, and can take minutes."),
+      h("div.pair", numberField("Most rounds", "max_rounds", usual), dollarsField(usual)),
+      h("p.quiet", "The limits include earlier rounds. A limit in USD also includes the first work."),
+    ],
     verb: `Mend ${id}`,
     draft: `mend ${id}`,
     async act(limits) {
-      const { number, state, detail } = await api.post(`pulls/${id}/follow`, limits);
-      return `Pull request #${number}: ${state}${detail ? `; ${detail}` : ""}.`;
+      const result = await api.post(`pulls/${id}/follow`, limits);
+      const { number, state, rounds } = result;
+      const detail = result.detail.replace(/\.$/, "");
+      // The dialog stays, since a higher limit may be all that it needs.
+      if (state === "stopped") throw new Error(`Pull request #${number}: ${detail}.`);
+      const soFar = rounds ? `${count(rounds, "round")} of mending so far` : "nothing needed mending";
+      return `Pull request #${number}: ${state}; ${detail || soFar}.`;
     },
   });
 }

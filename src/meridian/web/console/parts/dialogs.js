@@ -6,6 +6,9 @@ import { advice, withLinks } from "./advice.js";
 
 const NEWS_MS = 8000;
 
+// A dialog is about the page that it was opened on. What was typed in it is kept as a draft.
+addEventListener("hashchange", () => document.querySelector("dialog")?.close());
+
 /** `kind` is "failed" or "waiting", for an error or a warning. Those stay until they are dismissed. */
 export function toast(text, nextStep, kind) {
   const all = document.getElementById("toasts");
@@ -96,6 +99,6 @@ export const field = (label, control) => h("label.field", h("span", label), cont
 
 export const numberField = (label, name, properties) => field(label, h("input", { name, type: "number", min: 0, ...properties }));
 
-export const dollarsField = (properties) => numberField("Limit in USD", "max_cost", { step: "any", placeholder: "No limit", ...properties });
+export const dollarsField = (properties) => numberField("Limit in USD", "max_cost", { min: 0.000001, step: "any", placeholder: "No limit", ...properties });
 
 export const tick = (label, properties) => h("label.tick", h("input", { type: "checkbox", ...properties }), label);

@@ -1,4 +1,4 @@
-// What speaks for or against a spawn's work: its proof, checks, examiner, review, race and attempts.
+// What speaks for or against work: its proof, checks, examiner, review, race and attempts.
 
 import { h } from "../lib/dom.js";
 import { dotted } from "../lib/format.js";
@@ -13,6 +13,9 @@ const MEANINGS = {
   weakened: "The checks pass only because a test, or what runs it, was bent, skipped or removed.",
 };
 const SUPPORTING = ["fixed", "new_test", "new_name"];
+// A task that was not graded has no grade.
+const WEAKEST_FIRST = ["weakened", "unproven", undefined, "proven"];
+const MOST_OPEN = 3;
 
 const outcome = (passed) => (passed === null ? "skipped" : passed ? "succeeded" : "failed");
 const line = (status, what, note) => h("li", statusIcon(status), h("span", what, note && h("span.quiet.note", note)));
@@ -36,8 +39,40 @@ export function evidence(spawn) {
   ];
 }
 
+/** `mission` is what the server says of a mission's evidence, and `preview` names the checks that a merge would run. */
+export function missionEvidence(mission, preview) {
+  const hasRun = (command) => mission.checks.some((each) => each.command === command);
+  const toRun = preview.state === "open" ? preview.checks.filter((command) => !hasRun(command)) : [];
+  const own = [...mission.checks.map(check), ...toRun.map((command) => line("queued", h("code", command), "Runs when you merge"))];
+  const rank = (task) => WEAKEST_FIRST.indexOf(task.proof?.grade);
+  const tasks = mission.tasks.toSorted((a, b) => rank(a) - rank(b));
+  const byGrade = Map.groupBy(tasks, (task) => task.proof?.grade ?? "not graded");
+  const counts = dotted(...[...byGrade].map(([grade, each]) => `${each.length} ${grade}`));
+  return [
+    section("The mission's checks", own, !own.length && "None has run."),
+    section("Proof of each task", tasks.map((task, at) => ofTask(task, at < MOST_OPEN)), counts || "No task is merged yet."),
+  ];
+}
+
+function ofTask(task, open) {
+  const grade = task.proof?.grade;
+  const summary = h("summary", h("span.task-id", task.id), " ", gradePill(grade) ?? h("span.quiet", "not graded"));
+  const details = h(
+    "div.evidence",
+    grade && h("p.quiet", MEANINGS[grade]),
+    h("ul.verdicts", task.proof && findings(task.proof), task.checks.map(check)),
+    task.review && review(task.review),
+    h("a", { href: spawnLink(task.spawn_id) }, `Open ${task.spawn_id}, with its own diff`),
+  );
+  return h("li", { key: task.id }, h("details", { open }, summary, details));
+}
+
 function proof({ proof }) {
   if (!proof) return section("Proof", [], "Not graded.");
+  return section(["Proof ", gradePill(proof.grade)], findings(proof), MEANINGS[proof.grade]);
+}
+
+function findings(proof) {
   const one = ({ kind, path, detail }) => {
     const file = path && h("button.link", { onclick: () => goToFile(path) }, path);
     return line(
@@ -47,12 +82,15 @@ function proof({ proof }) {
     );
   };
   const gravestFirst = proof.findings.toSorted((a, b) => SUPPORTING.includes(a.kind) - SUPPORTING.includes(b.kind));
-  return section(["Proof ", gradePill(proof.grade)], gravestFirst.map(one), MEANINGS[proof.grade]);
+  return gravestFirst.map(one);
 }
 
 export function checks({ checks }) {
-  const one = (each) => line(outcome(each.passed), h("code", each.command), each.hidden && "Hidden from the agent");
-  return section("Checks", checks.map(one), !checks.length && "None has run.");
+  return section("Checks", checks.map(check), !checks.length && "None has run.");
+}
+
+function check({ command, passed, hidden }) {
+  return line(outcome(passed), h("code", command), hidden && "Hidden from the agent");
 }
 
 function examiner({ spawn_id, model, passed, failed, set_aside, problem }) {

@@ -37,14 +37,14 @@ function taskFields(values, focus) {
     area(values, "prompt", "Task", { rows: 6, required: true, autofocus: focus }),
     h(
       "div.pair",
-      area(values, "after", "After these tasks, one to a line"),
+      area(values, "after", "After these tasks, one to a line", { placeholder: "None" }),
       area(values, "checks", "Checks, one to a line", inherited),
     ),
     h(
       "div.pair",
       input(values, "model", "Model", inherited),
       input(values, "agent", "Profile", inherited),
-      input(values, "priority", "Priority", { type: "number" }),
+      input(values, "priority", "Priority", { type: "number", placeholder: "Higher goes first" }),
     ),
   ];
 }
@@ -80,7 +80,7 @@ export async function addChanges({ mission_id, status }, plan, prompt) {
 
 export function editTask(plan, task) {
   ask({
-    title: `Edit ${task.id}`,
+    title: `Edit the task ${task.id}`,
     body: taskFields(task, true),
     verb: "Save",
     draft: `task ${plan.mission_id} ${JSON.stringify(task.id)}`,

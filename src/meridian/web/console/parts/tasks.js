@@ -94,12 +94,10 @@ export function taskList(shown, plan, route) {
 
 function entry(task, plan, route) {
   const isChosen = task.id === route.query.task;
-  const prompt = task.planned?.prompt;
-  const news = task.question ?? task.activity ?? (task.spawn_id || task.status === "failed" ? (task.detail ?? prompt ?? "") : dotted(prompt?.slice(0, 120), task.detail));
   const summary = h(
     "summary",
     statusIcon(taskStatus(task)),
-    h("span.row-main", h("span.task-id", task.id), h("span.row-under", news.slice(0, 300))),
+    h("span.row-main", h("span.task-id", task.id), h("span.row-under", newsOf(task).slice(0, 300))),
     gradePill(task.grade),
     h("span.row-side", taskWord(task)),
   );
@@ -110,6 +108,13 @@ function entry(task, plan, route) {
     summary,
     body(task, plan, route),
   );
+}
+
+/** The line under a task's name. */
+function newsOf({ question, activity, detail, spawn_id, status, planned }) {
+  const prompt = planned?.prompt ?? "";
+  const wasTried = spawn_id || status === "failed";
+  return question ?? activity ?? (wasTried ? (detail ?? prompt) : dotted(prompt.slice(0, 120), detail));
 }
 
 function body(task, plan, route) {

@@ -121,5 +121,7 @@ export function row(route, id, { status, title, under, side, depth = 0 }) {
 export function heading({ id, title, status, marks, actions }, ...more) {
   const name = h("h1", { title: typeof title === "string" && title }, id && h("span.id", id), " ", title);
   const pill = status && h("span.pill", { class: status }, status);
-  return h("div.heading", h("div.heading-line", name, pill, marks, h("div.actions", actions)), more);
+  // On a phone, the heading's facts show only while this is open.
+  const about = h("details.about", h("summary", "Details"));
+  return h("div.heading", about, h("div.heading-line", name, pill, marks, h("div.actions", actions)), more);
 }

@@ -119,10 +119,11 @@ const thread = (...content) => h("div.scroll.pane.thread", { tabindex: 0, "data-
 function primary({ log }) {
   const earlier = log.total_messages - log.messages.length;
   const whole = link({ view: "spawns", id: log.spawn_id, tab: "transcript", query: { whole: log.spawn_id } });
-  return thread(
+  const messages = thread(
     earlier > 0 && h("a.more", { href: whole }, `Show ${count(earlier, "earlier message")}`),
     log.messages.length ? transcript(log.messages) : empty("No transcript is recorded"),
   );
+  return [messages, h("p.composer.quiet", "A primary session runs in a terminal. Here you can only read it.")];
 }
 
 function chat({ session, streams, waiting }, overview) {

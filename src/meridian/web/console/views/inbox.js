@@ -55,11 +55,8 @@ export function draw({ inbox, chosen }, route, overview) {
 
 function detail(chosen, inbox, route, overview) {
   if (chosen instanceof Error) return problem(chosen);
-  if (!chosen)
-    return empty(
-      ...(inbox.items.length ? ["Choose an entry", "Its diff, proof and review appear here."] : ["Give an agent a task", "A spawn is one run of an agent on one task. New spawn starts one."]),
-      keyHints(),
-    );
+  if (!chosen && inbox.items.length) return empty("Choose an entry", "Its diff, proof and review appear here.", keyHints());
+  if (!chosen) return empty("Give an agent a task", "A spawn is one run of an agent on one task. New spawn starts one.", keyHints());
   const dismiss = inbox.items.some((item) => item.id === route.id) && dismissButton(route.id);
   return isMission(route.id)
     ? mission.draw(chosen, route, dismiss)

@@ -9,6 +9,7 @@ import * as cautions from "../parts/cautions.js";
 import * as comments from "../parts/comments.js";
 import { composer } from "../parts/composer.js";
 import { decisions, pullOf } from "../parts/decisions.js";
+import { missionEvidence } from "../parts/evidence.js";
 import { graph } from "../parts/graph.js";
 import { addChanges, addTask, editSettings } from "../parts/planning.js";
 import * as previews from "../parts/preview.js";
@@ -30,10 +31,11 @@ export function missionStatus({ status, failure_reason }) {
 export async function load(route) {
   const path = `missions/${route.id}`;
   const tab = Object.hasOwn(TABS, route.tab) ? route.tab : "tasks";
-  const [mission, { notes }, plan] = await Promise.all([
+  const [mission, { notes }, plan, evidence] = await Promise.all([
     api.read(path),
     api.read(`${path}/notes`),
     api.read(`${path}/plan`).catch(() => null),
+    tab === "diff" && api.read(`${path}/evidence`),
   ]);
   const conductor = mission.conductor_id ? await api.read(`spawns/${mission.conductor_id}/standing`) : {};
   const merged = mission.tasks.filter((task) => task.status === "succeeded").length;
@@ -41,7 +43,7 @@ export async function load(route) {
   const preview = isActive(mission) && tab !== "diff" ? null : await previews.load("missions", route.id, { version });
   const planned = new Map(plan?.tasks.map((task) => [task.id, task]));
   const all = mission.tasks.map((task) => ({ ...task, planned: planned.get(task.id) }));
-  return { mission, notes, plan, conductor, preview, merged, all, tab };
+  return { mission, notes, plan, evidence, conductor, preview, merged, all, tab };
 }
 
 /** `more` are further buttons for the heading. */
@@ -72,16 +74,9 @@ export function draw(data, route, more) {
 function actions({ mission, plan, conductor, preview }) {
   const { mission_id: id, branch, grade, status } = mission;
   if (isActive(mission)) return cancelButton("missions", id);
-  const missing = mission.tasks.filter((task) => task.status !== "succeeded").map((task) => task.id);
-  const without =
-    missing.length > 0 && callout("waiting", "Without these tasks", h("div.items", h("p", missing.join(", "))));
   const subject = {
-    ...{ collection: "missions", id, branch, grade, preview, succeeded: status === "succeeded" },
-    ...{
-      needsSync: conductor.needs_sync,
-      pull: pullOf(conductor),
-      cautions: [without, cautions.ofMission(mission, preview)],
-    },
+    collection: "missions", id, branch, grade, preview, succeeded: status === "succeeded",
+    needsSync: conductor.needs_sync, pull: pullOf(conductor), cautions: [cautions.missingTasks(mission), cautions.ofMission(mission, preview)],
   };
   return [
     decisions(subject),
@@ -118,12 +113,18 @@ function picture({ mission, all }, route) {
   return [taskFilter(id, all, route), graph(id, all, matching(id, all, route), linkTo, filterOf(id, route))];
 }
 
-function work({ mission, plan, preview }) {
+function work({ mission, plan, preview, evidence }) {
   const { mission_id: id, branch } = mission;
   const takesChanges = plan?.tasks.length > 0 && preview.state === "open";
   const diff = previews.draw(preview, { isActive: isActive(mission), commentsFor: takesChanges && branch });
+  const content = h(
+    "div.work",
+    h("div.work-lead", cautions.missionOutcome(mission), cautions.missingTasks(mission), cautions.ofMission(mission, preview)),
+    h("aside.evidence", { "aria-label": "Evidence" }, missionEvidence(evidence, preview)),
+    h("div.work-diff", diff || empty("No file changed")),
+  );
   return [
-    pane(`${id} diff`, {}, cautions.missionOutcome(mission), cautions.ofMission(mission, preview), diff || empty("No file changed")),
+    pane(`${id} diff`, {}, content),
     takesChanges ? changesBox(mission, plan) : comments.unsent(comments.on(branch)),
   ];
 }

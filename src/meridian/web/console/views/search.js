@@ -15,8 +15,8 @@ const PAGE = 40;
 const SOURCES = {
   reports: (each) => ({ name: each.spawn_id, text: each.snippet, id: each.spawn_id, tab: "report", at: each.spawn_id }),
   transcripts: (each) => ({
-    ...{ name: each.spawn_id, note: each.role, text: each.snippet },
-    ...{ id: each.spawn_id, tab: "transcript", at: `${each.spawn_id}:${each.segment}:${each.message_index}` },
+    name: each.spawn_id, note: each.role, text: each.snippet,
+    id: each.spawn_id, tab: "transcript", at: `${each.spawn_id}:${each.segment}:${each.message_index}`,
   }),
   code: (each) => {
     const at = `${each.path}:${each.start_line}-${each.end_line}`;

@@ -93,15 +93,8 @@ function actions({ spawn, preview }) {
   if (isActive(spawn)) return cancelButton("spawns", id);
   if (spawn.mission_id || spawn.continued_by) return null;
   return decisions({
-    ...{
-      collection: "spawns",
-      id,
-      branch,
-      preview,
-      grade: spawn.proof?.grade,
-      succeeded: spawn.status === "succeeded",
-    },
-    ...{ needsSync: spawn.needs_sync, pull: pullOf(spawn), cautions: cautions.ofSpawn(spawn, preview) },
+    collection: "spawns", id, branch, preview, grade: spawn.proof?.grade, succeeded: spawn.status === "succeeded",
+    needsSync: spawn.needs_sync, pull: pullOf(spawn), cautions: cautions.ofSpawn(spawn, preview),
   });
 }
 
