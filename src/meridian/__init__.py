@@ -1,6 +1,6 @@
 """Meridian: one agent runs a team of others. From Python, start with `meridian.Meridian`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Meridian", "MeridianError"]
 
 # Every command imports this module, so it imports nothing until a name is asked for; not even `typing`.
