@@ -49,6 +49,7 @@ BEFORE = {
     "meridian mission edit": "meridian mission run plan.toml; meridian mission wait m1",
     "meridian spawn answer p1": "meridian spawn -p 'Round the bills'",
     "meridian pr open p1": "meridian spawn -p 'Fix it' --worktree --foreground",
+    "meridian pr merge p1": "meridian spawn -p 'Fix it' --worktree --foreground; meridian pr open p1",
     "meridian session search": "meridian spawn -p 'Fix it' --foreground",
     "meridian code symbols": "printf 'class Flask:\\n    def make_response(self): pass\\n' > app.py",
     "meridian mars add": """
