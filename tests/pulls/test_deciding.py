@@ -134,7 +134,7 @@ def test_an_issue_is_answered_continued_and_merged_through_the_routes(user, type
         web.post("/spawns/p2/continue", prompt="Next:\nDO: echo 1.1 >> NEWS")
         web.post("/spawns/p3/wait")
         standing = web.get("/spawns/p3/standing")
-        assert (standing["earlier_pull_url"], standing["title"]) == (row["url"], f"#{issue} add() subtracts")
+        assert (standing["earlier_pull_url"], standing["work_title"]) == (row["url"], f"#{issue} add() subtracts")
         assert web.post("/pulls/p3/open")["status"] == "updated"
         assert web.post("/pulls/p3/follow")["state"] == "open"
         stale = web.client.post("/api/pulls/p3/merge", json={"seen": seen_before})
