@@ -14,6 +14,8 @@ _FETCHED = "refs/meridian/fetched"
 """The tip of a base as it was last fetched, so that the next fetch brings only what is new."""
 _LIMIT_SECONDS = 600
 _TRIES = 3
+_HALF_MADE_WORKTREE = "bad object worktrees/"
+"""A part of git's complaint."""
 
 
 class RemoteError(GitError):
@@ -43,8 +45,7 @@ class Remote:
             commit = self.heads().get(branch)
             if commit is None or self._is_present(commit):
                 return commit
-            quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
-            self._run("fetch", *quiet, "--refmap=", NAME, f"refs/heads/{branch}")
+            self._fetch(branch)
             if self._is_present(commit):
                 return commit
             self.forget()
@@ -80,6 +81,18 @@ class Remote:
                 raise
             return False
         return True
+
+    def _fetch(self, branch: str) -> None:
+        quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
+        command = ("fetch", *quiet, "--refmap=", NAME, f"refs/heads/{branch}")
+        try:
+            self._run(*command)
+        except RemoteError as error:
+            # Git trips over a worktree that is half made. Spawns wait for this lock, so the first try goes without it.
+            if _HALF_MADE_WORKTREE not in error.cause:
+                raise
+            with self._main.lock("worktrees"):
+                self._run(*command)
 
     def _is_present(self, commit: str) -> bool:
         """Whether the commit is here with all that it needs, which a fetch that was killed may not have brought."""
