@@ -105,7 +105,9 @@ class Past:
             found.add("orphaned")
         if "supervisor" in killed and (another_turn_was_due or not has_begun):
             found.add("orphaned")
-        if killed & {"harness", "conductor"}:
+        # A reviewer's checkout goes with the review, which ends with its parent's supervisor.
+        lost_its_folder = start.get("agent") == "reviewer" and lost_its_launcher and not has_begun
+        if killed & {"harness", "conductor"} or lost_its_folder:
             found.add("harness_error")
         if self.script(spawn)[1].get("reviewed") and (killed or any(map(self.killed, self.children(spawn)))):
             found.add("review")

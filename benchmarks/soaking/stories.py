@@ -137,8 +137,9 @@ def graded(world, rng):
 
 
 def reviewed(world, rng):
-    job = world.job(rng, writes=rng.choice(["right", "sloppy at first", "sloppy"]), reviewed=True, turns=2)
-    flags = ("--worktree", "--check=check", "--retries=1", "--review", "--reviewer=text:reviewer")
+    job = world.job(rng, writes=rng.choice(["right", "sloppy at first", "sloppy"]), reviewed=True, turns=3)
+    # It has the default of two retries, since a spawn that continues it gets that.
+    flags = ("--worktree", "--check=check", "--review", "--reviewer=text:reviewer")
     deserved = "review" if world.scripts[job]["writes"] == "sloppy" else "succeeded"
     spawn = see_through(world, rng, start(world, rng, job, *flags), deserved)["spawn_id"]
     if deserved == "succeeded":
