@@ -173,11 +173,11 @@ def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[st
 
     if merged.obstacle:
         obstacle = OBSTACLES[merged.obstacle]
-        cause = obstacle.cause.format(name=name, target=target, files=some(merged.conflicts, _MOST_NAMED))
+        cause = obstacle.cause.format(name=name, target=target, files=_named(merged.conflicts))
         return f"{cause}. Nothing was changed", obstacle.next_step.format(to_mend=to_mend)
     if failed := "\n".join(f"`{each.command}`\n{quote(each.excerpt)}" for each in merged.checks if not each.passed):
         if merged.checked_with:
-            to_mend += f" The checks also saw your uncommitted files: {some(merged.checked_with, _MOST_NAMED)}."
+            to_mend += f" The checks also saw your uncommitted files: {_named(merged.checked_with)}."
         to_mend += " If a check fails without this work too, --skip-check COMMAND passes over it."
         return f"checks failed on the merged result, so {name} was not merged: {failed}", to_mend
     return None, None
@@ -185,7 +185,7 @@ def _why_not(merged: "Merged", name: str, target: str, to_mend: str) -> tuple[st
 
 def unmerged_files_warning(spawn: Spawn, paths: Sequence[str]) -> str:
     """The warning for the files in a spawn's worktree that no merge brings."""
-    named = some(paths, _MOST_NAMED)
+    named = _named(paths)
     return f"what is ignored by git or in a submodule is not merged, and stays in {spawn.worktree}: {named}"
 
 
@@ -207,11 +207,11 @@ def text(name: str, shown: MergeResult) -> str:
     if skipped := ", ".join(f"`{one_line(each, 200)}`" for each in shown["skipped_checks"]):
         checked = f"skipped {skipped}; {checked if count else 'no check was run'}"
     if shown["checked_with"]:
-        checked += f", together with your uncommitted files ({some(shown['checked_with'], _MOST_NAMED)})"
+        checked += f", together with your uncommitted files ({_named(shown['checked_with'])})"
     commit = f" as {shown['commit'][:10]}" if shown["commit"] else ""
     said = f"Merged {name} into {shown['target']}{commit}; {checked}."
     if shown["left_uncommitted"]:
-        left = some(shown["left_uncommitted"], _MOST_NAMED)
+        left = _named(shown["left_uncommitted"])
         said += f"\nIts edits to your uncommitted files are left uncommitted: {left}."
         said += " `git show refs/meridian/uncommitted:PATH` has your earlier version."
     return said
@@ -219,3 +219,8 @@ def text(name: str, shown: MergeResult) -> str:
 
 def exit_code(shown: MergeResult) -> int:
     return 1 if shown["error"] else 0
+
+
+def _named(paths: Sequence[str]) -> str:
+    """Some of the paths, on one line of bounded length, since an agent chooses their names."""
+    return one_line(some(paths, _MOST_NAMED), 600)
