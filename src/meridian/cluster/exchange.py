@@ -15,7 +15,7 @@ from typing import Literal
 
 from meridian.errors import MeridianError
 from meridian.text import one_line
-from meridian.workspace.git import GitError, Repository
+from meridian.workspace.git import FETCH, GitError, Repository
 
 Ref = Literal["task", "run"]
 # The files in `run`.
@@ -38,7 +38,6 @@ LARGEST_FILE = 50 << 20
 """The limit, in bytes, on our own files in the two refs. Hosted remotes decline a push that has one above 100 MiB."""
 
 _PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
 # Time limits, in seconds. A "question" to the remote carries no files.
 _LONGEST_TRANSFER = 1800
 _USUAL_TRANSFER = 120
@@ -96,7 +95,7 @@ class Exchange:
         """The commit of each of the two refs that exists."""
         _transfer(
             self.repository,
-            *_FETCH,
+            *FETCH,
             "--prune",
             "--refmap=",
             "--",

@@ -6,7 +6,8 @@ from meridian import notice, secrets
 from meridian.errors import UsageError
 from meridian.ops import pr, spawn
 from meridian.ops._operation import operation
-from meridian.ops.pr import Interval, MaxRounds, Stage
+from meridian.ops.pr import Interval, MaxRounds
+from meridian.pulls.cases import Stage
 from meridian.schema import Arg
 from meridian.spawn.request import SpawnRequest
 from meridian.store.journal import now

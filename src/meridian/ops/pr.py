@@ -7,26 +7,13 @@ from meridian.errors import MeridianError, UsageError
 from meridian.ops._merges import Seen, Squash
 from meridian.ops._operation import operation
 from meridian.ops._spawns import CheckResult
+from meridian.pulls.cases import Stage
 from meridian.schema import Arg, Duration
 from meridian.store.project import Project
 
 WorkId = Annotated[str, Arg("A spawn that was started with --worktree, or a mission", positional=True)]
 MaxRounds = Annotated[int, Arg("The most rounds of mending for one pull request", low=0)]
 Interval = Annotated[Duration, Arg("The time between two looks at the forge")]
-Stage = Literal[
-    "new",
-    "working",
-    "queued",
-    "asked",
-    "open",
-    "stopped",
-    "ignored",
-    "error",
-    "merged",
-    "closed",
-    "cancelled",
-    "failed",
-]
 MAX_ROUNDS = 5
 INTERVAL = "60s"
 

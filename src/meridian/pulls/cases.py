@@ -15,6 +15,7 @@ from meridian.store.journal import Journal, now
 from meridian.store.project import Project, user_folder_for
 
 Ending = Literal["merged", "closed", "cancelled", "failed"]
+Stage = Literal["new", "working", "queued", "asked", "open", "stopped", "ignored", "error", Ending]
 _HOME_NOTE = "pulls-of"
 """In the state folder: where that folder was when its cases were last read."""
 

@@ -2,7 +2,7 @@
 
 import time
 from itertools import pairwise, takewhile
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from meridian import notice, secrets
 from meridian.errors import MeridianError
@@ -11,7 +11,7 @@ from meridian.forge.protocol import PullRequest
 from meridian.inbox import dealing
 from meridian.pulls import causes, opening, posts, pushing, replying, rounds, sources, spawns
 from meridian.pulls.building import Empty, Unpushable
-from meridian.pulls.cases import Case, Ended, Ending, Resumed, RoundEnded
+from meridian.pulls.cases import Case, Ended, Ending, Resumed, RoundEnded, Stage
 from meridian.pulls.context import Context
 from meridian.pulls.posts import Discussion
 from meridian.pulls.remote import RemoteError
@@ -26,7 +26,6 @@ from meridian.spawn.running import control, waiting
 from meridian.store import locks
 from meridian.text import cut_middle, one_line, quote
 
-Stage = Literal["new", "working", "queued", "asked", "open", "stopped", "ignored", "error"] | Ending
 MENDS_USD = 10.0
 """What the mends of one pull request may cost together, if no limit is given."""
 _MOST_RESTARTS = 2

@@ -7,7 +7,7 @@ from meridian import secrets
 from meridian.errors import MeridianError
 from meridian.process.tree import kill_group
 from meridian.text import one_line
-from meridian.workspace.git import GitError, Repository
+from meridian.workspace.git import FETCH, GitError, Repository
 
 NAME = "origin"
 _FETCHED = "refs/meridian/fetched"
@@ -83,8 +83,7 @@ class Remote:
         return True
 
     def _fetch(self, branch: str) -> None:
-        quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
-        command = ("fetch", *quiet, "--refmap=", NAME, f"refs/heads/{branch}")
+        command = (*FETCH, "--refmap=", NAME, f"refs/heads/{branch}")
         try:
             self._run(*command)
         except RemoteError as error:

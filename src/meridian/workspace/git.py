@@ -20,6 +20,8 @@ from meridian.store.project import find_project
 from meridian.text import one_line
 
 BRANCH_PREFIX = "meridian/"
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
+"""A fetch that does nothing but bring what it is asked for."""
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
